@@ -1,0 +1,51 @@
+//! The assertions of a contract, apart from which file and function they are about.
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rules {
+    /// Callees of every trip: a name, `syscall:NAME`, or `argument:N` for the function pointer
+    /// that is the function's Nth argument.
+    pub calls: Vec<String>,
+    /// Callees of every path that returns, in the same forms.
+    pub always_calls: Vec<String>,
+    /// Every trip loads through this pointer argument, counted from 1. With `fold`, the loaded
+    /// value is the result.
+    pub loads: Option<usize>,
+    /// Every trip stores through this pointer argument, counted from 1.
+    pub stores: Option<usize>,
+    pub nesting: Nesting,
+    pub fold: Vec<Fold>,
+    /// The argument, counted from 1, that a callee writes through.
+    pub buffer: Option<usize>,
+    /// Mnemonic globs.
+    pub executes: Vec<String>,
+    /// Mnemonic globs.
+    pub forbid: Vec<String>,
+    /// Callee globs.
+    pub forbid_calls: Vec<String>,
+    pub max_instructions: Option<usize>,
+    pub scope: Scope,
+}
+
+/// Which loops "every trip" speaks of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Nesting {
+    /// The loop that holds the call, and every loop around it.
+    #[default]
+    All,
+    /// Only the innermost loop that holds the call.
+    Inner,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fold {
+    Result,
+    Memory,
+    Observed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Scope {
+    #[default]
+    Function,
+    Loop,
+}
