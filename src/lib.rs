@@ -1,6 +1,11 @@
 //! Proves from machine code that a timed loop still does its work.
 
 mod arch;
+mod error;
+mod files;
+mod lang;
+mod style;
+mod text;
 
 mod image;
 
@@ -16,5 +21,9 @@ mod prove;
 
 mod verdict;
 
+#[doc(hidden)]
+pub mod cli;
+
 pub use arch::Arch;
+pub use error::Error;
 pub use verdict::Verdict;

@@ -49,3 +49,52 @@ pub(crate) enum Scope {
     Function,
     Loop,
 }
+
+/// A value that is written as one of a few words.
+pub(crate) trait Keyword: Copy + 'static {
+    const ALL: &'static [Self];
+
+    fn word(self) -> &'static str;
+}
+
+impl Keyword for Nesting {
+    const ALL: &'static [Self] = &[Nesting::All, Nesting::Inner];
+
+    fn word(self) -> &'static str {
+        match self {
+            Nesting::All => "all",
+            Nesting::Inner => "inner",
+        }
+    }
+}
+
+impl Keyword for Fold {
+    const ALL: &'static [Self] = &[Fold::Result, Fold::Memory, Fold::Observed];
+
+    fn word(self) -> &'static str {
+        match self {
+            Fold::Result => "result",
+            Fold::Memory => "memory",
+            Fold::Observed => "observed",
+        }
+    }
+}
+
+impl Keyword for Scope {
+    const ALL: &'static [Self] = &[Scope::Function, Scope::Loop];
+
+    fn word(self) -> &'static str {
+        match self {
+            Scope::Function => "function",
+            Scope::Loop => "loop",
+        }
+    }
+}
+
+impl Keyword for crate::arch::Arch {
+    const ALL: &'static [Self] = &Self::ALL;
+
+    fn word(self) -> &'static str {
+        self.name()
+    }
+}

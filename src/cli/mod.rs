@@ -1,0 +1,88 @@
+//! The command line: arguments, files and exit codes. Each subcommand is a module with an `Args`
+//! and a `run`.
+
+mod console;
+mod options;
+
+mod verify;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+use crate::verdict::Verdict;
+
+const EXAMPLES: &str = "\
+Examples:
+  asmgate verify loops.o --function loop_pread --calls pread --fold result
+  asmgate audit target/release/deps/my_bench-0123456789abcdef
+  asmgate disasm libm.so.6 --function sin
+  asmgate bench --quick
+
+Exit codes:
+  0  everything holds
+  1  a fail or unproven, a differing listing, or a benchmark whose own checks failed
+  2  bad usage or input";
+
+/// Proves from machine code that a timed loop still does its work
+#[derive(Debug, Parser)]
+#[command(name = "asmgate", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    /// When to use colour; `auto` honours NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
+    color: clap::ColorChoice,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Verify(Box<verify::Args>),
+}
+
+impl Command {
+    fn run(self) -> Result<Exit> {
+        match self {
+            Command::Verify(args) => verify::run(&args),
+        }
+    }
+}
+
+/// How a command that ran to its end exits. An error exits with 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    /// 0: everything holds.
+    Holds,
+    /// 1: something does not.
+    Broken,
+}
+
+impl Exit {
+    fn holds_if(holds: bool) -> Exit {
+        if holds { Exit::Holds } else { Exit::Broken }
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Exit {
+        Exit::holds_if(verdict == Verdict::Pass)
+    }
+}
+
+/// Runs the program with these arguments, of which the first is its name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let cli = Cli::parse_from(arguments);
+    console::choose_color(cli.color);
+    match cli.command.run() {
+        Ok(Exit::Holds) => ExitCode::SUCCESS,
+        Ok(Exit::Broken) => ExitCode::from(1),
+        Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
+        Err(error) => {
+            console::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
