@@ -1,6 +1,8 @@
 //! Proves from machine code that a timed loop still does its work.
 
 mod arch;
+
+mod builtin;
 mod error;
 mod files;
 mod lang;

@@ -1,0 +1,39 @@
+/* The `trap` suite's loops: the ways into the kernel, and a call that goes nowhere. */
+#include "loop.h"
+
+#include <time.h>
+
+uint64_t NAME(empty_function)(void) {
+    return 1;
+}
+
+uint64_t NAME(loop_call)(uint64_t trips, uint64_t (*callee)(void)) {
+    uint64_t sum = 0;
+    for (uint64_t i = 0; i < trips; i++)
+        sum += callee();
+    return sum;
+}
+
+uint64_t NAME(loop_getpid_raw)(uint64_t trips) {
+    uint64_t sum = 0;
+    for (uint64_t i = 0; i < trips; i++)
+        sum += trap0(SYS_getpid);
+    return sum;
+}
+
+uint64_t NAME(loop_getpid_libc)(uint64_t trips) {
+    uint64_t sum = 0;
+    for (uint64_t i = 0; i < trips; i++)
+        sum += getpid();
+    return sum;
+}
+
+/* Sums whole seconds, which unlike nanoseconds can be bounded by reads before and after. */
+uint64_t NAME(loop_clock_trap)(uint64_t trips, struct timespec *now) {
+    uint64_t sum = 0;
+    for (uint64_t i = 0; i < trips; i++) {
+        sum += trap2(SYS_clock_gettime, CLOCK_MONOTONIC, (long)now);
+        sum += now->tv_sec;
+    }
+    return sum;
+}
