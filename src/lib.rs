@@ -1,5 +1,8 @@
 //! Proves from machine code that a timed loop still does its work.
+//!
+#![doc = include_str!("../docs/library.md")]
 
+mod api;
 mod arch;
 
 mod builtin;
@@ -22,10 +25,14 @@ mod program;
 mod prove;
 
 mod verdict;
+mod verify;
 
 #[doc(hidden)]
 pub mod cli;
 
+pub use api::{Contract, assert_contracts, verify_contracts};
 pub use arch::Arch;
+pub use contract::{Fold, Nesting, Scope};
 pub use error::Error;
 pub use verdict::Verdict;
+pub use verify::Report;

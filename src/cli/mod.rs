@@ -2,16 +2,20 @@
 //! and a `run`.
 
 mod console;
+mod manual;
 mod options;
+mod rule_flags;
+mod selection;
 
 mod verify;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::verdict::Verdict;
 
 const EXAMPLES: &str = "\
@@ -41,12 +45,18 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Verify(Box<verify::Args>),
+
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 impl Command {
     fn run(self) -> Result<Exit> {
         match self {
             Command::Verify(args) => verify::run(&args),
+
+            Command::Completions(args) => manual::completions(&args),
+            Command::Man(args) => manual::man(&args),
         }
     }
 }
@@ -70,6 +80,13 @@ impl From<Verdict> for Exit {
     fn from(verdict: Verdict) -> Exit {
         Exit::holds_if(verdict == Verdict::Pass)
     }
+}
+
+/// Replaces this process with `program`, so that its status and its signals are its own.
+/// Returns only if it cannot be run.
+fn hand_over(program: &OsStr, arguments: &[OsString]) -> Error {
+    let cause = std::process::Command::new(program).args(arguments).exec();
+    Error::io("run", program.as_ref(), &cause)
 }
 
 /// Runs the program with these arguments, of which the first is its name.

@@ -1,12 +1,117 @@
-//! `asmgate verify`.
+//! `asmgate verify`: checks contracts, and may then run a command.
 
-use super::Exit;
-use crate::error::Result;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-/// Check contracts against machine code
+use super::options::{Strictness, VerdictFormat};
+use super::rule_flags::RuleFlags;
+use super::selection::Selection;
+use super::{Exit, console, hand_over};
+use crate::error::{Error, Result};
+use crate::text;
+use crate::verify::{self, Evidence, Plan, Report};
+
+const EXAMPLES: &str = "\
+Examples:
+  asmgate verify                       the nearest asmgate.toml, or the built-in loops
+  asmgate verify loops.o --function loop_pread --calls pread --fold result --fold memory
+  asmgate verify libdot.so --function 'dot*' --executes 'vfmadd*' --forbid-calls '*'
+  asmgate verify --contracts asmgate.toml -- ./run-benchmarks";
+
+/// Prove contracts on machine code
 #[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+#[command(group = clap::ArgGroup::new("inputs").args(["files", "file"]).multiple(true))]
+pub(super) struct Args {
+    /// Objects, archives, libraries or executables to check a contract given as flags on
+    #[arg(value_name = "FILE", conflicts_with_all = ["contracts", "builtin", "lang"])]
+    files: Vec<PathBuf>,
 
-pub(super) fn run(_args: &Args) -> Result<Exit> {
-    todo!()
+    /// The same as FILE, by its name in the contracts file
+    #[arg(long, hide = true, conflicts_with_all = ["contracts", "builtin", "lang"])]
+    file: Vec<PathBuf>,
+
+    /// Run this, with no shell, only if all pass; then exit with its status
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    strictness: Strictness,
+
+    /// How to print the verdicts
+    #[arg(long, value_enum, default_value_t)]
+    format: VerdictFormat,
+
+    /// Show the instructions behind each pass too
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    rules: RuleFlags,
+}
+
+pub(super) fn run(args: &Args) -> Result<Exit> {
+    let evidence = match args.format {
+        VerdictFormat::Json => Evidence::None,
+        _ if args.verbose => Evidence::All,
+        _ => Evidence::Failures,
+    };
+    let report = verify::verify(&args.plan()?, evidence)?;
+    print(&report, args.format)?;
+    let holds = report.holds(args.strictness.strict);
+    if !holds && report.holds(false) {
+        console::notice("`--strict` allows nothing to be skipped");
+    }
+    match args.command.split_first() {
+        Some((program, arguments)) if holds => Err(hand_over(program, arguments)),
+        Some((program, _)) => {
+            console::notice(&format!("not running {}", text::path(program.as_ref())));
+            Ok(Exit::Broken)
+        }
+        None => Ok(Exit::holds_if(holds)),
+    }
+}
+
+impl Args {
+    fn plan(&self) -> Result<Plan> {
+        let files: Vec<&PathBuf> = self.files.iter().chain(&self.file).collect();
+        if let Some(first) = files.first() {
+            if self.rules.function.is_empty() {
+                return Err(no_function(first));
+            }
+            return Plan::of_files(&files, self.rules.contracts(self.selection.targets.arch())?);
+        }
+        if self.command.is_empty() {
+            return self.selection.plan(&self.selection.choose()?);
+        }
+        let chosen = self.selection.choose_without_fallback()?.ok_or_else(|| {
+            Error::new("there is no contract to check before the command")
+                .help("write an asmgate.toml, or give `--contracts PATH` or `FILE --function NAME`")
+        })?;
+        self.selection.plan(&chosen)
+    }
+}
+
+fn no_function(file: &std::path::Path) -> Error {
+    let name = text::path(file);
+    let help = if file.extension().is_some_and(|extension| extension == "toml") {
+        format!("for a contracts file, write `--contracts {name}`")
+    } else {
+        format!("`asmgate disasm {name}` lists its functions")
+    };
+    Error::new("a FILE needs `--function NAME`, and what must hold of it").help(help)
+}
+
+fn print(report: &Report, format: VerdictFormat) -> Result<()> {
+    report.notices.iter().for_each(|notice| console::notice(notice));
+    match format {
+        VerdictFormat::Text => console::print(&report.render()),
+        VerdictFormat::Json => console::print_json(&report.document()),
+        VerdictFormat::Github => {
+            console::print(&verify::disarm(&(report.render() + &report.annotations(true))))
+        }
+    }
 }

@@ -5,7 +5,8 @@ mod rules;
 mod validate;
 
 pub(crate) use parse::parse;
-pub(crate) use rules::{Fold, Nesting, Rules, Scope};
+pub use rules::{Fold, Nesting, Scope};
+pub(crate) use rules::{Keyword, Rules};
 pub(crate) use validate::validate;
 
 use crate::arch::Arch;

@@ -177,7 +177,7 @@ impl Reader {
 
     fn keyword<K: Keyword>(&self, key: &str, value: &Value<'_>) -> Result<K> {
         let word = self.string(key, value)?;
-        K::ALL.iter().copied().find(|known| known.word() == word).ok_or_else(|| {
+        K::from_word(&word).ok_or_else(|| {
             let words: Vec<&str> = K::ALL.iter().map(|known| known.word()).collect();
             let message = format!("`{key}` cannot be `{}`", text::escape(&word));
             self.error(value.span(), message).help(suggest(&word, &words))

@@ -28,7 +28,8 @@ pub(crate) struct Rules {
 
 /// Which loops "every trip" speaks of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Nesting {
+#[non_exhaustive]
+pub enum Nesting {
     /// The loop that holds the call, and every loop around it.
     #[default]
     All,
@@ -36,17 +37,26 @@ pub(crate) enum Nesting {
     Inner,
 }
 
+/// Which outcome of a call is followed, and to where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Fold {
+#[non_exhaustive]
+pub enum Fold {
+    /// What it returns reaches the function's return value.
     Result,
+    /// Bytes that it wrote are loaded before the next call, and reach the return value.
     Memory,
+    /// What it returns reaches the return value, a store or `black_box`.
     Observed,
 }
 
+/// The code that a limit covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Scope {
+#[non_exhaustive]
+pub enum Scope {
+    /// The whole function.
     #[default]
     Function,
+    /// Only its loops.
     Loop,
 }
 
@@ -55,6 +65,10 @@ pub(crate) trait Keyword: Copy + 'static {
     const ALL: &'static [Self];
 
     fn word(self) -> &'static str;
+
+    fn from_word(word: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|known| known.word() == word)
+    }
 }
 
 impl Keyword for Nesting {
