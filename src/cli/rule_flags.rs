@@ -8,7 +8,7 @@ use crate::error::Result;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "A contract as flags (repeat a flag for a list)")]
-#[group(id = "rules", requires = "inputs", conflicts_with_all = ["contracts", "builtin", "lang"])]
+#[group(id = "rules", requires = "inputs")]
 pub(super) struct RuleFlags {
     /// The functions to check: a symbol, a demangled name or a glob
     #[arg(long, value_name = "NAME")]

@@ -7,6 +7,7 @@ use super::options::{Strictness, VerdictFormat};
 use super::rule_flags::RuleFlags;
 use super::selection::Selection;
 use super::{Exit, console, hand_over};
+use crate::builtin::DEFAULT_SUITE;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::verify::{self, Evidence, Plan, Report};
@@ -21,14 +22,15 @@ Examples:
 /// Prove contracts on machine code
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(group = clap::ArgGroup::new("inputs").args(["files", "file"]).multiple(true))]
+#[command(group = clap::ArgGroup::new("inputs").args(["files", "file"]).multiple(true)
+    .conflicts_with_all(["contracts", "builtin", "lang", "suite"]))]
 pub(super) struct Args {
     /// Objects, archives, libraries or executables to check a contract given as flags on
-    #[arg(value_name = "FILE", conflicts_with_all = ["contracts", "builtin", "lang"])]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
     /// The same as FILE, by its name in the contracts file
-    #[arg(long, hide = true, conflicts_with_all = ["contracts", "builtin", "lang"])]
+    #[arg(long, hide = true)]
     file: Vec<PathBuf>,
 
     /// Run this, with no shell, only if all pass; then exit with its status
@@ -85,13 +87,13 @@ impl Args {
             return Plan::of_files(&files, self.rules.contracts(self.selection.targets.arch())?);
         }
         if self.command.is_empty() {
-            return self.selection.plan(&self.selection.choose()?);
+            return self.selection.plan(&self.selection.choose()?, DEFAULT_SUITE);
         }
         let chosen = self.selection.choose_without_fallback()?.ok_or_else(|| {
             Error::new("there is no contract to check before the command")
                 .help("write an asmgate.toml, or give `--contracts PATH` or `FILE --function NAME`")
         })?;
-        self.selection.plan(&chosen)
+        self.selection.plan(&chosen, DEFAULT_SUITE)
     }
 }
 

@@ -95,7 +95,8 @@ impl Outcome {
     }
 
     pub fn of_subject(subject: &Subject<'_>, proof: Proof, evidence: Evidence) -> Outcome {
-        let Subject { program, function, name, contract, lang } = *subject;
+        let Subject { program, function, name, contract, unit } = *subject;
+        let lang = unit.map(|unit| unit.lang);
         let mut outcome =
             Outcome { lang, ..Outcome::new(program, function, name, proof, evidence) };
         if lang.is_some() {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::{ContractsFile, Skipped};
 use crate::arch::Arch;
+use crate::builtin::Unit;
 use crate::contract::Contract;
 use crate::error::Result;
 use crate::image::Input;
-use crate::lang::Lang;
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -23,8 +23,8 @@ pub(crate) struct Plan {
 
 pub(super) struct Source {
     pub input: Input,
-    /// The language of a built-in object.
-    pub lang: Option<Lang>,
+    /// What it was built from, if it is built in.
+    pub unit: Option<&'static Unit>,
 }
 
 pub(super) struct Task {
@@ -57,6 +57,30 @@ impl Plan {
         Ok(plan)
     }
 
+    /// The built-in contracts of these units. One that could not be built is skipped.
+    pub fn of_units(units: impl IntoIterator<Item = &'static Unit>) -> Result<Plan> {
+        let mut plan = Plan::default();
+        for unit in units {
+            match &unit.object {
+                Ok(object) => {
+                    let sources = vec![plan.sources.len()];
+                    let input = Input::from_static(unit.source, object.bytes);
+                    plan.sources.push(Source { input, unit: Some(unit) });
+                    let task = |contract| Task { contract, sources: sources.clone() };
+                    plan.tasks.extend(unit.contracts()?.into_iter().map(task));
+                }
+                Err(skip) => plan.skipped.push(Skipped {
+                    arch: Some(unit.arch),
+                    lang: Some(unit.lang),
+                    reason: skip.reason.to_owned(),
+                    remedy: format!("run `{}`, then build asmgate again", skip.remedy),
+                }),
+            }
+        }
+        plan.skipped.dedup();
+        Ok(plan)
+    }
+
     fn open_all(&mut self, paths: &[impl AsRef<Path>]) -> Result<Vec<usize>> {
         let mut indices = Vec::new();
         for path in paths {
@@ -72,7 +96,7 @@ impl Plan {
         if let Some(&index) = self.opened.get(path) {
             return Ok(index);
         }
-        self.sources.push(Source { input: Input::open(path)?, lang: None });
+        self.sources.push(Source { input: Input::open(path)?, unit: None });
         self.opened.insert(path.to_owned(), self.sources.len() - 1);
         Ok(self.sources.len() - 1)
     }

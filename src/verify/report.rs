@@ -24,7 +24,7 @@ pub struct Report {
 }
 
 /// Something that should have been checked, and could not be.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Skipped {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arch: Option<Arch>,

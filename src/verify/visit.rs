@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::Skipped;
 use super::plan::{Plan, Task};
 use crate::arch::Arch;
+use crate::builtin::Unit;
 use crate::contract::Contract;
 use crate::error::{Error, Result};
 use crate::image::{self, Function, Image, Match, NamePattern};
-use crate::lang::Lang;
 use crate::program::Program;
 use crate::text;
 
@@ -25,8 +25,8 @@ pub(crate) struct Subject<'a> {
     /// The one of its symbols that matched.
     pub name: &'a str,
     pub contract: &'a Contract,
-    /// The language of a built-in loop.
-    pub lang: Option<Lang>,
+    /// What a built-in loop was built from.
+    pub unit: Option<&'static Unit>,
 }
 
 pub(crate) struct Visited<T> {
@@ -92,7 +92,7 @@ struct Job<'a> {
     image: usize,
     found: Match,
     contract: &'a Contract,
-    lang: Option<Lang>,
+    unit: Option<&'static Unit>,
 }
 
 struct Search<'a> {
@@ -113,14 +113,14 @@ impl<'a> Search<'a> {
         let mut searched = BTreeSet::new();
         let mut unmatched = Vec::new();
         for &source in &task.sources {
-            let (lang, before) = (plan.sources[source].lang, self.jobs.len());
+            let (unit, before) = (plan.sources[source].unit, self.jobs.len());
             let mut label = None;
             for index in loaded.ranges[source].clone() {
                 let image = &loaded.images[index];
                 if only.is_none_or(|only| only == image.arch()) {
                     searched.insert(image.arch());
                     label = label.or(Some(image.label()));
-                    let job = |found| Job { image: index, found, contract, lang };
+                    let job = |found| Job { image: index, found, contract, unit };
                     self.jobs.extend(image.find(&pattern).into_iter().map(job));
                 }
             }
@@ -192,7 +192,7 @@ fn run<'a, T: Send>(
         let (_, program) =
             current.get_or_insert_with(|| (job.image, Program::new(&images[job.image])));
         let Match { function, name } = &job.found;
-        work(&Subject { program, function, name, contract: job.contract, lang: job.lang })
+        work(&Subject { program, function, name, contract: job.contract, unit: job.unit })
     };
     let in_parallel = |pool: &rayon::ThreadPool| {
         pool.install(|| jobs.par_iter().map_init(|| None, step).collect())
