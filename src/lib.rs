@@ -6,6 +6,8 @@ mod api;
 mod arch;
 
 mod builtin;
+mod record;
+mod report;
 mod error;
 mod files;
 mod lang;

@@ -1,0 +1,57 @@
+//! A saved run for the terminal.
+
+use super::tables::{self, Table};
+use crate::record::Record;
+use crate::style::{self, paint};
+use crate::text::escape;
+
+/// The figures and the skipped rows, painted.
+pub(crate) fn render(record: &Record) -> String {
+    let mut out: String =
+        tables::headlines(record).map(|line| format!("{}\n", escape(&line))).concat();
+    for suite in record.suites() {
+        let tables: Vec<String> = tables::suite(record, suite).iter().map(table).collect();
+        out += &section(suite, &tables.join("\n"));
+    }
+    out += &section("derived", &table(&tables::derived(record)));
+    let skips = tables::skips(record).into_iter().map(|skip| format!("  {}\n", escape(&skip)));
+    out + &section("skipped", &skips.collect::<String>())
+}
+
+/// The run's warnings, painted.
+pub(crate) fn warnings(record: &Record) -> String {
+    let label = paint(style::WARNING, "warning");
+    let lines = record.warnings.iter().map(|warning| {
+        format!("{label}: {}\n  = help: {}\n", escape(&warning.message), escape(&warning.advice))
+    });
+    lines.collect()
+}
+
+fn section(title: &str, body: &str) -> String {
+    if body.is_empty() {
+        return String::new();
+    }
+    format!("\n{}\n{body}", paint(style::STRONG, escape(title)))
+}
+
+fn table(table: &Table) -> String {
+    if table.rows.is_empty() {
+        return String::new();
+    }
+    let titles: Vec<String> = table.columns.iter().map(|column| column.title.clone()).collect();
+    let all = || std::iter::once(&titles).chain(&table.rows);
+    let widths: Vec<usize> = (0..titles.len())
+        .map(|index| all().map(|row| escape(&row[index]).chars().count()).max().unwrap_or(0))
+        .collect();
+    let line = |row: &Vec<String>| {
+        let mut line = String::new();
+        for ((cell, column), width) in row.iter().zip(&table.columns).zip(&widths) {
+            let padding = " ".repeat(width - escape(cell).chars().count());
+            let (left, right) = if column.is_numeric { (&*padding, "") } else { ("", &*padding) };
+            line += &format!("  {left}{}{right}", escape(cell));
+        }
+        line.trim_end().to_owned()
+    };
+    let body: String = table.rows.iter().map(|row| line(row) + "\n").collect();
+    format!("{}\n{body}", paint(style::FAINT, line(&titles)))
+}
