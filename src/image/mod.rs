@@ -4,38 +4,44 @@
 //! out at distinct addresses and its relocations are applied, through a made-up global offset
 //! table. Every import, in any form of file, gets a made-up address that holds no code. So later
 //! stages never see a relocation, and "what does this call?" is "what names has this address?".
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `input`, `identify`, `container` | Read a file, say what it is, and take archives apart |
+//! | `elf`, `macho`, `link` | Fill in an [`Image`] |
+//! | `sections`, `symbols`, `imports`, `unwind` | Its tables |
+//! | `memory`, `functions`, `find`, `explain`, `debug_info` | Questions about it |
+//! | `names` | Demangling and patterns |
+
+mod container;
+mod elf;
+mod error;
+mod explain;
+mod find;
+mod functions;
+mod identify;
+mod imports;
+mod input;
+mod link;
+mod memory;
+mod names;
+mod sections;
+mod symbols;
+mod unwind;
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use error::LoadError;
+pub(crate) use explain::explain_missing;
+pub(crate) use find::{Match, find_in};
+pub(crate) use functions::Function;
+pub(crate) use input::Input;
+pub(crate) use link::{Operand, Route};
+pub(crate) use names::{NamePattern, cold_part_owner, demangle};
 
 use crate::arch::Arch;
-
-/// A file that cannot be used. Its message names the file, the cause and any remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("todo")]
-pub(crate) struct LoadError {}
-
-/// The bytes of one file, and of a thin archive's members.
-pub(crate) struct Input {}
-
-impl Input {
-    pub fn open(_path: &Path) -> Result<Input, LoadError> {
-        todo!()
-    }
-
-    pub fn from_static(_name: &str, _bytes: &'static [u8]) -> Input {
-        todo!()
-    }
-
-    pub fn from_bytes(_name: &str, _bytes: Vec<u8>) -> Input {
-        todo!()
-    }
-
-    /// One image for a plain file, and one for each member or slice of an archive or universal file.
-    pub fn images(&self) -> Result<Vec<Image<'_>>, LoadError> {
-        todo!()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -43,118 +49,105 @@ pub(crate) enum Format {
     MachO,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Function {
-    /// Its addresses. The end comes from the symbol, the unwind table or the next symbol.
-    pub range: Range<u64>,
-    /// Every symbol at its start, best first, still mangled, with no version and no Mach-O
-    /// underscore. Empty for a function known only from the unwind table.
-    pub names: Vec<String>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileKind {
+    Object,
+    Shared,
+    Executable,
 }
 
-/// A function that a pattern matched.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Match {
-    pub function: Function,
-    /// The one of its names that matched.
-    pub name: String,
+/// What a linked file tells the dynamic loader. `$ORIGIN` and `@rpath` are left as written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Libraries {
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// `DT_RUNPATH`, or else `DT_RPATH`, split at colons; `LC_RPATH`.
+    pub search_paths: Vec<String>,
 }
 
-/// One linked address space. It is `Sync`, and builds its tables only when they are asked for.
+/// The bytes of one image, and where they came from.
+#[derive(Clone)]
+struct Origin<'data> {
+    label: String,
+    path: Option<&'data Path>,
+    data: &'data [u8],
+    /// Where `data` starts in its file.
+    offset: u64,
+}
+
+/// One linked address space. It is `Sync`, and builds its larger tables only when they are asked for.
 pub(crate) struct Image<'data> {
-    _data: &'data [u8],
+    origin: Origin<'data>,
+    arch: Arch,
+    format: Format,
+    kind: FileKind,
+    sections: sections::Sections<'data>,
+    symbols: symbols::Symbols<'data>,
+    imports: imports::Imports<'data>,
+    fixups: memory::Fixups<'data>,
+    unwind: unwind::Unwind,
+    functions: functions::Index,
+    /// Sorted and disjoint.
+    data_in_code: Vec<Range<u64>>,
+    libraries: Libraries,
+    is_stripped: bool,
+    archive: Arc<container::Remarks>,
 }
 
-impl Image<'_> {
+impl<'data> Image<'data> {
+    /// An image with nothing in it, for a loader to fill.
+    fn empty(origin: Origin<'data>, arch: Arch, format: Format, kind: FileKind) -> Image<'data> {
+        Image {
+            origin,
+            arch,
+            format,
+            kind,
+            sections: Default::default(),
+            symbols: Default::default(),
+            imports: Default::default(),
+            fixups: memory::Fixups::Pointers(Vec::new()),
+            unwind: Default::default(),
+            functions: Default::default(),
+            data_in_code: Vec::new(),
+            libraries: Libraries::default(),
+            is_stripped: false,
+            archive: Arc::default(),
+        }
+    }
+
     pub fn arch(&self) -> Arch {
-        todo!()
+        self.arch
     }
 
     pub fn format(&self) -> Format {
-        todo!()
+        self.format
+    }
+
+    pub fn kind(&self) -> FileKind {
+        self.kind
     }
 
     /// The file as people write it: `a.o`, `libm.a(sin.o)`.
     pub fn label(&self) -> &str {
-        todo!()
+        &self.origin.label
     }
 
-    /// Every function, by address. Cold parts are functions of their own here; linker stubs are not.
-    pub fn functions(&self) -> &[Function] {
-        todo!()
+    /// The file on disk that holds it.
+    pub fn path(&self) -> Option<&Path> {
+        self.origin.path
     }
 
-    /// The functions that the pattern matches, by address. Exact matches hide glob matches, and a
-    /// glob matches no cold part.
-    pub fn find(&self, _pattern: &NamePattern) -> Vec<Match> {
-        todo!()
+    pub fn libraries(&self) -> &Libraries {
+        &self.libraries
     }
 
-    /// The function whose range holds `address`.
-    pub fn function_containing(&self, _address: u64) -> Option<Function> {
-        todo!()
+    /// Whether the symbols of its local functions are gone.
+    pub fn is_stripped(&self) -> bool {
+        self.is_stripped
     }
 
-    /// The names of the function, import or data that starts at `address`, as in [`Function::names`].
-    pub fn names_at(&self, _address: u64) -> Vec<String> {
-        todo!()
+    /// A sentence for each member or slice of the same file that may hold code but cannot be read.
+    pub fn skipped_members(&self) -> &[String] {
+        &self.archive.skipped
     }
-
-    /// The code from `address` to the end of its section. `None` for data, for an import, and for
-    /// the made-up address that stands for whatever an IFUNC resolver picks.
-    pub fn code_at(&self, _address: u64) -> Option<&[u8]> {
-        todo!()
-    }
-
-    /// The little-endian value of `size` bytes (1 to 8) that the program never changes: read-only
-    /// data, RELRO and import slots, with dynamic relocations applied for a load address of zero.
-    pub fn constant_at(&self, _address: u64, _size: u8) -> Option<u64> {
-        todo!()
-    }
-
-    /// The name of a relocation in `range` that was not applied, so that its bytes are not final.
-    /// Thread-local offsets are applied, with made-up values.
-    pub fn unapplied_relocation(&self, _range: Range<u64>) -> Option<String> {
-        todo!()
-    }
-
-    /// The address that objdump prints for `address`.
-    pub fn display_address(&self, _address: u64) -> u64 {
-        todo!()
-    }
-}
-
-/// A symbol, a demangled name with or without its hash or parameter list, or a glob.
-#[derive(Clone, Debug)]
-pub(crate) struct NamePattern {}
-
-impl NamePattern {
-    /// Text that is no valid glob, such as `operator[]`, still matches exactly.
-    pub fn new(_text: &str) -> NamePattern {
-        todo!()
-    }
-
-    pub fn as_str(&self) -> &str {
-        todo!()
-    }
-
-    /// Whether it matches `symbol`, exactly or as a glob.
-    pub fn matches(&self, _symbol: &str) -> bool {
-        todo!()
-    }
-}
-
-/// A symbol as people read it, with no Rust hash.
-pub(crate) fn demangle(_symbol: &str) -> String {
-    todo!()
-}
-
-/// The symbol of the function that a cold part (`f.cold`, `f.cold.1`) was split from.
-pub(crate) fn cold_part_owner(_symbol: &str) -> Option<&str> {
-    todo!()
-}
-
-/// Says why no image has a function matching `pattern`: the nearest names, the likely cause and its remedy.
-pub(crate) fn explain_missing(_images: &[Image<'_>], _pattern: &NamePattern) -> String {
-    todo!()
 }

@@ -1,0 +1,151 @@
+//! Takes archives and universal files apart, and hands each piece to its loader.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use object::macho::{FatArch32, FatArch64};
+use object::read::archive::ArchiveFile;
+use object::read::macho::{FatArch, MachOFatFile};
+
+use super::error::{LoadError, Problem, file_part};
+use super::identify::{Identity, identify, is_thin_archive};
+use super::{Image, Origin, elf};
+
+/// What the images of one file share.
+#[derive(Default)]
+pub(super) struct Remarks {
+    pub skipped: Vec<String>,
+    pub is_rlib: bool,
+}
+
+/// A universal file may hold archives, but nothing nests deeper than that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    File,
+    Slice,
+    Member,
+}
+
+#[derive(Default)]
+struct Collector<'data> {
+    images: Vec<Image<'data>>,
+    skipped: Vec<(String, Problem)>,
+    is_rlib: bool,
+}
+
+pub(super) fn images<'data>(
+    file: Origin<'data>,
+    thin_members: Vec<Origin<'data>>,
+) -> Result<Vec<Image<'data>>, LoadError> {
+    let label = file.label.clone();
+    let mut collector = Collector::default();
+    if is_thin_archive(file.data) {
+        thin_members.into_iter().try_for_each(|member| collector.add(member, Level::Member))?;
+    } else {
+        collector.add(file, Level::File)?;
+    }
+    collector.finish(&label)
+}
+
+/// The files that a thin archive refers to, relative to its folder. Any other file has none.
+pub(super) fn thin_member_paths(data: &[u8]) -> Result<Vec<&Path>, Problem> {
+    if !is_thin_archive(data) {
+        return Ok(Vec::new());
+    }
+    let members = ArchiveFile::parse(data)?.members();
+    members.map(|member| Ok(Path::new(OsStr::from_bytes(member?.name())))).collect()
+}
+
+impl<'data> Collector<'data> {
+    fn add(&mut self, origin: Origin<'data>, level: Level) -> Result<(), LoadError> {
+        let label = origin.label.clone();
+        let pieces = match self.load(origin, level) {
+            Ok(pieces) => pieces,
+            // Damage is never passed over: the function that was asked for may be in it.
+            Err(problem @ (Problem::Truncated { .. } | Problem::Corrupt(_))) => {
+                return Err(problem.in_file(&label));
+            }
+            Err(problem) => {
+                self.skipped.push((label, problem));
+                return Ok(());
+            }
+        };
+        pieces.into_iter().try_for_each(|(piece, level)| self.add(piece, level))
+    }
+
+    /// Keeps the image that `origin` is, or returns the pieces that it holds.
+    fn load(
+        &mut self,
+        origin: Origin<'data>,
+        level: Level,
+    ) -> Result<Vec<(Origin<'data>, Level)>, Problem> {
+        match (identify(origin.data)?, level) {
+            (Identity::Elf(arch), _) => self.images.push(elf::load(origin, arch)?),
+            (Identity::MachO(_), _) => return Err(Problem::Foreign("Mach-O".to_owned())),
+            (Identity::Archive, Level::File | Level::Slice) => return self.members(&origin),
+            (Identity::Universal32, Level::File) => return slices::<FatArch32>(&origin),
+            (Identity::Universal64, Level::File) => return slices::<FatArch64>(&origin),
+            _ => return Err(Problem::Foreign("an archive inside an archive".to_owned())),
+        }
+        Ok(Vec::new())
+    }
+
+    fn members(&mut self, archive: &Origin<'data>) -> Result<Vec<(Origin<'data>, Level)>, Problem> {
+        let mut members = Vec::new();
+        for member in ArchiveFile::parse(archive.data)?.members() {
+            let member = member?;
+            let (offset, size) = member.file_range();
+            let label = format!("{}({})", archive.label, String::from_utf8_lossy(member.name()));
+            let piece = archive.piece(label, offset, size, "last member")?;
+            // rustc wraps its metadata in an object file with no code.
+            if member.name().starts_with(b"lib.rmeta") {
+                self.is_rlib = true;
+            } else if size > 0 {
+                members.push((piece, Level::Member));
+            }
+        }
+        Ok(members)
+    }
+
+    fn finish(mut self, label: &str) -> Result<Vec<Image<'data>>, LoadError> {
+        if self.images.is_empty() {
+            let bitcode = self.skipped.iter().position(|(_, p)| matches!(p, Problem::Bitcode(_)));
+            return Err(match self.skipped.into_iter().nth(bitcode.unwrap_or(0)) {
+                Some((piece, problem)) => problem.in_file(&piece),
+                None if self.is_rlib => Problem::RustMetadata.in_file(label),
+                None => Problem::NoObjects.in_file(label),
+            });
+        }
+        let skipped = self.skipped.into_iter().map(|(piece, why)| why.in_file(&piece).to_string());
+        let remarks = Arc::new(Remarks { skipped: skipped.collect(), is_rlib: self.is_rlib });
+        for image in &mut self.images {
+            image.archive = Arc::clone(&remarks);
+        }
+        Ok(self.images)
+    }
+}
+
+fn slices<'data, Fat: FatArch>(
+    file: &Origin<'data>,
+) -> Result<Vec<(Origin<'data>, Level)>, Problem> {
+    let slices = MachOFatFile::<Fat>::parse(file.data)?.arches().iter().map(|slice| {
+        let (offset, size) = slice.file_range();
+        Ok((file.piece(file.label.clone(), offset, size, "slices")?, Level::Slice))
+    });
+    slices.collect()
+}
+
+impl<'data> Origin<'data> {
+    fn piece(
+        &self,
+        label: String,
+        offset: u64,
+        size: u64,
+        part: &'static str,
+    ) -> Result<Origin<'data>, Problem> {
+        let data = file_part(self.data, offset, size, part)?;
+        Ok(Origin { label, path: self.path, data, offset: self.offset.saturating_add(offset) })
+    }
+}

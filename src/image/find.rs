@@ -1,0 +1,94 @@
+//! Finds functions by name, pattern or address.
+
+use super::names::{Closeness, NamePattern};
+use super::sections::Content;
+use super::symbols::Symbol;
+use super::{Format, Function, Image};
+
+/// A function that a pattern matched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Match {
+    pub function: Function,
+    /// The one of its names that matched. Its address, as `0x1130`, if it has no name.
+    pub name: String,
+}
+
+/// As [`Image::find`] over the images of one file, each match with its image's index. An exact
+/// match in one member hides looser ones in the others of its architecture.
+pub(crate) fn find_in(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize, Match)> {
+    let found = images.iter().enumerate();
+    let found: Vec<_> =
+        found.filter_map(|(index, image)| Some((index, image.closest(pattern)?))).collect();
+    let best = crate::arch::Arch::ALL.map(|arch| {
+        let of_arch = found.iter().filter(|(index, _)| images[*index].arch == arch);
+        (arch, of_arch.map(|(_, (closeness, _))| *closeness).min())
+    });
+    found
+        .into_iter()
+        .filter(|(index, (closeness, _))| best.contains(&(images[*index].arch, Some(*closeness))))
+        .flat_map(|(index, (_, matches))| matches.into_iter().map(move |found| (index, found)))
+        .collect()
+}
+
+impl Image<'_> {
+    /// The functions that the pattern matches, by address. Exact matches hide glob matches, and a
+    /// glob matches no cold part.
+    pub fn find(&self, pattern: &NamePattern) -> Vec<Match> {
+        self.closest(pattern).map_or(Vec::new(), |(_, matches)| matches)
+    }
+
+    fn closest(&self, pattern: &NamePattern) -> Option<(Closeness, Vec<Match>)> {
+        self.by_name(pattern).or_else(|| self.by_address(pattern.address()?)).or_else(|| {
+            let bare =
+                pattern.as_str().strip_prefix('_').filter(|_| self.format == Format::MachO)?;
+            self.by_name(&NamePattern::new(bare))
+        })
+    }
+
+    /// The symbols that could match, by address. Most others are ruled out unread.
+    pub(super) fn candidates(&self, pattern: &NamePattern) -> Vec<&Symbol> {
+        match pattern.needle() {
+            Some(needle) => self.symbols.mentioning(needle).collect(),
+            None => self.symbols.all().iter().collect(),
+        }
+    }
+
+    fn by_name(&self, pattern: &NamePattern) -> Option<(Closeness, Vec<Match>)> {
+        let hits = self.candidates(pattern).into_iter().filter_map(|symbol| {
+            let name = self.symbols.name(symbol);
+            self.sections.code_at(symbol.address)?;
+            let closeness = pattern.closeness(&name)?;
+            let range = self.function_range(symbol.address)?;
+            // A label inside a function is an entry point only to someone who spells it out.
+            let is_entry = range.start == symbol.address
+                || (closeness == Closeness::Exact
+                    && symbol.kind == super::symbols::SymbolKind::Label);
+            is_entry.then_some((closeness, symbol.address..range.end, name))
+        });
+        let mut hits: Vec<_> = hits.collect();
+        let best = hits.iter().map(|(closeness, ..)| *closeness).min()?;
+        hits.retain(|(closeness, ..)| *closeness == best);
+        let matches = hits.chunk_by(|a, b| a.1 == b.1).filter_map(|aliases| {
+            let function = self.function_over(aliases[0].1.clone());
+            let matched = |name: &&String| aliases.iter().any(|(.., alias)| alias == *name);
+            Some(Match { name: function.names.iter().find(matched)?.clone(), function })
+        });
+        Some((best, matches.collect()))
+    }
+
+    /// The functions that hold the address that objdump prints as `shown`. In an object every
+    /// section starts at zero, so there can be several.
+    fn by_address(&self, shown: u64) -> Option<(Closeness, Vec<Match>)> {
+        let code = self.sections.iter().filter(|section| section.content == Content::Code);
+        let matches = code.filter_map(|section| {
+            let address =
+                section.range.start.checked_add(shown.checked_sub(section.display_start)?)?;
+            let function =
+                section.range.contains(&address).then(|| self.function_containing(address))??;
+            let unnamed = || format!("{:#x}", self.display_address(function.range.start));
+            Some(Match { name: function.names.first().cloned().unwrap_or_else(unnamed), function })
+        });
+        let matches: Vec<Match> = matches.collect();
+        (!matches.is_empty()).then_some((Closeness::Exact, matches))
+    }
+}

@@ -1,0 +1,150 @@
+//! Decides where functions start and end, from symbols first and from unwind tables second.
+//!
+//! - A symbol with a size is a function of that size, even inside another.
+//! - A typed or global symbol with no size runs to the end of the function around it; or else to
+//!   the end of its unwind entry, the next such symbol or the end of its section.
+//! - A local label starts a function only where there is none yet.
+//! - An unwind entry whose start no symbol covers is a function with no name.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::Image;
+use super::symbols::{Scope, Symbol, SymbolKind};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Function {
+    /// Its addresses. The end comes from the symbol, the unwind table or the next symbol.
+    pub range: Range<u64>,
+    /// Every symbol at its start, best first, still mangled, with no version and no Mach-O
+    /// underscore. Empty for a function known only from the unwind table.
+    pub names: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    named: OnceLock<Vec<Span>>,
+    all: OnceLock<Vec<Function>>,
+}
+
+/// The extent of a function that has a symbol.
+struct Span {
+    range: Range<u64>,
+    /// Of this span and those before it, the one that ends last.
+    furthest: usize,
+}
+
+fn is_local_label(symbol: &Symbol) -> bool {
+    symbol.kind == SymbolKind::Label && symbol.scope == Scope::Local && symbol.size == 0
+}
+
+impl Image<'_> {
+    /// Every function, by address. Cold parts are functions of their own here; linker stubs are not.
+    pub fn functions(&self) -> &[Function] {
+        self.functions.all.get_or_init(|| {
+            self.function_ranges().into_iter().map(|range| self.function_over(range)).collect()
+        })
+    }
+
+    /// The ranges of [`Image::functions`], without the memory that their names take.
+    pub fn function_ranges(&self) -> Vec<Range<u64>> {
+        let extents = self.unwind.extents(&self.sections).iter();
+        let mut ranges: Vec<_> = self.spans().iter().map(|span| span.range.clone()).collect();
+        ranges.extend(extents.filter_map(|extent| self.unnamed_range(extent.clone())));
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by_key(|range| range.start);
+        ranges
+    }
+
+    /// The function whose range holds `address`.
+    pub fn function_containing(&self, address: u64) -> Option<Function> {
+        self.function_range(address).map(|range| self.function_over(range))
+    }
+
+    /// The range of [`Image::function_containing`], with no allocation.
+    pub fn function_range(&self, address: u64) -> Option<Range<u64>> {
+        self.sections.code_at(address)?;
+        self.named_range(address).or_else(|| {
+            let range = self.unnamed_range(self.unwind.containing(address, &self.sections)?)?;
+            range.contains(&address).then_some(range)
+        })
+    }
+
+    pub(super) fn function_over(&self, range: Range<u64>) -> Function {
+        Function { names: self.symbols.names_at(range.start), range }
+    }
+
+    pub(super) fn named_start(&self, address: u64) -> Option<u64> {
+        self.named_range(address).map(|range| range.start)
+    }
+
+    fn named_range(&self, address: u64) -> Option<Range<u64>> {
+        let spans = self.spans();
+        let last =
+            &spans[spans.partition_point(|span| span.range.start <= address).checked_sub(1)?];
+        [last, &spans[last.furthest]]
+            .into_iter()
+            .map(|s| s.range.clone())
+            .find(|r| r.contains(&address))
+    }
+
+    /// What is left of an unwind entry as a function of its own.
+    fn unnamed_range(&self, extent: Range<u64>) -> Option<Range<u64>> {
+        let section = self.sections.code_at(extent.start)?;
+        if self.named_range(extent.start).is_some() {
+            return None;
+        }
+        let spans = self.spans();
+        let next = spans.get(spans.partition_point(|span| span.range.start <= extent.start));
+        let limit = next.map_or(u64::MAX, |span| span.range.start).min(section.range.end);
+        Some(extent.start..extent.end.min(limit))
+    }
+
+    fn spans(&self) -> &[Span] {
+        self.functions.named.get_or_init(|| {
+            let mut spans: Vec<Span> = Vec::with_capacity(self.symbols.all().len());
+            let mut later = self.symbols.all();
+            for aliases in self.symbols.all().chunk_by(|a, b| a.address == b.address) {
+                later = &later[aliases.len()..];
+                let furthest = spans.last().map(|last| last.furthest);
+                let covered_to = furthest.map_or(0, |index| spans[index].range.end);
+                if let Some(range) = self.range_of(aliases, later, covered_to) {
+                    let furthest =
+                        furthest.filter(|_| covered_to > range.end).unwrap_or(spans.len());
+                    spans.push(Span { range, furthest });
+                }
+            }
+            spans
+        })
+    }
+
+    /// The function that starts at these aliases, if one does.
+    fn range_of(
+        &self,
+        aliases: &[Symbol],
+        later: &[Symbol],
+        covered_to: u64,
+    ) -> Option<Range<u64>> {
+        let start = aliases[0].address;
+        let limit = self.sections.code_at(start)?.range.end;
+        let has_type = |kind| aliases.iter().any(|symbol| symbol.kind == kind);
+        if has_type(SymbolKind::Data) && !has_type(SymbolKind::Function) {
+            return None;
+        }
+        let code = aliases.iter().filter(|symbol| symbol.kind != SymbolKind::Data);
+        let end = match code.map(|symbol| symbol.size).max()? {
+            0 if start < covered_to && aliases.iter().all(is_local_label) => return None,
+            0 if start < covered_to => covered_to,
+            0 => self.unsized_end(start, later, limit),
+            size => start.saturating_add(size.into()),
+        };
+        Some(start..end.min(limit))
+    }
+
+    fn unsized_end(&self, start: u64, later: &[Symbol], limit: u64) -> u64 {
+        let unwound = self.unwind.containing(start, &self.sections);
+        let limit = unwound.map_or(limit, |extent| extent.end.min(limit));
+        let mut inside = later.iter().take_while(|symbol| symbol.address < limit);
+        inside.find(|symbol| !is_local_label(symbol)).map_or(limit, |symbol| symbol.address)
+    }
+}

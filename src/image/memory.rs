@@ -1,0 +1,113 @@
+//! What memory holds once an image is loaded at address zero, and which of it stays that way.
+
+use std::ops::Range;
+
+use super::Image;
+use super::elf::DynamicRelocations;
+use super::link::Applied;
+use super::sections::{Access, Content};
+
+/// How the bytes in memory differ from those of the sections.
+pub(super) enum Fixups<'data> {
+    /// An object's relocations, which its sections already have.
+    Applied(Applied),
+    Dynamic(DynamicRelocations<'data>),
+    /// Sorted addresses, each with the pointer that the loader puts there.
+    Pointers(Vec<(u64, u64)>),
+}
+
+/// What the loader does to a range of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Patch {
+    Untouched,
+    /// The range is one whole pointer.
+    Pointer(u64),
+    /// The range is an import slot, which only the loader writes, wherever it lies.
+    Slot(u64),
+    Unknown,
+}
+
+impl Image<'_> {
+    /// The code from `address` to the end of its section. `None` for data, for an import, and for
+    /// the made-up address that stands for whatever an IFUNC resolver picks.
+    pub fn code_at(&self, address: u64) -> Option<&[u8]> {
+        self.sections.at(address).filter(|s| s.content != Content::Data)?.bytes_from(address)
+    }
+
+    /// The bytes from `address` to the end of its section, if that is read-only from the start.
+    pub fn read_only_at(&self, address: u64) -> Option<&[u8]> {
+        self.sections.at(address).filter(|s| s.access == Access::Constant)?.bytes_from(address)
+    }
+
+    /// The little-endian value of `size` bytes (1 to 8) that the program never changes: read-only
+    /// data, import slots and the pointers in RELRO, with dynamic relocations applied for a load
+    /// address of zero.
+    pub fn constant_at(&self, address: u64, size: u8) -> Option<u64> {
+        let access = self.sections.at(address)?.access;
+        match (self.patch(address..address.checked_add(size.into())?), access) {
+            (Patch::Slot(value), _) => Some(value),
+            (Patch::Unknown, _) | (_, Access::Writable) => None,
+            (Patch::Pointer(value), _) => Some(value),
+            (Patch::Untouched, Access::Constant) => self.stored_value(address, size),
+            (Patch::Untouched, Access::AfterStartUp) => self
+                .stored_value(address, size)
+                .filter(|value| size == 8 && self.is_address(*value)),
+        }
+    }
+
+    /// The eight bytes at `address` when the program starts. It may change them afterwards.
+    pub fn initial_pointer_at(&self, address: u64) -> Option<u64> {
+        match self.patch(address..address.checked_add(8)?) {
+            Patch::Slot(value) | Patch::Pointer(value) => Some(value),
+            Patch::Untouched => self.stored_value(address, 8),
+            Patch::Unknown => None,
+        }
+    }
+
+    /// The name of a relocation in `range` that was not applied, so that its bytes are not final.
+    /// Thread-local offsets are applied, with made-up values.
+    pub fn unapplied_relocation(&self, range: Range<u64>) -> Option<String> {
+        let is_patched = match &self.fixups {
+            Fixups::Applied(applied) => return applied.unapplied_in(range).map(str::to_owned),
+            Fixups::Dynamic(relocations) => relocations.touches_code(range),
+            Fixups::Pointers(pointers) => pointer_patch(pointers, range) != Patch::Untouched,
+        };
+        is_patched.then(|| "a text relocation, which the dynamic loader applies".to_owned())
+    }
+
+    fn patch(&self, range: Range<u64>) -> Patch {
+        match &self.fixups {
+            Fixups::Applied(applied) if applied.unapplied_in(range.clone()).is_some() => {
+                Patch::Unknown
+            }
+            Fixups::Applied(_) => Patch::Untouched,
+            Fixups::Dynamic(relocations) => relocations.patch(range, &self.imports),
+            Fixups::Pointers(pointers) => pointer_patch(pointers, range),
+        }
+    }
+
+    fn stored_value(&self, address: u64, size: u8) -> Option<u64> {
+        let bytes = self.sections.bytes_from(address)?.get(..size.into())?;
+        let mut value = [0; 8];
+        value.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        Some(u64::from_le_bytes(value))
+    }
+
+    fn is_address(&self, value: u64) -> bool {
+        value != 0
+            && (self.sections.at(value).is_some()
+                || self.imports.containing(value).is_some()
+                || self.ifunc_resolver(value).is_some())
+    }
+}
+
+fn pointer_patch(pointers: &[(u64, u64)], range: Range<u64>) -> Patch {
+    let first = pointers.partition_point(|(address, _)| address.saturating_add(8) <= range.start);
+    match pointers.get(first) {
+        Some(&(address, value)) if range == (address..address.saturating_add(8)) => {
+            Patch::Pointer(value)
+        }
+        Some(&(address, _)) if address < range.end => Patch::Unknown,
+        _ => Patch::Untouched,
+    }
+}

@@ -1,0 +1,101 @@
+//! Decides whether a name that someone wrote means a symbol. A mere substring never does.
+
+use globset::GlobSet;
+
+use super::spellings::{Spellings, canonical, without_noise};
+use super::suffix::{self, Role};
+use super::{demangle, glob, needles};
+
+/// How a pattern matched. A closer match hides the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::image) enum Closeness {
+    Exact,
+    /// It names the function that the symbol is a specialised copy of.
+    Clone,
+    Glob,
+}
+
+/// A symbol, a demangled name with or without its hash or parameter list, or a glob.
+#[derive(Clone, Debug)]
+pub(crate) struct NamePattern {
+    text: String,
+    canonical: String,
+    glob: Option<GlobSet>,
+    needles: Vec<String>,
+}
+
+impl NamePattern {
+    /// Text that is no valid glob, such as `operator[]`, still matches exactly.
+    pub fn new(text: &str) -> NamePattern {
+        let name = undecorated(text);
+        let glob = glob::compile(name);
+        let needles = needles::needles(name, glob.is_some());
+        NamePattern { text: text.to_owned(), canonical: canonical(name), glob, needles }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether it has a wildcard.
+    pub fn is_glob(&self) -> bool {
+        self.glob.is_some()
+    }
+
+    /// Whether it matches `symbol`, exactly or as a glob. `f` matches `f.constprop.0`, but neither
+    /// `f.part.0` nor `f.cold`.
+    pub fn matches(&self, symbol: &str) -> bool {
+        let symbol = undecorated(symbol);
+        // `forbid_calls = "*"` must catch a call of another function's cold part too.
+        self.closeness(symbol).is_some()
+            || self.globs(symbol, &Spellings::of(suffix::split(symbol).0))
+    }
+
+    pub(in crate::image) fn closeness(&self, symbol: &str) -> Option<Closeness> {
+        if !self.may_match(symbol) {
+            return None;
+        }
+        let is_whole = |name: &str| name == undecorated(&self.text);
+        let (stem, role) = suffix::split(symbol);
+        if is_whole(symbol) || (stem != symbol && canonical(&demangle(symbol)) == self.canonical) {
+            return Some(Closeness::Exact);
+        }
+        let spellings = Spellings::of(stem);
+        match role {
+            Role::Cold => None,
+            Role::Whole | Role::Clone if is_whole(stem) || spellings.include(&self.canonical) => {
+                Some(if role == Role::Whole { Closeness::Exact } else { Closeness::Clone })
+            }
+            _ => self.globs(symbol, &spellings).then_some(Closeness::Glob),
+        }
+    }
+
+    fn may_match(&self, symbol: &str) -> bool {
+        self.needles.iter().all(|needle| symbol.contains(needle.as_str()))
+    }
+
+    fn globs(&self, symbol: &str, spellings: &Spellings) -> bool {
+        let Some(glob) = &self.glob else { return false };
+        let is_match = |name: &String| glob.is_match(name) || glob.is_match(without_noise(name));
+        glob.is_match(symbol)
+            || glob.is_match(suffix::split(symbol).0)
+            || spellings.printed.iter().any(is_match)
+    }
+
+    /// Text that every matching symbol holds.
+    pub(in crate::image) fn needle(&self) -> Option<&str> {
+        self.needles.first().map(String::as_str)
+    }
+
+    /// Its reading as an address, such as `0x1130`.
+    pub(in crate::image) fn address(&self) -> Option<u64> {
+        u64::from_str_radix(self.text.strip_prefix("0x")?, 16).ok()
+    }
+}
+
+/// A name without its version (`@GLIBC_2.14`, `@plt`) or Mach-O's underscore on a mangled name.
+fn undecorated(name: &str) -> &str {
+    let name =
+        name.split_once('@').map_or(name, |(bare, _)| if bare.is_empty() { name } else { bare });
+    if name.starts_with("__Z") || name.starts_with("__RN") { &name[1..] } else { name }
+}

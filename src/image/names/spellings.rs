@@ -1,0 +1,128 @@
+//! The ways in which people write the name behind one symbol.
+
+use cpp_demangle::DemangleOptions;
+
+use super::demangle::{Parsed, cpp_text, parse, rust_text};
+
+/// The demangled forms of a symbol. There are none for a C name.
+#[derive(Default)]
+pub(super) struct Spellings {
+    /// Whole names, as tools print them. The last is the shortest.
+    pub printed: Vec<String>,
+    /// Forms that only an exact name can match.
+    shortened: Vec<String>,
+}
+
+impl Spellings {
+    pub fn of(symbol: &str) -> Spellings {
+        match parse(symbol) {
+            Parsed::Rust(rust) => Spellings::of_rust(&rust),
+            Parsed::Cpp(cpp) => Spellings::of_cpp(&cpp, symbol.contains('.')),
+            Parsed::Plain => None,
+        }
+        .unwrap_or_default()
+    }
+
+    fn of_rust(symbol: &rustc_demangle::Demangle<'_>) -> Option<Spellings> {
+        let name = rust_text(format_args!("{symbol:#}"))?;
+        let mut printed = vec![name.clone()];
+        printed.extend(inherent_method_as_path(&name));
+        let mut shortened: Vec<_> = printed.iter().map(|name| without_arguments(name)).collect();
+        shortened.extend(rust_text(format_args!("{symbol}")));
+        Some(Spellings { printed, shortened })
+    }
+
+    fn of_cpp(symbol: &cpp_demangle::BorrowedSymbol<'_>, has_suffix: bool) -> Option<Spellings> {
+        let options = DemangleOptions::new();
+        let full = cpp_text(symbol, options)?;
+        // A coroutine's `.resume` is another function, which the short forms would not show.
+        if has_suffix {
+            return Some(Spellings { printed: vec![full], shortened: Vec::new() });
+        }
+        let signature = cpp_text(symbol, options.no_return_type())?;
+        let name = cpp_text(symbol, options.no_return_type().no_params())?;
+        let template = without_arguments(&name);
+        let mut shortened = Vec::new();
+        if let Some(qualified) = signature.strip_prefix(&name) {
+            let parameters = &qualified[..qualified.rfind(')').map_or(0, |at| at + 1)];
+            shortened.push(format!("{name}{parameters}"));
+            shortened.push(format!("{template}{parameters}"));
+            shortened.push(format!("{template}{qualified}"));
+        }
+        shortened.push(template);
+        Some(Spellings { printed: vec![full, signature, name], shortened })
+    }
+
+    /// Whether one of them is `wanted`, which is in [`canonical`] form.
+    pub fn include(&self, wanted: &str) -> bool {
+        self.printed.iter().chain(&self.shortened).any(|spelling| canonical(spelling) == wanted)
+    }
+}
+
+pub(super) fn is_word_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || !c.is_ascii()
+}
+
+/// Drops what people leave out, and what demanglers disagree on: ABI tags, anonymous namespaces
+/// and spaces around punctuation.
+pub(super) fn canonical(name: &str) -> String {
+    let mut out = String::with_capacity(name.len());
+    let mut after_space = false;
+    for c in without_noise(name).chars() {
+        if !c.is_whitespace() {
+            if after_space && is_word_char(c) && out.ends_with(is_word_char) {
+                out.push(' ');
+            }
+            out.push(c);
+        }
+        after_space = c.is_whitespace();
+    }
+    out
+}
+
+pub(super) fn without_noise(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let mut pieces = name.split("[abi:");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |out, piece| out + piece.split_once(']').map_or(piece, |(_, rest)| rest))
+}
+
+/// `a::B::f` for `a::B<int>::f<2>` and for `a::B::f::<u8>`.
+pub(super) fn without_arguments(name: &str) -> String {
+    let mut out = String::with_capacity(name.len());
+    let mut depth = 0_usize;
+    let mut previous = ' ';
+    for c in name.chars() {
+        let is_operator = || out.trim_end_matches('<').ends_with("operator") && previous != ' ';
+        match c {
+            '<' if depth > 0 => depth += 1,
+            '<' if !out.is_empty() && !out.ends_with(" as ") && !is_operator() => {
+                out.truncate(out.trim_end_matches([':', ' ']).len());
+                depth = 1;
+            }
+            '>' if depth > 0 && previous != '-' => depth -= 1,
+            _ if depth == 0 => out.push(c),
+            _ => {}
+        }
+        previous = c;
+    }
+    out
+}
+
+/// `a::B::f` for `<a::B>::f`, so that one name serves both of Rust's manglings.
+fn inherent_method_as_path(name: &str) -> Option<String> {
+    let inner = name.strip_prefix('<')?;
+    let mut depth = 1;
+    for (at, c) in inner.char_indices() {
+        match c {
+            '<' => depth += 1,
+            '>' if !inner[..at].ends_with('-') => depth -= 1,
+            ' ' if depth == 1 && inner[at..].starts_with(" as ") => return None,
+            _ => {}
+        }
+        if depth == 0 {
+            return Some(format!("{}{}", &inner[..at], &inner[at + 1..]));
+        }
+    }
+    None
+}

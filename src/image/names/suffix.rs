@@ -1,0 +1,61 @@
+//! The suffixes that compilers put on a symbol when they rename, copy or split its function.
+
+/// What a symbol is to the function that its stem names, from nearest to furthest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::image) enum Role {
+    /// The function itself, perhaps renamed to be unique.
+    Whole,
+    /// A copy that is specialised for some callers.
+    Clone,
+    /// The rest of a function whose start was inlined.
+    Part,
+    /// Its unlikely paths.
+    Cold,
+}
+
+/// The source function's symbol, and what `symbol` is to it.
+pub(in crate::image) fn split(symbol: &str) -> (&str, Role) {
+    let (mut stem, mut role) = (symbol, Role::Whole);
+    while let Some((shorter, last)) = strip_one(stem) {
+        (stem, role) = (shorter, role.max(last));
+    }
+    (stem, role)
+}
+
+fn strip_one(symbol: &str) -> Option<(&str, Role)> {
+    let (rest, last) = symbol.rsplit_once('.').filter(|(rest, _)| !rest.is_empty())?;
+    if let Some(role) = role_of(last) {
+        return Some((rest, role));
+    }
+    let is_number = |radix| !last.is_empty() && last.chars().all(|c| c.is_digit(radix));
+    let numbered = rest.rsplit_once('.').filter(|(stem, _)| !stem.is_empty() && is_number(16));
+    numbered
+        .and_then(|(stem, word)| Some((stem, role_of(word)?)))
+        .or_else(|| is_number(10).then_some((rest, Role::Clone)))
+}
+
+fn role_of(word: &str) -> Option<Role> {
+    match word {
+        "llvm" | "lto_priv" | "__uniq" | "localalias" => Some(Role::Whole),
+        "constprop" | "isra" | "specialized" | "clone" | "argprom" | "argelim" => Some(Role::Clone),
+        "part" => Some(Role::Part),
+        "cold" => Some(Role::Cold),
+        _ => None,
+    }
+}
+
+/// `symbol` without the hash that ThinLTO appends, which changes from build to build.
+pub(super) fn without_lto_hash(symbol: &str) -> &str {
+    match symbol.rsplit_once(".llvm.") {
+        Some((stem, hash)) if !stem.is_empty() && hash.bytes().all(|b| b.is_ascii_hexdigit()) => {
+            stem
+        }
+        _ => symbol,
+    }
+}
+
+/// The symbol of the function that a cold part (`f.cold`, `f.cold.1`) was split from.
+pub(crate) fn cold_part_owner(symbol: &str) -> Option<&str> {
+    let (owner, role) = strip_one(without_lto_hash(symbol))?;
+    (role == Role::Cold).then_some(owner)
+}

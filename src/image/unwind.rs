@@ -1,0 +1,125 @@
+//! The extents of functions as the unwind tables give them, which stripping leaves in place.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use gimli::{
+    BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, LittleEndian, UnwindSection,
+};
+
+use super::sections::Sections;
+
+/// Version 1, then the encodings that every linker uses: a relative 32-bit pointer to the frames,
+/// a 32-bit count, and rows of two 32-bit offsets from the header.
+const USUAL_INDEX: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+
+#[derive(Default)]
+pub(super) struct Unwind {
+    /// The address of `.eh_frame`.
+    frames: Option<u64>,
+    /// The address of `.eh_frame_hdr`.
+    index: Option<u64>,
+    /// Sorted by start.
+    extents: OnceLock<Vec<Range<u64>>>,
+}
+
+impl Unwind {
+    pub fn from_eh_frame(frames: Option<u64>, index: Option<u64>) -> Unwind {
+        Unwind { frames, index, extents: OnceLock::new() }
+    }
+
+    /// From sorted starts alone: each function runs to the next, or to the end of its section.
+    pub fn from_starts(starts: &[u64], sections: &Sections<'_>) -> Unwind {
+        let extents = starts.iter().enumerate().filter_map(|(index, &start)| {
+            let limit = sections.code_at(start)?.range.end;
+            Some(start..starts.get(index + 1).map_or(limit, |next| limit.min(*next)))
+        });
+        Unwind { frames: None, index: None, extents: OnceLock::from(extents.collect::<Vec<_>>()) }
+    }
+
+    pub fn extents(&self, sections: &Sections<'_>) -> &[Range<u64>] {
+        self.extents.get_or_init(|| {
+            let mut extents = match self.search_table(sections) {
+                Some(table) => table.rows.iter().filter_map(|row| table.extent(row)).collect(),
+                None => self
+                    .frames
+                    .and_then(|at| Frames::at(at, sections))
+                    .map_or(Vec::new(), Frames::scan),
+            };
+            extents.retain(|extent: &Range<u64>| !extent.is_empty());
+            extents.sort_unstable_by_key(|extent| extent.start);
+            extents
+        })
+    }
+
+    pub fn containing(&self, address: u64, sections: &Sections<'_>) -> Option<Range<u64>> {
+        let extent =
+            match self.extents.get().is_none().then(|| self.search_table(sections)).flatten() {
+                Some(table) => {
+                    let after = table.rows.partition_point(|row| table.address(row[0]) <= address);
+                    table.extent(&table.rows[after.checked_sub(1)?])?
+                }
+                None => {
+                    let extents = self.extents(sections);
+                    extents[extents.partition_point(|e| e.start <= address).checked_sub(1)?].clone()
+                }
+            };
+        extent.contains(&address).then_some(extent)
+    }
+
+    fn search_table<'a>(&self, sections: &'a Sections<'_>) -> Option<SearchTable<'a>> {
+        let base = self.index?;
+        let (words, _) = sections.bytes_from(base)?.as_chunks::<4>();
+        let [USUAL_INDEX, frames, count, rows @ ..] = words else { return None };
+        let rows = rows.as_chunks::<2>().0.get(..u32::from_le_bytes(*count) as usize)?;
+        let frames = (base + 4).wrapping_add_signed(i32::from_le_bytes(*frames).into());
+        Some(SearchTable { base, rows, frames: Frames::at(frames, sections)? })
+    }
+}
+
+/// The rows of `.eh_frame_hdr`: a function's start and its frame's address, sorted.
+struct SearchTable<'a> {
+    base: u64,
+    rows: &'a [[[u8; 4]; 2]],
+    frames: Frames<'a>,
+}
+
+impl SearchTable<'_> {
+    fn address(&self, offset: [u8; 4]) -> u64 {
+        self.base.wrapping_add_signed(i32::from_le_bytes(offset).into())
+    }
+
+    fn extent(&self, row: &[[u8; 4]; 2]) -> Option<Range<u64>> {
+        let Frames { address, section, bases } = &self.frames;
+        let offset = EhFrameOffset(self.address(row[1]).checked_sub(*address)? as usize);
+        let frame = section.fde_from_offset(bases, offset, EhFrame::cie_from_offset).ok()?;
+        Some(frame.initial_address()..frame.end_address())
+    }
+}
+
+struct Frames<'a> {
+    address: u64,
+    section: EhFrame<EndianSlice<'a, LittleEndian>>,
+    bases: BaseAddresses,
+}
+
+impl<'a> Frames<'a> {
+    fn at(address: u64, sections: &'a Sections<'_>) -> Option<Frames<'a>> {
+        let section = EhFrame::new(sections.bytes_from(address)?, LittleEndian);
+        Some(Frames { address, section, bases: BaseAddresses::default().set_eh_frame(address) })
+    }
+
+    /// Every extent up to the first damage.
+    fn scan(self) -> Vec<Range<u64>> {
+        let mut extents = Vec::new();
+        let mut entries = self.section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(frame) = partial.parse(EhFrame::cie_from_offset)
+            {
+                extents.push(frame.initial_address()..frame.end_address());
+            }
+        }
+        extents
+    }
+}
