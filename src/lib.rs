@@ -6,11 +6,11 @@ mod api;
 mod arch;
 
 mod builtin;
-mod record;
-mod report;
 mod error;
 mod files;
 mod lang;
+mod record;
+mod report;
 mod style;
 mod text;
 
@@ -31,6 +31,10 @@ mod verify;
 
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzz;
 
 pub use api::{Contract, assert_contracts, verify_contracts};
 pub use arch::Arch;
