@@ -3,5 +3,9 @@
 mod suite {
     mod support;
 
+    mod contracts;
+    mod library;
+    mod soundness;
     mod usage;
+    mod verify;
 }

@@ -19,7 +19,6 @@ pub(super) enum VerdictFormat {
     #[default]
     Text,
     Json,
-    /// Text, and annotations for a GitHub pull request
     Github,
 }
 

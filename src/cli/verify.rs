@@ -43,7 +43,7 @@ pub(super) struct Args {
     #[command(flatten)]
     strictness: Strictness,
 
-    /// How to print the verdicts
+    /// How to print the verdicts; `github` adds annotations for a pull request to the text
     #[arg(long, value_enum, default_value_t)]
     format: VerdictFormat,
 
