@@ -65,6 +65,7 @@ fn no_hollow_loop_passes() {
     }
     println!("{} loops, seed {seed}: {tally:#?}", trials.len());
 
+    assert!(trials.len() >= count.max(1) as usize);
     let total = |score| tally.get(&score).copied().unwrap_or(0);
     assert_eq!(total(Score::FalsePass), 0, "a hollow loop passed");
     // A prover that never commits itself, or a grammar with one kind of loop, would show nothing.
