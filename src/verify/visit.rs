@@ -45,14 +45,14 @@ impl Plan {
             plan: self,
             loaded: &loaded,
             jobs: Vec::new(),
-            skipped: self.skipped.clone(),
+            skipped: self.skipped.iter().cloned().chain(loaded.unreadable_members()).collect(),
             notices: Vec::new(),
         };
         for task in &self.tasks {
             search.task(task)?;
         }
         let Search { jobs, skipped, notices, .. } = search;
-        if jobs.is_empty() && skipped.is_empty() {
+        if jobs.is_empty() && self.skipped.is_empty() {
             return Err(loaded.nothing_applies());
         }
         Ok(Visited { results: run(&loaded.images, &jobs, work), skipped, notices })
@@ -75,6 +75,16 @@ impl<'a> Loaded<'a> {
             loaded.ranges.push(start..loaded.images.len());
         }
         Ok(loaded)
+    }
+
+    fn unreadable_members(&self) -> impl Iterator<Item = Skipped> {
+        let files = self.ranges.iter().filter_map(|range| self.images[range.clone()].first());
+        files.flat_map(Image::skipped_members).map(|reason| Skipped {
+            arch: None,
+            lang: None,
+            reason: reason.clone(),
+            remedy: "check the linked program instead".to_owned(),
+        })
     }
 
     fn nothing_applies(&self) -> Error {
@@ -108,23 +118,24 @@ impl<'a> Search<'a> {
         let Search { plan, loaded, .. } = *self;
         let contract = &task.contract;
         let only = contract.arch.or(plan.arch);
+        let applies = |image: &Image<'_>| only.is_none_or(|only| only == image.arch());
         let pattern = NamePattern::new(&contract.function);
         let first = self.jobs.len();
         let mut searched = BTreeSet::new();
         let mut unmatched = Vec::new();
         for &source in &task.sources {
-            let (unit, before) = (plan.sources[source].unit, self.jobs.len());
-            let mut label = None;
-            for index in loaded.ranges[source].clone() {
-                let image = &loaded.images[index];
-                if only.is_none_or(|only| only == image.arch()) {
-                    searched.insert(image.arch());
-                    label = label.or(Some(image.label()));
-                    let job = |found| Job { image: index, found, contract, unit };
-                    self.jobs.extend(image.find(&pattern).into_iter().map(job));
-                }
+            let range = loaded.ranges[source].clone();
+            let images = &loaded.images[range.clone()];
+            let Some(sample) = images.iter().find(|image| applies(image)) else { continue };
+            searched.extend(images.iter().filter(|image| applies(image)).map(Image::arch));
+            let mut matches = image::find_in(images, &pattern);
+            matches.retain(|(index, _)| applies(&images[*index]));
+            if matches.is_empty() {
+                unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
             }
-            unmatched.extend(label.filter(|_| self.jobs.len() == before));
+            let unit = plan.sources[source].unit;
+            let job = |(index, found)| Job { image: range.start + index, found, contract, unit };
+            self.jobs.extend(matches.into_iter().map(job));
         }
         match only {
             Some(only) if searched.is_empty() => self.not_applicable(contract, only),
@@ -147,7 +158,7 @@ impl<'a> Search<'a> {
         contract: &Contract,
         first_job: usize,
         mut arches: BTreeSet<Arch>,
-        unmatched: &[&str],
+        unmatched: &[String],
     ) {
         let function = text::escape(&contract.function);
         for job in &self.jobs[first_job..] {
@@ -158,7 +169,6 @@ impl<'a> Search<'a> {
                 0 => String::new(),
                 count => format!(" or {}", text::count(count, "other file")),
             };
-            let label = text::escape(label);
             self.notices.push(format!("nothing matches `{function}` in {label}{others}"));
         }
         self.skipped.extend(arches.into_iter().map(|arch| Skipped {
