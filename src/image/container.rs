@@ -11,11 +11,12 @@ use object::read::macho::{FatArch, MachOFatFile};
 
 use super::error::{LoadError, Problem, file_part};
 use super::identify::{Identity, identify, is_thin_archive};
-use super::{Image, Origin, elf};
+use super::{Image, Origin, elf, macho};
 
 /// What the images of one file share.
 #[derive(Default)]
 pub(super) struct Remarks {
+    pub label: String,
     pub skipped: Vec<String>,
     pub is_rlib: bool,
 }
@@ -83,7 +84,7 @@ impl<'data> Collector<'data> {
     ) -> Result<Vec<(Origin<'data>, Level)>, Problem> {
         match (identify(origin.data)?, level) {
             (Identity::Elf(arch), _) => self.images.push(elf::load(origin, arch)?),
-            (Identity::MachO(_), _) => return Err(Problem::Foreign("Mach-O".to_owned())),
+            (Identity::MachO(arch), _) => self.images.push(macho::load(origin, arch)?),
             (Identity::Archive, Level::File | Level::Slice) => return self.members(&origin),
             (Identity::Universal32, Level::File) => return slices::<FatArch32>(&origin),
             (Identity::Universal64, Level::File) => return slices::<FatArch64>(&origin),
@@ -119,9 +120,13 @@ impl<'data> Collector<'data> {
             });
         }
         let skipped = self.skipped.into_iter().map(|(piece, why)| why.in_file(&piece).to_string());
-        let remarks = Arc::new(Remarks { skipped: skipped.collect(), is_rlib: self.is_rlib });
+        let remarks = Arc::new(Remarks {
+            label: label.to_owned(),
+            skipped: skipped.collect(),
+            is_rlib: self.is_rlib,
+        });
         for image in &mut self.images {
-            image.archive = Arc::clone(&remarks);
+            image.container = Arc::clone(&remarks);
         }
         Ok(self.images)
     }

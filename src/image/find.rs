@@ -1,9 +1,10 @@
 //! Finds functions by name, pattern or address.
 
 use super::names::{Closeness, NamePattern};
-use super::sections::Content;
-use super::symbols::Symbol;
+
+use super::symbols::{Symbol, SymbolKind};
 use super::{Format, Function, Image};
+use crate::arch::Arch;
 
 /// A function that a pattern matched.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +20,7 @@ pub(crate) fn find_in(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize
     let found = images.iter().enumerate();
     let found: Vec<_> =
         found.filter_map(|(index, image)| Some((index, image.closest(pattern)?))).collect();
-    let best = crate::arch::Arch::ALL.map(|arch| {
+    let best = Arch::ALL.map(|arch| {
         let of_arch = found.iter().filter(|(index, _)| images[*index].arch == arch);
         (arch, of_arch.map(|(_, (closeness, _))| *closeness).min())
     });
@@ -61,8 +62,7 @@ impl Image<'_> {
             let range = self.function_range(symbol.address)?;
             // A label inside a function is an entry point only to someone who spells it out.
             let is_entry = range.start == symbol.address
-                || (closeness == Closeness::Exact
-                    && symbol.kind == super::symbols::SymbolKind::Label);
+                || (closeness == Closeness::Exact && symbol.kind == SymbolKind::Label);
             is_entry.then_some((closeness, symbol.address..range.end, name))
         });
         let mut hits: Vec<_> = hits.collect();
@@ -79,12 +79,8 @@ impl Image<'_> {
     /// The functions that hold the address that objdump prints as `shown`. In an object every
     /// section starts at zero, so there can be several.
     fn by_address(&self, shown: u64) -> Option<(Closeness, Vec<Match>)> {
-        let code = self.sections.iter().filter(|section| section.content == Content::Code);
-        let matches = code.filter_map(|section| {
-            let address =
-                section.range.start.checked_add(shown.checked_sub(section.display_start)?)?;
-            let function =
-                section.range.contains(&address).then(|| self.function_containing(address))??;
+        let matches = self.code_displayed_at(shown).filter_map(|address| {
+            let function = self.function_containing(address)?;
             let unnamed = || format!("{:#x}", self.display_address(function.range.start));
             Some(Match { name: function.names.first().cloned().unwrap_or_else(unnamed), function })
         });

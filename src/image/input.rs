@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use super::error::{LoadError, Problem};
 use super::{Image, Origin, container};
@@ -57,6 +57,16 @@ impl Input {
     /// One image for a plain file, and one for each member or slice of an archive or universal file.
     pub fn images(&self) -> Result<Vec<Image<'_>>, LoadError> {
         container::images(self.origin(), self.thin_members.iter().map(Input::origin).collect())
+    }
+
+    /// Gives back the memory of the pages that have been read. They are read again if needed.
+    pub fn release_pages(&self) {
+        if let Bytes::Mapped(map) = &self.bytes {
+            // SAFETY: the mapping is a file's, shared and never written, so its pages come back the same.
+            let advice = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+            // It is only advice, and a refusal changes nothing.
+            drop(advice);
+        }
     }
 
     fn origin(&self) -> Origin<'_> {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::Image;
 use super::elf::DynamicRelocations;
 use super::link::Applied;
 use super::sections::{Access, Content};
+use super::{FileKind, Image};
 
 /// How the bytes in memory differ from those of the sections.
 pub(super) enum Fixups<'data> {
@@ -34,6 +34,11 @@ impl Image<'_> {
         self.sections.at(address).filter(|s| s.content != Content::Data)?.bytes_from(address)
     }
 
+    /// The bytes from `address` to the end of its section, before the loader has written to them.
+    pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        self.sections.bytes_from(address)
+    }
+
     /// The bytes from `address` to the end of its section, if that is read-only from the start.
     pub fn read_only_at(&self, address: u64) -> Option<&[u8]> {
         self.sections.at(address).filter(|s| s.access == Access::Constant)?.bytes_from(address)
@@ -49,9 +54,18 @@ impl Image<'_> {
             (Patch::Unknown, _) | (_, Access::Writable) => None,
             (Patch::Pointer(value), _) => Some(value),
             (Patch::Untouched, Access::Constant) => self.stored_value(address, size),
-            (Patch::Untouched, Access::AfterStartUp) => self
-                .stored_value(address, size)
-                .filter(|value| size == 8 && self.is_address(*value)),
+            (Patch::Untouched, Access::AfterStartUp) => {
+                self.stored_pointer(address).filter(|_| size == 8)
+            }
+        }
+    }
+
+    /// As [`Image::initial_pointer_at`], but only where those bytes are an address and not a number.
+    pub fn pointer_at(&self, address: u64) -> Option<u64> {
+        match self.patch(address..address.checked_add(8)?) {
+            Patch::Slot(value) | Patch::Pointer(value) => Some(value),
+            Patch::Untouched => self.stored_pointer(address),
+            Patch::Unknown => None,
         }
     }
 
@@ -93,11 +107,19 @@ impl Image<'_> {
         Some(u64::from_le_bytes(value))
     }
 
-    fn is_address(&self, value: u64) -> bool {
-        value != 0
-            && (self.sections.at(value).is_some()
-                || self.imports.containing(value).is_some()
-                || self.ifunc_resolver(value).is_some())
+    /// A pointer that is whole in the file. Where no relocation marks it, its value must tell.
+    fn stored_pointer(&self, address: u64) -> Option<u64> {
+        let value = self.stored_value(address, 8)?;
+        let is_pointer = match &self.fixups {
+            Fixups::Dynamic(relocations) if relocations.is_packed_relative(address) => true,
+            _ if self.kind == FileKind::Object || self.is_position_dependent => {
+                self.sections.at(value).is_some()
+                    || self.imports.containing(value).is_some()
+                    || self.ifunc_resolver(value).is_some()
+            }
+            _ => false,
+        };
+        is_pointer.then_some(value)
     }
 }
 

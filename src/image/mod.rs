@@ -9,11 +9,12 @@
 //! | --- | --- |
 //! | `input`, `identify`, `container` | Read a file, say what it is, and take archives apart |
 //! | `elf`, `macho`, `link` | Fill in an [`Image`] |
-//! | `sections`, `symbols`, `imports`, `unwind` | Its tables |
+//! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind` | Its tables |
 //! | `memory`, `functions`, `find`, `explain`, `debug_info` | Questions about it |
 //! | `names` | Demangling and patterns |
 
 mod container;
+mod debug_info;
 mod elf;
 mod error;
 mod explain;
@@ -23,16 +24,19 @@ mod identify;
 mod imports;
 mod input;
 mod link;
+mod macho;
 mod memory;
 mod names;
 mod sections;
 mod symbols;
+mod thread_locals;
 mod unwind;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use debug_info::{DebugInfo, Frame, InlinedCopy, Location, SourceMap};
 pub(crate) use error::LoadError;
 pub(crate) use explain::explain_missing;
 pub(crate) use find::{Match, find_in};
@@ -91,7 +95,9 @@ pub(crate) struct Image<'data> {
     data_in_code: Vec<Range<u64>>,
     libraries: Libraries,
     is_stripped: bool,
-    archive: Arc<container::Remarks>,
+    is_position_dependent: bool,
+    thread_block: thread_locals::Block,
+    container: Arc<container::Remarks>,
 }
 
 impl<'data> Image<'data> {
@@ -111,7 +117,9 @@ impl<'data> Image<'data> {
             data_in_code: Vec::new(),
             libraries: Libraries::default(),
             is_stripped: false,
-            archive: Arc::default(),
+            is_position_dependent: false,
+            thread_block: Default::default(),
+            container: Arc::default(),
         }
     }
 
@@ -125,6 +133,11 @@ impl<'data> Image<'data> {
 
     pub fn kind(&self) -> FileKind {
         self.kind
+    }
+
+    /// Whether it is an executable for one load address, whose code may hold absolute addresses.
+    pub fn is_position_dependent(&self) -> bool {
+        self.is_position_dependent
     }
 
     /// The file as people write it: `a.o`, `libm.a(sin.o)`.
@@ -148,6 +161,6 @@ impl<'data> Image<'data> {
 
     /// A sentence for each member or slice of the same file that may hold code but cannot be read.
     pub fn skipped_members(&self) -> &[String] {
-        &self.archive.skipped
+        &self.container.skipped
     }
 }

@@ -112,6 +112,16 @@ impl Image<'_> {
         section.map_or(address, |s| s.display_start.wrapping_add(address - s.range.start))
     }
 
+    /// The addresses of code that objdump prints as `shown`.
+    pub(super) fn code_displayed_at(&self, shown: u64) -> impl Iterator<Item = u64> {
+        let code = self.sections.iter().filter(|section| section.content == Content::Code);
+        code.filter_map(move |section| {
+            let address =
+                section.range.start.checked_add(shown.checked_sub(section.display_start)?)?;
+            section.range.contains(&address).then_some(address)
+        })
+    }
+
     /// The name and addresses of the section that holds `address`.
     pub fn section_at(&self, address: u64) -> Option<(&str, Range<u64>)> {
         self.sections.at(address).map(|section| (&*section.name, section.range.clone()))

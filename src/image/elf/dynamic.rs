@@ -12,6 +12,7 @@ use crate::image::Libraries;
 use crate::image::error::{Problem, file_part};
 use crate::image::sections::address_range;
 use crate::image::symbols::{string_at, text};
+use crate::image::thread_locals::Block;
 
 /// A `PT_LOAD` segment.
 pub(super) struct Mapping<'data> {
@@ -112,8 +113,21 @@ impl<'data> Dynamic<'data> {
         Ok([items(self.table(elf::DT_RELA, elf::DT_RELASZ)?), items(plt)])
     }
 
-    /// Whether some relocations are in a form that is not read. `DT_RELR` needs no reading: at a
-    /// load address of zero it changes nothing.
+    /// The words of `DT_RELR`.
+    pub fn packed_relative(&self) -> Result<&'data [[u8; 8]], Problem> {
+        let (start, size) = match self.value(elf::DT_RELR) {
+            Some(_) => (elf::DT_RELR, elf::DT_RELRSZ),
+            None => (elf::DT_ANDROID_RELR, elf::DT_ANDROID_RELRSZ),
+        };
+        Ok(self.table(start, size)?.as_chunks().0)
+    }
+
+    pub fn thread_block(&self) -> Block {
+        let segment = self.segments.iter().find(|segment| segment.p_type(LE) == elf::PT_TLS);
+        segment.map_or(Block::default(), |s| Block { size: s.p_memsz(LE), align: s.p_align(LE) })
+    }
+
+    /// Whether some relocations are in a form that is not read.
     pub fn has_unread_relocations(&self) -> bool {
         const DT_CREL: DynamicTag = DynamicTag(0x4000_0026);
         let unread = [elf::DT_REL, elf::DT_ANDROID_REL, elf::DT_ANDROID_RELA, DT_CREL];

@@ -17,7 +17,7 @@ use crate::image::memory::Fixups;
 use crate::image::sections::{Access, Content, Section, Sections, address_range};
 use crate::image::symbols::{Scope, Symbol, SymbolKind, text};
 use crate::image::unwind::Unwind;
-use crate::image::{FileKind, Format, Image, Origin};
+use crate::image::{FileKind, Format, Image, Origin, thread_locals};
 
 const FULL: u8 = 0;
 const DYNAMIC: u8 = 1;
@@ -33,7 +33,9 @@ pub(super) fn load<'data>(
     }
     let mut image = Image::empty(origin, arch, Format::Elf, FileKind::Shared);
     image.libraries = dynamic.libraries()?;
-    if file.header.e_type(LE) == elf::ET_EXEC
+    image.thread_block = dynamic.thread_block();
+    image.is_position_dependent = file.header.e_type(LE) == elf::ET_EXEC;
+    if image.is_position_dependent
         || dynamic.has_flag(elf::DT_FLAGS_1, elf::DF_1_PIE.0)
         || (dynamic.segment(elf::PT_INTERP).is_some() && image.libraries.soname.is_none())
     {
@@ -122,9 +124,13 @@ fn slice<'data>(mapping: &Mapping<'data>, range: Range<u64>, relro: &Range<u64>)
     }
 }
 
-fn has_address(entry: &Entry) -> bool {
-    // An undefined function with a value has a stub that is its address for the whole program.
-    entry.st_value(LE) != 0 && entry.st_type() != elf::STT_TLS && entry.st_shndx(LE) != elf::SHN_ABS
+fn address_of(entry: &Entry) -> Option<u64> {
+    match entry.st_value(LE) {
+        _ if entry.st_shndx(LE) == elf::SHN_ABS => None,
+        offset if entry.st_type() == elf::STT_TLS => thread_locals::address(offset),
+        0 => None,
+        address => Some(address),
+    }
 }
 
 fn gather<'data>(
@@ -134,8 +140,10 @@ fn gather<'data>(
 ) -> Gatherer<'data> {
     let [full, exported] = tables;
     let mut gatherer = Gatherer::new(tables);
-    for entry in full.entries.iter().filter(|entry| has_address(entry) && !is_undefined(entry)) {
-        gatherer.add(FULL, entry, entry.st_value(LE), static_scope(entry));
+    for entry in full.entries.iter().filter(|entry| !is_undefined(entry)) {
+        if let Some(address) = address_of(entry) {
+            gatherer.add(FULL, entry, address, static_scope(entry));
+        }
     }
     for (entry, is_old) in exported.entries.iter().zip(dynamic.old_versions()).skip(1) {
         let scope = match static_scope(entry) {
@@ -147,9 +155,11 @@ fn gather<'data>(
             Scope::Global => Scope::Exported,
             scope => scope,
         };
-        let is_stub = || !is_undefined(entry) || image.is_stub(entry.st_value(LE));
-        if has_address(entry) && is_stub() {
-            gatherer.add(DYNAMIC, entry, entry.st_value(LE), scope);
+        // An import has an address here if its stub stands for it throughout the program.
+        if let Some(address) =
+            address_of(entry).filter(|at| !is_undefined(entry) || image.is_stub(*at))
+        {
+            gatherer.add(DYNAMIC, entry, address, scope);
         }
     }
     gatherer

@@ -15,6 +15,7 @@ use crate::image::error::Problem;
 use crate::image::imports::Imports;
 use crate::image::memory::Patch;
 use crate::image::sections::merged;
+use crate::image::thread_locals;
 
 type Entry = Rela64<LE>;
 
@@ -29,6 +30,8 @@ enum Action {
     Slot,
     CallResolver,
     Descriptor,
+    ThreadModule,
+    ThreadOffset,
     Other,
 }
 
@@ -44,6 +47,11 @@ fn action(arch: Arch, entry: &Entry) -> Action {
             Action::CallResolver
         }
         (X86_64, elf::R_X86_64_TLSDESC) | (Aarch64, elf::R_AARCH64_TLSDESC) => Action::Descriptor,
+        (X86_64, elf::R_X86_64_DTPMOD64) | (Aarch64, elf::R_AARCH64_TLS_DTPMOD) => {
+            Action::ThreadModule
+        }
+        (X86_64, elf::R_X86_64_DTPOFF64 | elf::R_X86_64_TPOFF64)
+        | (Aarch64, elf::R_AARCH64_TLS_DTPREL | elf::R_AARCH64_TLS_TPREL) => Action::ThreadOffset,
         _ => Action::Other,
     }
 }
@@ -82,6 +90,9 @@ pub(in crate::image) struct DynamicRelocations<'data> {
     arch: Arch,
     /// The longest, which is costly to check for order, comes last.
     runs: Vec<Run<'data>>,
+    packed: &'data [[u8; 8]],
+    /// `packed` as sorted addresses, each with a bit for each of the words from it on.
+    unpacked: OnceLock<Vec<(u64, u64)>>,
     symbols: Table<'data>,
     /// Where the loader can write. Sorted and disjoint.
     writable: Vec<Range<u64>>,
@@ -124,6 +135,8 @@ impl<'data> DynamicRelocations<'data> {
                 .into_iter()
                 .map(|entries| Run { entries, sorted: OnceLock::new() })
                 .collect(),
+            packed: dynamic.packed_relative()?,
+            unpacked: OnceLock::new(),
             symbols,
             writable: merged(writable.map(|mapping| mapping.range.clone()).collect()),
             has_text_relocations: dynamic.value(elf::DT_TEXTREL).is_some()
@@ -139,9 +152,7 @@ impl<'data> DynamicRelocations<'data> {
             return Patch::Untouched;
         }
         let is_word = range.end - range.start == 8;
-        let guess = self.runs.iter().find_map(|run| run.guess(range.start));
-        let guess = guess.filter(|entry| action(self.arch, entry) != Action::Nothing);
-        match guess.or_else(|| self.overlapping(&range)) {
+        match self.entry_over(&range) {
             Some(entry) if is_word && place(entry) == range.start => {
                 self.value(entry, imports).unwrap_or(Patch::Unknown)
             }
@@ -154,6 +165,36 @@ impl<'data> DynamicRelocations<'data> {
         self.can_write(&range) && (!self.is_complete || self.overlapping(&range).is_some())
     }
 
+    /// Whether `DT_RELR` marks the word at `address`. At a load address of zero it changes nothing.
+    pub fn is_packed_relative(&self, address: u64) -> bool {
+        let runs = self.unpacked.get_or_init(|| unpack(self.packed));
+        let run = runs[..runs.partition_point(|(start, _)| *start <= address)].last();
+        run.is_some_and(|(start, bits)| {
+            let distance = address - start;
+            distance.is_multiple_of(8) && distance / 8 < 63 && bits >> (distance / 8) & 1 == 1
+        })
+    }
+
+    /// The made-up address of the thread-local variable that the slot describes. A module's slot
+    /// with no symbol leaves the offset to the next word.
+    pub fn thread_local(
+        &self,
+        slot: u64,
+        imports: &Imports<'_>,
+        next_word: impl Fn() -> Option<u64>,
+    ) -> Option<u64> {
+        let entry = self.entry_over(&(slot..slot.checked_add(8)?)).filter(|e| place(e) == slot)?;
+        let addend = entry.r_addend.get(LE) as u64;
+        match (action(self.arch, entry), entry.r_sym(LE, false)) {
+            (Action::ThreadModule, 0) => thread_locals::address(next_word()?),
+            (Action::ThreadOffset | Action::Descriptor, 0) => thread_locals::address(addend),
+            (Action::ThreadModule | Action::ThreadOffset | Action::Descriptor, _) => {
+                Some(self.symbol_address(entry, imports)?.wrapping_add(addend))
+            }
+            _ => None,
+        }
+    }
+
     /// The resolvers that the loader calls, in the order of their slots.
     pub(super) fn resolvers(&self) -> Vec<u64> {
         let entries = self.runs.iter().flat_map(Run::sorted);
@@ -164,6 +205,12 @@ impl<'data> DynamicRelocations<'data> {
     fn can_write(&self, range: &Range<u64>) -> bool {
         let next = self.writable.get(self.writable.partition_point(|w| w.end <= range.start));
         self.has_text_relocations || next.is_some_and(|writable| overlap(writable, range))
+    }
+
+    fn entry_over(&self, range: &Range<u64>) -> Option<&Entry> {
+        let guess = self.runs.iter().find_map(|run| run.guess(range.start));
+        let guess = guess.filter(|entry| action(self.arch, entry) != Action::Nothing);
+        guess.or_else(|| self.overlapping(range))
     }
 
     fn overlapping(&self, range: &Range<u64>) -> Option<&Entry> {
@@ -189,7 +236,7 @@ impl<'data> DynamicRelocations<'data> {
             Action::Absolute => bound().map(Patch::Pointer),
             Action::Slot => bound().map(Patch::Slot),
             Action::CallResolver => imports.picked_by(addend).map(Patch::Pointer),
-            Action::Nothing | Action::Descriptor | Action::Other => None,
+            _ => None,
         }
     }
 
@@ -197,10 +244,25 @@ impl<'data> DynamicRelocations<'data> {
         let symbol = self.symbols.entries.get(entry.r_sym(LE, false) as usize)?;
         match symbol.st_type() {
             _ if is_undefined(symbol) => imports.address_of(self.symbols.name(symbol)),
+            elf::STT_TLS => thread_locals::address(symbol.st_value(LE)),
             elf::STT_GNU_IFUNC => imports.picked_by(symbol.st_value(LE)),
             _ => Some(symbol.st_value(LE)),
         }
     }
+}
+
+/// An even word is an address. An odd one is a bitmap of the 63 words after those already covered.
+fn unpack(words: &[[u8; 8]]) -> Vec<(u64, u64)> {
+    let mut next = 0_u64;
+    let runs = words.iter().map(|word| {
+        let word = u64::from_le_bytes(*word);
+        let (start, bits, count) = if word & 1 == 0 { (word, 1, 1) } else { (next, word >> 1, 63) };
+        next = start.wrapping_add(8 * count);
+        (start, bits)
+    });
+    let mut runs: Vec<_> = runs.collect();
+    runs.sort_unstable();
+    runs
 }
 
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {

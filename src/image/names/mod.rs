@@ -4,10 +4,13 @@ mod demangle;
 mod glob;
 mod needles;
 mod pattern;
+mod resemblance;
 mod spellings;
 mod suffix;
 
 pub(crate) use demangle::demangle;
 pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;
+pub(super) use resemblance::Resemblance;
 pub(crate) use suffix::cold_part_owner;
+pub(super) use suffix::{Role, split as split_suffix};

@@ -1,0 +1,147 @@
+//! Source lines and inlined frames, from DWARF. Damaged debug information gives no answer, never
+//! an error: nothing that asmgate proves rests on it.
+
+mod detached;
+mod inlined;
+mod load;
+
+use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
+use object::{Object as _, ObjectSection as _};
+
+pub(crate) use inlined::InlinedCopy;
+
+use super::input::Bytes;
+use super::symbols::text;
+use super::{FileKind, Format, Image};
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Frame {
+    /// Its symbol, still mangled; or its plain name where the compiler recorded no symbol.
+    pub function: Option<String>,
+    /// The place in this function: for all but the innermost frame, that of the inlined call.
+    pub location: Option<Location>,
+}
+
+/// The debug sections of one image, decompressed and relocated. It is `Sync`.
+pub(crate) struct DebugInfo<'a> {
+    image: &'a Image<'a>,
+    detached: Option<Bytes>,
+    sections: DwarfSections<load::Stored>,
+}
+
+/// Answers questions about addresses. It caches what it parses, so make one for each thread.
+pub(crate) struct SourceMap<'a> {
+    image: &'a Image<'a>,
+    context: addr2line::Context<Reader<'a>>,
+}
+
+impl Image<'_> {
+    /// Its debug information, from the file itself or from the detached file that it names.
+    pub fn debug_info(&self) -> Option<DebugInfo<'_>> {
+        let file = object::File::parse(self.origin.data).ok()?;
+        if file.section_by_name(".debug_info").is_some() {
+            return Some(DebugInfo {
+                image: self,
+                detached: None,
+                sections: load::sections(&file, self)?,
+            });
+        }
+        let detached = detached::find(&file, self.path())?;
+        let sections = load::sections(&object::File::parse(&*detached).ok()?, self)?;
+        Some(DebugInfo { image: self, detached: Some(detached), sections })
+    }
+
+    /// The tools that made it, as `.comment` or else the debug information names them.
+    pub fn producer(&self) -> Option<String> {
+        let file = object::File::parse(self.origin.data).ok()?;
+        let comment =
+            file.section_by_name(".comment").and_then(|s| s.data().ok()).unwrap_or_default();
+        let mut tools: Vec<_> =
+            comment.split(|byte| *byte == 0).filter(|s| !s.is_empty()).map(text).collect();
+        tools.sort();
+        tools.dedup();
+        // A detached or linked file's sections may be large, and compressed.
+        let from_dwarf =
+            || (self.kind == FileKind::Object).then(|| self.debug_info()?.producer())?;
+        if tools.is_empty() { from_dwarf() } else { Some(tools.join("; ")) }
+    }
+
+    /// An ELF object's DWARF is relocated to match the image. A Mach-O object's is right as it is,
+    /// for the addresses that the file gives its sections.
+    fn has_own_dwarf_addresses(&self) -> bool {
+        (self.format, self.kind) == (Format::MachO, FileKind::Object)
+    }
+
+    fn dwarf_address(&self, address: u64) -> u64 {
+        if self.has_own_dwarf_addresses() { self.display_address(address) } else { address }
+    }
+
+    /// The image's address for the code that DWARF puts at `address`. Discarded code has none.
+    fn code_from_dwarf(&self, address: u64) -> Option<u64> {
+        if self.has_own_dwarf_addresses() {
+            self.code_displayed_at(address).next()
+        } else {
+            self.sections.code_at(address).map(|_| address)
+        }
+    }
+}
+
+impl DebugInfo<'_> {
+    fn dwarf(&self) -> Dwarf<Reader<'_>> {
+        let file = self.detached.as_deref().unwrap_or(self.image.origin.data);
+        self.sections.borrow(|section| EndianSlice::new(section.bytes(file), LittleEndian))
+    }
+
+    pub fn source_map(&self) -> Option<SourceMap<'_>> {
+        Some(SourceMap {
+            image: self.image,
+            context: addr2line::Context::from_dwarf(self.dwarf()).ok()?,
+        })
+    }
+
+    fn producer(&self) -> Option<String> {
+        let dwarf = self.dwarf();
+        let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+        let value = unit.entries().next_dfs().ok()??.attr_value(gimli::DW_AT_producer)?;
+        Some(dwarf.attr_string(&unit, value).ok()?.to_string_lossy().into_owned())
+    }
+}
+
+impl SourceMap<'_> {
+    /// The source line of the instruction at `address`.
+    pub fn location(&self, address: u64) -> Option<Location> {
+        location(self.context.find_location(self.image.dwarf_address(address)).ok()??)
+    }
+
+    /// The functions that the instruction at `address` is in, innermost first. All but the last
+    /// were inlined.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        if let Ok(mut found) =
+            self.context.find_frames(self.image.dwarf_address(address)).skip_all_loads()
+        {
+            while let Ok(Some(frame)) = found.next() {
+                let function = frame.function.and_then(|f| Some(f.raw_name().ok()?.into_owned()));
+                frames.push(Frame { function, location: frame.location.and_then(location) });
+            }
+        }
+        if frames.is_empty() {
+            frames.extend(
+                self.location(address).map(|at| Frame { function: None, location: Some(at) }),
+            );
+        }
+        frames
+    }
+}
+
+fn location(found: addr2line::Location<'_>) -> Option<Location> {
+    Some(Location { file: found.file?.to_owned(), line: found.line.filter(|line| *line != 0)? })
+}

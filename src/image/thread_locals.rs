@@ -1,0 +1,43 @@
+//! Names for a linked ELF file's thread-local variables, which have offsets and no addresses.
+
+use super::Image;
+use super::memory::Fixups;
+use super::sections::MADE_UP_ADDRESSES;
+use crate::arch::Arch;
+
+/// Each variable's symbol is put at this address plus its offset in the file's block.
+pub(super) const BLOCK_START: u64 = 3 * MADE_UP_ADDRESSES;
+
+/// The `PT_TLS` segment.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Block {
+    pub size: u64,
+    pub align: u64,
+}
+
+pub(super) fn address(offset: u64) -> Option<u64> {
+    (offset < MADE_UP_ADDRESSES).then(|| BLOCK_START + offset)
+}
+
+impl Image<'_> {
+    /// A made-up address, for [`Image::symbol_containing`], of the variable of an executable that
+    /// is at `offset` from the thread pointer.
+    pub fn thread_local_at(&self, offset: i64) -> Option<u64> {
+        let Block { size, align } = self.thread_block;
+        // x86_64 puts the block just below the pointer, and aarch64 after two words above it.
+        let offset = match self.arch {
+            Arch::X86_64 => {
+                size.checked_next_multiple_of(align.max(1))?.checked_add_signed(offset)?
+            }
+            Arch::Aarch64 => u64::try_from(offset).ok()?.checked_sub(align.max(16))?,
+        };
+        address(offset).filter(|_| offset < size && self.kind == super::FileKind::Executable)
+    }
+
+    /// The same for the variable, perhaps an import, that the GOT slot at `slot` describes.
+    pub fn thread_local_of_slot(&self, slot: u64) -> Option<u64> {
+        let Fixups::Dynamic(relocations) = &self.fixups else { return None };
+        relocations
+            .thread_local(slot, &self.imports, || self.initial_pointer_at(slot.checked_add(8)?))
+    }
+}
