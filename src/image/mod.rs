@@ -29,6 +29,8 @@ mod memory;
 mod names;
 mod sections;
 mod symbols;
+#[cfg(test)]
+mod tests;
 mod thread_locals;
 mod unwind;
 

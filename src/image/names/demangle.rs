@@ -2,17 +2,16 @@
 
 use std::fmt::{self, Write};
 
-use cpp_demangle::{BorrowedSymbol, DemangleOptions, ParseOptions};
+use cpp_demangle::DemangleOptions;
 
-use super::suffix;
+use super::{cpp, suffix};
 
 /// Back-references let a short symbol stand for an enormous name. Such a symbol stays mangled.
 const MAX_DEMANGLED_BYTES: usize = 1 << 16;
-const MAX_CPP_DEPTH: u32 = 192;
 
 pub(super) enum Parsed<'a> {
     Rust(rustc_demangle::Demangle<'a>),
-    Cpp(Box<BorrowedSymbol<'a>>),
+    Cpp,
     Plain,
 }
 
@@ -23,13 +22,7 @@ pub(super) fn parse(symbol: &str) -> Parsed<'_> {
     {
         return Parsed::Rust(rust);
     }
-    let options = ParseOptions::default().recursion_limit(MAX_CPP_DEPTH);
-    if symbol.starts_with("_Z")
-        && let Ok(cpp) = BorrowedSymbol::new_with_options(symbol.as_bytes(), &options)
-    {
-        return Parsed::Cpp(Box::new(cpp));
-    }
-    Parsed::Plain
+    if symbol.starts_with("_Z") { Parsed::Cpp } else { Parsed::Plain }
 }
 
 /// Whether it has the form `_ZN...17h<16 hex digits>E`.
@@ -40,24 +33,24 @@ fn has_legacy_rust_hash(symbol: &str) -> bool {
 }
 
 #[derive(Default)]
-struct Bounded(String);
+pub(super) struct Bounded(pub String);
+
+impl Bounded {
+    pub fn is_full(&self) -> bool {
+        self.0.len() > MAX_DEMANGLED_BYTES
+    }
+}
 
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > MAX_DEMANGLED_BYTES { Err(fmt::Error) } else { Ok(()) }
+        if self.is_full() { Err(fmt::Error) } else { Ok(()) }
     }
 }
 
 pub(super) fn rust_text(text: fmt::Arguments<'_>) -> Option<String> {
     let mut out = Bounded::default();
     out.write_fmt(text).ok().map(|()| out.0)
-}
-
-pub(super) fn cpp_text(symbol: &BorrowedSymbol<'_>, options: DemangleOptions) -> Option<String> {
-    let mut out = Bounded::default();
-    let options = options.recursion_limit(MAX_CPP_DEPTH);
-    symbol.structured_demangle(&mut out, &options).ok().map(|()| out.0)
 }
 
 /// A symbol as people read it, with no Rust hash.
@@ -67,10 +60,9 @@ pub(crate) fn demangle(symbol: &str) -> String {
     let suffix = &symbol[stem.len()..];
     let text = match parse(stem) {
         Parsed::Rust(rust) => rust_text(format_args!("{rust:#}{suffix}")),
-        Parsed::Cpp(cpp) if suffix.is_empty() => cpp_text(&cpp, DemangleOptions::new()),
-        Parsed::Cpp(cpp) => {
-            cpp_text(&cpp, DemangleOptions::new()).map(|text| format!("{text} [clone {suffix}]"))
-        }
+        Parsed::Cpp => cpp::texts(stem, [DemangleOptions::new()]).map(|[text]| {
+            if suffix.is_empty() { text } else { format!("{text} [clone {suffix}]") }
+        }),
         Parsed::Plain => None,
     };
     text.unwrap_or_else(|| symbol.to_owned())

@@ -1,5 +1,6 @@
 //! Symbols as people write them: demangling, compilers' suffixes, and patterns. Knows no files.
 
+mod cpp;
 mod demangle;
 mod glob;
 mod needles;

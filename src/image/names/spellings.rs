@@ -2,7 +2,8 @@
 
 use cpp_demangle::DemangleOptions;
 
-use super::demangle::{Parsed, cpp_text, parse, rust_text};
+use super::cpp;
+use super::demangle::{Parsed, parse, rust_text};
 
 /// The demangled forms of a symbol. There are none for a C name.
 #[derive(Default)]
@@ -17,7 +18,7 @@ impl Spellings {
     pub fn of(symbol: &str) -> Spellings {
         match parse(symbol) {
             Parsed::Rust(rust) => Spellings::of_rust(&rust),
-            Parsed::Cpp(cpp) => Spellings::of_cpp(&cpp, symbol.contains('.')),
+            Parsed::Cpp => Spellings::of_cpp(symbol),
             Parsed::Plain => None,
         }
         .unwrap_or_default()
@@ -32,15 +33,14 @@ impl Spellings {
         Some(Spellings { printed, shortened })
     }
 
-    fn of_cpp(symbol: &cpp_demangle::BorrowedSymbol<'_>, has_suffix: bool) -> Option<Spellings> {
-        let options = DemangleOptions::new();
-        let full = cpp_text(symbol, options)?;
+    fn of_cpp(symbol: &str) -> Option<Spellings> {
+        let whole = DemangleOptions::new();
+        let forms = [whole, whole.no_return_type(), whole.no_return_type().no_params()];
+        let [full, signature, name] = cpp::texts(symbol, forms)?;
         // A coroutine's `.resume` is another function, which the short forms would not show.
-        if has_suffix {
+        if symbol.contains('.') {
             return Some(Spellings { printed: vec![full], shortened: Vec::new() });
         }
-        let signature = cpp_text(symbol, options.no_return_type())?;
-        let name = cpp_text(symbol, options.no_return_type().no_params())?;
         let template = without_arguments(&name);
         let mut shortened = Vec::new();
         if let Some(qualified) = signature.strip_prefix(&name) {

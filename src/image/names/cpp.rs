@@ -1,0 +1,97 @@
+//! Runs the C++ demangler so that no symbol can overflow the stack or hang the program.
+//!
+//! Its frames take 25 KiB a level when it is not optimised, and its parser backtracks: each `CI1`
+//! after `_Z1f` doubles the time. A low limit on depth bounds both, and serves nearly every real
+//! name. A deeper name gets a thread with a large stack, and a deadline.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use cpp_demangle::error::Error;
+use cpp_demangle::{BorrowedSymbol, DemangleOptions, ParseOptions};
+
+use super::demangle::Bounded;
+
+const USUAL_DEPTH: u32 = 40;
+const MAX_DEPTH: u32 = 512;
+const LARGE_STACK_BYTES: usize = 32 << 20;
+/// Thousands of times what the longest real name takes.
+const DEADLINE: Duration = Duration::from_secs(2);
+
+/// A thread that misses its deadline cannot be stopped, so no other is started after it.
+static HAS_RUNAWAY_THREAD: AtomicBool = AtomicBool::new(false);
+
+/// The symbol's text under each set of options.
+pub(super) fn texts<const N: usize>(
+    symbol: &str,
+    forms: [DemangleOptions; N],
+) -> Option<[String; N]> {
+    match within_depth(symbol, forms, USUAL_DEPTH) {
+        Err(Error::TooMuchRecursion) if !HAS_RUNAWAY_THREAD.load(Ordering::Relaxed) => {
+            let symbol = symbol.to_owned();
+            let deep = move || within_depth(&symbol, forms, MAX_DEPTH).ok();
+            before_deadline(deep, DEADLINE, &HAS_RUNAWAY_THREAD)?
+        }
+        result => result.ok(),
+    }
+}
+
+fn before_deadline<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+    deadline: Duration,
+    is_late: &AtomicBool,
+) -> Option<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new()
+        .stack_size(LARGE_STACK_BYTES)
+        .spawn(move || sender.send(work()).is_ok())
+        .ok()?;
+    receiver.recv_timeout(deadline).inspect_err(|_| is_late.store(true, Ordering::Relaxed)).ok()
+}
+
+fn within_depth<const N: usize>(
+    symbol: &str,
+    forms: [DemangleOptions; N],
+    depth: u32,
+) -> Result<[String; N], Error> {
+    let options = ParseOptions::default().recursion_limit(depth);
+    let parsed = BorrowedSymbol::new_with_options(symbol.as_bytes(), &options)?;
+    let mut texts = [const { String::new() }; N];
+    for (text, form) in texts.iter_mut().zip(forms) {
+        let mut out = Bounded::default();
+        // Printing does not say why it failed. With room left, depth is the likely reason.
+        match parsed.structured_demangle(&mut out, &form.recursion_limit(2 * depth)) {
+            Ok(()) => *text = out.0,
+            Err(_) if out.is_full() => return Err(Error::Overflow),
+            Err(_) => return Err(Error::TooMuchRecursion),
+        }
+    }
+    Ok(texts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deep_name_is_demangled() {
+        let [text] = texts(&format!("_Z1f{}i", "P".repeat(200)), [DemangleOptions::new()]).unwrap();
+        assert_eq!(text, format!("f(int{})", "*".repeat(200)));
+    }
+
+    #[test]
+    fn the_usual_depth_cuts_backtracking_short() {
+        let symbol = format!("_Z1f{}", "CI1".repeat(60));
+        assert!(within_depth(&symbol, [DemangleOptions::new()], USUAL_DEPTH).is_err());
+    }
+
+    #[test]
+    fn late_work_is_abandoned() {
+        let (_keep_waiting, never) = mpsc::channel::<()>();
+        let is_late = AtomicBool::new(false);
+        assert_eq!(before_deadline(move || never.recv(), Duration::ZERO, &is_late), None);
+        assert!(is_late.into_inner());
+    }
+}
