@@ -85,7 +85,8 @@ impl Builder {
 
     /// Runs `lift`, and keeps its effects only if it reaches its end.
     pub fn attempt(&self, lift: impl FnOnce() -> Option<()>) -> bool {
-        let lifted = lift().is_some() && !self.out_of_temps.take();
+        let finished = lift().is_some();
+        let lifted = !self.out_of_temps.take() && finished;
         if !lifted {
             self.effects.borrow_mut().clear();
             self.flow.set(Flow::Next);

@@ -110,6 +110,16 @@ impl Builder {
         total
     }
 
+    /// Byte `index` of `table`, or zero past its end.
+    pub fn look_up(&self, table: &[Operand], index: Operand) -> Expr {
+        let bit = self.binary(BinaryOp::ShiftLeft, 8, index, Const(3));
+        // Every word but the right one is shifted by 64 or more, and gives zero.
+        Expr::Copy(self.sum(8, table.len() as u8, |word| {
+            let count = self.binary(BinaryOp::Sub, 8, bit, Const(u64::from(word) * 64));
+            self.binary(BinaryOp::ShiftRight, 8, lane(table, 8, word), count)
+        }))
+    }
+
     /// Writes the low `count` words of a vector register, all at once.
     pub fn write_register(&self, number: u16, count: u16, words: &[Operand]) {
         let overwritten_before = |value: Operand, word: u16| match value {

@@ -11,6 +11,8 @@ mod abi;
 mod builder;
 mod lanes;
 mod system_calls;
+#[cfg(test)]
+mod tests;
 mod x86_64;
 
 use capstone::Capstone;

@@ -22,8 +22,8 @@ impl Lift<'_> {
             "sub" => self.put(Expr::Binary(Sub, self.read(1)?, second(2)?)),
             "cmp" => self.set_flags(FlagSource::Subtract(self.read(0)?, second(1)?)),
             "subs" => self.subtract(self.read(1)?, second(2)?),
-            "cmn" => self.add(self.read(0)?, second(1)?, |sum| Some(ir.value(size, sum))),
-            "adds" => self.add(self.read(1)?, second(2)?, |sum| self.write(0, sum)),
+            "cmn" => self.add(self.read(0)?, second(1)?),
+            "adds" => self.add(self.read(1)?, second(2)?),
             "neg" => self.put(Expr::Binary(Sub, Const(0), second(1)?)),
             "negs" => self.subtract(Const(0), second(1)?),
             "movn" | "mvn" => self.put(Expr::Copy(ir.not(size, second(1)?))),
@@ -101,21 +101,18 @@ impl Lift<'_> {
         self.put(Expr::Binary(Sub, left, right))
     }
 
-    /// An addition that sets the flags. `keep` gives the sum a place.
-    fn add(
-        &self,
-        left: Operand,
-        right: Operand,
-        keep: impl FnOnce(Expr) -> Option<Operand>,
-    ) -> Option<()> {
-        let sum = Expr::Binary(Add, left, right);
+    /// `adds`, or `cmn`, which drops the sum.
+    fn add(&self, left: Operand, right: Operand) -> Option<()> {
+        let (size, sum, keeps_sum) =
+            (self.size(0)?, Expr::Binary(Add, left, right), self.name == "adds");
         match right {
             Const(amount) if amount != 0 => {
-                let negated = part(Const(amount.wrapping_neg()), 0, self.size(0)?);
+                let negated = part(Const(amount.wrapping_neg()), 0, size);
                 self.set_flags(FlagSource::Subtract(left, negated))?;
-                keep(sum).map(drop)
+                if keeps_sum { self.put(sum) } else { Some(()) }
             }
-            _ => self.set_flags(FlagSource::Result(keep(sum)?)),
+            _ if keeps_sum => self.set_flags(FlagSource::Result(self.write(0, sum)?)),
+            _ => self.set_flags(FlagSource::Result(self.ir.value(size, sum))),
         }
     }
 

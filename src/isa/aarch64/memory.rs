@@ -18,7 +18,9 @@ pub(super) struct Width {
 /// A mnemonic without the letters that give its width, and that width.
 pub(super) fn split_width(name: &str) -> (&str, Width) {
     let suffixes = [("sb", 1), ("sh", 2), ("sw", 4), ("b", 1), ("h", 2)];
-    let split = suffixes.into_iter().find_map(|(suffix, size)| {
+    // The `s` of `casb` belongs to its stem.
+    let skipped = if name.starts_with("cas") { 3 } else { 0 };
+    let split = suffixes.into_iter().skip(skipped).find_map(|(suffix, size)| {
         Some((name.strip_suffix(suffix)?, Width { size: Some(size), signed: suffix.len() == 2 }))
     });
     split.unwrap_or((name, Width::default()))

@@ -7,10 +7,10 @@ use crate::isa::is_listed;
 use crate::isa::lanes::register_words;
 
 /// The destination is made from the other operands.
-const REPLACING: &str = "cmeq cmge cmgt cmhi cmhs cmle cmlt cmtst smax smin umax umin smaxp sminp \
+const REPLACING: &str = "cmeq cmge cmgt cmhi cmhs cmle cmtst smax smin umax umin smaxp sminp \
     umaxp uminp smaxv sminv umaxv uminv sabd uabd sabdl uabdl sabdl2 uabdl2 shadd uhadd shsub \
     uhsub srhadd urhadd sqadd uqadd sqsub uqsub sqabs sqneg sshl ushl srshl urshl sqshl uqshl \
-    sqshlu sqrshl uqrshl srshr urshr sqdmulh sqrdmulh sqdmull sqdmull2 cls pmul pmull pmull2 tbl \
+    sqshlu sqrshl uqrshl srshr urshr sqdmulh sqrdmulh sqdmull sqdmull2 cls pmul pmull pmull2 \
     urecpe ursqrte aesmc aesimc sha1h rax1 sm3ss1 sm4ekey \
     fadd fsub fmul fdiv fnmul fabd faddp fmadd fmsub fnmadd fnmsub fmulx fcadd fmax fmin fmaxnm \
     fminnm fmaxp fminp fmaxnmp fminnmp fmaxv fminv fmaxnmv fminnmv fcmeq fcmge fcmgt fcmle fcmlt \
@@ -45,14 +45,14 @@ impl Lift<'_> {
 
     /// All that operand `index` may contribute.
     fn inputs(&self, index: usize) -> Vec<Operand> {
+        // `fmlal2` is written with the shape of the lower half, but reads the upper.
+        let is_as_written = !self.name.ends_with('2');
         match self.args[index] {
-            Arg::Vector(from) if from.index.is_none() => {
+            Arg::Vector(from) if from.index.is_none() && is_as_written => {
                 register_words(from.number, from.bytes()).to_vec()
             }
             Arg::Vector(from) => register_words(from.number, 16).to_vec(),
-            Arg::List { first, count } => (0..u16::from(count))
-                .flat_map(|member| register_words((first.number + member) % 32, 16))
-                .collect(),
+            Arg::List { .. } => self.list_words(index).unwrap_or_default().to_vec(),
             Arg::General { .. } => self.read(index).into_iter().collect(),
             _ => Vec::new(),
         }

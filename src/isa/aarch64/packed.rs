@@ -47,6 +47,8 @@ impl Lift<'_> {
             "ssra" => zip(Add, words(0)?, shifted(ShiftRightSigned)?),
             "sli" => self.shift_and_insert(ShiftLeft, to)?,
             "sri" => self.shift_and_insert(ShiftRight, to)?,
+            // Only ever against zero.
+            "cmlt" => zip(ShiftRightSigned, words(1)?, ir.splat(Const(63), to.size, to.bytes())),
             "cmeq" if self.arg(1) == self.arg(2) => ir.splat(ONES, 8, to.bytes()),
             _ => return self.lane_by_lane(to),
         })

@@ -40,6 +40,13 @@ impl Lift<'_> {
         }
     }
 
+    /// The registers of a list, joined.
+    pub(super) fn list_words(&self, index: usize) -> Option<Words> {
+        let Arg::List { first, count } = self.arg(index)? else { return None };
+        let member = |member| register_words((first.number + member) % 32, 16);
+        Some((0..u16::from(count)).flat_map(member).collect())
+    }
+
     /// An operand that is one number.
     pub(super) fn element(&self, index: usize) -> Option<Operand> {
         match self.arg(index)? {
@@ -87,6 +94,7 @@ impl Lift<'_> {
                 self.put_narrowed(|index| Expr::Copy(from.lane(index)))
             }
             "ext" => self.extract(),
+            "tbl" => self.look_up(),
             "rev16" => self.reverse(2),
             "rev32" => self.reverse(4),
             "rev64" => self.reverse(8),
@@ -114,6 +122,11 @@ impl Lift<'_> {
         self.put_words(
             &self.ir.gather(size, count, |index| lane(&joined, size, start / size + index)),
         )
+    }
+
+    fn look_up(&self) -> Option<()> {
+        let (table, indices) = (self.list_words(1)?, self.vector(2)?);
+        self.put_lanes(|index| self.ir.look_up(&table, indices.lane(index)))
     }
 
     /// Reverses the lanes within each unit of `bytes` bytes.

@@ -107,7 +107,7 @@ impl Lift<'_> {
                 let bytes =
                     ir.binary(ShiftRightSigned, 8, ir.widen(position, size, true), Const(3));
                 let step = ir.binary(And, 8, bytes, Const(u64::from(size).wrapping_neg()));
-                Some(ir.binary(Add, self.prefixes.address_size, self.address(memory), step))
+                Some(ir.binary(Add, self.prefixes.address_size(), self.address(memory), step))
             }
             _ => None,
         };

@@ -43,7 +43,7 @@ pub(super) fn may_transfer_control(mnemonic: &str) -> bool {
 impl Lift<'_> {
     pub(super) fn control(&self) -> Option<()> {
         // Processors disagree on 16-bit branches, and no compiler makes 16-bit pushes.
-        if self.prefixes.is_narrow {
+        if self.prefixes.is_narrow() {
             return None;
         }
         match self.name {
@@ -95,7 +95,7 @@ impl Lift<'_> {
     }
 
     fn branch_condition(&self) -> Option<Condition> {
-        let counter = Place::low(RCX, self.prefixes.address_size);
+        let counter = Place::low(RCX, self.prefixes.address_size());
         Some(match self.name {
             "jrcxz" | "jecxz" => Condition::Zero(counter),
             "loop" | "loope" | "loopne" => self.count_down(counter),

@@ -64,7 +64,7 @@ impl Lift<'_> {
     fn load_address(&self) -> Option<()> {
         let Arg::Memory(memory) = self.arg(1)? else { return None };
         let size = self.size(0)?;
-        if size <= self.prefixes.address_size {
+        if size <= self.prefixes.address_size() {
             return self.put(self.effective_address(memory, size));
         }
         self.put(Expr::Copy(self.ir.value(4, self.effective_address(memory, 4))))

@@ -10,6 +10,7 @@ mod masks;
 mod opaque;
 mod operands;
 mod packed;
+mod prefixes;
 mod registers;
 mod shuffles;
 mod strings;
@@ -17,7 +18,7 @@ mod system;
 mod vector;
 mod x87;
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 
 pub(super) use registers::register_name;
 
@@ -26,7 +27,8 @@ use super::builder::{Builder, part};
 use crate::ir::BinaryOp::{Add, ShiftLeft};
 use crate::ir::Operand::Const;
 use crate::ir::{Dest, Effect, Expr, Operand, Place, Reg};
-use operands::{Arg, Memory, Operands, Prefixes};
+use operands::{Arg, Memory, Operands};
+use prefixes::Prefixes;
 use registers::RSP;
 
 /// One instruction on its way into the IR.
@@ -36,21 +38,28 @@ struct Lift<'a> {
     name: &'a str,
     /// Whether the encoding is VEX or EVEX, which zeroes a vector register above its result.
     is_vex: bool,
-    prefixes: Prefixes,
+    prefixes: Prefixes<'a>,
     operands: Operands,
     /// The address of the memory operand, once it has been computed.
-    address: OnceCell<Operand>,
+    address: Cell<Option<Operand>>,
 }
 
 pub(super) fn lift(decoded: &Decoded, ir: &Builder) {
     let mnemonic = decoded.mnemonic.rsplit(' ').next().unwrap_or_default();
     let prefixes = Prefixes::scan(decoded.bytes);
+    if prefixes.conflict(mnemonic, decoded.operands) {
+        // Even the length is in doubt, so what follows cannot be trusted either.
+        return ir.unknown(Some(RSP), true);
+    }
     let end = decoded.address.wrapping_add(decoded.bytes.len() as u64);
     let lifted = ir.attempt(|| {
         let name = mnemonic.strip_prefix('v').unwrap_or(mnemonic);
-        let operands = Operands::parse(decoded.operands, end)?;
+        let mut operands = Operands::parse(decoded.operands, end)?;
+        if mnemonic == "vmovq" {
+            operands.rescale_displacement(&decoded.bytes[prefixes.len()..], 8);
+        }
         let is_vex = name.len() < mnemonic.len();
-        Lift { ir, name, is_vex, prefixes, operands, address: OnceCell::new() }.any()
+        Lift { ir, name, is_vex, prefixes, operands, address: Cell::new(None) }.any()
     });
     if !lifted {
         let moves_stack = decoded.operands.split(", ").any(registers::is_stack_pointer)
@@ -74,7 +83,11 @@ impl Lift<'_> {
     }
 
     fn first_of(&self, families: &[fn(&Self) -> Option<()>]) -> Option<()> {
-        families.iter().any(|family| self.ir.attempt(|| family(self))).then_some(())
+        let lifts = |family: &fn(&Self) -> Option<()>| {
+            self.address.set(None);
+            self.ir.attempt(|| family(self))
+        };
+        families.iter().any(lifts).then_some(())
     }
 
     fn args(&self) -> &[Arg] {
@@ -109,14 +122,16 @@ impl Lift<'_> {
     }
 
     fn address(&self, memory: Memory) -> Operand {
-        *self.address.get_or_init(|| {
-            let size = self.prefixes.address_size;
+        let address = self.address.get().unwrap_or_else(|| {
+            let size = self.prefixes.address_size();
             let offset = self.ir.value(size, self.effective_address(memory, size));
             match memory.segment {
                 Some(base) => self.ir.binary(Add, 8, Operand::Place(Place::word(base)), offset),
                 None => offset,
             }
-        })
+        });
+        self.address.set(Some(address));
+        address
     }
 
     /// An operand that fits in a word. An immediate is cut to the size of the first operand.

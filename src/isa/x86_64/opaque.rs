@@ -19,7 +19,7 @@ const LANEWISE_FLOAT: &str = "min max range scalef blendm";
 /// Floating-point stems with one source.
 const UNARY_FLOAT: &str = "rcp rsqrt rcp14 rsqrt14 getexp getmant reduce fpclass";
 /// Any word of the result may depend on any word of two sources.
-const BINARY: &str = "pshufb packsswb packssdw packuswb packusdw phaddsw phsubsw mpsadbw \
+const BINARY: &str = "packsswb packssdw packuswb packusdw phaddsw phsubsw mpsadbw \
     dbpsadbw pclmulqdq dpps dppd permb permw permd permq permps permpd permilps permilpd \
     aesenclast aesdeclast sha1rnds4 sha1nexte sha1msg1 sha1msg2 sha256msg1 sha256msg2 \
     gf2p8mulb gf2p8affineqb gf2p8affineinvqb pmultishiftqb pshufbitqmb";

@@ -1,4 +1,4 @@
-//! Reads an x86_64 instruction's operands from its Intel syntax, and its prefixes from its bytes.
+//! Reads an x86_64 instruction's operands from its Intel syntax.
 
 use smallvec::SmallVec;
 
@@ -71,6 +71,17 @@ impl Operands {
             }
         }
         Some(operands)
+    }
+
+    /// EVEX multiplies a one-byte displacement by the size of the access, and for `vmovq` the
+    /// decoder uses the wrong size. `encoding` has no prefixes and no immediate.
+    pub fn rescale_displacement(&mut self, encoding: &[u8], size: i64) {
+        let [0x62, _, _, _, _, 0x40..0x80, .., displacement] = *encoding else { return };
+        for arg in &mut self.args {
+            if let Arg::Memory(memory) = arg {
+                memory.displacement = (i64::from(displacement as i8) * size) as u64;
+            }
+        }
     }
 
     fn decorate(&mut self, decoration: &str) -> Option<()> {
@@ -149,28 +160,5 @@ impl Memory {
             }
         }
         Some(())
-    }
-}
-
-/// What the prefixes say that the text may leave out.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Prefixes {
-    /// `rep`, `repe` or `repne`.
-    pub repeats: bool,
-    /// Whether the operand size is overridden to 16 bits.
-    pub is_narrow: bool,
-    pub address_size: u8,
-}
-
-impl Prefixes {
-    pub fn scan(bytes: &[u8]) -> Prefixes {
-        let is_prefix = |byte: &&u8| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3);
-        let prefixes = &bytes[..bytes.iter().take_while(is_prefix).count()];
-        let has_rex_w = matches!(prefixes.last(), Some(0x48..=0x4f));
-        Prefixes {
-            repeats: prefixes.contains(&0xf2) || prefixes.contains(&0xf3),
-            is_narrow: prefixes.contains(&0x66) && !has_rex_w,
-            address_size: if prefixes.contains(&0x67) { 4 } else { 8 },
-        }
     }
 }

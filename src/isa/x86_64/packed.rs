@@ -5,7 +5,7 @@ use crate::ir::BinaryOp::{self, *};
 use crate::ir::Operand::Const;
 use crate::ir::{Expr, Operand, UnaryOp};
 use crate::isa::builder::{ONES, select_if_zero};
-use crate::isa::lanes::{Words, lane};
+use crate::isa::lanes::{Words, lane, lanewise, repeated};
 
 impl Lift<'_> {
     pub(super) fn packed(&self) -> Option<()> {
@@ -19,6 +19,7 @@ impl Lift<'_> {
             "pmuludq" => self.sum_of_products(4, 1, false),
             "pmuldq" => self.sum_of_products(4, 1, true),
             "pmaddwd" => self.sum_of_products(2, 2, true),
+            "pshufb" => self.shuffle_bytes(),
             "psadbw" => self.sum_of_differences(),
             "aesenc" => self.aes_round(1),
             "aesdec" => self.aes_round(3),
@@ -51,7 +52,8 @@ impl Lift<'_> {
             "plzcnt" => self.each_lane(size, |value| Expr::Unary(UnaryOp::LeadingZeros, value)),
             "pternlog" => self.ternary_logic(),
             "pcmpeq" if same_sources => self.put_words(&self.ir.splat(ONES, 8, self.width()?)),
-            "pcmpgt" if same_sources => self.put_words(&[]),
+            "pcmpgt" | "psubs" | "psubus" if same_sources => self.put_words(&[]),
+            "pcmpgt" => self.greater(size),
             _ => None,
         }
     }
@@ -108,6 +110,28 @@ impl Lift<'_> {
                 let factor = |of: &Words| ir.widen(lane(of, size, index * 2 + term), size, signed);
                 ir.binary(Mul, wide, factor(&left), factor(&right))
             }))
+        }))
+    }
+
+    /// All ones in each lane that is greater in the first source. This is how SSE2 extends signs.
+    fn greater(&self, size: u8) -> Option<()> {
+        let (ir, width, left, right) = (self.ir, self.width()?, self.previous()?, self.last()?);
+        self.put_words(&ir.lanes(8, width / 8, |word| {
+            let (left, right) = (lane(&left, 8, word), lane(&right, 8, word));
+            let difference = ir.value(8, lanewise(Sub, size, right, left));
+            let signs_differ = ir.binary(Xor, 8, left, right);
+            let overflow = ir.binary(And, 8, signs_differ, ir.binary(Xor, 8, difference, right));
+            let top_bit = Const(repeated(u64::from(size) * 8 - 1, size));
+            lanewise(ShiftRightSigned, size, ir.binary(Xor, 8, difference, overflow), top_bit)
+        }))
+    }
+
+    /// Each byte indexes its own 16-byte block, or with its top bit set gives zero.
+    fn shuffle_bytes(&self) -> Option<()> {
+        let (ir, table, indices) = (self.ir, self.previous()?, self.last()?);
+        self.put_words(&ir.lanes(1, self.width()?, |byte| {
+            let block = &table[usize::from(byte / 16 * 2)..][..2];
+            ir.look_up(block, ir.binary(And, 1, lane(&indices, 1, byte), Const(0x8f)))
         }))
     }
 

@@ -11,12 +11,12 @@ impl Lift<'_> {
     pub(super) fn string(&self) -> Option<()> {
         let has_segment =
             |arg: &Arg| matches!(arg, Arg::Memory(memory) if memory.segment.is_some());
-        if self.prefixes.address_size != 8 || self.args().iter().any(has_segment) {
+        if self.prefixes.address_size() != 8 || self.args().iter().any(has_segment) {
             return None;
         }
         let size = suffix_size(self.name)?;
         let stem = &self.name[..self.name.len() - 1];
-        if self.prefixes.repeats { self.repeated(stem, size) } else { self.once(stem, size) }
+        if self.prefixes.repeats() { self.repeated(stem, size) } else { self.once(stem, size) }
     }
 
     fn once(&self, stem: &str, size: u8) -> Option<()> {
