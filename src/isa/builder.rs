@@ -208,6 +208,11 @@ impl Builder {
         Expr::Binary(if negate_product { FloatSub } else { FloatAdd }, addend, product)
     }
 
+    /// One step of a CRC, which sees its state and its data only through their exclusive-or.
+    pub fn crc(&self, state: Operand, data: Operand) -> Operand {
+        self.value(4, Expr::Scramble(vec![self.binary(Xor, 8, part(state, 0, 4), data)]))
+    }
+
     pub fn opaque(&self, inputs: &[Operand]) -> Operand {
         self.value(8, Expr::Opaque(inputs.to_vec()))
     }

@@ -48,7 +48,7 @@ impl Builder {
                 let to = Dest { place: Place { reg, offset, size }, clears_rest: offset == 0 };
                 self.scoped(|| match compute(index) {
                     Expr::Copy(value) if size == 8 && !is_temp(value) => result = value,
-                    value => drop(self.assign(to, value)),
+                    value => _ = self.assign(to, value),
                 });
             }
             result

@@ -37,7 +37,7 @@ impl Lift<'_> {
                     b'h' => 2,
                     _ => 8,
                 };
-                Expr::Scramble(vec![source, part(self.read(2)?, 0, data_size)])
+                Expr::Copy(ir.crc(source, part(self.read(2)?, 0, data_size)))
             }
             _ => return None,
         })

@@ -133,10 +133,10 @@ impl Lift<'_> {
     fn write_system_register(&self) -> Option<()> {
         let (ir, value) = (self.ir, self.read(1)?);
         match self.system_register(0)?.as_str() {
-            "tpidr_el0" => drop(ir.set(THREAD_POINTER, Expr::Copy(value))),
+            "tpidr_el0" => _ = ir.set(THREAD_POINTER, Expr::Copy(value)),
             "nzcv" => ir.opaque_flags(&[value]),
             "fpcr" | "fpsr" => {
-                drop(ir.set(FLOAT_CONTROL, Expr::Opaque(vec![whole(FLOAT_CONTROL), value])))
+                ir.set(FLOAT_CONTROL, Expr::Opaque(vec![whole(FLOAT_CONTROL), value]));
             }
             _ => return None,
         }

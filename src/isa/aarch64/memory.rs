@@ -96,7 +96,7 @@ impl Lift<'_> {
             Arg::General { reg: Some(reg), .. } if !width.signed => {
                 ir.push(Effect::Load { to: clearing(reg, size), address });
             }
-            _ => drop(self.write(index, extended(ir.load(address, size), size, width.signed))?),
+            _ => _ = self.write(index, extended(ir.load(address, size), size, width.signed))?,
         }
         Some(())
     }

@@ -18,6 +18,8 @@ use crate::isa::abi::THREAD_POINTER;
 use crate::isa::lanes::repeated;
 use crate::isa::{Lifter, register_name};
 
+const RCX: Reg = Reg::general(1);
+
 struct Case {
     code: Vec<u8>,
     instruction: Instruction,
@@ -154,6 +156,9 @@ fn state_within_memory(
 /// The address of an access that does not lie within the state's memory.
 fn stray_access(processor: &Processor, instruction: &Instruction, state: &State) -> Option<Value> {
     let mut machine = processor.machine(state, 0);
+    // The size of a repeated string operation wraps around for a count that no memory could hold.
+    let is_repeated = instruction.operands.contains("[rdi]") && reads(instruction).contains(&RCX);
+    let runs_away = is_repeated && machine.registers[RCX.index()].bits >> 60 != 0;
     machine.run(instruction);
     let is_inside = |access: &Access| {
         // SVE's accesses are sized for the longest vectors, and qemu is given the shortest.
@@ -162,9 +167,8 @@ fn stray_access(processor: &Processor, instruction: &Instruction, state: &State)
         } else {
             access.size.bits
         };
-        // A repeat count so large that its size wraps to zero would run off the memory too.
         let starts = DATA.start..=DATA.end.saturating_sub(size);
-        size > 0 && access.address.known().is_some_and(|at| starts.contains(&at))
+        !runs_away && access.address.known().is_some_and(|at| starts.contains(&at))
     };
     machine.accesses.iter().find(|access| !is_inside(access)).map(|access| access.address)
 }

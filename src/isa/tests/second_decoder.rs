@@ -156,9 +156,9 @@ impl Pair<'_> {
         read.extend(flags(self.theirs.rflags_read()));
         written.extend(flags(self.theirs.rflags_modified()));
         match self.theirs.mnemonic() {
-            Mnemonic::Call => drop(written.remove(&Reg::general(4))),
-            Mnemonic::Rdfsbase => drop(read.insert(THREAD_POINTER)),
-            Mnemonic::Rdgsbase => drop(read.insert(SECOND_THREAD_POINTER)),
+            Mnemonic::Call => _ = written.remove(&Reg::general(4)),
+            Mnemonic::Rdfsbase => _ = read.insert(THREAD_POINTER),
+            Mnemonic::Rdgsbase => _ = read.insert(SECOND_THREAD_POINTER),
             _ => {}
         }
         let (our_reads, our_writes) =

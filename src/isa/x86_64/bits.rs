@@ -28,10 +28,7 @@ impl Lift<'_> {
             "blsi" | "blsr" | "blsmsk" => self.lowest_bit(),
             "bzhi" | "bextr" => self.bit_field(),
             "pdep" | "pext" => self.put(Expr::Opaque(vec![self.read(1)?, self.read(2)?])),
-            "crc32" => {
-                let inputs = vec![part(self.read(0)?, 0, 4), self.read(1)?];
-                self.put(Expr::Copy(self.ir.value(4, Expr::Scramble(inputs))))
-            }
+            "crc32" => self.put(Expr::Copy(self.ir.crc(self.read(0)?, self.read(1)?))),
             _ => None,
         }
     }

@@ -32,7 +32,7 @@ impl Lift<'_> {
             _ => return None,
         };
         match self.arg(0)? {
-            Arg::Register(place) => drop(ir.assign(clearing(place.reg, size), value)),
+            Arg::Register(place) => _ = ir.assign(clearing(place.reg, size), value),
             _ => self.put(value)?,
         }
         Some(())

@@ -164,13 +164,14 @@ impl Lift<'_> {
         }))
     }
 
-    /// Each column mixes a byte from each row, `step` columns further on each time, with the key.
+    /// Each column mixes a byte from each row, `step` columns further on each time.
     fn aes_round(&self, step: u8) -> Option<()> {
         let Arg::Vector { .. } = self.source(1)? else { return None };
         let (state, key) = (self.previous()?, self.last()?);
         self.put_words(&self.ir.lanes(4, self.width()? / 4, |column| {
             let byte = |row| lane(&state, 1, (column & !3 | (column + row * step) & 3) * 4 + row);
-            Expr::Scramble((0..4).map(byte).chain([lane(&key, 4, column)]).collect())
+            let mixed = self.ir.value(4, Expr::Scramble((0..4).map(byte).collect()));
+            Expr::Binary(Xor, mixed, lane(&key, 4, column))
         }))
     }
 }

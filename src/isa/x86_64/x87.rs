@@ -11,7 +11,7 @@ const STORES: &str = "fst fstp fist fistp fisttp fbstp fnstcw fnstsw fnstenv fns
 
 impl Lift<'_> {
     pub(super) fn x87(&self) -> Option<()> {
-        // These also save or restore the vector registers, or the unit's state in its 16-bit layout.
+        // These also move the vector registers, or the unit's state in its 16-bit layout.
         if self.name.starts_with("fxsave")
             || self.name.starts_with("fxrstor")
             || self.prefixes.is_narrow()
