@@ -26,6 +26,10 @@ mod program;
 
 mod prove;
 
+mod diff;
+mod golden;
+mod listing;
+
 mod verdict;
 mod verify;
 

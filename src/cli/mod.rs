@@ -2,11 +2,15 @@
 //! and a `run`.
 
 mod console;
+mod loops;
 mod manual;
 mod options;
 mod rule_flags;
 mod selection;
 
+mod diff;
+mod disasm;
+mod golden;
 mod verify;
 
 use std::ffi::{OsStr, OsString};
@@ -45,6 +49,9 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Verify(Box<verify::Args>),
+    Disasm(disasm::Args),
+    Diff(diff::Args),
+    Golden(golden::Args),
 
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
@@ -54,6 +61,9 @@ impl Command {
     fn run(self) -> Result<Exit> {
         match self {
             Command::Verify(args) => verify::run(&args),
+            Command::Disasm(args) => disasm::run(&args),
+            Command::Diff(args) => diff::run(&args),
+            Command::Golden(args) => golden::run(&args),
 
             Command::Completions(args) => manual::completions(&args),
             Command::Man(args) => manual::man(&args),

@@ -1,0 +1,169 @@
+//! What the two arguments of `diff` name, and which of its functions go with which.
+
+use std::path::Path;
+
+use super::images_of;
+use crate::arch::Arch;
+use crate::cli::loops;
+use crate::cli::options::Targets;
+use crate::diff::{Change, Changes, Registers, Version, between_builds};
+use crate::error::{Error, Result};
+use crate::image::{self, Image, Input, NamePattern};
+use crate::listing::{Depth, Lister, Options, readable_name};
+use crate::program::Program;
+use crate::text::escape;
+use crate::verify::Skipped;
+
+pub(super) struct Side {
+    /// `None` for a built-in loop.
+    input: Option<Input>,
+    function: Option<String>,
+}
+
+pub(super) struct Outcome {
+    pub changes: Changes,
+    /// Whether functions were paired by name, and not chosen one against one.
+    pub is_by_name: bool,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Side {
+    pub fn parse(text: &str) -> Result<Side> {
+        let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let (file, function) = match split(text) {
+            _ if Path::new(text).is_file() => (Some(text), None),
+            Some((file, "")) => {
+                return Err(Error::new(format!("no function follows `{}:`", escape(file))));
+            }
+            Some((file, function)) => (Some(file), Some(function)),
+            None if is_name(text) && !Path::new(text).exists() => (None, Some(text)),
+            None => (Some(text), None),
+        };
+        let input = file.map(|file| Input::open(Path::new(file))).transpose()?;
+        Ok(Side { input, function: function.map(str::to_owned) })
+    }
+}
+
+/// At the first colon that has no other beside it.
+fn split(text: &str) -> Option<(&str, &str)> {
+    let is_lone =
+        |&(at, _): &(usize, _)| !text[..at].ends_with(':') && !text[at + 1..].starts_with(':');
+    text.match_indices(':').find(is_lone).map(|(at, _)| (&text[..at], &text[at + 1..]))
+}
+
+pub(super) fn compare(
+    left: &Side,
+    right: &Side,
+    targets: Targets,
+    registers: Registers,
+) -> Result<Outcome> {
+    let open = |side| Option::map(side, |input| images_of(input, targets.arch())).transpose();
+    let (old, new) = (open(left.input.as_ref())?, open(right.input.as_ref())?);
+    // A side that names no function takes the other's.
+    let names = [(left, right), (right, left)]
+        .map(|(own, other)| own.function.as_ref().or(other.function.as_ref()));
+    let patterns = names.map(|name| name.map(|name| NamePattern::new(name)));
+    let mut skipped = Vec::new();
+    if let [Some(left), Some(right)] = &patterns {
+        let olds = versions(old.as_deref(), left, targets, &mut skipped)?;
+        let news = versions(new.as_deref(), right, targets, &mut skipped)?;
+        match (olds, news) {
+            (Some(olds), Some(news)) => {
+                let functions = pair(olds, news, registers);
+                if functions.is_empty() && (skipped.is_empty() || old.is_some() || new.is_some()) {
+                    return Err(Error::new("the two sides have no architecture in common"));
+                }
+                return Ok(Outcome {
+                    changes: Changes { functions, unchanged: 0 },
+                    is_by_name: false,
+                    skipped,
+                });
+            }
+            _ if old.is_none() || new.is_none() => {
+                let error = Error::new("several functions match, and a built-in loop is only one");
+                return Err(error.help("name one function on each side"));
+            }
+            _ => {}
+        }
+    }
+    let [old, new] = [&old, &new].map(|images| Vec::from_iter(images.iter().flatten()));
+    let changes =
+        between_builds((&old, patterns[0].as_ref()), (&new, patterns[1].as_ref()), registers);
+    if changes.functions.is_empty() && changes.unchanged == 0 {
+        return Err(Error::new("neither file has any functions to compare"));
+    }
+    Ok(Outcome { changes, is_by_name: true, skipped })
+}
+
+/// The one function that `pattern` names on each architecture, or `None` if it names several.
+fn versions(
+    images: Option<&[Image<'_>]>,
+    pattern: &NamePattern,
+    targets: Targets,
+    skipped: &mut Vec<Skipped>,
+) -> Result<Option<Vec<Version>>> {
+    let Some(images) = images else { return builtin(pattern.as_str(), targets, skipped).map(Some) };
+    let found = image::find_in(images, pattern);
+    if found.is_empty() {
+        return Err(Error::new(image::explain_missing(images, pattern)));
+    }
+    let on = |arch| found.iter().filter(|(index, _)| images[*index].arch() == arch).count();
+    if Arch::ALL.into_iter().any(|arch| on(arch) > 1) {
+        return Ok(None);
+    }
+    let version = |(index, found): &(usize, image::Match)| {
+        let image = &images[*index];
+        let listing =
+            Lister::new(&Program::new(image), Options::stable(Depth::Exact)).list(&found.function);
+        Version::new(image, readable_name(&found.name), &listing)
+    };
+    Ok(Some(found.iter().map(version).collect()))
+}
+
+/// In C, unless another language was asked for or is all there is.
+fn builtin(name: &str, targets: Targets, skipped: &mut Vec<Skipped>) -> Result<Vec<Version>> {
+    let (mut loops, missed) = loops::select(targets, "all", &[name.to_owned()])?;
+    loops.dedup_by_key(|found| found.unit.arch);
+    for missed in missed {
+        if !loops.iter().any(|found| Some(found.unit.arch) == missed.arch)
+            && !skipped.contains(&missed)
+        {
+            skipped.push(missed);
+        }
+    }
+    let version = |found: &loops::BuiltinLoop| {
+        let input = found.input();
+        let images = input.images()?;
+        let program = Program::new(&images[0]);
+        let mut listing =
+            Lister::new(&program, Options::stable(Depth::Exact)).list(&found.function);
+        listing.annotate(&found.notes);
+        Ok(Version {
+            title: found.title(),
+            ..Version::new(&images[0], found.name.clone(), &listing)
+        })
+    };
+    loops.iter().map(version).collect()
+}
+
+/// By architecture, unless each side has just one function.
+fn pair(olds: Vec<Version>, mut news: Vec<Version>, registers: Registers) -> Vec<Change> {
+    let is_one_on_one = olds.len() == 1 && news.len() == 1;
+    let change = |old: Version| {
+        let at = news.iter().position(|new| is_one_on_one || new.arch == old.arch)?;
+        Some(Change::between(old, news.remove(at), registers))
+    };
+    olds.into_iter().filter_map(change).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_side_splits_at_its_first_lone_colon() {
+        assert_eq!(split("a.o:ns::f"), Some(("a.o", "ns::f")));
+        assert_eq!(split("a::b.o:f:g"), Some(("a::b.o", "f:g")));
+        assert_eq!(split("ns::f"), None);
+    }
+}

@@ -1,0 +1,134 @@
+//! Whole files: the list of their functions, and the listings of them all.
+
+use std::fmt::Write;
+
+use super::Args;
+use super::output::{Entry, Output, Style};
+use crate::cli::console;
+use crate::cli::options::Format;
+use crate::error::{Error, Result};
+use crate::image::{DebugInfo, Image, Input, SourceMap};
+use crate::listing::{
+    Chunk, Conditions, Lister, Options, Sources, UNNAMED_PREFIX, for_each_chunk, readable_name,
+};
+use crate::program::Program;
+use crate::text::escape;
+
+/// How much text to print before giving back the pages of the file that were read for it.
+const RELEASE_EVERY: usize = 8 << 20;
+
+pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
+    require_functions(images.iter())?;
+    Output::write(format, &[], |output| {
+        for image in images.iter().filter(|image| !image.functions().is_empty()) {
+            let mut text = String::new();
+            if format == Format::Text {
+                text.push('\n');
+                let heading = format!(
+                    "{} ({})\n{:>9} {:>7}  function",
+                    escape(image.label()),
+                    image.arch(),
+                    "address",
+                    "bytes"
+                );
+                output.style.palette.push_remark(&mut text, &heading);
+            }
+            for function in image.functions() {
+                let address = image.display_address(function.range.start);
+                let mut names: Vec<String> =
+                    function.names.iter().map(|it| readable_name(it)).collect();
+                names.dedup();
+                if names.is_empty() {
+                    names.push(format!("{UNNAMED_PREFIX}{address:x}"));
+                }
+                let size = function.range.end - function.range.start;
+                match format {
+                    // Writing to a string cannot fail.
+                    Format::Text => {
+                        drop(writeln!(text, "{address:9x} {size:7}  {}", names.join(" = ")))
+                    }
+                    Format::Json => Entry::new(image, function, &names[0]).push_json(&mut text),
+                }
+            }
+            output.entries(&text)?;
+        }
+        Ok(())
+    })
+}
+
+fn require_functions<'a>(mut images: impl Iterator<Item = &'a Image<'a>> + Clone) -> Result<()> {
+    let label = images.clone().next().map(Image::label).unwrap_or_default();
+    if images.any(|image| !image.function_ranges().is_empty()) {
+        return Ok(());
+    }
+    Err(Error::new(format!("{} has no functions", escape(label)))
+        .help("it holds no code, or has lost both its symbols and its unwind tables"))
+}
+
+pub(super) fn print_all(args: &Args, input: &Input, images: &[&Image<'_>]) -> Result<()> {
+    require_functions(images.iter().copied())?;
+    Output::write(args.format, &[], |output| {
+        let (style, options) = (output.style, Options::bulk(args.syntax));
+        if args.source {
+            return images.iter().try_for_each(|image| print_with_source(image, options, output));
+        }
+        let mut unreleased = RELEASE_EVERY;
+        let work =
+            |lister: &mut Lister<'_, '_>, chunk: &Chunk<'_>| render(lister, chunk, style, None);
+        for_each_chunk(images, options, work, |_, text| {
+            unreleased += text.len();
+            if unreleased >= RELEASE_EVERY {
+                input.release_pages();
+                unreleased = 0;
+            }
+            output.entries(&text)
+        })
+    })
+}
+
+/// On one thread, as each would have to parse the debug information for itself.
+fn print_with_source(
+    image: &Image<'_>,
+    options: Options,
+    output: &mut Output<'_>,
+) -> std::io::Result<()> {
+    let (program, info, ranges) =
+        (Program::new(image), image.debug_info(), image.function_ranges());
+    let map = info.as_ref().and_then(DebugInfo::source_map);
+    if map.is_none() && !ranges.is_empty() {
+        console::notice(&no_debug_information(image));
+    }
+    let (mut lister, mut sources) = (Lister::new(&program, options), Sources::default());
+    Chunk::split(0, &ranges).try_for_each(|chunk| {
+        let source = map.as_ref().map(|map| (map, &mut sources));
+        output.entries(&render(&mut lister, &chunk, output.style, source))
+    })
+}
+
+pub(super) fn no_debug_information(image: &Image<'_>) -> String {
+    format!("{} has no debug information for `--source`: build it with `-g`", image.label())
+}
+
+fn render(
+    lister: &mut Lister<'_, '_>,
+    chunk: &Chunk<'_>,
+    style: Style,
+    mut source: Option<(&SourceMap<'_>, &mut Sources)>,
+) -> String {
+    let image = lister.program.image;
+    let mut text = String::with_capacity(chunk.code_bytes().min(1 << 20) * 14);
+    if chunk.is_first && style.format == Format::Text {
+        text.push('\n');
+        style.palette.push_remark(&mut text, &Conditions::of_image(image, None).to_string());
+    }
+    for function in chunk.functions(image) {
+        let mut listing = lister.list(&function);
+        if let Some((map, sources)) = &mut source {
+            listing.add_source(map, sources);
+        }
+        let entry =
+            Entry { listing: Some(&listing), ..Entry::new(image, &function, &listing.name) };
+        style.push(&mut text, &entry, &listing.name);
+    }
+    text
+}

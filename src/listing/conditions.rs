@@ -1,0 +1,63 @@
+//! What made a function's code: the line under a listing's title.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Depth, Lister, Options};
+use crate::builtin::Unit;
+use crate::image::{Format, Function, Image};
+use crate::program::Program;
+use crate::text::escape;
+
+/// All its text is escaped.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Conditions {
+    pub target: String,
+    pub compiler: Option<String>,
+    pub flags: Option<&'static str>,
+    /// A built-in loop's source file, or else the file that holds the code.
+    pub source: String,
+    /// Of the code with no addresses in it: functions that `diff` finds the same have the same hash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+}
+
+impl Conditions {
+    /// `unit` is what the image was built from, if it is built in.
+    pub fn of_image(image: &Image<'_>, unit: Option<&Unit>) -> Conditions {
+        let object = unit.and_then(|unit| unit.object.as_ref().ok());
+        let system = match image.format() {
+            Format::Elf => "linux",
+            Format::MachO => "macos",
+        };
+        let compiler = object.map(|object| object.compiler.to_owned()).or_else(|| image.producer());
+        Conditions {
+            target: format!("{}-{system}", image.arch()),
+            compiler: compiler.map(|compiler| escape(compiler.trim()).into_owned()),
+            flags: object.map(|object| object.flags),
+            source: escape(image.label()).into_owned(),
+            hash: None,
+        }
+    }
+
+    pub fn with_hash(&self, program: &Program<'_>, function: &Function) -> Conditions {
+        let listing = Lister::new(program, Options::stable(Depth::Quick)).list(function);
+        Conditions { hash: Some(listing.code_hash()), ..self.clone() }
+    }
+}
+
+impl fmt::Display for Conditions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let source = if self.flags.is_some() { "source" } else { "file" };
+        let rest = [
+            ("compiler", self.compiler.as_deref()),
+            ("flags", self.flags),
+            (source, Some(&*self.source)),
+            ("hash", self.hash.as_deref()),
+        ];
+        write!(f, "target {}", self.target)?;
+        let known = rest.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        known.into_iter().try_for_each(|(key, value)| write!(f, " | {key} {value}"))
+    }
+}

@@ -1,0 +1,126 @@
+//! The values that are known at one point. There are seldom more than a few.
+
+use smallvec::SmallVec;
+
+use super::tables::Recipe;
+use crate::listing::decode::{Action, Flow, Register};
+
+/// Keeps a step cheap however many pages a function spills.
+const MAX_KNOWN: usize = 96;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Register(Register),
+    /// The stack, at an offset from a register.
+    Slot(Register, i32),
+    /// The constant in the last comparison.
+    Compared,
+    /// How many values the last branch lets through.
+    Bound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Value {
+    Number(i64),
+    Address(u64),
+    /// From the `adrp` at index `origin`.
+    Page {
+        page: u64,
+        origin: u32,
+    },
+    /// Whatever is stored at an address.
+    Stored(u64),
+    /// Made from some entry of a table.
+    Entry(Recipe),
+    /// An offset from the thread pointer.
+    Thread(i64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct State {
+    known: SmallVec<[(Place, Value); 3]>,
+    /// A bit for each register that may be in `known`.
+    registers: u32,
+}
+
+impl State {
+    pub fn get(&self, place: Place) -> Option<Value> {
+        self.known.iter().find(|(known, _)| *known == place).map(|&(_, value)| value)
+    }
+
+    pub fn register(&self, register: Register) -> Option<Value> {
+        (self.registers & 1 << register != 0).then(|| self.get(Place::Register(register)))?
+    }
+
+    pub fn bound(&self) -> Option<u64> {
+        match self.get(Place::Bound)? {
+            Value::Number(bound) => bound.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn set(&mut self, place: Place, value: Value) {
+        self.forget(place);
+        if let Place::Register(register) = place {
+            self.registers |= 1 << register;
+        }
+        if self.known.len() < MAX_KNOWN || !matches!(place, Place::Slot(..)) {
+            self.known.push((place, value));
+        }
+    }
+
+    pub fn forget(&mut self, place: Place) {
+        self.known.retain(|(known, _)| *known != place);
+    }
+
+    pub fn forget_registers(&mut self, mask: u32) {
+        if self.registers & mask != 0 {
+            self.registers &= !mask;
+            self.known
+                .retain(|(place, _)| !matches!(place, Place::Register(n) if mask & 1 << *n != 0));
+        }
+    }
+
+    /// A bound lasts from its branch to the next call or conditional branch.
+    pub fn pass_branch(&mut self, action: Action, flow: Flow) {
+        if flow == Flow::Jump && !matches!(action, Action::Through(_)) {
+            return;
+        }
+        let compared = self.get(Place::Compared);
+        self.known.retain(|(place, _)| !matches!(place, Place::Bound | Place::Compared));
+        if let (Action::Bound(more), Some(Value::Number(number))) = (action, compared) {
+            self.set(Place::Bound, Value::Number(number + i64::from(more)));
+        }
+    }
+
+    /// Adds the pages that `other` holds in places where this holds nothing.
+    pub fn adopt_pages(&mut self, other: &State) {
+        for &(place, value) in &other.known {
+            if matches!(value, Value::Page { .. }) && self.get(place).is_none() {
+                self.set(place, value);
+            }
+        }
+    }
+
+    /// Keeps what `other` agrees with, and says whether anything went. An edge that may not exist
+    /// takes no page away. Two `adrp`s that meet are added to `same_pages`.
+    pub fn meet(
+        &mut self,
+        other: &State,
+        is_doubtful: bool,
+        same_pages: &mut Vec<(u32, u32)>,
+    ) -> bool {
+        let before = self.known.len();
+        self.known.retain(|&mut (place, value)| match (value, other.get(place)) {
+            (Value::Page { page, origin }, Some(Value::Page { page: same, origin: merged }))
+                if page == same =>
+            {
+                same_pages.extend((origin != merged).then_some((origin, merged)));
+                true
+            }
+            (Value::Page { .. }, _) => is_doubtful,
+            (value, other) => Some(value) == other,
+        });
+        self.known.len() < before
+    }
+}

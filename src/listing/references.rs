@@ -1,0 +1,161 @@
+//! Works out which address an instruction means, wherever among its operands it is.
+
+use super::decode::{Action, Meaning};
+use super::flow::{Finding, Item, is_page_in_disguise};
+use super::lines::LineWriter;
+use super::names::{Purpose, Reference};
+use super::operands::{self, Hole};
+use crate::arch::Arch;
+use crate::image::Operand;
+
+/// How far from a string's address its length may be set.
+const NEARBY: usize = 4;
+
+impl LineWriter<'_, '_, '_> {
+    /// The name of what an instruction points at, relative to itself.
+    pub(super) fn name_target(
+        &mut self,
+        index: usize,
+        target: u64,
+        meaning: &Meaning,
+        finding: Option<Finding>,
+    ) -> Reference {
+        let item = &self.body.items[index];
+        let is_page = matches!(meaning.action, Action::Page(_));
+        if let Some(operand) = self.image.operand_in(item.address..item.end()) {
+            let purpose =
+                if is_page { Purpose::Place } else { self.purpose(index, target, meaning) };
+            return self.names.of_operand(&operand, purpose);
+        }
+        match finding {
+            Some(Finding::PageOf(address)) => self.name_or_label(address, Purpose::Place),
+            _ if is_page || is_page_in_disguise(self.image.arch(), item) => {
+                self.names.of_page(target)
+            }
+            _ => self.names.of(target, self.purpose(index, target, meaning)),
+        }
+    }
+
+    /// The operands before the first name, that name, the rest of them, and the comment.
+    pub(super) fn name_operands(
+        &mut self,
+        index: usize,
+        meaning: &Meaning,
+        finding: Option<Finding>,
+    ) -> [String; 4] {
+        let item = &self.body.items[index];
+        let [_, before, after] = self.text(item);
+        let mut relocated = self.image.operands_in(item.address..item.end());
+        let (mut before, reference, mut after) = if let Some(target) = item.target {
+            relocated.next();
+            (before.to_owned(), self.name_target(index, target, meaning, finding), after.to_owned())
+        } else if let Some((reference, hole)) =
+            self.name_number(index, before, relocated.next(), finding)
+        {
+            let (start, end) = (&before[..hole.range.start], &before[hole.range.end..]);
+            (start.to_owned() + hole.prefix, reference, end.to_owned())
+        } else {
+            return [before, "", "", ""].map(str::to_owned);
+        };
+        let mut comment = reference.comment().to_owned();
+        // x86_64 can store one address at another.
+        if self.image.arch() == Arch::X86_64 {
+            let rest = if before.starts_with('$') && !before.ends_with('$') {
+                &mut before
+            } else {
+                &mut after
+            };
+            if let Some((second, hole)) = self.name_number(index, rest, relocated.next(), None) {
+                rest.replace_range(hole.range, &[hole.prefix, &second.name].concat());
+                comment += second.comment();
+            }
+        }
+        [before, reference.name.to_string(), after, comment]
+    }
+
+    /// The name of what a number in `text` stands for, and where it goes.
+    fn name_number(
+        &mut self,
+        index: usize,
+        text: &str,
+        relocated: Option<Operand<'_>>,
+        finding: Option<Finding>,
+    ) -> Option<(Reference, Hole)> {
+        let item = &self.body.items[index];
+        let meaning = item.meaning(self.decoder)?;
+        let is_aarch64 = self.image.arch() == Arch::Aarch64;
+        if let Some(operand) = relocated {
+            let hole =
+                if is_aarch64 { operands::low_bits(text) } else { self.field_in(text, &operand)? };
+            let purpose = self.purpose(index, operand.address, meaning);
+            return Some((self.names.of_operand(&operand, purpose), hole));
+        }
+        let thread_offset = match (finding, meaning.memory) {
+            (Some(Finding::LowBitsOf(address)), _) => {
+                let reference = self.name_or_label(address, self.purpose(index, address, meaning));
+                return Some((reference, operands::low_bits(text)));
+            }
+            (Some(Finding::ThreadLocal(offset)), _) => offset,
+            (_, Some(memory)) if memory.is_thread_local => memory.offset.into(),
+            _ if self.names.has_absolute_addresses => {
+                let (address, hole) =
+                    operands::absolute(self.text(item)[0], text, |it| self.is_address(it))?;
+                return Some((
+                    self.name_or_label(address, self.purpose(index, address, meaning)),
+                    hole,
+                ));
+            }
+            _ => return None,
+        };
+        let hole = if is_aarch64 {
+            operands::low_bits(text)
+        } else {
+            operands::number(text, thread_offset)?
+        };
+        Some((self.names.of_thread_local(thread_offset)?, hole))
+    }
+
+    fn field_in(&self, text: &str, operand: &Operand<'_>) -> Option<Hole> {
+        let field = self.image.code_at(operand.field.start)?.first_chunk()?;
+        Some(operands::relocated(text, i32::from_le_bytes(*field)))
+    }
+
+    fn label_at(&self, address: u64) -> Option<u32> {
+        let index = self.body.index_of(address).filter(|&index| index > 0)? as usize;
+        Some(self.labels[index])
+            .filter(|&label| label > 0 && self.body.items[index].address == address)
+    }
+
+    fn is_address(&self, number: u64) -> bool {
+        self.names.is_plausible_address(number) || self.label_at(number).is_some()
+    }
+
+    fn name_or_label(&mut self, address: u64, purpose: Purpose) -> Reference {
+        match self.label_at(address) {
+            Some(label) => Reference::named(&format!(".L{label}"), address),
+            None => self.names.of(address, purpose),
+        }
+    }
+
+    fn purpose(&self, index: usize, address: u64, meaning: &Meaning) -> Purpose {
+        match (meaning.memory, meaning.action) {
+            (None, _) if meaning.flow.has_destination() => Purpose::Destination,
+            _ if self.tables.binary_search(&address).is_ok() => Purpose::Place,
+            (Some(memory), _) if memory.index.is_none() => Purpose::Access(memory.size),
+            (None, Action::Compare(_)) => Purpose::Limit,
+            _ => Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten()),
+        }
+    }
+
+    /// The first small constant that is set soon after an instruction, in the same run of code.
+    fn length_near(&self, index: usize) -> Option<u16> {
+        let is_straight = |item: &&Item| item.flow == super::Flow::Next && !item.is_labelled;
+        let later = self.body.items[index + 1..].iter().take(NEARBY).take_while(is_straight);
+        later.filter_map(|item| item.meaning(self.decoder)).find_map(|meaning| {
+            match meaning.action {
+                Action::Constant(_, length @ 1..) => length.try_into().ok(),
+                _ => None,
+            }
+        })
+    }
+}
