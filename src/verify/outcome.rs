@@ -6,6 +6,7 @@ use super::Subject;
 use crate::arch::Arch;
 use crate::image::{Function, demangle};
 use crate::lang::Lang;
+use crate::listing;
 use crate::program::Program;
 use crate::style::{self, paint};
 use crate::text::escape;
@@ -189,7 +190,8 @@ impl Finding {
     fn new(program: &Program<'_>, function: &Function, check: Check, evidence: Evidence) -> Self {
         let holds = check.verdict == Verdict::Pass;
         let is_wanted = evidence == Evidence::All || (evidence == Evidence::Failures && !holds);
-        let excerpt = is_wanted.then(String::new);
+        let excerpt =
+            is_wanted.then(|| listing::excerpt(program, function, &check.path, &check.notes));
         let mut addresses: Vec<u64> = check.notes.iter().map(|note| note.address).collect();
         if addresses.is_empty() && !holds {
             addresses.push(check.path.first().copied().unwrap_or(function.range.start));
