@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::elf::DynamicRelocations;
 use super::link::Applied;
-use super::sections::{Access, Content};
+use super::sections::{Access, Content, Section};
 use super::{FileKind, Image};
 
 /// How the bytes in memory differ from those of the sections.
@@ -48,7 +48,11 @@ impl Image<'_> {
     /// data, import slots and the pointers in RELRO, with dynamic relocations applied for a load
     /// address of zero.
     pub fn constant_at(&self, address: u64, size: u8) -> Option<u64> {
-        let access = self.sections.at(address)?.access;
+        let Section { access, index, .. } = *self.sections.at(address)?;
+        // Slots lie among writable data only where no section header sets them apart.
+        if access == Access::Writable && index.is_some() {
+            return None;
+        }
         match (self.patch(address..address.checked_add(size.into())?), access) {
             (Patch::Slot(value), _) => Some(value),
             (Patch::Unknown, _) | (_, Access::Writable) => None,

@@ -63,12 +63,47 @@ fn within_depth<const N: usize>(
         let mut out = Bounded::default();
         // Printing does not say why it failed. With room left, depth is the likely reason.
         match parsed.structured_demangle(&mut out, &form.recursion_limit(2 * depth)) {
-            Ok(()) => *text = out.0,
+            Ok(()) => *text = with_literal_suffixes(without_empty_packs(out.0)),
             Err(_) if out.is_full() => return Err(Error::Overflow),
             Err(_) => return Err(Error::TooMuchRecursion),
         }
     }
     Ok(texts)
+}
+
+/// The demangler leaves a comma behind for a parameter pack with nothing in it.
+fn without_empty_packs(mut text: String) -> String {
+    for (stray, clean) in [(", , ", ", "), (", >", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")] {
+        if text.contains(stray) {
+            text = text.replace(stray, clean);
+        }
+    }
+    text
+}
+
+/// `8u` for `(unsigned int)8`, as other tools print it.
+fn with_literal_suffixes(mut text: String) -> String {
+    for (cast, suffix) in [
+        ("(unsigned int)", "u"),
+        ("(long)", "l"),
+        ("(unsigned long)", "ul"),
+        ("(long long)", "ll"),
+        ("(unsigned long long)", "ull"),
+    ] {
+        if !text.contains(cast) {
+            continue;
+        }
+        let mut pieces = text.split(cast);
+        let first = pieces.next().unwrap_or_default().to_owned();
+        text = pieces.fold(first, |out, piece| {
+            let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+            match &piece[..piece.len() - rest.len()] {
+                "" => out + cast + rest,
+                number => out + number + suffix + rest,
+            }
+        });
+    }
+    text
 }
 
 #[cfg(test)]

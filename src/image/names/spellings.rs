@@ -63,19 +63,41 @@ pub(super) fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || !c.is_ascii()
 }
 
-/// Drops what people leave out, and what demanglers disagree on: ABI tags, anonymous namespaces
-/// and spaces around punctuation.
+/// Types that tools print in full or by their short names, as they please.
+const ABBREVIATIONS: [(&str, &str); 4] = [
+    ("std::basic_string<char,std::char_traits<char>,std::allocator<char>>", "string"),
+    ("std::basic_istream<char,std::char_traits<char>>", "istream"),
+    ("std::basic_ostream<char,std::char_traits<char>>", "ostream"),
+    ("std::basic_iostream<char,std::char_traits<char>>", "iostream"),
+];
+
+/// Drops what people leave out, and what demanglers disagree on: ABI tags, anonymous namespaces,
+/// the suffixes of numbers, the long names of standard types, and spaces around punctuation.
 pub(super) fn canonical(name: &str) -> String {
     let mut out = String::with_capacity(name.len());
-    let mut after_space = false;
+    let (mut after_space, mut in_number) = (false, false);
     for c in without_noise(name).chars() {
+        if in_number && matches!(c, 'u' | 'l') {
+            continue;
+        }
         if !c.is_whitespace() {
-            if after_space && is_word_char(c) && out.ends_with(is_word_char) {
+            let follows_word = out.ends_with(is_word_char);
+            if after_space && follows_word && is_word_char(c) {
                 out.push(' ');
             }
+            in_number = c.is_ascii_digit() && (in_number || !follows_word);
             out.push(c);
         }
         after_space = c.is_whitespace();
+    }
+    if out.contains("std::basic_") {
+        for (long, short) in ABBREVIATIONS {
+            out = out.replace(long, &format!("std::{short}"));
+            for constructor in ["::", "::~"] {
+                let own = format!("std::{short}{constructor}");
+                out = out.replace(&format!("{own}basic_{short}"), &format!("{own}{short}"));
+            }
+        }
     }
     out
 }

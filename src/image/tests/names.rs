@@ -119,6 +119,12 @@ fn callees_never_match_by_accident() {
         ("f(char**, int)", "_Z1fPPci", true),
         ("f", "_Z1fv.resume", false),
         ("f() [clone .cold]", "_Z1fv.cold", true),
+        ("f<8>", "_Z1fILj8EEvv", true),
+        ("f<8u>", "_Z1fILj8EEvv", true),
+        ("f<9>", "_Z1fILj8EEvv", false),
+        ("a::f2", "_ZN1a3f2uEv", false),
+        ("f(std::istream&)", "_Z1fRSi", true),
+        ("std::istream::sync", "_ZNSi4syncEv", true),
         ("operator new*", "_Znwm", true),
         ("*panic*", "_ZN4core9panicking5panic17h0123456789abcdefE", true),
         ("a::{{closure}}", "_ZN1a28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", true),
@@ -132,6 +138,7 @@ fn suffixes() {
     assert_eq!(cold_part_owner("f.cold.1"), Some("f"));
     assert_eq!(cold_part_owner("f.isra.0.cold"), Some("f.isra.0"));
     assert_eq!([cold_part_owner("f.colder"), cold_part_owner(".cold")], [None, None]);
+    assert_eq!(demangle("_Z1f1AIlJEE1BILm8EE"), "f(A<long>, B<8ul>)");
     assert_eq!(demangle("_Z1fi.cold"), "f(int) [clone .cold]");
     assert_eq!(demangle("_ZN1a1f17h0123456789abcdefE.llvm.42"), "a::f");
 }
