@@ -96,6 +96,7 @@ pub(crate) struct Image<'data> {
     /// Sorted and disjoint.
     data_in_code: Vec<Range<u64>>,
     libraries: Libraries,
+    /// Whether the symbols of its local functions are gone.
     is_stripped: bool,
     is_position_dependent: bool,
     thread_block: thread_locals::Block,
@@ -154,11 +155,6 @@ impl<'data> Image<'data> {
 
     pub fn libraries(&self) -> &Libraries {
         &self.libraries
-    }
-
-    /// Whether the symbols of its local functions are gone.
-    pub fn is_stripped(&self) -> bool {
-        self.is_stripped
     }
 
     /// A sentence for each member or slice of the same file that may hold code but cannot be read.

@@ -48,7 +48,9 @@ impl Resemblance {
             Some((self.distance(&Resemblance::to_symbol(symbol))?, demangle(symbol)))
         };
         let mut ranked: Vec<_> = promising.into_iter().filter_map(rank).collect();
-        ranked.sort();
+        ranked.sort_by(|(a, first), (b, second)| {
+            (a, first.len(), first).cmp(&(b, second.len(), second))
+        });
         ranked.dedup();
         ranked.into_iter().take(limit).map(|(_, name)| name).collect()
     }

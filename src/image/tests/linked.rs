@@ -133,7 +133,7 @@ fn stripped_files_keep_exports_imports_and_extents() {
             let helper = whole.function_containing(address(&whole, "private_helper")).unwrap();
             let input = shop.build(&format!("llvm-strip-19 {strip} out"));
             let image = only_image(&input);
-            assert!(image.is_stripped() && !whole.is_stripped());
+            assert!(image.is_stripped && !whole.is_stripped);
             assert_eq!(found(&image, "to_import"), ["to_import"]);
             assert_eq!(image.exported("defined"), Some(address(&whole, "defined")));
             let slot = image.constant_at(address(&image, "fixed_pointers"), 8).unwrap();
