@@ -61,7 +61,9 @@ uint64_t NAME(loop_futex_round_trip)(uint64_t trips, uint32_t *turn) {
 
 uint64_t NAME(loop_futex_echo)(uint64_t trips, uint32_t *turn) {
     uint64_t answered = 0;
-    for (uint32_t mine = 0; answered < trips; answered++) {
+    /* This end stores the even turns. */
+    for (uint32_t mine = __atomic_load_n(turn, __ATOMIC_RELAXED) & ~1u; answered < trips;
+         answered++) {
         if (!futex_await(turn, mine))
             break;
         mine += 2;

@@ -33,6 +33,9 @@ mod listing;
 mod verdict;
 mod verify;
 
+#[cfg(timed_loops)]
+mod bench;
+
 #[doc(hidden)]
 pub mod cli;
 

@@ -3,6 +3,8 @@
 mod suite {
     mod support;
 
+    #[cfg(timed_loops)]
+    mod bench;
     mod contracts;
     mod library;
     mod soundness;

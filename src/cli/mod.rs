@@ -13,6 +13,9 @@ mod disasm;
 mod golden;
 mod verify;
 
+#[cfg(timed_loops)]
+mod bench;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
@@ -53,6 +56,9 @@ enum Command {
     Diff(diff::Args),
     Golden(golden::Args),
 
+    #[cfg(timed_loops)]
+    Bench(bench::Args),
+
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
 }
@@ -64,6 +70,9 @@ impl Command {
             Command::Disasm(args) => disasm::run(&args),
             Command::Diff(args) => diff::run(&args),
             Command::Golden(args) => golden::run(&args),
+
+            #[cfg(timed_loops)]
+            Command::Bench(args) => bench::run(&args),
 
             Command::Completions(args) => manual::completions(&args),
             Command::Man(args) => manual::man(&args),
@@ -78,6 +87,9 @@ enum Exit {
     Holds,
     /// 1: something does not.
     Broken,
+    /// 130: Ctrl-C ended it, in good order.
+    #[cfg(timed_loops)]
+    Interrupted,
 }
 
 impl Exit {
@@ -106,6 +118,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     match cli.command.run() {
         Ok(Exit::Holds) => ExitCode::SUCCESS,
         Ok(Exit::Broken) => ExitCode::from(1),
+        #[cfg(timed_loops)]
+        Ok(Exit::Interrupted) => ExitCode::from(130),
         Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
         Err(error) => {
             console::error(&error);

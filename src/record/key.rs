@@ -43,6 +43,12 @@ impl Placement {
 }
 
 impl Key {
+    /// A key with no parameters.
+    pub fn new(suite: &str, name: &str, lang: Lang) -> Key {
+        let (suite, name) = (suite.to_owned(), name.to_owned());
+        Key { suite, name, lang, bytes: None, descriptors: None, batch: None, placement: None }
+    }
+
     /// One word for programs: `ipc/pipe/c/bytes=4/one_core`.
     pub fn id(&self) -> String {
         let mut parts = vec![self.suite.clone(), self.name.clone(), self.lang.to_string()];
