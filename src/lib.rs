@@ -22,6 +22,12 @@ mod isa;
 
 mod contract;
 
+mod cfg;
+
+mod model;
+
+mod values;
+
 mod program;
 
 mod prove;

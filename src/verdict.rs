@@ -66,3 +66,33 @@ impl Proof {
         Verdict::worst(self.checks.iter().map(|check| check.verdict))
     }
 }
+
+impl Check {
+    pub fn new(key: &'static str, verdict: Verdict, message: impl Into<String>) -> Check {
+        Check { key, verdict, message: message.into(), notes: vec![], path: vec![], help: None }
+    }
+
+    pub fn note(mut self, address: u64, text: impl Into<String>) -> Check {
+        let note = Note { address, text: text.into() };
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+        self
+    }
+
+    /// The same remark on each of several instructions.
+    pub fn notes(mut self, addresses: impl IntoIterator<Item = u64>, text: &str) -> Check {
+        self.notes.extend(addresses.into_iter().map(|address| Note { address, text: text.into() }));
+        self.notes.sort_unstable();
+        self.notes.dedup();
+        self
+    }
+
+    pub fn path(self, path: Vec<u64>) -> Check {
+        Check { path, ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Check {
+        Check { help: Some(help.into()), ..self }
+    }
+}

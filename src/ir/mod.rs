@@ -5,8 +5,10 @@
 //! Nothing is wider than a word, so a vector instruction becomes an effect for each word or lane.
 
 mod ops;
+mod uses;
 
 pub(crate) use ops::{BinaryOp, Test, UnaryOp, mask, sign_extend};
+pub(crate) use uses::RegSet;
 
 /// One 64-bit word of register state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -230,6 +232,19 @@ pub(crate) struct Instruction {
 }
 
 impl Instruction {
+    /// Stands for bytes that give no instruction.
+    pub fn missing(address: u64) -> Instruction {
+        Instruction {
+            address,
+            size: 1,
+            mnemonic: "".into(),
+            operands: "".into(),
+            effects: Vec::new(),
+            flow: Flow::Unknown,
+            is_padding: false,
+        }
+    }
+
     pub fn end(&self) -> u64 {
         self.address.wrapping_add(u64::from(self.size))
     }

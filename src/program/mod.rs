@@ -1,61 +1,71 @@
 //! An image's code, decoded on demand, with what is known of each callee.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+mod analysis;
+mod explore;
+mod outline;
+mod resolve;
+mod stubs;
+mod survey;
 
-use crate::image::{Function, Image};
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+pub(crate) use analysis::{Analysis, Splicing};
+use outline::Outline;
+use rustc_hash::FxHashMap;
+use stubs::Stub;
+pub(crate) use survey::{Destination, LoopOutline, Survey};
+
+use crate::cfg::Obstacle;
+use crate::image::Image;
+use crate::ir::Instruction;
+use crate::isa::{Abi, Lifter};
 
 /// Holds a decoder and caches, so make one for each thread.
 pub(crate) struct Program<'a> {
     pub image: &'a Image<'a>,
-}
-
-/// What a call, jump or trap goes to.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Destination {
-    /// Code or an import, past any linker stub or thunk.
-    Address(u64),
-    /// The function pointer that is this argument, from 1.
-    Argument(usize),
-    /// A jump table's targets.
-    Table(Vec<u64>),
-    /// A trap's number.
-    SystemCall(u64),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct LoopOutline {
-    pub header: u64,
-    /// Its instructions, inner loops included, by address.
-    pub instructions: Vec<u64>,
-    /// 0 for an outermost loop.
-    pub depth: usize,
-}
-
-/// What control and data flow tell of one function, for its listing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Survey {
-    /// By the address of each reachable call, tail call, indirect jump and trap that is resolved.
-    pub destinations: BTreeMap<u64, Destination>,
-    pub loops: Vec<LoopOutline>,
-    /// Jump tables and other constants that the function reads.
-    pub data: Vec<Range<u64>>,
-    /// Its cold parts.
-    pub cold_parts: Vec<Function>,
+    pub abi: &'static Abi,
+    lifter: Lifter,
+    stubs: RefCell<FxHashMap<u64, Option<Stub>>>,
+    outlines: RefCell<FxHashMap<u64, Option<Rc<Outline>>>>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
-        Program { image }
+        Program {
+            image,
+            abi: Abi::of(image.arch()),
+            lifter: Lifter::new(image.arch()),
+            stubs: RefCell::default(),
+            outlines: RefCell::default(),
+        }
     }
 
-    /// Where a call to `address` ends up, past linker stubs. Cached, and needs no survey.
-    pub fn past_stubs(&self, _address: u64) -> u64 {
-        todo!()
+    pub fn instruction_at(&self, address: u64) -> Result<Instruction, Obstacle> {
+        let code = self.image.code_at(address).ok_or(Obstacle::NoCode)?;
+        let instruction = self.lifter.lift(code, address).ok_or(Obstacle::Undecodable)?;
+        match self.image.unapplied_relocation(address..instruction.end()) {
+            Some(relocation) => Err(Obstacle::Relocation(relocation)),
+            None => Ok(instruction),
+        }
     }
 
-    /// Lifts the whole function, which costs several times as much as decoding it.
-    pub fn survey(&self, _function: &Function) -> Survey {
-        todo!()
+    /// Decodes `range` from its start, passing over `data`. It ends after the first obstacle.
+    pub fn sweep(
+        &self,
+        range: Range<u64>,
+        data: &[Range<u64>],
+    ) -> impl Iterator<Item = Result<Instruction, (u64, Obstacle)>> {
+        let mut address = range.start;
+        std::iter::from_fn(move || {
+            while let Some(skipped) = data.iter().find(|data| data.contains(&address)) {
+                address = skipped.end;
+            }
+            let at = Some(address).filter(|at| range.contains(at))?;
+            let decoded = self.instruction_at(at).map_err(|obstacle| (at, obstacle));
+            address = decoded.as_ref().map_or(range.end, Instruction::end);
+            Some(decoded)
+        })
     }
 }

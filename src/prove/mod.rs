@@ -1,27 +1,73 @@
 //! Contracts into verdicts with evidence. Knows no instruction set and does no I/O.
 
+mod always;
+mod assumption;
+mod case;
+mod counters;
+mod failure;
+mod fold;
+mod hidden;
+mod limits;
+mod obstacle;
+mod paths;
+mod timing;
+mod trips;
+mod work;
+
+use case::Case;
+pub(crate) use timing::prove_timing;
+use work::Work;
+
 use crate::contract::Rules;
 use crate::image::Function;
+use crate::model::{self, CalleeName, Focus};
 use crate::program::Program;
-use crate::verdict::Proof;
+use crate::verdict::{Check, Proof};
 
-pub(crate) fn prove(_program: &Program<'_>, _function: &Function, _rules: &Rules) -> Proof {
-    todo!()
+pub(crate) fn prove(program: &Program<'_>, function: &Function, rules: &Rules) -> Proof {
+    let callees = |names: &[String]| names.iter().map(|name| CalleeName::parse(name)).collect();
+    let focus = Focus {
+        callees: [callees(&rules.calls), callees(&rules.always_calls)]
+            .into_iter()
+            .flat_map(|names: Vec<_>| names)
+            .collect(),
+        buffer: rules.buffer.and_then(|number| number.checked_sub(1)),
+    };
+    let mut proof = prove_work(program, function, &focus, rules);
+    let limits = limits::check(program, function, &focus, rules);
+    proof.checks.extend(limits.checks);
+    proof.assumptions.extend(limits.assumptions);
+    assumption::tidy(&mut proof);
+    proof
 }
 
-/// Proves that every returning path of `function` calls `clock`, then `timed`, then `clock` again,
-/// with no other call between them, and that `timed`'s result is observed. Both are callees as a
-/// contract names them.
-pub(crate) fn prove_timing(
-    _program: &Program<'_>,
-    _function: &Function,
-    _clock: &str,
-    _timed: &str,
-) -> Proof {
-    todo!()
+/// The keys that say what the function does, as against what it must not do.
+fn prove_work(program: &Program<'_>, function: &Function, focus: &Focus, rules: &Rules) -> Proof {
+    let call = |name: &String| Work::Call(CalleeName::parse(name));
+    let mut each_trip: Vec<Work> = rules.calls.iter().map(call).collect();
+    each_trip.extend(rules.loads.map(Work::Load));
+    each_trip.extend(rules.stores.map(Work::Store));
+    each_trip.extend(rules.executes.iter().map(|glob| Work::execute(glob)));
+    let each_return: Vec<Work> = rules.always_calls.iter().map(call).collect();
+    let mut keys: Vec<&'static str> = each_trip.iter().map(Work::key).collect();
+    keys.extend(each_return.iter().map(|_| "always_calls"));
+    keys.extend(rules.fold.iter().map(|_| "fold"));
+    if keys.is_empty() {
+        return Proof::default();
+    }
+    let judge = |case: &Case<'_>| {
+        let mut checks: Vec<Check> =
+            each_trip.iter().map(|work| trips::check(case, work, rules.nesting)).collect();
+        checks.extend(each_return.iter().map(|work| always::check(case, work)));
+        let all: Vec<&Work> = each_trip.iter().chain(&each_return).collect();
+        checks.extend(rules.fold.iter().flat_map(|&kind| fold::check_all(case, &all, kind)));
+        checks
+    };
+    Case::judge(program, function, focus, judge).unwrap_or_else(|| obstacle::too_large(&keys))
 }
 
 /// Whether `callee` is one whose written buffer is known without the `buffer` key.
-pub(crate) fn knows_buffer(_callee: &str) -> bool {
-    todo!()
+pub(crate) fn knows_buffer(callee: &str) -> bool {
+    let name = callee.strip_prefix("syscall:").unwrap_or(callee);
+    model::lookup(name).is_some_and(|model| model.writes.is_some())
 }

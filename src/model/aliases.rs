@@ -1,0 +1,127 @@
+//! Other names of known callees, and the imports that never return. Names match whole.
+
+use crate::image::demangle;
+
+/// The name that a contract would use for `symbol`.
+pub(crate) fn canonical(symbol: &str) -> &str {
+    match symbol {
+        "pread64" | "__pread64" | "__libc_pread" | "__libc_pread64" => "pread",
+        "pwrite64" | "__pwrite64" | "__libc_pwrite" | "__libc_pwrite64" => "pwrite",
+        "pread$NOCANCEL" | "__pread64_chk" => "pread",
+        "preadv64" => "preadv",
+        "pwritev64" => "pwritev",
+        "__read" | "__libc_read" | "read$NOCANCEL" => "read",
+        "__write" | "__libc_write" | "write$NOCANCEL" => "write",
+        "__clock_gettime" => "clock_gettime",
+        "__getpid" => "getpid",
+        "__getppid" => "getppid",
+        "fstat64" | "__fstat64" | "fstat$INODE64" => "fstat",
+        "stat64" | "stat$INODE64" => "stat",
+        "lstat64" | "lstat$INODE64" => "lstat",
+        "fstatat64" | "newfstatat" => "fstatat",
+        "open64" | "__open_2" | "__open64_2" => "open",
+        "lseek64" => "lseek",
+        "mmap64" => "mmap",
+        "__error" => "__errno_location",
+        "__isoc99_sscanf" | "__isoc23_sscanf" => "sscanf",
+        "__isoc23_strtol" => "strtol",
+        "__isoc23_strtoul" => "strtoul",
+        _ => unfortified(symbol).unwrap_or(symbol),
+    }
+}
+
+/// The function that `_FORTIFY_SOURCE` replaced with `symbol`.
+fn unfortified(symbol: &str) -> Option<&str> {
+    const FORTIFIED: &[&str] = &[
+        "explicit_bzero",
+        "fgets",
+        "fprintf",
+        "fread",
+        "getcwd",
+        "longjmp",
+        "memcpy",
+        "memmove",
+        "mempcpy",
+        "memset",
+        "poll",
+        "ppoll",
+        "pread",
+        "printf",
+        "read",
+        "readlink",
+        "realpath",
+        "recv",
+        "recvfrom",
+        "snprintf",
+        "sprintf",
+        "stpcpy",
+        "stpncpy",
+        "strcat",
+        "strcpy",
+        "strncat",
+        "strncpy",
+        "vfprintf",
+        "vprintf",
+        "vsnprintf",
+        "vsprintf",
+    ];
+    let name = symbol.strip_prefix("__")?.strip_suffix("_chk")?;
+    FORTIFIED.contains(&name).then_some(name)
+}
+
+/// Whether an import is declared never to return. A function in the file is judged by its code.
+pub(crate) fn never_returns(symbol: &str) -> bool {
+    const C: &[&str] = &[
+        "abort",
+        "exit",
+        "_exit",
+        "_Exit",
+        "quick_exit",
+        "pthread_exit",
+        "err",
+        "errx",
+        "verr",
+        "verrx",
+        "longjmp",
+        "_longjmp",
+        "siglongjmp",
+        "__assert_fail",
+        "__assert_rtn",
+        "__assert_perror_fail",
+        "__stack_chk_fail",
+        "__chk_fail",
+        "__fortify_fail",
+        "__cxa_throw",
+        "__cxa_rethrow",
+        "__cxa_bad_cast",
+        "__cxa_bad_typeid",
+        "__cxa_throw_bad_array_new_length",
+        "__cxa_call_unexpected",
+        "__cxa_call_terminate",
+        "_Unwind_Resume",
+        "_ZSt9terminatev",
+    ];
+    const STANDARD_LIBRARY_PREFIXES: &[&str] = &[
+        "std::__throw_",
+        "std::__1::__throw_",
+        "std::__glibcxx_assert_fail",
+        "core::panicking::panic",
+        "core::panicking::assert_failed",
+        "core::option::unwrap_failed",
+        "core::option::expect_failed",
+        "core::result::unwrap_failed",
+        "core::cell::panic_already_",
+        "core::str::slice_error_fail",
+        "alloc::alloc::handle_alloc_error",
+        "alloc::raw_vec::capacity_overflow",
+        "alloc::raw_vec::handle_error",
+        "std::process::abort",
+        "std::process::exit",
+    ];
+    if C.contains(&canonical(symbol)) {
+        return true;
+    }
+    let name = demangle(symbol);
+    STANDARD_LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || (name.starts_with("core::slice::") && name.ends_with("_fail"))
+}

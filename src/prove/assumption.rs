@@ -1,0 +1,21 @@
+//! What a pass rests on. Each is printed with the passes that use it.
+
+use crate::verdict::{Proof, Verdict};
+
+pub(super) const ABI: &str = "callees keep to the ABI, and do not throw or longjmp";
+pub(super) const IN_BOUNDS: &str = "memory accesses stay in bounds, and counters do not wrap";
+pub(super) const NO_ALIAS: &str = "distinct pointer arguments and globals do not alias, and a callee writes only through the pointers it is given";
+pub(super) const SIZE_COVERS: &str =
+    "a size known only at run time covers the bytes that are loaded";
+pub(super) const FIRST_TRIPS: &str =
+    "copies of an outcome that do not cancel in 72 trips do not cancel later";
+pub(super) const IMPORTS_UNSEEN: &str =
+    "what imported and required callees do inside is not the function's doing";
+
+/// Lists each assumption once, and none if nothing passed.
+pub(super) fn tidy(proof: &mut Proof) {
+    let has_pass = proof.checks.iter().any(|check| check.verdict == Verdict::Pass);
+    let order = [ABI, IN_BOUNDS, NO_ALIAS, SIZE_COVERS, FIRST_TRIPS, IMPORTS_UNSEEN];
+    let is_used = |assumption: &&str| has_pass && proof.assumptions.contains(assumption);
+    proof.assumptions = order.into_iter().filter(is_used).collect();
+}

@@ -1,0 +1,155 @@
+//! A word that depends, or may depend, on the outcome being followed.
+
+use std::rc::Rc;
+
+use crate::cfg::NodeId;
+use crate::ir::mask;
+use crate::values::scramble;
+
+const SAMPLES: usize = 16;
+
+/// What a word is for each of the outcome's values.
+pub(super) type Samples = [u64; SAMPLES];
+
+/// Arbitrary values for an outcome. The first two differ in every bit.
+pub(super) fn arbitrary(seed: u64) -> Samples {
+    std::array::from_fn(|index| match index {
+        1 => !scramble(scramble(seed)),
+        _ => scramble(scramble(seed) ^ index as u64),
+    })
+}
+
+/// Why the proof is not sure of a holder, or of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Doubt {
+    pub node: NodeId,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    RunTimeOperand,
+    OpaqueInstruction,
+    MayAlias,
+    Callee,
+    /// It is in a register that a callee in the same file may or may not keep.
+    CallerSaved,
+    SecondResult,
+    UsedAsAddress,
+    UnplacedLoad,
+    ReturnRegister,
+    SteeredByOutcome,
+    SteeredByOtherCall,
+    SteeredBySize,
+    ManyTrips,
+    Contradiction,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Holder {
+    /// The samples differ.
+    Sure(Rc<Samples>),
+    /// It may carry the outcome by a route of its own, and takes nothing from a sure holder that it
+    /// is combined with. `bits` are those that may carry it.
+    Perhaps { doubt: Doubt, bits: u64 },
+    /// It may be anything, such as the very value that cancels a sure holder.
+    Murky { doubt: Doubt, bits: u64 },
+}
+
+impl Holder {
+    /// A holder, if the samples differ.
+    pub fn of(samples: Samples) -> Option<Holder> {
+        samples.iter().any(|&sample| sample != samples[0]).then(|| Holder::Sure(Rc::new(samples)))
+    }
+
+    pub fn perhaps(node: NodeId, cause: Cause) -> Holder {
+        Holder::Perhaps { doubt: Doubt { node, cause }, bits: u64::MAX }
+    }
+
+    pub fn murky(node: NodeId, cause: Cause) -> Holder {
+        Holder::Murky { doubt: Doubt { node, cause }, bits: u64::MAX }
+    }
+
+    pub fn samples(&self) -> Option<&Samples> {
+        match self {
+            Holder::Sure(samples) => Some(samples),
+            _ => None,
+        }
+    }
+
+    pub fn doubt(&self) -> Option<Doubt> {
+        match *self {
+            Holder::Sure(_) => None,
+            Holder::Perhaps { doubt, .. } | Holder::Murky { doubt, .. } => Some(doubt),
+        }
+    }
+
+    /// The bits that may depend on the outcome.
+    pub fn bits(&self) -> u64 {
+        match self {
+            Holder::Sure(samples) => {
+                samples.iter().fold(0, |bits, sample| bits | sample ^ samples[0])
+            }
+            Holder::Perhaps { bits, .. } | Holder::Murky { bits, .. } => *bits,
+        }
+    }
+
+    /// What is left after a change that may have happened. The first doubt stands.
+    pub fn clouded(&self, node: NodeId, cause: Cause) -> Holder {
+        match self {
+            Holder::Sure(_) => Holder::murky(node, cause),
+            doubtful => doubtful.with_bits(u64::MAX),
+        }
+    }
+
+    fn with_bits(&self, bits: u64) -> Holder {
+        match *self {
+            Holder::Sure(_) => self.clone(),
+            Holder::Perhaps { doubt, .. } => Holder::Perhaps { doubt, bits },
+            Holder::Murky { doubt, .. } => Holder::Murky { doubt, bits },
+        }
+    }
+
+    /// After a `change` that only moves, copies and clears bits.
+    pub fn rearranged(&self, change: impl Fn(u64) -> u64) -> Option<Holder> {
+        match self {
+            Holder::Sure(samples) => Holder::of(samples.map(change)),
+            doubtful => Some(change(doubtful.bits()))
+                .filter(|&bits| bits != 0)
+                .map(|bits| self.with_bits(bits)),
+        }
+    }
+
+    pub fn bytes(&self, offset: u8, size: u8) -> Option<Holder> {
+        if size == 8 {
+            return Some(self.clone());
+        }
+        self.rearranged(|word| word >> (offset * 8) & mask(size))
+    }
+
+    /// Two holders whose bytes do not overlap, as one word.
+    pub fn beside(left: Option<Holder>, right: Option<Holder>) -> Option<Holder> {
+        let (left, right) = match (left, right) {
+            (Some(left), Some(right)) => (left, right),
+            (only, None) | (None, only) => return only,
+        };
+        let bits = left.bits() | right.bits();
+        match (&left, &right) {
+            (Holder::Sure(a), Holder::Sure(b)) => Holder::of(std::array::from_fn(|i| a[i] | b[i])),
+            (murky @ Holder::Murky { .. }, _) | (_, murky @ Holder::Murky { .. }) => {
+                Some(murky.with_bits(bits))
+            }
+            (sure @ Holder::Sure(_), _) | (_, sure @ Holder::Sure(_)) => Some(sure.clone()),
+            _ => Some(left.with_bits(bits)),
+        }
+    }
+
+    /// Whether both depend on the outcome in the same way, whatever was added to or xored with each.
+    pub fn varies_like(&self, other: &Holder) -> bool {
+        let (Holder::Sure(a), Holder::Sure(b)) = (self, other) else { return true };
+        let all = |relate: fn(u64, u64) -> u64| {
+            (1..SAMPLES).all(|i| relate(a[i], b[i]) == relate(a[0], b[0]))
+        };
+        all(u64::wrapping_sub) || all(|a, b| a ^ b)
+    }
+}

@@ -1,0 +1,334 @@
+//! Follows the outcome of every site along every path, breadth first, so that a witness is short.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::effects::depends;
+use super::holder::{Cause, Doubt, Holder};
+use super::report::{Findings, Loss};
+use super::returns::Returned;
+use super::state::{Shape, State};
+use crate::cfg::{NodeId, Step};
+use crate::contract::Fold;
+use crate::ir::Flow;
+use crate::prove::assumption;
+use crate::prove::case::Case;
+use crate::prove::failure::{Failures, Success};
+use crate::prove::paths::Trail;
+use crate::prove::work::Work;
+use crate::values::{Predicate, Roots, Term, Visits};
+use crate::verdict::Check;
+
+/// How many steps a search may take: so many for each node, and so many more.
+const STEPS_PER_NODE: usize = 40;
+const SPARE_STEPS: usize = 400_000;
+
+pub(super) struct Search<'a> {
+    pub case: &'a Case<'a>,
+    pub work: &'a Work,
+    pub kind: Fold,
+    pub sites: Vec<bool>,
+    /// The sites of all the contract's calls.
+    pub measured: &'a [bool],
+    pub returns: Returned,
+    pub findings: RefCell<Findings>,
+    pub failures: Failures<'a>,
+    other_failures: Failures<'a>,
+    /// What the followed call is taken to return.
+    own_success: Success,
+    /// What later calls are taken to return. `None` if the loop ends only by a failure.
+    pub later_success: Option<Success>,
+}
+
+/// The ways in which the holders of one shape have varied with the outcome.
+#[derive(Default)]
+struct Variants(Vec<(Vec<Holder>, Visits)>);
+
+impl Variants {
+    /// Two holders can come to cancel after many trips, as each changes in its own way.
+    const MOST: usize = 72;
+    /// One holder cannot, so after a few variants only its live bits matter.
+    const MOST_OF_ONE: usize = 3;
+
+    fn visits(&mut self, case: &Case<'_>, state: &State) -> &mut Visits {
+        let sure: Vec<Holder> =
+            state.holders().filter(|holder| holder.doubt().is_none()).cloned().collect();
+        let is_same = |seen: &[Holder]| seen.iter().zip(&sure).all(|(a, b)| a.varies_like(b));
+        let is_weaker =
+            |seen: &[Holder]| seen.iter().zip(&sure).all(|(a, b)| a.bits() & !b.bits() == 0);
+        let most = if sure.len() > 1 { Self::MOST } else { Self::MOST_OF_ONE };
+        let mut found = self.0.iter().position(|(seen, _)| is_same(seen));
+        if found.is_none() && self.0.len() >= most {
+            found = self.0.iter().position(|(seen, _)| is_weaker(seen));
+            if sure.len() > 1 {
+                case.assume(assumption::FIRST_TRIPS);
+            }
+        }
+        let at = found.unwrap_or_else(|| {
+            self.0.push((sure, Visits::default()));
+            self.0.len() - 1
+        });
+        &mut self.0[at].1
+    }
+}
+
+#[derive(Default)]
+struct Frontier {
+    trail: Trail,
+    /// States that have just arrived at a node, each with its step of the trail.
+    pending: VecDeque<(NodeId, usize, State)>,
+    seen: FxHashMap<(NodeId, Shape), Variants>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        case: &'a Case<'a>,
+        work: &'a Work,
+        kind: Fold,
+        measured: &'a [bool],
+        own_success: Success,
+    ) -> Search<'a> {
+        let sites = work.sites(case);
+        let failures = Failures::of(case, measured.to_vec());
+        let leaves_a_way_out = |&success: &Success| {
+            let returns = case
+                .graph
+                .reaching(case.graph.exits(), |from, to| !failures.selects_edge(from, to, success));
+            case.graph.ids().all(|node| !sites[node] || returns[node] == case.can_return[node])
+        };
+        Search {
+            later_success: [own_success, Success::NotNegative].into_iter().find(leaves_a_way_out),
+            other_failures: Failures::of(
+                case,
+                measured.iter().map(|is_measured| !is_measured).collect(),
+            ),
+            returns: Returned::of(case),
+            findings: RefCell::new(Findings::new(case)),
+            case,
+            work,
+            kind,
+            sites,
+            measured,
+            failures,
+            own_success,
+        }
+    }
+
+    pub fn run(self) -> Check {
+        let case = self.case;
+        let mut frontier = Frontier::default();
+        for site in case.graph.ids().filter(|&node| self.sites[node]) {
+            let step = frontier.trail.push(site, None);
+            for state in self.first_states(site) {
+                self.leave(state, site, step, &mut frontier);
+            }
+        }
+        let budget = SPARE_STEPS + STEPS_PER_NODE * case.graph.nodes.len();
+        while let Some((node, step, state)) = frontier.pending.pop_front() {
+            for mut state in self.run_effects(state, node, false) {
+                if let Some(call) = &case.values.traces[node].call {
+                    self.pass_call(&mut state, node, call);
+                }
+                match case.graph.nodes[node].step {
+                    Step::Exit => self.arrive(&state, node, &frontier.trail, step),
+                    _ => self.leave(state, node, step, &mut frontier),
+                }
+            }
+            let mut findings = self.findings.borrow_mut();
+            findings.is_cut_short = frontier.trail.len() > budget;
+            if findings.is_cut_short || findings.certain_loss.is_some() {
+                break;
+            }
+        }
+        self.report()
+    }
+
+    fn first_states(&self, site: NodeId) -> Vec<State> {
+        let case = self.case;
+        let mut state = State {
+            facts: case.values.facts_at(case.graph, site),
+            is_latest: true,
+            ..State::default()
+        };
+        match (self.work, &case.values.traces[site].call) {
+            (Work::Call(_), Some(call)) => {
+                self.seed(&mut state, site, call);
+                vec![state]
+            }
+            _ => self.run_effects(state, site, true),
+        }
+    }
+
+    /// Sends `state` along each edge from `node` that it can take.
+    fn leave(&self, state: State, node: NodeId, step: usize, frontier: &mut Frontier) {
+        let case = self.case;
+        let from = &case.graph.nodes[node];
+        match (case.values.traces[node].branch, from.instruction.flow) {
+            (Some(taken), Flow::Branch { condition, .. }) => {
+                let is_steered = depends(&state, condition);
+                for (holds, state) in self.sides(state, node, taken, is_steered) {
+                    self.cross(state, node, from.successors[usize::from(holds)], step, frontier);
+                }
+            }
+            _ => {
+                let mut state = state;
+                if matches!(from.instruction.flow, Flow::Jump(target) if target.reg().is_some_and(|reg| state.register(reg).is_some()))
+                {
+                    state.suspect(node, Cause::SteeredByOutcome);
+                }
+                for (&next, state) in
+                    from.successors.iter().zip(std::iter::repeat_n(state, from.successors.len()))
+                {
+                    self.cross(state, node, next, step, frontier);
+                }
+            }
+        }
+    }
+
+    fn cross(
+        &self,
+        mut state: State,
+        from: NodeId,
+        to: NodeId,
+        step: usize,
+        frontier: &mut Frontier,
+    ) {
+        let case = self.case;
+        if !case.can_return[to] && self.kind != Fold::Observed {
+            return;
+        }
+        state.registers.retain(|held| !held.reg.is_temp());
+        state.facts.cross(case.values, from, to);
+        if to <= from {
+            state.go_round(case, from, to);
+        }
+        // Paths meet at merges, and the outcomes of different sites come together at sites.
+        if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] {
+            let variants = frontier.seen.entry((to, state.shape())).or_default();
+            if !variants.visits(case, &state).admit(&mut state.facts) {
+                return;
+            }
+        }
+        frontier.pending.push_back((to, frontier.trail.push(to, Some(step)), state));
+    }
+
+    /// The states in which `predicate` holds and does not, without those that cannot happen and
+    /// those that a failed call selects. `is_steered` says that it depends on the outcome.
+    pub fn sides(
+        &self,
+        state: State,
+        node: NodeId,
+        predicate: Predicate,
+        is_steered: bool,
+    ) -> Vec<(bool, State)> {
+        let terms = self.case.terms;
+        let on_path = state.facts.decide(terms, predicate);
+        let success = if state.is_latest { Some(self.own_success) } else { self.later_success };
+        let is_failure = |holds| {
+            let implies = |success| {
+                [predicate, on_path]
+                    .iter()
+                    .any(|p| self.failures.implies_failure(p.when(holds), success))
+            };
+            success.is_some_and(implies)
+        };
+        let excused = [true, false].into_iter().find(|&holds| is_failure(holds));
+        if excused.is_some() {
+            self.findings.borrow_mut().excused.insert(node);
+        }
+        let is_open = excused.is_none() && !matches!(on_path, Predicate::Always(_));
+        let side = |(holds, mut state): (bool, State)| {
+            if let Some(cause) =
+                self.steering(&state, on_path.when(holds), is_steered).filter(|_| is_open)
+            {
+                state.suspect(node, cause);
+            }
+            (excused != Some(holds) && state.facts.assume(terms, on_path.when(holds)))
+                .then_some((holds, state))
+        };
+        [true, false].into_iter().zip(std::iter::repeat_n(state, 2)).filter_map(side).collect()
+    }
+
+    /// Why a path that meets `predicate` may be one that the program never means to take.
+    fn steering(&self, state: &State, predicate: Predicate, is_steered: bool) -> Option<Cause> {
+        let (values, terms) = (self.case.values, self.case.terms);
+        let size = state.buffer.as_ref().and_then(|buffer| buffer.written.size);
+        let tests_size = |size| {
+            let is_plain = |value| !matches!(terms.term(value), Term::Join { .. });
+            let behind = values.ancestry(predicate.subjects(), is_plain);
+            terms.linear(terms.low_part(size, 4)).1.iter().any(|(part, _)| behind.contains(part))
+                || behind.iter().any(|&value| matches!(terms.term(value), Term::Result { node, .. } if self.sites[node]))
+        };
+        let tests_other_call = |success| self.other_failures.implies_failure(predicate, success);
+        if is_steered {
+            Some(Cause::SteeredByOutcome)
+        } else if [Success::Full, Success::Zero].into_iter().any(tests_other_call) {
+            Some(Cause::SteeredByOtherCall)
+        } else {
+            size.is_some_and(tests_size).then_some(Cause::SteeredBySize)
+        }
+    }
+
+    /// Judges a path that has come to the function's return.
+    fn arrive(&self, state: &State, exit: NodeId, trail: &Trail, step: usize) {
+        let returned = self.returned(state, exit);
+        let mut findings = self.findings.borrow_mut();
+        if returned.iter().any(|holder| holder.doubt().is_none()) {
+            return findings.deliver(exit);
+        }
+        if let Some(doubt) = returned.iter().find_map(Holder::doubt) {
+            return findings.doubtful_delivery(doubt);
+        }
+        if state.doubt.is_some() && findings.doubtful_loss.is_some() {
+            return;
+        }
+        let path = trail.path_to(step);
+        match state.doubt.or_else(|| self.doubt_about(&path)) {
+            None => findings.certain_loss = Some(Loss { path, at: state.last_loss }),
+            Some(doubt) => drop(
+                findings.doubtful_loss.get_or_insert((Loss { path, at: state.last_loss }, doubt)),
+            ),
+        }
+    }
+
+    /// The holders that the caller gets.
+    fn returned(&self, state: &State, exit: NodeId) -> Vec<Holder> {
+        let (terms, abi) = (self.case.terms, self.case.program.abi);
+        let held = |reg| state.register(reg).map(|held| &held.holder);
+        let mut returned: Vec<Holder> =
+            self.returns.surely.iter().filter_map(|&reg| held(reg).cloned()).collect();
+        let perhaps = self.returns.perhaps.iter().filter_map(|&reg| held(reg));
+        returned.extend(perhaps.map(|holder| holder.clouded(exit, Cause::ReturnRegister)));
+        // A large result goes to memory that the caller points to. System V returns that pointer.
+        let result_area = terms.entry(abi.indirect_result);
+        let is_indirect = !abi.arguments.contains(&abi.indirect_result)
+            || self.case.values.traces[exit].returned == Some(result_area);
+        let in_area =
+            state.memory.iter().filter(|(span, _)| is_indirect && span.at.base == result_area);
+        returned.extend(in_area.map(|(_, holder)| holder.clone()));
+        if state.memory.iter().any(|(span, _)| !span.roots.has(Roots::STACK))
+            || self.kind == Fold::Memory
+        {
+            self.case.assume(assumption::NO_ALIAS);
+        }
+        returned
+    }
+
+    /// Why a path that loses the outcome is no certain witness.
+    fn doubt_about(&self, path: &[NodeId]) -> Option<Doubt> {
+        const MOST_TRIPS: usize = 4;
+        let case = self.case;
+        let mut visits: FxHashMap<NodeId, usize> = FxHashMap::default();
+        let repeated = path
+            .iter()
+            .find(|&&node| *visits.entry(node).and_modify(|n| *n += 1).or_insert(1) > MOST_TRIPS);
+        let is_real = || case.replay(case.values.facts_at(case.graph, path[0]), path).is_some();
+        match repeated {
+            Some(&node) if self.sites[node] => Some(Doubt { node, cause: Cause::ManyTrips }),
+            _ if !is_real() => Some(Doubt { node: path[0], cause: Cause::Contradiction }),
+            _ => None,
+        }
+    }
+}

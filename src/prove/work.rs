@@ -1,0 +1,121 @@
+//! The work that a contract asks for, and the nodes that do it: its sites.
+
+use super::case::Case;
+use crate::cfg::{NodeId, Step};
+use crate::image::NamePattern;
+use crate::ir::{Effect, Instruction};
+use crate::isa;
+use crate::model::CalleeName;
+use crate::values::{SystemCall, Term, Value};
+
+#[derive(Clone, Debug)]
+pub(super) enum Work {
+    Call(CalleeName),
+    /// A load through a pointer argument, counted from 1.
+    Load(usize),
+    Store(usize),
+    Execute(NamePattern),
+}
+
+/// Whether `pattern` matches the mnemonic, or its prefix or its stem: `rep movsb` has both.
+pub(super) fn matches_mnemonic(pattern: &NamePattern, instruction: &Instruction) -> bool {
+    let whole = &*instruction.mnemonic;
+    pattern.matches(whole) || whole.split(' ').any(|word| pattern.matches(word))
+}
+
+impl Work {
+    pub fn execute(glob: &str) -> Work {
+        Work::Execute(NamePattern::new(&glob.to_ascii_lowercase()))
+    }
+
+    pub fn key(&self) -> &'static str {
+        match self {
+            Work::Call(_) => "calls",
+            Work::Load(_) => "loads",
+            Work::Store(_) => "stores",
+            Work::Execute(_) => "executes",
+        }
+    }
+
+    /// As in "every trip ...".
+    pub fn does(&self) -> String {
+        self.phrase(["calls", "makes", "loads", "stores", "executes"])
+    }
+
+    /// As in "a trip without ...".
+    pub fn doing(&self) -> String {
+        self.phrase(["calling", "making", "loading", "storing", "executing"])
+    }
+
+    fn phrase(&self, [call, make, load, store, execute]: [&str; 5]) -> String {
+        match self {
+            Work::Call(name @ CalleeName::SystemCall(_)) => format!("{make} {name}"),
+            Work::Call(name) => format!("{call} {name}"),
+            Work::Load(number) => format!("{load} through argument {number}"),
+            Work::Store(number) => format!("{store} through argument {number}"),
+            Work::Execute(pattern) => format!("{execute} {}", pattern.as_str()),
+        }
+    }
+
+    /// For each node, whether it does this work.
+    pub fn sites(&self, case: &Case<'_>) -> Vec<bool> {
+        case.graph.ids().map(|node| self.is_done_at(case, node)).collect()
+    }
+
+    fn is_done_at(&self, case: &Case<'_>, id: NodeId) -> bool {
+        let node = &case.graph.nodes[id];
+        match self {
+            Work::Call(name) => {
+                let names_callee = match &node.step {
+                    Step::Call(callee) => {
+                        name.names_function(&callee.names) || name.names_argument(callee.argument)
+                    }
+                    _ => false,
+                };
+                names_callee || trap_name(case, id).is_some_and(|trap| name.names_trap(trap))
+            }
+            Work::Execute(pattern) => {
+                !node.is_implied && matches_mnemonic(pattern, &node.instruction)
+            }
+            Work::Load(_) | Work::Store(_) => {
+                (0..node.effects().len()).any(|effect| self.is_done_by(case, id, effect))
+            }
+        }
+    }
+
+    /// Whether one effect of a node is the load or store that this is.
+    pub fn is_done_by(&self, case: &Case<'_>, id: NodeId, effect: usize) -> bool {
+        let (number, address) = match (self, &case.graph.nodes[id].effects()[effect]) {
+            (&Work::Load(number), &Effect::Load { address, .. })
+            | (&Work::Store(number), &Effect::Store { address, .. }) => (number, address),
+            _ => return false,
+        };
+        let argument =
+            number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
+        let address = case.values.traces[id].operand(case.terms, effect, address);
+        argument.is_some_and(|&reg| is_offset_from(case, address, case.terms.entry(reg)))
+    }
+}
+
+/// The name of the system call that a node makes.
+pub(super) fn trap_name(case: &Case<'_>, node: NodeId) -> Option<&'static str> {
+    match case.values.traces[node].call.as_ref()?.system_call? {
+        SystemCall::Number(number) => isa::system_call_name(case.program.image.arch(), number),
+        SystemCall::Unknown => None,
+    }
+}
+
+/// Whether `address` is `pointer` plus something on every path.
+fn is_offset_from(case: &Case<'_>, address: Value, pointer: Value) -> bool {
+    let terms = case.terms;
+    let pointer_part = |value| {
+        let is_pointer = |&&(part, scale): &&(Value, u64)| {
+            scale == 1 && terms.roots(part).is_related(terms.roots(pointer))
+        };
+        match terms.term(value) {
+            Term::Sum { parts, .. } => parts.iter().find(is_pointer).map_or(value, |part| part.0),
+            _ => value,
+        }
+    };
+    case.values.sources(address, pointer_part).is_some_and(|sources| sources == [pointer])
+}

@@ -1,0 +1,170 @@
+//! Which accesses to memory may overlap.
+//!
+//! Two addresses with the same base are compared exactly. Otherwise their [`Roots`] decide: the
+//! stack, globals and each pointer argument are apart, and a pointer of unknown origin may be any
+//! of them but a part of the stack whose address has not escaped.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::summary::Roots;
+use super::term::{Location, Terms, Value};
+
+/// Bytes of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Span {
+    pub at: Location,
+    pub size: u64,
+    pub roots: Roots,
+}
+
+impl Span {
+    pub const UNBOUNDED: u64 = 1 << 62;
+
+    pub fn new(terms: &Terms, address: Value, size: u64) -> Span {
+        Span { at: terms.locate(address), size, roots: terms.roots(address) }
+    }
+
+    pub fn is_on_stack(&self) -> bool {
+        self.roots.has(Roots::STACK)
+    }
+
+    fn end(&self) -> i128 {
+        i128::from(self.at.offset) + i128::from(self.size)
+    }
+
+    /// Whether the offsets overlap, if this one may also lie up to `slack` bytes higher.
+    fn meets(&self, other: &Span, slack: u64) -> bool {
+        i128::from(self.at.offset) < other.end()
+            && i128::from(other.at.offset) < self.end() + i128::from(slack)
+    }
+
+    /// Some bytes or other that have the same roots.
+    pub fn somewhere(&self) -> Span {
+        Span { at: Location { base: Value::GARBAGE, offset: 0 }, size: Span::UNBOUNDED, ..*self }
+    }
+
+    /// For two spans of at most a word each, with one base: what moves a word loaded from this
+    /// one to where its bytes lie in a word loaded from `other`.
+    pub fn shift_to(&self, other: &Span) -> Option<impl Fn(u64) -> u64 + use<>> {
+        let bits = self.at.offset.wrapping_sub(other.at.offset).clamp(-8, 8) as i32 * 8;
+        let shift = move |word: u64| match bits {
+            0.. => word.unbounded_shl(bits.unsigned_abs()),
+            _ => word.unbounded_shr(bits.unsigned_abs()),
+        };
+        (self.at.base == other.at.base && self.size <= 8 && other.size <= 8).then_some(shift)
+    }
+
+    pub fn covers(&self, other: &Span) -> bool {
+        self.at.base == other.at.base
+            && self.at.offset <= other.at.offset
+            && other.end() <= self.end()
+    }
+}
+
+/// How much of the stack other code may have a pointer into. Machine code does not say where a
+/// variable ends, so it is everything above the lowest address that got out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Escaped(i64);
+
+impl Escaped {
+    pub const NOTHING: Escaped = Escaped(i64::MAX);
+    pub const EVERYTHING: Escaped = Escaped(i64::MIN);
+
+    /// Notes that `value` got out.
+    pub fn add(&mut self, terms: &Terms, value: Value) {
+        if terms.roots(value).has(Roots::STACK) {
+            let at = terms.locate(value);
+            let is_exact = at.base == terms.entry(terms.stack_pointer);
+            *self = (*self).min(if is_exact { Escaped(at.offset) } else { Escaped::EVERYTHING });
+        }
+    }
+
+    /// Whether code elsewhere can reach `span`.
+    pub fn exposes(self, terms: &Terms, span: &Span) -> bool {
+        let is_below =
+            || span.at.base == terms.entry(terms.stack_pointer) && span.end() <= i128::from(self.0);
+        !span.is_on_stack() || (self != Escaped::NOTHING && !is_below())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Stored {
+    size: u8,
+    is_always_constant: bool,
+}
+
+/// What the whole function shows of where its variables lie. It only grows.
+#[derive(Debug, Default)]
+pub(crate) struct Layout {
+    /// The bases that the stack pointer has. Realigning it or allocating on it starts a new one.
+    frames: BTreeSet<Value>,
+    stores: BTreeMap<Location, Stored>,
+    /// The addresses that are handed to callees.
+    passed: BTreeSet<Location>,
+    pub(super) has_grown: bool,
+}
+
+impl Layout {
+    pub(super) fn add_frame(&mut self, base: Value) {
+        self.frames.insert(base);
+    }
+
+    pub(super) fn add_store(&mut self, at: Location, size: u8, is_constant: bool) {
+        let before = self.stores.get(&at).copied();
+        let is_always_constant = is_constant && before.is_none_or(|old| old.is_always_constant);
+        let after =
+            Stored { size: before.map_or(size, |old| old.size.max(size)), is_always_constant };
+        self.has_grown |= self.frames.contains(&at.base) && before != Some(after);
+        self.stores.insert(at, after);
+    }
+
+    pub(super) fn add_passed(&mut self, at: Location) {
+        self.has_grown |= self.passed.insert(at) && self.frames.contains(&at.base);
+    }
+
+    /// How far a buffer at `start` reaches before the next thing that the function treats as a
+    /// variable of its own. Constants stored in a run from its start are its initial contents.
+    pub fn room_at(&self, start: Location) -> u64 {
+        let last = Location { offset: i64::MAX, ..start };
+        let mut initialised = start.offset;
+        let stored = self.stores.range(start..=last).find(|(at, stored)| {
+            let continues = at.offset <= initialised && stored.is_always_constant;
+            initialised = initialised.max(at.offset.saturating_add(stored.size.into()));
+            at.offset != start.offset && !continues
+        });
+        let passed = self.passed.range(start..=last).find(|&&at| at != start);
+        let next = stored.map(|(at, _)| at).into_iter().chain(passed).min();
+        next.map_or(Span::UNBOUNDED, |next| next.offset.abs_diff(start.offset).min(Span::UNBOUNDED))
+    }
+
+    /// What a callee may write of a buffer. One on the stack whose size is known only at run time
+    /// is taken to stop short of the next variable.
+    pub fn buffer_span(&self, terms: &Terms, address: Value, size: Option<Value>) -> Span {
+        let span = Span::new(terms, address, Span::UNBOUNDED);
+        match size.and_then(|size| terms.as_constant(size)) {
+            Some(size) => Span { size: size.min(Span::UNBOUNDED), ..span },
+            None if self.frames.contains(&span.at.base) => {
+                Span { size: self.room_at(span.at), ..span }
+            }
+            None => span,
+        }
+    }
+
+    pub fn may_overlap(&self, terms: &Terms, a: &Span, b: &Span, escaped: Escaped) -> bool {
+        if a.at.base == b.at.base {
+            return a.meets(b, 0);
+        }
+        let is_possible = match (a.is_on_stack(), b.is_on_stack()) {
+            (true, true) => !(self.frames.contains(&a.at.base) && self.frames.contains(&b.at.base)),
+            (true, false) => b.roots.is_wild() && escaped.exposes(terms, a),
+            (false, true) => a.roots.is_wild() && escaped.exposes(terms, b),
+            (false, false) => a.roots.is_wild() || b.roots.is_wild() || a.roots.is_related(b.roots),
+        };
+        // One may be the other's base plus a small index.
+        let is_clear_of = |indexed: &Span, fixed: &Span| {
+            let index = terms.summary(terms.minus(indexed.at.base, fixed.at.base)).max();
+            index < Span::UNBOUNDED && !indexed.meets(fixed, index)
+        };
+        is_possible && !is_clear_of(a, b) && !is_clear_of(b, a)
+    }
+}
