@@ -9,7 +9,7 @@ use super::trouble::Trouble;
 use crate::record::{Status, Witness};
 use crate::{error, isa};
 
-/// Rounds in a replay. Tracing makes each call some forty times as slow.
+/// Rounds in a replay. Few, since a traced call costs several context switches.
 pub(super) const REPLAY_ROUNDS: u64 = 16;
 
 /// What a row says of one count, for each of its rounds.

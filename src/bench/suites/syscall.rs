@@ -61,9 +61,12 @@ pub(super) fn table(_: &Options) -> Vec<Entry> {
                 getppid(setup, CALLS).replayed(setup.stage, Replay::each(&["getppid"]))
             })
             .against("clock_gettime"),
-            Entry::new("clock_gettime", "a call that the vDSO answers", clocks, |setup| {
-                vdso_clock(setup, CALLS)
-            }),
+            Entry::new(
+                "clock_gettime",
+                "a call that libc answers from the vDSO",
+                clocks,
+                |setup| vdso_clock(setup, CALLS),
+            ),
         ]);
     }
     table
@@ -127,14 +130,12 @@ fn memcpy(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
 
 pub(super) fn getppid(setup: &Setup<'_>, calls: u64) -> Trial {
     // SAFETY: the loop takes no argument.
-    Trial::new(unsafe { call!(setup.timed) }, setup.stage.rounds(calls), parent_id().into())
+    let call = unsafe { call!(setup.timed) };
+    // Asked each time, since the parent changes if it exits.
+    Trial::summing(call, setup.stage.rounds(calls), |trips| trips * u64::from(parent_id()))
 }
 
 pub(super) fn vdso_clock(setup: &Setup<'_>, calls: u64) -> Result<Trial, Trouble> {
-    // SAFETY: it takes no pointer.
-    if unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) } == 0 {
-        return Err(Trouble::skip("this process has no vDSO", "run it natively"));
-    }
     // SAFETY: the loop takes no argument.
     let call = unsafe { call!(setup.timed) };
     let about = "the sum is one that nanoseconds could make, and is kept as a checksum";

@@ -32,9 +32,7 @@ pub(super) fn table(_: &Options) -> Vec<Entry> {
         .helped_by(linked!(empty_function_c)),
         Entry::new("getpid_raw", "getpid by a bare trap", RAW, getpid),
         Entry::new("getpid_libc", "getpid through libc", linked!(loop_getpid_libc_c), getpid),
-        Entry::new("clock_gettime_vdso", "clock_gettime through the vDSO", CLOCK, |setup| {
-            vdso_clock(setup, PLAIN_CALLS)
-        }),
+        Entry::new("clock_gettime_vdso", "clock_gettime through the vDSO", CLOCK, clock_vdso),
         Entry::new(
             "clock_gettime_trap",
             "clock_gettime by a bare trap",
@@ -68,6 +66,14 @@ fn getpid_trial(setup: &Setup<'_>) -> Trial {
 
 fn getpid(setup: &Setup<'_>) -> Result<Trial, Trouble> {
     getpid_trial(setup).replayed(setup.stage, Replay::each(&["getpid"]))
+}
+
+fn clock_vdso(setup: &Setup<'_>) -> Result<Trial, Trouble> {
+    // SAFETY: it takes no pointer.
+    if unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) } == 0 {
+        return Err(Trouble::skip("this process has no vDSO", "run it natively"));
+    }
+    vdso_clock(setup, PLAIN_CALLS)
 }
 
 fn clock_trap(setup: &Setup<'_>) -> Result<Trial, Trouble> {
