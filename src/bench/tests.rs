@@ -23,6 +23,8 @@ const LOAD: Loop = linked!(loop_load_c);
 const ROUND_TRIP: Loop = linked!(loop_round_trip_c);
 const ROUNDS: u64 = 20;
 
+type Maker<T> = fn() -> T;
+
 /// A measured row, for tests of what is drawn from rows.
 pub(super) fn row(name: &str, bytes: Option<u64>, ns: f64) -> Row {
     let witness = serde_json::json!({"kind": "", "expected": 1, "seen": 1, "status": "agrees"});
@@ -67,7 +69,7 @@ fn round_trip(setup: &Setup<'_>, input: Fd, output: Fd) -> Call {
 
 #[test]
 fn each_counter_refuses_a_row_whose_event_never_happens() {
-    let counters: [(&str, fn() -> Counter); 8] = [
+    let counters: [(&str, Maker<Counter>); 8] = [
         ("syscr", || Counter::Reads),
         ("rchar", || Counter::BytesRead),
         ("syscw", || Counter::Writes),
@@ -78,7 +80,7 @@ fn each_counter_refuses_a_row_whose_event_never_happens() {
         ("completions", || Counter::Completions(idle_completion_queue())),
     ];
     for (kind, counter) in counters {
-        let claiming = |claim: fn() -> Claim| {
+        let claiming = |claim: Maker<Claim>| {
             entry(GETPPID, move |setup| Ok(getppid(setup).counting(counter(), claim())))
         };
         let disagreement = format!("the witness `{kind}` disagrees");
@@ -100,7 +102,7 @@ fn idle_completion_queue() -> Mapping {
 
 #[test]
 fn a_replay_refuses_too_few_calls_too_many_and_the_wrong_one() {
-    let lies: [(fn() -> Replay, &str); 3] = [
+    let lies: [(Maker<Replay>, &str); 3] = [
         (|| Replay::of(Claim::exactly(2), &["getppid"]), "saw 16 system calls"),
         (Replay::nothing, "saw the system call getppid"),
         (|| Replay::each(&["getpid"]), "saw the system call getppid"),
