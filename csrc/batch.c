@@ -27,7 +27,7 @@ struct queues {
 
 uint64_t NAME(loop_io_uring)(uint64_t trips, long ring, const struct queues *queues, long batch) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         uint32_t submitted = *queues->submission_tail + batch;
         __atomic_store_n(queues->submission_tail, submitted, __ATOMIC_RELEASE);
         sum += trap5(SYS_io_uring_enter, ring, batch, batch, ENTER_GETEVENTS, 0);
@@ -42,7 +42,7 @@ uint64_t NAME(loop_io_uring)(uint64_t trips, long ring, const struct queues *que
 uint64_t NAME(loop_preadv)(uint64_t trips, long fd, const struct iovec *pieces, long count,
                            off_t offset) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += preadv(fd, pieces, count, offset);
     return sum;
 }
@@ -50,7 +50,7 @@ uint64_t NAME(loop_preadv)(uint64_t trips, long fd, const struct iovec *pieces, 
 /* Reads the same 64 bytes on each trip, as the other rows do. */
 uint64_t NAME(loop_mapped_read)(uint64_t trips, const volatile uint64_t *line) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += line[0] + line[1] + line[2] + line[3] + line[4] + line[5] + line[6] + line[7];
     return sum;
 }

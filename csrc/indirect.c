@@ -5,7 +5,7 @@
 /* Each load gives the index of the next, so no two overlap. */
 uint64_t NAME(loop_walk)(uint64_t trips, const volatile uint64_t *links) {
     uint64_t sum = 0, at = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         at = links[at];
         sum += at;
     }
@@ -26,14 +26,14 @@ uint64_t NAME(loop_walk)(uint64_t trips, const volatile uint64_t *links) {
 
 uint64_t NAME(loop_add_chain)(uint64_t trips, uint64_t step) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         __asm__ volatile(SIXTEEN(ADD) : "+&r"(sum) : "r"(step) : "cc");
     return sum;
 }
 
 uint64_t NAME(loop_multiply_chain)(uint64_t trips, uint64_t factor) {
     uint64_t product = 1;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         __asm__ volatile(SIXTEEN(MULTIPLY) : "+&r"(product) : "r"(factor) : "cc");
     return product;
 }

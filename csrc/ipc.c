@@ -17,7 +17,7 @@
 uint64_t NAME(loop_echo_select)(uint64_t trips, long in, long out, uint32_t *word,
                                 fd_set *readable) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         /* The set holds `in` alone, and with no timeout select leaves it so. */
         sum += select(in + 1, readable, NULL, NULL, NULL);
         ssize_t got = read(in, word, sizeof *word);
@@ -50,7 +50,7 @@ INLINE int futex_await(uint32_t *turn, uint32_t mine) {
 
 uint64_t NAME(loop_futex_round_trip)(uint64_t trips, uint32_t *turn) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         uint32_t mine = __atomic_load_n(turn, __ATOMIC_RELAXED) + 1;
         if (!futex_post(turn, mine) || !futex_await(turn, mine))
             break;
@@ -78,7 +78,7 @@ uint64_t NAME(loop_futex_echo)(uint64_t trips, uint32_t *turn) {
 uint64_t NAME(loop_select)(uint64_t trips, long limit, const fd_set *wanted, fd_set *readable,
                            size_t set_bytes) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         struct timeval timeout = {0, 0};
         memcpy(readable, wanted, set_bytes);
         sum += select(limit, readable, NULL, NULL, &timeout);
@@ -88,14 +88,14 @@ uint64_t NAME(loop_select)(uint64_t trips, long limit, const fd_set *wanted, fd_
 
 uint64_t NAME(loop_poll)(uint64_t trips, struct pollfd *watched, size_t count) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += poll(watched, count, 0);
     return sum;
 }
 
 uint64_t NAME(loop_epoll)(uint64_t trips, long epoll, struct epoll_event *events, long capacity) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += epoll_wait(epoll, events, capacity, 0);
     return sum;
 }
@@ -107,7 +107,7 @@ enum { PIECES = 4 };
 uint64_t NAME(loop_writev)(uint64_t trips, long in, long out, const struct iovec *pieces,
                            char *drained) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         sum += writev(out, pieces, PIECES);
         sum += read(in, drained, PIECES * pieces->iov_len);
     }
@@ -117,7 +117,7 @@ uint64_t NAME(loop_writev)(uint64_t trips, long in, long out, const struct iovec
 uint64_t NAME(loop_writes)(uint64_t trips, long in, long out, const struct iovec *pieces,
                            char *drained) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         sum += write(out, pieces[0].iov_base, pieces[0].iov_len);
         sum += write(out, pieces[1].iov_base, pieces[1].iov_len);
         sum += write(out, pieces[2].iov_base, pieces[2].iov_len);
@@ -131,7 +131,7 @@ uint64_t NAME(loop_copy_write)(uint64_t trips, long in, long out, const struct i
                                char *drained, char *joined) {
     uint64_t sum = 0;
     size_t length = pieces->iov_len;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         memcpy(joined, pieces[0].iov_base, length);
         memcpy(joined + length, pieces[1].iov_base, length);
         memcpy(joined + 2 * length, pieces[2].iov_base, length);
@@ -159,7 +159,7 @@ INLINE int *passed_descriptor(struct msghdr *message) {
 uint64_t NAME(loop_send_copy)(uint64_t trips, long peer, const void *payload, size_t length,
                               uint64_t *answer) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         ssize_t sent = write(peer, payload, length);
         sum += sent;
         if (sent < (ssize_t)length)
@@ -176,7 +176,7 @@ uint64_t NAME(loop_send_copy)(uint64_t trips, long peer, const void *payload, si
 uint64_t NAME(loop_receive_copy)(uint64_t trips, long peer, uint64_t *payload, size_t length,
                                  uint64_t *answer) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         ssize_t got = recv(peer, payload, length, MSG_WAITALL);
         sum += got;
         if (got <= 0)
@@ -190,7 +190,7 @@ uint64_t NAME(loop_receive_copy)(uint64_t trips, long peer, uint64_t *payload, s
 uint64_t NAME(loop_send_shared)(uint64_t trips, long peer, const void *payload, size_t length,
                                 uint64_t *answer, void *shared) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         memcpy(shared, payload, length);
         sum += write(peer, answer, sizeof *answer);
         ssize_t got = read(peer, answer, sizeof *answer);
@@ -205,7 +205,7 @@ uint64_t NAME(loop_send_shared)(uint64_t trips, long peer, const void *payload, 
 uint64_t NAME(loop_receive_shared)(uint64_t trips, long peer, const uint64_t *shared, size_t length,
                                    uint64_t *answer) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         ssize_t got = read(peer, answer, sizeof *answer);
         sum += got;
         if (got <= 0)
@@ -219,7 +219,7 @@ uint64_t NAME(loop_receive_shared)(uint64_t trips, long peer, const uint64_t *sh
 uint64_t NAME(loop_send_memfd)(uint64_t trips, long peer, const void *payload, size_t length,
                                uint64_t *answer, struct msghdr *message) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         int memfd = trap2(SYS_memfd_create, (long)"payload", 0);
         sum += write(memfd, payload, length);
         *passed_descriptor(message) = memfd;
@@ -237,7 +237,7 @@ uint64_t NAME(loop_send_memfd)(uint64_t trips, long peer, const void *payload, s
 uint64_t NAME(loop_receive_memfd)(uint64_t trips, long peer, struct msghdr *message, size_t length,
                                   uint64_t *answer) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         ssize_t got = recvmsg(peer, message, 0);
         sum += got;
         if (got <= 0)

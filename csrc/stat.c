@@ -14,7 +14,7 @@ enum { BASIC_STATS = 0x7ff };
 
 uint64_t NAME(loop_fstat)(uint64_t trips, long fd, struct stat *status) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         sum += trap2(SYS_fstat, fd, (long)status);
         sum += status->st_size;
     }
@@ -23,7 +23,7 @@ uint64_t NAME(loop_fstat)(uint64_t trips, long fd, struct stat *status) {
 
 uint64_t NAME(loop_statx)(uint64_t trips, long fd, struct statx_head *status, const char *path) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         sum += trap5(SYS_statx, fd, (long)path, AT_EMPTY_PATH, BASIC_STATS, (long)status);
         sum += status->size;
     }

@@ -20,7 +20,7 @@ uint64_t NAME(loop_round_trip)(uint64_t trips, long in, long out, uint32_t *word
 /* Answers each word with the next number, which shows that the word came this far. */
 uint64_t NAME(loop_echo)(uint64_t trips, long in, long out, uint32_t *word) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         ssize_t got = read(in, word, sizeof *word);
         sum += got;
         if (got <= 0)

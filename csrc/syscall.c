@@ -7,7 +7,7 @@
 uint64_t NAME(loop_pread)(uint64_t trips, long fd, unsigned char *buffer, size_t length,
                           off_t offset) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         sum += pread(fd, buffer, length, offset);
         sum += buffer[0];
         sum += buffer[length - 1];
@@ -18,7 +18,7 @@ uint64_t NAME(loop_pread)(uint64_t trips, long fd, unsigned char *buffer, size_t
 uint64_t NAME(loop_memcpy)(uint64_t trips, const unsigned char *source, unsigned char *buffer,
                            size_t length) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         memcpy(buffer, source, length);
         /* Otherwise the bytes could be read from the source, and the copy made only once. */
         BARRIER(length);
@@ -31,7 +31,7 @@ uint64_t NAME(loop_memcpy)(uint64_t trips, const unsigned char *source, unsigned
 
 uint64_t NAME(loop_getppid)(uint64_t trips) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += getppid();
     return sum;
 }
@@ -39,7 +39,7 @@ uint64_t NAME(loop_getppid)(uint64_t trips) {
 uint64_t NAME(loop_clock)(uint64_t trips) {
     uint64_t sum = 0;
     struct timespec now;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         clock_gettime(CLOCK_MONOTONIC, &now);
         sum += now.tv_nsec;
     }

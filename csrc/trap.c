@@ -9,21 +9,21 @@ uint64_t NAME(empty_function)(void) {
 
 uint64_t NAME(loop_call)(uint64_t trips, uint64_t (*callee)(void)) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += callee();
     return sum;
 }
 
 uint64_t NAME(loop_getpid_raw)(uint64_t trips) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += trap0(SYS_getpid);
     return sum;
 }
 
 uint64_t NAME(loop_getpid_libc)(uint64_t trips) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++)
+    for (; trips > 0; trips--)
         sum += getpid();
     return sum;
 }
@@ -31,7 +31,7 @@ uint64_t NAME(loop_getpid_libc)(uint64_t trips) {
 /* Sums whole seconds, which unlike nanoseconds can be bounded by reads before and after. */
 uint64_t NAME(loop_clock_trap)(uint64_t trips, struct timespec *now) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < trips; i++) {
+    for (; trips > 0; trips--) {
         sum += trap2(SYS_clock_gettime, CLOCK_MONOTONIC, (long)now);
         sum += now->tv_sec;
     }

@@ -182,7 +182,12 @@ impl Replay {
         // SAFETY: the caller vouches for `work`.
         let numbers = match unsafe { trace::system_calls(stage.cpu, work) } {
             Ok(Some(numbers)) => numbers,
-            Err(_) if watchdog.has_fired() => return Err(Trouble::Failed(stage.silence())),
+            Err(_) if watchdog.has_fired() => {
+                return Err(Trouble::Failed(format!(
+                    "its replay did not end within {:?}",
+                    stage.patience
+                )));
+            }
             Err(cause) if cause.raw_os_error() != Some(libc::EAGAIN) => {
                 let cause = error::describe(&cause);
                 return Err(Trouble::Failed(format!("its replay broke off: {cause}")));

@@ -104,7 +104,9 @@ impl Verified {
     /// # Safety
     /// As for [`Verified::run`].
     pub unsafe fn time(self, arguments: &Arguments) -> (u64, Duration) {
-        let [mut start, mut stop] = [libc::timespec { tv_sec: 0, tv_nsec: 0 }; 2];
+        // If either read is missed, these make the time zero, which is never taken for a figure.
+        let mut start = libc::timespec { tv_sec: i64::MAX, tv_nsec: 0 };
+        let mut stop = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the caller vouches for the arguments.
         let sum = unsafe { asmgate_time_loop(self.0.code, arguments, &mut start, &mut stop) };
         let since_boot = |at: libc::timespec| Duration::new(at.tv_sec as _, at.tv_nsec as _);

@@ -9,6 +9,8 @@ use super::child::Child;
 const GET_SYSCALL_INFO: u32 = 0x420e;
 const SYSCALL_ENTRY: u8 = 1;
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
+/// Far more than any replay makes, unless its loop has lost count.
+const MOST_CALLS: usize = 1000;
 
 /// The head of `struct ptrace_syscall_info`, which is the same on every architecture.
 #[repr(C)]
@@ -68,6 +70,9 @@ fn follow(child: &Child) -> io::Result<Option<Vec<u64>>> {
         }
         match (info.op, info.number as i64) {
             (SYSCALL_ENTRY, libc::SYS_exit_group) => return Ok(Some(numbers)),
+            (SYSCALL_ENTRY, _) if numbers.len() == MOST_CALLS => {
+                return Err(io::Error::other(format!("it went on past {MOST_CALLS} system calls")));
+            }
             (SYSCALL_ENTRY, _) => numbers.push(info.number),
             _ => {}
         }

@@ -115,11 +115,11 @@ fn pread(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
     // SAFETY: the destination holds the largest size.
     let call = unsafe { call!(setup.timed, data.file, data.destination, bytes, OFFSET) };
     let cached = Claim::exactly(0).or_skip("the file left the page cache", "free some memory");
-    Ok(data
-        .trial(setup, call)
+    data.trial(setup, call)
         .counting(Counter::Reads, Claim::exactly(1))
         .counting(Counter::BytesRead, Claim::exactly(bytes as u64))
-        .counting(Counter::BytesFromDisk, cached))
+        .counting(Counter::BytesFromDisk, cached)
+        .replayed(setup.stage, Replay::each(&["pread64"]))
 }
 
 fn memcpy(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {

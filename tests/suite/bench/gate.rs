@@ -85,6 +85,15 @@ fn a_loop_without_its_call_or_its_fold_is_refused() {
 }
 
 #[test]
+fn a_loop_that_has_lost_count_ends_in_an_error() {
+    let sandbox = Sandbox::new();
+    let code = disassemble(&sandbox, "loop_pread_rust");
+    let mut from_the_call = code.iter().skip_while(|it| !it.is_call());
+    copy_without(&sandbox, from_the_call.find(|it| it.is(&["dec", "sub", "subs"])).into_iter());
+    assert_no_figure(&sandbox, &mut bench_by(&sandbox, &["./copy"], QUICK), "loop_pread_rust");
+}
+
+#[test]
 fn a_timing_caller_without_any_one_of_its_calls_is_refused() {
     let sandbox = Sandbox::new();
     let code = disassemble(&sandbox, "asmgate_time_loop");
