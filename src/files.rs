@@ -52,7 +52,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
         _ => str::from_utf8(bytes).ok()?.to_owned(),
     };
     let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n"))
+    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
@@ -96,7 +96,8 @@ mod tests {
     #[test]
     fn every_encoding_reads_the_same() {
         let clean = "a = \"é𝄞\"\nb = 2\n";
-        for text in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
+        let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+        for text in [clean.to_owned(), windows, clean.replace('\n', "\r")] {
             let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
             for bytes in [text.as_bytes(), &little, &big] {

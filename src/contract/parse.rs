@@ -48,9 +48,7 @@ struct Reader {
 
 impl Reader {
     fn file(&self, text: &str) -> Result<Vec<Contract>> {
-        let document = DeTable::parse(text).map_err(|error| {
-            self.error(error.span().unwrap_or(0..0), format!("invalid TOML: {}", error.message()))
-        })?;
+        let document = DeTable::parse(text).map_err(|error| self.syntax_error(&error))?;
         let document = document.get_ref();
         // The version comes first: a newer file's new keys are not mistakes.
         let version = document.get("version");
@@ -67,6 +65,20 @@ impl Reader {
             [] => Err(Error::new(format!("{} holds no contract", self.source.name))
                 .help("add a `[[contract]]` with `file`, `function` and what must hold")),
             tables => tables.iter().map(|table| self.contract(table)).collect(),
+        }
+    }
+
+    fn syntax_error(&self, cause: &toml::de::Error) -> Error {
+        let span = cause.span().unwrap_or(0..0);
+        let culprit = self.source.text.get(span.clone()).unwrap_or_default();
+        let error = self.error(span, format!("invalid TOML: {}", cause.message()));
+        // Text pasted from a web page or a word processor looks right, and is not.
+        match culprit.chars().find(|character| !character.is_ascii()) {
+            Some('“' | '”' | '‘' | '’') => error.help("use straight quotes"),
+            Some(space) if space.is_whitespace() => {
+                error.help(format!("replace U+{:04X} with an ordinary space", u32::from(space)))
+            }
+            _ => error,
         }
     }
 

@@ -21,6 +21,8 @@ fn mistakes_in_a_contract() {
         ("forbid-calls = 'g'", ":5:1", "did you mean `forbid_calls`?"),
         ("calls = 'g'\ncalls = 'h'", ":6:1", "duplicate key"),
         ("calls = g", ":5:9", "invalid TOML"),
+        ("calls = “g”", ":5:9", "straight quotes"),
+        ("calls =\u{a0}'g'", ":5:8", "U+00A0"),
         ("calls = 3", ":5:9", "takes a string, not an integer"),
         ("calls = ['g', true]", ":5:15", "not a boolean"),
         ("calls = []", ":5:9", "empty list"),
