@@ -70,10 +70,10 @@ impl Reader {
 
     fn syntax_error(&self, cause: &toml::de::Error) -> Error {
         let span = cause.span().unwrap_or(0..0);
-        let culprit = self.source.text.get(span.clone()).unwrap_or_default();
+        let culprit = self.source.text.get(span.start..).and_then(|rest| rest.chars().next());
         let error = self.error(span, format!("invalid TOML: {}", cause.message()));
         // Text pasted from a web page or a word processor looks right, and is not.
-        match culprit.chars().find(|character| !character.is_ascii()) {
+        match culprit.filter(|character| !character.is_ascii()) {
             Some('“' | '”' | '‘' | '’') => error.help("use straight quotes"),
             Some(space) if space.is_whitespace() => {
                 error.help(format!("replace U+{:04X} with an ordinary space", u32::from(space)))
