@@ -7,6 +7,7 @@ mod suite {
     mod bench;
     mod contracts;
     mod library;
+    mod listings;
     mod soundness;
     mod usage;
     mod verify;

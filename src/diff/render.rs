@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::rows::{Row, operands};
 use super::{Comparison, Pair};
-use crate::listing::{MNEMONIC_WIDTH, NOTE_MARK};
+use crate::listing::{NOTE_MARK, gap_after};
 use crate::style::{self, paint};
 use crate::text::escape;
 
@@ -177,7 +177,7 @@ fn cell(row: &Row, other: Option<&Row>, style: Style, columns: Columns) -> Strin
         let differs = others.as_ref().is_some_and(|others| others.get(at) != Some(piece));
         cell += &paint(if differs { style.bold().invert() } else { style }, escape(piece));
         if at == 0 && pieces.len() > 1 {
-            cell += &" ".repeat(MNEMONIC_WIDTH.saturating_sub(piece.len()));
+            cell += &gap_after(piece.len())[1..];
         }
     }
     if !row.note.is_empty() {

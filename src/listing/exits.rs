@@ -1,12 +1,13 @@
 //! Says where each call, jump and trap leads.
 
-use super::Exit;
+use super::{COMMENT_MARK, Exit};
 use super::decode::{Flow, Kind, Meaning};
 use super::flow::{Finding, Table};
 use super::lines::LineWriter;
 use super::names::{Naming, Purpose};
 use crate::isa::system_call_name;
 use crate::program::Destination;
+use crate::text::count;
 
 impl LineWriter<'_, '_, '_> {
     /// Records where a call, jump or trap goes, with a note if its operand does not say.
@@ -69,8 +70,7 @@ impl LineWriter<'_, '_, '_> {
     fn push_cases(&mut self, table: &Table) {
         const MOST_READ: usize = 16;
         let most = if self.names.naming == Naming::Stable { usize::MAX } else { MOST_READ };
-        self.listing.text += &crate::text::count(table.targets.len(), "case");
-        self.listing.text.push(':');
+        self.listing.text.extend([COMMENT_MARK, &count(table.targets.len(), "case"), ":"]);
         for &target in table.targets.iter().take(most) {
             self.listing.text.push(' ');
             self.push_label(target);

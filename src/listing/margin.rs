@@ -45,6 +45,7 @@ impl Margin {
         Margin { width, glyphs }
     }
 
+    #[inline]
     pub fn beside(&self, line: usize) -> impl Iterator<Item = char> {
         self.glyphs[line * self.width..][..self.width].iter().copied()
     }

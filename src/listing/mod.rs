@@ -27,7 +27,7 @@ use std::ops::Range;
 
 pub(crate) use conditions::Conditions;
 pub(crate) use contents::hash;
-pub(crate) use decode::{Syntax, allocatable_register};
+pub(crate) use decode::{Syntax, allocatable_register, gap_after};
 pub(crate) use excerpt::excerpt;
 pub(crate) use follow::{Followed, Scope};
 pub(crate) use json::Details;
@@ -36,7 +36,7 @@ pub(crate) use lister::{Depth, Lister, Options};
 pub(crate) use margin::MARGIN_GLYPHS;
 pub(crate) use names::{UNNAMED_PREFIX, readable_name};
 pub(crate) use parallel::{Chunk, for_each_chunk};
-pub(crate) use render::{MNEMONIC_WIDTH, NOTE_MARK, Palette};
+pub(crate) use render::{NOTE_MARK, Palette};
 pub(crate) use source::{Sources, short_location};
 pub(crate) use summary::Summary;
 
@@ -76,10 +76,22 @@ struct Line {
     flow: Flow,
     /// From 1, or 0 for none.
     label: u32,
-    /// Where the mnemonic, the operands, the name among them, the rest of them and the comment
-    /// start, and where the comment ends.
-    bounds: [u32; 6],
+    span: Span,
 }
+
+/// Where a line is in its listing's text, which holds it as it is printed.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    start: u32,
+    end: u32,
+    /// The mnemonic's length.
+    mnemonic: u8,
+    /// Where the name starts and ends, and where the comment's mark is.
+    marks: [u32; 3],
+}
+
+/// What starts a comment.
+const COMMENT_MARK: &str = "  ; ";
 
 /// A line's text by what each piece is.
 #[derive(Clone, Copy)]
@@ -117,10 +129,22 @@ enum Exit {
 }
 
 impl Listing {
+    #[inline]
+    fn code(&self, line: &Line) -> &str {
+        &self.text[line.span.start as usize..line.span.end as usize]
+    }
+
     fn tokens(&self, line: &Line) -> Tokens<'_> {
-        let piece = |at: usize| &self.text[line.bounds[at] as usize..line.bounds[at + 1] as usize];
-        let [mnemonic, before, name, after, comment] = std::array::from_fn(piece);
-        Tokens { mnemonic, before, name, after, comment }
+        let Span { start, end, mnemonic, marks: [name, after, comment] } = line.span;
+        let piece = |start: u32, end: u32| &self.text[start as usize..end as usize];
+        let operands = start + u32::from(mnemonic);
+        Tokens {
+            mnemonic: piece(start, operands),
+            before: piece(operands, name).trim_ascii_start(),
+            name: piece(name, after),
+            after: piece(after, comment),
+            comment: piece(comment, end).strip_prefix(COMMENT_MARK).unwrap_or_default(),
+        }
     }
 
     /// Adds the notes that are about this function's instructions.

@@ -1,6 +1,6 @@
 //! Works out which address an instruction means, wherever among its operands it is.
 
-use super::decode::{Action, Meaning};
+use super::decode::{Action, Meaning, Text};
 use super::flow::{Finding, Item, is_page_in_disguise};
 use super::lines::LineWriter;
 use super::names::{Purpose, Reference};
@@ -36,31 +36,22 @@ impl LineWriter<'_, '_, '_> {
         }
     }
 
-    /// The operands before the first name, that name, the rest of them, and the comment.
-    pub(super) fn name_operands(
-        &mut self,
-        index: usize,
-        meaning: &Meaning,
-        finding: Option<Finding>,
-    ) -> [String; 4] {
+    /// The text before the first name, that name, the rest, and the comment.
+    pub(super) fn name_operands(&mut self, index: usize, meaning: &Meaning, finding: Option<Finding>) -> Option<[String; 4]> {
         let item = &self.body.items[index];
-        let [_, before, after] = self.text(item);
+        let Text { head, tail, .. } = self.decoder.text(self.decoder.shape(item.shape?));
         let mut relocated = self.image.operands_in(item.address..item.end());
         let (mut before, reference, mut after) = if let Some(target) = item.target {
             relocated.next();
-            (before.to_owned(), self.name_target(index, target, meaning, finding), after.to_owned())
-        } else if let Some((reference, hole)) =
-            self.name_number(index, before, relocated.next(), finding)
-        {
-            let (start, end) = (&before[..hole.range.start], &before[hole.range.end..]);
-            (start.to_owned() + hole.prefix, reference, end.to_owned())
+            (head.to_owned(), self.name_target(index, target, meaning, finding), tail.to_owned())
         } else {
-            return [before, "", "", ""].map(str::to_owned);
+            let (reference, hole) = self.name_number(index, head, relocated.next(), finding)?;
+            ([&head[..hole.range.start], hole.prefix].concat(), reference, head[hole.range.end..].to_owned())
         };
         let mut comment = reference.comment().to_owned();
         // x86_64 can store one address at another.
         if self.image.arch() == Arch::X86_64 {
-            let rest = if before.starts_with('$') && !before.ends_with('$') {
+            let rest = if before.contains('$') && !before.ends_with('$') {
                 &mut before
             } else {
                 &mut after
@@ -70,7 +61,7 @@ impl LineWriter<'_, '_, '_> {
                 comment += second.comment();
             }
         }
-        [before, reference.name.to_string(), after, comment]
+        Some([before, reference.name.to_string(), after, comment])
     }
 
     /// The name of what a number in `text` stands for, and where it goes.
@@ -98,8 +89,9 @@ impl LineWriter<'_, '_, '_> {
             (Some(Finding::ThreadLocal(offset)), _) => offset,
             (_, Some(memory)) if memory.is_thread_local => memory.offset.into(),
             _ if self.names.has_absolute_addresses => {
+let mnemonic = self.decoder.text(self.decoder.shape(item.shape?)).mnemonic();
                 let (address, hole) =
-                    operands::absolute(self.text(item)[0], text, |it| self.is_address(it))?;
+                    operands::absolute(mnemonic, text, |it| self.is_address(it))?;
                 return Some((
                     self.name_or_label(address, self.purpose(index, address, meaning)),
                     hole,

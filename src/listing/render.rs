@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::decode::Kind;
+use super::decode::{Kind, gap_after};
 use super::margin::Margin;
-use super::{Line, Listing, Loop, contents};
+use super::{COMMENT_MARK, Line, Listing, Loop, contents};
 use crate::text::count;
 
-pub(crate) const MNEMONIC_WIDTH: usize = 6;
 /// What starts a note.
 pub(crate) const NOTE_MARK: &str = "  <- ";
 /// Notes line up after this much code.
@@ -48,6 +47,13 @@ impl Palette {
             out.push_str(text);
         } else {
             out.extend([color, text, self.reset]);
+        }
+    }
+
+    #[inline]
+    fn set(&self, out: &mut String, code: &str) {
+        if !self.reset.is_empty() {
+            out.push_str(code);
         }
     }
 
@@ -108,14 +114,14 @@ impl<'l> Renderer<'l> {
         }
     }
 
+    #[inline]
     fn push_margin(&self, out: &mut String, glyphs: impl Iterator<Item = char>) {
-        if self.margin.width > 0 {
-            out.push_str(self.palette.margin);
-            out.extend(glyphs);
-            out.push_str(self.palette.reset);
-        }
-        if self.address_width == 0 {
+        if self.margin.width == 0 {
             out.push(' ');
+        } else {
+            self.palette.set(out, self.palette.margin);
+            glyphs.for_each(|glyph| out.push(glyph));
+            self.palette.set(out, self.palette.reset);
         }
     }
 
@@ -135,41 +141,35 @@ impl<'l> Renderer<'l> {
 
     pub fn push_label_line(&self, out: &mut String, index: usize) {
         self.push_margin(out, self.margin.above(index));
-        out.push_str(self.palette.name);
+        self.palette.set(out, self.palette.name);
         let start = out.len();
         push_label(out, self.listing.lines[index].label);
         out.push(':');
         let width = out.len() - start;
-        out.push_str(self.palette.reset);
+        self.palette.set(out, self.palette.reset);
         let room = (self.address_width + 2 + CODE_WIDTH).saturating_sub(width);
         self.end_line(out, room, notes_at(&self.loop_notes, index));
     }
 
+    #[inline]
     pub fn push_line(&self, out: &mut String, index: usize, notes: &[(usize, String)]) {
         let (line, palette) = (&self.listing.lines[index], &self.palette);
+        let code = self.listing.code(line);
         self.push_margin(out, self.margin.beside(index));
-        if self.address_width > 0 {
-            let mut digits = [b' '; 16];
-            palette.push(
-                out,
-                palette.faint,
-                hex(&mut digits, line.shown_address, self.address_width),
-            );
+        if self.address_width == 0 {
+            // A name or a string must not pass for the start of a note, which is never compared.
+            out.extend(["  ", &code.replace(NOTE_MARK.trim_end(), r"  \x3c-")]);
+        } else {
+            palette.set(out, palette.faint);
+            push_address(out, line.shown_address, self.address_width);
+            palette.set(out, palette.reset);
+            out.push_str("  ");
+            if palette.reset.is_empty() { out.push_str(code) } else { self.push_painted(out, line) }
         }
-        out.push_str("  ");
-        let start = out.len();
-        let width = self.push_code(out, line);
-        // A name or a string must not pass for the start of a note, which is never compared.
-        if self.address_width == 0 && out[start..].contains(NOTE_MARK.trim_end()) {
-            let code = out.split_off(start);
-            out.push_str(&code.replace(NOTE_MARK.trim_end(), r"  \x3c-"));
-        }
-        self.end_line(out, CODE_WIDTH.saturating_sub(width), notes);
+        self.end_line(out, CODE_WIDTH.saturating_sub(code.len()), notes);
     }
 
-    /// Gives the width of what it wrote.
-    #[inline]
-    fn push_code(&self, out: &mut String, line: &Line) -> usize {
+    fn push_painted(&self, out: &mut String, line: &Line) {
         let (tokens, palette) = (self.listing.tokens(line), &self.palette);
         let color = match line.kind {
             Kind::Instruction => palette.mnemonic,
@@ -177,21 +177,14 @@ impl<'l> Renderer<'l> {
             Kind::Padding | Kind::Data => palette.faint,
         };
         palette.push(out, color, tokens.mnemonic);
-        let rest = (line.bounds[5] - line.bounds[1]) as usize;
-        if rest == 0 {
-            return tokens.mnemonic.len();
+        if self.listing.code(line) != tokens.mnemonic {
+            out.extend([gap_after(tokens.mnemonic.len()), tokens.before]);
         }
-        pad(out, 1 + MNEMONIC_WIDTH.saturating_sub(tokens.mnemonic.len()));
-        out.push_str(tokens.before);
-        if rest > tokens.before.len() {
-            palette.push(out, palette.name, tokens.name);
-            out.push_str(tokens.after);
-            if !tokens.comment.is_empty() {
-                out.extend(["  ", palette.faint, "; ", tokens.comment, palette.reset]);
-            }
+        palette.push(out, palette.name, tokens.name);
+        out.push_str(tokens.after);
+        if !tokens.comment.is_empty() {
+            out.extend([palette.faint, COMMENT_MARK, tokens.comment, palette.reset]);
         }
-        let separator = if tokens.comment.is_empty() { 0 } else { 4 };
-        tokens.mnemonic.len().max(MNEMONIC_WIDTH) + 1 + rest + separator
     }
 
     #[inline]
@@ -229,11 +222,7 @@ impl Listing {
     pub fn code_hash(&self) -> String {
         let mut code = Vec::with_capacity(2 * self.text.len());
         for (line, _) in self.lines.iter().zip(self.live_lines()).filter(|(_, is_live)| *is_live) {
-            let [start, operands, .., end] = line.bounds.map(|bound| bound as usize);
-            let (mnemonic, rest) = (&self.text[start..operands], &self.text[operands..end]);
-            for piece in
-                [&line.label.to_le_bytes(), mnemonic.as_bytes(), b" ", rest.as_bytes(), b"\n"]
-            {
+            for piece in [&line.label.to_le_bytes(), self.code(line).as_bytes(), b"\n"] {
                 code.extend_from_slice(piece);
             }
         }
@@ -279,24 +268,48 @@ fn pad(out: &mut String, spaces: usize) {
 }
 
 pub(super) fn push_label(out: &mut String, label: u32) {
-    out.push_str(".L");
-    let mut unit = 10u32.pow(label.max(1).ilog10());
-    while unit > 0 {
-        out.push(char::from(b'0' + (label / unit % 10) as u8));
-        unit /= 10;
+    fn push_digits(out: &mut String, number: u32) {
+        if number >= 10 {
+            push_digits(out, number / 10);
+        }
+        out.push(char::from(b'0' + (number % 10) as u8));
     }
+    out.push_str(".L");
+    push_digits(out, label);
 }
 
-/// `number`, right-aligned in `width`, written over the spaces in `digits`.
+/// In hexadecimal, right-aligned in `width`. All sixteen digits are worked out side by side.
 #[inline]
-fn hex(digits: &mut [u8; 16], mut number: u64, width: usize) -> &str {
-    for digit in digits.iter_mut().rev() {
-        *digit = b"0123456789abcdef"[(number & 15) as usize];
-        number >>= 4;
-        if number == 0 {
-            break;
+fn push_address(out: &mut String, address: u64, width: usize) {
+    const ONES: u128 = u128::MAX / 255;
+    let mut nibbles = u128::from(address);
+    for (shift, mask) in [(32, u128::MAX / ((1 << 32) + 1)), (16, u128::MAX / 65537), (8, u128::MAX / 257), (4, u128::MAX / 17)] {
+        nibbles = (nibbles | nibbles << shift) & mask;
+    }
+    let letters = (nibbles + 6 * ONES) >> 4 & ONES;
+    let digits = nibbles + u128::from(b'0') * ONES + u128::from(b'a' - b'9' - 1) * letters;
+    let leading = !(u128::MAX >> (8 * ((address | 1).leading_zeros() / 4)));
+    let padded = digits - (u128::from(b'0' - b' ') * ONES & leading);
+    let text = (padded << (8 * (16 - width))).to_be_bytes();
+    let end = out.len() + width;
+    // SAFETY: every byte is a space, a hexadecimal digit or zero, and so is ASCII.
+    out.push_str(unsafe { str::from_utf8_unchecked(&text) });
+    out.truncate(end);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_written_as_the_formatter_writes_them() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..2000 {
+            let address = random.u64(..).checked_shr(random.u32(..=64)).unwrap_or(0);
+            let width = random.usize(format!("{address:x}").len()..=16);
+            let mut text = String::new();
+            push_address(&mut text, address, width);
+            assert_eq!(text, format!("{address:width$x}"));
         }
     }
-    // SAFETY: every byte is a space or a hexadecimal digit, and so is ASCII.
-    unsafe { str::from_utf8_unchecked(&digits[16 - width..]) }
 }

@@ -1,7 +1,5 @@
 //! Whole files: the list of their functions, and the listings of them all.
 
-use std::fmt::Write;
-
 use super::Args;
 use super::output::{Entry, Output, Style};
 use crate::cli::console;
@@ -43,10 +41,7 @@ pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
                 }
                 let size = function.range.end - function.range.start;
                 match format {
-                    // Writing to a string cannot fail.
-                    Format::Text => {
-                        drop(writeln!(text, "{address:9x} {size:7}  {}", names.join(" = ")))
-                    }
+                    Format::Text => text += &format!("{address:9x} {size:7}  {}\n", names.join(" = ")),
                     Format::Json => Entry::new(image, function, &names[0]).push_json(&mut text),
                 }
             }

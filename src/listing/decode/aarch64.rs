@@ -1,12 +1,13 @@
 //! Reads an aarch64 instruction's meaning from its text.
 
-use super::shape::{bit, parse_small, split_operands};
+use super::shape::{bit, parse_small, split_at, split_operands};
 use super::{Action, Encoding, Flow, Kind, Meaning, Memory, Register, RegisterName};
 
 const STACK_POINTER: Register = 31;
 /// x0 to x18, and the link register.
 const CALLER_SAVED: u32 = 0x7_ffff | 1 << 30;
 
+#[inline]
 pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
     let word = u32::from_le_bytes(*code.first_chunk()?);
     let signed = |low: u32, bits: u32| i64::from((word << (32 - low - bits)) as i32 >> (32 - bits));
@@ -28,7 +29,7 @@ pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
         }
         _ => (0, None),
     };
-    Some(Encoding { key: (u128::from(word & !field) | 4 << 120).to_le_bytes(), target })
+    Some(Encoding { key: u128::from(word & !field) | 4 << 120, target })
 }
 
 /// The target is always the last operand.
@@ -67,9 +68,9 @@ pub(super) fn meaning(name: &str, operands: &str, is_relative: bool) -> Meaning 
         ("stp", None, Some(second)) => Action::Store(STACK_POINTER, Some(second)),
         _ => Action::Other,
     };
-    let moves_base = operands.ends_with('!') || operands.contains("], ");
+    let moves_base = operands.ends_with('!') || !operands.ends_with(']');
     let moved = memory.filter(|_| moves_base).and_then(|memory| memory.base);
-    Meaning { kind, flow, action, memory, writes: writes(name, flow, to, from) | bit(moved) }
+    Meaning { kind, flow, action, memory, writes: writes(name, flow, to, from) | bit(moved), reads: 0 }
 }
 
 fn flow(name: &str) -> Flow {
@@ -86,7 +87,7 @@ fn flow(name: &str) -> Flow {
 }
 
 fn add(to: Register, left: Register, right: &str, modifier: &str) -> Action {
-    let shift = modifier.split_once(' ').and_then(|(_, shift)| parse_small(shift));
+    let shift = split_at(modifier, b' ').and_then(|(_, shift)| parse_small(shift));
     let shift = shift.unwrap_or(0).clamp(0, 63) as u8;
     match (general(right), parse_small(right)) {
         (Some(right), _) => {
@@ -123,7 +124,7 @@ fn access_size(name: &str, register: &str) -> u8 {
 }
 
 fn memory(operands: &str, size: u8) -> Option<Memory> {
-    let inside = operands.rsplit_once('[')?.1.split(']').next()?;
+    let inside = split_at(&operands[operands.bytes().rposition(|byte| byte == b'[')? + 1..], b']')?.0;
     let [base, second] = split_operands(inside);
     let (base, index) = (Some(general(base)?), general(second));
     let offset = parse_small(second).unwrap_or(0);

@@ -5,6 +5,7 @@
 //! and its text has a hole where the target's name goes.
 
 mod aarch64;
+mod relatives;
 mod shape;
 mod x86_64;
 mod x86_length;
@@ -18,6 +19,7 @@ use rustc_hash::FxHashMap;
 pub(super) use shape::{Action, Flow, Kind, Meaning, Memory, Register, Shape, parse_number};
 
 use crate::arch::Arch;
+use relatives::Relative;
 
 /// How x86_64 instructions are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -32,8 +34,13 @@ pub(crate) enum Syntax {
 /// The mnemonic of bytes that capstone does not know.
 const UNDECODABLE: &str = "(undecodable)";
 
-/// An instruction's bytes with any relative field zeroed. The last byte is its size.
-type Key = [u8; 16];
+/// An instruction's bytes with any relative field zeroed. The top byte is its size.
+type Key = u128;
+
+/// The same bits, which pack more tightly in a table.
+fn halves(key: Key) -> (u64, u64) {
+    (key as u64, (key >> 64) as u64)
+}
 
 /// An instruction apart from where it is.
 struct Encoding {
@@ -45,6 +52,26 @@ struct Encoding {
 /// Valid until the next [`Decoder::trim`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ShapeId(u32);
+
+/// An instruction as it is printed, on either side of the hole for its target's name.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Text<'d> {
+    pub head: &'d str,
+    pub tail: &'d str,
+    /// The length of the mnemonic that `head` starts with.
+    pub mnemonic: usize,
+}
+
+impl<'d> Text<'d> {
+    pub fn mnemonic(&self) -> &'d str {
+        &self.head[..self.mnemonic]
+    }
+
+    /// Those before the hole.
+    pub fn operands(&self) -> &'d str {
+        self.head[self.mnemonic..].trim_ascii_start()
+    }
+}
 
 pub(super) struct Decoder {
     arch: Arch,
@@ -93,6 +120,7 @@ impl Decoder {
     }
 
     /// The instruction that `code`, which is not empty, starts with, and the address it names.
+    #[inline]
     pub fn decode(&mut self, code: &[u8], address: u64) -> (ShapeId, Option<u64>) {
         let encoding = match self.arch {
             Arch::X86_64 => x86_64::encoding(code, address),
@@ -101,30 +129,49 @@ impl Decoder {
         let Some(Encoding { key, target }) = encoding else {
             return (self.decode_uncached(code, address), None);
         };
-        let whole = u128::from_le_bytes(key);
-        let halves = (whole as u64, (whole >> 64) as u64);
-        if let Some(&id) = self.known.get(&halves) {
-            return (id, target);
+        match self.known.get(&halves(key)) {
+            Some(&id) => (id, target),
+            None => self.learn(code, address, Encoding { key, target }),
         }
-        let bytes = &key[..usize::from(key[15])];
-        let id = match self.ask_capstone(bytes, 0, target.is_some()) {
+    }
+
+    #[cold]
+    fn learn(&mut self, code: &[u8], address: u64, encoding: Encoding) -> (ShapeId, Option<u64>) {
+        let Encoding { key, target } = encoding;
+        let bytes = key.to_le_bytes();
+        let bytes = &bytes[..usize::from(bytes[15])];
+        let derived = self.derive(bytes);
+        let id = match derived.or_else(|| self.ask_capstone(bytes, 0, target.is_some())) {
             Some(id) if usize::from(self.shape(id).size) == bytes.len() => id,
             Some(_) => return (self.decode_uncached(code, address), None),
             None => self.add_undecodable(bytes, target.is_some()),
         };
-        self.known.insert(halves, id);
+        self.known.insert(halves(key), id);
         (id, target)
     }
 
+    #[inline]
     pub fn shape(&self, id: ShapeId) -> &Shape {
         &self.shapes[id.0 as usize]
     }
 
-    /// The mnemonic, and the operands before and after the hole.
-    pub fn text(&self, shape: &Shape) -> [&str; 3] {
-        let [mnemonic, before, after] = shape.lengths.map(usize::from);
-        let (mnemonic, rest) = self.text[shape.text as usize..].split_at(mnemonic);
-        [mnemonic, &rest[..before], &rest[before..before + after]]
+    #[inline]
+    pub fn text(&self, shape: &Shape) -> Text<'_> {
+        let (start, [mnemonic, hole, end]) = (shape.text as usize, shape.bounds.map(usize::from));
+        Text { head: &self.text[start..start + hole], tail: &self.text[start + hole..start + end], mnemonic }
+    }
+
+    /// The shape of an aarch64 instruction, from that of one with other registers.
+    fn derive(&mut self, code: &[u8]) -> Option<ShapeId> {
+        let word = code.try_into().ok().filter(|_| self.arch == Arch::Aarch64)?;
+        let relative = Relative::of(u32::from_le_bytes(word))?;
+        let (id, _) = self.decode(&relative.word.to_le_bytes(), 0);
+        let shape = Some(self.shape(id)).filter(|shape| shape.meaning.kind == Kind::Instruction)?;
+        let text = self.text(shape);
+        let (mnemonic, operands) = (text.mnemonic().to_owned(), relative.restore(text.operands())?);
+        let meaning = aarch64::meaning(&mnemonic, &operands, false);
+        let (text, bounds) = store(&mut self.text, &mnemonic, &[&operands], None);
+        Some(add(&mut self.shapes, Shape { size: 4, meaning, text, bounds }))
     }
 
     fn decode_uncached(&mut self, code: &[u8], address: u64) -> ShapeId {
@@ -152,12 +199,8 @@ impl Decoder {
             Arch::X86_64 => x86_64::around_target(operands),
             Arch::Aarch64 => aarch64::around_target(operands),
         };
-        let text = self.text.len() as u32;
-        self.text.extend([mnemonic, before, joint, after]);
-        // capstone's buffers hold 32 and 160 bytes.
-        let lengths = [mnemonic.len(), before.len() + joint.len(), after.len()].map(|n| n as u8);
-        self.shapes.push(Shape { size: size as u8, meaning, text, lengths });
-        Some(ShapeId(self.shapes.len() as u32 - 1))
+        let (text, bounds) = store(&mut self.text, mnemonic, &[before, joint], is_relative.then_some(after));
+        Some(add(&mut self.shapes, Shape { size: size as u8, meaning, text, bounds }))
     }
 
     fn add_undecodable(&mut self, bytes: &[u8], is_relative: bool) -> ShapeId {
@@ -174,12 +217,34 @@ impl Decoder {
             operands.push_str(", ");
         }
         let meaning = Meaning { kind: Kind::Undecodable, ..Meaning::default() };
-        let lengths = [UNDECODABLE.len() as u8, operands.len() as u8, 0];
-        let text = self.text.len() as u32;
-        self.text.extend([UNDECODABLE, &operands]);
-        self.shapes.push(Shape { size: bytes.len() as u8, meaning, text, lengths });
-        ShapeId(self.shapes.len() as u32 - 1)
+        let (text, bounds) = store(&mut self.text, UNDECODABLE, &[&operands], None);
+        add(&mut self.shapes, Shape { size: bytes.len() as u8, meaning, text, bounds })
     }
+}
+
+fn add(shapes: &mut Vec<Shape>, mut shape: Shape) -> ShapeId {
+    shape.meaning.reads = shape.meaning.registers_read();
+    shapes.push(shape);
+    ShapeId(shapes.len() as u32 - 1)
+}
+
+/// Lays an instruction out as it is printed. `tail` is what follows its hole, if it has one.
+fn store(text: &mut String, mnemonic: &str, operands: &[&str], tail: Option<&str>) -> (u32, [u8; 3]) {
+    let start = text.len();
+    text.push_str(mnemonic);
+    if tail.is_some() || operands.iter().any(|piece| !piece.is_empty()) {
+        text.push_str(gap_after(mnemonic.len()));
+    }
+    text.extend(operands.iter().copied());
+    let hole = text.len() - start;
+    text.extend(tail);
+    // capstone's buffers hold 32 and 160 bytes.
+    (start as u32, [mnemonic.len(), hole, text.len() - start].map(|bound| bound as u8))
+}
+
+/// The spaces that line up the operands after a mnemonic of this length.
+pub(crate) fn gap_after(mnemonic: usize) -> &'static str {
+    &"       "[mnemonic.min(6)..]
 }
 
 /// Whether `word` names a register that a compiler is free to choose, and if so a name that all
@@ -204,7 +269,8 @@ mod tests {
 
     fn show(decoder: &mut Decoder, code: &[u8], address: u64) -> String {
         let (id, target) = decoder.decode(code, address);
-        let [mnemonic, before, after] = decoder.text(decoder.shape(id));
+        let text = decoder.text(decoder.shape(id));
+let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
         let target = target.map(|target| format!("<{target:x}>")).unwrap_or_default();
         format!("{}: {mnemonic} {before}{target}{after}", decoder.shape(id).size)
     }
@@ -239,13 +305,17 @@ mod tests {
         for arch in Arch::ALL {
             let mut decoder = Decoder::new(arch, Syntax::Intel, 1000);
             let direct = Decoder::new(arch, Syntax::Intel, 0).capstone;
-            for _ in 0..30_000 {
+            for _ in 0..100_000 {
                 let (code, address) = (random.u128(..).to_le_bytes(), 1 << 40);
                 let instructions = direct.disasm_count(&code, address, 1).unwrap();
-                let Some(expected) = instructions.first() else { continue };
                 decoder.trim();
                 let (id, target) = decoder.decode(&code, address);
-                let [mnemonic, before, after] = decoder.text(decoder.shape(id));
+                let Some(expected) = instructions.first() else {
+                    assert_eq!(decoder.shape(id).meaning.kind, Kind::Undecodable, "{code:02x?}");
+                    continue;
+                };
+                let text = decoder.text(decoder.shape(id));
+let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
                 let operands = expected.op_str().unwrap();
                 assert_eq!(usize::from(decoder.shape(id).size), expected.len(), "{code:02x?}");
                 assert_eq!(Some(mnemonic), expected.mnemonic(), "{code:02x?}");

@@ -10,8 +10,8 @@ pub(in crate::listing) struct Shape {
     pub meaning: Meaning,
     /// Where its text starts in the decoder's store.
     pub(super) text: u32,
-    /// Of the mnemonic, and of the operands before and after the hole.
-    pub(super) lengths: [u8; 3],
+    /// From there: the end of the mnemonic, the hole, and the end.
+    pub(super) bounds: [u8; 3],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,6 +22,20 @@ pub(in crate::listing) struct Meaning {
     pub memory: Option<Memory>,
     /// A bit for each general register that it may write.
     pub writes: u32,
+    /// The same for those that its action and its memory operand use.
+    pub reads: u32,
+}
+
+impl Meaning {
+    pub(super) fn registers_read(&self) -> u32 {
+        let in_action = match self.action {
+            Action::Copy { from, .. } | Action::AddConstant { from, .. } | Action::Through(from) => 1 << from,
+            Action::Add { left, right, .. } => 1 << left | 1 << right,
+            Action::Store(first, second) => 1 << first | bit(second),
+            _ => 0,
+        };
+        in_action | self.memory.map_or(0, |memory| bit(memory.base) | bit(memory.index))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -127,6 +141,16 @@ pub(super) fn bit(register: Option<Register>) -> u32 {
 
 /// The first few operands, with `""` for those that are missing. Commas in brackets split too.
 pub(super) fn split_operands<const N: usize>(operands: &str) -> [&str; N] {
-    let mut parts = operands.split(',').map(str::trim_ascii_start);
-    std::array::from_fn(|_| parts.next().unwrap_or(""))
+    let mut rest = operands;
+    std::array::from_fn(|_| {
+        let (first, others) = split_at(rest, b',').unwrap_or((rest, ""));
+        rest = others.trim_ascii_start();
+        first
+    })
+}
+
+/// As `str::split_once`, which is slow to start on text this short.
+pub(super) fn split_at(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
 }

@@ -1,6 +1,6 @@
 //! Reads an x86_64 instruction's meaning from its text in Intel syntax.
 
-use super::shape::{bit, parse_small, split_operands};
+use super::shape::{bit, parse_small, split_at, split_operands};
 use super::{Action, Encoding, Flow, Kind, Meaning, Memory, Register, RegisterName, x86_length};
 
 const RAX: u32 = 1 << 0;
@@ -12,6 +12,7 @@ const RSI_RDI: u32 = 0b11 << 6;
 const R11: u32 = 1 << 11;
 const CALLER_SAVED: u32 = RAX | RCX | RDX | RSI_RDI | 0b1111 << 8;
 
+#[inline]
 pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
     let layout = x86_length::measure(code)?;
     let bytes = match code.first_chunk() {
@@ -26,7 +27,7 @@ pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
         let distance = if field.len() == 1 { i64::from(raw as i8) } else { i64::from(raw as i32) };
         address.wrapping_add(layout.size as u64).wrapping_add_signed(distance)
     });
-    Some(Encoding { key: key.to_le_bytes(), target })
+    Some(Encoding { key, target })
 }
 
 /// The operands before a target whose distance was zeroed, what joins it on, and those after it.
@@ -39,11 +40,11 @@ pub(super) fn around_target(operands: &str) -> [&str; 3] {
 }
 
 pub(super) fn meaning(mnemonic: &str, operands: &str, is_relative: bool) -> Meaning {
-    let name = mnemonic.rsplit(' ').next().unwrap_or(mnemonic);
-    let [first, second] = split_operands(operands);
+    let name = mnemonic.split_ascii_whitespace().next_back().unwrap_or(mnemonic);
+    let [first, second, third] = split_operands(operands);
     let flow = flow(name);
     let kind = if matches!(name, "nop" | "int3") { Kind::Padding } else { Kind::Instruction };
-    let memory = operands.split(',').find_map(memory).filter(|_| kind != Kind::Padding);
+    let memory = [first, second, third].into_iter().find_map(memory).filter(|_| kind != Kind::Padding);
     let (to, from) = (general(first), general(second));
     let action = match (name, to, from, memory) {
         ("ja" | "jbe", ..) => Action::Bound(1),
@@ -70,7 +71,7 @@ pub(super) fn meaning(mnemonic: &str, operands: &str, is_relative: bool) -> Mean
         _ => Action::Other,
     };
     let memory = memory.filter(|_| name != "lea");
-    Meaning { kind, flow, action, memory, writes: writes(name, flow, first, second) }
+    Meaning { kind, flow, action, memory, writes: writes(name, flow, first, second), reads: 0 }
 }
 
 fn flow(name: &str) -> Flow {
@@ -113,8 +114,8 @@ fn writes(name: &str, flow: Flow, first: &str, second: &str) -> u32 {
 }
 
 fn memory(operand: &str) -> Option<Memory> {
-    let (prefix, inside) = operand.split_once('[')?;
-    let size = match prefix.trim_ascii_start().split(' ').next() {
+    let (prefix, inside) = split_at(operand, b'[')?;
+    let size = match split_at(prefix, b' ').map(|(size, _)| size) {
         Some("byte") => 1,
         Some("word") => 2,
         Some("dword") => 4,
@@ -127,8 +128,8 @@ fn memory(operand: &str) -> Option<Memory> {
     };
     let mut memory = Memory { size, is_thread_local: prefix.ends_with("fs:"), ..Memory::default() };
     let mut sign = 1;
-    for term in inside.split(']').next()?.split(' ') {
-        match (term.split_once('*'), general(term)) {
+    for term in split_at(inside, b']')?.0.split_ascii_whitespace() {
+        match (split_at(term, b'*'), general(term)) {
             _ if term == "-" => sign = -1,
             (Some((index, _)), _) => memory.index = general(index),
             (_, Some(base)) if memory.base.is_none() => memory.base = Some(base),

@@ -30,6 +30,7 @@ struct Prefixes {
 }
 
 /// `None` if `code` is cut short or has no opcode that 64-bit mode allows.
+#[inline]
 pub(super) fn measure(code: &[u8]) -> Option<Layout> {
     let code = &code[..code.len().min(LONGEST)];
     let (prefixes, start) = prefixes(code)?;

@@ -5,6 +5,7 @@
 
 mod graph;
 mod loops;
+mod machine;
 mod state;
 mod sweep;
 mod tables;
@@ -69,7 +70,7 @@ impl Body {
         let mut body = sweep::sweep(image, decoder, parts, &mut data);
         for _ in 0..MAX_ROUNDS {
             let jumps;
-            (body.findings, jumps) = values::follow(&body, decoder, image.arch());
+            (body.findings, jumps) = values::follow(&body, decoder, image);
             let tables = tables::read(image, &body, &jumps);
             let has_news = tables.iter().any(|table| body.table_at(table.jump).is_none());
             body.adopt(tables);

@@ -1,7 +1,5 @@
 //! The values that are known at one point. There are seldom more than a few.
 
-use smallvec::SmallVec;
-
 use super::tables::Recipe;
 use crate::listing::decode::{Action, Flow, Register};
 
@@ -38,8 +36,8 @@ pub(super) enum Value {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {
-    known: SmallVec<[(Place, Value); 3]>,
-    /// A bit for each register that may be in `known`.
+    known: Vec<(Place, Value)>,
+    /// A bit for each register that may be in `known`, or be the base of a slot that is.
     registers: u32,
 }
 
@@ -52,6 +50,11 @@ impl State {
         (self.registers & 1 << register != 0).then(|| self.get(Place::Register(register)))?
     }
 
+    #[inline]
+    pub fn knows_any(&self, registers: u32) -> bool {
+        self.registers & registers != 0
+    }
+
     pub fn bound(&self) -> Option<u64> {
         match self.get(Place::Bound)? {
             Value::Number(bound) => bound.try_into().ok(),
@@ -61,7 +64,7 @@ impl State {
 
     pub fn set(&mut self, place: Place, value: Value) {
         self.forget(place);
-        if let Place::Register(register) = place {
+        if let Place::Register(register) | Place::Slot(register, _) = place {
             self.registers |= 1 << register;
         }
         if self.known.len() < MAX_KNOWN || !matches!(place, Place::Slot(..)) {
@@ -70,14 +73,27 @@ impl State {
     }
 
     pub fn forget(&mut self, place: Place) {
-        self.known.retain(|(known, _)| *known != place);
+        if let Some(at) = self.known.iter().position(|(known, _)| *known == place) {
+            self.known.swap_remove(at);
+        }
     }
 
+    #[inline]
     pub fn forget_registers(&mut self, mask: u32) {
-        if self.registers & mask != 0 {
-            self.registers &= !mask;
-            self.known
-                .retain(|(place, _)| !matches!(place, Place::Register(n) if mask & 1 << *n != 0));
+        if self.knows_any(mask) {
+            self.retain(|place, _| !matches!(place, Place::Register(n) if mask & 1 << n != 0));
+        }
+    }
+
+    fn retain(&mut self, mut keeps: impl FnMut(Place, &Value) -> bool) {
+        self.registers = 0;
+        for at in (0..self.known.len()).rev() {
+            let (place, ref value) = self.known[at];
+            if !keeps(place, value) {
+                self.known.swap_remove(at);
+            } else if let Place::Register(register) | Place::Slot(register, _) = place {
+                self.registers |= 1 << register;
+            }
         }
     }
 
@@ -87,7 +103,7 @@ impl State {
             return;
         }
         let compared = self.get(Place::Compared);
-        self.known.retain(|(place, _)| !matches!(place, Place::Bound | Place::Compared));
+        self.retain(|place, _| !matches!(place, Place::Bound | Place::Compared));
         if let (Action::Bound(more), Some(Value::Number(number))) = (action, compared) {
             self.set(Place::Bound, Value::Number(number + i64::from(more)));
         }
@@ -111,7 +127,7 @@ impl State {
         same_pages: &mut Vec<(u32, u32)>,
     ) -> bool {
         let before = self.known.len();
-        self.known.retain(|&mut (place, value)| match (value, other.get(place)) {
+        self.retain(|place, &value| match (value, other.get(place)) {
             (Value::Page { page, origin }, Some(Value::Page { page: same, origin: merged }))
                 if page == same =>
             {

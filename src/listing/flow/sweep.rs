@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Body, Item};
 use crate::image::Image;
-use crate::listing::decode::{Decoder, Flow, Kind};
+use crate::listing::decode::{Action, Decoder, Flow, Kind};
 
 /// Bytes among the code that are not instructions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,9 +39,7 @@ pub(super) fn sweep(
         }
         body.parts.push((part.start..part.start + code.len() as u64, first..body.items.len()));
     }
-    for index in 0..body.items.len() {
-        link(&mut body, index);
-    }
+    link(&mut body, decoder);
     body
 }
 
@@ -96,19 +94,26 @@ fn datum(address: u64, size: u8) -> Item {
     }
 }
 
-/// Labels the target of an item, if the function holds it.
-fn link(body: &mut Body, index: usize) {
-    let item = body.items[index];
-    let Some(target) = item.target else { return };
-    // Recursion, and the function's own address, go by its name. An `adrp` names only a page.
-    let is_branch = matches!(item.flow, Flow::Jump | Flow::Branch);
-    let is_page = item.size == 4 && item.flow == Flow::Next && target % 4096 == 0;
-    if !is_branch && (target == body.parts[0].0.start || is_page) {
-        return;
+/// Labels the targets that the function holds.
+fn link(body: &mut Body, decoder: &Decoder) {
+    let Some((main, items)) = body.parts.first().cloned() else { return };
+    // Searching for every target would take a tenth of all the time.
+    let mut starts = vec![0u32; (main.end - main.start) as usize];
+    for (item, index) in body.items[items].iter().zip(1..) {
+        starts[(item.address - main.start) as usize] = index;
     }
-    if let Some(local) = body.index_of(target) {
-        body.items[index].local_target = Some(local);
-        body.items[local as usize].is_labelled = true;
+    for index in 0..body.items.len() {
+        let Item { target: Some(target), flow, .. } = body.items[index] else { continue };
+        // Recursion, and the function's own address, go by its name. An `adrp` names only a page.
+        let is_page = || body.items[index].meaning(decoder).is_some_and(|it| matches!(it.action, Action::Page(_)));
+        if !matches!(flow, Flow::Jump | Flow::Branch) && (target == main.start || is_page()) {
+            continue;
+        }
+        let start = starts.get(target.wrapping_sub(main.start) as usize);
+        if let Some(local) = start.and_then(|index| index.checked_sub(1)).or_else(|| body.index_of(target)) {
+            body.items[index].local_target = Some(local);
+            body.items[local as usize].is_labelled = true;
+        }
     }
 }
 

@@ -1,0 +1,218 @@
+//! What one instruction does to the known values, and what they tell of it.
+
+use super::state::{Place, State, Value};
+use super::tables::{Dispatch, Recipe};
+use super::{Body, Finding, Item, is_page_in_disguise};
+use crate::arch::Arch;
+use crate::listing::decode::{Action, Decoder, Flow, Meaning, Memory, Register};
+
+/// Which kinds of value a function has any use for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Needs {
+    offsets: bool,
+    addresses: bool,
+    tables: bool,
+    numbers: bool,
+}
+
+impl Needs {
+    pub fn add(&mut self, arch: Arch, item: &Item, meaning: &Meaning) {
+        self.tables |= item.flow == Flow::Jump && item.target.is_none();
+        self.addresses |= self.tables || matches!(meaning.action, Action::Through(_));
+        self.numbers |= item.flow == Flow::Trap;
+        self.offsets |= matches!(meaning.action, Action::Page(_) | Action::ThreadPointer(_))
+            || is_page_in_disguise(arch, item);
+    }
+}
+
+pub(super) enum Seen {
+    Finding(u32, Finding),
+    /// An address was made from the `adrp` at index `origin`.
+    PageUse { origin: u32, address: u64 },
+    Dispatch(Dispatch),
+}
+
+pub(super) struct Machine<'a> {
+    pub body: &'a Body,
+    pub decoder: &'a Decoder,
+    pub arch: Arch,
+    pub needs: Needs,
+    pub seen: Vec<Seen>,
+    pub pages_at_calls: State,
+}
+
+impl Machine<'_> {
+    #[inline]
+    pub fn step(&mut self, index: usize, state: &mut State) {
+        let item = &self.body.items[index];
+        let Some(meaning) = item.meaning(self.decoder) else { return };
+        let makes_value = match meaning.action {
+            Action::Address(_) | Action::Page(_) | Action::ThreadPointer(_) => true,
+            Action::Constant(..) => self.needs.numbers,
+            Action::Compare(_) => self.needs.tables,
+            Action::Load(..) => meaning.memory.is_some_and(|memory| memory.base.is_none()),
+            _ => false,
+        };
+        let may_leave = item.flow != Flow::Next && (self.needs.tables || item.local_target.is_none());
+        if makes_value || may_leave || state.knows_any(meaning.reads) {
+            self.step_fully(index as u32, meaning, state);
+        } else {
+            state.forget_registers(meaning.writes);
+        }
+    }
+
+    fn step_fully(&mut self, index: u32, meaning: &Meaning, state: &mut State) {
+        let loaded = meaning.memory.and_then(|memory| self.access(index, memory, state));
+        if meaning.flow != Flow::Next {
+            self.note_transfer(index, meaning, loaded, state);
+            state.forget_registers(meaning.writes);
+            if self.needs.tables {
+                state.pass_branch(meaning.action, meaning.flow);
+            }
+            if meaning.flow == Flow::Call && self.arch == Arch::Aarch64 {
+                self.pages_at_calls.adopt_pages(state);
+            }
+            return;
+        }
+        let result = self.result(index, meaning, loaded, state);
+        state.forget_registers(meaning.writes);
+        if let Some((place, value)) = result {
+            state.set(place, value);
+        }
+        spill_or_reload(meaning, state);
+    }
+
+    fn note(&mut self, index: u32, finding: Finding) {
+        self.seen.push(Seen::Finding(index, finding));
+    }
+
+    /// `value + offset`, noting what that names.
+    fn offset(&mut self, index: u32, value: Value, offset: i32) -> Option<Value> {
+        match value {
+            Value::Page { page, origin } => {
+                let address = page.wrapping_add_signed(offset.into());
+                self.note(index, Finding::LowBitsOf(address));
+                self.seen.push(Seen::PageUse { origin, address });
+                Some(Value::Address(address))
+            }
+            Value::Address(address) => {
+                Some(Value::Address(address.wrapping_add_signed(offset.into())))
+            }
+            // aarch64 adds the high bits first, which leaves the offset unfinished.
+            Value::Thread(high) if offset % 4096 == 0 => {
+                Some(Value::Thread(high + i64::from(offset)))
+            }
+            Value::Thread(high) => {
+                self.note(index, Finding::ThreadLocal(high + i64::from(offset)));
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// What a load from `memory` would give.
+    fn access(&mut self, index: u32, memory: Memory, state: &State) -> Option<Value> {
+        let held = |register: Option<Register>| state.register(register?);
+        let address = match (memory.base, memory.index) {
+            (None, None) => return self.body.items[index as usize].target.map(Value::Stored),
+            (Some(_), None) => match self.offset(index, held(memory.base)?, memory.offset)? {
+                Value::Address(address) => return Some(Value::Stored(address)),
+                _ => return None,
+            },
+            (None, Some(_)) => 0,
+            (Some(_), Some(_)) => match (held(memory.base), held(memory.index)) {
+                (Some(Value::Address(address)), _) | (_, Some(Value::Address(address))) => address,
+                _ => return None,
+            },
+        };
+        let table = address.wrapping_add_signed(memory.offset.into());
+        let unit = Some(memory.size).filter(|size| matches!(size, 1 | 2 | 4 | 8))?;
+        Some(Value::Entry(Recipe { table, base: 0, unit, shift: 0, signed: unit == 4 }))
+    }
+
+    fn result(
+        &mut self,
+        index: u32,
+        meaning: &Meaning,
+        loaded: Option<Value>,
+        state: &State,
+    ) -> Option<(Place, Value)> {
+        let item = &self.body.items[index as usize];
+        let page = || Some(Value::Page { page: item.target?, origin: index });
+        let (to, value) = match meaning.action {
+            Action::Page(to) => (to, page()?),
+            Action::Address(to) if is_page_in_disguise(self.arch, item) => (to, page()?),
+            Action::Address(to) => (to, Value::Address(item.target?)),
+            Action::ThreadPointer(to) => (to, Value::Thread(0)),
+            Action::Constant(to, number) if self.needs.numbers => (to, Value::Number(number.into())),
+            Action::Copy { to, from } => (to, state.register(from)?),
+            Action::AddConstant { to, from, amount } => {
+                (to, self.offset(index, state.register(from)?, amount)?)
+            }
+            Action::Add { to, left, right, shift, signed } => {
+                let (base, entry) = match (state.register(left)?, state.register(right)?) {
+                    (Value::Address(base), Value::Entry(entry))
+                    | (Value::Entry(entry), Value::Address(base)) => (base, entry),
+                    _ => return None,
+                };
+                (to, Value::Entry(Recipe { base, shift, signed: signed || entry.signed, ..entry }))
+            }
+            Action::Load(to, None) => (to, loaded?),
+            Action::Compare(number) if self.needs.tables => {
+                return Some((Place::Compared, Value::Number(number.into())));
+            }
+            _ => return None,
+        };
+        let is_address = matches!(value, Value::Address(_) | Value::Stored(_) | Value::Entry(_));
+        (self.needs.addresses || !is_address).then_some((Place::Register(to), value))
+    }
+
+    fn note_transfer(
+        &mut self,
+        index: u32,
+        meaning: &Meaning,
+        loaded: Option<Value>,
+        state: &State,
+    ) {
+        let value = match meaning.action {
+            Action::Through(register) => state.register(register),
+            _ if meaning.flow == Flow::Trap => {
+                state.register(if self.arch == Arch::Aarch64 { 8 } else { 0 })
+            }
+            _ => loaded.filter(|_| self.body.items[index as usize].target.is_none()),
+        };
+        match (meaning.flow, value) {
+            (Flow::Trap, Some(Value::Number(number))) => {
+                self.note(index, Finding::TrapNumber(number as u64));
+            }
+            (Flow::Trap, _) => {}
+            (Flow::Jump, Some(Value::Entry(recipe))) => {
+                let bound = state.bound();
+                self.seen.push(Seen::Dispatch(Dispatch { jump: index, recipe, bound }));
+            }
+            (_, Some(Value::Address(callee))) => self.note(index, Finding::Callee(callee)),
+            (_, Some(Value::Stored(slot))) => self.note(index, Finding::CalleeIn(slot)),
+            _ => {}
+        }
+    }
+}
+
+/// On aarch64, compilers spill pages to the stack.
+fn spill_or_reload(meaning: &Meaning, state: &mut State) {
+    const FRAME_POINTER: Register = 29;
+    const STACK_POINTER: Register = 31;
+    let (Some(Memory { base: Some(base @ (FRAME_POINTER | STACK_POINTER)), offset, size: 8, .. }),
+        Action::Load(first, second) | Action::Store(first, second)) = (meaning.memory, meaning.action)
+    else {
+        return;
+    };
+    for (register, offset) in [first].into_iter().chain(second).zip([offset, offset + 8]) {
+        let (register, slot) = (Place::Register(register), Place::Slot(base, offset));
+        let is_load = matches!(meaning.action, Action::Load(..));
+        let (from, to) = if is_load { (slot, register) } else { (register, slot) };
+        match state.get(from) {
+            Some(page @ Value::Page { .. }) => state.set(to, page),
+            _ => state.forget(to),
+        }
+    }
+}

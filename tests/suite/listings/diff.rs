@@ -1,0 +1,124 @@
+use super::*;
+
+/// Each function that differs, with the instructions that it lost and gained.
+fn changes(sandbox: &Sandbox, arguments: &str) -> Vec<(String, usize)> {
+    let document = sandbox.run(&format!("diff {arguments} --format json")).json();
+    let change = |function: &serde_json::Value| {
+        let name = function["function"].as_str().unwrap().to_owned();
+        (name, function["changes"].as_array().map_or(0, Vec::len))
+    };
+    document["functions"].as_array().unwrap().iter().map(change).collect()
+}
+
+#[test]
+fn with_no_sides_it_sums_up_a_trap_against_a_call() {
+    let run = Sandbox::new().run("diff --strict").exits(0);
+    let run = run.stdout_has("--- getpid_raw (c, x86_64)").stdout_has("+++ getpid_libc (c, aarch64)");
+    assert_eq!(run.stdout.matches("traps getpid -> none; calls none -> getpid").count(), 2);
+    Sandbox::new().run("diff getpid_raw getpid_libc -y").exits(1).stdout_has(" | ").stdout_has("frame 0 -> ");
+    Sandbox::new().run("diff loop_pread loop_pread").exits(0).stdout_has("same");
+}
+
+#[test]
+fn link_order_is_no_difference() {
+    let sandbox = with_sources();
+    for arch in ARCHES {
+        for compiler in [gnu(arch, "gcc"), clang(arch) + " -fuse-ld=lld"] {
+            for (compile, link) in [("-fPIE", "-pie"), ("-fno-pic", "-no-pie"), ("-fPIC", "-shared"), ("-fPIE", "-pie -s")] {
+                sandbox.tool(&format!("{compiler} -O2 {compile} -c shapes.c others.c"));
+                sandbox.tool(&format!("{compiler} {link} shapes.o others.o -o one"));
+                sandbox.tool(&format!("{compiler} {link} others.o shapes.o -o other"));
+                let run = sandbox.run("diff one other");
+                assert_eq!(run.code, Some(0), "{compiler} {link}\n{}{}", run.stdout, run.stderr);
+            }
+        }
+    }
+}
+
+#[test]
+fn one_change_shows_as_exactly_that() {
+    let sandbox = with_sources();
+    for arch in ARCHES {
+        for link in ["-c", "others.c"] {
+            let build = |name: &str, define: &str| sandbox.tool(&format!("{} -O2 {define} shapes.c {link} -o {name}", gnu(arch, "gcc")));
+            build("old", "-g0");
+            for (define, function) in [
+                ("-DSTEP=42", "add_step"),
+                ("-DCALLEE=second", "call_one"),
+                ("-DFIELD=right", "read_field"),
+                ("-DSCALE=1.75", "scale"),
+            ] {
+                build("new", define);
+                assert_eq!(changes(&sandbox, "old new"), [(function.to_owned(), 2)], "{arch} {link}");
+            }
+            for (define, function) in [
+                ("-DGREETING=\"howdy\"", "greet"),
+                ("-DPRIME=23", "prime"),
+                ("-DVARIABLE=spare", "read_variable"),
+            ] {
+                build("new", define);
+                sandbox.run(&format!("diff old:{function} new")).exits(1);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_change_in_a_nameless_function_stays_there() {
+    let sandbox = with_sources();
+    for arch in ARCHES {
+        for (name, value) in [("old", 77), ("new", 78)] {
+            sandbox.tool(&format!("{} -O2 -s -shared -fPIC -DHIDDEN={value} shapes.c others.c -o {name}", gnu(arch, "gcc")));
+        }
+        let found = changes(&sandbox, "old new");
+        assert!(matches!(&found[..], [(name, 2)] if name.starts_with("sub_")), "{found:?}");
+    }
+}
+
+#[test]
+fn the_overview_comes_before_the_details() {
+    let sandbox = Sandbox::new();
+    let kept = function("kept", "ret");
+    sandbox.asm(Arch::X86_64, "old.o", &[function("gone", "ret"), kept.clone(), function("grew", "inc eax; ret")].concat());
+    sandbox.asm(Arch::X86_64, "new.o", &[function("grew", "inc eax; neg eax; ret"), function("fresh", "ret"), kept].concat());
+    let expected = "changed 2 -> 3 instructions grew\nadded 1 instructions fresh\nremoved 1 instructions gone\n\
+        1 changed, 1 added, 1 removed, 1 the same\n\n--- old.o:grew (x86_64)\n+++ new.o:grew (x86_64)\n\
+        @@ -1,2 +1,3 @@\ninc eax\n+ neg eax\nret\n";
+    squeezed(sandbox.run("diff old.o new.o").exits(1)).stdout_has(expected);
+    sandbox.run("diff old.o:g* new.o:g* --summary").exits(1).stdout_has("gone").stdout_lacks("fresh").stdout_lacks("neg");
+    sandbox.run("diff old.o:kept new.o:fresh").exits(0);
+    sandbox.run("diff old.o:fresh new.o:fresh").exits(2).stderr_has("fresh");
+    sandbox.run("diff old.o missing.o").exits(2).stderr_has("missing.o");
+}
+
+#[test]
+fn symbol_hashes_are_no_difference() {
+    let sandbox = Sandbox::new();
+    for (name, hash) in [("old.o", "0123456789abcdef"), ("new.o", "fedcba9876543210")] {
+        let body = format!("call _ZN1a1g17h{hash}E; jmp local.llvm.{}", hash.find('0').unwrap());
+        sandbox.asm(Arch::X86_64, name, &function(&format!("_ZN1a1f17h{hash}E"), &body));
+    }
+    sandbox.run("diff old.o new.o").exits(0).stdout_has("same: 1 function");
+    sandbox.run("diff old.o:a::f new.o:a::f").exits(0);
+}
+
+#[test]
+fn a_renaming_of_registers_can_be_hidden() {
+    let sandbox = with_sources();
+    for (arch, fixed) in [(Arch::X86_64, "-ffixed-r12"), (Arch::Aarch64, "-ffixed-x20")] {
+        let source = "long g(long); long f(long a, long b, long c) { return g(a) * b - c + g(b); }";
+        sandbox.c(arch, "old.o", source);
+        sandbox.compile(&format!("{} -O2 -c {fixed}", gnu(arch, "gcc")), "c", "new.o", source);
+        sandbox.run("diff old.o new.o").exits(1);
+        sandbox.run("diff old.o new.o --ignore-registers").exits(0);
+    }
+}
+
+#[test]
+fn text_that_looks_like_a_note_is_still_compared() {
+    let sandbox = Sandbox::new();
+    for (name, word) in [("old.o", "one"), ("new.o", "two")] {
+        sandbox.c(Arch::X86_64, name, &format!("const char *f(void) {{ return \"a  <- {word}\"; }}"));
+    }
+    sandbox.run("diff old.o:f new.o:f").exits(1).stdout_has("two");
+}
