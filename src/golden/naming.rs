@@ -16,7 +16,7 @@ pub(super) fn assign(goldens: &mut [Golden]) {
     for detail in 1..=DETAILS {
         for group in clashes(&stems) {
             let finer: Vec<String> = group.iter().map(|&at| stem(&goldens[at], detail)).collect();
-            if finer.iter().any(|stem| *stem != finer[0]) {
+            if finer.iter().any(|stem| !stem.eq_ignore_ascii_case(&finer[0])) {
                 group.into_iter().zip(finer).for_each(|(at, stem)| stems[at] = stem);
             }
         }

@@ -34,7 +34,12 @@ impl Image<'_> {
         address(offset).filter(|_| offset < size && self.kind == super::FileKind::Executable)
     }
 
-    /// The same for the variable, perhaps an import, that the GOT slot at `slot` describes.
+    /// If `address` is one of those, its offset in the file's block.
+    pub fn thread_local_offset(&self, address: u64) -> Option<u64> {
+        address.checked_sub(BLOCK_START).filter(|offset| *offset < MADE_UP_ADDRESSES)
+    }
+
+    /// The made-up address of the variable, perhaps an import, that the GOT slot at `slot` describes.
     pub fn thread_local_of_slot(&self, slot: u64) -> Option<u64> {
         let Fixups::Dynamic(relocations) = &self.fixups else { return None };
         relocations

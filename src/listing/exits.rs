@@ -1,10 +1,10 @@
 //! Says where each call, jump and trap leads.
 
-use super::{COMMENT_MARK, Exit};
 use super::decode::{Flow, Kind, Meaning};
 use super::flow::{Finding, Table};
 use super::lines::LineWriter;
 use super::names::{Naming, Purpose};
+use super::{COMMENT_MARK, Exit};
 use crate::isa::system_call_name;
 use crate::program::Destination;
 use crate::text::count;

@@ -91,7 +91,7 @@ impl<'a> Walk<'_, 'a> {
         for exit in &listing.exits {
             match exit {
                 // Their listings are long, and say nothing of what the caller costs.
-                Exit::Call(Some((name, _))) if &**name == "abort" => {}
+                Exit::Call(Some((name, _))) if crate::model::never_returns(name) => {}
                 Exit::Call(Some((_, address))) => self.call(image, *address, caller, depth),
                 Exit::Call(None) | Exit::Jump => goes_elsewhere = true,
                 Exit::Trap(_) => {}

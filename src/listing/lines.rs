@@ -57,7 +57,8 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             let shift = self.image.display_address(range.start).wrapping_sub(range.start);
             for (index, item) in items.clone().zip(&self.body.items[items.clone()]) {
                 let here;
-                (here, findings) = findings.split_at(findings.iter().take_while(|(at, _)| *at as usize == index).count());
+                (here, findings) = findings
+                    .split_at(findings.iter().take_while(|(at, _)| *at as usize == index).count());
                 let span = match item.shape.map(|id| self.decoder.shape(id)) {
                     Some(shape) if here.is_empty() && !is_object && self.is_plain(item, shape) => {
                         self.push_head(self.decoder.text(shape))
@@ -67,7 +68,15 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
                 };
                 let Item { address, size, kind, flow, .. } = *item;
                 let (shown_address, label) = (address.wrapping_add(shift), self.labels[index]);
-                self.listing.lines.push(Line { address, shown_address, size, kind, flow, label, span });
+                self.listing.lines.push(Line {
+                    address,
+                    shown_address,
+                    size,
+                    kind,
+                    flow,
+                    label,
+                    span,
+                });
             }
         }
         self.listing
@@ -88,7 +97,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         let is_object = self.image.kind() == FileKind::Object;
         let is_page = matches!(finding, Some(Finding::PageOf(_)));
         let undisguised;
-        if is_page && self.names.naming != Naming::Located {
+        if is_page && text.mnemonic() == "adr" && self.names.naming != Naming::Located {
             undisguised = ["adrp", gap_after(4), text.operands()].concat();
             text = Text { head: &undisguised, tail: "", mnemonic: 4 };
         }
@@ -148,10 +157,16 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         self.push_rest(head, text.tail, comment)
     }
 
-    fn with_label(&mut self, text: Text<'_>, (index, target): (u32, u64), meaning: &Meaning) -> Span {
+    fn with_label(
+        &mut self,
+        text: Text<'_>,
+        (index, target): (u32, u64),
+        meaning: &Meaning,
+    ) -> Span {
         let head = self.push_head(text);
         self.push_label_of(index, target);
-        let comment = meaning.memory.and_then(|it| self.names.comment(target, Purpose::Access(it.size)));
+        let comment =
+            meaning.memory.and_then(|it| self.names.comment(target, Purpose::Access(it.size)));
         self.push_rest(head, text.tail, comment.as_deref().unwrap_or_default())
     }
 
@@ -190,13 +205,19 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         let purpose = Purpose::Address(None);
         let reference = match self.image.operand_in(item.address..item.end()) {
             Some(operand) => Some(self.names.of_operand(&operand, purpose)),
-            None => self.image.pointer_at(item.address).map(|target| self.names.of(target, purpose)),
+            None => {
+                self.image.pointer_at(item.address).map(|target| self.names.of(target, purpose))
+            }
         };
         match reference {
             Some(reference) => self.push(text, &reference.name, reference.comment()),
             None => {
                 let bytes = self.image.code_at(item.address).unwrap_or_default();
-                self.push(Text { tail: &contents::number(&bytes[..item.size.into()]), ..text }, "", "")
+                self.push(
+                    Text { tail: &contents::number(&bytes[..item.size.into()]), ..text },
+                    "",
+                    "",
+                )
             }
         }
     }

@@ -10,6 +10,7 @@ use super::lines::LineWriter;
 use super::names::{Names, Naming};
 use super::{Listing, Loop};
 use crate::image::{Function, cold_part_owner};
+use crate::model;
 use crate::program::{Destination, Program, Survey};
 
 /// Encodings to remember, over all threads.
@@ -161,7 +162,7 @@ impl<'p, 'a> Lister<'p, 'a> {
         /// Functions that only report a fatal error are short.
         const LONGEST: u64 = 1024;
         let image = self.program.image;
-        if image.names_at(address).iter().any(|name| name == "abort") {
+        if image.names_at(address).iter().any(|name| model::never_returns(name)) {
             return false;
         }
         let (Some(function), Some(code)) =

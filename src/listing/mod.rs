@@ -157,6 +157,12 @@ impl Listing {
             let here = notes[first..].iter().take_while(|note| note.address == line.address);
             added.extend(here.map(|note| (index, crate::text::escape(&note.text).into_owned())));
         }
+        // A proof's note on a call or trap says all that the name alone does.
+        let is_repeated = |(line, own): &(usize, String)| {
+            let name = own.strip_prefix("system call ").unwrap_or(own);
+            render::notes_at(&added, *line).iter().any(|(_, note)| note.contains(name))
+        };
+        self.notes.retain(|note| !is_repeated(note));
         self.notes.extend(added);
         self.notes.sort_by_key(|&(index, _)| index);
         let mut seen = std::collections::HashSet::new();

@@ -71,6 +71,8 @@ pub(super) struct Names<'p, 'a> {
     is_rust: OnceCell<bool>,
     /// The nameless variables that the current function has used, each with its number.
     variables: FxHashMap<u64, usize>,
+    /// Whether the reference being described has such a number, and so cannot be kept.
+    has_numbered: bool,
     shallow: Option<Box<Lister<'p, 'a>>>,
     hashes: FxHashMap<u64, String>,
 }
@@ -86,6 +88,7 @@ impl<'p, 'a> Names<'p, 'a> {
             capacity: CACHED_REFERENCES / threads,
             is_rust: OnceCell::new(),
             variables: FxHashMap::default(),
+            has_numbered: false,
             shallow: None,
             hashes: FxHashMap::default(),
         }
@@ -115,11 +118,12 @@ impl<'p, 'a> Names<'p, 'a> {
         if let Some(known) = self.known.get(&(address, purpose)) {
             return known.clone();
         }
+        self.has_numbered = false;
         let reference = self.describe(address, purpose);
         if self.known.len() >= self.capacity {
             self.known.clear();
         }
-        if !self.variables.contains_key(&address) {
+        if !self.has_numbered {
             self.known.insert((address, purpose), reference.clone());
         }
         reference
@@ -151,11 +155,6 @@ impl<'p, 'a> Names<'p, 'a> {
         }
     }
 
-    pub fn of_thread_local(&self, offset: i64) -> Option<Reference> {
-        let address = self.image().thread_local_at(offset)?;
-        Some(Reference::named(&(self.symbol(address)? + "@tls"), address))
-    }
-
     /// The address that the program always finds at `slot`.
     pub fn fixed_pointer(&self, slot: u64) -> Option<u64> {
         self.image().constant_at(slot, 8).and(self.image().pointer_at(slot))
@@ -174,7 +173,7 @@ impl<'p, 'a> Names<'p, 'a> {
     fn describe(&mut self, address: u64, purpose: Purpose) -> Reference {
         let image = self.image();
         let address = self.past_stubs(address, purpose);
-        if let Some(name) = self.slot(address) {
+        if let Some(name) = self.slot(address).or_else(|| self.thread_local(address)) {
             return Reference::named(&name, address);
         }
         if purpose == Purpose::Limit
@@ -201,20 +200,34 @@ impl<'p, 'a> Names<'p, 'a> {
         if may_be_stub { self.program.past_stubs(address) } else { address }
     }
 
+    fn is_in_got(&self, address: u64) -> bool {
+        self.image().section_at(address).is_some_and(|(name, _)| {
+            name.starts_with(".got") || name.ends_with("_got") || name.ends_with("_symbol_ptr")
+        })
+    }
+
     /// The name of a slot in the global offset table.
     fn slot(&mut self, address: u64) -> Option<String> {
         let image = self.image();
-        let (section, _) = image.section_at(address)?;
-        if !section.starts_with(".got")
-            && !section.ends_with("_got")
-            && !section.ends_with("_symbol_ptr")
-        {
+        if !self.is_in_got(address) {
             return None;
         }
         match image.thread_local_of_slot(address) {
-            Some(variable) => Some(self.symbol(variable).unwrap_or_default() + "@tls"),
+            Some(variable) => {
+                self.thread_local(variable).or_else(|| Some(self.name(variable) + "@tls"))
+            }
             None => image.pointer_at(address).map(|target| self.name(target) + "@got"),
         }
+    }
+
+    /// An image gives its thread-local variables addresses that are in no section.
+    fn thread_local(&mut self, address: u64) -> Option<String> {
+        let offset = self.image().thread_local_offset(address)?;
+        let name = self.symbol(address).unwrap_or_else(|| match self.naming {
+            Naming::Located => with_offset(".tdata".to_owned(), offset as i64),
+            Naming::Stable | Naming::Shallow => self.numbered(".tdata", address),
+        });
+        Some(name + "@tls")
     }
 
     fn symbol(&self, address: u64) -> Option<String> {
@@ -249,8 +262,13 @@ impl<'p, 'a> Names<'p, 'a> {
         if self.image().read_only_at(address).is_some() || section.starts_with(".data.rel.ro") {
             return family.into_owned();
         }
+        self.numbered(&family, address)
+    }
+
+    fn numbered(&mut self, section: &str, address: u64) -> String {
         let next = self.variables.len() + 1;
-        format!("{family}#{}", self.variables.entry(address).or_insert(next))
+        self.has_numbered = true;
+        format!("{section}#{}", self.variables.entry(address).or_insert(next))
     }
 
     fn unnamed_function(&mut self, start: u64) -> String {
@@ -274,15 +292,9 @@ impl<'p, 'a> Names<'p, 'a> {
     /// What is stored at `address`, if the program cannot change it.
     pub fn comment(&mut self, address: u64, purpose: Purpose) -> Option<String> {
         let image = self.image();
-        let is_exact = self.naming != Naming::Located;
         match purpose {
             Purpose::Destination | Purpose::Limit | Purpose::Place => None,
-            _ if !is_exact
-                && image.code_at(address).is_some()
-                && !matches!(purpose, Purpose::Access(_)) =>
-            {
-                None
-            }
+            _ if self.is_in_got(address) => None,
             Purpose::Access(size) => match self.fixed_pointer(address) {
                 Some(target) => Some(self.pointee(address, target)),
                 None => contents::constant(image.read_only_at(address)?.get(..size.into())?),

@@ -24,8 +24,13 @@ pub(super) fn low_bits(text: &str) -> Hole {
     Hole { range: start..end, prefix }
 }
 
+/// Whether a hole in an x86_64 instruction is outside any memory operand.
+pub(super) fn is_immediate(text: &str, hole: &Hole) -> bool {
+    text[..hole.range.start].ends_with('$') || !text[hole.range.end..].contains([']', '(', '%'])
+}
+
 /// Where an x86_64 instruction has `value`, to 32 bits, sign and all.
-pub(super) fn number(text: &str, value: i64) -> Option<Hole> {
+fn number(text: &str, value: i64) -> Option<Hole> {
     numbers(text).find(|(number, _)| *number as i32 == value as i32).map(|(_, hole)| hole)
 }
 

@@ -37,7 +37,12 @@ impl LineWriter<'_, '_, '_> {
     }
 
     /// The text before the first name, that name, the rest, and the comment.
-    pub(super) fn name_operands(&mut self, index: usize, meaning: &Meaning, finding: Option<Finding>) -> Option<[String; 4]> {
+    pub(super) fn name_operands(
+        &mut self,
+        index: usize,
+        meaning: &Meaning,
+        finding: Option<Finding>,
+    ) -> Option<[String; 4]> {
         let item = &self.body.items[index];
         let Text { head, tail, .. } = self.decoder.text(self.decoder.shape(item.shape?));
         let mut relocated = self.image.operands_in(item.address..item.end());
@@ -46,11 +51,18 @@ impl LineWriter<'_, '_, '_> {
             (head.to_owned(), self.name_target(index, target, meaning, finding), tail.to_owned())
         } else {
             let (reference, hole) = self.name_number(index, head, relocated.next(), finding)?;
-            ([&head[..hole.range.start], hole.prefix].concat(), reference, head[hole.range.end..].to_owned())
+            (
+                [&head[..hole.range.start], hole.prefix].concat(),
+                reference,
+                head[hole.range.end..].to_owned(),
+            )
         };
         let mut comment = reference.comment().to_owned();
         // x86_64 can store one address at another.
-        if self.image.arch() == Arch::X86_64 {
+        if self.image.arch() == Arch::X86_64
+            && finding.is_none()
+            && !meaning.memory.is_some_and(|it| it.is_thread_local)
+        {
             let rest = if before.contains('$') && !before.ends_with('$') {
                 &mut before
             } else {
@@ -74,42 +86,39 @@ impl LineWriter<'_, '_, '_> {
     ) -> Option<(Reference, Hole)> {
         let item = &self.body.items[index];
         let meaning = item.meaning(self.decoder)?;
-        let is_aarch64 = self.image.arch() == Arch::Aarch64;
+        let offset = match meaning.action {
+            Action::AddConstant { amount, .. } => amount,
+            _ => meaning.memory.map_or(0, |memory| memory.offset),
+        };
+        let hole = |value| match self.image.arch() {
+            Arch::Aarch64 => operands::low_bits(text),
+            Arch::X86_64 => operands::relocated(text, value),
+        };
+        let purpose = |address, hole: &Hole| {
+            let is_value = self.image.arch() == Arch::X86_64 && operands::is_immediate(text, hole);
+            let memory = meaning.memory.filter(|_| !is_value);
+            self.purpose(index, address, &Meaning { memory, ..*meaning })
+        };
         if let Some(operand) = relocated {
-            let hole =
-                if is_aarch64 { operands::low_bits(text) } else { self.field_in(text, &operand)? };
-            let purpose = self.purpose(index, operand.address, meaning);
-            return Some((self.names.of_operand(&operand, purpose), hole));
+            let field = self.image.code_at(operand.field.start)?.first_chunk()?;
+            let hole = hole(i32::from_le_bytes(*field));
+            return Some((self.names.of_operand(&operand, purpose(operand.address, &hole)), hole));
         }
-        let thread_offset = match (finding, meaning.memory) {
-            (Some(Finding::LowBitsOf(address)), _) => {
-                let reference = self.name_or_label(address, self.purpose(index, address, meaning));
-                return Some((reference, operands::low_bits(text)));
+        let (address, hole) = match (finding, meaning.memory) {
+            (Some(Finding::LowBitsOf(address)), _) => (address, hole(offset)),
+            (Some(Finding::ThreadLocal(total)), _) => {
+                (self.image.thread_local_at(total)?, hole(offset))
             }
-            (Some(Finding::ThreadLocal(offset)), _) => offset,
-            (_, Some(memory)) if memory.is_thread_local => memory.offset.into(),
+            (_, Some(memory)) if memory.is_thread_local => {
+                (self.image.thread_local_at(offset.into())?, hole(offset))
+            }
             _ if self.names.has_absolute_addresses => {
-let mnemonic = self.decoder.text(self.decoder.shape(item.shape?)).mnemonic();
-                let (address, hole) =
-                    operands::absolute(mnemonic, text, |it| self.is_address(it))?;
-                return Some((
-                    self.name_or_label(address, self.purpose(index, address, meaning)),
-                    hole,
-                ));
+                let mnemonic = self.decoder.text(self.decoder.shape(item.shape?)).mnemonic();
+                operands::absolute(mnemonic, text, |number| self.is_address(number))?
             }
             _ => return None,
         };
-        let hole = if is_aarch64 {
-            operands::low_bits(text)
-        } else {
-            operands::number(text, thread_offset)?
-        };
-        Some((self.names.of_thread_local(thread_offset)?, hole))
-    }
-
-    fn field_in(&self, text: &str, operand: &Operand<'_>) -> Option<Hole> {
-        let field = self.image.code_at(operand.field.start)?.first_chunk()?;
-        Some(operands::relocated(text, i32::from_le_bytes(*field)))
+        Some((self.name_or_label(address, purpose(address, &hole)), hole))
     }
 
     fn label_at(&self, address: u64) -> Option<u32> {

@@ -283,7 +283,12 @@ pub(super) fn push_label(out: &mut String, label: u32) {
 fn push_address(out: &mut String, address: u64, width: usize) {
     const ONES: u128 = u128::MAX / 255;
     let mut nibbles = u128::from(address);
-    for (shift, mask) in [(32, u128::MAX / ((1 << 32) + 1)), (16, u128::MAX / 65537), (8, u128::MAX / 257), (4, u128::MAX / 17)] {
+    for (shift, mask) in [
+        (32, u128::MAX / ((1 << 32) + 1)),
+        (16, u128::MAX / 65537),
+        (8, u128::MAX / 257),
+        (4, u128::MAX / 17),
+    ] {
         nibbles = (nibbles | nibbles << shift) & mask;
     }
     let letters = (nibbles + 6 * ONES) >> 4 & ONES;

@@ -41,7 +41,9 @@ pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
                 }
                 let size = function.range.end - function.range.start;
                 match format {
-                    Format::Text => text += &format!("{address:9x} {size:7}  {}\n", names.join(" = ")),
+                    Format::Text => {
+                        text += &format!("{address:9x} {size:7}  {}\n", names.join(" = "))
+                    }
                     Format::Json => Entry::new(image, function, &names[0]).push_json(&mut text),
                 }
             }

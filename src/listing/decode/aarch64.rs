@@ -70,7 +70,14 @@ pub(super) fn meaning(name: &str, operands: &str, is_relative: bool) -> Meaning 
     };
     let moves_base = operands.ends_with('!') || !operands.ends_with(']');
     let moved = memory.filter(|_| moves_base).and_then(|memory| memory.base);
-    Meaning { kind, flow, action, memory, writes: writes(name, flow, to, from) | bit(moved), reads: 0 }
+    Meaning {
+        kind,
+        flow,
+        action,
+        memory,
+        writes: writes(name, flow, to, from) | bit(moved),
+        reads: 0,
+    }
 }
 
 fn flow(name: &str) -> Flow {
@@ -124,7 +131,8 @@ fn access_size(name: &str, register: &str) -> u8 {
 }
 
 fn memory(operands: &str, size: u8) -> Option<Memory> {
-    let inside = split_at(&operands[operands.bytes().rposition(|byte| byte == b'[')? + 1..], b']')?.0;
+    let inside =
+        split_at(&operands[operands.bytes().rposition(|byte| byte == b'[')? + 1..], b']')?.0;
     let [base, second] = split_operands(inside);
     let (base, index) = (Some(general(base)?), general(second));
     let offset = parse_small(second).unwrap_or(0);

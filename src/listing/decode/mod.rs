@@ -158,7 +158,11 @@ impl Decoder {
     #[inline]
     pub fn text(&self, shape: &Shape) -> Text<'_> {
         let (start, [mnemonic, hole, end]) = (shape.text as usize, shape.bounds.map(usize::from));
-        Text { head: &self.text[start..start + hole], tail: &self.text[start + hole..start + end], mnemonic }
+        Text {
+            head: &self.text[start..start + hole],
+            tail: &self.text[start + hole..start + end],
+            mnemonic,
+        }
     }
 
     /// The shape of an aarch64 instruction, from that of one with other registers.
@@ -199,7 +203,8 @@ impl Decoder {
             Arch::X86_64 => x86_64::around_target(operands),
             Arch::Aarch64 => aarch64::around_target(operands),
         };
-        let (text, bounds) = store(&mut self.text, mnemonic, &[before, joint], is_relative.then_some(after));
+        let (text, bounds) =
+            store(&mut self.text, mnemonic, &[before, joint], is_relative.then_some(after));
         Some(add(&mut self.shapes, Shape { size: size as u8, meaning, text, bounds }))
     }
 
@@ -229,7 +234,12 @@ fn add(shapes: &mut Vec<Shape>, mut shape: Shape) -> ShapeId {
 }
 
 /// Lays an instruction out as it is printed. `tail` is what follows its hole, if it has one.
-fn store(text: &mut String, mnemonic: &str, operands: &[&str], tail: Option<&str>) -> (u32, [u8; 3]) {
+fn store(
+    text: &mut String,
+    mnemonic: &str,
+    operands: &[&str],
+    tail: Option<&str>,
+) -> (u32, [u8; 3]) {
     let start = text.len();
     text.push_str(mnemonic);
     if tail.is_some() || operands.iter().any(|piece| !piece.is_empty()) {
@@ -270,7 +280,7 @@ mod tests {
     fn show(decoder: &mut Decoder, code: &[u8], address: u64) -> String {
         let (id, target) = decoder.decode(code, address);
         let text = decoder.text(decoder.shape(id));
-let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
+        let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
         let target = target.map(|target| format!("<{target:x}>")).unwrap_or_default();
         format!("{}: {mnemonic} {before}{target}{after}", decoder.shape(id).size)
     }
@@ -315,7 +325,7 @@ let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
                     continue;
                 };
                 let text = decoder.text(decoder.shape(id));
-let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
+                let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
                 let operands = expected.op_str().unwrap();
                 assert_eq!(usize::from(decoder.shape(id).size), expected.len(), "{code:02x?}");
                 assert_eq!(Some(mnemonic), expected.mnemonic(), "{code:02x?}");

@@ -10,23 +10,26 @@ const N: u32 = 5;
 const T2: u32 = 10;
 const M: u32 = 16;
 
+/// No other register number in a relative starts with this digit or the next two.
+const FIRST: u8 = 4;
+
 /// Common classes of instruction: a mask, the bits under it, and the register fields.
 const CLASSES: [(u32, u32, &[u32]); 9] = [
-    (0x3b00_0000, 0x3900_0000, &[D, N]),     // load or store at an offset
-    (0x3b20_0000, 0x3800_0000, &[D, N]),     // the same, unscaled or indexed
-    (0x3b20_0c00, 0x3820_0800, &[D, N, M]),  // the same, at a register's offset
+    (0x3b00_0000, 0x3900_0000, &[D, N]), // load or store at an offset
+    (0x3b20_0000, 0x3800_0000, &[D, N]), // the same, unscaled or indexed
+    (0x3b20_0c00, 0x3820_0800, &[D, N, M]), // the same, at a register's offset
     (0x3a00_0000, 0x2800_0000, &[D, N, T2]), // load or store a pair
-    (0x1f80_0000, 0x1100_0000, &[D, N]),     // add or subtract an immediate
-    (0x1e80_0000, 0x1200_0000, &[D, N]),     // logic with an immediate, and bit fields
-    (0x1f80_0000, 0x1280_0000, &[D]),        // move an immediate
-    (0x1e00_0000, 0x0a00_0000, &[D, N, M]),  // arithmetic and logic on registers
-    (0x1fe0_0000, 0x1a80_0000, &[D, N, M]),  // conditional select
+    (0x1f80_0000, 0x1100_0000, &[D, N]), // add or subtract an immediate
+    (0x1e80_0000, 0x1200_0000, &[D, N]), // logic with an immediate, and bit fields
+    (0x1f80_0000, 0x1280_0000, &[D]),    // move an immediate
+    (0x1e00_0000, 0x0a00_0000, &[D, N, M]), // arithmetic and logic on registers
+    (0x1fe0_0000, 0x1a80_0000, &[D, N, M]), // conditional select
 ];
 
-/// An instruction with its registers renumbered from 1.
+/// An instruction with its registers renumbered from [`FIRST`].
 pub(super) struct Relative {
     pub word: u32,
-    /// The numbers that 1, 2 and 3 stand for.
+    /// The numbers that they stand for.
     registers: [u8; 3],
 }
 
@@ -41,7 +44,8 @@ impl Relative {
             let place = known.unwrap_or(count);
             relative.registers[place] = number;
             count = count.max(place + 1);
-            relative.word = relative.word & !(31 << field) | (place as u32 + 1) << field;
+            relative.word =
+                relative.word & !(31 << field) | (place as u32 + u32::from(FIRST)) << field;
         }
         (relative.word != word).then_some(relative)
     }
@@ -54,8 +58,11 @@ impl Relative {
         let mut restored = String::with_capacity(operands.len() + 3);
         let mut before = [b' '; 2];
         for byte in operands.bytes() {
-            if matches!(before[0], b' ' | b'[') && is_bank(&before[1]) && matches!(byte, b'1'..=b'3') {
-                let number = self.registers[usize::from(byte - b'1')];
+            if matches!(before[0], b' ' | b'[')
+                && is_bank(&before[1])
+                && (b'0' + FIRST..b'3' + FIRST).contains(&byte)
+            {
+                let number = self.registers[usize::from(byte - b'0' - FIRST)];
                 restored.extend((number >= 10).then(|| char::from(b'0' + number / 10)));
                 restored.push(char::from(b'0' + number % 10));
             } else {

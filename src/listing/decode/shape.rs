@@ -29,7 +29,9 @@ pub(in crate::listing) struct Meaning {
 impl Meaning {
     pub(super) fn registers_read(&self) -> u32 {
         let in_action = match self.action {
-            Action::Copy { from, .. } | Action::AddConstant { from, .. } | Action::Through(from) => 1 << from,
+            Action::Copy { from, .. }
+            | Action::AddConstant { from, .. }
+            | Action::Through(from) => 1 << from,
             Action::Add { left, right, .. } => 1 << left | 1 << right,
             Action::Store(first, second) => 1 << first | bit(second),
             _ => 0,

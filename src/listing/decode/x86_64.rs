@@ -44,7 +44,8 @@ pub(super) fn meaning(mnemonic: &str, operands: &str, is_relative: bool) -> Mean
     let [first, second, third] = split_operands(operands);
     let flow = flow(name);
     let kind = if matches!(name, "nop" | "int3") { Kind::Padding } else { Kind::Instruction };
-    let memory = [first, second, third].into_iter().find_map(memory).filter(|_| kind != Kind::Padding);
+    let memory =
+        [first, second, third].into_iter().find_map(memory).filter(|_| kind != Kind::Padding);
     let (to, from) = (general(first), general(second));
     let action = match (name, to, from, memory) {
         ("ja" | "jbe", ..) => Action::Bound(1),

@@ -4,6 +4,7 @@ use super::state::{Place, State, Value};
 use super::tables::{Dispatch, Recipe};
 use super::{Body, Finding, Item, is_page_in_disguise};
 use crate::arch::Arch;
+use crate::image::Image;
 use crate::listing::decode::{Action, Decoder, Flow, Meaning, Memory, Register};
 
 /// Which kinds of value a function has any use for.
@@ -16,26 +17,30 @@ pub(super) struct Needs {
 }
 
 impl Needs {
-    pub fn add(&mut self, arch: Arch, item: &Item, meaning: &Meaning) {
+    pub fn add(&mut self, image: &Image<'_>, item: &Item, meaning: &Meaning) {
         self.tables |= item.flow == Flow::Jump && item.target.is_none();
         self.addresses |= self.tables || matches!(meaning.action, Action::Through(_));
         self.numbers |= item.flow == Flow::Trap;
         self.offsets |= matches!(meaning.action, Action::Page(_) | Action::ThreadPointer(_))
-            || is_page_in_disguise(arch, item);
+            || is_page_in_disguise(image.arch(), item)
+            || thread_block(image, item, meaning).is_some();
     }
 }
 
 pub(super) enum Seen {
     Finding(u32, Finding),
     /// An address was made from the `adrp` at index `origin`.
-    PageUse { origin: u32, address: u64 },
+    PageUse {
+        origin: u32,
+        address: u64,
+    },
     Dispatch(Dispatch),
 }
 
 pub(super) struct Machine<'a> {
     pub body: &'a Body,
     pub decoder: &'a Decoder,
-    pub arch: Arch,
+    pub image: &'a Image<'a>,
     pub needs: Needs,
     pub seen: Vec<Seen>,
     pub pages_at_calls: State,
@@ -53,7 +58,8 @@ impl Machine<'_> {
             Action::Load(..) => meaning.memory.is_some_and(|memory| memory.base.is_none()),
             _ => false,
         };
-        let may_leave = item.flow != Flow::Next && (self.needs.tables || item.local_target.is_none());
+        let may_leave =
+            item.flow != Flow::Next && (self.needs.tables || item.local_target.is_none());
         if makes_value || may_leave || state.knows_any(meaning.reads) {
             self.step_fully(index as u32, meaning, state);
         } else {
@@ -65,11 +71,16 @@ impl Machine<'_> {
         let loaded = meaning.memory.and_then(|memory| self.access(index, memory, state));
         if meaning.flow != Flow::Next {
             self.note_transfer(index, meaning, loaded, state);
+            let block = state.get(Place::Block).filter(|_| meaning.flow == Flow::Call);
             state.forget_registers(meaning.writes);
+            if let Some(block) = block {
+                state.forget(Place::Block);
+                state.set(Place::Register(0), block);
+            }
             if self.needs.tables {
                 state.pass_branch(meaning.action, meaning.flow);
             }
-            if meaning.flow == Flow::Call && self.arch == Arch::Aarch64 {
+            if meaning.flow == Flow::Call && self.image.arch() == Arch::Aarch64 {
                 self.pages_at_calls.adopt_pages(state);
             }
             return;
@@ -122,6 +133,11 @@ impl Machine<'_> {
             (None, Some(_)) => 0,
             (Some(_), Some(_)) => match (held(memory.base), held(memory.index)) {
                 (Some(Value::Address(address)), _) | (_, Some(Value::Address(address))) => address,
+                (Some(base @ (Value::Page { .. } | Value::Thread(_))), _)
+                    if self.image.arch() == Arch::X86_64 =>
+                {
+                    return self.offset(index, base, memory.offset).and(None);
+                }
                 _ => return None,
             },
         };
@@ -139,12 +155,17 @@ impl Machine<'_> {
     ) -> Option<(Place, Value)> {
         let item = &self.body.items[index as usize];
         let page = || Some(Value::Page { page: item.target?, origin: index });
+        if let Some(page) = thread_block(self.image, item, meaning) {
+            return Some((Place::Block, Value::Page { page, origin: index }));
+        }
         let (to, value) = match meaning.action {
             Action::Page(to) => (to, page()?),
-            Action::Address(to) if is_page_in_disguise(self.arch, item) => (to, page()?),
+            Action::Address(to) if is_page_in_disguise(self.image.arch(), item) => (to, page()?),
             Action::Address(to) => (to, Value::Address(item.target?)),
             Action::ThreadPointer(to) => (to, Value::Thread(0)),
-            Action::Constant(to, number) if self.needs.numbers => (to, Value::Number(number.into())),
+            Action::Constant(to, number) if self.needs.numbers => {
+                (to, Value::Number(number.into()))
+            }
             Action::Copy { to, from } => (to, state.register(from)?),
             Action::AddConstant { to, from, amount } => {
                 (to, self.offset(index, state.register(from)?, amount)?)
@@ -177,7 +198,7 @@ impl Machine<'_> {
         let value = match meaning.action {
             Action::Through(register) => state.register(register),
             _ if meaning.flow == Flow::Trap => {
-                state.register(if self.arch == Arch::Aarch64 { 8 } else { 0 })
+                state.register(if self.image.arch() == Arch::Aarch64 { 8 } else { 0 })
             }
             _ => loaded.filter(|_| self.body.items[index as usize].target.is_none()),
         };
@@ -197,12 +218,26 @@ impl Machine<'_> {
     }
 }
 
+/// An x86_64 library finds its private thread-local variables at offsets from one block, which it
+/// asks for with `lea rdi, [rip + slot]` and a call. The same for one variable has a prefix.
+#[inline]
+fn thread_block(image: &Image<'_>, item: &Item, meaning: &Meaning) -> Option<u64> {
+    const RDI: Register = 7;
+    let slot = item.target.filter(|_| meaning.action == Action::Address(RDI) && item.size == 7)?;
+    image.section_at(slot).filter(|(name, _)| name.starts_with(".got"))?;
+    image.thread_local_of_slot(slot)
+}
+
 /// On aarch64, compilers spill pages to the stack.
 fn spill_or_reload(meaning: &Meaning, state: &mut State) {
     const FRAME_POINTER: Register = 29;
     const STACK_POINTER: Register = 31;
-    let (Some(Memory { base: Some(base @ (FRAME_POINTER | STACK_POINTER)), offset, size: 8, .. }),
-        Action::Load(first, second) | Action::Store(first, second)) = (meaning.memory, meaning.action)
+    let (
+        Some(Memory {
+            base: Some(base @ (FRAME_POINTER | STACK_POINTER)), offset, size: 8, ..
+        }),
+        Action::Load(first, second) | Action::Store(first, second),
+    ) = (meaning.memory, meaning.action)
     else {
         return;
     };

@@ -15,13 +15,15 @@ pub(super) enum Place {
     Compared,
     /// How many values the last branch lets through.
     Bound,
+    /// The block of thread-local variables that the next call returns.
+    Block,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Value {
     Number(i64),
     Address(u64),
-    /// From the `adrp` at index `origin`.
+    /// What offsets are added to: from the `adrp` at index `origin`, or a block of thread-locals.
     Page {
         page: u64,
         origin: u32,

@@ -105,12 +105,18 @@ fn link(body: &mut Body, decoder: &Decoder) {
     for index in 0..body.items.len() {
         let Item { target: Some(target), flow, .. } = body.items[index] else { continue };
         // Recursion, and the function's own address, go by its name. An `adrp` names only a page.
-        let is_page = || body.items[index].meaning(decoder).is_some_and(|it| matches!(it.action, Action::Page(_)));
+        let is_page = || {
+            body.items[index]
+                .meaning(decoder)
+                .is_some_and(|it| matches!(it.action, Action::Page(_)))
+        };
         if !matches!(flow, Flow::Jump | Flow::Branch) && (target == main.start || is_page()) {
             continue;
         }
         let start = starts.get(target.wrapping_sub(main.start) as usize);
-        if let Some(local) = start.and_then(|index| index.checked_sub(1)).or_else(|| body.index_of(target)) {
+        if let Some(local) =
+            start.and_then(|index| index.checked_sub(1)).or_else(|| body.index_of(target))
+        {
             body.items[index].local_target = Some(local);
             body.items[local as usize].is_labelled = true;
         }

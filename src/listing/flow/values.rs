@@ -37,13 +37,13 @@ pub(super) fn follow(
     decoder: &Decoder,
     image: &Image<'_>,
 ) -> (Vec<(u32, Finding)>, Vec<Dispatch>) {
-    let (arch, has_thread_offsets) = (image.arch(), image.kind() == FileKind::Executable);
+    let has_thread_offsets = image.kind() == FileKind::Executable;
     let mut needs = Needs::default();
     for item in &body.items {
         // All that matters branches or names an address, but for an executable's thread pointer.
         let may_matter = item.flow != Flow::Next || item.target.is_some() || has_thread_offsets;
         if may_matter && let Some(meaning) = item.meaning(decoder) {
-            needs.add(arch, item, meaning);
+            needs.add(image, item, meaning);
         }
     }
     if needs == Needs::default() {
@@ -52,7 +52,7 @@ pub(super) fn follow(
     let graph = Graph::new(body);
     let pages_at_calls = State::default();
     let mut solver = Solver {
-        machine: Machine { body, decoder, arch, needs, seen: Vec::new(), pages_at_calls },
+        machine: Machine { body, decoder, image, needs, seen: Vec::new(), pages_at_calls },
         entries: vec![None; graph.block_count()],
         last_seen: vec![0..0; graph.block_count()],
         graph,
@@ -60,8 +60,15 @@ pub(super) fn follow(
         doubtful: BinaryHeap::new(),
         same_pages: Vec::new(),
     };
-    solver.solve();
-    solver.findings()
+    solver.enter(0, &State::default(), false);
+    solver.settle(false);
+    // A table's cases are among the unreached blocks, and guessing at them may lose the table.
+    let mut dispatches: Vec<Dispatch> = solver.dispatches().collect();
+    solver.guess_unreached();
+    dispatches.extend(solver.dispatches());
+    dispatches.sort_by_key(|dispatch| dispatch.jump);
+    dispatches.dedup_by_key(|dispatch| dispatch.jump);
+    (solver.findings(), dispatches)
 }
 
 /// For a Cortex-A53 erratum, linkers turn an `adrp` at the end of a page into an `adr`.
@@ -85,10 +92,8 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    fn solve(&mut self) {
-        self.enter(0, &State::default(), false);
-        self.settle(false);
-        // What is left is mostly landing pads, which are entered from calls.
+    /// They are mostly landing pads, which are entered from calls.
+    fn guess_unreached(&mut self) {
         for block in 0..self.entries.len() {
             let items = &self.machine.body.items[self.graph.items(block)];
             if self.entries[block].is_none()
@@ -141,15 +146,28 @@ impl Solver<'_> {
         }
     }
 
-    fn findings(self) -> (Vec<(u32, Finding)>, Vec<Dispatch>) {
-        let (mut findings, mut dispatches) = (Vec::new(), Vec::new());
+    fn seen(&self) -> impl Iterator<Item = &Seen> {
+        self.last_seen.iter().flat_map(|range| &self.machine.seen[range.clone()])
+    }
+
+    fn dispatches(&self) -> impl Iterator<Item = Dispatch> {
+        self.seen().filter_map(|seen| match seen {
+            Seen::Dispatch(dispatch) => Some(*dispatch),
+            _ => None,
+        })
+    }
+
+    fn findings(&self) -> Vec<(u32, Finding)> {
+        let mut findings = Vec::new();
         // The first address made from each `adrp`.
         let mut page_uses = FxHashMap::default();
-        for seen in self.last_seen.into_iter().flat_map(|range| &self.machine.seen[range]) {
+        for seen in self.seen() {
             match *seen {
                 Seen::Finding(index, finding) => findings.push((index, finding)),
-                Seen::PageUse { origin, address } => { page_uses.entry(origin).or_insert(address); }
-                Seen::Dispatch(dispatch) => dispatches.push(dispatch),
+                Seen::PageUse { origin, address } => {
+                    page_uses.entry(origin).or_insert(address);
+                }
+                Seen::Dispatch(_) => {}
             }
         }
         for &(kept, merged) in self.same_pages.iter().rev().chain(&self.same_pages) {
@@ -161,7 +179,6 @@ impl Solver<'_> {
         }
         findings.extend(page_uses.into_iter().map(|(adrp, used)| (adrp, Finding::PageOf(used))));
         findings.sort_unstable_by_key(|&(index, _)| index);
-        (findings, dispatches)
+        findings
     }
 }
-

@@ -7,7 +7,10 @@ use super::*;
 /// The address that a line of either tool starts with, and the rest of it.
 fn addressed(line: &str) -> Option<(u64, &str)> {
     let line = line.trim_start_matches(|c: char| !c.is_ascii_graphic());
-    let (address, rest) = line.split_once("  ").filter(|(address, _)| !address.ends_with(':')).or(line.split_once(':'))?;
+    let (address, rest) = line
+        .split_once("  ")
+        .filter(|(address, _)| !address.ends_with(':'))
+        .or(line.split_once(':'))?;
     Some((u64::from_str_radix(address, 16).ok()?, rest.trim()))
 }
 
@@ -32,11 +35,16 @@ fn agree_with_llvm_objdump_on_libc() {
         let (mut functions, mut instructions) = (0, 0);
         for listing in listings.split("\n\n").skip(1) {
             let (title, lines) = listing.split_once('\n').unwrap();
-            let ours: Vec<u64> = lines.lines().filter_map(addressed).map(|(address, _)| address).collect();
+            let ours: Vec<u64> =
+                lines.lines().filter_map(addressed).map(|(address, _)| address).collect();
             let size: u64 = title.rsplit(' ').nth(1).unwrap().parse().unwrap();
             // A signal frame's unwind entry starts in the padding before its code.
             if theirs.contains(&ours[0]) || size > 16 {
-                assert_eq!(ours, Vec::from_iter(theirs.range(ours[0]..ours[0] + size).copied()), "{title}");
+                assert_eq!(
+                    ours,
+                    Vec::from_iter(theirs.range(ours[0]..ours[0] + size).copied()),
+                    "{title}"
+                );
                 functions += 1;
                 instructions += ours.len();
             }

@@ -13,9 +13,14 @@ fn changes(sandbox: &Sandbox, arguments: &str) -> Vec<(String, usize)> {
 #[test]
 fn with_no_sides_it_sums_up_a_trap_against_a_call() {
     let run = Sandbox::new().run("diff --strict").exits(0);
-    let run = run.stdout_has("--- getpid_raw (c, x86_64)").stdout_has("+++ getpid_libc (c, aarch64)");
+    let run =
+        run.stdout_has("--- getpid_raw (c, x86_64)").stdout_has("+++ getpid_libc (c, aarch64)");
     assert_eq!(run.stdout.matches("traps getpid -> none; calls none -> getpid").count(), 2);
-    Sandbox::new().run("diff getpid_raw getpid_libc -y").exits(1).stdout_has(" | ").stdout_has("frame 0 -> ");
+    Sandbox::new()
+        .run("diff getpid_raw getpid_libc -y")
+        .exits(1)
+        .stdout_has(" | ")
+        .stdout_has("frame 0 -> ");
     Sandbox::new().run("diff loop_pread loop_pread").exits(0).stdout_has("same");
 }
 
@@ -24,7 +29,12 @@ fn link_order_is_no_difference() {
     let sandbox = with_sources();
     for arch in ARCHES {
         for compiler in [gnu(arch, "gcc"), clang(arch) + " -fuse-ld=lld"] {
-            for (compile, link) in [("-fPIE", "-pie"), ("-fno-pic", "-no-pie"), ("-fPIC", "-shared"), ("-fPIE", "-pie -s")] {
+            for (compile, link) in [
+                ("-fPIE", "-pie"),
+                ("-fno-pic", "-no-pie"),
+                ("-fPIC", "-shared"),
+                ("-fPIE", "-pie -s"),
+            ] {
                 sandbox.tool(&format!("{compiler} -O2 {compile} -c shapes.c others.c"));
                 sandbox.tool(&format!("{compiler} {link} shapes.o others.o -o one"));
                 sandbox.tool(&format!("{compiler} {link} others.o shapes.o -o other"));
@@ -40,7 +50,10 @@ fn one_change_shows_as_exactly_that() {
     let sandbox = with_sources();
     for arch in ARCHES {
         for link in ["-c", "others.c"] {
-            let build = |name: &str, define: &str| sandbox.tool(&format!("{} -O2 {define} shapes.c {link} -o {name}", gnu(arch, "gcc")));
+            let build = |name: &str, define: &str| {
+                sandbox
+                    .tool(&format!("{} -O2 {define} shapes.c {link} -o {name}", gnu(arch, "gcc")))
+            };
             build("old", "-g0");
             for (define, function) in [
                 ("-DSTEP=42", "add_step"),
@@ -49,7 +62,11 @@ fn one_change_shows_as_exactly_that() {
                 ("-DSCALE=1.75", "scale"),
             ] {
                 build("new", define);
-                assert_eq!(changes(&sandbox, "old new"), [(function.to_owned(), 2)], "{arch} {link}");
+                assert_eq!(
+                    changes(&sandbox, "old new"),
+                    [(function.to_owned(), 2)],
+                    "{arch} {link}"
+                );
             }
             for (define, function) in [
                 ("-DGREETING=\"howdy\"", "greet"),
@@ -68,7 +85,10 @@ fn a_change_in_a_nameless_function_stays_there() {
     let sandbox = with_sources();
     for arch in ARCHES {
         for (name, value) in [("old", 77), ("new", 78)] {
-            sandbox.tool(&format!("{} -O2 -s -shared -fPIC -DHIDDEN={value} shapes.c others.c -o {name}", gnu(arch, "gcc")));
+            sandbox.tool(&format!(
+                "{} -O2 -s -shared -fPIC -DHIDDEN={value} shapes.c others.c -o {name}",
+                gnu(arch, "gcc")
+            ));
         }
         let found = changes(&sandbox, "old new");
         assert!(matches!(&found[..], [(name, 2)] if name.starts_with("sub_")), "{found:?}");
@@ -79,13 +99,26 @@ fn a_change_in_a_nameless_function_stays_there() {
 fn the_overview_comes_before_the_details() {
     let sandbox = Sandbox::new();
     let kept = function("kept", "ret");
-    sandbox.asm(Arch::X86_64, "old.o", &[function("gone", "ret"), kept.clone(), function("grew", "inc eax; ret")].concat());
-    sandbox.asm(Arch::X86_64, "new.o", &[function("grew", "inc eax; neg eax; ret"), function("fresh", "ret"), kept].concat());
+    sandbox.asm(
+        Arch::X86_64,
+        "old.o",
+        &[function("gone", "ret"), kept.clone(), function("grew", "inc eax; ret")].concat(),
+    );
+    sandbox.asm(
+        Arch::X86_64,
+        "new.o",
+        &[function("grew", "inc eax; neg eax; ret"), function("fresh", "ret"), kept].concat(),
+    );
     let expected = "changed 2 -> 3 instructions grew\nadded 1 instructions fresh\nremoved 1 instructions gone\n\
         1 changed, 1 added, 1 removed, 1 the same\n\n--- old.o:grew (x86_64)\n+++ new.o:grew (x86_64)\n\
         @@ -1,2 +1,3 @@\ninc eax\n+ neg eax\nret\n";
     squeezed(sandbox.run("diff old.o new.o").exits(1)).stdout_has(expected);
-    sandbox.run("diff old.o:g* new.o:g* --summary").exits(1).stdout_has("gone").stdout_lacks("fresh").stdout_lacks("neg");
+    sandbox
+        .run("diff old.o:g* new.o:g* --summary")
+        .exits(1)
+        .stdout_has("gone")
+        .stdout_lacks("fresh")
+        .stdout_lacks("neg");
     sandbox.run("diff old.o:kept new.o:fresh").exits(0);
     sandbox.run("diff old.o:fresh new.o:fresh").exits(2).stderr_has("fresh");
     sandbox.run("diff old.o missing.o").exits(2).stderr_has("missing.o");
@@ -118,7 +151,11 @@ fn a_renaming_of_registers_can_be_hidden() {
 fn text_that_looks_like_a_note_is_still_compared() {
     let sandbox = Sandbox::new();
     for (name, word) in [("old.o", "one"), ("new.o", "two")] {
-        sandbox.c(Arch::X86_64, name, &format!("const char *f(void) {{ return \"a  <- {word}\"; }}"));
+        sandbox.c(
+            Arch::X86_64,
+            name,
+            &format!("const char *f(void) {{ return \"a  <- {word}\"; }}"),
+        );
     }
     sandbox.run("diff old.o:f new.o:f").exits(1).stdout_has("two");
 }

@@ -28,11 +28,18 @@ fn built_in_loops_have_conditions_loops_and_notes() {
         let name = found["function"].as_str().unwrap();
         let lines = found["instructions"].as_array().unwrap().iter();
         let notes: Vec<_> = lines.filter_map(|line| line.get("notes")).collect();
-        assert_eq!(found["loops"].as_array().unwrap().is_empty(), name.starts_with("getpid"), "{found}");
+        assert_eq!(
+            found["loops"].as_array().unwrap().is_empty(),
+            name.starts_with("getpid"),
+            "{found}"
+        );
         assert!(notes.len() >= if name.starts_with("loop") { 2 } else { 1 }, "{found}");
     }
-    listing(&sandbox, "--function getpid_raw --arch aarch64").stdout_has("svc #0 <- system call getpid");
-    listing(&sandbox, "--function loop_memcpy_rust").stdout_has("(rust, x86_64)").stdout_lacks("(c,");
+    listing(&sandbox, "--function getpid_raw --arch aarch64")
+        .stdout_has("svc #0 <- makes the getpid system call\n");
+    listing(&sandbox, "--function loop_memcpy_rust")
+        .stdout_has("(rust, x86_64)")
+        .stdout_lacks("(c,");
     sandbox.run("disasm --function loop_prea").exits(2).stderr_has("did you mean `loop_pread`?");
 }
 
@@ -40,7 +47,14 @@ fn built_in_loops_have_conditions_loops_and_notes() {
 fn every_reference_is_named_in_every_form_of_file() {
     let sandbox = with_sources();
     for arch in ARCHES {
-        for flags in ["-c", "-c -fno-pic", "-c -fPIC", "others.c", "others.c -fno-pic -no-pie", "-shared -fPIC"] {
+        for flags in [
+            "-c",
+            "-c -fno-pic",
+            "-c -fPIC",
+            "others.c",
+            "others.c -fno-pic -no-pie",
+            "-shared -fPIC",
+        ] {
             sandbox.tool(&format!("{} -O2 {flags} shapes.c -o out", gnu(arch, "gcc")));
             for (name, expected) in [
                 ("call_one", " first\n"),
@@ -68,7 +82,11 @@ fn the_quick_reading_finds_the_same_loops_as_the_prover() {
                 for name in ["sum_grid", "interpret"] {
                     let exact = loops(&sandbox, &format!("a.o --function {name}"), name);
                     assert!(!exact.is_empty());
-                    assert_eq!(loops(&sandbox, "a.o --all", name), exact, "{compiler} {level} {name}");
+                    assert_eq!(
+                        loops(&sandbox, "a.o --all", name),
+                        exact,
+                        "{compiler} {level} {name}"
+                    );
                 }
             }
         }
@@ -86,7 +104,8 @@ fn a_backward_jump_alone_is_no_loop() {
         assert_eq!(loops(&sandbox, "a.o --all", name), expected);
         assert_eq!(loops(&sandbox, &format!("a.o --function {name}"), name), expected);
     }
-    listing(&sandbox, "a.o -f real").stdout_has(".L1: <- loop of 2 instructions, 4 bytes\n┌0 dec edi\n└2 jne .L1\n");
+    listing(&sandbox, "a.o -f real")
+        .stdout_has(".L1: <- loop of 2 instructions, 4 bytes\n┌12 dec edi\n└14 jne .L1\n");
 }
 
 #[test]
@@ -95,7 +114,10 @@ fn data_and_unknown_instructions_do_not_derail_the_rest() {
     let source = [
         function("unknown", ".byte 0x62, 0xf5, 0x7c, 0x48, 0x58, 0xc1; add eax, 7; ret"),
         function("skips", "jmp 1f; .byte 0x48, 0xb8; 1: add eax, 8; ret"),
-        function("loads", "mov rax, [rip + 1f]; jmp 2f; 1: .quad 0x1122334455667788; 2: add eax, 9; ret"),
+        function(
+            "loads",
+            "mov rax, [rip + 1f]; jmp 2f; 1: .quad 0x1122334455667788; 2: add eax, 9; ret",
+        ),
         function(
             "switches",
             "cmp edi, 1; ja 3f; lea rcx, [rip + 1f]; movsxd rax, dword ptr [rcx + rdi*4]; add rax, rcx;\
@@ -110,8 +132,14 @@ fn data_and_unknown_instructions_do_not_derail_the_rest() {
         .stdout_has("add eax, 9\n")
         .stdout_has(".long case .L2\n")
         .stdout_has("add eax, 0xa\n");
-    sandbox.asm(Arch::Aarch64, "a.o", &function("f", "ldr w0, 1f; .inst 0xffffffff; ret; 1: .word 0xd503201f"));
-    listing(&sandbox, "a.o --all").stdout_has("(undecodable) 0xffffffff\n8 ret\n").stdout_has(".long 0xd503201f");
+    sandbox.asm(
+        Arch::Aarch64,
+        "a.o",
+        &function("f", "ldr w0, 1f; .inst 0xffffffff; ret; 1: .word 0xd503201f"),
+    );
+    listing(&sandbox, "a.o --all")
+        .stdout_has("(undecodable) 0xffffffff\n8 ret\n")
+        .stdout_has(".long 0xd503201f");
 }
 
 #[test]
@@ -132,7 +160,8 @@ fn both_syntaxes_name_their_targets() {
 #[test]
 fn names_are_demangled_and_cannot_reach_the_terminal() {
     let sandbox = Sandbox::new();
-    let source = function("_ZN2ns1fEi", "call _ZN2ns1gEv; call \"evil\x1b[2J\"; ret") + &function("\"bad\x1b[2J\"", "ret");
+    let source = function("_ZN2ns1fEi", "call _ZN2ns1gEv; call \"evil\x1b[2J\"; ret")
+        + &function("\"bad\x1b[2J\"", "ret");
     sandbox.asm(Arch::X86_64, "a.o", &source);
     listing(&sandbox, "a.o -f ns::f").stdout_has("ns::f(int) (x86_64)").stdout_has("call ns::g()");
     for arguments in ["a.o", "a.o --all", "a.o --all --format json", "a.o -f *"] {
@@ -146,9 +175,12 @@ fn source_lines_and_inlined_functions_are_shown() {
     let source = "long g(long);\nstatic long twice(long x) {\n return g(x) * 2;\n}\nlong f(long x) {\n return g(twice(x) + 5) + 1;\n}\n";
     for arch in ARCHES {
         sandbox.compile(&format!("{} -O2 -g -c", gnu(arch, "gcc")), "c", "a", source);
-        listing(&sandbox, "a -f f --source").stdout_has("# twice, inlined into f at a.c:6\n# a.c:3 return g(x) * 2;\n");
+        listing(&sandbox, "a -f f --source")
+            .stdout_has("# twice, inlined into f at a.c:6\n# a.c:3 return g(x) * 2;\n");
         listing(&sandbox, "a --all --source").stdout_has("# a.c:6 return g(twice(x) + 5) + 1;");
-        listing(&sandbox, "a -f twice").stdout_has(&format!("twice ({arch}), inlined into f at a.c:6")).stdout_lacks("ret\n");
+        listing(&sandbox, "a -f twice")
+            .stdout_has(&format!("twice ({arch}), inlined into f at a.c:6"))
+            .stdout_lacks("ret\n");
         sandbox.c(arch, "plain.o", source);
         listing(&sandbox, "plain.o -f f --source").stderr_has("no debug information");
     }
@@ -159,7 +191,10 @@ fn a_file_alone_lists_its_functions() {
     let sandbox = with_sources();
     sandbox.tool("gcc -O2 -c shapes.c others.c");
     sandbox.tool("ar rc both.a shapes.o others.o");
-    listing(&sandbox, "both.a").stdout_has("both.a(others.o)").stdout_has(" sum_grid\n").stdout_lacks("ret\n");
+    listing(&sandbox, "both.a")
+        .stdout_has("both.a(others.o)")
+        .stdout_has(" sum_grid\n")
+        .stdout_lacks(" ret\n");
     listing(&sandbox, "both.a --all").stdout_has("\nsum_grid: ").stdout_has("\nsecond: ");
     sandbox.run("disasm both.a -f sum_gird").exits(2).stderr_has("sum_grid");
     sandbox.c(Arch::X86_64, "empty.o", "int x;");
@@ -173,9 +208,17 @@ fn random_bytes_are_listed_whole() {
     let mut random = fastrand::Rng::with_seed(4);
     for arch in ARCHES {
         let directive = if arch == Arch::X86_64 { ".long" } else { ".inst" };
-        let mut body = |_| String::from_iter((0..64).map(|_| format!("{directive} {};", random.u32(..))));
-        sandbox.asm(arch, "a.o", &String::from_iter((0..100).map(|n| function(&format!("f{n}"), &body(n)))));
-        for found in sandbox.run("disasm a.o --all --format json").exits(0).json()["functions"].as_array().unwrap() {
+        let mut body =
+            |_| String::from_iter((0..64).map(|_| format!("{directive} {};", random.u32(..))));
+        sandbox.asm(
+            arch,
+            "a.o",
+            &String::from_iter((0..100).map(|n| function(&format!("f{n}"), &body(n)))),
+        );
+        for found in sandbox.run("disasm a.o --all --format json").exits(0).json()["functions"]
+            .as_array()
+            .unwrap()
+        {
             let lines = found["instructions"].as_array().unwrap().iter();
             assert_eq!(lines.map(|line| line["size"].as_u64().unwrap()).sum::<u64>(), 256);
         }

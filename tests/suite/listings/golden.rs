@@ -3,7 +3,9 @@ use super::*;
 const GOLDEN: &str = "expected-asm/sum.x86_64.s";
 
 fn sum(name: &str, step: &str) -> String {
-    format!("long work(long); long {name}(long n) {{ long s = 0; while (n--) s += {step}; return s; }}\n")
+    format!(
+        "long work(long); long {name}(long n) {{ long s = 0; while (n--) s += {step}; return s; }}\n"
+    )
 }
 
 /// A project with one contract, whose golden is recorded.
@@ -33,13 +35,20 @@ fn a_change_prints_a_diff_until_it_is_recorded() {
 fn moved_code_and_line_endings_change_nothing() {
     let sandbox = project();
     let before = sandbox.read(GOLDEN);
-    assert!(before.starts_with("# asmgate golden, format 1\n") && before.contains("# compiler: GCC"));
-    sandbox.c(Arch::X86_64, "a.o", &("int earlier(int x) { return x * 9; }\n".to_owned() + &sum("sum", "work(7)")));
+    assert!(
+        before.starts_with("# asmgate golden, format 1\n") && before.contains("# compiler: GCC")
+    );
+    sandbox.c(
+        Arch::X86_64,
+        "a.o",
+        &("int earlier(int x) { return x * 9; }\n".to_owned() + &sum("sum", "work(7)")),
+    );
     sandbox.run("golden --update").exits(0).stdout_has("1 same");
     assert_eq!(sandbox.read(GOLDEN), before);
     sandbox.write(GOLDEN, before.replace('\n', "\r\n"));
     sandbox.write("src/.keep", "");
-    Run::of(sandbox.command(ASMGATE).args(["golden", "--strict"]).current_dir(sandbox.path("src"))).exits(0);
+    Run::of(sandbox.command(ASMGATE).args(["golden", "--strict"]).current_dir(sandbox.path("src")))
+        .exits(0);
 }
 
 #[test]

@@ -20,12 +20,15 @@ fn with_sources() -> Sandbox {
 /// A function called `name`, for [`Sandbox::asm`], with `;` between its instructions.
 fn function(name: &str, body: &str) -> String {
     let body = body.replace(';', "\n");
-    format!(".text\n.globl {name}\n.type {name}, %function\n{name}:\n{body}\n.size {name}, .-{name}\n")
+    format!(
+        ".text\n.globl {name}\n.type {name}, %function\n{name}:\n{body}\n.size {name}, .-{name}\n"
+    )
 }
 
 /// Standard output with each run of spaces made one.
 fn squeezed(mut run: Run) -> Run {
-    let lines = run.stdout.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n");
+    let lines =
+        run.stdout.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n");
     run.stdout = lines.collect();
     run
 }

@@ -1,0 +1,46 @@
+# asmgate golden, format 1
+# function: loop_futex_echo
+# arch: aarch64
+# language: c
+# compiler: gcc 12.2.0
+# flags: -O2 -fPIC -fno-stack-protector -U_FORTIFY_SOURCE
+
+    mov    x9, x0
+    mov    x5, x1
+    ldr    w6, [x1]
+    and    w6, w6, #0xfffffffe
+    mov    x7, #0
+    cbz    x0, .L4
+  .L1:                                  <- loop of 24 instructions
+┌   mov    w2, w6
+│   b      .L3
+│ .L2:
+│┌  ldar   w1, [x5]
+││  cmp    w1, w6
+││  b.ne   .L5
+││.L3:                                  <- loop of 12 instructions
+││  mov    x0, x5
+││  mov    x8, #0x62
+││  mov    x1, #0
+││  mov    x3, #0
+││  mov    x4, #0
+││  svc    #0                           <- every trip makes the futex system call
+││  cmp    x0, #0
+││  ccmn   x0, #0xb, #4, ne
+│└  b.eq   .L2
+┊ .L4:
+┊   mov    x0, x7
+┊   ret
+│ .L5:
+│   add    w6, w6, #2
+│   stlr   w6, [x5]
+│   mov    x0, x5
+│   mov    x1, #1
+│   mov    x2, x1
+│   svc    #0                           <- every trip makes the futex system call
+│   tbnz   x0, #0x3f, .L4
+│   add    x7, x7, x1
+│   cmp    x9, x7
+└   b.ne   .L1
+    mov    x0, x7
+    ret

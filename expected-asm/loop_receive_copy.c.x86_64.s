@@ -1,0 +1,66 @@
+# asmgate golden, format 1
+# function: loop_receive_copy
+# arch: x86_64
+# language: c
+# compiler: gcc 12.2.0
+# flags: -O2 -fPIC -fno-stack-protector -U_FORTIFY_SOURCE
+
+    push   r15
+    push   r14
+    push   r13
+    push   r12
+    push   rbp
+    push   rbx
+    sub    rsp, 0x18
+    mov    qword ptr [rsp + 8], rcx
+    test   rdi, rdi
+    je     .L5
+    shr    rcx, 3
+    mov    rbp, rdi
+    mov    r15, rdx
+    mov    r13, r8
+    mov    r14, rcx
+    mov    r12d, esi
+    xor    ebx, ebx
+    nop    dword ptr [rax]
+  .L1:                                  <- loop of 24 instructions
+┌   mov    rdx, qword ptr [rsp + 8]
+│   mov    ecx, 0x100
+│   mov    rsi, r15
+│   mov    edi, r12d
+│   call   recv                         <- every trip calls recv
+│   add    rbx, rax                     <- folds the result into the accumulator (rbx)
+│   test   rax, rax
+│   jle    .L4                          <- excused: only a failed call takes one side
+│   xor    edx, edx
+│   test   r14, r14
+│   je     .L3
+│   xor    eax, eax
+│   nop
+│ .L2:                                  <- loop of 4 instructions
+│┌  add    rdx, qword ptr [r15 + rax*8]
+││  add    rax, 8
+││  cmp    rax, r14
+│└  jb     .L2
+│ .L3:
+│   mov    qword ptr [r13], rdx
+│   mov    rsi, r13
+│   mov    edx, 8
+│   mov    edi, r12d
+│   call   write                        <- every trip calls write
+│   add    rbx, rax                     <- folds the result into the accumulator (rbx)
+│   sub    rbp, 1
+└   jne    .L1
+  .L4:
+    add    rsp, 0x18
+    mov    rax, rbx
+    pop    rbx
+    pop    rbp
+    pop    r12
+    pop    r13
+    pop    r14
+    pop    r15
+    ret                                 <- returns the accumulator
+  .L5:
+    xor    ebx, ebx
+    jmp    .L4
