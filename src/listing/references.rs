@@ -87,7 +87,7 @@ impl LineWriter<'_, '_, '_> {
         let item = &self.body.items[index];
         let meaning = item.meaning(self.decoder)?;
         let offset = match meaning.action {
-            Action::AddConstant { amount, .. } => amount,
+            Action::AddConstant { amount, .. } | Action::Constant(_, amount) => amount,
             _ => meaning.memory.map_or(0, |memory| memory.offset),
         };
         let hole = |value| match self.image.arch() {
@@ -105,7 +105,9 @@ impl LineWriter<'_, '_, '_> {
             return Some((self.names.of_operand(&operand, purpose(operand.address, &hole)), hole));
         }
         let (address, hole) = match (finding, meaning.memory) {
-            (Some(Finding::LowBitsOf(address)), _) => (address, hole(offset)),
+            (Some(Finding::LowBitsOf(address) | Finding::PageOf(address)), _) => {
+                (address, hole(offset))
+            }
             (Some(Finding::ThreadLocal(total)), _) => {
                 (self.image.thread_local_at(total)?, hole(offset))
             }

@@ -62,6 +62,9 @@ pub(super) fn meaning(name: &str, operands: &str, is_relative: bool) -> Meaning 
         ("mov", Some(to), _) => {
             parse_small(second).map_or(Action::Other, |value| Action::Constant(to, value))
         }
+        ("movk", Some(to), _) if third.is_empty() => {
+            parse_small(second).map_or(Action::Other, |value| Action::LowHalf(to, value))
+        }
         ("add", Some(to), Some(from)) => add(to, from, third, fourth),
         ("ldr" | "ldur" | "ldrb" | "ldrh" | "ldrsw" | "ldp", Some(to), _) => Action::Load(to, from),
         ("str" | "stur" | "stp", Some(first), _) => Action::Store(first, from),

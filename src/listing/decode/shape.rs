@@ -82,6 +82,8 @@ pub(in crate::listing) enum Action {
     Page(Register),
     ThreadPointer(Register),
     Constant(Register, i32),
+    /// `movk` into the lowest bits.
+    LowHalf(Register, i32),
     Copy {
         to: Register,
         from: Register,

@@ -67,6 +67,9 @@ pub(super) fn meaning(mnemonic: &str, operands: &str, is_relative: bool) -> Mean
         ("add", Some(to), Some(right), _) => {
             Action::Add { to, left: to, right, shift: 0, signed: true }
         }
+        ("add", Some(to), _, Some(_)) => {
+            Action::Add { to, left: to, right: to, shift: 0, signed: true }
+        }
         ("add", Some(to), ..) => parse_small(second)
             .map_or(Action::Other, |amount| Action::AddConstant { to, from: to, amount }),
         _ => Action::Other,

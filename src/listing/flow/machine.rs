@@ -23,13 +23,14 @@ impl Needs {
         self.numbers |= item.flow == Flow::Trap;
         self.offsets |= matches!(meaning.action, Action::Page(_) | Action::ThreadPointer(_))
             || is_page_in_disguise(image.arch(), item)
+            || meaning.memory.is_some_and(|memory| memory.is_thread_local && memory.offset == 0)
             || thread_block(image, item, meaning).is_some();
     }
 }
 
 pub(super) enum Seen {
     Finding(u32, Finding),
-    /// An address was made from the `adrp` at index `origin`.
+    /// An address was made from the page or offset that the item at `origin` took.
     PageUse {
         origin: u32,
         address: u64,
@@ -53,7 +54,8 @@ impl Machine<'_> {
         let Some(meaning) = item.meaning(self.decoder) else { return };
         let makes_value = match meaning.action {
             Action::Address(_) | Action::Page(_) | Action::ThreadPointer(_) => true,
-            Action::Constant(..) => self.needs.numbers,
+            Action::Constant(_, number) => self.needs.numbers || (number < 0 && self.needs.offsets),
+            Action::LowHalf(..) => self.needs.offsets,
             Action::Compare(_) => self.needs.tables,
             Action::Load(..) => meaning.memory.is_some_and(|memory| memory.base.is_none()),
             _ => false,
@@ -85,6 +87,7 @@ impl Machine<'_> {
             }
             return;
         }
+        self.note_thread_offsets(meaning, state);
         let result = self.result(index, meaning, loaded, state);
         state.forget_registers(meaning.writes);
         if let Some((place, value)) = result {
@@ -95,6 +98,21 @@ impl Machine<'_> {
 
     fn note(&mut self, index: u32, finding: Finding) {
         self.seen.push(Seen::Finding(index, finding));
+    }
+
+    /// A constant proves to be a thread-local variable's offset when it meets the thread pointer.
+    fn note_thread_offsets(&mut self, meaning: &Meaning, state: &State) {
+        let is_thread_pointer = |value| matches!(value, Value::Thread(_));
+        if meaning.memory.is_some_and(|memory| memory.is_thread_local)
+            || state.in_registers(meaning.reads).any(is_thread_pointer)
+        {
+            self.seen.extend(state.in_registers(meaning.reads).filter_map(|value| match value {
+                Value::Offset { variable, origin } => {
+                    Some(Seen::PageUse { origin, address: variable })
+                }
+                _ => None,
+            }));
+        }
     }
 
     /// `value + offset`, noting what that names.
@@ -163,6 +181,10 @@ impl Machine<'_> {
             Action::Address(to) if is_page_in_disguise(self.image.arch(), item) => (to, page()?),
             Action::Address(to) => (to, Value::Address(item.target?)),
             Action::ThreadPointer(to) => (to, Value::Thread(0)),
+            Action::Constant(to, offset @ ..0) | Action::LowHalf(to, offset) => {
+                let variable = self.image.thread_local_at(offset.into())?;
+                (to, Value::Offset { variable, origin: index })
+            }
             Action::Constant(to, number) if self.needs.numbers => {
                 (to, Value::Number(number.into()))
             }
@@ -246,7 +268,9 @@ fn spill_or_reload(meaning: &Meaning, state: &mut State) {
         let is_load = matches!(meaning.action, Action::Load(..));
         let (from, to) = if is_load { (slot, register) } else { (register, slot) };
         match state.get(from) {
-            Some(page @ Value::Page { .. }) => state.set(to, page),
+            Some(value @ (Value::Page { .. } | Value::Offset { .. } | Value::Thread(_))) => {
+                state.set(to, value)
+            }
             _ => state.forget(to),
         }
     }

@@ -28,6 +28,11 @@ pub(super) enum Value {
         page: u64,
         origin: u32,
     },
+    /// The constant from the item at `origin`, which may be the offset of a thread-local variable.
+    Offset {
+        variable: u64,
+        origin: u32,
+    },
     /// Whatever is stored at an address.
     Stored(u64),
     /// Made from some entry of a table.
@@ -55,6 +60,11 @@ impl State {
     #[inline]
     pub fn knows_any(&self, registers: u32) -> bool {
         self.registers & registers != 0
+    }
+
+    pub fn in_registers(&self, mask: u32) -> impl Iterator<Item = Value> {
+        let is_wanted = move |place| matches!(place, Place::Register(n) if mask & 1 << n != 0);
+        self.known.iter().filter(move |(place, _)| is_wanted(*place)).map(|&(_, value)| value)
     }
 
     pub fn bound(&self) -> Option<u64> {
@@ -131,12 +141,14 @@ impl State {
         let before = self.known.len();
         self.retain(|place, &value| match (value, other.get(place)) {
             (Value::Page { page, origin }, Some(Value::Page { page: same, origin: merged }))
-                if page == same =>
-            {
+            | (
+                Value::Offset { variable: page, origin },
+                Some(Value::Offset { variable: same, origin: merged }),
+            ) if page == same => {
                 same_pages.extend((origin != merged).then_some((origin, merged)));
                 true
             }
-            (Value::Page { .. }, _) => is_doubtful,
+            (Value::Page { .. } | Value::Offset { .. }, _) => is_doubtful,
             (value, other) => Some(value) == other,
         });
         self.known.len() < before

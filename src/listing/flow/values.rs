@@ -19,7 +19,7 @@ use crate::listing::decode::{Decoder, Flow, Kind};
 /// What the values tell of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::listing) enum Finding {
-    /// It takes the page of this address.
+    /// It takes the page of this address, or the offset of this thread-local variable.
     PageOf(u64),
     /// It adds the low bits of this address to its page.
     LowBitsOf(u64),
