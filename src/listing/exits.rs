@@ -69,8 +69,10 @@ impl LineWriter<'_, '_, '_> {
     /// Adds a table's targets to the comment of the line just written.
     fn push_cases(&mut self, table: &Table) {
         const MOST_READ: usize = 16;
+        // The prover knows where a jump can go, but not which entry leads where.
+        let noun = if table.range.is_empty() { "target" } else { "case" };
         let most = if self.names.naming == Naming::Stable { usize::MAX } else { MOST_READ };
-        self.listing.text.extend([COMMENT_MARK, &count(table.targets.len(), "case"), ":"]);
+        self.listing.text.extend([COMMENT_MARK, &count(table.targets.len(), noun), ":"]);
         for &target in table.targets.iter().take(most) {
             self.listing.text.push(' ');
             self.push_label(target);

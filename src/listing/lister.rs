@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::decode::{Decoder, Flow, Syntax};
-use super::flow::{Body, Finding, Table, natural_loops};
+use super::flow::{Body, Cycles, Finding, Table, natural_loops};
 use super::lines::LineWriter;
 use super::names::{Names, Naming};
 use super::{Listing, Loop};
@@ -21,7 +21,7 @@ const CACHED_ENCODINGS: usize = 110_000;
 pub(crate) enum Depth {
     /// From the text alone: fit for whole files.
     Quick,
-    /// With what the prover knows too.
+    /// Asking the prover about whatever the text leaves in doubt.
     Exact,
 }
 
@@ -80,11 +80,13 @@ impl<'p, 'a> Lister<'p, 'a> {
         self.decoder.trim();
         self.names.start_function();
         let mut body = self.read(function);
-        let survey = (self.options.depth == Depth::Exact).then(|| self.program.survey(function));
-        let loops = match &survey {
-            Some(survey) => adopt_survey(&mut body, survey),
-            None => self.find_loops(&mut body),
-        };
+        let cycles = self.find_loops(&mut body);
+        let asks_prover =
+            self.options.depth == Depth::Exact && (cycles.has_others || has_doubts(&body));
+        let survey = asks_prover.then(|| self.program.survey(function));
+        let surveyed = survey.as_ref().map(|survey| adopt_survey(&mut body, survey));
+        // The prover gives up on very large functions.
+        let loops = surveyed.filter(|loops| !loops.is_empty()).unwrap_or(cycles.loops);
         for found in &loops {
             body.items[found.header].is_labelled = true;
         }
@@ -127,16 +129,16 @@ impl<'p, 'a> Lister<'p, 'a> {
     }
 
     /// What follows a call that never returns is some other code, and can close a false cycle.
-    fn find_loops(&mut self, body: &mut Body) -> Vec<Loop> {
-        let loops = natural_loops(body);
+    fn find_loops(&mut self, body: &mut Body) -> Cycles {
+        let cycles = natural_loops(body);
         let mut has_cut = false;
-        for index in loops.iter().flat_map(|found| found.lines.iter().cloned().flatten()) {
+        for index in cycles.loops.iter().flat_map(|found| found.lines.iter().cloned().flatten()) {
             if body.items[index].flow == Flow::Call && !self.may_return(body, index) {
                 body.items[index].continues = false;
                 has_cut = true;
             }
         }
-        if has_cut { natural_loops(body) } else { loops }
+        if has_cut { natural_loops(body) } else { cycles }
     }
 
     fn may_return(&mut self, body: &Body, call: usize) -> bool {
@@ -192,6 +194,23 @@ impl<'p, 'a> Lister<'p, 'a> {
     }
 }
 
+/// Whether the prover could tell more of where control goes.
+fn has_doubts(body: &Body) -> bool {
+    /// Most calls through a pointer can go anywhere, so it pays to ask only where that is quick.
+    const SHORT: usize = 200;
+    body.items.iter().enumerate().any(|(index, item)| {
+        let matters = match item.flow {
+            Flow::Jump | Flow::Trap => true,
+            Flow::Call => body.items.len() <= SHORT,
+            _ => false,
+        };
+        matters
+            && item.target.is_none()
+            && body.finding_at(index).is_none()
+            && body.table_at(index as u32).is_none()
+    })
+}
+
 /// Adds the jump tables that the quick reading missed, and gives the survey's loops.
 fn adopt_survey(body: &mut Body, survey: &Survey) -> Vec<Loop> {
     let tables = survey.destinations.iter().filter_map(|(&jump, destination)| match destination {
@@ -214,4 +233,35 @@ fn adopt_survey(body: &mut Body, survey: &Survey) -> Vec<Loop> {
         (!lines.is_empty()).then_some(Loop { header, lines })
     });
     loops.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::builtin::UNITS;
+    use crate::image::Input;
+
+    #[test]
+    fn the_quick_reading_finds_the_same_loops_as_the_prover() {
+        let mut compared = 0;
+        for object in UNITS.iter().filter_map(|unit| unit.object.as_ref().ok()) {
+            let input = Input::from_static("loops.o", object.bytes);
+            let images = input.images().unwrap();
+            let program = Program::new(&images[0]);
+            let mut lister = Lister::new(&program, Options::stable(Depth::Quick));
+            for function in images[0].functions() {
+                let mut body = lister.read(function);
+                let Cycles { loops: mut quick, has_others: false } = lister.find_loops(&mut body)
+                else {
+                    continue;
+                };
+                let mut exact = adopt_survey(&mut body, &program.survey(function));
+                quick.sort_by_key(|found| found.header);
+                exact.sort_by_key(|found| found.header);
+                assert_eq!(quick, exact, "{:?}", function.names);
+                compared += exact.len();
+            }
+        }
+        assert!(compared >= 30, "{compared}");
+    }
 }

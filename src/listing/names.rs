@@ -164,7 +164,7 @@ impl<'p, 'a> Names<'p, 'a> {
     pub fn is_plausible_address(&self, number: u64) -> bool {
         let image = self.image();
         match image.code_at(number) {
-            Some(_) if image.is_stub(number) => number % 8 == 0,
+            Some(_) if image.is_stub(number) => number.is_multiple_of(8),
             Some(_) => image.function_range(number).is_none_or(|range| range.start == number),
             None => image.section_at(number).or(image.section_at(number.wrapping_sub(1))).is_some(),
         }

@@ -294,7 +294,7 @@ fn push_address(out: &mut String, address: u64, width: usize) {
     let letters = (nibbles + 6 * ONES) >> 4 & ONES;
     let digits = nibbles + u128::from(b'0') * ONES + u128::from(b'a' - b'9' - 1) * letters;
     let leading = !(u128::MAX >> (8 * ((address | 1).leading_zeros() / 4)));
-    let padded = digits - (u128::from(b'0' - b' ') * ONES & leading);
+    let padded = digits - ((u128::from(b'0' - b' ') * ONES) & leading);
     let text = (padded << (8 * (16 - width))).to_be_bytes();
     let end = out.len() + width;
     // SAFETY: every byte is a space, a hexadecimal digit or zero, and so is ASCII.

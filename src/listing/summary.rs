@@ -1,5 +1,7 @@
 //! What a function comes to: its instructions, its frame, its calls and its traps.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::decode::{Flow, parse_number};
@@ -23,6 +25,7 @@ impl Listing {
             frame_bytes: self.frame_bytes(),
             ..Summary::default()
         };
+        let mut seen = HashSet::new();
         for exit in &self.exits {
             let (list, name) = match exit {
                 Exit::Call(callee) => {
@@ -32,7 +35,7 @@ impl Listing {
                 Exit::Jump => continue,
             };
             let name = name.unwrap_or("(unknown)");
-            if !list.iter().any(|known| known == name) {
+            if seen.insert((std::mem::discriminant(exit), name)) {
                 list.push(name.to_owned());
             }
         }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Body;
 use super::graph::{Adjacency, Graph};
+use super::{Body, Item};
 use crate::listing::Loop;
 
 const UNREACHED: u32 = u32::MAX;
@@ -11,43 +11,51 @@ const UNREACHED: u32 = u32::MAX;
 /// Steps for each block. Only contrived code needs more, and it gets some loops undrawn.
 const BUDGET: usize = 1000;
 
-pub(in crate::listing) fn natural_loops(body: &Body) -> Vec<Loop> {
-    let goes_back =
-        |(item, index): (&super::Item, u32)| item.local_target.is_some_and(|to| to <= index);
+#[derive(Debug, Default)]
+pub(in crate::listing) struct Cycles {
+    pub loops: Vec<Loop>,
+    /// Whether there are cycles that are in none of them.
+    pub has_others: bool,
+}
+
+pub(in crate::listing) fn natural_loops(body: &Body) -> Cycles {
+    let mut cycles = Cycles::default();
+    let goes_back = |(item, index): (&Item, u32)| item.local_target.is_some_and(|to| to <= index);
     if body.tables.is_empty() && !body.items.iter().zip(0..).any(goes_back) {
-        return Vec::new();
+        return cycles;
     }
     let graph = Graph::new(body);
     let search = Search::new(&graph);
     if search.retreating.is_empty() {
-        return Vec::new();
+        return cycles;
     }
     let predecessors = graph.successors.reversed();
     let mut budget = BUDGET * graph.block_count();
     let mut visits = Visits { marks: vec![0; graph.block_count()], current: 0 };
-    let mut loops = Vec::new();
     for edges in search.retreating.chunk_by(|left, right| left.0 == right.0) {
         let header = edges[0].0;
         let mut blocks = Vec::new();
         for &(_, latch) in edges {
             // One walk for all the latches would let a side entrance to one spoil them all.
             let known = blocks.len();
-            if !search.walk_back(&predecessors, header, latch, &mut visits, &mut blocks) {
-                budget = budget.saturating_sub(blocks.len() - known);
-                blocks.drain(known..).for_each(|block| visits.marks[block as usize] = 0);
-            }
+            let is_natural =
+                search.walk_back(&predecessors, header, latch, &mut visits, &mut blocks);
+            budget = budget.saturating_sub(blocks.len() - known);
+            cycles.has_others |= !is_natural || budget == 0;
             if budget == 0 {
-                return loops;
+                return cycles;
+            }
+            if !is_natural {
+                blocks.drain(known..).for_each(|block| visits.marks[block as usize] = 0);
             }
         }
         visits.current += 1;
-        budget = budget.saturating_sub(blocks.len());
         if !blocks.is_empty() {
             blocks.push(header);
-            loops.push(outline(&graph, header, blocks));
+            cycles.loops.push(outline(&graph, header, blocks));
         }
     }
-    loops
+    cycles
 }
 
 fn outline(graph: &Graph, header: u32, mut blocks: Vec<u32>) -> Loop {

@@ -13,7 +13,7 @@ mod values;
 
 use std::ops::Range;
 
-pub(super) use loops::natural_loops;
+pub(super) use loops::{Cycles, natural_loops};
 pub(super) use tables::Table;
 pub(super) use values::{Finding, is_page_in_disguise};
 

@@ -73,22 +73,53 @@ fn every_reference_is_named_in_every_form_of_file() {
 }
 
 #[test]
-fn the_quick_reading_finds_the_same_loops_as_the_prover() {
+fn nested_loops_and_switches_are_drawn_whole() {
     let sandbox = with_sources();
     for arch in ARCHES {
         for compiler in [gnu(arch, "gcc"), clang(arch)] {
             for level in ["-O0", "-O2"] {
                 sandbox.tool(&format!("{compiler} {level} -c shapes.c -o a.o"));
-                for name in ["sum_grid", "interpret"] {
-                    let exact = loops(&sandbox, &format!("a.o --function {name}"), name);
-                    assert!(!exact.is_empty());
-                    assert_eq!(
-                        loops(&sandbox, "a.o --all", name),
-                        exact,
-                        "{compiler} {level} {name}"
-                    );
-                }
+                let grid = loops(&sandbox, "a.o --all", "sum_grid");
+                assert!(
+                    matches!(grid[..], [inner, outer] if inner < outer),
+                    "{compiler} {level}: {grid:?}"
+                );
+                let switch = loops(&sandbox, "a.o --all", "interpret");
+                assert!(switch.last() > Some(&40), "{compiler} {level}: {switch:?}");
             }
+        }
+    }
+}
+
+#[test]
+fn one_function_gets_its_cold_part_and_loops_with_two_entrances() {
+    let sandbox = with_sources();
+    sandbox.tool(&format!("{} -O2 -c shapes.c -o a.o", gnu(Arch::X86_64, "gcc")));
+    listing(&sandbox, "a.o -f with_cold_part")
+        .stdout_has("# cold part\n│")
+        .stdout_has("call complain");
+    let body = "test esi, esi; js 2f; 1: inc eax; 2: dec edi; jne 1b; ret";
+    sandbox.asm(Arch::X86_64, "b.o", &function("f", body));
+    assert_eq!(loops(&sandbox, "b.o -f f", "f"), [3]);
+}
+
+#[test]
+fn mach_o_files_are_named_alike() {
+    let sandbox = Sandbox::new();
+    let source = "int puts(const char *); extern int total; int f(void) { return puts(\"hi there\") + total; }";
+    for (arch, name) in [(Arch::X86_64, "x86_64"), (Arch::Aarch64, "arm64")] {
+        sandbox.compile(
+            &format!("clang-19 --target={arch}-apple-macos11 -O2 -c"),
+            "c",
+            "a.o",
+            source,
+        );
+        sandbox.tool(&format!("ld64.lld-19 -arch {name} -platform_version macos 11 11 -dylib -undefined dynamic_lookup a.o -o a.dylib"));
+        for file in ["a.o", "a.dylib"] {
+            listing(&sandbox, &format!("{file} -f f"))
+                .stdout_has(" puts\n")
+                .stdout_has("total@got")
+                .stdout_has("\"hi there\"");
         }
     }
 }
