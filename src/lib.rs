@@ -36,6 +36,7 @@ mod diff;
 mod golden;
 mod listing;
 
+mod audit;
 mod verdict;
 mod verify;
 

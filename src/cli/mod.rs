@@ -8,6 +8,8 @@ mod options;
 mod rule_flags;
 mod selection;
 
+mod audit;
+pub mod cargo;
 mod diff;
 mod disasm;
 mod golden;
@@ -52,6 +54,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Verify(Box<verify::Args>),
+    Audit(audit::Args),
     Disasm(disasm::Args),
     Diff(diff::Args),
     Golden(golden::Args),
@@ -67,6 +70,7 @@ impl Command {
     fn run(self) -> Result<Exit> {
         match self {
             Command::Verify(args) => verify::run(&args),
+            Command::Audit(args) => audit::run(&args),
             Command::Disasm(args) => disasm::run(&args),
             Command::Diff(args) => diff::run(&args),
             Command::Golden(args) => golden::run(&args),
@@ -115,7 +119,11 @@ fn hand_over(program: &OsStr, arguments: &[OsString]) -> Error {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let cli = Cli::parse_from(arguments);
     console::choose_color(cli.color);
-    match cli.command.run() {
+    exit_code(cli.command.run())
+}
+
+fn exit_code(result: Result<Exit>) -> ExitCode {
+    match result {
         Ok(Exit::Holds) => ExitCode::SUCCESS,
         Ok(Exit::Broken) => ExitCode::from(1),
         #[cfg(timed_loops)]

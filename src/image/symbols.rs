@@ -168,6 +168,12 @@ impl Image<'_> {
         }
     }
 
+    /// The name and address of every import and definition whose symbol holds `needle`.
+    pub fn symbols_mentioning(&self, needle: &str) -> Vec<(Cow<'_, str>, u64)> {
+        let defined = self.symbols.mentioning(needle).map(|s| (self.symbols.name(s), s.address));
+        defined.chain(self.imports()).filter(|(name, _)| name.contains(needle)).collect()
+    }
+
     /// The best name of the function, import or data that holds `address`, and the offset into it.
     pub fn symbol_containing(&self, address: u64) -> Option<(Cow<'_, str>, u64)> {
         if let Some((import, offset)) = self.imports.containing(address) {

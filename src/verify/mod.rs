@@ -9,7 +9,7 @@ mod sources;
 mod visit;
 
 pub(crate) use github::disarm;
-pub(crate) use outcome::{Evidence, Outcome};
+pub(crate) use outcome::{Evidence, Outcome, Place};
 pub(crate) use plan::Plan;
 pub use report::Report;
 pub(crate) use report::Skipped;

@@ -1,0 +1,308 @@
+//! From a function to a verdict on each loop that it times.
+
+use rustc_hash::FxHashSet;
+
+use super::explain::{self, Judged};
+use super::harness::Harness;
+use super::instruction::{CallKind, kind_of_call};
+use super::markers::Marker;
+use super::region::{Region, Timeline};
+use super::trip::{Activity, Doubt, Habits, Trip};
+use super::{Survey, hollow};
+use crate::cfg::{NodeId, Step};
+use crate::image::{Function, demangle};
+use crate::model::Focus;
+use crate::program::{Program, Splicing};
+use crate::values::{Term, Value};
+
+/// How many levels of callees are searched for a loop or a marker.
+const DEEPEST_SEARCH: usize = 3;
+/// Where `benchmark::State` keeps `max_iterations`. It counts down at offset 0.
+const ITERATIONS_OFFSET: i64 = 0x10;
+
+pub(super) struct Judge<'a> {
+    pub survey: &'a Survey<'a>,
+    pub program: &'a Program<'a>,
+    pub harness: Harness,
+    pub function: &'a Function,
+}
+
+impl<'a> Judge<'a> {
+    /// A harness's function is one benchmark. A hand-written one may time several things.
+    pub fn run(&self) -> Vec<Judged> {
+        let mut required = FxHashSet::default();
+        let mut judged = None;
+        for _ in 0..=DEEPEST_SEARCH {
+            let splicing = match required.is_empty() {
+                true => Splicing::None,
+                false => Splicing::Small { required: required.clone() },
+            };
+            let Some(analysis) = self.program.analyse(self.function, &Focus::default(), &splicing)
+            else {
+                break;
+            };
+            let timeline = Timeline::new(&analysis, &self.survey.markers);
+            let regions = timeline.regions(self.harness);
+            judged = Some(self.judge_all(&timeline, &regions));
+            let known = required.len();
+            required.extend(self.callees_to_open(&timeline, &regions));
+            if required.len() == known {
+                break;
+            }
+        }
+        judged.unwrap_or_else(|| self.not_found("the function is too large to analyse"))
+    }
+
+    /// Only a function that is surely a benchmark is reported when no loop is found in it.
+    fn not_found(&self, why: &str) -> Vec<Judged> {
+        let is_benchmark = matches!(self.harness, Harness::GoogleBenchmark | Harness::Criterion);
+        Vec::from_iter(is_benchmark.then(|| explain::not_found(self.function, why)))
+    }
+
+    fn is_named(&self, part: &str) -> bool {
+        self.function.names.iter().any(|name| demangle(name).contains(part))
+    }
+
+    fn habits(&self, timeline: &Timeline<'_>, region: &Region) -> Habits {
+        let analysis = timeline.analysis;
+        let is_repeated = analysis.loops.innermost[region.start].is_some();
+        let state = || {
+            let start =
+                timeline.marked(Marker::Start).into_iter().rfind(|&id| id <= region.start)?;
+            let passed = analysis.values.traces[start].call.as_ref().map(|call| call.arguments[0]);
+            passed.or(Some(analysis.values.terms.entry(self.program.abi.arguments[0])))
+        };
+        match self.harness {
+            Harness::GoogleBenchmark => Habits { state: state(), has_batches: false },
+            Harness::Criterion => {
+                let is_unnamed = self.function.names.is_empty();
+                let has_batches = self.is_named("iter_batched") || (is_unnamed && is_repeated);
+                Habits { state: None, has_batches }
+            }
+            Harness::Divan => Habits { state: None, has_batches: true },
+            Harness::HandWritten => Habits::default(),
+        }
+    }
+
+    /// The callees that may hold a marker or a loop that the function itself lacks.
+    fn callees_to_open(&self, timeline: &Timeline<'_>, regions: &[Region]) -> Vec<u64> {
+        let (graph, survey) = (&timeline.analysis.graph, self.survey);
+        let local = |id: NodeId| match &graph.nodes[id].step {
+            Step::Call(callee) if callee.is_local && timeline.markers[id].is_none() => {
+                self.program.image.function_containing(callee.address?)
+            }
+            _ => None,
+        };
+        let has_marker = |callee: &Function| {
+            let mut targets = survey.references.within(callee.range.clone());
+            targets.any(|target| survey.markers.of_function(target).is_some())
+        };
+        let is_iterator = |callee: &Function| {
+            let name = callee.names.first().map(|name| demangle(name));
+            name.is_none_or(|name| ["fold", "extend", "for_each"].iter().any(|p| name.contains(p)))
+        };
+        let mut callees: Vec<Function> = Vec::new();
+        match self.harness {
+            Harness::GoogleBenchmark | Harness::Criterion if regions.is_empty() => {
+                callees.extend(graph.ids().filter_map(local).filter(has_marker));
+            }
+            Harness::Criterion | Harness::HandWritten => {
+                for region in regions.iter().filter(|region| region.loops.is_empty()) {
+                    let has_batches = self.habits(timeline, region).has_batches;
+                    let called = region.outside_loops().filter_map(local);
+                    callees.extend(called.filter(|callee| !has_batches || is_iterator(callee)));
+                }
+            }
+            Harness::GoogleBenchmark | Harness::Divan => {}
+        }
+        callees.into_iter().map(|callee| callee.range.start).collect()
+    }
+
+    fn judge_all(&self, timeline: &Timeline<'_>, regions: &[Region]) -> Vec<Judged> {
+        if self.harness == Harness::HandWritten {
+            return self.judge_hand_written(timeline, regions);
+        }
+        // The other regions are error paths, and batches of one.
+        let has_loops = regions.iter().any(|region| !region.loops.is_empty());
+        let chosen = regions.iter().filter(|region| region.loops.is_empty() != has_loops);
+        let mut judged: Vec<Judged> = chosen.filter_map(|r| self.judge(timeline, r)).collect();
+        // Versions of one loop, for a length of zero say, need not all work. Neither need all the
+        // code that surrounds a deleted batch be idle.
+        judged.sort_by_key(|one| one.check.verdict);
+        let is_deleted_batch = self.harness == Harness::Criterion && !has_loops;
+        let best = if is_deleted_batch { judged.pop() } else { judged.into_iter().next() };
+        best.map_or_else(|| self.not_found("no timed loop was found in it"), |best| vec![best])
+    }
+
+    fn judge_hand_written(&self, timeline: &Timeline<'_>, regions: &[Region]) -> Vec<Judged> {
+        let mut polling = if regions.is_empty() { timeline.until_deadline() } else { Vec::new() };
+        // A loop that calls anything else until a deadline is waiting, not measuring.
+        polling
+            .retain(|region| self.calls(timeline, region.nodes.iter().copied()).next().is_none());
+        let mut seen: FxHashSet<&[NodeId]> = FxHashSet::default();
+        let mut judged = Vec::new();
+        for region in regions.iter().chain(&polling) {
+            if region.loops.last().is_none_or(|nodes| seen.insert(nodes)) {
+                judged.extend(self.judge(timeline, region));
+            }
+        }
+        judged
+    }
+
+    /// The calls among `nodes` that do something.
+    fn calls(
+        &self,
+        timeline: &Timeline<'_>,
+        nodes: impl Iterator<Item = NodeId>,
+    ) -> impl Iterator<Item = NodeId> {
+        nodes.filter(|&id| match &timeline.analysis.graph.nodes[id].step {
+            Step::Call(callee) if timeline.markers[id].is_none() => {
+                kind_of_call(self.program, callee) != CallKind::Residue
+            }
+            _ => false,
+        })
+    }
+
+    fn judge(&self, timeline: &Timeline<'_>, region: &Region) -> Option<Judged> {
+        let whole = Trip {
+            program: self.program,
+            timeline,
+            habits: self.habits(timeline, region),
+            scope: &region.nodes,
+            is_timed: &region.is_timed,
+        };
+        let judged = match region.loops.is_empty() {
+            true => self.judge_straight_line(whole, region)?,
+            false => self.judge_loops(whole, region),
+        };
+        // Code that cannot be followed may lead back into the region, and work there.
+        let graph = &timeline.analysis.graph;
+        let is_near = |node: NodeId| {
+            graph.predecessors[node]
+                .iter()
+                .any(|&from| region.is_timed[from] || from == region.start)
+        };
+        let obstacle = timeline.analysis.obstacles.iter().find(|(node, _)| is_near(*node));
+        Some(match obstacle {
+            Some(&(node, _)) if judged.is_hollow() => {
+                explain::unclear(whole, Doubt::Obstacle, node)
+            }
+            _ => judged,
+        })
+    }
+
+    fn judge_loops(&self, whole: Trip<'_>, region: &Region) -> Judged {
+        let activity = |nodes: &'_ [NodeId]| Trip { scope: nodes, ..whole }.activity();
+        let (timed, others) = self.timed_loops(whole, region);
+        // Of loops that do as much, the last is not the peeled first iteration.
+        let found = timed.iter().map(|&nodes| (activity(nodes), nodes)).max();
+        let elsewhere = || {
+            let work = others.iter().map(|nodes| activity(nodes).node());
+            let mut calls = self.calls(whole.timeline, region.outside_loops());
+            work.flatten().next().or_else(|| calls.next())
+        };
+        let Some((activity, nodes)) = found else {
+            return match elsewhere() {
+                Some(node) => explain::unclear(whole, Doubt::Outside, node),
+                None => hollow::without_loop(self, whole, region),
+            };
+        };
+        let trip = Trip { scope: nodes, ..whole };
+        match activity {
+            Activity::Work(node) => explain::real(trip, node),
+            Activity::Unclear(doubt, node) => explain::unclear(trip, doubt, node),
+            Activity::Nothing => match elsewhere().filter(|_| self.harness == Harness::HandWritten)
+            {
+                Some(node) => explain::unclear(trip, Doubt::Outside, node),
+                None => hollow::with_loop(self, whole, trip),
+            },
+        }
+    }
+
+    /// Parts the loops that run once for each iteration from those that hold hoisted work.
+    fn timed_loops<'r>(
+        &self,
+        whole: Trip<'_>,
+        region: &'r Region,
+    ) -> (Vec<&'r [NodeId]>, Vec<&'r [NodeId]>) {
+        let graph = &whole.timeline.analysis.graph;
+        let loops = || region.loops.iter().map(Vec::as_slice);
+        if whole.habits.has_batches && self.harness == Harness::Criterion {
+            return (loops().collect(), Vec::new());
+        }
+        let counted: Vec<&[NodeId]> = loops().filter(|nodes| is_counted(whole, nodes)).collect();
+        let is_last = |nodes: &&[NodeId]| {
+            let is_inside = |_, to| region.nodes.binary_search(&to).is_ok();
+            let reached = graph.reached_from([nodes[0]], is_inside);
+            counted.contains(nodes)
+                && counted.iter().all(|other| other == nodes || !reached[other[0]])
+        };
+        loops().partition(is_last)
+    }
+
+    fn judge_straight_line(&self, whole: Trip<'_>, region: &Region) -> Option<Judged> {
+        let timeline = whole.timeline;
+        let loops = &timeline.analysis.loops;
+        let around = loops.innermost[region.start].map(|index| &loops.all[index].nodes[..]);
+        let is_by_clock = timeline.markers[region.start] == Some(Marker::Clock);
+        let first_call = self.calls(timeline, region.outside_loops()).next();
+        if self.harness == Harness::GoogleBenchmark && !is_by_clock {
+            // A compiler can turn the whole loop into one `memset`.
+            let fills = |&id: &NodeId| {
+                timeline.analysis.values.traces[id]
+                    .call
+                    .as_ref()
+                    .is_some_and(|call| call.buffer.is_some())
+            };
+            return Some(match region.outside_loops().find(fills) {
+                Some(node) => explain::unclear(whole, Doubt::Outside, node),
+                None => hollow::without_loop(self, whole, region),
+            });
+        }
+        // With the clock read on every trip, the loop is around the region.
+        let with_start = [&[region.start], &region.nodes[..]].concat();
+        let is_timed = if whole.habits.has_batches {
+            timeline.always_run(region)
+        } else {
+            region.is_timed.clone()
+        };
+        let trip = Trip { scope: around.unwrap_or(&with_start), is_timed: &is_timed, ..whole };
+        Some(match trip.activity() {
+            Activity::Nothing if self.harness == Harness::Divan => {
+                explain::unclear(trip, Doubt::Outside, region.start)
+            }
+            Activity::Nothing => hollow::without_loop(self, whole, region),
+            Activity::Work(node)
+                if around.is_some() && (first_call.is_some() || !whole.habits.has_batches) =>
+            {
+                explain::real(trip, node)
+            }
+            _ if self.harness == Harness::HandWritten
+                && around.is_none()
+                && first_call.is_some() =>
+            {
+                return None;
+            }
+            Activity::Work(node) => explain::unclear(trip, Doubt::Outside, node),
+            Activity::Unclear(doubt, node) => explain::unclear(trip, doubt, node),
+        })
+    }
+}
+
+/// Whether a loop may end by the harness's count of iterations, where that can be told.
+fn is_counted(whole: Trip<'_>, nodes: &[NodeId]) -> bool {
+    let Some(state) = whole.habits.state else { return true };
+    let (graph, values) = (&whole.timeline.analysis.graph, &whole.timeline.analysis.values);
+    let leaves =
+        |id: &&NodeId| graph.nodes[**id].successors.iter().any(|n| nodes.binary_search(n).is_err());
+    let tested = nodes.iter().filter(leaves).filter_map(|&id| values.traces[id].branch);
+    let is_count = |&value: &Value| {
+        let Term::Loaded { address, .. } = values.terms.term(value) else { return false };
+        let at = values.terms.locate(address);
+        let is_lost = values.terms.roots(address).has(crate::values::Roots::STACK);
+        at.offset == ITERATIONS_OFFSET || (at.base == state && at.offset == 0) || is_lost
+    };
+    let is_manual = !whole.timeline.marked(Marker::ManualTime).is_empty();
+    is_manual
+        || values.ancestry(tested.flat_map(|test| test.subjects()), |_| true).iter().any(is_count)
+}

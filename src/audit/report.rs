@@ -1,0 +1,155 @@
+//! An audit's results: as text, as annotations, and as the JSON document.
+
+use serde::Serialize;
+
+use super::contracts::Pins;
+use super::harness::Harness;
+use crate::image::{Location, NamePattern};
+use crate::style::{self, paint};
+use crate::text::escape;
+use crate::verdict::Verdict;
+use crate::verify::{Outcome, Place, Report, Skipped};
+
+const SCHEMA: u32 = 1;
+
+/// The verdict on one benchmark.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Audited {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub harness: Harness,
+    pub benchmark: String,
+    pub source: Option<Source>,
+    /// Whether `--allow` turned another verdict into a pass.
+    pub allowed: bool,
+    pub warnings: Vec<&'static str>,
+    /// The file on disk, which for a member of an archive is not the outcome's.
+    #[serde(skip)]
+    pub path: String,
+    #[serde(skip)]
+    pub pins: Pins,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct Source {
+    file: String,
+    line: u32,
+}
+
+impl From<Location> for Source {
+    fn from(Location { file, line }: Location) -> Source {
+        Source { file, line }
+    }
+}
+
+impl Audited {
+    pub(super) fn order(&self) -> impl Ord {
+        (&self.outcome.file, &self.source, &self.benchmark, self.outcome.address)
+    }
+
+    /// What a contract calls its function. Copies of a generic Rust function share their name.
+    pub(super) fn function_pattern(&self) -> &str {
+        let Outcome { function, symbol, .. } = &self.outcome;
+        let is_copy = matches!(self.harness, Harness::Criterion | Harness::Divan);
+        if !is_copy && NamePattern::new(function).matches(symbol) { function } else { symbol }
+    }
+
+    fn is_named(&self, pattern: &NamePattern) -> bool {
+        pattern.as_str() == self.benchmark
+            || pattern.matches(&self.benchmark)
+            || pattern.matches(&self.outcome.symbol)
+    }
+
+    fn excuse(&mut self) {
+        if self.outcome.verdict != Verdict::Pass {
+            (self.allowed, self.outcome.verdict) = (true, Verdict::Pass);
+            for finding in &mut self.outcome.checks {
+                finding.message = format!("allowed: {}", finding.message);
+                (finding.verdict, finding.help, finding.excerpt) = (Verdict::Pass, None, None);
+            }
+        }
+    }
+
+    /// The outcome under the benchmark's name, and pointing at its source.
+    fn presented(&self, is_annotation: bool) -> Outcome {
+        let mut outcome = self.outcome.clone();
+        (outcome.function, outcome.merged_with) = (self.benchmark.clone(), Vec::new());
+        match &self.source {
+            Some(Source { file, line }) if is_annotation => {
+                let place = Place { file: file.clone(), line: *line as usize };
+                outcome.checks.iter_mut().for_each(|finding| finding.place = Some(place.clone()));
+            }
+            Some(Source { file, line }) if outcome.verdict != Verdict::Pass => {
+                outcome.file = format!("{}:{line}, in {}", nearby(file), outcome.file);
+            }
+            _ => {}
+        }
+        outcome
+    }
+}
+
+/// A path from the current folder, if it is inside it.
+fn nearby(file: &str) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    std::path::Path::new(file).strip_prefix(here).map_or(file.into(), |p| p.display().to_string())
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Audit {
+    pub results: Vec<Audited>,
+}
+
+impl Audit {
+    pub fn verdict(&self) -> Verdict {
+        Verdict::worst(self.results.iter().map(|result| result.outcome.verdict))
+    }
+
+    /// Whether nothing is hollow and, if `strict`, nothing is unproven.
+    pub fn holds(&self, strict: bool) -> bool {
+        match self.verdict() {
+            Verdict::Pass => true,
+            Verdict::Unproven => !strict,
+            Verdict::Fail => false,
+        }
+    }
+
+    /// Excuses the benchmarks that `pattern` names. Returns whether it names any.
+    pub fn allow(&mut self, pattern: &str) -> bool {
+        let pattern = NamePattern::new(pattern);
+        let named = self.results.iter_mut().filter(|result| result.is_named(&pattern));
+        named.map(Audited::excuse).count() > 0
+    }
+
+    pub fn document(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            schema: u32,
+            verdict: Verdict,
+            skipped: &'a [Skipped],
+            results: &'a [Audited],
+        }
+        Document { schema: SCHEMA, verdict: self.verdict(), skipped: &[], results: &self.results }
+    }
+
+    /// Painted text: the warnings, the passes, what did not pass, and the totals.
+    pub fn render(&self) -> String {
+        let mut text = String::new();
+        for result in &self.results {
+            let label = paint(style::WARNING, "warning");
+            let name = paint(style::STRONG, escape(&result.benchmark));
+            text.extend(
+                result.warnings.iter().map(|warning| format!("{label}: {name}: {warning}\n")),
+            );
+        }
+        text + &self.report(false).render()
+    }
+
+    pub fn annotations(&self, strict: bool) -> String {
+        self.report(true).annotations(strict)
+    }
+
+    fn report(&self, is_annotation: bool) -> Report {
+        let results = self.results.iter().map(|result| result.presented(is_annotation)).collect();
+        Report { results, ..Report::default() }
+    }
+}

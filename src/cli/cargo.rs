@@ -1,0 +1,172 @@
+//! `cargo asmgate`: `audit` builds a package's benches and audits them. Every other subcommand is
+//! asmgate's own.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+
+use clap::Parser;
+use serde::Deserialize;
+
+use super::audit::{Settings, add_if_any};
+use super::{Exit, console};
+use crate::audit::Audit;
+use crate::error::{Error, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo asmgate audit
+  cargo asmgate audit --bench parse --features simd
+  cargo asmgate audit --workspace --allow 'baseline*' --format github";
+
+/// Build a package's benches as `cargo bench` does, and tell which are hollow
+#[derive(Debug, Parser)]
+#[command(name = "cargo asmgate audit", bin_name = "cargo asmgate audit", version)]
+#[command(after_help = EXAMPLES, max_term_width = 100)]
+struct Args {
+    #[command(flatten)]
+    settings: Settings,
+
+    /// When to use colour; `auto` honours NO_COLOR
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    color: clap::ColorChoice,
+
+    #[command(flatten, next_help_heading = "Passed to cargo")]
+    build: Build,
+}
+
+#[derive(Debug, clap::Args)]
+struct Build {
+    /// Only this bench target
+    #[arg(long, value_name = "NAME")]
+    bench: Vec<OsString>,
+
+    /// Only this package
+    #[arg(short, long, value_name = "SPEC")]
+    package: Vec<OsString>,
+
+    /// Every package of the workspace
+    #[arg(long)]
+    workspace: bool,
+
+    /// Features to turn on
+    #[arg(short = 'F', long)]
+    features: Vec<OsString>,
+
+    /// Turn on every feature
+    #[arg(long)]
+    all_features: bool,
+
+    /// Leave out the default features
+    #[arg(long)]
+    no_default_features: bool,
+
+    /// Build with this profile, and not `bench`
+    #[arg(long, value_name = "NAME")]
+    profile: Option<OsString>,
+
+    /// Build for this target
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<OsString>,
+
+    /// The package's Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<OsString>,
+
+    /// Require that Cargo.lock stay as it is
+    #[arg(long)]
+    locked: bool,
+
+    /// Any other options of `cargo bench`
+    #[arg(last = true, value_name = "CARGO_OPTIONS")]
+    others: Vec<OsString>,
+}
+
+/// The parts of cargo's `compiler-artifact` message that tell a bench.
+#[derive(Deserialize)]
+struct Artifact {
+    executable: PathBuf,
+    target: Target,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
+}
+
+/// Runs `cargo-asmgate` with these arguments, of which the first is its name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    // cargo passes the subcommand's name on.
+    if arguments.get(1).is_some_and(|word| word == "asmgate") {
+        arguments.remove(1);
+    }
+    if arguments.get(1).is_none_or(|word| word != "audit") {
+        return super::main(arguments);
+    }
+    let args = Args::parse_from(&arguments[1..]);
+    console::choose_color(args.color);
+    super::exit_code(run(&args))
+}
+
+fn run(args: &Args) -> Result<Exit> {
+    let mut audit = Audit::default();
+    for file in args.build.executables()? {
+        add_if_any(&mut audit, &file, args.settings.audit(&file)?);
+    }
+    if audit.results.is_empty() {
+        return Err(Error::new("no bench target holds a benchmark")
+            .help("criterion and divan need a `[[bench]]` with `harness = false` in Cargo.toml"));
+    }
+    args.settings.conclude(audit)
+}
+
+impl Build {
+    fn executables(&self) -> Result<Vec<PathBuf>> {
+        let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
+        let output = Command::new(&cargo)
+            .args(["bench", "--no-run", "--message-format=json-render-diagnostics"])
+            .args(self.arguments())
+            .stderr(Stdio::inherit())
+            .output()
+            .map_err(|cause| Error::io("run", cargo.as_ref(), &cause))?;
+        if !output.status.success() {
+            return Err(Error::new("cargo could not build the benches"));
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        let messages = output.stdout.split(|&byte| byte == b'\n');
+        let artifacts = messages.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
+        let benches =
+            artifacts.filter(|found| found.target.kind.iter().any(|kind| kind == "bench"));
+        let mut paths: Vec<PathBuf> = benches
+            .map(|Artifact { executable, .. }| {
+                executable.strip_prefix(&here).unwrap_or(&executable).to_owned()
+            })
+            .collect();
+        paths.sort();
+        Ok(paths)
+    }
+
+    fn arguments(&self) -> Vec<OsString> {
+        let valued = [
+            ("--bench", &self.bench[..]),
+            ("--package", &self.package),
+            ("--features", &self.features),
+            ("--profile", self.profile.as_slice()),
+            ("--target", self.target.as_slice()),
+            ("--manifest-path", self.manifest_path.as_slice()),
+        ];
+        let switches = [
+            ("--workspace", self.workspace),
+            ("--all-features", self.all_features),
+            ("--no-default-features", self.no_default_features),
+            ("--locked", self.locked),
+        ];
+        let mut arguments: Vec<OsString> = Vec::new();
+        for (flag, values) in valued {
+            arguments.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
+        }
+        arguments.extend(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
+        [arguments, self.others.clone()].concat()
+    }
+}
