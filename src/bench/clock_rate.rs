@@ -62,7 +62,7 @@ fn link_ns(chain: &Call, expected: u64) -> Result<f64, Stop> {
     let (result, elapsed) = chain.time(TRIPS);
     let wrong = match result {
         _ if result != expected => format!("its result is {result}, and not {expected}"),
-        _ if elapsed.is_zero() => "the clock did not advance".to_owned(),
+        _ if elapsed.is_zero() => "the clock gave no usable time".to_owned(),
         _ => return Ok(elapsed.as_nanos() as f64 / (LINKS * TRIPS) as f64),
     };
     Err(Stop::Failed(Error::new(format!("{}: {wrong}", chain.symbol()))))

@@ -79,8 +79,7 @@ impl Draft {
 
     /// A link cannot replace a file, so it goes by way of a second name.
     fn publish(&self) -> io::Result<()> {
-        let interim = self.path.with_extension("new");
-        fs::remove_file(&interim).ok();
+        let interim = self.path.with_file_name(format!(".asmgate-{}", std::process::id()));
         let from = CString::new(format!("/proc/self/fd/{}", self.file.as_raw_fd()))?;
         let to = CString::new(interim.as_os_str().as_bytes())?;
         let here = libc::AT_FDCWD;

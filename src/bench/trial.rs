@@ -169,7 +169,7 @@ impl Trial {
         let (sum, elapsed) = timed.map_err(|wrong| self.explain(stage, &watchdog, wrong))?;
         self.after.iter().try_for_each(|hook| hook())?;
         if elapsed.is_zero() {
-            return Err(Trouble::skip("the clock did not advance", "use a finer clock source"));
+            return Err(Trouble::skip("the clock gave no usable time", "use a finer clock source"));
         }
         let rises = start.iter().zip(&stop).map(|(start, stop)| (*stop)?.checked_sub((*start)?));
         let witnesses = self.evidence.iter().zip(rises).map(|(evidence, seen)| match evidence {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use self::executable::Executable;
+use super::os::clock;
 use crate::arch::Arch;
 use crate::builtin;
 use crate::contract::Rules;
@@ -99,18 +100,19 @@ impl Verified {
         unsafe { (self.0.code)(trips, a, b, c, d, e) }
     }
 
-    /// Runs the loop between two reads of the clock.
+    /// Runs the loop between two reads of the clock. A time of zero means that they were no good.
     ///
     /// # Safety
     /// As for [`Verified::run`].
     pub unsafe fn time(self, arguments: &Arguments) -> (u64, Duration) {
-        // If either read is missed, these make the time zero, which is never taken for a figure.
-        let mut start = libc::timespec { tv_sec: i64::MAX, tv_nsec: 0 };
-        let mut stop = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let [mut start, mut stop] = [libc::timespec { tv_sec: 0, tv_nsec: 0 }; 2];
+        let before = clock::now(libc::CLOCK_MONOTONIC_RAW);
         // SAFETY: the caller vouches for the arguments.
         let sum = unsafe { asmgate_time_loop(self.0.code, arguments, &mut start, &mut stop) };
-        let since_boot = |at: libc::timespec| Duration::new(at.tv_sec as _, at.tv_nsec as _);
-        (sum, since_boot(stop).saturating_sub(since_boot(start)))
+        let (start, stop) = (clock::duration(start), clock::duration(stop));
+        // The proof says that a clock is read, but not which one or where the reading goes.
+        let is_in_order = [before, start, stop, clock::now(libc::CLOCK_MONOTONIC_RAW)].is_sorted();
+        (sum, if is_in_order { stop - start } else { Duration::ZERO })
     }
 }
 

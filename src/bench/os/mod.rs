@@ -1,6 +1,7 @@
 //! Thin, owning wrappers round the Linux interfaces that the rows need.
 
 pub(super) mod child;
+pub(super) mod clock;
 pub(super) mod counters;
 pub(super) mod cpus;
 mod fd;

@@ -6,7 +6,7 @@ use crate::bench::call::call;
 use crate::bench::entry::{Entry, Setup};
 use crate::bench::gate::{Loop, linked};
 use crate::bench::measure::Results;
-use crate::bench::os::Mapping;
+use crate::bench::os::{Mapping, clock};
 use crate::bench::stage::Stage;
 use crate::bench::trial::Trial;
 use crate::bench::trouble::Trouble;
@@ -87,10 +87,7 @@ fn clock_trap(setup: &Setup<'_>) -> Result<Trial, Trouble> {
 }
 
 fn monotonic_seconds() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a local.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64
+    clock::now(libc::CLOCK_MONOTONIC).as_secs()
 }
 
 pub(super) fn conclude(results: &mut Results, stage: &Stage, ghz: f64) {

@@ -109,6 +109,16 @@ fn a_timing_caller_without_any_one_of_its_calls_is_refused() {
 }
 
 #[test]
+fn a_timing_caller_that_reads_another_clock_gives_no_figure() {
+    let sandbox = Sandbox::new();
+    let code = disassemble(&sandbox, "asmgate_time_loop");
+    let is_clock_id =
+        |it: &&Instruction| it.text.contains("$0x4,%edi") || it.text.contains("w0, #0x4");
+    copy_without(&sandbox, code.iter().filter(is_clock_id).skip(1));
+    assert_no_figure(&sandbox, &mut bench_by(&sandbox, &["./copy"], "trap"), "no usable time");
+}
+
+#[test]
 fn a_server_loop_is_behind_the_gate_too() {
     let sandbox = Sandbox::new();
     let code = disassemble(&sandbox, "loop_echo_select_c");
