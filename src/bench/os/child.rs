@@ -58,10 +58,12 @@ impl Child {
         self.reap(0)?.ok_or_else(|| io::ErrorKind::WouldBlock.into())
     }
 
-    /// How it ended, if it has.
+    /// How it ended, if it does within a moment: its descriptors close before it can be reaped.
     pub fn end(&self) -> Option<ExitStatus> {
-        if self.ended.get().is_none() {
-            self.reap(libc::WNOHANG).ok();
+        for _ in 0..20 {
+            if self.ended.get().is_none() && matches!(self.reap(libc::WNOHANG), Ok(None)) {
+                std::thread::sleep(Duration::from_millis(10));
+            }
         }
         self.ended.get()
     }
