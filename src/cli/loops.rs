@@ -86,8 +86,8 @@ fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let error = Error::new(format!("no built-in loop is called `{}`", text::escape(name)));
     match text::nearest(name, known) {
         Some(nearest) => error.help(format!("did you mean `{nearest}`?")),
-        None => {
-            error.help("`asmgate disasm --suite all` shows them; for your own code, name its file")
-        }
+        None => error.help(
+            "`asmgate disasm --suite all` shows them; for your own code, name a file that exists",
+        ),
     }
 }

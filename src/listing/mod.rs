@@ -3,6 +3,7 @@
 //! `decode` turns bytes into text, `flow` finds branches, tables and loops, `names` says what an
 //! address is, and `lister` puts them together as a [`Listing`]. Colour comes last, in `render`.
 
+mod comments;
 mod conditions;
 mod contents;
 mod decode;

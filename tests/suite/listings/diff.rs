@@ -159,3 +159,19 @@ fn text_that_looks_like_a_note_is_still_compared() {
     }
     sandbox.run("diff old.o:f new.o:f").exits(1).stdout_has("two");
 }
+
+#[test]
+fn a_changed_rust_string_shows() {
+    let sandbox = Sandbox::new();
+    for arch in ARCHES {
+        for (name, word) in [("old.o", "many things"), ("new.o", "many thongs")] {
+            let body = format!("if n > 3 {{ \"{word}\" }} else {{ \"few\" }}");
+            sandbox.rust(
+                arch,
+                name,
+                &format!("#[unsafe(no_mangle)] pub fn f(n: u32) -> &'static str {{ {body} }}"),
+            );
+        }
+        sandbox.run("diff old.o new.o").exits(1).stdout_has("\"many thongs\"");
+    }
+}

@@ -1,0 +1,89 @@
+//! Says what is stored at an address, and how far it goes.
+
+use super::contents;
+use super::names::{Names, Naming, Purpose};
+
+impl Names<'_, '_> {
+    /// What is stored at `address`, if the program cannot change it.
+    pub fn comment(&mut self, address: u64, purpose: Purpose) -> Option<String> {
+        let image = self.image();
+        match purpose {
+            Purpose::Destination | Purpose::Limit | Purpose::Place => None,
+            _ if self.is_in_got(address) => None,
+            Purpose::Access(size) => match self.fixed_pointer(address) {
+                Some(target) => Some(self.pointee(address, target)),
+                None => contents::constant(image.read_only_at(address)?.get(..size.into())?),
+            },
+            Purpose::Address(_) if image.code_at(address).is_some() => None,
+            Purpose::Address(length) => match self.fixed_pointer(address) {
+                Some(_) if self.symbol(address).is_some() => None,
+                Some(target) => Some(self.pointee(address, target)),
+                None => self
+                    .string(address, length)
+                    .or_else(|| self.own_section(address))
+                    .or_else(|| self.table_hash(address)),
+            },
+        }
+    }
+
+    /// Describes what the pointer at `slot` leads to. In Rust a length may follow it.
+    fn pointee(&mut self, slot: u64, target: u64) -> String {
+        let next = self.image().bytes_at(slot + 8).and_then(|bytes| bytes.first_chunk().copied());
+        let length = next.and_then(|bytes| u64::from_le_bytes(bytes).try_into().ok());
+        let string = self.symbol(target).is_none().then(|| self.string(target, length)).flatten();
+        format!("-> {}", string.unwrap_or_else(|| self.name(target)))
+    }
+
+    fn string(&self, address: u64, length: Option<u16>) -> Option<String> {
+        let image = self.image();
+        let bytes = image.read_only_at(address).filter(|_| image.code_at(address).is_none())?;
+        let is_exact = self.naming != Naming::Located;
+        let (section, _) = image.section_at(address)?;
+        let text = match length.filter(|_| self.is_rust()) {
+            Some(length) => bytes.get(..length.into())?,
+            // It would run on into whatever the linker put next.
+            None if is_exact && self.is_rust() && !section.contains(".str") => return None,
+            None => contents::terminated(bytes)?,
+        };
+        // A named table whose first element happens to be a letter is no string.
+        let last = address + text.len() as u64;
+        let goes_on =
+            image.symbol_containing(last + 1).is_some_and(|(_, offset)| offset > last - address);
+        contents::string(text, is_exact).filter(|_| !goes_on)
+    }
+
+    /// In an object, a nameless constant often has a section to itself, which gives its size.
+    fn own_section(&self, address: u64) -> Option<String> {
+        let image = self.image();
+        let (name, range) = image.section_at(address)?;
+        let size = match name.strip_prefix(".rodata.cst") {
+            Some(size) => size.parse().ok()?,
+            None if name.starts_with(".rodata..L") => range.end - address,
+            None => return None,
+        };
+        let bytes = image.unrelocated_bytes(address..address.checked_add(size)?)?;
+        let is_exact = self.naming != Naming::Located;
+        let hash = || is_exact.then(|| format!("data {}", contents::hash(bytes)));
+        contents::string(bytes, is_exact).or_else(hash)
+    }
+
+    /// Stands for the contents of a named table of constants, so that a change to it shows.
+    fn table_hash(&self, address: u64) -> Option<String> {
+        const LARGEST: u64 = 1 << 16;
+        let image = self.image();
+        let bytes = image.read_only_at(address).filter(|_| self.naming != Naming::Located)?;
+        let (_, offset) = image.symbol_containing(address)?;
+        let holds = |size: u64| {
+            image.symbol_containing(address + size).is_some_and(|(_, at)| at == offset + size)
+        };
+        let (mut inside, mut outside) = (0, LARGEST.min(bytes.len() as u64));
+        while inside + 1 < outside {
+            let middle = inside.midpoint(outside);
+            *(if holds(middle) { &mut inside } else { &mut outside }) = middle;
+        }
+        let range = address..address + outside;
+        let has_pointers = range.clone().step_by(8).any(|at| image.pointer_at(at).is_some());
+        let bytes = image.unrelocated_bytes(range).filter(|_| !has_pointers && outside > 1)?;
+        Some(format!("data {}", contents::hash(bytes)))
+    }
+}
