@@ -127,6 +127,7 @@ pub(crate) enum Test {
 
 impl Test {
     /// The answer for `left - right` at a width of `size` bytes.
+    #[cfg(test)]
     pub fn holds(self, size: u8, left: u64, right: u64) -> Option<bool> {
         let (a, b) = (left & mask(size), right & mask(size));
         let (signed_a, signed_b) = (sign_extend(a, size), sign_extend(b, size));

@@ -15,7 +15,7 @@ pub(crate) use analysis::{Analysis, Splicing};
 use outline::Outline;
 use rustc_hash::FxHashMap;
 use stubs::Stub;
-pub(crate) use survey::{Destination, LoopOutline, Survey};
+pub(crate) use survey::{Destination, Survey};
 
 use crate::cfg::Obstacle;
 use crate::image::Image;

@@ -34,53 +34,68 @@ impl Ending {
         joins.map(|(join, _)| join).filter(|join| self.deciders.contains(join)).collect()
     }
 
-    pub fn counters(&self, case: &Case<'_>, found: &Loop) -> Vec<Counter> {
-        self.carried_by(case, found)
-            .into_iter()
-            .filter_map(|join| case.values.counter(join))
-            .collect()
-    }
-
-    /// Whether `start` is where `counter` stops: its last value, or the bound that it is tested against.
+    /// Whether a loop whose count starts at `start` begins at the bound that `counter` is tested against.
     fn ends_at(&self, case: &Case<'_>, counter: &Counter, start: Value) -> bool {
         let terms = case.terms;
-        let base = |value| terms.locate(terms.low_part(value, 4)).base;
-        let is_bound = |candidate: Value| {
-            let at_candidate = |join| (join == counter.join).then_some(candidate);
-            self.exits.iter().any(|&(.., predicate)| match predicate {
-                Predicate::Less { left, right, .. } => {
-                    let sides = [base(left), base(right)];
-                    sides.contains(&counter.join) && sides.contains(&base(candidate))
-                }
-                Predicate::Within { value, size, low, span } => {
-                    let reached = terms.low_part(terms.substitute(value, &at_candidate), size);
-                    // The test may be of the value one step on, and from either side.
-                    let is_edge = |reached: u64| {
-                        let near = |edge: u64| {
-                            (reached.wrapping_sub(edge) as i32).unsigned_abs() as u64
-                                <= counter.step.unsigned_abs()
-                        };
-                        near(low) || near(low.wrapping_add(span))
-                    };
-                    reached != value && terms.as_constant(reached).is_some_and(is_edge)
-                }
-                _ => false,
-            })
+        let at_start = |join| (join == counter.join).then_some(start);
+        // The test may be of the value one step on, and from either side.
+        let is_near = |a: u64, b: u64| {
+            u64::from((a.wrapping_sub(b) as i32).unsigned_abs()) <= counter.step.unsigned_abs()
         };
-        let mut pending = vec![start];
-        let mut seen = FxHashSet::default();
-        while let Some(value) = pending.pop() {
-            if base(value) == counter.join || (value != counter.start && is_bound(value)) {
-                return true;
+        let is_bound = |&(.., predicate): &(NodeId, NodeId, Predicate)| match predicate {
+            Predicate::Less { left, right, .. } => {
+                let sides = [stem(case, left), stem(case, right)];
+                sides.contains(&counter.join) && sides.contains(&stem(case, start))
             }
-            if let Term::Select(_, then, otherwise) = terms.term(value) {
-                pending.extend([then, otherwise]);
+            Predicate::Within { value, size, low, span } => {
+                let reached = terms.low_part(terms.substitute(value, &at_start), size);
+                terms
+                    .as_constant(reached)
+                    .is_some_and(|at| is_near(at, low) || is_near(at, low.wrapping_add(span)))
             }
-            let inputs = case.values.join_inputs(base(value)).filter(|_| seen.insert(base(value)));
-            pending.extend(inputs.into_iter().flatten().map(|input| input.1));
-        }
-        false
+            _ => false,
+        };
+        start != counter.start && start != Value::ZERO && self.exits.iter().any(is_bound)
     }
+
+    /// What the deciders can be when the loop is entered, through the joins and selects before it.
+    fn starts(&self, case: &Case<'_>, found: &Loop) -> FxHashSet<Value> {
+        const MOST: usize = 64;
+        let inputs =
+            self.deciders.iter().filter_map(|&join| case.values.join_inputs(join)).flatten();
+        let mut pending: Vec<Value> =
+            inputs.filter(|(from, _)| !found.contains(*from)).map(|input| input.1).collect();
+        let mut starts = FxHashSet::default();
+        while let Some(value) = pending.pop().filter(|_| starts.len() < MOST) {
+            if !starts.insert(value) {
+                continue;
+            }
+            match case.terms.term(stem(case, value)) {
+                Term::Select(_, then, otherwise) => pending.extend([then, otherwise]),
+                Term::Join { node, .. } => {
+                    let inputs = case.values.join_inputs(stem(case, value)).into_iter().flatten();
+                    pending.extend(inputs.filter(|(from, _)| *from < node).map(|input| input.1));
+                }
+                _ => {}
+            }
+        }
+        starts
+    }
+
+    /// The arguments that say how long the loop runs.
+    pub fn bounds(&self, case: &Case<'_>) -> FxHashSet<Value> {
+        let terms = case.terms;
+        let is_number = |value| !matches!(terms.term(value), Term::Loaded { .. });
+        let mut behind =
+            case.values.ancestry(self.exits.iter().flat_map(|exit| exit.2.subjects()), is_number);
+        behind.retain(|&value| matches!(terms.term(value), Term::Entry(_)));
+        behind
+    }
+}
+
+/// `value` without its constant part and its width.
+fn stem(case: &Case<'_>, value: Value) -> Value {
+    case.terms.locate(case.terms.low_part(value, 4)).base
 }
 
 /// The joins in `found` that `values` depend on.
@@ -98,16 +113,37 @@ pub(super) fn joins_behind(
     joins
 }
 
-/// Whether `second` counts on from where `first` stopped.
-pub(super) fn continues(case: &Case<'_>, first: &Loop, second: &Loop) -> bool {
-    let ending = Ending::of(case, first);
-    let later = Ending::of(case, second).counters(case, second);
-    ending.counters(case, first).iter().any(|counter| {
-        let goes_on = |next: &Counter| {
-            next.step.signum() == counter.step.signum() && ending.ends_at(case, counter, next.start)
+/// A loop with how it starts and ends.
+pub(super) struct Counted<'a> {
+    pub found: &'a Loop,
+    pub ending: Ending,
+    counters: Vec<Counter>,
+    starts: FxHashSet<Value>,
+}
+
+impl<'a> Counted<'a> {
+    pub fn of(case: &Case<'_>, found: &'a Loop) -> Counted<'a> {
+        let ending = Ending::of(case, found);
+        let counters = ending
+            .carried_by(case, found)
+            .into_iter()
+            .filter_map(|join| case.values.counter(join))
+            .collect();
+        Counted { found, starts: ending.starts(case, found), counters, ending }
+    }
+
+    /// Whether it counts on from where `first` stopped.
+    pub fn continues(&self, case: &Case<'_>, first: &Counted<'_>) -> bool {
+        let agree = |a: &Counter| self.counters.iter().any(|b| a.step.signum() == b.step.signum());
+        let is_same_way = self.counters.is_empty()
+            || first.counters.is_empty()
+            || first.counters.iter().any(agree);
+        let is_end = |&start: &Value| {
+            first.ending.deciders.contains(&stem(case, start))
+                || first.counters.iter().any(|counter| first.ending.ends_at(case, counter, start))
         };
-        later.iter().any(goes_on)
-    })
+        first.found.nodes[0] < self.found.nodes[0] && is_same_way && self.starts.iter().any(is_end)
+    }
 }
 
 /// A variable that decides when `outer` ends, and that `inner` advances for it.

@@ -8,7 +8,7 @@ use super::case::Case;
 use crate::cfg::NodeId;
 use crate::ir::mask;
 use crate::model::Returns;
-use crate::values::{Numbers, Predicate, Term, Value, signed_range};
+use crate::values::{Facts, Numbers, Predicate, Term, Value, signed_range};
 
 /// What counts as success, where the callee's model leaves that open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +45,26 @@ impl<'a> Failures<'a> {
         let work_out =
             || self.is_bad_result(predicate, success) || self.is_short_count(predicate, success);
         *self.known.borrow_mut().entry((predicate, success)).or_insert_with(work_out)
+    }
+
+    /// Adds that `call` succeeded, as far as that is sure whatever the width of its result.
+    pub fn assume_success(&self, facts: &mut Facts, call: NodeId, success: Success) {
+        let (terms, Some(result)) = (self.case.terms, self.case.values.traces[call].returned)
+        else {
+            return;
+        };
+        if !matches!(terms.term(result), Term::Result { node, .. } if node == call) {
+            return;
+        }
+        for size in [8, 4] {
+            let negative = terms.within(result, size, (mask(size) >> 1) + 1, mask(size) >> 1);
+            let failed = [terms.is_zero(result, size).negated(), negative];
+            if let Some(failed) =
+                failed.into_iter().find(|&failed| self.implies_failure(failed, success))
+            {
+                facts.assume(terms, failed.negated());
+            }
+        }
     }
 
     /// The counted calls that `value` is a result of, if it is nothing else.

@@ -9,11 +9,11 @@
 //! Any other loop without a site is set-up, a checksum, or part of one trip.
 
 use super::case::Case;
-use super::counters::{self, Ending};
+use super::counters::{self, Counted, Ending};
 use super::failure::{Failures, Success};
 use super::hidden;
 use super::work::Work;
-use crate::cfg::{Loop, NodeId};
+use crate::cfg::{Graph, Loop, NodeId};
 use crate::contract::Nesting;
 use crate::ir::Effect;
 use crate::model::{self, CalleeName};
@@ -336,30 +336,45 @@ impl Trips<'_> {
             || working.iter().map(|found| found.nodes[0]).chain(graph.ids().filter(is_own_site));
         let (after, before) =
             (graph.reached_from(anchors(), in_one_trip), graph.reaching(anchors(), in_one_trip));
+        let working: Vec<Counted<'_>> =
+            working.iter().map(|found| Counted::of(case, found)).collect();
         let faults = rivals.filter_map(|idle| {
-            if !after[idle.nodes[0]] && !before[idle.nodes[0]] {
+            let (is_after, is_before) = (after[idle.nodes[0]], before[idle.nodes[0]]);
+            if !is_after && !is_before {
                 return Some(self.about_idle_loop(
                     idle,
                     Verdict::Fail,
                     "that runs instead of the timed one",
                 ));
             }
-            let is_half = |found: &&Loop| match found.nodes[0] < idle.nodes[0] {
-                true => counters::continues(case, found, idle),
-                false => counters::continues(case, idle, found),
-            };
+            let (rival, near) = (Counted::of(case, idle), nearest(&working, idle));
+            let is_split =
+                near.iter().any(|one| rival.continues(case, one) || one.continues(case, &rival));
+            let is_stand_in = || !is_before && parent.is_none() && self.can_replace(&rival, near);
             let split = || {
                 self.about_idle_loop(idle, Verdict::Unproven, "that shares the timed loop's count")
             };
-            nearest(&working, idle).iter().any(is_half).then(split)
+            (is_split || is_stand_in()).then(split)
         });
         faults.max_by_key(|fault| fault.verdict)
     }
+
+    /// Whether `rival` has the bound of a working loop, and can go round with no work done before.
+    fn can_replace(&self, rival: &Counted<'_>, working: &[Counted<'_>]) -> bool {
+        let (case, header) = (self.case, rival.found.nodes[0]);
+        let bounds = rival.ending.bounds(case);
+        let is_latch =
+            |node: NodeId| node >= header && case.graph.nodes[node].successors.contains(&header);
+        working.iter().any(|one| !one.ending.bounds(case).is_disjoint(&bounds))
+            && case
+                .find_path(Graph::ENTRY, Facts::default(), |node| !self.sites[node], is_latch)
+                .is_some()
+    }
 }
 
-/// The few of `loops`, which are in graph order, just before and after `found`.
-fn nearest<'a>(loops: &'a [&'a Loop], found: &Loop) -> &'a [&'a Loop] {
-    const EACH_SIDE: usize = 4;
-    let at = loops.partition_point(|other| other.nodes[0] < found.nodes[0]);
+/// Those of `loops`, which are in graph order, that are not far from `found`.
+fn nearest<'a>(loops: &'a [Counted<'a>], found: &Loop) -> &'a [Counted<'a>] {
+    const EACH_SIDE: usize = 32;
+    let at = loops.partition_point(|other| other.found.nodes[0] < found.nodes[0]);
     &loops[at.saturating_sub(EACH_SIDE)..(at + EACH_SIDE).min(loops.len())]
 }

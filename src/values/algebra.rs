@@ -193,6 +193,11 @@ impl Terms {
             (And, Some(bits @ (0xff | 0xffff | 0xffff_ffff))) => {
                 self.truncate(left, bits.count_ones() as u8 / 8)
             }
+            (And, Some(bits)) => {
+                let bits = bits & mask(size);
+                let needed = [1, 2, 4].into_iter().find(|&size| bits <= mask(size)).unwrap_or(8);
+                self.name(Term::Binary(And, 8, self.low_part(left, needed), self.constant(bits)))
+            }
             // The stack is aligned, so compilers add small offsets to its addresses with `or`.
             (Or, Some(bits @ 1..16)) if self.is_aligned_stack_address(left, bits) => {
                 self.plus(left, bits as i64)

@@ -67,14 +67,21 @@ impl Transfer<'_> {
 
     fn call(&mut self, callee: &Callee) {
         let abi = self.setting.abi;
-        let mut arguments: Vec<Value> = abi.arguments.iter().map(|&reg| self.word(reg)).collect();
+        // Arguments fill the registers in order. Only a callee whose code the compiler saw can be
+        // left without one that it ignores.
+        let has_gaps = (callee.is_local && !callee.is_measured) || callee.model.is_some();
+        let is_set = |reg: &&Reg| has_gaps || self.state.get(**reg) != Value::GARBAGE;
+        let used = &abi.arguments[..abi.arguments.iter().take_while(is_set).count().max(1)];
+        let mut arguments: Vec<Value> = used.iter().map(|&reg| self.word(reg)).collect();
         let is_wrapper = callee.names.iter().any(|name| name == model::SYSTEM_CALL_WRAPPER);
         let system_call = is_wrapper.then(|| self.system_call(arguments.remove(0)));
         if callee.model.is_none() {
             if !abi.arguments.contains(&abi.indirect_result) {
                 self.state.escaped.add(self.terms, self.state.get(abi.indirect_result));
             }
-            self.expose_stack_arguments();
+            if used.len() == abi.arguments.len() {
+                self.expose_stack_arguments();
+            }
         }
         self.drop_dead_stack();
         // A tail call leaves the link to the caller for the callee to return by.
@@ -139,7 +146,7 @@ impl Transfer<'_> {
         for (index, &argument) in arguments.iter().enumerate() {
             let is_buffer = written.is_some_and(|buffer| buffer.argument == index);
             if is_buffer || model.is_none_or(|model| model.reads == Some(index)) {
-                self.layout.add_passed(terms.locate(argument));
+                self.layout.add_passed(terms.locate(argument), is_buffer && !is_measured);
             }
             if model.is_none() && !is_buffer {
                 self.state.escaped.add(terms, argument);
@@ -155,6 +162,7 @@ impl Transfer<'_> {
         buffer.inspect(|buffer| self.overwrite(&buffer.span, &spared));
         self.state.forget_exposed(terms, &spared);
         self.model_result(model, &arguments);
+        self.trace.returned = Some(self.state.get(setting.abi.results[0]));
         self.trace.call = Some(Box::new(CallTrace { arguments, system_call, model, buffer }));
     }
 
@@ -177,7 +185,7 @@ impl Transfer<'_> {
         let result = |roots| self.terms.name(Term::Result { node, reg, roots });
         let value = match model.map(|model| model.returns) {
             None => return,
-            Some(Returns::FirstArgument) => arguments[0],
+            Some(Returns::FirstArgument) => arguments.first().copied().unwrap_or(Value::GARBAGE),
             Some(Returns::ThreadLocal) => result(Roots::THREAD_LOCAL),
             Some(_) => result(Roots::NONE),
         };

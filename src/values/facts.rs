@@ -4,9 +4,9 @@
 use super::Values;
 use super::numbers::Numbers;
 use super::predicate::Predicate;
-use super::term::{Terms, Value};
+use super::term::{Term, Terms, Value};
 use crate::cfg::NodeId;
-use crate::ir::mask;
+use crate::ir::{BinaryOp, mask};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Facts {
@@ -16,10 +16,11 @@ pub(crate) struct Facts {
     bindings: Vec<(Value, Value)>,
 }
 
-fn push_bounded<T>(items: &mut Vec<T>, item: T) {
+/// When `items` is full, the oldest that `is_passing` accepts makes room.
+fn push_bounded<T>(items: &mut Vec<T>, item: T, is_passing: impl Fn(&T) -> bool) {
     const CAPACITY: usize = 24;
     if items.len() == CAPACITY {
-        items.remove(0);
+        items.remove(items.iter().position(is_passing).unwrap_or(0));
     }
     items.push(item);
 }
@@ -52,7 +53,18 @@ impl Facts {
         match predicate {
             Predicate::Within { value, size, low, span } => {
                 let possible = self.possible(terms, value, size);
+                let is_ordered = |fact: &Predicate| {
+                    matches!(*fact, Predicate::Less { size, left, right, holds: true, .. }
+                        if terms.is_zero(terms.minus(left, right), size) == predicate)
+                };
                 possible.intersect(&Numbers::arc(size, low, span)).is_empty()
+                    || (span == 0 && self.known.iter().any(is_ordered))
+            }
+            Predicate::Less { signed, size, left, right, holds: true } => {
+                let reverse =
+                    Predicate::Less { signed, size, left: right, right: left, holds: true };
+                let equal = terms.is_zero(terms.minus(left, right), size);
+                [predicate.negated(), reverse, equal].iter().any(|fact| self.known.contains(fact))
             }
             _ => self.known.contains(&predicate.negated()),
         }
@@ -61,6 +73,16 @@ impl Facts {
     /// What the low `size` bytes of `value`, which has no constant part, can be.
     pub fn possible(&self, terms: &Terms, value: Value, size: u8) -> Numbers {
         let max = terms.summary(value).max();
+        // A remainder by a power of two is the number itself, if that is small.
+        if let Term::Binary(BinaryOp::And, _, whole, _) = terms.term(value)
+            && max.wrapping_add(1).is_power_of_two()
+            && max <= mask(size)
+            && let small = self.possible(terms, whole, 8)
+            && small.ranges().last().is_some_and(|&(_, high)| high <= max)
+            && terms.summary(whole).max() & max == max
+        {
+            return small;
+        }
         self.known.iter().fold(Numbers::between(0, max & mask(size)), |all, fact| match *fact {
             Predicate::Within { value: subject, size: own, low, span }
                 if subject == value && (own == size || max <= mask(own.min(size))) =>
@@ -76,7 +98,11 @@ impl Facts {
         match self.decide(terms, predicate) {
             Predicate::Always(holds) => holds,
             open => {
-                push_bounded(&mut self.known, open);
+                // What is known of the arguments is of use for longest.
+                let is_passing = |fact: &Predicate| {
+                    fact.subjects().iter().any(|&v| terms.summary(v).born.is_some())
+                };
+                push_bounded(&mut self.known, open, is_passing);
                 true
             }
         }
@@ -85,7 +111,7 @@ impl Facts {
     /// Moves along the edge from `from` to `to`, whose condition is the caller's to assume.
     pub fn cross(&mut self, values: &Values, from: NodeId, to: NodeId) {
         let terms = &values.terms;
-        let arriving: Vec<(Value, Value)> = values
+        let mut arriving: Vec<(Value, Value)> = values
             .joins_at(to)
             .filter_map(|(join, inputs)| {
                 let (_, input) =
@@ -95,15 +121,34 @@ impl Facts {
             .collect();
         let lasts = |value: Value| to > from || !terms.summary(value).is_renamed_at(to);
         if to <= from {
+            arriving.retain_mut(|(join, value)| {
+                let kept = Some(*value)
+                    .filter(|&value| lasts(value))
+                    .or_else(|| self.settle_flag(terms, *join, *value));
+                kept.map(|kept| *value = kept).is_some()
+            });
             self.known.retain(|fact| fact.subjects().into_iter().all(lasts));
             self.bindings.retain(|&(join, value)| lasts(join) && lasts(value));
         }
-        for binding in arriving.into_iter().filter(|&(_, value)| lasts(value)) {
-            push_bounded(&mut self.bindings, binding);
-        }
+        arriving
+            .into_iter()
+            .for_each(|binding| push_bounded(&mut self.bindings, binding, |_| true));
         if to <= from {
             self.assume_trips(values, to, 1);
         }
+    }
+
+    /// What `join` is on the next trip, if it gets a flag that this path has decided.
+    fn settle_flag(&self, terms: &Terms, join: Value, value: Value) -> Option<Value> {
+        if let Term::Insert { offset: 0, size, part, .. } = terms.term(value) {
+            let part = terms
+                .as_constant(part)
+                .map_or_else(|| self.settle_flag(terms, join, part), |_| Some(part))?;
+            return terms.as_constant(part).map(|_| terms.insert(join, 0, size, part));
+        }
+        let (predicate, then, otherwise) = terms.as_two_valued(value)?;
+        let Predicate::Always(holds) = self.decide(terms, predicate) else { return None };
+        Some(terms.constant(if holds { then } else { otherwise }))
     }
 
     /// Adds that the loop at `header` has made at least `trips`, and that no counter has wrapped.

@@ -99,8 +99,9 @@ pub(crate) struct Layout {
     /// The bases that the stack pointer has. Realigning it or allocating on it starts a new one.
     frames: BTreeSet<Value>,
     stores: BTreeMap<Location, Stored>,
-    /// The addresses that are handed to callees.
-    passed: BTreeSet<Location>,
+    /// The addresses that are handed to callees, each with whether it is only ever filled, as the
+    /// rest of a buffer can be.
+    passed: BTreeMap<Location, bool>,
     pub(super) has_grown: bool,
 }
 
@@ -118,8 +119,9 @@ impl Layout {
         self.stores.insert(at, after);
     }
 
-    pub(super) fn add_passed(&mut self, at: Location) {
-        self.has_grown |= self.passed.insert(at) && self.frames.contains(&at.base);
+    pub(super) fn add_passed(&mut self, at: Location, is_filled: bool) {
+        self.has_grown |= !self.passed.contains_key(&at) && self.frames.contains(&at.base);
+        *self.passed.entry(at).or_insert(true) &= is_filled;
     }
 
     /// How far a buffer at `start` reaches before the next thing that the function treats as a
@@ -132,9 +134,35 @@ impl Layout {
             initialised = initialised.max(at.offset.saturating_add(stored.size.into()));
             at.offset != start.offset && !continues
         });
-        let passed = self.passed.range(start..=last).find(|&&at| at != start);
+        let passed = self.passed.range(start..=last).map(|(at, _)| at).find(|&&at| at != start);
         let next = stored.map(|(at, _)| at).into_iter().chain(passed).min();
         next.map_or(Span::UNBOUNDED, |next| next.offset.abs_diff(start.offset).min(Span::UNBOUNDED))
+    }
+
+    /// How far a buffer at `start` surely reaches, if its size is large enough. In a frame, a run
+    /// of constants may go on into the next variable.
+    pub fn sure_room_at(&self, start: Location) -> u64 {
+        let later = self.stores.range(start..=Location { offset: i64::MAX, ..start });
+        let mut stored = later.filter(|(at, _)| self.frames.contains(&at.base) && **at != start);
+        let before_stores = stored.next().map(|(at, _)| at.offset.abs_diff(start.offset));
+        self.room_at(start).min(before_stores.unwrap_or(u64::MAX))
+    }
+
+    /// Whether `span` is a variable of its own, and no part of a buffer at `start`.
+    pub fn is_variable(&self, span: &Span, start: Location) -> bool {
+        let is_scalar = |stored: &Stored| {
+            u64::from(stored.size) >= span.size.max(4) && !stored.is_always_constant
+        };
+        let is_past_another = || {
+            start < span.at
+                && self
+                    .passed
+                    .range(start..=span.at)
+                    .any(|(&at, &is_filled)| at != start && !is_filled)
+        };
+        span.at.base != start.base
+            || self.stores.get(&span.at).is_some_and(is_scalar)
+            || is_past_another()
     }
 
     /// What a callee may write of a buffer. One on the stack whose size is known only at run time

@@ -176,6 +176,28 @@ impl Terms {
         }
     }
 
+    /// For a value that can only be one of two constants: when it is the first, and both.
+    pub fn as_two_valued(&self, value: Value) -> Option<(Predicate, u64, u64)> {
+        if let Some((predicate, then)) = self.as_sign(value) {
+            return Some((predicate, then, 0));
+        }
+        let max = self.summary(value).max();
+        match self.term(value) {
+            Term::Const(_) => None,
+            Term::Select(..) => self.as_choice(value),
+            Term::Sum { constant, parts } if parts.len() == 1 => {
+                let (predicate, then, otherwise) = self.as_two_valued(parts[0].0)?;
+                let scaled = |arm: u64| arm.wrapping_mul(parts[0].1).wrapping_add(constant);
+                Some((predicate, scaled(then), scaled(otherwise)))
+            }
+            _ if max.is_power_of_two() => Some((self.is_zero(value, 8), 0, max)),
+            Term::Truncate(inner, size) => self
+                .as_two_valued(inner)
+                .map(|(p, then, otherwise)| (p, then & mask(size), otherwise & mask(size))),
+            _ => None,
+        }
+    }
+
     /// For a value that is just another's sign bit: when it is set, and the value then.
     fn as_sign(&self, value: Value) -> Option<(Predicate, u64)> {
         let Term::Binary(op, width, inner, by) = self.term(value) else { return None };
@@ -187,6 +209,18 @@ impl Terms {
             BinaryOp::ShiftRightSigned if by == top => (width, mask(width)),
             _ => return None,
         };
+        // A bit that was shifted up to the sign is tested where it came from.
+        let (constant, parts) = self.linear(self.low_part(inner, size));
+        if let (0, &[(source, scale)]) = (constant, &parts[..])
+            && scale != 1
+            && (scale & mask(size)).is_power_of_two()
+        {
+            let bit = self.constant(sign_bit(size) >> scale.trailing_zeros());
+            return Some((
+                self.is_zero(self.binary(BinaryOp::And, 8, source, bit), 8).negated(),
+                then,
+            ));
+        }
         Some((self.within(inner, size, sign_bit(size), mask(size) >> 1), then))
     }
 

@@ -68,6 +68,9 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
     for pass in 0..MAX_PASSES {
         solver.is_hopeful = pass < HOPEFUL_PASSES;
         let traces = solver.pass();
+        if pass == 0 {
+            solver.forget_first_impressions();
+        }
         let layout_matters =
             traces.iter().any(|t| t.call.as_ref().is_some_and(|c| c.buffer.is_some()));
         let has_grown = std::mem::take(&mut solver.layout.has_grown) && layout_matters;
@@ -112,6 +115,17 @@ impl Solver<'_> {
             traces.push(trace);
         }
         traces
+    }
+
+    /// The first pass takes what is left in the argument registers for arguments, and so sees
+    /// addresses escape that do not. What it learned of memory is learned again.
+    fn forget_first_impressions(&mut self) {
+        for carried in
+            self.carried.values_mut().filter(|carried| carried.escaped != Escaped::NOTHING)
+        {
+            carried.escaped = Escaped::NOTHING;
+            carried.cells.retain(|cell, _| matches!(cell, Cell::Reg(_)));
+        }
     }
 
     /// A loop that probes a large frame ends when the stack pointer equals a known address.

@@ -21,7 +21,7 @@ pub(crate) struct Trace {
     /// After the node.
     pub escaped: Escaped,
     pub call: Option<Box<CallTrace>>,
-    /// At the function's return: what the integer result register holds.
+    /// After a call or a trap, and at the function's return: what the integer result register holds.
     pub returned: Option<Value>,
 }
 

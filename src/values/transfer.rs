@@ -68,6 +68,7 @@ impl Transfer<'_> {
             Effect::StoreOpaque { address, size, .. } => {
                 self.opaque(&effect.inputs());
                 let (address, size) = (self.read(address), self.read(size));
+                self.layout.add_passed(self.terms.locate(address), true);
                 self.overwrite(&self.layout.buffer_span(self.terms, address, Some(size)), &[]);
             }
             Effect::Unknown => {

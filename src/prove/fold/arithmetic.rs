@@ -1,6 +1,7 @@
 //! What a computation makes of holders.
 
-use super::holder::{Cause, Holder, Samples};
+use super::holder::{Cause, Holder};
+use super::samples::Samples;
 use crate::cfg::NodeId;
 use crate::ir::{BinaryOp, UnaryOp, mask};
 use crate::values::{Summary, scramble};
@@ -95,7 +96,7 @@ impl Operation {
     pub fn on(self, left: &Input, right: &Input, node: NodeId) -> Computed {
         combine(&[left, right], node, || match (left.samples(), right.samples()) {
             (Some(a), Some(b)) => {
-                let holder = Holder::of(std::array::from_fn(|i| self.apply(a[i], b[i], false)));
+                let holder = Holder::of(a.zip(b, |a, b| self.apply(a, b, false)));
                 // Conversions were taken to be exact, and floats may differ by just the rounding.
                 Computed { is_understated: holder.is_none() && self.is_float(), holder }
             }
@@ -118,18 +119,12 @@ impl Operation {
     }
 
     fn with_other(self, samples: &Samples, other: &Input, is_left: bool, node: NodeId) -> Computed {
-        let with = |value: u64| {
-            let commutes = self.op == BinaryOp::FloatMul;
-            let apply = |x| {
-                if is_left || commutes {
-                    self.apply(x, value, true)
-                } else {
-                    self.apply(value, x, false)
-                }
-            };
-            Holder::of(samples.map(apply))
+        let is_factor = is_left || self.op == BinaryOp::FloatMul;
+        let apply = |own, other| {
+            if is_factor { self.apply(own, other, true) } else { self.apply(other, own, false) }
         };
-        let typical = with(other.value.sample);
+        let with = |value: u64| Holder::of(samples.map(|own| apply(own, value)));
+        let typical = Holder::of(samples.zip(&Samples::of_other(&other.value), apply));
         // The value of the other operand that lets least through.
         let worst = match self.op {
             _ if !self.can_mask() || other.constant().is_some() => return typical.into(),

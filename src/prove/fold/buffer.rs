@@ -1,6 +1,7 @@
 //! The bytes that the followed call wrote, from the call until the next one.
 
-use super::holder::{Cause, Holder, arbitrary};
+use super::holder::{Cause, Holder};
+use super::samples::Samples;
 use super::state::may_overlap;
 use crate::cfg::NodeId;
 use crate::ir::{BinaryOp, mask};
@@ -105,21 +106,24 @@ impl Buffer {
         }
         // Each byte has values of its own, so two loads of one byte can cancel.
         let first = case.terms.summary(offset).sample;
-        let bytes: Vec<_> = (0..8).map(|byte| arbitrary(first.wrapping_add(byte))).collect();
-        let word = |sample: usize| {
-            bytes.iter().rev().fold(0, |word, byte| word << 8 | byte[sample] & 0xff)
-        };
-        Holder::of(std::array::from_fn(|sample| word(sample) & fresh))
+        let byte =
+            |at: u64| Samples::of_outcome(first.wrapping_add(at)).map(|x| (x & 0xff) << (at * 8));
+        let word = (1..8).fold(byte(0), |word, at| word.zip(&byte(at), |word, byte| word | byte));
+        Holder::of(word.map(|word| word & fresh))
     }
 
     fn place(&self, case: &Case<'_>, address: Value, size: u8, node: NodeId) -> Placement {
         let terms = case.terms;
         let span = Span::new(terms, address, size.into());
-        if !may_overlap(case, &span, self.span(), case.values.traces[node].escaped) {
+        let is_fixed = self.written.size.is_some_and(|size| terms.as_constant(size).is_some());
+        // Where a stack buffer ends was only inferred, so what is no variable may still be in it.
+        let is_open = !is_fixed && !case.values.layout.is_variable(&span, self.span().at);
+        let extent =
+            if is_open { Span { size: Span::UNBOUNDED, ..*self.span() } } else { *self.span() };
+        if !may_overlap(case, &span, &extent, case.values.traces[node].escaped) {
             return Placement::Outside;
         }
         let offset = terms.minus(address, self.written.address);
-        let is_fixed = self.written.size.is_some_and(|size| terms.as_constant(size).is_some());
         let placement = self
             .place_from_end(case, offset, size)
             .unwrap_or_else(|| self.place_from_start(case, offset, size, is_fixed));
@@ -170,25 +174,29 @@ impl Buffer {
         let last = u64::try_from(at.offset)
             .ok()
             .and_then(|first| first.checked_add(terms.summary(at.base).max()));
-        let room = match self.span().size {
-            Span::UNBOUNDED => case.values.layout.room_at(self.span().at).min(NEAR),
-            known => known,
+        let room = if is_fixed {
+            self.span().size
+        } else {
+            case.values.layout.sure_room_at(self.span().at).min(NEAR)
         };
+        let is_same_variable = self.is_same_variable(case, at.offset);
         match last.and_then(|last| room.checked_sub(last)) {
-            Some(left @ 1..) if is_fixed || self.is_same_variable(case, at.offset) => {
-                Placement::Inside(offset, left.min(size.into()) as u8)
+            Some(left @ 1..) if is_fixed => Placement::Inside(offset, left.min(size.into()) as u8),
+            Some(1..) if is_same_variable == Some(true) => Placement::Inside(offset, size),
+            _ if !is_fixed && at.base == Value::ZERO && is_same_variable == Some(false) => {
+                Placement::Outside
             }
             _ => Placement::Unsure,
         }
     }
 
     /// Globals lie side by side, so only their symbols tell a buffer from its neighbour.
-    fn is_same_variable(&self, case: &Case<'_>, offset: i64) -> bool {
-        let Some(start) = case.terms.as_constant(self.written.address) else { return true };
+    fn is_same_variable(&self, case: &Case<'_>, offset: i64) -> Option<bool> {
+        let start = case.terms.as_constant(self.written.address).filter(|_| offset != 0);
+        let Some(start) = start else { return Some(true) };
         let symbol_start = |address: u64| {
             case.program.image.symbol_containing(address).map(|(_, within)| address - within)
         };
-        let own = symbol_start(start);
-        offset == 0 || (own.is_some() && own == symbol_start(start.wrapping_add_signed(offset)))
+        Some(symbol_start(start)? == symbol_start(start.wrapping_add_signed(offset))?)
     }
 }

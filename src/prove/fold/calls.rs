@@ -1,8 +1,9 @@
 //! Carries a state through a call or a trap, and makes the first state at a site.
 
 use super::buffer::Buffer;
-use super::holder::{Cause, Holder, arbitrary};
+use super::holder::{Cause, Holder};
 use super::returns::is_read_after;
+use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
 use crate::cfg::{Callee, NodeId, Step};
@@ -23,15 +24,16 @@ impl Search<'_> {
         }
     }
 
-    /// Gives `state` the outcome of the call at `site`.
-    pub fn seed(&self, state: &mut State, site: NodeId, call: &CallTrace) {
+    /// Gives `state` the outcome of the call at `site`. Returns whether it can have one: a call
+    /// with a size of zero writes nothing.
+    pub fn seed(&self, state: &mut State, site: NodeId, call: &CallTrace) -> bool {
+        self.failures.assume_success(&mut state.facts, site, self.own_success);
         let (case, abi) = (self.case, self.case.program.abi);
         if self.kind == Fold::Memory {
             state.buffer = call.buffer.map(|written| Buffer::new(site, written));
-            if let Some(size) = call.buffer.and_then(|written| written.size) {
-                state.facts.assume(case.terms, case.terms.within(size, 8, 1, i64::MAX as u64 - 1));
-            }
-            return;
+            let size = call.buffer.and_then(|written| written.size);
+            let is_positive = |size| case.terms.within(size, 8, 1, i64::MAX as u64 - 1);
+            return size.is_none_or(|size| state.facts.assume(case.terms, is_positive(size)));
         }
         // A result that succeeds is not negative, and nothing is known above an `int`.
         let bits = match call.model.map(|model| model.returns) {
@@ -41,17 +43,18 @@ impl Search<'_> {
         let is_written = |reg| self.callee(site).is_none_or(|callee| callee.may_change(abi, reg));
         let mut give =
             |reg, holder: Option<Holder>| state.set(reg, holder.filter(|_| is_written(reg)), site);
-        give(abi.results[0], Holder::of(arbitrary(0).map(|sample| sample & bits)));
+        give(abi.results[0], Holder::of(Samples::of_outcome(0).map(|sample| sample & bits)));
         if call.model.is_none() && call.system_call.is_none() {
             // The type of the result is not known, but compiled code reads only what was returned.
             let is_read = |reg| is_read_after(case, site, reg) == Some(true);
             if is_read(abi.float_result) || self.returns.is_float() {
-                give(abi.float_result, Holder::of(arbitrary(0)));
+                give(abi.float_result, Holder::of(Samples::of_outcome(0)));
             }
             if is_read(abi.results[1]) {
                 give(abi.results[1], Some(Holder::perhaps(site, Cause::SecondResult)));
             }
         }
+        true
     }
 
     pub fn pass_call(&self, state: &mut State, node: NodeId, call: &CallTrace) {
@@ -60,6 +63,9 @@ impl Search<'_> {
             state.last_loss = Some(node);
         }
         state.is_latest &= !self.measured[node];
+        if let Some(success) = self.later_success.filter(|_| self.measured[node]) {
+            self.failures.assume_success(&mut state.facts, node, success);
+        }
         let is_carried = self.is_passed_on(state, node, call);
         let carried = || is_carried.then(|| Holder::perhaps(node, Cause::Callee));
         self.clobber_registers(state, node, call);
@@ -102,14 +108,14 @@ impl Search<'_> {
                 .is_some_and(points_to_holder);
         }
         let is_argument = |reg: Reg| {
-            abi.arguments.contains(&reg)
+            abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
                 || reg.as_vector().is_some_and(|(number, _)| number < FLOAT_ARGUMENTS)
         };
         // How many arguments there are is not known. A copy that was used is most likely left over.
         let in_register = state.registers.iter().any(|held| {
-            let is_left_over =
-                held.holder.doubt().is_some_and(|doubt| doubt.cause == Cause::CallerSaved)
-                    || (held.is_used && self.measured[node]);
+            let is_left_over = held.holder.doubt().is_some_and(|doubt| {
+                matches!(doubt.cause, Cause::CallerSaved | Cause::SecondResult)
+            }) || (held.is_used && self.measured[node]);
             is_argument(held.reg) && !is_left_over
         });
         in_register || call.arguments.iter().any(points_to_holder)

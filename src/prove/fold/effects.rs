@@ -1,7 +1,8 @@
 //! Carries a state through one node's effects. A select forks it.
 
 use super::arithmetic::{self, Computed, Input, Operation};
-use super::holder::{Cause, Doubt, Holder, arbitrary};
+use super::holder::{Cause, Doubt, Holder};
+use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
 use crate::cfg::{NodeId, ROOT_CONTEXT};
@@ -36,7 +37,7 @@ impl Search<'_> {
                     Effect::Load { to, .. }
                         if is_origin && self.work.is_done_by(self.case, node, index) =>
                     {
-                        state.write(to, Holder::of(arbitrary(index as u64)), node);
+                        state.write(to, Holder::of(Samples::of_outcome(index as u64)), node);
                         after.push(state);
                     }
                     _ => self.apply(state, at, effect, &mut after),
@@ -63,7 +64,7 @@ impl Search<'_> {
                     && !self.is_saving(node, value, &span)
                     && let Some(holder) = &holder
                 {
-                    match holder.doubt() {
+                    match holder.handed_over(node).doubt() {
                         Some(doubt) => self.findings.borrow_mut().doubtful_store(doubt),
                         None => return self.findings.borrow_mut().deliver(node),
                     }
@@ -236,7 +237,10 @@ impl Search<'_> {
         }
         // A mask that is one of two constants is a select in disguise.
         let choice = |side: usize| {
-            Some((side, terms.as_choice(values[side]).filter(|_| inputs[side].holder.is_none())?))
+            Some((
+                side,
+                terms.as_two_valued(values[side]).filter(|_| inputs[side].holder.is_none())?,
+            ))
         };
         let Some((side, (predicate, then, otherwise))) =
             choice(0).or(choice(1)).filter(|_| operation.can_mask())

@@ -2,22 +2,9 @@
 
 use std::rc::Rc;
 
+use super::samples::Samples;
 use crate::cfg::NodeId;
 use crate::ir::mask;
-use crate::values::scramble;
-
-const SAMPLES: usize = 16;
-
-/// What a word is for each of the outcome's values.
-pub(super) type Samples = [u64; SAMPLES];
-
-/// Arbitrary values for an outcome. The first two differ in every bit.
-pub(super) fn arbitrary(seed: u64) -> Samples {
-    std::array::from_fn(|index| match index {
-        1 => !scramble(scramble(seed)),
-        _ => scramble(scramble(seed) ^ index as u64),
-    })
-}
 
 /// Why the proof is not sure of a holder, or of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +29,7 @@ pub(super) enum Cause {
     SteeredByOtherCall,
     SteeredBySize,
     ManyTrips,
+    Fragile,
     Contradiction,
 }
 
@@ -59,7 +47,7 @@ pub(super) enum Holder {
 impl Holder {
     /// A holder, if the samples differ.
     pub fn of(samples: Samples) -> Option<Holder> {
-        samples.iter().any(|&sample| sample != samples[0]).then(|| Holder::Sure(Rc::new(samples)))
+        (samples.bits() != 0).then(|| Holder::Sure(Rc::new(samples)))
     }
 
     pub fn perhaps(node: NodeId, cause: Cause) -> Holder {
@@ -87,9 +75,7 @@ impl Holder {
     /// The bits that may depend on the outcome.
     pub fn bits(&self) -> u64 {
         match self {
-            Holder::Sure(samples) => {
-                samples.iter().fold(0, |bits, sample| bits | sample ^ samples[0])
-            }
+            Holder::Sure(samples) => samples.bits(),
             Holder::Perhaps { bits, .. } | Holder::Murky { bits, .. } => *bits,
         }
     }
@@ -99,6 +85,15 @@ impl Holder {
         match self {
             Holder::Sure(_) => Holder::murky(node, cause),
             doubtful => doubtful.with_bits(u64::MAX),
+        }
+    }
+
+    /// What it proves once it is returned or stored at `node`.
+    pub fn handed_over(&self, node: NodeId) -> Holder {
+        if self.samples().is_some_and(Samples::is_fragile) {
+            Holder::murky(node, Cause::Fragile)
+        } else {
+            self.clone()
         }
     }
 
@@ -135,21 +130,12 @@ impl Holder {
         };
         let bits = left.bits() | right.bits();
         match (&left, &right) {
-            (Holder::Sure(a), Holder::Sure(b)) => Holder::of(std::array::from_fn(|i| a[i] | b[i])),
+            (Holder::Sure(a), Holder::Sure(b)) => Holder::of(a.zip(b, |a, b| a | b)),
             (murky @ Holder::Murky { .. }, _) | (_, murky @ Holder::Murky { .. }) => {
                 Some(murky.with_bits(bits))
             }
             (sure @ Holder::Sure(_), _) | (_, sure @ Holder::Sure(_)) => Some(sure.clone()),
             _ => Some(left.with_bits(bits)),
         }
-    }
-
-    /// Whether both depend on the outcome in the same way, whatever was added to or xored with each.
-    pub fn varies_like(&self, other: &Holder) -> bool {
-        let (Holder::Sure(a), Holder::Sure(b)) = (self, other) else { return true };
-        let all = |relate: fn(u64, u64) -> u64| {
-            (1..SAMPLES).all(|i| relate(a[i], b[i]) == relate(a[0], b[0]))
-        };
-        all(u64::wrapping_sub) || all(|a, b| a ^ b)
     }
 }

@@ -1,8 +1,8 @@
 //! "Each call's outcome reaches the return value."
 //!
 //! One outcome is followed from each site along every path, round back edges too. It is followed
-//! as sixteen different values at once, through the real arithmetic, with everything else held
-//! fixed. A register or slot *holds* the outcome while the sixteen differ. So an outcome that is
+//! as many different values at once, through the real arithmetic, with everything else held
+//! fixed. A register or slot *holds* the outcome while those differ. So an outcome that is
 //! overwritten, cancelled, masked or shifted out is lost without a rule for each idiom, and chance
 //! can make the proof lose an outcome but never find one.
 //!
@@ -19,6 +19,7 @@ mod effects;
 mod holder;
 mod report;
 mod returns;
+mod samples;
 mod search;
 mod state;
 

@@ -278,6 +278,11 @@ impl Cause {
             Cause::ManyTrips => {
                 ("later trips shift it out or cancel it", "after many more of these", PLAIN_FOLD)
             }
+            Cause::Fragile => (
+                "it survives only by a carry, or cancels when the accumulator is zero",
+                "may be without it",
+                PLAIN_FOLD,
+            ),
             Cause::Contradiction => (
                 "the branches are too many to tell whether a path that drops it can happen",
                 "followed from here",

@@ -9,12 +9,14 @@ use super::effects::depends;
 use super::holder::{Cause, Doubt, Holder};
 use super::report::{Findings, Loss};
 use super::returns::Returned;
+use super::samples::Samples;
 use super::state::{Shape, State};
 use crate::cfg::{NodeId, Step};
 use crate::contract::Fold;
 use crate::ir::Flow;
 use crate::prove::assumption;
 use crate::prove::case::Case;
+use crate::prove::counters::Ending;
 use crate::prove::failure::{Failures, Success};
 use crate::prove::paths::Trail;
 use crate::prove::work::Work;
@@ -37,14 +39,14 @@ pub(super) struct Search<'a> {
     pub failures: Failures<'a>,
     other_failures: Failures<'a>,
     /// What the followed call is taken to return.
-    own_success: Success,
+    pub own_success: Success,
     /// What later calls are taken to return. `None` if the loop ends only by a failure.
     pub later_success: Option<Success>,
 }
 
 /// The ways in which the holders of one shape have varied with the outcome.
 #[derive(Default)]
-struct Variants(Vec<(Vec<Holder>, Visits)>);
+struct Variants(Vec<(Vec<Samples>, Visits)>);
 
 impl Variants {
     /// Two holders can come to cancel after many trips, as each changes in its own way.
@@ -53,11 +55,9 @@ impl Variants {
     const MOST_OF_ONE: usize = 3;
 
     fn visits(&mut self, case: &Case<'_>, state: &State) -> &mut Visits {
-        let sure: Vec<Holder> =
-            state.holders().filter(|holder| holder.doubt().is_none()).cloned().collect();
-        let is_same = |seen: &[Holder]| seen.iter().zip(&sure).all(|(a, b)| a.varies_like(b));
-        let is_weaker =
-            |seen: &[Holder]| seen.iter().zip(&sure).all(|(a, b)| a.bits() & !b.bits() == 0);
+        let sure: Vec<&Samples> = state.holders().filter_map(Holder::samples).collect();
+        let is_same = |seen: &[Samples]| seen.iter().zip(&sure).all(|(a, b)| a.varies_like(b));
+        let is_weaker = |seen: &[Samples]| seen.iter().zip(&sure).all(|(a, b)| a.is_weaker_than(b));
         let most = if sure.len() > 1 { Self::MOST } else { Self::MOST_OF_ONE };
         let mut found = self.0.iter().position(|(seen, _)| is_same(seen));
         if found.is_none() && self.0.len() >= most {
@@ -67,7 +67,7 @@ impl Variants {
             }
         }
         let at = found.unwrap_or_else(|| {
-            self.0.push((sure, Visits::default()));
+            self.0.push((sure.into_iter().cloned().collect(), Visits::default()));
             self.0.len() - 1
         });
         &mut self.0[at].1
@@ -154,8 +154,8 @@ impl<'a> Search<'a> {
         };
         match (self.work, &case.values.traces[site].call) {
             (Work::Call(_), Some(call)) => {
-                self.seed(&mut state, site, call);
-                vec![state]
+                let has_outcome = self.seed(&mut state, site, call);
+                has_outcome.then_some(state).into_iter().collect()
             }
             _ => self.run_effects(state, site, true),
         }
@@ -273,7 +273,8 @@ impl<'a> Search<'a> {
 
     /// Judges a path that has come to the function's return.
     fn arrive(&self, state: &State, exit: NodeId, trail: &Trail, step: usize) {
-        let returned = self.returned(state, exit);
+        let returned: Vec<Holder> =
+            self.returned(state, exit).iter().map(|holder| holder.handed_over(exit)).collect();
         let mut findings = self.findings.borrow_mut();
         if returned.iter().any(|holder| holder.doubt().is_none()) {
             return findings.deliver(exit);
@@ -318,15 +319,23 @@ impl<'a> Search<'a> {
 
     /// Why a path that loses the outcome is no certain witness.
     fn doubt_about(&self, path: &[NodeId]) -> Option<Doubt> {
-        const MOST_TRIPS: usize = 4;
         let case = self.case;
-        let mut visits: FxHashMap<NodeId, usize> = FxHashMap::default();
-        let repeated = path
-            .iter()
-            .find(|&&node| *visits.entry(node).and_modify(|n| *n += 1).or_insert(1) > MOST_TRIPS);
+        let mut trips: FxHashMap<NodeId, usize> = FxHashMap::default();
+        path.iter()
+            .filter(|&&node| self.sites[node])
+            .for_each(|&site| *trips.entry(site).or_default() += 1);
+        // A loop with a constant count may end before a slow loss is complete.
+        let is_too_slow = |&(site, count): &(NodeId, usize)| {
+            let around =
+                case.analysis.loops.innermost[site].map(|index| &case.analysis.loops.all[index]);
+            count > 3
+                && (count > Variants::MOST
+                    || around.is_none_or(|found| Ending::of(case, found).bounds(case).is_empty()))
+        };
+        let repeated = trips.into_iter().filter(is_too_slow).min();
         let is_real = || case.replay(case.values.facts_at(case.graph, path[0]), path).is_some();
         match repeated {
-            Some(&node) if self.sites[node] => Some(Doubt { node, cause: Cause::ManyTrips }),
+            Some((node, _)) => Some(Doubt { node, cause: Cause::ManyTrips }),
             _ if !is_real() => Some(Doubt { node: path[0], cause: Cause::Contradiction }),
             _ => None,
         }

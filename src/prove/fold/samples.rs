@@ -1,0 +1,80 @@
+//! A word's values for several values of the outcome, in three worlds.
+//!
+//! The worlds differ in what every unknown other than the outcome is. In the first each is
+//! arbitrary, and that world says whether the word depends on the outcome at all. In the others
+//! each is zero, as an accumulator starts, or all ones, as a mask can be. An outcome that survives
+//! only by a carry, or that cancels against such a value, goes flat in those.
+
+use std::ops::Range;
+
+use crate::values::{Summary, scramble};
+
+const ARBITRARY: Range<usize> = 0..16;
+const ZEROS: Range<usize> = 16..28;
+const ONES: Range<usize> = 28..36;
+const WORLDS: [Range<usize>; 3] = [ARBITRARY, ZEROS, ONES];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Samples([u64; ONES.end]);
+
+impl Samples {
+    /// Values for an outcome. The first two of each world differ in every bit.
+    pub fn of_outcome(seed: u64) -> Samples {
+        let mut values = std::array::from_fn(|index| scramble(scramble(seed) ^ index as u64));
+        for world in WORLDS {
+            values[world.start + 1] = !values[world.start];
+        }
+        Samples(values)
+    }
+
+    /// Values for something that does not depend on the outcome.
+    pub fn of_other(value: &Summary) -> Samples {
+        Samples(std::array::from_fn(|index| match index {
+            _ if ARBITRARY.contains(&index) => value.sample,
+            _ if ZEROS.contains(&index) => value.ones,
+            _ => value.max(),
+        }))
+    }
+
+    pub fn map(&self, change: impl Fn(u64) -> u64) -> Samples {
+        Samples(self.0.map(change))
+    }
+
+    pub fn zip(&self, other: &Samples, combine: impl Fn(u64, u64) -> u64) -> Samples {
+        Samples(std::array::from_fn(|index| combine(self.0[index], other.0[index])))
+    }
+
+    fn bits_in(&self, world: Range<usize>) -> u64 {
+        let values = &self.0[world];
+        values.iter().fold(0, |bits, value| bits | value ^ values[0])
+    }
+
+    /// The bits that depend on the outcome.
+    pub fn bits(&self) -> u64 {
+        self.bits_in(ARBITRARY)
+    }
+
+    /// Whether likely values of the other unknowns hide the outcome. A wide word is all ones only
+    /// by design, and a mask that is so by design is caught where it is applied.
+    pub fn is_fragile(&self) -> bool {
+        const NARROW: u32 = 16;
+        self.bits_in(ZEROS) == 0 || (self.bits_in(ONES) == 0 && self.bits().count_ones() <= NARROW)
+    }
+
+    /// Whether `other` depends on the outcome in all the bits that this does.
+    pub fn is_weaker_than(&self, other: &Samples) -> bool {
+        [ARBITRARY, ZEROS]
+            .into_iter()
+            .all(|world| self.bits_in(world.clone()) & !other.bits_in(world) == 0)
+    }
+
+    /// Whether both depend on the outcome in the same way, whatever was added to or xored with each.
+    pub fn varies_like(&self, other: &Samples) -> bool {
+        WORLDS.into_iter().all(|world| {
+            [u64::wrapping_sub, |a, b| a ^ b].into_iter().any(|relate: fn(u64, u64) -> u64| {
+                let relation = |index: usize| relate(self.0[index], other.0[index]);
+                world.clone().all(|index| relation(index) == relation(world.start))
+            })
+        })
+    }
+}
