@@ -196,7 +196,9 @@ impl Terms {
             (And, Some(bits)) => {
                 let bits = bits & mask(size);
                 let needed = [1, 2, 4].into_iter().find(|&size| bits <= mask(size)).unwrap_or(8);
-                self.name(Term::Binary(And, 8, self.low_part(left, needed), self.constant(bits)))
+                let low = self.low_part(left, needed);
+                self.map_choice(low, |arm| arm & bits)
+                    .unwrap_or_else(|| self.name(Term::Binary(And, 8, low, self.constant(bits))))
             }
             // The stack is aligned, so compilers add small offsets to its addresses with `or`.
             (Or, Some(bits @ 1..16)) if self.is_aligned_stack_address(left, bits) => {
