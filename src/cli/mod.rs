@@ -13,6 +13,7 @@ pub mod cargo;
 mod diff;
 mod disasm;
 mod golden;
+mod report;
 mod verify;
 
 #[cfg(timed_loops)]
@@ -61,6 +62,7 @@ enum Command {
 
     #[cfg(timed_loops)]
     Bench(bench::Args),
+    Report(report::Args),
 
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
@@ -77,6 +79,7 @@ impl Command {
 
             #[cfg(timed_loops)]
             Command::Bench(args) => bench::run(&args),
+            Command::Report(args) => report::run(&args),
 
             Command::Completions(args) => manual::completions(&args),
             Command::Man(args) => manual::man(&args),

@@ -4,6 +4,7 @@
 //! added, each with a default, but never removed or changed. Times are in nanoseconds a call.
 
 mod key;
+mod read;
 
 use std::collections::BTreeMap;
 

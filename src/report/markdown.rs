@@ -1,6 +1,7 @@
 //! A saved run as Markdown. Its headings start at the second level, so that it fits in any page.
 
-use super::tables::{self, Table};
+use super::table::Table;
+use super::{conditions, tables};
 use crate::record::Record;
 use crate::text;
 
@@ -14,7 +15,7 @@ pub(crate) fn render(record: &Record) -> String {
     out += &section("Skipped", &list(tables::skips(record)));
     let warnings = record.warnings.iter().map(|it| format!("{}: {}", it.message, it.advice));
     out += &section("Warnings", &list(warnings));
-    let conditions = tables::conditions(record).into_iter();
+    let conditions = conditions(record).into_iter();
     out + &section("Conditions", &list(conditions.map(|(name, value)| format!("{name}: {value}"))))
 }
 
@@ -38,14 +39,19 @@ fn table(table: &Table) -> String {
     out
 }
 
-/// Keeps text from becoming markup. An underscore inside a word is none.
+/// Keeps text from becoming markup, a nested list or a link. An underscore inside a word is none.
 fn escape(raw: &str) -> String {
-    let characters: Vec<char> = text::escape(raw).chars().collect();
+    let characters: Vec<char> = text::escape(raw.trim_matches(' ')).chars().collect();
+    let digits = characters.iter().take_while(|c| c.is_ascii_digit()).count();
     let is_word = |index: usize| characters.get(index).is_some_and(|c| c.is_alphanumeric());
     let mut safe = String::new();
     for (index, &character) in characters.iter().enumerate() {
         let is_markup = match character {
             '_' => !(is_word(index.wrapping_sub(1)) && is_word(index + 1)),
+            '-' | '+' => index == 0 && !is_word(1),
+            '.' | ')' if index == digits && index > 0 => !is_word(index + 1),
+            '.' => characters[..index].ends_with(&['w'; 3]),
+            ':' => characters.get(index + 1) == Some(&'/'),
             _ => "\\`*[]<>|&#~!$".contains(character),
         };
         if is_markup {
@@ -63,6 +69,10 @@ mod tests {
     #[test]
     fn text_stays_text() {
         assert_eq!(escape("<b>|_x_ [a](b)\n"), r"\<b\>\|\_x\_ \[a\](b)\\x0a");
-        assert_eq!(escape("clock_gettime"), "clock_gettime");
+        assert_eq!(escape("    1. http://www.a.b"), r"1\. http\://www\.a.b");
+        assert_eq!(escape("- a"), r"\- a");
+        for plain in ["clock_gettime", "1.50", "-2.50", "cpu: a (b)"] {
+            assert_eq!(escape(plain), plain);
+        }
     }
 }

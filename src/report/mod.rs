@@ -1,8 +1,17 @@
-//! A saved run, rendered for people.
+//! A saved run, rendered for people and for spreadsheets.
+//!
+//! `tables`, `conditions` and `plot` decide what is said, and hold the file's text as it is. Each
+//! format escapes that text in its own way.
 
+mod conditions;
+pub(crate) mod csv;
+pub(crate) mod html;
 pub(crate) mod markdown;
-mod number;
+pub(crate) mod number;
+mod plot;
+pub(crate) mod table;
 mod tables;
 pub(crate) mod text;
 
-pub(crate) use tables::conditions;
+pub(crate) use conditions::{conditions, settings};
+pub(crate) use tables::machine;

@@ -2,7 +2,7 @@
 
 /// Three significant digits or more, with thousands set off: `0.0196`, `28.1`, `14,374`.
 pub(crate) fn number(value: f64) -> String {
-    if value == 0.0 || !value.is_finite() || value.abs() >= 1e15 {
+    if !(1e-7..1e15).contains(&value.abs()) {
         return if value == 0.0 { "0".to_owned() } else { format!("{value:.2e}") };
     }
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as usize;
@@ -17,7 +17,26 @@ pub(crate) fn count(value: u64) -> String {
 }
 
 pub(crate) fn percent(fraction: f64) -> String {
-    format!("{:.1}%", fraction * 100.0)
+    match fraction * 100.0 {
+        percent if percent.abs() < 1e3 => format!("{percent:.1}%"),
+        percent => format!("{}%", number(percent)),
+    }
+}
+
+/// Nanoseconds in the unit that suits them: `281 ns`, `1.06 µs`.
+pub(crate) fn duration(ns: f64) -> String {
+    scaled(ns, &[(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns")])
+}
+
+/// A size that need not be exact: `14.0 KiB`.
+pub(crate) fn size(bytes: f64) -> String {
+    scaled(bytes, &[(1_073_741_824.0, "GiB"), (1_048_576.0, "MiB"), (1024.0, "KiB"), (1.0, "B")])
+}
+
+/// In the largest of `units` that `value` fills, or else in the last.
+fn scaled(value: f64, units: &[(f64, &str); 4]) -> String {
+    let (factor, unit) = units.iter().find(|(factor, _)| value >= *factor).unwrap_or(&units[3]);
+    format!("{} {unit}", number(value / factor))
 }
 
 fn grouped(digits: &str) -> String {
@@ -42,5 +61,8 @@ mod tests {
             assert_eq!(number(value), text);
         }
         assert_eq!(count(1_048_576), "1,048,576");
+        assert_eq!([1e300, 1e-300].map(number), ["1.00e300", "1.00e-300"]);
+        assert_eq!([0.5, 1058.5, 2e6].map(duration), ["0.500 ns", "1.06 µs", "2.00 ms"]);
+        assert_eq!(size(14374.0), "14.0 KiB");
     }
 }

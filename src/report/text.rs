@@ -1,6 +1,7 @@
 //! A saved run for the terminal.
 
-use super::tables::{self, Table};
+use super::table::Table;
+use super::{conditions, tables};
 use crate::record::Record;
 use crate::style::{self, paint};
 use crate::text::escape;
@@ -18,6 +19,15 @@ pub(crate) fn render(record: &Record) -> String {
     out + &section("skipped", &skips.collect::<String>())
 }
 
+/// [`render`], with the conditions and the warnings after it.
+pub(crate) fn render_in_full(record: &Record) -> String {
+    let line =
+        |(name, value): (String, String)| format!("  {}: {}\n", escape(&name), escape(&value));
+    let conditions: String = conditions(record).into_iter().map(line).collect();
+    let gap = if record.warnings.is_empty() { "" } else { "\n" };
+    render(record) + &section("conditions", &conditions) + gap + &warnings(record)
+}
+
 /// The run's warnings, painted.
 pub(crate) fn warnings(record: &Record) -> String {
     let label = paint(style::WARNING, "warning");
@@ -27,14 +37,16 @@ pub(crate) fn warnings(record: &Record) -> String {
     lines.collect()
 }
 
-fn section(title: &str, body: &str) -> String {
+/// A titled block, or nothing if `body` is empty. `body` is escaped already.
+pub(crate) fn section(title: &str, body: &str) -> String {
     if body.is_empty() {
         return String::new();
     }
     format!("\n{}\n{body}", paint(style::STRONG, escape(title)))
 }
 
-fn table(table: &Table) -> String {
+/// A line of titles, then a line for each row.
+pub(crate) fn table(table: &Table) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
