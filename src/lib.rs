@@ -32,6 +32,7 @@ mod program;
 
 mod prove;
 
+mod compare;
 mod diff;
 mod golden;
 mod listing;

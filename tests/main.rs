@@ -8,6 +8,7 @@ mod suite {
     mod contracts;
     mod library;
     mod listings;
+    mod saved_runs;
     mod soundness;
     mod usage;
     mod verify;

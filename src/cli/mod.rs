@@ -10,6 +10,7 @@ mod selection;
 
 mod audit;
 pub mod cargo;
+mod compare;
 mod diff;
 mod disasm;
 mod golden;
@@ -63,6 +64,7 @@ enum Command {
     #[cfg(timed_loops)]
     Bench(bench::Args),
     Report(report::Args),
+    Compare(compare::Args),
 
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
@@ -80,6 +82,7 @@ impl Command {
             #[cfg(timed_loops)]
             Command::Bench(args) => bench::run(&args),
             Command::Report(args) => report::run(&args),
+            Command::Compare(args) => compare::run(&args),
 
             Command::Completions(args) => manual::completions(&args),
             Command::Man(args) => manual::man(&args),

@@ -33,7 +33,8 @@ fn parse(source: &Arc<SourceText>) -> Result<Record> {
     match document.get("schema") {
         None => return Err(refuse("it has no `schema`")),
         Some(schema) if *schema == SCHEMA => {}
-        Some(schema) => return Err(other_version(name, schema)),
+        Some(schema) if schema.is_u64() => return Err(other_version(name, schema)),
+        Some(_) => return Err(refuse("its `schema` is not a plain integer, such as 1")),
     }
     if document.get("rows").is_none() {
         return Err(refuse("it has no `rows`"));

@@ -30,12 +30,16 @@ pub(crate) fn duration(ns: f64) -> String {
 
 /// A size that need not be exact: `14.0 KiB`.
 pub(crate) fn size(bytes: f64) -> String {
-    scaled(bytes, &[(1_073_741_824.0, "GiB"), (1_048_576.0, "MiB"), (1024.0, "KiB"), (1.0, "B")])
+    if bytes < 1024.0 {
+        return format!("{bytes:.0} B");
+    }
+    scaled(bytes, &[(1_073_741_824.0, "GiB"), (1_048_576.0, "MiB"), (1024.0, "KiB")])
 }
 
 /// In the largest of `units` that `value` fills, or else in the last.
-fn scaled(value: f64, units: &[(f64, &str); 4]) -> String {
-    let (factor, unit) = units.iter().find(|(factor, _)| value >= *factor).unwrap_or(&units[3]);
+fn scaled(value: f64, units: &[(f64, &str)]) -> String {
+    let (factor, unit) =
+        units.iter().find(|(factor, _)| value >= *factor).unwrap_or(&units[units.len() - 1]);
     format!("{} {unit}", number(value / factor))
 }
 
@@ -63,6 +67,6 @@ mod tests {
         assert_eq!(count(1_048_576), "1,048,576");
         assert_eq!([1e300, 1e-300].map(number), ["1.00e300", "1.00e-300"]);
         assert_eq!([0.5, 1058.5, 2e6].map(duration), ["0.500 ns", "1.06 µs", "2.00 ms"]);
-        assert_eq!(size(14374.0), "14.0 KiB");
+        assert_eq!([29.6, 14374.0].map(size), ["30 B", "14.0 KiB"]);
     }
 }

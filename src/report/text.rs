@@ -1,5 +1,7 @@
 //! A saved run for the terminal.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::table::Table;
 use super::{conditions, tables};
 use crate::record::Record;
@@ -53,12 +55,12 @@ pub(crate) fn table(table: &Table) -> String {
     let titles: Vec<String> = table.columns.iter().map(|column| column.title.clone()).collect();
     let all = || std::iter::once(&titles).chain(&table.rows);
     let widths: Vec<usize> = (0..titles.len())
-        .map(|index| all().map(|row| escape(&row[index]).chars().count()).max().unwrap_or(0))
+        .map(|index| all().map(|row| escape(&row[index]).width()).max().unwrap_or(0))
         .collect();
     let line = |row: &Vec<String>| {
         let mut line = String::new();
         for ((cell, column), width) in row.iter().zip(&table.columns).zip(&widths) {
-            let padding = " ".repeat(width - escape(cell).chars().count());
+            let padding = " ".repeat(width - escape(cell).width());
             let (left, right) = if column.is_numeric { (&*padding, "") } else { ("", &*padding) };
             line += &format!("  {left}{}{right}", escape(cell));
         }
@@ -66,4 +68,18 @@ pub(crate) fn table(table: &Table) -> String {
     };
     let body: String = table.rows.iter().map(|row| line(row) + "\n").collect();
     format!("{}\n{body}", paint(style::FAINT, line(&titles)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::table::{numbers, words};
+
+    #[test]
+    fn columns_line_up_whatever_the_script() {
+        let columns =
+            vec![words("row", |name: &&str| (*name).to_owned()), numbers("ns", |_| "1".to_owned())];
+        let text = style::strip(&table(&Table::of(&["表示", "e\u{301}"], columns)));
+        assert_eq!(text, "  row   ns\n  表示   1\n  e\u{301}      1\n");
+    }
 }

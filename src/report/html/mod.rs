@@ -76,8 +76,9 @@ fn figure(plot: &Plot) -> io::Result<Html> {
         html!("<span><i style='background: {}'></i>{}</span>\n", plot::color(index), name)
     };
     Ok(html!(
-        "<figure>\n<h3>{}</h3>\n<div class=legend>{}</div>\n<div role=img aria-label='{}'>{}</div>\n\
-         <figcaption>{}</figcaption>\n</figure>\n",
+        "<figure class='{}'>\n<h3>{}</h3>\n<div class=legend>{}</div>\n\
+         <div role=img aria-label='{}'>{}</div>\n<figcaption>{}</figcaption>\n</figure>\n",
+        if plot.shape.is_tall() { "tall" } else { "" },
         &plot.title,
         plot.shape.legend().into_iter().enumerate().map(key).collect::<Html>(),
         &plot.title,

@@ -63,7 +63,10 @@ impl Axis {
         let (low, high) = bounds(values);
         let first = (low.log(base) + SLACK).floor();
         let last = (high.log(base) - SLACK).ceil().max(first + 1.0);
-        let step = ((last - first) / MAX_TICKS).ceil() as usize;
+        let least = ((last - first) / MAX_TICKS).ceil();
+        // A slightly longer step is better if it puts a tick at the far end.
+        let fitting = [least, least + 1.0].into_iter().find(|step| (last - first) % step == 0.0);
+        let step = fitting.unwrap_or(least) as usize;
         let ticks = (first as i32..=last as i32).step_by(step).map(|power| base.powi(power));
         Axis { range: base.powf(first)..base.powf(last), ticks: ticks.collect(), is_log: true }
     }
@@ -123,6 +126,7 @@ mod tests {
         let sizes = Axis::log(2.0, [1.0, 1_048_576.0]);
         assert_eq!(labels(&sizes, Unit::Bytes), "1 B, 16 B, 256 B, 4 KiB, 64 KiB, 1 MiB");
         assert_eq!(labels(&Axis::log(10.0, [20.0, 1000.0]), Unit::Time), "10 ns, 100 ns, 1 µs");
+        assert_eq!(labels(&Axis::log(2.0, [1.0, 512.0]), Unit::Descriptors), "1, 8, 64, 512");
         assert_eq!(labels(&Axis::linear([1.3]), Unit::Ratio), "0, 0.5, 1, 1.5");
     }
 

@@ -119,13 +119,14 @@ fn describe(curves: &[Curve]) -> String {
     let fits = curves.iter().filter_map(|curve| {
         let fit = curve.fit?;
         let (fixed, each) = (duration(fit.fixed_ns), number(fit.ns_per_byte));
-        let break_even = size(fit.break_even().round());
+        let break_even = size(fit.break_even());
         Some(format!(" {}: {fixed} + {each} ns a byte, break-even at {break_even}.", curve.name))
     });
     match fits.collect::<String>() {
         fits if fits.is_empty() => "Minimum time a call. Both axes are logarithmic.".to_owned(),
         fits => format!(
-            "Dots are minimums, and lines are fitted. At a ring the bytes cost as much as the call.{fits}"
+            "Dots are minimums. Lines are fitted, with the cost of a byte at the largest sizes, so \
+             a size that fits a cache lies below. At a ring the bytes cost as much as the call.{fits}"
         ),
     }
 }
@@ -136,7 +137,7 @@ fn bars(suite: &str, bytes: Option<u64>, rows: &[&Row]) -> Plot {
         let lang = is_bilingual.then(|| row.key.lang.name());
         let parts = lang.into_iter().chain(row.key.placement.map(|placement| placement.label()));
         let variant = parts.collect::<Vec<_>>().join(", ");
-        if variant.is_empty() { "alone".to_owned() } else { variant }
+        if variant.is_empty() { "no other end".to_owned() } else { variant }
     };
     let variants: Vec<String> =
         group_by(rows, |row| variant(row)).into_iter().map(|(variant, _)| variant).collect();

@@ -13,10 +13,10 @@ use crate::text::escape;
 
 /// Small enough to be read on a phone, and scaled up on anything wider.
 const WIDTH: u32 = 420;
-const CURVES_HEIGHT: u32 = 280;
+pub(super) const CURVES_HEIGHT: u32 = 280;
 const NAME_HEIGHT: f64 = 21.0;
 const BAR_HEIGHT: f64 = 13.0;
-const FITTED_STEPS: u32 = 48;
+const FITTED_STEPS: u32 = 20;
 
 /// Told apart with the common kinds of colour blindness, on white and on black.
 const PALETTE: [RGBColor; 6] = [
@@ -79,7 +79,7 @@ fn draw_curves(canvas: &Canvas<'_>, plot: &Curves) -> Drawn {
     let y = if plot.y == Unit::Ratio { Axis::linear(heights) } else { Axis::log(10.0, heights) };
 
     let mut builder = ChartBuilder::on(canvas);
-    builder.margin_top(10).margin_right(24).x_label_area_size(42).y_label_area_size(54);
+    builder.margin_top(10).margin_right(26).x_label_area_size(42).y_label_area_size(58);
     let mut chart = builder.build_cartesian_2d(x, y)?;
     (chart.configure_mesh().label_style(font()).axis_desc_style(font()).x_desc(plot.x.title()))
         .x_label_formatter(&|&tick| plot.x.tick_label(tick))
@@ -94,11 +94,10 @@ fn draw_curves(canvas: &Canvas<'_>, plot: &Curves) -> Drawn {
 }
 
 fn draw_curve(chart: &mut Chart<'_, '_>, curve: &Curve, ink: RGBColor) -> Drawn {
-    match curve.fit {
-        Some(fit) => draw_fit(chart, fit, ink)?,
-        None => {
-            drop(chart.draw_series(LineSeries::new(curve.points.clone(), ink.stroke_width(2)))?)
-        }
+    if let Some(fit) = curve.fit {
+        draw_fit(chart, fit, ink)?;
+    } else {
+        chart.draw_series(LineSeries::new(curve.points.clone(), ink.stroke_width(2)))?;
     }
     chart.draw_series(curve.points.iter().map(|&point| Circle::new(point, 4, ink.filled())))?;
     Ok(())
@@ -111,18 +110,18 @@ fn draw_fit(chart: &mut Chart<'_, '_>, fit: Fit, ink: RGBColor) -> Drawn {
     chart.draw_series(LineSeries::new(line, ink.stroke_width(2)))?;
 
     let bytes = fit.break_even();
-    let label = format!("break-even {}", size(bytes.round()));
+    let label = format!("break-even {}", size(bytes));
     // The line rises to the right, which leaves room above it on the left and below on the right.
     let label = if bytes / left > right / bytes {
-        Text::new(label, (-6, -8), anchored(HPos::Right, VPos::Bottom))
+        Text::new(label, (-4, -10), anchored(HPos::Right, VPos::Bottom))
     } else {
-        Text::new(label, (8, 6), anchored(HPos::Left, VPos::Top))
+        Text::new(label, (14, 2), anchored(HPos::Left, VPos::Center))
     };
     let ring = Circle::new((0, 0), 7, ink.stroke_width(2));
     chart.plotting_area().draw(&(EmptyElement::at((bytes, fit.at(bytes))) + ring + label))
 }
 
-fn bars_height(plot: &Bars) -> f64 {
+pub(super) fn bars_height(plot: &Bars) -> f64 {
     let groups = plot.groups.iter().map(|group| NAME_HEIGHT + BAR_HEIGHT * group.bars.len() as f64);
     groups.sum::<f64>() + BAR_HEIGHT / 2.0
 }
@@ -132,7 +131,7 @@ fn draw_bars(canvas: &Canvas<'_>, plot: &Bars) -> Drawn {
     let x = if plot.is_ladder { Axis::log(10.0, times) } else { Axis::linear(times) };
     let start = x.range().start;
     let mut builder = ChartBuilder::on(canvas);
-    builder.margin_left(18).margin_right(56).x_label_area_size(28);
+    builder.margin_left(26).margin_right(56).x_label_area_size(28);
     let mut chart = builder.build_cartesian_2d(x, Axis::downward(bars_height(plot)))?;
     (chart.configure_mesh().label_style(font()))
         .x_label_formatter(&|&tick| Unit::Time.tick_label(tick))

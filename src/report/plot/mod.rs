@@ -70,6 +70,11 @@ struct Group {
 }
 
 impl Shape {
+    /// Whether two ordinary plots fit beside it.
+    pub fn is_tall(&self) -> bool {
+        matches!(self, Shape::Bars(bars) if draw::bars_height(bars) > f64::from(draw::CURVES_HEIGHT))
+    }
+
     /// What each [`color`] stands for, in order.
     pub fn legend(&self) -> Vec<&str> {
         match self {
