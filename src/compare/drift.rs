@@ -116,37 +116,30 @@ impl<'s, 'a> Suite<'s, 'a> {
         let (own, others): (Vec<&Shift<'_>>, Vec<_>) = rows.iter().partition(|it| it.is_control);
         let has_controls = own.len() > 1;
         let kernel = (!others.is_empty()).then(|| centre(&others));
-        let pace = centre(if own.is_empty() { all_controls } else { &own });
-        if all_controls.len() < QUORUM {
-            // So few cannot tell their own change from drift, unless the other rows follow them.
-            let pace = kernel.map_or(pace, |kernel| each(|at| median([0.0, pace[at], kernel[at]])));
-            return Suite {
-                rows,
-                has_controls,
-                pace,
-                kernel,
-                credible: f64::NEG_INFINITY..=f64::INFINITY,
-            };
+        let has_quorum = all_controls.len() >= QUORUM;
+        let mut pace = centre(if own.is_empty() { all_controls } else { &own });
+        if let Some(kernel) = kernel.filter(|_| own.len() < QUORUM) {
+            // So few cannot tell their own change from drift, unless other rows follow them.
+            let usual = centre(if has_quorum { all_controls } else { &[] });
+            pace = each(|level| median([usual[level], pace[level], kernel[level]]));
         }
         let vouching = if has_controls { &own } else { all_controls };
         let seen = || vouching.iter().flat_map(|control| control.levels);
-        Suite {
-            has_controls,
-            pace,
-            kernel,
-            credible: quantile(seen(), 0.0)..=quantile(seen(), 1.0),
-            rows,
-        }
+        let credible = if has_quorum {
+            quantile(seen(), 0.0)..=quantile(seen(), 1.0)
+        } else {
+            f64::NEG_INFINITY..=f64::INFINITY
+        };
+        Suite { rows, has_controls, pace, kernel, credible }
     }
 
     /// The part of each peer's shift that may be drift.
     fn explained(&self, peers: &[&Shift<'_>], gain: Levels) -> impl Iterator<Item = Levels> {
         peers.iter().map(move |peer| {
+            // A peer has no more share in the gain than its minimum shows.
+            let shown = if peer.is_control { 0.0 } else { peer.levels[0] - self.pace[0] };
             each(|level| {
-                let (shift, gain) =
-                    (peer.levels[level], if peer.is_control { 0.0 } else { gain[level] });
-                // A peer gives back no more of the gain than it had.
-                let rest = median([shift - gain, shift, self.pace[level]]);
+                let rest = peer.levels[level] - median([0.0, shown, gain[level]]);
                 rest.clamp(*self.credible.start(), *self.credible.end())
             })
         })

@@ -131,7 +131,7 @@ fn draw_bars(canvas: &Canvas<'_>, plot: &Bars) -> Drawn {
     let x = if plot.is_ladder { Axis::log(10.0, times) } else { Axis::linear(times) };
     let start = x.range().start;
     let mut builder = ChartBuilder::on(canvas);
-    builder.margin_left(26).margin_right(56).x_label_area_size(28);
+    builder.margin_left(26).margin_right(68).x_label_area_size(28);
     let mut chart = builder.build_cartesian_2d(x, Axis::downward(bars_height(plot)))?;
     (chart.configure_mesh().label_style(font()))
         .x_label_formatter(&|&tick| Unit::Time.tick_label(tick))
