@@ -1,8 +1,8 @@
 //! How much of a row's shift the machine explains.
 //!
 //! A suite's rows are timed in turn, so a slow stretch falls on all of them, and what a row shares
-//! with its peers is drift. But a new mitigation also slows every peer. So the controls, which never
-//! enter the kernel, set two limits:
+//! with its peers is drift. But a new mitigation also slows every peer. So the controls, which
+//! never enter the kernel, set two limits:
 //!
 //! - What the kernel's rows gained over the controls beside them is no drift.
 //! - No row drifted further than some control did.
@@ -51,6 +51,11 @@ impl Kind {
     }
 }
 
+/// A row's peers are those of its suite and its kind.
+fn peers_of<'a>(shift: &Shift<'a>) -> (&'a str, Kind) {
+    (&shift.key.suite, Kind::of(shift))
+}
+
 pub(super) struct Drifts<'a> {
     by_peers: HashMap<(&'a str, Kind), Drift>,
     /// The median ratio of the controls, if there are any.
@@ -73,9 +78,7 @@ impl<'a> Drifts<'a> {
                 (peers.len() >= QUORUM).then(|| Drift::of(suite.explained(peers, gain)))
             };
             let fallback = among(&suite.rows).unwrap_or(everywhere);
-            for (key, peers) in
-                group(&suite.rows, |shift| (shift.key.suite.as_str(), Kind::of(shift)))
-            {
+            for (key, peers) in group(&suite.rows, peers_of) {
                 by_peers.insert(key, among(&peers).unwrap_or(fallback));
             }
         }
@@ -85,7 +88,7 @@ impl<'a> Drifts<'a> {
 
     /// `shift` is one of those that this was made from.
     pub fn at(&self, shift: &Shift<'a>) -> Drift {
-        self.by_peers[&(shift.key.suite.as_str(), Kind::of(shift))]
+        self.by_peers[&peers_of(shift)]
     }
 }
 

@@ -1,7 +1,8 @@
 //! Compares two saved runs: their figures, their conditions and their machine code.
 //!
 //! `shift` says how far a row moved, `drift` how much of that the machine explains, and `estimate`
-//! what is left and how sure it is. A [`Comparison`] is the JSON document, and holds text unescaped.
+//! what is left and how sure it is. A [`Comparison`] is the JSON document, and holds text
+//! unescaped.
 
 mod code;
 mod drift;

@@ -40,7 +40,8 @@ pub(crate) fn render(record: &Record) -> io::Result<String> {
         .unzip();
     let page = html!(
         "<!doctype html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n\
-         <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <meta http-equiv=Content-Security-Policy \
+         content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <meta name=viewport content='width=device-width, initial-scale=1'>\n\
          <title>asmgate: {}</title>\n<style>\n{}</style>\n</head>\n<body>\n\
          {}<nav>\n{}</nav>\n<main>\n{}</main>\n</body>\n</html>\n",
@@ -61,7 +62,8 @@ fn header(record: &Record) -> Html {
     html!(
         "<header>\n<h1>What the kernel charges</h1>\n<p class=machine>{} <small>{}</small></p>\n\
          <p class='gate {}'>{}</p>\n\
-         <p><small>Times: {}. Open a row for its witness and its listing.</small></p>\n{}</header>\n",
+         <p><small>Times: {}. Open a row for its witness and its listing.</small></p>\n\
+         {}</header>\n",
         machine,
         &record.run.date,
         record.gate.verdict.to_string(),

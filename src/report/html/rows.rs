@@ -98,7 +98,8 @@ pub(super) fn function(function: &Proved) -> Html {
         None => html!("{}\n", line),
     };
     html!(
-        "<p><code>{}</code> <small>{}</small></p>\n<div class=proved>{}</div><pre tabindex=0>{}</pre>\n",
+        "<p><code>{}</code> <small>{}</small></p>\n\
+         <div class=proved>{}</div><pre tabindex=0>{}</pre>\n",
         &function.symbol,
         &function.code_hash,
         list(&function.proved),

@@ -27,6 +27,7 @@ pub(in crate::report) fn plots(record: &Record, suite: &str) -> Vec<Plot> {
     let mut peers = group_by(rows, |row| row.key.bytes);
     peers.retain(|(_, rows)| rows.len() > 1);
     let bars = peers.iter().map(|(bytes, rows)| bars(suite, *bytes, rows));
+    // Round trips are what `ipc` is about. Elsewhere the curves are the main thing.
     if suite == "ipc" {
         bars.chain(sweeps).collect()
     } else {
@@ -80,11 +81,11 @@ fn fit(record: &Record, key: &Key, unit: Unit) -> Option<Fit> {
 }
 
 fn sweep(record: &Record, x: Unit, families: &[Vec<&Row>]) -> Plot {
-    let rows = || families.iter().flatten();
+    let mut rows = families.iter().flatten();
     // Curves that stay this near their baselines would be drawn one over another.
     let is_near = |row: &&Row| row.ratio.is_some_and(|ratio| (0.1..10.0).contains(&ratio));
     let is_relative =
-        x == Unit::Bytes && rows().all(|row| is_near(row) && fit(record, &row.key, x).is_none());
+        x == Unit::Bytes && rows.all(|row| is_near(row) && fit(record, &row.key, x).is_none());
     let curve = |family: &Vec<&Row>| {
         let height = |row: &Row| if is_relative { row.ratio } else { Some(row.min_ns) };
         let points = family.iter().filter_map(|row| split(&row.key, x).0.zip(height(row)));
@@ -94,15 +95,7 @@ fn sweep(record: &Record, x: Unit, families: &[Vec<&Row>]) -> Plot {
         Curve { name: key.label(), points, fit: fit(record, &key, x) }
     };
     let curves: Vec<Curve> = families.iter().map(curve).collect();
-    // A baseline that moves as many bytes does the same work, and so is a level to beat.
-    let is_level = |baseline: &&Row| {
-        let id = baseline.key.id();
-        x != Unit::Bytes
-            && is_plottable(baseline.min_ns)
-            && split(&baseline.key, x).0.is_none()
-            && rows().any(|row| row.baseline_id == id && row.key.bytes == baseline.key.bytes)
-    };
-    let levels = record.rows.iter().filter(is_level).map(|row| (row.key.label(), row.min_ns));
+    let levels = if x == Unit::Bytes { Vec::new() } else { levels(record, x, families) };
     let (y, caption) = if is_relative {
         (Unit::Ratio, "Each minimum over that of its baseline at the same size.".to_owned())
     } else {
@@ -112,7 +105,19 @@ fn sweep(record: &Record, x: Unit, families: &[Vec<&Row>]) -> Plot {
         Unit::Bytes => "Cost against size".to_owned(),
         _ => format!("Scaling with {}", x.title()),
     };
-    Plot { title, caption, shape: Shape::Curves(Curves { x, y, curves, levels: levels.collect() }) }
+    Plot { title, caption, shape: Shape::Curves(Curves { x, y, curves, levels }) }
+}
+
+/// A baseline that moves as many bytes does the same work, and so is a level to beat.
+fn levels(record: &Record, x: Unit, families: &[Vec<&Row>]) -> Vec<(String, f64)> {
+    let is_level = |baseline: &&Row| {
+        let id = baseline.key.id();
+        let is_its = |row: &&Row| row.baseline_id == id && row.key.bytes == baseline.key.bytes;
+        is_plottable(baseline.min_ns)
+            && split(&baseline.key, x).0.is_none()
+            && families.iter().flatten().any(is_its)
+    };
+    record.rows.iter().filter(is_level).map(|row| (row.key.label(), row.min_ns)).collect()
 }
 
 fn describe(curves: &[Curve]) -> String {
@@ -126,7 +131,8 @@ fn describe(curves: &[Curve]) -> String {
         fits if fits.is_empty() => "Minimum time a call. Both axes are logarithmic.".to_owned(),
         fits => format!(
             "Dots are minimums. Lines are fitted, with the cost of a byte at the largest sizes, so \
-             a size that fits a cache lies below. At a ring the bytes cost as much as the call.{fits}"
+             a size that fits a cache lies below. At a ring the bytes cost as much as the \
+             call.{fits}"
         ),
     }
 }

@@ -72,7 +72,8 @@ struct Group {
 impl Shape {
     /// Whether two ordinary plots fit beside it.
     pub fn is_tall(&self) -> bool {
-        matches!(self, Shape::Bars(bars) if draw::bars_height(bars) > f64::from(draw::CURVES_HEIGHT))
+        let ordinary = f64::from(draw::CURVES_HEIGHT);
+        matches!(self, Shape::Bars(bars) if draw::bars_height(bars) > ordinary)
     }
 
     /// What each [`color`] stands for, in order.

@@ -1,5 +1,5 @@
-//! `report` and `compare`. `version-1.json` is a real run of `bench all`, with its kernel's name and
-//! command line shortened. It pins the format, so it is never made again.
+//! `report` and `compare`. `version-1.json` is a real run of `bench all`, with its kernel's name
+//! and command line shortened. It pins the format, so it is never made again.
 
 mod compare;
 mod page;
