@@ -4,7 +4,6 @@ use super::options::Targets;
 use crate::builtin::{self, Unit};
 use crate::error::{Error, Result};
 use crate::image::{Function, Input, NamePattern};
-use crate::prove::prove;
 use crate::text;
 use crate::verdict::Note;
 use crate::verify::{Plan, Skipped, Subject};
@@ -62,7 +61,7 @@ pub(super) fn select(
 
     let visited = Plan::of_units(units)?.visit(|subject: &Subject<'_>| {
         let unit = subject.unit.filter(|unit| is_wanted(subject.name, unit))?;
-        let proof = prove(subject.program, subject.function, &subject.contract.rules);
+        let proof = subject.prove();
         let notes = proof.checks.into_iter().flat_map(|check| check.notes).collect();
         Some(BuiltinLoop {
             unit,

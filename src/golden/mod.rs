@@ -16,7 +16,6 @@ use crate::diff::{Comparison, Registers};
 use crate::error::{Error, Result};
 use crate::lang::Lang;
 use crate::listing::{Conditions, Depth, Lister, Listing, Options, readable_name};
-use crate::prove::prove;
 use crate::verdict::{Note, Verdict};
 use crate::verify::{Evidence, Outcome, Plan, Report, Subject};
 
@@ -100,7 +99,7 @@ pub(crate) fn current(plan: &Plan) -> Result<(Vec<Golden>, Report)> {
 
 fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
     let Subject { program, function, unit, .. } = *subject;
-    let proof = prove(program, function, &subject.contract.rules);
+    let proof = subject.prove();
     let passed = proof.checks.iter().filter(|check| check.verdict == Verdict::Pass);
     let notes = passed.flat_map(|check| check.notes.iter().cloned()).collect();
     let listing = Lister::new(program, Options::stable(Depth::Exact)).list(function);

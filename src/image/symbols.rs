@@ -216,4 +216,13 @@ impl Image<'_> {
     pub fn is_ifunc_resolver(&self, address: u64) -> bool {
         self.symbols.at(address).iter().any(|symbol| symbol.kind == SymbolKind::Resolver)
     }
+
+    /// Whether `name`, of the function at `address`, is an IFUNC and not its resolver's own name.
+    pub fn is_ifunc(&self, name: &str, address: u64) -> bool {
+        let names_the_code = self.symbols.at(address).iter().any(|symbol| {
+            symbol.kind != SymbolKind::Resolver
+                && self.symbols.name_bytes(symbol.name) == name.as_bytes()
+        });
+        self.is_ifunc_resolver(address) && !names_the_code
+    }
 }

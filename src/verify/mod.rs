@@ -17,12 +17,11 @@ pub(crate) use sources::ContractsFile;
 pub(crate) use visit::Subject;
 
 use crate::error::Result;
-use crate::prove::prove;
 
 /// Proves every contract of `plan` on every function that it matches.
 pub(crate) fn verify(plan: &Plan, evidence: Evidence) -> Result<Report> {
     let visited = plan.visit(|subject| {
-        let proof = prove(subject.program, subject.function, &subject.contract.rules);
+        let proof = subject.prove();
         Outcome::of_subject(subject, proof, evidence)
     })?;
     Ok(Report { results: visited.results, skipped: visited.skipped, notices: visited.notices })

@@ -13,7 +13,9 @@ use crate::contract::Contract;
 use crate::error::{Error, Result};
 use crate::image::{self, Function, Image, Match, NamePattern};
 use crate::program::Program;
+use crate::prove::prove;
 use crate::text;
+use crate::verdict::{Check, Proof, Verdict};
 
 /// With fewer functions than this, threads cost more than they save.
 const MANY: usize = 16;
@@ -27,6 +29,23 @@ pub(crate) struct Subject<'a> {
     pub contract: &'a Contract,
     /// What a built-in loop was built from.
     pub unit: Option<&'static Unit>,
+}
+
+impl Subject<'_> {
+    /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
+    pub fn prove(&self) -> Proof {
+        let proof = prove(self.program, self.function, &self.contract.rules);
+        let start = self.function.range.start;
+        if !self.program.image.is_ifunc(self.name, start) {
+            return proof;
+        }
+        let unproven = |check: &Check| {
+            Check::new(check.key, Verdict::Unproven, "it is an IFUNC: its code is picked at load time")
+                .note(start, "this is only the resolver that picks it")
+                .help("name the versions that it picks from, which `asmgate disasm` shows in the resolver")
+        };
+        Proof { checks: proof.checks.iter().map(unproven).collect(), assumptions: Vec::new() }
+    }
 }
 
 pub(crate) struct Visited<T> {

@@ -254,3 +254,22 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
         assert_eq!(run.exits(code).stderr, "");
     }
 }
+
+#[test]
+fn an_ifunc_is_not_judged_by_its_resolver() {
+    const SOURCE: &str = r#"
+        long version(long a, long b) { return a / b; }
+        void *pick(void) { return version; }
+        long quotient(long, long) __attribute__((ifunc("pick")));
+    "#;
+    let sandbox = Sandbox::new();
+    for (arch, form) in ARCHES.into_iter().flat_map(|arch| [(arch, "-c"), (arch, "-shared")]) {
+        sandbox.compile(&format!("{} -O2 -fPIC {form}", gnu(arch, "gcc")), "c", "out", SOURCE);
+        for (function, verdict) in [("quotient", "unproven"), ("version", "fail"), ("pick", "pass")]
+        {
+            let line = format!("verify out --function {function} --forbid *div --format json");
+            assert_eq!(sandbox.run(&line).json()["verdict"], verdict, "{function}, {arch} {form}");
+        }
+        sandbox.run("disasm out --function quotient").exits(0).stdout_has("an IFUNC's resolver");
+    }
+}

@@ -120,6 +120,8 @@ impl<'p, 'o> Printer<'p, 'o> {
                 let place = copy.call.as_ref().map(|call| format!(" at {}", short_location(call)));
                 format!("inlined into {}{}", listing.name, place.unwrap_or_default())
             });
+            let is_resolver = image.is_ifunc_resolver(function.range.start);
+            let route = route.or(is_resolver.then(|| "an IFUNC's resolver".to_owned()));
             let name = name.clone().unwrap_or_else(|| listing.name.clone());
             shown.push(Shown { function, listing, name, route });
         }
@@ -141,7 +143,10 @@ impl<'p, 'o> Printer<'p, 'o> {
             let has_source =
                 map.as_ref().is_some_and(|map| listing.add_source(map, &mut self.sources));
             if self.args.source && !has_source && route.is_none() {
-                self.notice(no_debug_information(image));
+                self.notice(match unit {
+                    Some(_) => "the built-in loops carry no source lines for `--source`".to_owned(),
+                    None => no_debug_information(image),
+                });
             }
             let lang = unit.map(|unit| unit.lang);
             let mut title = format!(
