@@ -34,6 +34,7 @@ use self::gate::Passed;
 use self::stage::Stage;
 use self::suites::{SUITES, Suite};
 use crate::error::Result;
+use crate::lang::Lang;
 use crate::record::{self, Record};
 use crate::verify::Report;
 
@@ -42,6 +43,8 @@ pub(crate) struct Options {
     /// Timed passes of each row. At least one.
     pub passes: u32,
     pub quick: bool,
+    /// Keeps only the rows whose loop is in this language.
+    pub lang: Option<Lang>,
     pub cpu: Option<usize>,
     pub clock_ghz: Option<f64>,
     /// The kernel's instructions in getpid, for the floor.
@@ -68,7 +71,8 @@ pub(crate) struct Admitted {
 impl Plan {
     pub fn new(is_chosen: impl Fn(&str) -> bool, options: Options) -> Plan {
         let chosen = SUITES.iter().filter(|suite| is_chosen(suite.name));
-        Plan { suites: chosen.map(|suite| (suite, suite.entries(&options))).collect(), options }
+        let suites = chosen.map(|suite| (suite, suite.entries(&options)));
+        Plan { suites: suites.filter(|(_, entries)| !entries.is_empty()).collect(), options }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -1,12 +1,13 @@
 //! `asmgate bench`.
 
+use std::env::consts::ARCH;
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::options::Format;
+use super::options::{Format, Strictness, Targets};
 use super::{Exit, console};
 use crate::bench::{Admitted, Options, Output, Plan, Readme, Stop};
 use crate::builtin::{DEFAULT_SUITE, SUITES};
@@ -65,6 +66,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     readme: Option<PathBuf>,
 
+    #[command(flatten)]
+    targets: Targets,
+
+    #[command(flatten)]
+    strictness: Strictness,
+
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -80,7 +87,7 @@ pub(super) struct Args {
 
     /// Answer another machine's UDP and TCP rows on HOST:PORT, until Ctrl-C
     #[arg(long, value_name = "ADDRESS", help_heading = "Suite ipc")]
-    #[arg(conflicts_with_all = ["peer", "list", "readme"])]
+    #[arg(conflicts_with_all = ["peer", "list", "readme", "lang"])]
     serve: Option<String>,
 
     /// Also time UDP and TCP to the machine that serves on HOST:PORT
@@ -114,11 +121,18 @@ impl Args {
                     .help(format!("name it: `asmgate bench {suite} {flag} ...`")));
             }
         }
+        if let Some(arch) = self.targets.arch().filter(|arch| arch.name() != ARCH) {
+            return Err(Error::new(format!("an {ARCH} build cannot run the {arch} loops")));
+        }
         let Args { quick, cpu, clock_ghz, instructions, ipc, .. } = *self;
         let passes = self.reps.unwrap_or(if quick { QUICK_PASSES } else { PASSES });
-        let peer = self.peer.clone();
-        let options = Options { passes, quick, cpu, clock_ghz, instructions, ipc, peer };
-        Ok(Plan::new(|suite| self.runs(suite), options))
+        let (lang, peer) = (self.targets.lang, self.peer.clone());
+        let options = Options { passes, quick, lang, cpu, clock_ghz, instructions, ipc, peer };
+        let plan = Plan::new(|suite| self.runs(suite), options);
+        if plan.entries().next().is_none() {
+            return Err(Error::new("no suite that was named has loops in that language"));
+        }
+        Ok(plan)
     }
 }
 
@@ -138,7 +152,14 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     }
     let output = Output::open(&args.out, args.quick)?;
     match measure(admitted, steps) {
-        Ok(record) => publish(&record, &output, readme, args.format).map(|()| Exit::Holds),
+        Ok(record) => {
+            publish(&record, &output, readme, args.format)?;
+            let holds = record.skipped.is_empty() || !args.strictness.strict;
+            if !holds {
+                console::notice("`--strict` allows nothing to be skipped");
+            }
+            Ok(Exit::holds_if(holds))
+        }
         Err(Stop::Input(error)) => Err(error),
         Err(Stop::Failed(error)) => {
             console::error(&error);

@@ -45,6 +45,7 @@ pub(super) static SUITES: [Suite; 8] = [
 impl Suite {
     pub fn entries(&self, options: &Options) -> Vec<Entry> {
         let mut entries = (self.table)(options);
+        entries.retain(|entry| options.lang.is_none_or(|only| only == entry.key.lang));
         entries.iter_mut().for_each(|entry| entry.key.suite = self.name.to_owned());
         entries
     }

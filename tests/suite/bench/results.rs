@@ -110,6 +110,29 @@ fn tmpfs_skips_the_major_fault_alone() {
 }
 
 #[test]
+fn strict_fails_a_run_only_if_a_row_was_skipped() {
+    let sandbox = Sandbox::new();
+    Run::of(&mut bench(&sandbox, &format!("indirect {QUICK} --strict"))).exits(0);
+    let mut on_tmpfs = bench(&sandbox, &format!("fault {QUICK} --strict"));
+    let run = Run::of(on_tmpfs.env("TMPDIR", "/dev/shm")).exits(1);
+    run.stdout_has("minor_fault").stderr_has("`--strict` allows nothing");
+}
+
+#[test]
+fn lang_and_arch_choose_among_the_loops() {
+    let sandbox = Sandbox::new();
+    let host = std::env::consts::ARCH;
+    let run = document(&mut bench(&sandbox, &format!("all {QUICK} --lang rust --arch {host}")));
+    let rows = run["rows"].as_array().unwrap();
+    assert_eq!((rows.len(), rows.iter().all(|row| row["lang"] == "rust")), (12, true));
+    assert_eq!(Vec::from_iter(run["derived"].as_object().unwrap().keys()), ["rust"]);
+
+    Run::of(&mut bench(&sandbox, "trap --lang rust")).exits(2).stderr_has("in that language");
+    let other = ARCHES.into_iter().find(|arch| arch.to_string() != host).unwrap();
+    Run::of(&mut bench(&sandbox, &format!("--arch {other}"))).exits(2).stderr_has("cannot run the");
+}
+
+#[test]
 fn one_core_skips_the_rows_that_need_two() {
     let sandbox = Sandbox::new();
     let cpu = document(&mut bench(&sandbox, "fault --quick"))["machine"]["pinned_cpu"].to_string();
