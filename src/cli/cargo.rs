@@ -104,7 +104,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     if arguments.get(1).is_none_or(|word| word != "audit") {
         return super::main(arguments);
     }
-    let args = Args::parse_from(&arguments[1..]);
+    let args: Args = super::parse(&arguments[1..]);
     console::choose_color(args.color);
     super::exit_code(run(&args))
 }

@@ -24,7 +24,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 
 use crate::error::{Error, Result};
 use crate::verdict::Verdict;
@@ -47,7 +47,7 @@ Exit codes:
 struct Cli {
     /// When to use colour; `auto` honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
-    color: clap::ColorChoice,
+    color: ColorChoice,
 
     #[command(subcommand)]
     command: Command,
@@ -123,9 +123,20 @@ fn hand_over(program: &OsStr, arguments: &[OsString]) -> Error {
 
 /// Runs the program with these arguments, of which the first is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = Cli::parse_from(arguments);
+    let cli: Cli = parse(&Vec::from_iter(arguments));
     console::choose_color(cli.color);
     exit_code(cli.command.run())
+}
+
+/// Exits for help and for bad usage. clap prints those, so it must know of `--color` beforehand.
+fn parse<T: Parser>(arguments: &[OsString]) -> T {
+    let words = Vec::from_iter(arguments.iter().map(|word| word.to_str().unwrap_or_default()));
+    let color = words.windows(2).find_map(|pair| {
+        let when = if pair[0] == "--color" { pair[1] } else { pair[1].strip_prefix("--color=")? };
+        ColorChoice::from_str(when, false).ok()
+    });
+    let matches = T::command().color(color.unwrap_or_default()).get_matches_from(arguments);
+    T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 fn exit_code(result: Result<Exit>) -> ExitCode {

@@ -12,7 +12,7 @@ pub(crate) struct LoadError {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Problem {
-    #[error("cannot read it: {0}")]
+    #[error("cannot read it: {}", crate::error::describe(.0))]
     Unreadable(#[from] io::Error),
     #[error("it is {0}, not a regular file; name an object file, a library or an executable")]
     NotAFile(&'static str),

@@ -59,3 +59,24 @@ fn a_full_disk_is_an_error() {
     let run = Run::of(sandbox.command(ASMGATE).arg("man").stdout(full));
     run.exits(2).stderr_has("cannot write the output");
 }
+
+#[test]
+fn help_and_usage_errors_follow_the_colour_flag_too() {
+    let sandbox = Sandbox::new();
+    sandbox.run("--color always verify --help").exits(0).stdout_has("\x1b[");
+    sandbox.run("verify --wrong --color=always").exits(2).stderr_has("\x1b[");
+    let mut command = sandbox.command(ASMGATE);
+    command.args(["--color", "never", "--help"]).env("CLICOLOR_FORCE", "1");
+    Run::of(&mut command).exits(0).stdout_lacks("\x1b[");
+}
+
+#[test]
+fn disasm_explains_a_function_given_in_place_of_a_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.o", "");
+    sandbox.run("disasm loop_pread").exits(2).stderr_has("`asmgate disasm --function loop_pread`");
+    sandbox.run("disasm a.o:ns::f").exits(2).stderr_has("`asmgate disasm a.o --function ns::f`");
+    let missing = sandbox.run("disasm absent").exits(2).stderr;
+    assert_eq!(missing, "error: absent: cannot read it: No such file or directory\n");
+    sandbox.run("disasm --function getpid_raw --source").exits(0).stderr_has("no source lines");
+}

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::image::{Image, Input};
 use crate::text::escape;
 use sides::Side;
+pub(super) use sides::split as split_side;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -45,7 +45,7 @@ impl Side {
 }
 
 /// At the first colon that has no other beside it.
-fn split(text: &str) -> Option<(&str, &str)> {
+pub(in crate::cli) fn split(text: &str) -> Option<(&str, &str)> {
     let is_lone =
         |&(at, _): &(usize, _)| !text[..at].ends_with(':') && !text[at + 1..].starts_with(':');
     text.match_indices(':').find(is_lone).map(|(at, _)| (&text[..at], &text[at + 1..]))

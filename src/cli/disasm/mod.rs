@@ -4,7 +4,7 @@ mod chosen;
 mod output;
 mod whole;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::options::{Format, Strictness, Targets};
 use super::{Exit, console, loops, selection};
@@ -80,7 +80,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     if args.targets.lang.is_some() {
         return Err(Error::new("`--lang` chooses among the built-in loops, and not in a file"));
     }
-    let input = Input::open(path)?;
+    let input = Input::open(path).map_err(|error| with_hint(error.into(), path))?;
     let images = super::diff::images_of(&input, args.targets.arch())?;
     if !args.function.is_empty() {
         chosen::in_file(args, &images)?;
@@ -93,6 +93,22 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     }
     let is_whole = images.iter().map(Image::skipped_members).all(<[_]>::is_empty);
     Ok(Exit::holds_if(is_whole || !args.strictness.strict))
+}
+
+/// `diff` takes a built-in loop's name or `FILE:FUNCTION` where this takes a file.
+fn with_hint(error: Error, path: &Path) -> Error {
+    let word = path.to_string_lossy();
+    let arguments = match super::diff::split_side(&word) {
+        _ if path.exists() => return error,
+        Some((file, function)) if Path::new(file).is_file() => {
+            format!("{file} --function {function}")
+        }
+        None if loops::select(Targets::default(), "all", &[word.to_string()]).is_ok() => {
+            format!("--function {word}")
+        }
+        _ => return error,
+    };
+    error.help(format!("did you mean `asmgate disasm {arguments}`?"))
 }
 
 fn builtin(args: &Args) -> Result<Exit> {
