@@ -151,6 +151,6 @@ impl<'data> Origin<'data> {
         part: &'static str,
     ) -> Result<Origin<'data>, Problem> {
         let data = file_part(self.data, offset, size, part)?;
-        Ok(Origin { label, path: self.path, data, offset: self.offset.saturating_add(offset) })
+        Ok(Origin { label, path: self.path, data })
     }
 }

@@ -71,7 +71,7 @@ impl Input {
 
     fn origin(&self) -> Origin<'_> {
         let (label, path) = (self.label.clone(), self.path.as_deref());
-        Origin { label, path, data: &self.bytes, offset: 0 }
+        Origin { label, path, data: &self.bytes }
     }
 }
 

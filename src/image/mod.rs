@@ -77,8 +77,6 @@ struct Origin<'data> {
     label: String,
     path: Option<&'data Path>,
     data: &'data [u8],
-    /// Where `data` starts in its file.
-    offset: u64,
 }
 
 /// One linked address space. It is `Sync`, and builds its larger tables only when they are asked for.

@@ -132,11 +132,6 @@ impl Image<'_> {
         self.sections.at(address).is_some_and(|section| section.content == Content::Stubs)
     }
 
-    /// Where the byte at `address` is in the file on disk.
-    pub fn file_offset(&self, address: u64) -> Option<u64> {
-        Some(self.origin.offset + self.offset_in_image(address)?)
-    }
-
     /// The bytes of `range` as the file has them, before any relocation.
     pub fn unrelocated_bytes(&self, range: Range<u64>) -> Option<&[u8]> {
         let size = range.end.checked_sub(range.start)? as usize;

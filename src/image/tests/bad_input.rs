@@ -76,7 +76,8 @@ fn question(image: &Image<'_>) {
     for address in symbols.chain(sections).chain([0, u64::MAX]) {
         image.symbol_containing(image.constant_at(address, 8).unwrap_or(address));
         image.names_at(image.pointer_at(address).unwrap_or(address));
-        image.file_offset(image.display_address(address));
+        image.display_address(address);
+        image.unrelocated_bytes(address..address.saturating_add(4));
         image.thread_local_of_slot(address);
         image.thread_local_at(address as i64);
     }

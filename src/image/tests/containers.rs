@@ -24,11 +24,8 @@ fn each_object_of_an_archive_is_an_image() {
         let image = &input.images().unwrap()[1];
         assert_has(&image.skipped_members()[0], "(names.o): it is LLVM bitcode");
         let caller = address(image, "caller");
-        let offset = image.file_offset(caller).unwrap() as usize;
-        assert_eq!(
-            shop.read(&format!("{format}.a"))[offset..][..4],
-            image.code_at(caller).unwrap()[..4]
-        );
+        let in_archive = image.unrelocated_bytes(caller..caller + 4).unwrap();
+        assert_eq!(in_archive, &image.code_at(caller).unwrap()[..4]);
     }
     shop.run("llvm-ar-19 rc bitcode.a names.o");
     assert_has(&shop.refusal("bitcode.a"), "bitcode.a(names.o): it is LLVM bitcode");

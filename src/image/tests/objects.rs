@@ -161,7 +161,6 @@ fn operands_are_symbolic_and_the_original_bytes_remain() {
     assert_eq!(operand(f + 5..f + 12), Some(("far".into(), 0, Route::Got)));
     assert_eq!(operand(f + 12..f + 22), Some((".data".into(), 8, Route::Direct)));
     assert_eq!(image.unrelocated_bytes(f..f + 5), Some(&[0xe8, 0, 0, 0, 0][..]));
-    assert_eq!(shop.read("out")[image.file_offset(f).unwrap() as usize], 0xe8);
     assert_eq!((image.display_address(f), image.display_address(f + 22)), (1, 23));
     assert_eq!(image.code_at(f + 22), None);
 }
