@@ -3,6 +3,7 @@
 mod suite {
     mod support;
 
+    mod audit;
     #[cfg(timed_loops)]
     mod bench;
     mod contracts;

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::harness::Harness;
 use super::markers::Marker;
 use super::{Survey, stripped};
-use crate::image::{Function, demangle};
+use crate::image::{Function, Image, cold_part_owner, demangle};
 
 /// The language's own libraries read clocks for timeouts and for timing tests.
 const RUNTIME: &[&str] = &["std::", "core::", "alloc::", "test::", "__gnu_cxx::", "__"];
@@ -20,13 +20,8 @@ impl Survey<'_> {
             (Harness::Criterion, "9criterion7bencher", "must call Bencher::iter"),
             (Harness::Divan, "5divan", "DIVAN_SAMPLE_COUNT"),
         ];
-        let has_text = |text: &str| {
-            let mut sections = self.image.data_sections();
-            sections.any(|(.., bytes)| memmem::find(bytes, text.as_bytes()).is_some())
-        };
-        let is_linked = |&(_, symbol, text): &(Harness, &str, &str)| {
-            !self.image.symbols_mentioning(symbol).is_empty() || has_text(text)
-        };
+        let is_linked =
+            |&(_, symbol, text): &(Harness, &str, &str)| mentions(self.image, symbol, text);
         signs.into_iter().filter(is_linked).map(|(harness, ..)| harness).collect()
     }
 
@@ -69,7 +64,7 @@ impl Survey<'_> {
     }
 
     fn owner(&self, function: Function) -> Option<Function> {
-        match function.names.first().and_then(|name| crate::image::cold_part_owner(name)) {
+        match function.names.first().and_then(|name| cold_part_owner(name)) {
             Some(owner) => {
                 let mut found = self.image.symbols_mentioning(owner).into_iter();
                 self.image.function_containing(found.find(|(name, _)| name == owner)?.1)
@@ -77,6 +72,12 @@ impl Survey<'_> {
             None => Some(function),
         }
     }
+}
+
+/// Whether a symbol holds `symbol`, or the data holds `text`.
+pub(super) fn mentions(image: &Image<'_>, symbol: &str, text: &str) -> bool {
+    let has_text = |(.., bytes): (&str, u64, &[u8])| memmem::find(bytes, text.as_bytes()).is_some();
+    !image.symbols_mentioning(symbol).is_empty() || image.data_sections().any(has_text)
 }
 
 fn is_criterion_timer(name: &str) -> bool {

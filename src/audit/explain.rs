@@ -1,10 +1,10 @@
 //! Words for a loop that works, and for one that may or may not.
 
-use super::instruction::{CallKind, callee_of, kind_of_call, name_of_call};
+use super::instruction::{CallKind, callee_of};
 use super::markers::Marker;
 use super::trip::{Doubt, Trip};
 use crate::cfg::{Node, NodeId, Step};
-use crate::image::Function;
+use crate::image::{Function, demangle};
 use crate::ir::Effect;
 use crate::text::count;
 use crate::verdict::{Check, Verdict};
@@ -48,7 +48,8 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
     let nodes = || trip.timed().map(|id| trip.node(id));
     let with = |test: fn(&Effect) -> bool| nodes().filter(|n| n.effects().iter().any(test)).count();
     let instructions = nodes().filter(is_counted).count();
-    let calls: Vec<&Node> = nodes().filter(|node| is_call(trip, node)).collect();
+    let calls: Vec<&Node> =
+        trip.timed().filter(|&id| is_call(trip, id)).map(|id| trip.node(id)).collect();
     let message = format!(
         "{}, {}{}, {} and {} a trip{}",
         count(instructions, "instruction"),
@@ -67,14 +68,15 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
     Judged { check: check.path(trip.addresses()), warning, callees }
 }
 
-fn is_call(trip: Trip<'_>, node: &Node) -> bool {
-    let is_work = |callee| kind_of_call(trip.program, callee) != CallKind::Residue;
-    matches!(node.step, Step::Trap) || callee_of(node).is_some_and(is_work)
+fn is_call(trip: Trip<'_>, id: NodeId) -> bool {
+    matches!(trip.node(id).step, Step::Trap)
+        || trip.timeline.calls[id].is_some_and(|kind| kind != CallKind::Residue)
 }
 
 fn name_callees(calls: &[&Node]) -> String {
     let mut names: Vec<String> = Vec::new();
-    for name in calls.iter().filter_map(|node| name_of_call(node)).map(|name| short(&name)) {
+    let symbols = calls.iter().filter_map(|node| callee_of(node)?.names.first());
+    for name in symbols.map(|symbol| short(&demangle(symbol))) {
         if !names.contains(&name) {
             names.push(name);
         }
@@ -87,6 +89,16 @@ fn name_callees(calls: &[&Node]) -> String {
 
 /// The last two parts of a path, with no type arguments or parameters.
 fn short(name: &str) -> String {
+    // In `<Type as Trait>::method`, the type says the most.
+    let qualified = name.strip_prefix('<').map(|rest| {
+        match (rest.split_once(" as "), rest.rsplit_once(">::")) {
+            (Some((owner, _)), Some((_, method))) | (None, Some((owner, method))) => {
+                format!("{owner}::{method}")
+            }
+            _ => name.to_owned(),
+        }
+    });
+    let name = qualified.as_deref().unwrap_or(name);
     let mut depth = 0_usize;
     let outer = name.chars().filter(|&character| {
         depth += usize::from(matches!(character, '<' | '(' | '['));
@@ -105,8 +117,8 @@ fn short(name: &str) -> String {
 /// A warning if the only calls of a trip are the timer's.
 fn clock_warning(trip: Trip<'_>) -> Option<&'static str> {
     let marker = |id: NodeId| trip.timeline.markers[id];
-    let has_other_work = trip.has_inner_loop()
-        || trip.timed().any(|id| marker(id).is_none() && is_call(trip, trip.node(id)));
+    let has_other_work =
+        trip.has_inner_loop() || trip.timed().any(|id| marker(id).is_none() && is_call(trip, id));
     let uses = |kind| trip.scope.iter().any(|&id| marker(id) == Some(kind));
     match () {
         _ if has_other_work => None,
@@ -178,7 +190,8 @@ mod tests {
             ("operator new(unsigned long)", "operator new"),
             ("void std::sort<int*>(int*, int*) [clone .isra.0]", "std::sort"),
             ("std::map<a::b, int>::find(int const&) const", "map::find"),
-            ("<alloc::vec::Vec<T> as core::clone::Clone>::clone", "clone"),
+            ("<alloc::vec::Vec<T> as core::clone::Clone>::clone", "Vec::clone"),
+            ("<std::time::Instant>::now", "Instant::now"),
         ] {
             assert_eq!(short(name), expected);
         }

@@ -1,18 +1,19 @@
 //! Says what became of a hollow loop's work, as far as the code around the loop tells.
 
+use super::account::Account;
 use super::explain::{self, Judged, KEY};
 use super::harness::Harness;
-use super::instruction::{CallKind, Class, callee_of, class_of_effect, kind_of_call};
+use super::instruction::{CallKind, Class, class_of_effect};
 use super::judge::Judge;
 use super::region::Region;
-use super::trip::{Account, Doubt, Trip};
+use super::trip::{Doubt, Trip};
 use super::uses::OpId;
 use crate::cfg::NodeId;
 use crate::ir::Effect;
 use crate::verdict::{Check, Verdict};
 
 /// More code than this around a loop is not searched for its work.
-const LARGEST_REGION: usize = 2000;
+const LARGEST_SEARCH: usize = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
@@ -23,7 +24,10 @@ pub(super) enum Cause {
 
 /// `whole` is all that is timed, and `trip` the idle loop in it.
 pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> Judged {
-    let around = Account::new(if whole.scope.len() > LARGEST_REGION { trip } else { whole });
+    let everything: Vec<NodeId> = whole.timeline.analysis.graph.ids().collect();
+    let scope =
+        [&everything[..], whole.scope].into_iter().find(|nodes| nodes.len() <= LARGEST_SEARCH);
+    let around = Account::new(Trip { scope: scope.unwrap_or(trip.scope), ..whole });
     let inside = Account::new(trip);
     let (hoisted, constants) = (hoisted(whole, &around, trip.scope), constants(trip, &around));
     let is_handed_on = |&id: &OpId| inside.uses.ops[id].is_store() && !inside.steers[id];
@@ -31,7 +35,7 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
         inside.timed().filter(is_handed_on).map(|id| inside.uses.ops[id].node).collect();
     // Google Benchmark counts down, so a counter that climbs is the user's, and in a register the
     // barrier takes it without a trace.
-    let climbing = inside.counters().find(|&id| inside.step(id).is_none_or(|step| step > 0));
+    let climbing = inside.counters().find(|&id| inside.climbs(id));
     if let Some(counter) = climbing.filter(|_| judge.harness == Harness::GoogleBenchmark)
         && [&hoisted, &constants, &stores].iter().all(|nodes| nodes.is_empty())
     {
@@ -41,7 +45,7 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
         _ if !hoisted.is_empty() => (Cause::Hoisted, "the work was hoisted out of the timed loop"),
         _ if !constants.is_empty() => (
             Cause::Folded,
-            "the work was folded to a constant or deleted: a trip only counts and hands on a constant",
+            "the work was folded or deleted: a trip only counts and hands on a constant",
         ),
         _ if !stores.is_empty() => (
             Cause::Folded,
@@ -63,7 +67,7 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
 
 pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &Region) -> Judged {
     let graph = &whole.timeline.analysis.graph;
-    let is_small = whole.scope.len() <= LARGEST_REGION && !whole.habits.has_batches;
+    let is_small = whole.scope.len() <= LARGEST_SEARCH && whole.habits.batches.is_none();
     let once = if is_small { hoisted(whole, &Account::new(whole), &[]) } else { Vec::new() };
     let message = match once.is_empty() {
         true => "the timed loop was deleted: no work is done while the timer runs",
@@ -77,12 +81,11 @@ pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &Region) 
         .note(whole.node(region.start).address(), "the timer starts")
         .notes(once.iter().map(|&id| whole.node(id).address()), "runs once")
         .notes(stops.map(|&id| whole.node(id).address()), "the timer stops");
-    Judged::new(check.path(whole.addresses()))
+    Judged::new(check.path([vec![whole.node(region.start).address()], whole.addresses()].concat()))
 }
 
 fn verdict(judge: &Judge<'_>, cause: Cause, message: &str) -> Check {
-    let is_rust = !judge.program.image.symbols_mentioning("rust_eh_personality").is_empty();
-    Check::new(KEY, Verdict::Fail, message).help(judge.harness.fix(cause, is_rust))
+    Check::new(KEY, Verdict::Fail, message).help(judge.harness.fix(cause, judge.survey.is_rust))
 }
 
 /// The timed nodes outside `idle_loop` that compute or call something for the benchmark.
@@ -92,13 +95,12 @@ fn hoisted(whole: Trip<'_>, account: &Account<'_>, idle_loop: &[NodeId]) -> Vec<
         let node = whole.node(op.node);
         let is_fence = node.instruction.mnemonic.starts_with("lock");
         let is_harness = account.is_time[id] || account.steers[id] || is_fence;
-        let works = match (op.effect, callee_of(node)) {
-            (Some(effect), _) => class_of_effect(effect) == Class::Work,
-            (None, Some(callee)) => kind_of_call(whole.program, callee) == CallKind::Work,
-            (None, None) => false,
+        let works = match op.effect {
+            Some(effect) => class_of_effect(effect) == Class::Work,
+            None => whole.timeline.calls[op.node] == Some(CallKind::Work),
         };
         let may_be_batching =
-            whole.habits.has_batches && (op.effect.is_none() || !account.reaches_store(id));
+            whole.habits.batches.is_some() && (op.effect.is_none() || !account.reaches_store(id));
         works && !is_harness && !may_be_batching && idle_loop.binary_search(&op.node).is_err()
     };
     let mut nodes: Vec<NodeId> =
@@ -112,36 +114,38 @@ fn constants(trip: Trip<'_>, account: &Account<'_>) -> Vec<NodeId> {
     let (uses, values) = (&account.uses, &trip.timeline.analysis.values);
     let is_stored_in_loop =
         |id: OpId| uses.ops[id].is_store() && trip.scope.contains(&uses.ops[id].node);
-    let is_constant = |&id: &OpId| {
-        let op = &uses.ops[id];
-        let trace = &values.traces[op.node];
-        let value = match op.effect {
-            Some(&Effect::Store { value, .. }) if is_stored_in_loop(id) => {
+    let is_after_loop = |id: OpId| {
+        trip.scope.first() < Some(&uses.ops[id].node) && !trip.scope.contains(&uses.ops[id].node)
+    };
+    // A later call may seem to take any register as an argument.
+    let is_unread = |id: OpId| {
+        let is_later_call = |user: OpId| uses.ops[user].effect.is_none() && is_after_loop(user);
+        !is_after_loop(id) && uses.users[id].iter().all(|user| is_later_call(user.0))
+    };
+    let is_wanted = |id: OpId| {
+        uses.users[id].iter().any(|user| is_stored_in_loop(user.0))
+            || (trip.habits.batches.is_none() && is_unread(id))
+    };
+    let value = |id: OpId| {
+        let (op, trace) = (&uses.ops[id], &values.traces[uses.ops[id].node]);
+        match *op.effect? {
+            Effect::Store { value, .. } if is_stored_in_loop(id) => {
                 Some(trace.operand(&values.terms, op.index, value))
             }
-            Some(Effect::Assign { to, .. } | Effect::Load { to, .. })
-                if !to.place.reg.is_temp() =>
-            {
-                let is_unread = uses.users[id].is_empty() && trip.scope.last() >= Some(&op.node);
-                let is_stored = uses.users[id].iter().any(|user| is_stored_in_loop(user.0));
-                // A barrier's constant may share its register with a later argument.
-                trace
-                    .written(op.index)
-                    .filter(|_| is_stored || (is_unread && !trip.habits.has_batches))
+            Effect::Assign { to, .. } | Effect::Load { to, .. } => {
+                let is_named = !to.place.reg.is_temp()
+                    && to.place.reg.as_vector().is_none_or(|(_, word)| word == 0);
+                trace.written(op.index).filter(|_| is_named && is_wanted(id))
             }
             _ => None,
-        };
-        let is_high_half = op
-            .effect
-            .and_then(Effect::output)
-            .and_then(|reg| reg.as_vector())
-            .is_some_and(|(_, word)| word > 0);
-        value.is_some_and(|value| values.terms.as_constant(value).is_some())
-            && !account.steers[id]
-            && !is_high_half
+        }
+    };
+    let is_constant = |&id: &OpId| {
+        !account.steers[id]
+            && value(id).is_some_and(|value| values.terms.as_constant(value).is_some())
     };
     let mut nodes: Vec<NodeId> =
-        account.timed().filter(is_constant).map(|id| uses.ops[id].node).collect();
+        uses.ids().filter(is_constant).map(|id| uses.ops[id].node).collect();
     nodes.dedup();
     nodes
 }

@@ -1,8 +1,6 @@
 //! What one instruction or callee amounts to, whatever is around it.
 
-use super::markers::reads_counter;
 use crate::cfg::{Callee, Node, Step};
-use crate::image::demangle;
 use crate::ir::{BinaryOp, Effect, Expr, FlagSource, Flow, Instruction, Operand};
 use crate::program::Program;
 
@@ -29,7 +27,7 @@ const HINTS: &[&str] = &["endbr64", "bti", "hint", "paciasp", "autiasp", "vzerou
 pub(super) fn class_of(instruction: &Instruction) -> Class {
     let name = &*instruction.mnemonic;
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    if instruction.is_padding || HINTS.contains(&name) {
+    if instruction.is_padding || HINTS.contains(&name) || moves_x87(instruction) {
         return Class::Move;
     }
     // With no effect on registers or memory, it is a fence, a pause or a prefetch.
@@ -44,6 +42,11 @@ pub(super) fn class_of(instruction: &Instruction) -> Class {
     };
     let rearranges = !begins(MOVES) && instruction.effects.iter().any(copies_a_register);
     if rearranges { Class::Work } else { class }
+}
+
+/// These lift to opaque effects, though they only move a `long double`.
+pub(super) fn moves_x87(instruction: &Instruction) -> bool {
+    matches!(&*instruction.mnemonic, "fld" | "fld1" | "fldz" | "fst" | "fstp" | "fxch")
 }
 
 pub(super) fn class_of_effect(effect: &Effect) -> Class {
@@ -82,14 +85,17 @@ pub(super) fn callee_of(node: &Node) -> Option<&Callee> {
     }
 }
 
-pub(super) fn kind_of_call(program: &Program<'_>, callee: &Callee) -> CallKind {
+/// In stripped Rust code, a bare return is what is left of an allocation.
+pub(super) fn kind_of_call(program: &Program<'_>, callee: &Callee, is_rust: bool) -> CallKind {
     let Some(start) = callee.address else { return CallKind::Work };
     let (end, size) = follow_idle_code(program, start);
     let names = [&callee.names[..], &program.image.names_at(end)].concat();
-    let is_release = |name: &String| name == "free" || name.ends_with("__rust_dealloc");
+    let is_release = |name: &String| {
+        name == "free" || name.ends_with("__rust_dealloc") || name.contains("drop_in_place")
+    };
     match size {
         _ if names.iter().any(|name| name.contains("no_alloc_shim")) => CallKind::Residue,
-        Some(0) if names.is_empty() => CallKind::Residue,
+        Some(0) if is_rust && names.is_empty() => CallKind::Residue,
         Some(_) => CallKind::Idle,
         None if names.iter().any(is_release) => CallKind::Release,
         None => CallKind::Work,
@@ -128,12 +134,4 @@ fn is_idle(instruction: &Instruction) -> bool {
         |effect: &Effect| matches!(effect, Effect::Assign { .. } | Effect::SetFlags { .. });
     matches!(&*instruction.mnemonic, "push" | "pop")
         || (class_of(instruction) == Class::Move && instruction.effects.iter().all(is_copy))
-}
-
-/// What to call the callee of `node`, or the counter that it reads.
-pub(super) fn name_of_call(node: &Node) -> Option<String> {
-    if reads_counter(&node.instruction) {
-        return None;
-    }
-    callee_of(node)?.names.first().map(|symbol| demangle(symbol))
 }

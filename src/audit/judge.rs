@@ -1,15 +1,16 @@
 //! From a function to a verdict on each loop that it times.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashSet;
 
 use super::explain::{self, Judged};
 use super::harness::Harness;
-use super::instruction::{CallKind, kind_of_call};
 use super::markers::Marker;
 use super::region::{Region, Timeline};
-use super::trip::{Activity, Doubt, Habits, Trip};
+use super::trip::{Activity, Batches, Doubt, Habits, Trip};
 use super::{Survey, hollow};
-use crate::cfg::{NodeId, Step};
+use crate::cfg::{NodeId, ROOT_CONTEXT, Step};
 use crate::image::{Function, demangle};
 use crate::model::Focus;
 use crate::program::{Program, Splicing};
@@ -41,8 +42,13 @@ impl<'a> Judge<'a> {
             else {
                 break;
             };
-            let timeline = Timeline::new(&analysis, &self.survey.markers);
-            let regions = timeline.regions(self.harness);
+            let timeline = Timeline::new(&analysis, self.survey, self.program);
+            let mut regions = timeline.regions(self.harness);
+            for region in &mut regions {
+                if self.habits(&timeline, region).batches.is_some() {
+                    self.drop_callees_loops(&timeline, region, &required);
+                }
+            }
             judged = Some(self.judge_all(&timeline, &regions));
             let known = required.len();
             required.extend(self.callees_to_open(&timeline, &regions));
@@ -59,29 +65,40 @@ impl<'a> Judge<'a> {
         Vec::from_iter(is_benchmark.then(|| explain::not_found(self.function, why)))
     }
 
-    fn is_named(&self, part: &str) -> bool {
-        self.function.names.iter().any(|name| demangle(name).contains(part))
-    }
-
     fn habits(&self, timeline: &Timeline<'_>, region: &Region) -> Habits {
         let analysis = timeline.analysis;
-        let is_repeated = analysis.loops.innermost[region.start].is_some();
         let state = || {
             let start =
                 timeline.marked(Marker::Start).into_iter().rfind(|&id| id <= region.start)?;
             let passed = analysis.values.traces[start].call.as_ref().map(|call| call.arguments[0]);
             passed.or(Some(analysis.values.terms.entry(self.program.abi.arguments[0])))
         };
-        match self.harness {
-            Harness::GoogleBenchmark => Habits { state: state(), has_batches: false },
-            Harness::Criterion => {
-                let is_unnamed = self.function.names.is_empty();
-                let has_batches = self.is_named("iter_batched") || (is_unnamed && is_repeated);
-                Habits { state: None, has_batches }
-            }
-            Harness::Divan => Habits { state: None, has_batches: true },
-            Harness::HandWritten => Habits::default(),
-        }
+        let is_batched = || match self.function.names.first() {
+            Some(symbol) => demangle(symbol).contains("iter_batched"),
+            None => analysis.loops.innermost[region.start].is_some(),
+        };
+        let (state, batches) = match self.harness {
+            Harness::GoogleBenchmark => (state(), None),
+            Harness::Criterion => (None, is_batched().then_some(Batches::Collected)),
+            Harness::Divan => (None, Some(Batches::Deferred)),
+            Harness::HandWritten => (None, None),
+        };
+        Habits { state, batches }
+    }
+
+    /// A loop in a small callee that came along with those opened is part of the work, and is not
+    /// the timed loop.
+    fn drop_callees_loops(
+        &self,
+        timeline: &Timeline<'_>,
+        region: &mut Region,
+        opened: &FxHashSet<u64>,
+    ) {
+        region.loops.retain(|nodes| {
+            let header = &timeline.analysis.graph.nodes[nodes[0]];
+            let home = self.program.image.function_range(header.address());
+            header.context == ROOT_CONTEXT || home.is_some_and(|home| opened.contains(&home.start))
+        });
     }
 
     /// The callees that may hold a marker or a loop that the function itself lacks.
@@ -108,7 +125,7 @@ impl<'a> Judge<'a> {
             }
             Harness::Criterion | Harness::HandWritten => {
                 for region in regions.iter().filter(|region| region.loops.is_empty()) {
-                    let has_batches = self.habits(timeline, region).has_batches;
+                    let has_batches = self.habits(timeline, region).batches.is_some();
                     let called = region.outside_loops().filter_map(local);
                     callees.extend(called.filter(|callee| !has_batches || is_iterator(callee)));
                 }
@@ -128,7 +145,7 @@ impl<'a> Judge<'a> {
         let mut judged: Vec<Judged> = chosen.filter_map(|r| self.judge(timeline, r)).collect();
         // Versions of one loop, for a length of zero say, need not all work. Neither need all the
         // code that surrounds a deleted batch be idle.
-        judged.sort_by_key(|one| one.check.verdict);
+        judged.sort_by_key(|one| (one.check.verdict, Reverse(one.check.path.len())));
         let is_deleted_batch = self.harness == Harness::Criterion && !has_loops;
         let best = if is_deleted_batch { judged.pop() } else { judged.into_iter().next() };
         best.map_or_else(|| self.not_found("no timed loop was found in it"), |best| vec![best])
@@ -138,29 +155,19 @@ impl<'a> Judge<'a> {
         let mut polling = if regions.is_empty() { timeline.until_deadline() } else { Vec::new() };
         // A loop that calls anything else until a deadline is waiting, not measuring.
         polling
-            .retain(|region| self.calls(timeline, region.nodes.iter().copied()).next().is_none());
+            .retain(|region| timeline.working_calls(region.nodes.iter().copied()).next().is_none());
         let mut seen: FxHashSet<&[NodeId]> = FxHashSet::default();
         let mut judged = Vec::new();
         for region in regions.iter().chain(&polling) {
-            if region.loops.last().is_none_or(|nodes| seen.insert(nodes)) {
+            let is_new = match region.loops.last() {
+                Some(nodes) => seen.insert(nodes),
+                None => !regions.iter().any(|other| timeline.is_shortcut(region, other)),
+            };
+            if is_new {
                 judged.extend(self.judge(timeline, region));
             }
         }
         judged
-    }
-
-    /// The calls among `nodes` that do something.
-    fn calls(
-        &self,
-        timeline: &Timeline<'_>,
-        nodes: impl Iterator<Item = NodeId>,
-    ) -> impl Iterator<Item = NodeId> {
-        nodes.filter(|&id| match &timeline.analysis.graph.nodes[id].step {
-            Step::Call(callee) if timeline.markers[id].is_none() => {
-                kind_of_call(self.program, callee) != CallKind::Residue
-            }
-            _ => false,
-        })
     }
 
     fn judge(&self, timeline: &Timeline<'_>, region: &Region) -> Option<Judged> {
@@ -198,7 +205,7 @@ impl<'a> Judge<'a> {
         let found = timed.iter().map(|&nodes| (activity(nodes), nodes)).max();
         let elsewhere = || {
             let work = others.iter().map(|nodes| activity(nodes).node());
-            let mut calls = self.calls(whole.timeline, region.outside_loops());
+            let mut calls = whole.timeline.working_calls(region.outside_loops());
             work.flatten().next().or_else(|| calls.next())
         };
         let Some((activity, nodes)) = found else {
@@ -227,10 +234,15 @@ impl<'a> Judge<'a> {
     ) -> (Vec<&'r [NodeId]>, Vec<&'r [NodeId]>) {
         let graph = &whole.timeline.analysis.graph;
         let loops = || region.loops.iter().map(Vec::as_slice);
-        if whole.habits.has_batches && self.harness == Harness::Criterion {
-            return (loops().collect(), Vec::new());
+        let mut counted: Vec<&[NodeId]> =
+            loops().filter(|nodes| is_counted(whole, nodes)).collect();
+        // After a batch comes a loop that drops whatever inputs are left.
+        let only_drops = |scope: &&[NodeId]| {
+            matches!(Trip { scope, ..whole }.activity(), Activity::Unclear(Doubt::Release, _))
+        };
+        if whole.habits.batches.is_some() && !counted.iter().all(only_drops) {
+            counted.retain(|nodes| !only_drops(nodes));
         }
-        let counted: Vec<&[NodeId]> = loops().filter(|nodes| is_counted(whole, nodes)).collect();
         let is_last = |nodes: &&[NodeId]| {
             let is_inside = |_, to| region.nodes.binary_search(&to).is_ok();
             let reached = graph.reached_from([nodes[0]], is_inside);
@@ -245,7 +257,7 @@ impl<'a> Judge<'a> {
         let loops = &timeline.analysis.loops;
         let around = loops.innermost[region.start].map(|index| &loops.all[index].nodes[..]);
         let is_by_clock = timeline.markers[region.start] == Some(Marker::Clock);
-        let first_call = self.calls(timeline, region.outside_loops()).next();
+        let first_call = timeline.working_calls(region.outside_loops()).next();
         if self.harness == Harness::GoogleBenchmark && !is_by_clock {
             // A compiler can turn the whole loop into one `memset`.
             let fills = |&id: &NodeId| {
@@ -261,7 +273,7 @@ impl<'a> Judge<'a> {
         }
         // With the clock read on every trip, the loop is around the region.
         let with_start = [&[region.start], &region.nodes[..]].concat();
-        let is_timed = if whole.habits.has_batches {
+        let is_timed = if whole.habits.batches.is_some() {
             timeline.always_run(region)
         } else {
             region.is_timed.clone()
@@ -273,7 +285,7 @@ impl<'a> Judge<'a> {
             }
             Activity::Nothing => hollow::without_loop(self, whole, region),
             Activity::Work(node)
-                if around.is_some() && (first_call.is_some() || !whole.habits.has_batches) =>
+                if around.is_some() && (first_call.is_some() || whole.habits.batches.is_none()) =>
             {
                 explain::real(trip, node)
             }

@@ -141,7 +141,7 @@ fn reads_once(image: &Image<'_>, range: &Range<u64>, references: usize) -> bool 
     reads == 1
 }
 
-pub(super) fn reads_counter(instruction: &Instruction) -> bool {
+fn reads_counter(instruction: &Instruction) -> bool {
     match &*instruction.mnemonic {
         "rdtsc" | "rdtscp" => true,
         "mrs" => ["cntvct", "cntpct", "pmccntr"].iter().any(|r| instruction.operands.contains(r)),

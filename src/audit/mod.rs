@@ -4,10 +4,11 @@
 //! | --- | --- |
 //! | Pick the few functions that use a timer | `references`, `markers`, `stripped`, `candidates` |
 //! | Find what each times, and in which loop | `region`, `judge` |
-//! | Account for every instruction of a trip | `instruction`, `uses`, `trip`, `account` |
+//! | Account for every instruction of a trip | `instruction`, `uses`, `account`, `rules`, `trip` |
 //! | Put it in words, under the user's name for it | `explain`, `hollow`, `naming`, `report` |
 //! | Pin what real loops call | `contracts` |
 
+mod account;
 mod candidates;
 mod contracts;
 mod explain;
@@ -20,6 +21,7 @@ mod naming;
 mod references;
 mod region;
 mod report;
+mod rules;
 mod stripped;
 mod trip;
 mod uses;
@@ -80,13 +82,15 @@ struct Survey<'a> {
     references: References,
     markers: Markers,
     calls: CallCache,
+    is_rust: bool,
 }
 
 impl<'a> Survey<'a> {
     fn of(image: &'a Image<'a>) -> Survey<'a> {
         let references = References::of(image);
         let markers = Markers::of(image, &references);
-        Survey { image, references, markers, calls: CallCache::default() }
+        let is_rust = candidates::mentions(image, "rust_eh_personality", "RUST_BACKTRACE");
+        Survey { image, references, markers, calls: CallCache::default(), is_rust }
     }
 
     fn audit(&self, harnesses: &[Harness], options: Options) -> Vec<Audited> {
@@ -118,8 +122,13 @@ fn results(judge: &Judge<'_>, sources: Option<&SourceMap<'_>>, options: Options)
     let symbol = function.names.first().unwrap_or(&unnamed);
     let namer = Namer { survey, program, sources };
     let mut results = Vec::new();
-    for judged in judge.run() {
-        let names = namer.names(harness, function, &judged.check.path);
+    let all = judge.run();
+    let is_numbered = all.len() > 1;
+    for (index, judged) in all.into_iter().enumerate() {
+        let mut names = namer.names(harness, function, &judged.check.path);
+        if is_numbered {
+            names.iter_mut().for_each(|name| name.text += &format!("#{}", index + 1));
+        }
         let callees = if options.pins_calls { &judged.callees[..] } else { &[] };
         let pins = contracts::provable(program, function, callees);
         let proof = Proof { checks: vec![judged.check], assumptions: Vec::new() };

@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Survey;
 use super::harness::Harness;
-use super::markers::{Marker, Markers};
-use crate::cfg::{Graph, NodeId, Step};
-use crate::program::Analysis;
+use super::instruction::{CallKind, callee_of, kind_of_call};
+use super::markers::Marker;
+use crate::cfg::{Callee, Graph, NodeId, Step};
+use crate::program::{Analysis, Program};
 use crate::values::Value;
 
 /// What one start of a timer measures.
@@ -24,13 +26,15 @@ pub(super) struct Region {
 pub(super) struct Timeline<'a> {
     pub analysis: &'a Analysis,
     pub markers: Vec<Option<Marker>>,
+    /// For each node that makes a call, what the callee amounts to.
+    pub calls: Vec<Option<CallKind>>,
     /// For each node, whether it is part of a marker whose code was spliced in.
     pub is_in_marker: Vec<bool>,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(analysis: &'a Analysis, known: &Markers) -> Timeline<'a> {
-        let graph = &analysis.graph;
+    pub fn new(analysis: &'a Analysis, survey: &Survey<'_>, program: &Program<'_>) -> Timeline<'a> {
+        let (graph, known) = (&analysis.graph, &survey.markers);
         let mut markers: Vec<_> = graph.nodes.iter().map(|node| known.of_node(node)).collect();
         let mut is_in_marker = vec![false; markers.len()];
         for (id, node) in graph.nodes.iter().enumerate() {
@@ -42,7 +46,14 @@ impl<'a> Timeline<'a> {
                 }
             }
         }
-        Timeline { analysis, markers, is_in_marker }
+        let mut kinds = FxHashMap::default();
+        let mut kind = |callee: &Callee| {
+            *kinds
+                .entry(callee.address)
+                .or_insert_with(|| kind_of_call(program, callee, survey.is_rust))
+        };
+        let calls = graph.nodes.iter().map(|node| callee_of(node).map(&mut kind)).collect();
+        Timeline { analysis, markers, calls, is_in_marker }
     }
 
     fn graph(&self) -> &'a Graph {
@@ -51,6 +62,18 @@ impl<'a> Timeline<'a> {
 
     pub fn marked(&self, marker: Marker) -> Vec<NodeId> {
         self.graph().ids().filter(|&id| self.markers[id] == Some(marker)).collect()
+    }
+
+    /// Those of `nodes` that call something other than a marker, and are not followed into it.
+    pub fn working_calls(
+        &self,
+        nodes: impl Iterator<Item = NodeId>,
+    ) -> impl Iterator<Item = NodeId> {
+        nodes.filter(|&id| {
+            matches!(self.graph().nodes[id].step, Step::Call(_))
+                && self.markers[id].is_none()
+                && self.calls[id] != Some(CallKind::Residue)
+        })
     }
 
     /// The regions that `harness` times in this function.
@@ -132,7 +155,10 @@ impl<'a> Timeline<'a> {
             let next = next_reads(read);
             let Some(region) = self.region(read, reads, &next) else { continue };
             // With laps, one read stops a measurement and starts the next.
-            let is_lap = || !region.loops.is_empty() && !self.has_calls_outside_loops(&region);
+            let is_lap = || {
+                !region.loops.is_empty()
+                    && self.working_calls(region.outside_loops()).next().is_none()
+            };
             if !stops.contains(&read) || is_lap() {
                 stops.extend(next);
                 regions.push(region);
@@ -156,8 +182,10 @@ impl<'a> Timeline<'a> {
         is_always
     }
 
-    fn has_calls_outside_loops(&self, region: &Region) -> bool {
-        region.outside_loops().any(|id| matches!(self.graph().nodes[id].step, Step::Call(_)))
+    /// Whether `region` is a copy of `other` for a count of zero, which runs in its place.
+    pub fn is_shortcut(&self, region: &Region, other: &Region) -> bool {
+        let (first, second) = (region.start.min(other.start), region.start.max(other.start));
+        !other.loops.is_empty() && !self.graph().reached_from([first], |from, to| from < to)[second]
     }
 
     /// A loop that reads a clock once a trip, with no read after it, runs until a deadline.

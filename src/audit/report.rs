@@ -70,21 +70,37 @@ impl Audited {
         }
     }
 
-    /// The outcome under the benchmark's name, and pointing at its source.
-    fn presented(&self, is_annotation: bool) -> Outcome {
+    /// The outcome under the benchmark's name.
+    fn presented(&self) -> Outcome {
         let mut outcome = self.outcome.clone();
         (outcome.function, outcome.merged_with) = (self.benchmark.clone(), Vec::new());
-        match &self.source {
-            Some(Source { file, line }) if is_annotation => {
-                let place = Place { file: file.clone(), line: *line as usize };
-                outcome.checks.iter_mut().for_each(|finding| finding.place = Some(place.clone()));
-            }
-            Some(Source { file, line }) if outcome.verdict != Verdict::Pass => {
-                outcome.file = format!("{}:{line}, in {}", nearby(file), outcome.file);
-            }
-            _ => {}
-        }
         outcome
+    }
+
+    fn annotated(&self) -> Outcome {
+        let mut outcome = self.presented();
+        let place =
+            self.source.clone().map(|Source { file, line }| Place { file, line: line as usize });
+        outcome.checks.iter_mut().for_each(|finding| finding.place.clone_from(&place));
+        outcome
+    }
+
+    /// Painted text: a line for a pass, and otherwise a compiler's error.
+    fn render(&self, is_among_files: bool) -> String {
+        let mut outcome = self.presented();
+        let line = self.source.as_ref().map(|at| format!("{}:{}", nearby(&at.file), at.line));
+        let is_brief =
+            outcome.checks.iter().all(|f| f.verdict == Verdict::Pass && f.excerpt.is_none());
+        let file = (is_among_files || !is_brief).then(|| outcome.file.clone());
+        outcome.file = Vec::from_iter(line.into_iter().chain(file)).join(", in ");
+        let mut text = outcome.render();
+        if is_brief && !outcome.file.is_empty() {
+            let place = paint(style::FAINT, format!("({})", escape(&outcome.file)));
+            text = format!("{} {place}\n", text.trim_end());
+        }
+        let (label, name) = (paint(style::WARNING, "warning"), escape(&self.benchmark));
+        text.extend(self.warnings.iter().map(|warning| format!("{label}: {name}: {warning}\n")));
+        if is_brief { text } else { format!("\n{text}") }
     }
 }
 
@@ -131,25 +147,36 @@ impl Audit {
         Document { schema: SCHEMA, verdict: self.verdict(), skipped: &[], results: &self.results }
     }
 
-    /// Painted text: the warnings, the passes, what did not pass, and the totals.
+    /// Painted text: the passes, then what did not pass, then the totals.
     pub fn render(&self) -> String {
-        let mut text = String::new();
-        for result in &self.results {
-            let label = paint(style::WARNING, "warning");
-            let name = paint(style::STRONG, escape(&result.benchmark));
-            text.extend(
-                result.warnings.iter().map(|warning| format!("{label}: {name}: {warning}\n")),
-            );
+        let is_among_files =
+            self.results.windows(2).any(|r| r[0].outcome.file != r[1].outcome.file);
+        let mut results: Vec<&Audited> = self.results.iter().collect();
+        results.sort_by_key(|result| result.outcome.verdict);
+        let text: String = results.iter().map(|result| result.render(is_among_files)).collect();
+        text.trim_start_matches('\n').to_owned() + &self.totals()
+    }
+
+    fn totals(&self) -> String {
+        let kinds = [
+            (Verdict::Pass, false, "real"),
+            (Verdict::Fail, false, "hollow"),
+            (Verdict::Unproven, false, "unproven"),
+            (Verdict::Pass, true, "allowed"),
+        ];
+        let parts = kinds.into_iter().filter_map(|(verdict, allowed, word)| {
+            let is_such = |r: &&Audited| (r.outcome.verdict, r.allowed) == (verdict, allowed);
+            let count = self.results.iter().filter(is_such).count();
+            (count > 0).then(|| paint(style::of_verdict(verdict), format!("{count} {word}")))
+        });
+        match self.results.len() {
+            0 | 1 => String::new(),
+            _ => format!("\n{}\n", Vec::from_iter(parts).join(", ")),
         }
-        text + &self.report(false).render()
     }
 
     pub fn annotations(&self, strict: bool) -> String {
-        self.report(true).annotations(strict)
-    }
-
-    fn report(&self, is_annotation: bool) -> Report {
-        let results = self.results.iter().map(|result| result.presented(is_annotation)).collect();
-        Report { results, ..Report::default() }
+        let results = self.results.iter().map(Audited::annotated).collect();
+        Report { results, ..Report::default() }.annotations(strict)
     }
 }

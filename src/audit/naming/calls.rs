@@ -1,5 +1,6 @@
 //! The calls that a registering function makes, and the constants that it passes and stores.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use crate::image::{Function, demangle};
 use crate::ir::Effect;
 use crate::model::Focus;
 use crate::program::{Program, Splicing};
-use crate::values::Value;
+use crate::values::{Term, Terms, Value};
 
 pub(super) struct Call {
     pub code: std::ops::Range<u64>,
@@ -18,6 +19,14 @@ pub(super) struct Call {
     pub first_argument: Value,
     /// Each argument, if it is a constant.
     pub constants: Vec<Option<u64>>,
+    /// Text that was stored since the call before. A compiler spells a short string out this way.
+    pub spelled: Vec<Spelled>,
+}
+
+pub(super) struct Spelled {
+    pub text: String,
+    /// Whether it starts a block that a call returned.
+    pub is_allocated: bool,
 }
 
 /// What a function does, in the order of its control flow.
@@ -48,13 +57,24 @@ impl Calls {
         let analysis = program.analyse(function, &Focus::default(), &Splicing::None)?;
         let terms = &analysis.values.terms;
         let mut found = Calls::default();
+        let mut bytes = BTreeMap::new();
         for (node, trace) in analysis.graph.nodes.iter().zip(&analysis.values.traces) {
             found.order.push((node.address(), found.calls.len()));
             for (index, effect) in node.effects().iter().enumerate() {
-                if let Effect::Store { address, value, size: 8 } = *effect {
-                    let object = terms.locate(trace.operand(terms, index, address)).base;
-                    let constant = terms.as_constant(trace.operand(terms, index, value));
-                    found.stored.extend(constant.map(|constant| (constant, object)));
+                let Effect::Store { address, value, size } = *effect else { continue };
+                let at = terms.locate(trace.operand(terms, index, address));
+                let Some(constant) = terms.as_constant(trace.operand(terms, index, value)) else {
+                    continue;
+                };
+                found.stored.extend((size == 8).then_some((constant, at.base)));
+                let is_pointer = size == 8
+                    && program.image.section_at(constant).is_some()
+                    && constant >> 32 == 0;
+                for (byte, offset) in constant.to_le_bytes().into_iter().zip(0..i64::from(size)) {
+                    bytes.insert(
+                        (at.base, at.offset.wrapping_add(offset)),
+                        if is_pointer { 0 } else { byte },
+                    );
                 }
             }
             if let (Step::Call(callee), Some(call)) = (&node.step, &trace.call) {
@@ -63,6 +83,7 @@ impl Calls {
                     name: callee.names.first().map(|name| demangle(name)).unwrap_or_default(),
                     first_argument: call.arguments[0],
                     constants: call.arguments.iter().map(|&v| terms.as_constant(v)).collect(),
+                    spelled: texts(terms, std::mem::take(&mut bytes)),
                 });
             }
         }
@@ -77,4 +98,21 @@ impl Calls {
         let is_call = self.calls.get(count).is_some_and(|call| call.code.contains(&site));
         &self.calls[..count + usize::from(is_call)]
     }
+}
+
+/// The runs of printable bytes, among some that are each known by an object and an offset.
+fn texts(terms: &Terms, bytes: BTreeMap<(Value, i64), u8>) -> Vec<Spelled> {
+    const SHORTEST: usize = 2;
+    let printable: Vec<_> =
+        bytes.into_iter().filter(|(_, byte)| (b' '..=b'~').contains(byte)).collect();
+    let runs = printable.chunk_by(|(a, _), (b, _)| (a.0, a.1.wrapping_add(1)) == *b);
+    let runs = runs.filter(|run| run.len() >= SHORTEST);
+    let spell = |run: &[((Value, i64), u8)]| {
+        let ((object, offset), _) = run[0];
+        Spelled {
+            text: run.iter().map(|&(_, byte)| char::from(byte)).collect(),
+            is_allocated: offset == 0 && matches!(terms.term(object), Term::Result { .. }),
+        }
+    };
+    runs.map(spell).collect()
 }

@@ -7,9 +7,14 @@ use crate::image::{Function, demangle};
 
 /// Those of criterion's functions that are generic over the user's closure.
 fn is_plumbing(name: &str) -> bool {
-    ["criterion::", "core::", "alloc::"]
-        .iter()
-        .any(|own| name.trim_start_matches('<').starts_with(own))
+    let path = name.trim_start_matches('<');
+    ["criterion::", "core::", "alloc::"].iter().any(|own| path.starts_with(own))
+}
+
+/// Whether a function takes a benchmark, or is what is left of one that does after inlining.
+fn registers(name: &str) -> bool {
+    is_plumbing(name)
+        && ["::bench_", "::run_bench", "::common"].iter().any(|part| name.contains(part))
 }
 
 impl Namer<'_, '_> {
@@ -22,34 +27,51 @@ impl Namer<'_, '_> {
         let caller = image.function_containing(site)?;
         let caller_name = caller.names.first().map(|symbol| demangle(symbol));
         let callee_name = image.names_at(target).first().map(|symbol| demangle(symbol));
-        let is_registration = image.code_at(target).is_none()
-            || callee_name
-                .is_none_or(|name| name.contains("::bench_") || name.contains("run_bench"));
+        let is_table = image.code_at(target).is_none();
+        let is_registration = is_table || callee_name.is_none_or(|name| registers(&name));
         if !is_registration || caller_name.as_deref().is_some_and(is_plumbing) {
             return None;
         }
         let found = self.survey.calls.get(self.program, &caller);
         let calls = found.up_to(site);
-        let (own, earlier) = match calls.split_last() {
-            Some((last, earlier)) if last.code.contains(&site) => (Some(last), earlier),
-            _ => (None, calls),
-        };
-        let is_ungrouped =
-            own.is_some_and(|call| call.name.contains("Criterion") && !call.name.contains("Group"));
-        let since_last = earlier.iter().rev().take_while(|call| !call.name.contains("::bench_"));
-        let ids = since_last.filter(|call| call.name.contains("BenchmarkId"));
-        let id = own.into_iter().chain(ids).find_map(|call| self.string_passed(call));
-        let group = earlier.iter().rev().find(|call| call.name.ends_with("::benchmark_group"));
-        let group = group.filter(|_| !is_ungrouped).and_then(|call| self.string_passed(call));
-        let text = match (group, id) {
-            (Some(group), Some(id)) => format!("{group}/{id}"),
-            (None, Some(id)) => id,
-            (group, None) => {
-                let ordinal = earlier.iter().filter(|call| call.name.contains("::bench_")).count();
-                format!("{}#{}", group.or(caller_name)?, ordinal + 1)
+        let own = calls.last().filter(|last| last.code.contains(&site));
+        let id = own.and_then(|call| self.string_passed(call));
+        let id = id.or_else(|| match (&caller_name, calls) {
+            (Some(_), _) => self.id_built_in(calls),
+            // With no symbols, a group of one is told by the object that both calls are given.
+            (None, [.., opening, last]) if opening.first_argument == last.first_argument => {
+                self.string_passed(opening).filter(|_| own.is_some())
             }
+            (None, _) => None,
+        });
+        let is_grouped =
+            own.is_none_or(|call| call.name.contains("Group") || !call.name.contains("Criterion"));
+        let group = self.group_opened_in(calls).filter(|_| is_grouped);
+        let text = match (group, id) {
+            (Some(group), Some(id)) if group != id => format!("{group}/{id}"),
+            (group, id) => id.or(group).or(caller_name)?,
         };
         Some(Name { text, location: self.users_line(site, &caller) })
+    }
+
+    /// The text that the last of `calls` was prepared with, since the benchmark before it.
+    fn id_built_in(&self, calls: &[Call]) -> Option<String> {
+        let (last, earlier) = calls.split_last()?;
+        let since = earlier.iter().rev().take_while(|call| !registers(&call.name));
+        [last].into_iter().chain(since).find_map(|call| {
+            let takes_text = call.name.contains("BenchmarkId") || call.name == "memcpy";
+            let passed = self.string_passed(call).filter(|_| takes_text);
+            passed.or_else(|| Some(call.spelled.iter().find(|s| s.is_allocated)?.text.clone()))
+        })
+    }
+
+    fn group_opened_in(&self, calls: &[Call]) -> Option<String> {
+        let is_closing = |call: &&Call| {
+            call.name.contains("BenchmarkGroup")
+                && ["drop", "finish"].iter().any(|end| call.name.contains(end))
+        };
+        let mut open = calls.iter().rev().take_while(|call| !is_closing(call));
+        self.string_passed(open.find(|call| call.name.contains(">::benchmark_group"))?)
     }
 
     /// The first pair of arguments that is a pointer to text, and its length.

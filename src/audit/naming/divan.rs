@@ -3,6 +3,8 @@
 
 use super::{LARGEST_OBJECT, Name, Namer};
 use crate::image::{Function, Location};
+use crate::model::Focus;
+use crate::program::Splicing;
 
 /// The size of the four strings and of the line and column.
 const DESCRIPTION: u64 = 0x48;
@@ -23,10 +25,31 @@ impl Namer<'_, '_> {
                 let groups = before().chain([site + 8]).filter_map(|at| image.pointer_at(at));
                 let mut fields =
                     groups.flat_map(|at| (at..at.saturating_add(LARGEST_OBJECT)).step_by(8));
-                fields.find_map(|at| self.description_at(at))
+                let mut name = fields.find_map(|at| self.description_at(at))?;
+                name.text.extend(self.type_name(site + 16).map(|instance| format!("::{instance}")));
+                Some(name)
             };
             Vec::from_iter(own.or_else(of_group))
         })
+    }
+
+    /// What the function that `slot` points to returns, if it is a copy of `type_name`.
+    fn type_name(&self, slot: u64) -> Option<String> {
+        const LARGEST: u64 = 32;
+        let image = self.program.image;
+        let function = image.function_containing(image.pointer_at(slot)?);
+        let function = function.filter(|f| f.range.end - f.range.start <= LARGEST)?;
+        let analysis = self.program.analyse(&function, &Focus::default(), &Splicing::None)?;
+        let values = &analysis.values;
+        let last_written = |reg| {
+            let mut steps = analysis.graph.nodes.iter().zip(&values.traces).rev();
+            let value = steps.find_map(|(node, trace)| {
+                trace.written(node.effects().iter().rposition(|e| e.output() == Some(reg))?)
+            });
+            values.terms.as_constant(value?)
+        };
+        let [address, length] = self.program.abi.results.map(last_written);
+        self.text_at(address?, length?).map(|path| without_modules(&path))
     }
 
     fn description_at(&self, address: u64) -> Option<Name> {
@@ -41,4 +64,10 @@ impl Namer<'_, '_> {
         let path: Vec<&str> = module.split("::").skip(1).chain([shown.as_str()]).collect();
         Some(Name { text: path.join("::"), location: Some(Location { file, line }) })
     }
+}
+
+/// `Vec<i32>` for `alloc::vec::Vec<i32>`, as divan shows it.
+fn without_modules(path: &str) -> String {
+    let outer = &path[..path.find('<').unwrap_or(path.len())];
+    path[outer.rfind("::").map_or(0, |at| at + 2)..].to_owned()
 }

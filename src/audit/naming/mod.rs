@@ -72,7 +72,9 @@ impl Namer<'_, '_> {
         let Some(symbol) = function.names.first() else {
             return format!("{:#x}", self.program.image.display_address(function.range.start));
         };
-        let name = demangle(symbol).replace("(benchmark::State&)", "");
+        let name = demangle(symbol)
+            .replace("(benchmark::State&)", "")
+            .replace("(anonymous namespace)::", "");
         name.trim_start_matches("void ").trim_end_matches("::BenchmarkCase").to_owned()
     }
 
