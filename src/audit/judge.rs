@@ -70,7 +70,8 @@ impl<'a> Judge<'a> {
         let state = || {
             let start =
                 timeline.marked(Marker::Start).into_iter().rfind(|&id| id <= region.start)?;
-            let passed = analysis.values.traces[start].call.as_ref().map(|call| call.arguments[0]);
+            let call = analysis.values.traces[start].call.as_ref();
+            let passed = call.and_then(|call| call.arguments.first().copied());
             passed.or(Some(analysis.values.terms.entry(self.program.abi.arguments[0])))
         };
         let is_batched = || match self.function.names.first() {

@@ -16,11 +16,17 @@ pub(super) struct Call {
     pub code: std::ops::Range<u64>,
     /// Demangled. Empty if the callee has no name.
     pub name: String,
-    pub first_argument: Value,
+    pub first_argument: Option<Value>,
     /// Each argument, if it is a constant.
     pub constants: Vec<Option<u64>>,
     /// Text that was stored since the call before. A compiler spells a short string out this way.
     pub spelled: Vec<Spelled>,
+}
+
+impl Call {
+    pub fn constant(&self, argument: usize) -> Option<u64> {
+        *self.constants.get(argument)?
+    }
 }
 
 pub(super) struct Spelled {
@@ -81,7 +87,7 @@ impl Calls {
                 found.calls.push(Call {
                     code: node.address()..node.instruction.end(),
                     name: callee.names.first().map(|name| demangle(name)).unwrap_or_default(),
-                    first_argument: call.arguments[0],
+                    first_argument: call.arguments.first().copied(),
                     constants: call.arguments.iter().map(|&v| terms.as_constant(v)).collect(),
                     spelled: texts(terms, std::mem::take(&mut bytes)),
                 });

@@ -26,10 +26,11 @@ impl Namer<'_, '_> {
                 constant == target || self.is_table_of(constant, function)
             });
             let by_object = holders.filter_map(|&(_, object)| {
-                let calls = found.calls.iter().rev().filter(|call| call.first_argument == object);
+                let calls =
+                    found.calls.iter().rev().filter(|call| call.first_argument == Some(object));
                 calls.filter_map(|call| self.name_given(call, 1)).next()
             });
-            let passing = found.calls.iter().filter(|call| call.constants[1] == Some(target));
+            let passing = found.calls.iter().filter(|call| call.constant(1) == Some(target));
             let by_argument = passing.filter_map(|call| self.name_given(call, 0));
             let mut texts: Vec<String> = by_object.chain(by_argument).collect();
             let is_initialiser =
@@ -55,7 +56,7 @@ impl Namer<'_, '_> {
         let mut since =
             calls.iter().rev().take_while(|call| !call.name.contains("RegisterBenchmark"));
         since.find_map(|call| {
-            let passed = call.constants[1].filter(|_| call.name.contains("string"));
+            let passed = call.constant(1).filter(|_| call.name.contains("string"));
             passed
                 .and_then(|address| self.c_string_at(address))
                 .or_else(|| Some(call.spelled.last()?.text.clone()))
@@ -64,7 +65,7 @@ impl Namer<'_, '_> {
 
     fn name_given(&self, call: &Call, argument: usize) -> Option<String> {
         let takes_name = call.name.is_empty() || TAKE_A_NAME.iter().any(|f| call.name.contains(f));
-        self.c_string_at(call.constants[argument].filter(|_| takes_name)?)
+        self.c_string_at(call.constant(argument).filter(|_| takes_name)?)
     }
 
     fn c_string_at(&self, address: u64) -> Option<String> {
