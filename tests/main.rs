@@ -10,6 +10,7 @@ mod suite {
     mod library;
     mod listings;
     mod saved_runs;
+    mod proofs;
     mod soundness;
     mod usage;
     mod verify;

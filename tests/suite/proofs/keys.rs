@@ -1,0 +1,82 @@
+//! Each key of a contract, holding and broken.
+
+use super::check;
+use crate::suite::support::{ARCHES, Sandbox, fixture};
+
+fn check_keys(table: &str) {
+    let source = std::fs::read_to_string(fixture("proofs/keys.c")).unwrap();
+    for arch in ARCHES {
+        let (sandbox, file) = (Sandbox::new(), format!("{arch}.o"));
+        sandbox.c(arch, &file, &source);
+        check(&sandbox, &file, table);
+    }
+}
+
+#[test]
+fn calls_needs_a_loop_and_always_calls_needs_every_path() {
+    check_keys(
+        "sum --calls work => pass: (1 a trip)
+         twice --calls work --calls other => pass: (2 a trip)
+         sum --calls work --calls other => fail: no trip calls other
+         once --calls work => fail: no loop
+         once --always-calls work --fold result => pass
+         sum --always-calls work => fail: can return without
+         until_done --calls work --fold result => pass
+         retried --calls pread => unproven: retries it after a failure
+         nested --calls work => fail: can skip the inner loop
+         nested --calls work --nesting inner --fold result => pass
+         through_pointer --calls work => unproven: cannot be seen into
+         through_pointer --calls argument:2 --fold result => pass
+         by_wrapper --calls syscall:getppid --fold result => pass
+         by_wrapper --calls syscall:getpid => fail",
+    );
+}
+
+#[test]
+fn an_outcome_is_returned_or_observed() {
+    check_keys(
+        "stored --calls work --fold observed => pass
+         stored --calls work --fold result => fail
+         dropped --calls work --fold observed => fail
+         filled --calls fill --fold memory --buffer 1 => pass: unless a call fails
+         filled --calls fill --fold memory --buffer 2 => fail
+         real_sum --calls real_work --fold result => pass
+         as_struct --calls work --fold result => pass
+         largest --calls work --fold result => unproven: some of its own values
+         counted --calls work --fold result => fail
+         handed_on --calls work --fold result => unproven: a callee
+         other_fails --calls work --fold result => unproven: another call fails
+         other_fails --calls work --calls other --fold result --nesting inner => pass",
+    );
+}
+
+#[test]
+fn loads_stores_and_instructions_are_work_too() {
+    check_keys(
+        "walk --loads 2 --fold result => pass
+         walk --stores 2 => fail
+         walk --loads 3 => fail
+         touch --stores 2 => pass
+         divide --executes *div => pass
+         sum --executes *div => fail",
+    );
+}
+
+#[test]
+fn limits_look_through_callees_and_keep_to_their_scope() {
+    check_keys(
+        "divide --forbid *div => fail
+         sum --forbid *div => pass
+         divides_in_helper --forbid *div => fail: leads to quotient
+         divides_after --forbid *div => fail
+         divides_after --forbid *div --scope loop => pass
+         once --forbid *div --scope loop => fail: no loop
+         sum --calls work --forbid-calls * => pass
+         twice --calls work --forbid-calls * => fail: calls other
+         through_pointer --forbid-calls malloc => unproven
+         once --max-instructions 2 => fail
+         once --max-instructions 8 => pass
+         sum --max-instructions 7 => fail
+         sum --max-instructions 7 --scope loop => pass",
+    );
+}
