@@ -101,10 +101,23 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "_Unwind_Resume",
         "_ZSt9terminatev",
     ];
-    const STANDARD_LIBRARY_PREFIXES: &[&str] = &[
+    const PREFIXES: &[&str] = &[
         "std::__throw_",
         "std::__1::__throw_",
         "std::__glibcxx_assert_fail",
+        "alloc::alloc::handle_alloc_error",
+        "alloc::raw_vec::handle_error",
+        "std::process::abort",
+        "std::process::exit",
+    ];
+    C.contains(&canonical(symbol))
+        || starts_with_any(&demangle(symbol), PREFIXES)
+        || is_rust_panic(symbol)
+}
+
+/// Whether it is one of the Rust library's ways to panic, many of which do not say so.
+pub(crate) fn is_rust_panic(symbol: &str) -> bool {
+    const PREFIXES: &[&str] = &[
         "core::panicking::panic",
         "core::panicking::assert_failed",
         "core::option::unwrap_failed",
@@ -112,16 +125,13 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "core::result::unwrap_failed",
         "core::cell::panic_already_",
         "core::str::slice_error_fail",
-        "alloc::alloc::handle_alloc_error",
         "alloc::raw_vec::capacity_overflow",
-        "alloc::raw_vec::handle_error",
-        "std::process::abort",
-        "std::process::exit",
     ];
-    if C.contains(&canonical(symbol)) {
-        return true;
-    }
     let name = demangle(symbol);
-    STANDARD_LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    starts_with_any(&name, PREFIXES)
         || (name.starts_with("core::slice::") && name.ends_with("_fail"))
+}
+
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
 }

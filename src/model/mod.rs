@@ -5,7 +5,7 @@
 mod aliases;
 mod focus;
 
-pub(crate) use aliases::{canonical, never_returns};
+pub(crate) use aliases::{canonical, is_rust_panic, never_returns};
 pub(crate) use focus::{CalleeName, Focus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub(crate) const SYSTEM_CALL_WRAPPER: &str = "syscall";
 
 /// The model of a callee, under any of its names.
 pub(crate) fn lookup(name: &str) -> Option<Model> {
-    use BufferSize::{Argument, Fixed, Unstated};
+    use BufferSize::{Argument, Fixed};
     let plain = |returns| Model { returns, writes: None, reads: None };
     let writing = |returns, argument, size| Model {
         returns,
@@ -70,9 +70,9 @@ pub(crate) fn lookup(name: &str) -> Option<Model> {
         "memset" => writing(Returns::FirstArgument, 0, Argument(2)),
         "strlen" => Model { reads: Some(0), ..plain(Returns::Number) },
         "clock_gettime" | "clock_getres" => writing(Returns::Status, 1, Fixed(16)),
-        // The size of `struct stat` depends on the architecture and the system.
-        "fstat" | "stat" | "lstat" => writing(Returns::Status, 1, Unstated),
-        "fstatat" => writing(Returns::Status, 2, Unstated),
+        // `struct stat` is 128 or 144 bytes, and the last 16 of those are spare.
+        "fstat" | "stat" | "lstat" => writing(Returns::Status, 1, Fixed(128)),
+        "fstatat" => writing(Returns::Status, 2, Fixed(128)),
         "statx" => writing(Returns::Status, 4, Fixed(256)),
         "getrusage" => writing(Returns::Status, 1, Fixed(144)),
         "getpid" | "getppid" | "gettid" | "getuid" | "geteuid" | "getgid" | "getegid" => {

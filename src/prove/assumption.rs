@@ -6,7 +6,7 @@ pub(super) const ABI: &str = "callees keep to the ABI, and do not throw or longj
 pub(super) const IN_BOUNDS: &str = "memory accesses stay in bounds, and counters do not wrap";
 pub(super) const NO_ALIAS: &str = "distinct pointer arguments and globals do not alias, and a callee writes only through the pointers it is given";
 pub(super) const SIZE_COVERS: &str =
-    "a size known only at run time covers the bytes that are loaded";
+    "a buffer's size, if it is not a known constant, covers the bytes that are loaded";
 pub(super) const FIRST_TRIPS: &str =
     "copies of an outcome that do not cancel in 72 trips do not cancel later";
 pub(super) const IMPORTS_UNSEEN: &str =

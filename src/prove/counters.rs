@@ -8,7 +8,7 @@ use crate::cfg::{Loop, NodeId};
 use crate::values::{Counter, Predicate, Term, Value};
 
 pub(super) struct Ending {
-    /// The branches that leave the loop for code that returns, with their conditions.
+    /// The branches that leave the loop, bar those that abort, with their conditions.
     pub exits: Vec<(NodeId, NodeId, Predicate)>,
     /// The joins, in the loop, that those conditions depend on.
     pub deciders: FxHashSet<Value>,
@@ -21,7 +21,9 @@ impl Ending {
             .iter()
             .flat_map(|&from| case.graph.nodes[from].successors.iter().map(move |&to| (from, to)));
         let exits: Vec<_> = edges
-            .filter(|&(_, to)| !found.contains(to) && case.can_return[to])
+            .filter(|&(_, to)| {
+                !found.contains(to) && (case.can_return[to] || !case.can_return[found.nodes[0]])
+            })
             .map(|(from, to)| (from, to, case.values.edge_condition(case.graph, from, to)))
             .collect();
         let deciders = joins_behind(case, exits.iter().flat_map(|exit| exit.2.subjects()), found);

@@ -19,6 +19,16 @@ pub(super) enum Success {
     NotNegative,
     /// As `Full`, but a callee with no model returns a status: zero.
     Zero,
+    /// As `Full`, but a callee with no model has failed only if it returns a negative number.
+    Modelled,
+}
+
+impl Success {
+    /// What is taken for success where the loop goes on. Whether a callee with no model fails by
+    /// returning zero is a guess, and only a path that gives up supports it.
+    pub fn within_loop(self) -> Success {
+        if self == Success::NotNegative { self } else { Success::Modelled }
+    }
 }
 
 pub(super) struct Failures<'a> {
@@ -59,8 +69,9 @@ impl<'a> Failures<'a> {
         for size in [8, 4] {
             let negative = terms.within(result, size, (mask(size) >> 1) + 1, mask(size) >> 1);
             let failed = [terms.is_zero(result, size).negated(), negative];
-            if let Some(failed) =
-                failed.into_iter().find(|&failed| self.implies_failure(failed, success))
+            if let Some(failed) = failed
+                .into_iter()
+                .find(|&failed| self.implies_failure(failed, success.within_loop()))
             {
                 facts.assume(terms, failed.negated());
             }
@@ -105,7 +116,9 @@ impl<'a> Failures<'a> {
             (None, Success::Full, _) if size == 1 => Numbers::between(1, mask(size)),
             (Some(Returns::Number), ..) => anything,
             _ if size < 4 => anything,
-            (_, Success::NotNegative, _) => signed_range(size, 0, i64::MAX),
+            (_, Success::NotNegative, _) | (None, Success::Modelled, _) => {
+                signed_range(size, 0, i64::MAX)
+            }
             (.., Some(count)) => Numbers::arc(size, count & mask(size), 0),
             _ => signed_range(size, 1, i64::MAX),
         }

@@ -13,7 +13,7 @@ use crate::cfg::{Callee, NodeId, Step};
 use crate::isa;
 use crate::model::{CalleeName, Focus};
 use crate::program::{Program, Splicing};
-use crate::values::SystemCall;
+use crate::values::{Predicate, SystemCall, Term, Value};
 use crate::verdict::{Check, Verdict};
 
 /// What one function calls directly.
@@ -121,7 +121,13 @@ fn entrance(callee: &Callee, name: &CalleeName) -> Option<u64> {
 
 /// Makes `check`, which says that `nodes` do not do the work, `unproven` if they might.
 pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Check) -> Check {
-    let Work::Call(name) = work else { return check };
+    let name = match *work {
+        Work::Call(ref name) => name,
+        Work::Load(number) | Work::Store(number) => {
+            return qualify_access(case, number, nodes, check);
+        }
+        Work::Execute(_) => return check,
+    };
     const MOST_CALLEES: usize = 16;
     let mut searched = FxHashMap::default();
     let mut doubts = nodes.iter().filter_map(|&node| {
@@ -153,6 +159,43 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
     Check { verdict: Verdict::Unproven, message, ..check }
         .note(case.address(node), remark)
         .help(help)
+}
+
+/// A callee that is given the pointer in argument `number` may make the access.
+fn qualify_access(case: &Case<'_>, number: usize, nodes: &[NodeId], check: Check) -> Check {
+    let pointer = number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
+    let is_pointer = |&argument: &Value| {
+        pointer.is_some_and(|&reg| {
+            case.terms.roots(argument).is_related(case.terms.roots(case.terms.entry(reg)))
+        })
+    };
+    let is_given = |&&node: &&NodeId| {
+        case.values.traces[node]
+            .call
+            .as_ref()
+            .is_some_and(|call| call.arguments.iter().any(is_pointer))
+    };
+    let Some(&node) = nodes.iter().find(is_given) else { return check };
+    Check { verdict: Verdict::Unproven, ..check }
+        .note(case.address(node), "this callee may make the access")
+        .help("make the access in the loop itself, or require this callee with `calls`")
+}
+
+/// Whether a branch on `path` tests what a function of the same file returned. That may be an
+/// iterator's `next`, whose first answer is certain.
+pub(super) fn is_steered_by_helper(case: &Case<'_>, path: &[NodeId]) -> bool {
+    let tested = path
+        .iter()
+        .filter_map(|&node| case.values.traces[node].branch)
+        .flat_map(Predicate::subjects);
+    let behind =
+        case.values.ancestry(tested, |value| !matches!(case.terms.term(value), Term::Join { .. }));
+    behind.into_iter().any(|value| match case.terms.term(value) {
+        Term::Result { node, .. } => {
+            matches!(&case.graph.nodes[node].step, Step::Call(callee) if callee.is_local && callee.model.is_none())
+        }
+        _ => false,
+    })
 }
 
 fn may_reach(case: &Case<'_>, start: u64, name: &CalleeName) -> bool {

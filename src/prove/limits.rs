@@ -1,7 +1,7 @@
 //! What a function must not do: `forbid`, `forbid_calls` and `max_instructions`.
 //!
 //! The first two look through every callee whose code is in the file, but not into the required
-//! ones, the C library's, or those that never return.
+//! ones or the standard libraries' own.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -13,7 +13,7 @@ use crate::cfg::{Node, Step};
 use crate::contract::{Rules, Scope};
 use crate::image::{Function, NamePattern, demangle};
 use crate::isa;
-use crate::model::{CalleeName, Focus};
+use crate::model::{self, CalleeName, Focus};
 use crate::program::{Analysis, Program, Splicing};
 use crate::values::{SystemCall, Trace};
 use crate::verdict::{Check, Proof, Verdict};
@@ -92,6 +92,8 @@ enum Finding {
     Unknown(&'static str),
 }
 
+const UNKNOWN_TARGET: Finding = Finding::Unknown("the target of a call is known only at run time");
+
 struct Limits<'a> {
     program: &'a Program<'a>,
     function: &'a Function,
@@ -101,11 +103,15 @@ struct Limits<'a> {
 }
 
 impl Limits<'_> {
-    fn in_scope(&self) -> impl Iterator<Item = (&Node, &Trace)> {
+    /// The nodes in scope. `with_aborts` adds where a loop goes to panic or abort, which is on no cycle.
+    fn in_scope(&self, with_aborts: bool) -> impl Iterator<Item = (&Node, &Trace)> {
         let Analysis { graph, values, loops, .. } = self.analysis;
-        let nodes = graph.nodes.iter().zip(&values.traces).zip(&loops.innermost);
+        let can_return = graph.reaching(graph.exits(), |_, _| true);
+        let in_loops = graph.ids().filter(|&node| loops.innermost[node].is_some());
+        let inside = graph.reached_from(in_loops, |_, to| with_aborts && !can_return[to]);
+        let nodes = graph.nodes.iter().zip(&values.traces).zip(inside);
         nodes
-            .filter(|(_, inside)| self.scope == Scope::Function || inside.is_some())
+            .filter(|&(_, is_inside)| self.scope == Scope::Function || is_inside)
             .map(|(node, _)| node)
     }
 
@@ -123,7 +129,7 @@ impl Limits<'_> {
         let mut fault: Option<Check> = None;
         // Each callee is listed with the function's own call that leads to it.
         let mut pending = VecDeque::new();
-        for (node, trace) in self.in_scope() {
+        for (node, trace) in self.in_scope(true) {
             match self.examine(ban, node, trace) {
                 Some(Finding::Banned(does)) => {
                     let first = || Check::new(key, Verdict::Fail, format!("it {does}"));
@@ -198,8 +204,10 @@ impl Limits<'_> {
             Ban::Instructions(patterns) => {
                 let is_banned =
                     patterns.iter().any(|pattern| matches_mnemonic(pattern, &node.instruction));
-                is_banned
-                    .then(|| Finding::Banned(format!("executes {}", node.instruction.mnemonic)))
+                let is_blind = matches!(&node.step, Step::Call(callee) if callee.address.is_none() && !callee.is_measured);
+                let banned = is_banned
+                    .then(|| Finding::Banned(format!("executes {}", node.instruction.mnemonic)));
+                banned.or(is_blind.then_some(UNKNOWN_TARGET))
             }
             Ban::Callees(names) => {
                 let trap = trace.call.as_ref().and_then(|call| call.system_call);
@@ -221,7 +229,7 @@ impl Limits<'_> {
     fn count(&self, most: usize) -> Check {
         const KEY: &str = "max_instructions";
         let is_counted = |node: &&Node| !node.instruction.is_padding && !node.is_implied;
-        let nodes = self.in_scope().map(|(node, _)| node);
+        let nodes = self.in_scope(false).map(|(node, _)| node);
         let mut counted: BTreeSet<u64> = nodes.filter(is_counted).map(Node::address).collect();
         let mut doubt = obstacle::first(self.analysis, KEY);
         let whole = if self.scope == Scope::Function { self.parts() } else { Vec::new() };
@@ -277,7 +285,7 @@ fn unknown(key: &'static str, why: &str, address: u64) -> Check {
 fn searchable_callee(node: &Node) -> Option<u64> {
     let Step::Call(callee) = &node.step else { return None };
     let is_own = callee.is_local && !callee.is_measured && callee.model.is_none();
-    callee.address.filter(|_| is_own && !node.successors.is_empty())
+    callee.address.filter(|_| is_own && !callee.names.iter().any(|name| model::never_returns(name)))
 }
 
 fn bans_everything(names: &[CalleeName]) -> bool {
@@ -302,9 +310,12 @@ fn examine_trap(names: &[CalleeName], trap: Option<&str>) -> Option<Finding> {
 
 fn examine_call(names: &[CalleeName], node: &Node) -> Option<Finding> {
     let Step::Call(callee) = &node.step else { return None };
-    let is_banned = |name: &CalleeName| {
-        name.names_function(&callee.names) || name.names_argument(callee.argument)
-    };
+    let mut symbols = callee.names.clone();
+    if symbols.iter().any(|symbol| model::is_rust_panic(symbol)) {
+        symbols.push("core::panicking::panic".into());
+    }
+    let is_banned =
+        |name: &CalleeName| name.names_function(&symbols) || name.names_argument(callee.argument);
     match callee.names.first() {
         _ if callee.is_measured => None,
         Some(symbol) => names
@@ -314,9 +325,7 @@ fn examine_call(names: &[CalleeName], node: &Node) -> Option<Finding> {
         None if bans_everything(names) || names.iter().any(is_banned) => {
             Some(Finding::Banned("makes a call".into()))
         }
-        None if callee.address.is_none() => {
-            Some(Finding::Unknown("the target of a call is known only at run time"))
-        }
+        None if callee.address.is_none() => Some(UNKNOWN_TARGET),
         None => Some(Finding::Unknown("a callee has no name, as the file is stripped")),
     }
 }

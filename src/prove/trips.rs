@@ -204,8 +204,9 @@ impl Trips<'_> {
                     .filter(|&n| case.analysis.loops.innermost[n] == Some(index)),
             )
             .is_empty();
-        let is_certain =
-            self.advances(found, facts, &trip) && (!skips_inner || self.can_be_first(found, &trip));
+        let is_certain = !hidden::is_steered_by_helper(case, &trip)
+            && self.advances(found, facts, &trip)
+            && (!skips_inner || self.can_be_first(found, &trip));
         let verdict = if is_certain { Verdict::Fail } else { Verdict::Unproven };
         let mut check = if skips_inner {
             self.verdict(
@@ -317,10 +318,7 @@ impl Trips<'_> {
             .filter_map(|(found, &works)| (works && found.parent == parent).then_some(found))
             .collect();
         let ends = working.iter().any(|found| case.can_return[found.nodes[0]]);
-        let mut rivals = self
-            .idle_children(parent)
-            .filter(|idle| !ends || case.can_return[idle.nodes[0]])
-            .peekable();
+        let mut rivals = self.idle_children(parent).peekable();
         rivals.peek()?;
         let around = parent.map(|parent| &self.loops[parent]);
         let in_one_trip = |from, to| {
@@ -340,16 +338,18 @@ impl Trips<'_> {
             working.iter().map(|found| Counted::of(case, found)).collect();
         let faults = rivals.filter_map(|idle| {
             let (is_after, is_before) = (after[idle.nodes[0]], before[idle.nodes[0]]);
-            if !is_after && !is_before {
+            let (rival, near) = (Counted::of(case, idle), nearest(&working, idle));
+            // A loop on the way to an abort reports an error, unless it has the timed loop's bound.
+            let is_fatal = ends && !case.can_return[idle.nodes[0]];
+            if !is_after && !is_before && !is_fatal {
                 return Some(self.about_idle_loop(
                     idle,
                     Verdict::Fail,
                     "that runs instead of the timed one",
                 ));
             }
-            let (rival, near) = (Counted::of(case, idle), nearest(&working, idle));
-            let is_split =
-                near.iter().any(|one| rival.continues(case, one) || one.continues(case, &rival));
+            let is_split = !is_fatal
+                && near.iter().any(|one| rival.continues(case, one) || one.continues(case, &rival));
             let is_stand_in = || !is_before && parent.is_none() && self.can_replace(&rival, near);
             let split = || {
                 self.about_idle_loop(idle, Verdict::Unproven, "that shares the timed loop's count")

@@ -109,13 +109,11 @@ pub(super) fn trap_name(case: &Case<'_>, node: NodeId) -> Option<&'static str> {
 fn is_offset_from(case: &Case<'_>, address: Value, pointer: Value) -> bool {
     let terms = case.terms;
     let pointer_part = |value| {
-        let is_pointer = |&&(part, scale): &&(Value, u64)| {
-            scale == 1 && terms.roots(part).is_related(terms.roots(pointer))
-        };
-        match terms.term(value) {
-            Term::Sum { parts, .. } => parts.iter().find(is_pointer).map_or(value, |part| part.0),
-            _ => value,
-        }
+        let Term::Sum { mut parts, .. } = terms.term(value) else { return value };
+        parts.retain(|&mut (part, _)| terms.roots(part).is_related(terms.roots(pointer)));
+        // The difference of two pointers into the same thing is only an index.
+        let net = parts.iter().fold(0u64, |net, part| net.wrapping_add(part.1));
+        parts.iter().find(|part| part.1 == 1 && net == 1).map_or(value, |part| part.0)
     };
     case.values.sources(address, pointer_part).is_some_and(|sources| sources == [pointer])
 }

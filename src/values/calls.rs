@@ -83,6 +83,7 @@ impl Transfer<'_> {
                 self.expose_stack_arguments();
             }
         }
+        let result_area = self.state.get(abi.indirect_result);
         self.drop_dead_stack();
         // A tail call leaves the link to the caller for the callee to return by.
         let is_link = |reg| abi.return_address == ReturnAddress::InRegister(reg);
@@ -94,6 +95,9 @@ impl Transfer<'_> {
         let results = [abi.results[0], abi.results[1], abi.float_result];
         results.into_iter().filter(|&reg| is_changed(reg)).for_each(|reg| self.set_result(reg));
         self.finish_call(arguments, system_call, callee.model, callee.is_measured);
+        if let Some(call) = self.trace.call.as_mut().filter(|call| call.model.is_none()) {
+            call.may_return_in_memory = self.terms.roots(result_area).has(Roots::STACK);
+        }
     }
 
     fn trap(&mut self) {
@@ -146,7 +150,10 @@ impl Transfer<'_> {
         for (index, &argument) in arguments.iter().enumerate() {
             let is_buffer = written.is_some_and(|buffer| buffer.argument == index);
             if is_buffer || model.is_none_or(|model| model.reads == Some(index)) {
-                self.layout.add_passed(terms.locate(argument), is_buffer && !is_measured);
+                self.layout.add_passed(
+                    terms.locate(argument),
+                    if is_buffer { !is_measured } else { model.is_none() },
+                );
             }
             if model.is_none() && !is_buffer {
                 self.state.escaped.add(terms, argument);
@@ -163,7 +170,13 @@ impl Transfer<'_> {
         self.state.forget_exposed(terms, &spared);
         self.model_result(model, &arguments);
         self.trace.returned = Some(self.state.get(setting.abi.results[0]));
-        self.trace.call = Some(Box::new(CallTrace { arguments, system_call, model, buffer }));
+        self.trace.call = Some(Box::new(CallTrace {
+            arguments,
+            system_call,
+            model,
+            buffer,
+            may_return_in_memory: false,
+        }));
     }
 
     fn written_buffer(&self, buffer: Buffer, arguments: &[Value]) -> Option<WrittenBuffer> {

@@ -90,7 +90,8 @@ impl Escaped {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Stored {
     size: u8,
-    is_always_constant: bool,
+    /// The size of the widest store of something that is no constant.
+    variable_size: u8,
 }
 
 /// What the whole function shows of where its variables lie. It only grows.
@@ -99,8 +100,8 @@ pub(crate) struct Layout {
     /// The bases that the stack pointer has. Realigning it or allocating on it starts a new one.
     frames: BTreeSet<Value>,
     stores: BTreeMap<Location, Stored>,
-    /// The addresses that are handed to callees, each with whether it is only ever filled, as the
-    /// rest of a buffer can be.
+    /// The addresses that are handed to callees, each with whether it may be within another
+    /// buffer: what only fills memory, or is only left in a register, can be.
     passed: BTreeMap<Location, bool>,
     pub(super) has_grown: bool,
 }
@@ -112,16 +113,16 @@ impl Layout {
 
     pub(super) fn add_store(&mut self, at: Location, size: u8, is_constant: bool) {
         let before = self.stores.get(&at).copied();
-        let is_always_constant = is_constant && before.is_none_or(|old| old.is_always_constant);
-        let after =
-            Stored { size: before.map_or(size, |old| old.size.max(size)), is_always_constant };
+        let (widest, widest_variable) = before.map_or((0, 0), |old| (old.size, old.variable_size));
+        let variable_size = widest_variable.max(if is_constant { 0 } else { size });
+        let after = Stored { size: widest.max(size), variable_size };
         self.has_grown |= self.frames.contains(&at.base) && before != Some(after);
         self.stores.insert(at, after);
     }
 
-    pub(super) fn add_passed(&mut self, at: Location, is_filled: bool) {
+    pub(super) fn add_passed(&mut self, at: Location, may_be_interior: bool) {
         self.has_grown |= !self.passed.contains_key(&at) && self.frames.contains(&at.base);
-        *self.passed.entry(at).or_insert(true) &= is_filled;
+        *self.passed.entry(at).or_insert(true) &= may_be_interior;
     }
 
     /// How far a buffer at `start` reaches before the next thing that the function treats as a
@@ -130,7 +131,7 @@ impl Layout {
         let last = Location { offset: i64::MAX, ..start };
         let mut initialised = start.offset;
         let stored = self.stores.range(start..=last).find(|(at, stored)| {
-            let continues = at.offset <= initialised && stored.is_always_constant;
+            let continues = at.offset <= initialised && stored.variable_size == 0;
             initialised = initialised.max(at.offset.saturating_add(stored.size.into()));
             at.offset != start.offset && !continues
         });
@@ -150,15 +151,13 @@ impl Layout {
 
     /// Whether `span` is a variable of its own, and no part of a buffer at `start`.
     pub fn is_variable(&self, span: &Span, start: Location) -> bool {
-        let is_scalar = |stored: &Stored| {
-            u64::from(stored.size) >= span.size.max(4) && !stored.is_always_constant
-        };
+        let is_scalar = |stored: &Stored| u64::from(stored.variable_size) >= span.size.max(4);
         let is_past_another = || {
             start < span.at
                 && self
                     .passed
                     .range(start..=span.at)
-                    .any(|(&at, &is_filled)| at != start && !is_filled)
+                    .any(|(&at, &may_be_interior)| at != start && !may_be_interior)
         };
         span.at.base != start.base
             || self.stores.get(&span.at).is_some_and(is_scalar)

@@ -34,6 +34,7 @@ pub(crate) use trace::{CallTrace, SystemCall, Trace, WrittenBuffer};
 
 use crate::cfg::{Graph, NodeId};
 use crate::image::Image;
+use crate::ir::BinaryOp;
 use crate::isa::Abi;
 use crate::model::Focus;
 
@@ -142,6 +143,21 @@ impl Values {
             }
         }
         seen
+    }
+
+    /// Whether `predicate` tests a flag that joins the answers of earlier comparisons. Compilers
+    /// use those to tell which way a loop was left, by reasoning that facts cannot always repeat.
+    pub fn tests_saved_condition(&self, predicate: Predicate) -> bool {
+        let (terms, Predicate::Within { value, .. }) = (&self.terms, predicate) else {
+            return false;
+        };
+        let flag = match terms.term(value) {
+            Term::Binary(BinaryOp::And, _, flag, bit) if terms.as_constant(bit) == Some(1) => flag,
+            _ => value,
+        };
+        let is_answer =
+            |&(_, input): &(NodeId, Value)| terms.as_choice(terms.low_part(input, 1)).is_some();
+        self.join_inputs(flag).is_some_and(|inputs| inputs.iter().any(is_answer))
     }
 
     /// What `value` may be a copy of, through joins and selects. `normalise` is applied to each

@@ -33,6 +33,8 @@ pub(crate) struct CallTrace {
     pub system_call: Option<SystemCall>,
     pub model: Option<Model>,
     pub buffer: Option<WrittenBuffer>,
+    /// Whether it is handed a place on the stack as a large result would be.
+    pub may_return_in_memory: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

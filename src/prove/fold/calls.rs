@@ -50,8 +50,13 @@ impl Search<'_> {
             if is_read(abi.float_result) || self.returns.is_float() {
                 give(abi.float_result, Holder::of(Samples::of_outcome(0)));
             }
-            if is_read(abi.results[1]) {
-                give(abi.results[1], Some(Holder::perhaps(site, Cause::SecondResult)));
+            for second in
+                [abi.results[1], Reg::vector(1, 0)].into_iter().filter(|&reg| is_read(reg))
+            {
+                give(second, Some(Holder::perhaps(site, Cause::SecondResult)));
+            }
+            if call.may_return_in_memory && !is_read(abi.results[0]) {
+                state.suspect(site, Cause::ResultInMemory);
             }
         }
         true

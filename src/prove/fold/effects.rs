@@ -107,11 +107,13 @@ impl Search<'_> {
         effect.inputs().into_iter().any(|input| self.input(state, at, input).holder.is_some())
     }
 
-    /// Whether a store only keeps a caller's register safe.
+    /// Whether a store only keeps a caller's register safe, or only aligns the stack.
     fn is_saving(&self, node: NodeId, value: Operand, span: &Span) -> bool {
-        let is_preserved =
-            value.reg().is_some_and(|reg| self.case.program.abi.preserved.contains(&reg));
-        is_preserved && span.is_on_stack() && self.case.graph.nodes[node].context != ROOT_CONTEXT
+        let (abi, node) = (self.case.program.abi, &self.case.graph.nodes[node]);
+        let is_push =
+            node.effects().iter().any(|effect| effect.output() == Some(abi.stack_pointer));
+        let is_preserved = value.reg().is_some_and(|reg| abi.preserved.contains(&reg));
+        span.is_on_stack() && (is_push || (is_preserved && node.context != ROOT_CONTEXT))
     }
 
     fn input(&self, state: &mut State, at: At, operand: Operand) -> Input {

@@ -22,6 +22,7 @@ pub(super) enum Cause {
     /// It is in a register that a callee in the same file may or may not keep.
     CallerSaved,
     SecondResult,
+    ResultInMemory,
     UsedAsAddress,
     UnplacedLoad,
     ReturnRegister,
@@ -85,6 +86,14 @@ impl Holder {
         match self {
             Holder::Sure(_) => Holder::murky(node, cause),
             doubtful => doubtful.with_bits(u64::MAX),
+        }
+    }
+
+    /// The same bits, no longer to be relied on.
+    pub fn left_over(&self, node: NodeId) -> Holder {
+        match self {
+            Holder::Sure(_) => Holder::perhaps(node, Cause::ReturnRegister).with_bits(self.bits()),
+            doubtful => doubtful.clone(),
         }
     }
 

@@ -193,7 +193,11 @@ impl Search<'_> {
             check = check.note(
                 case.address(at),
                 if is_repeat {
-                    "the next call destroys the last copy"
+                    if self.kind == Fold::Memory && !was_loaded {
+                        "the next call comes before any load"
+                    } else {
+                        "the next call destroys the last copy"
+                    }
                 } else {
                     "destroys a copy, and no other is returned"
                 },
@@ -247,6 +251,11 @@ impl Cause {
                 "may return two words",
                 "fold the first word of the result as well",
             ),
+            Cause::ResultInMemory => (
+                "the callee may return it in memory",
+                "is given a place on the stack",
+                "return a word from the callee, or on x86_64 use `fold = \"memory\"` with `buffer = 1`",
+            ),
             Cause::UsedAsAddress => {
                 ("it only chooses which memory is loaded", "uses it as an address", PLAIN_FOLD)
             }
@@ -271,8 +280,8 @@ impl Cause {
                 "list that callee under `calls` too, or abort when it fails",
             ),
             Cause::SteeredBySize => (
-                "it is dropped for some sizes",
-                "tests the size",
+                "it is dropped for some sizes or counts",
+                "tests one",
                 "fold the first byte whatever the size",
             ),
             Cause::ManyTrips => {
@@ -284,8 +293,8 @@ impl Cause {
                 PLAIN_FOLD,
             ),
             Cause::Contradiction => (
-                "the branches are too many to tell whether a path that drops it can happen",
-                "followed from here",
+                "it is not known whether a path that drops it can happen",
+                "on that path",
                 "fold the outcome straight after the call",
             ),
         }

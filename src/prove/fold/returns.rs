@@ -31,7 +31,7 @@ impl Returned {
         let vector = [float, Reg::vector(0, 1)];
         if is_float {
             surely.push(float);
-            perhaps.push(vector[1]);
+            perhaps.extend([vector[1], Reg::vector(1, 0)]);
         } else if !has_integer && !float_writes.is_empty() {
             perhaps.extend(vector);
         }

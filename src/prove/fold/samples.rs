@@ -57,8 +57,12 @@ impl Samples {
     /// Whether likely values of the other unknowns hide the outcome. A wide word is all ones only
     /// by design, and a mask that is so by design is caught where it is applied.
     pub fn is_fragile(&self) -> bool {
-        const NARROW: u32 = 16;
-        self.bits_in(ZEROS) == 0 || (self.bits_in(ONES) == 0 && self.bits().count_ones() <= NARROW)
+        const NARROW: u64 = 1 << 24;
+        let from_zero = &self.0[ZEROS];
+        let is_near =
+            |value: &u64| (value.wrapping_sub(from_zero[0]) as i64).unsigned_abs() < NARROW;
+        let is_narrow = from_zero.iter().all(is_near) || self.bits().count_ones() <= NARROW.ilog2();
+        self.bits_in(ZEROS) == 0 || (self.bits_in(ONES) == 0 && is_narrow)
     }
 
     /// Whether `other` depends on the outcome in all the bits that this does.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use super::buffer::Buffer;
 use super::effects::depends;
 use super::holder::{Cause, Doubt, Holder};
 use super::report::{Findings, Loss};
@@ -34,6 +35,7 @@ pub(super) struct Search<'a> {
     pub sites: Vec<bool>,
     /// The sites of all the contract's calls.
     pub measured: &'a [bool],
+    leads_to_site: Vec<bool>,
     pub returns: Returned,
     pub findings: RefCell<Findings>,
     pub failures: Failures<'a>,
@@ -96,7 +98,11 @@ impl<'a> Search<'a> {
             let returns = case
                 .graph
                 .reaching(case.graph.exits(), |from, to| !failures.selects_edge(from, to, success));
-            case.graph.ids().all(|node| !sites[node] || returns[node] == case.can_return[node])
+            let mut in_loops = case
+                .graph
+                .ids()
+                .filter(|&node| sites[node] && case.analysis.loops.innermost[node].is_some());
+            in_loops.all(|node| returns[node] == case.can_return[node])
         };
         Search {
             later_success: [own_success, Success::NotNegative].into_iter().find(leaves_a_way_out),
@@ -104,6 +110,9 @@ impl<'a> Search<'a> {
                 case,
                 measured.iter().map(|is_measured| !is_measured).collect(),
             ),
+            leads_to_site: case
+                .graph
+                .reaching(case.graph.ids().filter(|&node| sites[node]), |_, _| true),
             returns: Returned::of(case),
             findings: RefCell::new(Findings::new(case)),
             case,
@@ -227,6 +236,11 @@ impl<'a> Search<'a> {
         let on_path = state.facts.decide(terms, predicate);
         let success = if state.is_latest { Some(self.own_success) } else { self.later_success };
         let is_failure = |holds| {
+            let from = &self.case.graph.nodes[node];
+            let gives_up = matches!(from.step, Step::Branch)
+                && !self.leads_to_site[from.successors[usize::from(holds)]];
+            let success =
+                success.map(|success| if gives_up { success } else { success.within_loop() });
             let implies = |success| {
                 [predicate, on_path]
                     .iter()
@@ -240,8 +254,11 @@ impl<'a> Search<'a> {
         }
         let is_open = excused.is_none() && !matches!(on_path, Predicate::Always(_));
         let side = |(holds, mut state): (bool, State)| {
-            if let Some(cause) =
-                self.steering(&state, on_path.when(holds), is_steered).filter(|_| is_open)
+            if let Some(cause) = is_open
+                .then(|| {
+                    self.steering(&state, [predicate, on_path].map(|p| p.when(holds)), is_steered)
+                })
+                .flatten()
             {
                 state.suspect(node, cause);
             }
@@ -252,22 +269,31 @@ impl<'a> Search<'a> {
     }
 
     /// Why a path that meets `predicate` may be one that the program never means to take.
-    fn steering(&self, state: &State, predicate: Predicate, is_steered: bool) -> Option<Cause> {
+    fn steering(
+        &self,
+        state: &State,
+        [anywhere, predicate]: [Predicate; 2],
+        is_steered: bool,
+    ) -> Option<Cause> {
         let (values, terms) = (self.case.values, self.case.terms);
-        let size = state.buffer.as_ref().and_then(|buffer| buffer.written.size);
-        let tests_size = |size| {
-            let is_plain = |value| !matches!(terms.term(value), Term::Join { .. });
-            let behind = values.ancestry(predicate.subjects(), is_plain);
-            terms.linear(terms.low_part(size, 4)).1.iter().any(|(part, _)| behind.contains(part))
-                || behind.iter().any(|&value| matches!(terms.term(value), Term::Result { node, .. } if self.sites[node]))
+        let is_plain = |value| !matches!(terms.term(value), Term::Join { .. });
+        let behind = || values.ancestry(predicate.subjects(), is_plain);
+        let tests_size = |buffer: &Buffer| {
+            let sizes = buffer.written.size.map(|size| terms.linear(terms.low_part(size, 4)).1);
+            behind().into_iter().any(|value| {
+                sizes.iter().flatten().any(|&(part, _)| part == value)
+                    || matches!(terms.term(value), Term::Result { node, .. } if self.sites[node])
+            })
         };
         let tests_other_call = |success| self.other_failures.implies_failure(predicate, success);
         if is_steered {
             Some(Cause::SteeredByOutcome)
         } else if [Success::Full, Success::Zero].into_iter().any(tests_other_call) {
             Some(Cause::SteeredByOtherCall)
+        } else if values.tests_saved_condition(anywhere) {
+            Some(Cause::Contradiction)
         } else {
-            size.is_some_and(tests_size).then_some(Cause::SteeredBySize)
+            state.buffer.as_ref().is_some_and(tests_size).then_some(Cause::SteeredBySize)
         }
     }
 

@@ -130,7 +130,7 @@ fn every_build_gets_its_label() {
 fn mach_o_gets_the_same_verdicts() {
     judge_all(|case, index, arch| {
         let level = ["-O2", "-O0", "-Os"][(index + usize::from(arch == Arch::Aarch64)) % 3];
-        let build = format!("clang-19 --target={arch}-apple-macos11 {level} -I. -c");
+        let build = format!("clang-19 --target={arch}-apple-macos11 -nostdlibinc {level} -I. -c");
         (case.is_in("c") && case.fixed_label().is_some()).then_some(build).into_iter().collect()
     });
 }

@@ -43,6 +43,8 @@ fn an_outcome_is_returned_or_observed() {
          real_sum --calls real_work --fold result => pass
          as_struct --calls work --fold result => pass
          largest --calls work --fold result => unproven: some of its own values
+         zero_resets --calls work --fold result => unproven: some of its own values
+         large_result --calls make_totals --fold result => unproven: in memory
          counted --calls work --fold result => fail
          handed_on --calls work --fold result => unproven: a callee
          other_fails --calls work --fold result => unproven: another call fails
@@ -56,6 +58,8 @@ fn loads_stores_and_instructions_are_work_too() {
         "walk --loads 2 --fold result => pass
          walk --stores 2 => fail
          walk --loads 3 => fail
+         copies --stores 2 => fail
+         copies --stores 1 --loads 2 => pass
          touch --stores 2 => pass
          divide --executes *div => pass
          sum --executes *div => fail",
@@ -74,6 +78,9 @@ fn limits_look_through_callees_and_keep_to_their_scope() {
          sum --calls work --forbid-calls * => pass
          twice --calls work --forbid-calls * => fail: calls other
          through_pointer --forbid-calls malloc => unproven
+         through_pointer --forbid *div => unproven
+         guarded --forbid-calls abort --scope loop => fail
+         dies --forbid-calls abort => fail: leads to die
          once --max-instructions 2 => fail
          once --max-instructions 8 => pass
          sum --max-instructions 7 => fail

@@ -104,6 +104,7 @@ fn what_cannot_be_followed_is_unproven() {
             "call work; movq xmm0, rax; pminsw xmm0, xmm1; movq rax, xmm0; add rbx, rax",
             "not modelled",
         ),
+        ("call work; mov al, 1; add rbx, rax", "may not be the one"),
         ("call work; and rax, r12; add rbx, rax", "mask"),
         ("call work; add rbx, rax; xor rbx, rax; inc rbx", "accumulator is zero"),
     ];
@@ -132,5 +133,22 @@ fn only_the_low_half_of_a_vector_register_survives_a_call() {
         let sandbox = Sandbox::new();
         sandbox.asm(Arch::Aarch64, "a.o", &source);
         check(&sandbox, "a.o", &format!("f --calls work --fold result => {verdict}"));
+    }
+}
+
+#[test]
+fn a_push_that_aligns_the_stack_observes_nothing() {
+    let sandbox = Sandbox::new();
+    assemble_loop(&sandbox, "call work; push rax; pop rcx");
+    check(&sandbox, "a.o", "f --calls work --fold observed => fail");
+}
+
+#[test]
+fn every_way_for_rust_to_panic_is_a_panic() {
+    let source = "#[unsafe(no_mangle)] pub fn f(x: Option<u64>) -> u64 { x.unwrap() }";
+    for arch in ARCHES {
+        let sandbox = Sandbox::new();
+        sandbox.rust(arch, "a.o", source);
+        check(&sandbox, "a.o", "f --forbid-calls *panic* => fail: unwrap_failed");
     }
 }
