@@ -9,8 +9,8 @@ mod suite {
     mod contracts;
     mod library;
     mod listings;
-    mod saved_runs;
     mod proofs;
+    mod saved_runs;
     mod soundness;
     mod usage;
     mod verify;

@@ -102,6 +102,7 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "_ZSt9terminatev",
     ];
     const PREFIXES: &[&str] = &[
+        "__asan_report_",
         "std::__throw_",
         "std::__1::__throw_",
         "std::__glibcxx_assert_fail",
@@ -111,8 +112,9 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "std::process::exit",
     ];
     C.contains(&canonical(symbol))
-        || starts_with_any(&demangle(symbol), PREFIXES)
+        || (starts_with_any(&demangle(symbol), PREFIXES) && !symbol.ends_with("_noabort"))
         || is_rust_panic(symbol)
+        || (symbol.starts_with("__ubsan_handle_") && symbol.ends_with("_abort"))
 }
 
 /// Whether it is one of the Rust library's ways to panic, many of which do not say so.

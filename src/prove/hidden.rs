@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::case::Case;
 use super::work::Work;
 use crate::cfg::{Callee, NodeId, Step};
+use crate::ir::Effect;
 use crate::isa;
 use crate::model::{CalleeName, Focus};
 use crate::program::{Program, Splicing};
@@ -161,7 +162,8 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
         .help(help)
 }
 
-/// A callee that is given the pointer in argument `number` may make the access.
+/// A callee that is given the pointer in argument `number` may make the access, and so may
+/// an instruction that is not spelled out.
 fn qualify_access(case: &Case<'_>, number: usize, nodes: &[NodeId], check: Check) -> Check {
     let pointer = number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
     let is_pointer = |&argument: &Value| {
@@ -169,16 +171,20 @@ fn qualify_access(case: &Case<'_>, number: usize, nodes: &[NodeId], check: Check
             case.terms.roots(argument).is_related(case.terms.roots(case.terms.entry(reg)))
         })
     };
+    let is_opaque = |effect: &Effect| {
+        matches!(effect, Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown)
+    };
     let is_given = |&&node: &&NodeId| {
-        case.values.traces[node]
-            .call
-            .as_ref()
-            .is_some_and(|call| call.arguments.iter().any(is_pointer))
+        case.graph.nodes[node].effects().iter().any(is_opaque)
+            || case.values.traces[node]
+                .call
+                .as_ref()
+                .is_some_and(|call| call.arguments.iter().any(is_pointer))
     };
     let Some(&node) = nodes.iter().find(is_given) else { return check };
     Check { verdict: Verdict::Unproven, ..check }
-        .note(case.address(node), "this callee may make the access")
-        .help("make the access in the loop itself, or require this callee with `calls`")
+        .note(case.address(node), "this may make the access")
+        .help("make a plain access in the loop itself, or require this with `calls` or `executes`")
 }
 
 /// Whether a branch on `path` tests what a function of the same file returned. That may be an

@@ -55,7 +55,7 @@ pub(super) fn check(
         checks = keys.iter().map(|key| limits.no_loop(key)).collect();
     }
     let assumptions =
-        (!bans.is_empty()).then_some(assumption::IMPORTS_UNSEEN).into_iter().collect();
+        if bans.is_empty() { vec![] } else { vec![assumption::ABI, assumption::IMPORTS_UNSEEN] };
     Proof { checks, assumptions }
 }
 
@@ -78,6 +78,7 @@ impl Ban {
                 let globs: Vec<&str> = patterns.iter().map(NamePattern::as_str).collect();
                 format!("executes no {}", globs.join(" or "))
             }
+            Ban::Callees(names) if bans_everything(names) => "makes no other call".into(),
             Ban::Callees(names) => {
                 let names: Vec<String> = names.iter().map(CalleeName::to_string).collect();
                 format!("calls nothing that matches {}", names.join(" or "))
@@ -156,14 +157,17 @@ impl Limits<'_> {
             if !seen.insert(address) {
                 continue;
             }
-            let function =
-                self.program.image.function_containing(address).filter(|_| work < BUDGET);
+            let function = self
+                .program
+                .image
+                .function_containing(address)
+                .filter(|found| found.range.start == address && work < BUDGET);
             let analyse = |function| self.program.analyse(function, self.focus, &Splicing::None);
             let Some((analysis, function)) = function.as_ref().and_then(|f| Some((analyse(f)?, f)))
             else {
                 return doubt.or(Some(unknown(
                     key,
-                    "a callee leads to more code than can be searched",
+                    "a callee leads to code that cannot all be searched",
                     origin,
                 )));
             };
@@ -314,8 +318,11 @@ fn examine_call(names: &[CalleeName], node: &Node) -> Option<Finding> {
     if symbols.iter().any(|symbol| model::is_rust_panic(symbol)) {
         symbols.push("core::panicking::panic".into());
     }
-    let is_banned =
-        |name: &CalleeName| name.names_function(&symbols) || name.names_argument(callee.argument);
+    let is_banned = |name: &CalleeName| {
+        name.names_function(&symbols)
+            || symbols.iter().any(|symbol| name.names_trap(model::canonical(symbol)))
+            || name.names_argument(callee.argument)
+    };
     match callee.names.first() {
         _ if callee.is_measured => None,
         Some(symbol) => names

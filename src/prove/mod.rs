@@ -10,6 +10,7 @@ mod hidden;
 mod limits;
 mod obstacle;
 mod paths;
+mod rivals;
 mod timing;
 mod trips;
 mod work;
@@ -56,8 +57,10 @@ fn prove_work(program: &Program<'_>, function: &Function, focus: &Focus, rules: 
         return Proof::default();
     }
     let judge = |case: &Case<'_>| {
-        let mut checks: Vec<Check> =
-            each_trip.iter().map(|work| trips::check(case, work, rules.nesting)).collect();
+        let mut checks: Vec<Check> = each_trip
+            .iter()
+            .map(|work| trips::check(case, work, &each_trip, rules.nesting))
+            .collect();
         checks.extend(each_return.iter().map(|work| always::check(case, work)));
         let all: Vec<&Work> = each_trip.iter().chain(&each_return).collect();
         checks.extend(rules.fold.iter().flat_map(|&kind| fold::check_all(case, &all, kind)));

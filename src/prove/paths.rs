@@ -16,10 +16,6 @@ impl Trail {
         self.0.len() - 1
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     /// The nodes up to and including `step`.
     pub fn path_to(&self, step: usize) -> Vec<NodeId> {
         let steps = std::iter::successors(Some(step), |&step| self.0[step].1);

@@ -9,27 +9,29 @@
 //! Any other loop without a site is set-up, a checksum, or part of one trip.
 
 use super::case::Case;
-use super::counters::{self, Counted, Ending};
+use super::counters::Ending;
 use super::failure::{Failures, Success};
 use super::hidden;
 use super::work::Work;
-use crate::cfg::{Graph, Loop, NodeId};
+use crate::cfg::{Loop, NodeId, Step};
 use crate::contract::Nesting;
+use crate::image::demangle;
 use crate::ir::Effect;
 use crate::model::{self, CalleeName};
 use crate::values::{Facts, Value};
 use crate::verdict::{Check, Verdict};
 
-struct Trips<'a> {
-    case: &'a Case<'a>,
-    work: &'a Work,
-    sites: Vec<bool>,
-    loops: &'a [Loop],
+pub(super) struct Trips<'a> {
+    pub case: &'a Case<'a>,
+    pub work: &'a Work,
+    pub sites: Vec<bool>,
+    pub loops: &'a [Loop],
     /// For each loop, whether it holds a site.
-    works: Vec<bool>,
+    pub works: Vec<bool>,
 }
 
-pub(super) fn check(case: &Case<'_>, work: &Work, nesting: Nesting) -> Check {
+/// `all` is the contract's work of every kind.
+pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting) -> Check {
     let sites = work.sites(case);
     let loops = &case.analysis.loops.all[..];
     let works = loops.iter().map(|found| found.nodes.iter().any(|&node| sites[node])).collect();
@@ -54,12 +56,13 @@ pub(super) fn check(case: &Case<'_>, work: &Work, nesting: Nesting) -> Check {
         .flat_map(|&index| [trips.idle_trip(index), trips.idle_inner_loop(index)]);
     let mut faults: Vec<Check> = within.flatten().collect();
     faults.extend(trips.idle_rivals(&judged));
+    faults.extend(trips.loop_of_other_callee(all));
     let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
     worst.unwrap_or_else(|| trips.pass(&innermost))
 }
 
 impl Trips<'_> {
-    fn verdict(&self, verdict: Verdict, message: String) -> Check {
+    pub fn verdict(&self, verdict: Verdict, message: String) -> Check {
         Check::new(self.work.key(), verdict, message)
     }
 
@@ -174,7 +177,16 @@ impl Trips<'_> {
                 .note(node.address(), format!("what became of {}", name.as_str()))
                 .help("build with -fno-builtin, or call it through a pointer that the compiler cannot see through"),
             (true, None) => check.help("the compiler inlined or deleted it: give it a run-time size and read what it wrote, or build with -fno-builtin"),
-            (false, _) => check.help("the compiler inlined or deleted the call: use its outcome, and keep the callee out of line"),
+            (false, _) => {
+                let callees = in_loops().filter_map(|node| match &node.step {
+                    Step::Call(callee) | Step::Enter(callee) => Some((node.address(), callee.names.first()?)),
+                    _ => None,
+                });
+                callees
+                    .take(3)
+                    .fold(check, |check, (address, name)| check.note(address, format!("calls {} instead", demangle(name))))
+                    .help("if the name is right, the compiler inlined or deleted the call: use its outcome, and keep the callee out of line")
+            }
         }
     }
 
@@ -267,114 +279,4 @@ impl Trips<'_> {
                 entered.and_then(|facts| case.replay(facts, trip)).is_some()
             })
     }
-
-    fn idle_children(&self, parent: Option<usize>) -> impl Iterator<Item = &Loop> {
-        let loops = self.loops.iter().zip(&self.works);
-        loops
-            .filter(move |&(found, &works)| found.parent == parent && !works)
-            .map(|(found, _)| found)
-    }
-
-    fn about_idle_loop(&self, idle: &Loop, verdict: Verdict, what: &str) -> Check {
-        let case = self.case;
-        let message = format!("a loop {what} goes round without {}", self.work.doing());
-        let check = self
-            .verdict(verdict, message)
-            .note(case.address(idle.headers[0]), "this loop")
-            .path(case.addresses(&idle.nodes))
-            .help("do the work on every trip; move other loops into functions of their own");
-        hidden::qualify(case, self.work, &idle.nodes, check)
-    }
-
-    /// An inner loop that passes over source iterations, as a `filter` or a `continue` becomes.
-    fn idle_inner_loop(&self, index: usize) -> Option<Check> {
-        let (case, outer) = (self.case, &self.loops[index]);
-        let mut children = self.idle_children(Some(index)).peekable();
-        children.peek()?;
-        let ending = Ending::of(case, outer);
-        children.find_map(|inner| {
-            let shared = counters::shared_decider(case, outer, &ending, inner)?;
-            let ends_outer = ending.exits.iter().any(|&(from, _, condition)| {
-                inner.contains(from)
-                    && counters::joins_behind(case, condition.subjects(), inner).contains(&shared)
-            });
-            let verdict = if ends_outer { Verdict::Fail } else { Verdict::Unproven };
-            Some(self.about_idle_loop(inner, verdict, "that advances the timed loop's counter"))
-        })
-    }
-
-    /// Loops beside the `judged` ones that stand for some of their trips.
-    fn idle_rivals(&self, judged: &[usize]) -> Vec<Check> {
-        let mut parents: Vec<Option<usize>> =
-            judged.iter().map(|&index| self.loops[index].parent).collect();
-        parents.sort_unstable();
-        parents.dedup();
-        parents.into_iter().filter_map(|parent| self.idle_rival(parent)).collect()
-    }
-
-    fn idle_rival(&self, parent: Option<usize>) -> Option<Check> {
-        let (case, graph) = (self.case, self.case.graph);
-        let working: Vec<&Loop> = (self.loops.iter().zip(&self.works))
-            .filter_map(|(found, &works)| (works && found.parent == parent).then_some(found))
-            .collect();
-        let ends = working.iter().any(|found| case.can_return[found.nodes[0]]);
-        let mut rivals = self.idle_children(parent).peekable();
-        rivals.peek()?;
-        let around = parent.map(|parent| &self.loops[parent]);
-        let in_one_trip = |from, to| {
-            around.is_none_or(|outer| {
-                outer.contains(from) && outer.contains(to) && !outer.headers.contains(&to)
-            })
-        };
-        // In an outer loop, a site of its own vouches for a rival as a working loop does.
-        let is_own_site = |&node: &NodeId| {
-            self.sites[node] && parent.is_some() && case.analysis.loops.innermost[node] == parent
-        };
-        let anchors =
-            || working.iter().map(|found| found.nodes[0]).chain(graph.ids().filter(is_own_site));
-        let (after, before) =
-            (graph.reached_from(anchors(), in_one_trip), graph.reaching(anchors(), in_one_trip));
-        let working: Vec<Counted<'_>> =
-            working.iter().map(|found| Counted::of(case, found)).collect();
-        let faults = rivals.filter_map(|idle| {
-            let (is_after, is_before) = (after[idle.nodes[0]], before[idle.nodes[0]]);
-            let (rival, near) = (Counted::of(case, idle), nearest(&working, idle));
-            // A loop on the way to an abort reports an error, unless it has the timed loop's bound.
-            let is_fatal = ends && !case.can_return[idle.nodes[0]];
-            if !is_after && !is_before && !is_fatal {
-                return Some(self.about_idle_loop(
-                    idle,
-                    Verdict::Fail,
-                    "that runs instead of the timed one",
-                ));
-            }
-            let is_split = !is_fatal
-                && near.iter().any(|one| rival.continues(case, one) || one.continues(case, &rival));
-            let is_stand_in = || !is_before && parent.is_none() && self.can_replace(&rival, near);
-            let split = || {
-                self.about_idle_loop(idle, Verdict::Unproven, "that shares the timed loop's count")
-            };
-            (is_split || is_stand_in()).then(split)
-        });
-        faults.max_by_key(|fault| fault.verdict)
-    }
-
-    /// Whether `rival` has the bound of a working loop, and can go round with no work done before.
-    fn can_replace(&self, rival: &Counted<'_>, working: &[Counted<'_>]) -> bool {
-        let (case, header) = (self.case, rival.found.nodes[0]);
-        let bounds = rival.ending.bounds(case);
-        let is_latch =
-            |node: NodeId| node >= header && case.graph.nodes[node].successors.contains(&header);
-        working.iter().any(|one| !one.ending.bounds(case).is_disjoint(&bounds))
-            && case
-                .find_path(Graph::ENTRY, Facts::default(), |node| !self.sites[node], is_latch)
-                .is_some()
-    }
-}
-
-/// Those of `loops`, which are in graph order, that are not far from `found`.
-fn nearest<'a>(loops: &'a [Counted<'a>], found: &Loop) -> &'a [Counted<'a>] {
-    const EACH_SIDE: usize = 32;
-    let at = loops.partition_point(|other| other.found.nodes[0] < found.nodes[0]);
-    &loops[at.saturating_sub(EACH_SIDE)..(at + EACH_SIDE).min(loops.len())]
 }

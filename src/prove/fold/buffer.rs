@@ -177,7 +177,8 @@ impl Buffer {
         let room = if is_fixed {
             self.span().size
         } else {
-            case.values.layout.sure_room_at(self.span().at).min(NEAR)
+            let most = self.written.size.map_or(NEAR, |size| terms.summary(size).max().min(NEAR));
+            case.values.layout.sure_room_at(self.span().at).min(most)
         };
         let is_same_variable = self.is_same_variable(case, at.offset);
         match last.and_then(|last| room.checked_sub(last)) {

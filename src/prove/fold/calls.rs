@@ -74,6 +74,12 @@ impl Search<'_> {
         let is_carried = self.is_passed_on(state, node, call);
         let carried = || is_carried.then(|| Holder::perhaps(node, Cause::Callee));
         self.clobber_registers(state, node, call);
+        if self.callee(node).is_some() {
+            let top = self.case.terms.locate(self.case.values.traces[node].stack_pointer);
+            state
+                .memory
+                .retain(|(span, _)| span.at.base != top.base || span.at.offset >= top.offset);
+        }
         if let Some(written) = call.buffer {
             let is_same = |buffer: &mut Buffer| {
                 let old = buffer.written;
@@ -160,7 +166,12 @@ impl Search<'_> {
             };
             let is_named = span.roots.has(Roots::GLOBAL | Roots::THREAD_LOCAL);
             case.assume(assumption::NO_ALIAS);
-            shares_file || (is_other && is_named) || call.arguments.iter().any(reaches)
+            // What it is given on the stack may hold a pointer to anything.
+            let is_given_stack =
+                call.arguments.iter().any(|&argument| terms.roots(argument).has(Roots::STACK));
+            shares_file
+                || (is_other && (is_named || is_given_stack))
+                || call.arguments.iter().any(reaches)
         };
         for (_, holder) in state.memory.iter_mut().filter(|(span, _)| is_exposed(span)) {
             *holder = holder.clouded(node, Cause::Callee);

@@ -1,5 +1,7 @@
 //! Carries a state through one node's effects. A select forks it.
 
+use rustc_hash::FxHashSet;
+
 use super::arithmetic::{self, Computed, Input, Operation};
 use super::holder::{Cause, Doubt, Holder};
 use super::samples::Samples;
@@ -7,7 +9,7 @@ use super::search::Search;
 use super::state::State;
 use crate::cfg::{NodeId, ROOT_CONTEXT};
 use crate::contract::Fold;
-use crate::ir::{Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
+use crate::ir::{BinaryOp, Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
 use crate::values::{Span, Trace, Value};
 
 /// One effect of one node.
@@ -62,6 +64,7 @@ impl Search<'_> {
                 let span = Span::new(case.terms, self.value(at, address), size.into());
                 if self.kind == Fold::Observed
                     && !self.is_saving(node, value, &span)
+                    && !self.is_spill(node, &span)
                     && let Some(holder) = &holder
                 {
                     match holder.handed_over(node).doubt() {
@@ -114,6 +117,42 @@ impl Search<'_> {
             node.effects().iter().any(|effect| effect.output() == Some(abi.stack_pointer));
         let is_preserved = value.reg().is_some_and(|reg| abi.preserved.contains(&reg));
         span.is_on_stack() && (is_push || (is_preserved && node.context != ROOT_CONTEXT))
+    }
+
+    /// Whether a store to the stack is loaded again after a call, as a spill is and `black_box` is not.
+    fn is_spill(&self, store: NodeId, span: &Span) -> bool {
+        const FARTHEST: usize = 256;
+        let case = self.case;
+        let mut seen = FxHashSet::default();
+        let after = |node: NodeId, has_called| {
+            case.graph.nodes[node].successors.iter().map(move |&next| (next, has_called))
+        };
+        let mut pending: Vec<(NodeId, bool)> =
+            after(store, false).filter(|_| span.is_on_stack()).collect();
+        while let Some((node, has_called)) = pending.pop().filter(|_| seen.len() < FARTHEST) {
+            let is_here = |effect, address| {
+                case.terms.locate(self.value(At { node, effect }, address)) == span.at
+            };
+            let is_loaded =
+                case.graph.nodes[node].effects().iter().enumerate().find_map(|(index, effect)| {
+                    match *effect {
+                        Effect::Load { address, .. } if has_called && is_here(index, address) => {
+                            Some(true)
+                        }
+                        Effect::Store { address, .. } if is_here(index, address) => Some(false),
+                        _ => None,
+                    }
+                });
+            match is_loaded {
+                Some(true) => return true,
+                None if seen.insert((node, has_called)) => {
+                    pending
+                        .extend(after(node, has_called || case.values.traces[node].call.is_some()));
+                }
+                _ => {}
+            }
+        }
+        false
     }
 
     fn input(&self, state: &mut State, at: At, operand: Operand) -> Input {
@@ -236,6 +275,11 @@ impl Search<'_> {
         if state.is_latest {
             let others = [1, 0].into_iter().filter(|&side| is_sure(&inputs[1 - side]));
             others.for_each(|other| self.note_fold(at.node, values[other]));
+        }
+        // Floats are followed as stand-ins, which do not cancel in all the ways that two copies can.
+        let adds_floats = matches!(operation.op, BinaryOp::FloatAdd | BinaryOp::FloatSub);
+        if adds_floats && self.kind != Fold::Memory && inputs.iter().all(is_sure) {
+            inputs[0].holder = Some(Holder::murky(at.node, Cause::OpaqueInstruction));
         }
         // A mask that is one of two constants is a select in disguise.
         let choice = |side: usize| {

@@ -29,6 +29,7 @@ pub(super) enum Cause {
     SteeredByOutcome,
     SteeredByOtherCall,
     SteeredBySize,
+    Pinned,
     ManyTrips,
     Fragile,
     Contradiction,

@@ -203,7 +203,11 @@ impl Search<'_> {
                 },
             );
         }
-        check.note(case.address(exit), "returns without it")
+        let returns = matches!(case.graph.nodes[exit].step, Step::Exit);
+        check.note(
+            case.address(exit),
+            if returns { "returns without it" } else { "gone, and never stored" },
+        )
     }
 
     fn unproven(&self, doubt: Doubt) -> Check {
@@ -283,6 +287,11 @@ impl Cause {
                 "it is dropped for some sizes or counts",
                 "tests one",
                 "fold the first byte whatever the size",
+            ),
+            Cause::Pinned => (
+                "after this test the compiler may use the value that it was compared with",
+                "compares it",
+                "fold it before the test, behind a compiler barrier",
             ),
             Cause::ManyTrips => {
                 ("later trips shift it out or cancel it", "after many more of these", PLAIN_FOLD)

@@ -21,10 +21,8 @@ impl Returned {
             [integer, second, float].map(|reg| last_writes(case, reg));
         let is_meant =
             |reg, writes: &[NodeId]| writes.iter().any(|&node| is_only_for_caller(case, node, reg));
-        let (has_integer, has_float) =
+        let (has_integer, is_float) =
             (is_meant(integer, &integer_writes), is_meant(float, &float_writes));
-        let is_float =
-            has_float || (!has_integer && integer_writes.is_empty() && !float_writes.is_empty());
         let (mut surely, mut perhaps) = (Vec::new(), Vec::new());
         surely.extend((has_integer || !is_float).then_some(integer));
         surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));

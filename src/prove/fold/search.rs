@@ -24,7 +24,8 @@ use crate::prove::work::Work;
 use crate::values::{Predicate, Roots, Term, Visits};
 use crate::verdict::Check;
 
-/// How many steps a search may take: so many for each node, and so many more.
+/// How many steps a search may take: so many for each node, and so many more. A step with
+/// many holders counts for more.
 const STEPS_PER_NODE: usize = 40;
 const SPARE_STEPS: usize = 400_000;
 
@@ -135,18 +136,21 @@ impl<'a> Search<'a> {
             }
         }
         let budget = SPARE_STEPS + STEPS_PER_NODE * case.graph.nodes.len();
+        let mut spent = 0;
         while let Some((node, step, state)) = frontier.pending.pop_front() {
+            spent += 1 + state.holders().count().pow(2) / 8;
             for mut state in self.run_effects(state, node, false) {
                 if let Some(call) = &case.values.traces[node].call {
                     self.pass_call(&mut state, node, call);
                 }
                 match case.graph.nodes[node].step {
                     Step::Exit => self.arrive(&state, node, &frontier.trail, step),
+                    _ if self.is_stranded(&state, node) => self.lose(&state, &frontier.trail, step),
                     _ => self.leave(state, node, step, &mut frontier),
                 }
             }
             let mut findings = self.findings.borrow_mut();
-            findings.is_cut_short = frontier.trail.len() > budget;
+            findings.is_cut_short = spent > budget;
             if findings.is_cut_short || findings.certain_loss.is_some() {
                 break;
             }
@@ -159,6 +163,7 @@ impl<'a> Search<'a> {
         let mut state = State {
             facts: case.values.facts_at(case.graph, site),
             is_latest: true,
+            is_endless: self.kind == Fold::Observed && !case.can_return[site],
             ..State::default()
         };
         match (self.work, &case.values.traces[site].call) {
@@ -262,6 +267,13 @@ impl<'a> Search<'a> {
             {
                 state.suspect(node, cause);
             }
+            // Once it is known to equal something, the compiler may use that in its place.
+            if is_steered
+                && excused.is_some()
+                && matches!(predicate.when(holds), Predicate::Within { span: 0, .. })
+            {
+                state.suspect(node, Cause::Pinned);
+            }
             (excused != Some(holds) && state.facts.assume(terms, on_path.when(holds)))
                 .then_some((holds, state))
         };
@@ -285,10 +297,13 @@ impl<'a> Search<'a> {
                     || matches!(terms.term(value), Term::Result { node, .. } if self.sites[node])
             })
         };
+        let is_errno = |value| matches!(terms.term(value), Term::Loaded { address, size: 4, .. } if terms.roots(address) == Roots::THREAD_LOCAL);
         let tests_other_call = |success| self.other_failures.implies_failure(predicate, success);
         if is_steered {
             Some(Cause::SteeredByOutcome)
-        } else if [Success::Full, Success::Zero].into_iter().any(tests_other_call) {
+        } else if [Success::Full, Success::Zero].into_iter().any(tests_other_call)
+            || predicate.subjects().into_iter().any(is_errno)
+        {
             Some(Cause::SteeredByOtherCall)
         } else if values.tests_saved_condition(anywhere) {
             Some(Cause::Contradiction)
@@ -297,17 +312,32 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Whether a path that will never return has lost its last chance to store the outcome.
+    fn is_stranded(&self, state: &State, node: NodeId) -> bool {
+        let is_over =
+            state.holders().next().is_none() || self.case.graph.nodes[node].successors.is_empty();
+        state.is_endless && is_over
+    }
+
     /// Judges a path that has come to the function's return.
     fn arrive(&self, state: &State, exit: NodeId, trail: &Trail, step: usize) {
         let returned: Vec<Holder> =
             self.returned(state, exit).iter().map(|holder| holder.handed_over(exit)).collect();
+        let sure = returned.iter().find(|holder| holder.doubt().is_none());
+        match (sure, returned.iter().find_map(Holder::doubt)) {
+            (Some(holder), _) => {
+                if holder.bits() & 0xff == 0 {
+                    self.case.assume(assumption::WHOLE_RESULT);
+                }
+                self.findings.borrow_mut().deliver(exit);
+            }
+            (None, Some(doubt)) => self.findings.borrow_mut().doubtful_delivery(doubt),
+            (None, None) => self.lose(state, trail, step),
+        }
+    }
+
+    fn lose(&self, state: &State, trail: &Trail, step: usize) {
         let mut findings = self.findings.borrow_mut();
-        if returned.iter().any(|holder| holder.doubt().is_none()) {
-            return findings.deliver(exit);
-        }
-        if let Some(doubt) = returned.iter().find_map(Holder::doubt) {
-            return findings.doubtful_delivery(doubt);
-        }
         if state.doubt.is_some() && findings.doubtful_loss.is_some() {
             return;
         }

@@ -25,6 +25,8 @@ pub(super) struct State {
     pub flags_depend: bool,
     /// Whether the followed call is still the latest measured one.
     pub is_latest: bool,
+    /// Whether the function cannot return after the followed call.
+    pub is_endless: bool,
     /// Why a loss on this path would not be certain.
     pub doubt: Option<Doubt>,
     pub facts: Facts,
@@ -38,7 +40,7 @@ pub(super) struct Shape {
     registers: Vec<(Reg, Certainty, bool)>,
     memory: Vec<(Span, Certainty)>,
     buffer: Option<(Value, Vec<Span>, bool)>,
-    flags: [bool; 3],
+    flags: [bool; 4],
 }
 
 type Certainty = (std::mem::Discriminant<Holder>, u64);
@@ -57,7 +59,7 @@ impl State {
                 .collect(),
             memory: self.memory.iter().map(|(span, holder)| (*span, certainty(holder))).collect(),
             buffer: self.buffer.as_ref().map(Buffer::shape),
-            flags: [self.flags_depend, self.is_latest, self.doubt.is_some()],
+            flags: [self.flags_depend, self.is_latest, self.is_endless, self.doubt.is_some()],
         }
     }
 

@@ -21,6 +21,9 @@ fn calls_needs_a_loop_and_always_calls_needs_every_path() {
          once --calls work => fail: no loop
          once --always-calls work --fold result => pass
          sum --always-calls work => fail: can return without
+         two_loops --calls work --calls other => fail: another of the list
+         modes --calls work => fail: instead of
+         warm_up --calls work => unproven: warm-up
          until_done --calls work --fold result => pass
          retried --calls pread => unproven: retries it after a failure
          nested --calls work => fail: can skip the inner loop
@@ -45,10 +48,15 @@ fn an_outcome_is_returned_or_observed() {
          largest --calls work --fold result => unproven: some of its own values
          zero_resets --calls work --fold result => unproven: some of its own values
          large_result --calls make_totals --fold result => unproven: in memory
+         halves --calls real_work --fold result => unproven
+         forever --calls work --fold observed => fail
+         forever_stored --calls work --fold observed => pass
+         whole_reads --calls pread --fold result => unproven: compared with
+         small_size --calls pread --fold memory => unproven
          counted --calls work --fold result => fail
          handed_on --calls work --fold result => unproven: a callee
          other_fails --calls work --fold result => unproven: another call fails
-         other_fails --calls work --calls other --fold result --nesting inner => pass",
+         other_fails --calls work --calls other --fold result => pass",
     );
 }
 
