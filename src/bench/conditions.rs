@@ -1,13 +1,13 @@
 //! Records the machine that a run was made on.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 use super::clock_rate::ClockRate;
 use super::gate::HOST;
 use super::os::{field, read_setting};
-use super::stage::Stage;
+use super::stage::{Stage, scratch_folder};
 use crate::builtin;
 use crate::lang::Lang;
 use crate::record::{Compiler, Machine};
@@ -18,7 +18,7 @@ pub(super) fn machine(stage: &Stage, rate: &ClockRate) -> Machine {
     // SAFETY: it takes no pointer.
     let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
     let mounts = read_setting("/proc/self/mounts");
-    let scratch = env::temp_dir().canonicalize().ok();
+    let scratch = scratch_folder().canonicalize().ok();
     Machine {
         arch: HOST.name().to_owned(),
         cpu: read_setting("/proc/cpuinfo").and_then(|text| cpu_name(&text, stage.cpu)),

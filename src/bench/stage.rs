@@ -2,6 +2,7 @@
 
 use std::env;
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Options;
@@ -70,10 +71,15 @@ impl Stage {
     }
 }
 
+/// `$TMPDIR`. As for mktemp, an empty one is unset, and not the current folder.
+pub(super) fn scratch_folder() -> PathBuf {
+    env::var_os("TMPDIR").filter(|it| !it.is_empty()).map_or_else(|| "/tmp".into(), PathBuf::from)
+}
+
 /// A file in `$TMPDIR` with these contents, on the disk. It has no name, so nothing can leave it
 /// behind.
 pub(super) fn scratch_file(contents: &[u8]) -> Result<Fd> {
-    let folder = env::temp_dir();
+    let folder = scratch_folder();
     let written = tempfile::tempfile_in(&folder).and_then(|mut file| {
         file.write_all(contents)?;
         file.sync_all()?;

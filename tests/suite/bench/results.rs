@@ -110,6 +110,16 @@ fn tmpfs_skips_the_major_fault_alone() {
 }
 
 #[test]
+fn an_empty_tmpdir_is_taken_as_unset() {
+    let sandbox = Sandbox::new();
+    let file_system = |command: &mut std::process::Command| {
+        document(command)["machine"]["file_system"].as_str().unwrap().to_owned()
+    };
+    let unset = file_system(bench(&sandbox, "fault --quick").env_remove("TMPDIR"));
+    assert_eq!(file_system(bench(&sandbox, "fault --quick").env("TMPDIR", "")), unset);
+}
+
+#[test]
 fn strict_fails_a_run_only_if_a_row_was_skipped() {
     let sandbox = Sandbox::new();
     Run::of(&mut bench(&sandbox, &format!("indirect {QUICK} --strict"))).exits(0);
