@@ -14,7 +14,7 @@ use crate::cfg::{NodeId, ROOT_CONTEXT, Step};
 use crate::image::{Function, demangle};
 use crate::model::Focus;
 use crate::program::{Program, Splicing};
-use crate::values::{Term, Value};
+use crate::values::{Roots, Term, Value};
 
 /// How many levels of callees are searched for a loop or a marker.
 const DEEPEST_SEARCH: usize = 3;
@@ -183,18 +183,9 @@ impl<'a> Judge<'a> {
             true => self.judge_straight_line(whole, region)?,
             false => self.judge_loops(whole, region),
         };
-        // Code that cannot be followed may lead back into the region, and work there.
-        let graph = &timeline.analysis.graph;
-        let is_near = |node: NodeId| {
-            graph.predecessors[node]
-                .iter()
-                .any(|&from| region.is_timed[from] || from == region.start)
-        };
-        let obstacle = timeline.analysis.obstacles.iter().find(|(node, _)| is_near(*node));
-        Some(match obstacle {
-            Some(&(node, _)) if judged.is_hollow() => {
-                explain::unclear(whole, Doubt::Obstacle, node)
-            }
+        let unseen = region.dead_ends.iter().find(|&&id| may_come_back(whole, region, id));
+        Some(match unseen {
+            Some(&node) if judged.is_hollow() => explain::unclear(whole, Doubt::Obstacle, node),
             _ => judged,
         })
     }
@@ -302,6 +293,22 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// Whether work may go on unseen past a dead end: after a jump that cannot be followed, or in the
+/// handler of an exception that every iteration throws.
+fn may_come_back(whole: Trip<'_>, region: &Region, dead_end: NodeId) -> bool {
+    const CHECKS: &[&str] = &["assert", "abort", "_chk_fail", "unwrap_failed", "expect_failed"];
+    let is_check = |name: &String| CHECKS.iter().any(|part| name.contains(part));
+    match &whole.node(dead_end).step {
+        Step::Obstacle(_) => true,
+        Step::Call(callee) => {
+            region.loops.is_empty()
+                && whole.habits.batches != Some(Batches::Collected)
+                && !callee.names.iter().any(is_check)
+        }
+        _ => false,
+    }
+}
+
 /// Whether a loop may end by the harness's count of iterations, where that can be told.
 fn is_counted(whole: Trip<'_>, nodes: &[NodeId]) -> bool {
     let Some(state) = whole.habits.state else { return true };
@@ -312,7 +319,7 @@ fn is_counted(whole: Trip<'_>, nodes: &[NodeId]) -> bool {
     let is_count = |&value: &Value| {
         let Term::Loaded { address, .. } = values.terms.term(value) else { return false };
         let at = values.terms.locate(address);
-        let is_lost = values.terms.roots(address).has(crate::values::Roots::STACK);
+        let is_lost = values.terms.roots(address).has(Roots::STACK);
         at.offset == ITERATIONS_OFFSET || (at.base == state && at.offset == 0) || is_lost
     };
     let is_manual = !whole.timeline.marked(Marker::ManualTime).is_empty();

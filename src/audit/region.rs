@@ -20,6 +20,8 @@ pub(super) struct Region {
     pub is_timed: Vec<bool>,
     /// The outermost loops, each in ascending order, in the order in which they can run.
     pub loops: Vec<Vec<NodeId>>,
+    /// Where paths from the start end without a stop: at a throw, say, or at an obstacle.
+    pub dead_ends: Vec<NodeId>,
 }
 
 /// A function's graph, with the markers in it.
@@ -124,7 +126,17 @@ impl<'a> Timeline<'a> {
         });
         let mut loops = graph.cycles_within(&nodes, |_, _| true);
         loops.retain(|nodes| !nodes.iter().all(|&id| self.is_in_marker[id]));
-        (!met.is_empty()).then(|| Region { start, nodes, is_timed: is_timed.collect(), loops })
+        let is_dead_end = |&id: &NodeId| {
+            reached[id] && !is_end(id) && !self.is_in_marker[id] && after(id).len() == 0
+        };
+        let dead_ends = graph.ids().filter(is_dead_end).collect();
+        (!met.is_empty()).then(|| Region {
+            start,
+            nodes,
+            is_timed: is_timed.collect(),
+            loops,
+            dead_ends,
+        })
     }
 
     /// Pairs the reads of each loop level in turn: the first starts a measurement, the next stops
@@ -202,6 +214,7 @@ impl<'a> Timeline<'a> {
             nodes: nodes.clone(),
             is_timed: graph.ids().map(|id| nodes.contains(&id) && !self.is_in_marker[id]).collect(),
             loops: vec![nodes.clone()],
+            dead_ends: Vec::new(),
         };
         polling.map(|found| region(&found.nodes)).collect()
     }

@@ -57,6 +57,9 @@ impl Account<'_> {
         let is_used = self.steers[id] || self.addresses[id];
         let is_bookkeeping = match class_of_effect(effect) {
             _ if matches!(effect, Effect::SetFlags { .. }) => true,
+            Class::Move if self.copies_counter(id) => {
+                return Activity::Unclear(Doubt::Counter, node);
+            }
             Class::Move => !self.is_exchange(id),
             Class::Work => false,
             Class::Linear if self.is_counter[id] => {
@@ -74,6 +77,15 @@ impl Account<'_> {
             Class::Linear => true,
         };
         if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
+    }
+
+    /// Whether it copies a counter to a register that only a barrier, or later code, can want.
+    fn copies_counter(&self, id: OpId) -> bool {
+        let output = self.uses.ops[id].effect.and_then(Effect::output);
+        output.is_some_and(|reg| reg.is_general())
+            && self.varies[id]
+            && self.uses.users[id].is_empty()
+            && self.trip.habits.batches.is_none()
     }
 
     /// Whether unchanging arithmetic stayed in the loop for its flags, where no harness needs it.

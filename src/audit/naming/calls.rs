@@ -21,6 +21,8 @@ pub(super) struct Call {
     pub constants: Vec<Option<u64>>,
     /// Text that was stored since the call before. A compiler spells a short string out this way.
     pub spelled: Vec<Spelled>,
+    /// The last call that every path to this one makes.
+    previous: Option<usize>,
 }
 
 impl Call {
@@ -41,8 +43,8 @@ pub(super) struct Calls {
     pub calls: Vec<Call>,
     /// Each constant word that it stores, with the object that it goes into.
     pub stored: Vec<(u64, Value)>,
-    /// Each instruction's address, with the number of calls that come before it.
-    pub order: Vec<(u64, usize)>,
+    /// Each instruction's address, with the last call that every path to its end makes.
+    latest: Vec<(u64, Option<usize>)>,
 }
 
 /// One function registers many benchmarks, so threads share what is found in it.
@@ -64,8 +66,9 @@ impl Calls {
         let terms = &analysis.values.terms;
         let mut found = Calls::default();
         let mut bytes = BTreeMap::new();
-        for (node, trace) in analysis.graph.nodes.iter().zip(&analysis.values.traces) {
-            found.order.push((node.address(), found.calls.len()));
+        let steps = analysis.graph.nodes.iter().zip(&analysis.values.traces);
+        for ((node, trace), dominator) in steps.zip(analysis.graph.dominators()) {
+            let mut latest = found.latest.get(dominator).and_then(|&(_, call)| call);
             for (index, effect) in node.effects().iter().enumerate() {
                 let Effect::Store { address, value, size } = *effect else { continue };
                 let at = terms.locate(trace.operand(terms, index, address));
@@ -90,19 +93,23 @@ impl Calls {
                     first_argument: call.arguments.first().copied(),
                     constants: call.arguments.iter().map(|&v| terms.as_constant(v)).collect(),
                     spelled: texts(terms, std::mem::take(&mut bytes)),
+                    previous: latest.replace(found.calls.len()),
                 });
             }
+            found.latest.push((node.address(), latest));
         }
-        found.order.sort_unstable();
+        found.latest.sort_unstable();
         Some(found)
     }
 
-    /// The calls up to the instruction that holds `site`, and that one too if it is a call.
-    pub fn up_to(&self, site: u64) -> &[Call] {
-        let earlier = &self.order[..self.order.partition_point(|&(address, _)| address <= site)];
-        let count = earlier.last().map_or(0, |&(_, count)| count);
-        let is_call = self.calls.get(count).is_some_and(|call| call.code.contains(&site));
-        &self.calls[..count + usize::from(is_call)]
+    /// The calls on every path to the end of the instruction that holds `site`, in order.
+    pub fn up_to(&self, site: u64) -> Vec<&Call> {
+        let earlier = &self.latest[..self.latest.partition_point(|&(address, _)| address <= site)];
+        let last = earlier.last().and_then(|&(_, call)| call);
+        let chain = std::iter::successors(last, |&call| self.calls[call].previous);
+        let mut calls: Vec<&Call> = chain.map(|call| &self.calls[call]).collect();
+        calls.reverse();
+        calls
     }
 }
 

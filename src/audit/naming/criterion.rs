@@ -17,6 +17,10 @@ fn registers(name: &str) -> bool {
         && ["::bench_", "::run_bench", "::common"].iter().any(|part| name.contains(part))
 }
 
+fn opens_group(call: &Call) -> bool {
+    call.name.contains(">::benchmark_group")
+}
+
 impl Namer<'_, '_> {
     pub(super) fn criterion_names(&self, function: &Function) -> Vec<Name> {
         self.climb(function, |site, target| Vec::from_iter(self.registered_at(site, target)))
@@ -28,12 +32,14 @@ impl Namer<'_, '_> {
         let caller_name = caller.names.first().map(|symbol| demangle(symbol));
         let callee_name = image.names_at(target).first().map(|symbol| demangle(symbol));
         let is_table = image.code_at(target).is_none();
-        let is_registration = is_table || callee_name.is_none_or(|name| registers(&name));
+        // With LTO the user's function may hold all of criterion's, and call the routine itself.
+        let is_registration =
+            is_table || callee_name.is_none_or(|name| registers(&name) || name.contains("Routine"));
         if !is_registration || caller_name.as_deref().is_some_and(is_plumbing) {
             return None;
         }
         let found = self.survey.calls.get(self.program, &caller);
-        let calls = found.up_to(site);
+        let calls = &found.up_to(site)[..];
         let own = calls.last().filter(|last| last.code.contains(&site));
         let id = own.and_then(|call| self.string_passed(call));
         let id = id.or_else(|| match (&caller_name, calls) {
@@ -55,9 +61,10 @@ impl Namer<'_, '_> {
     }
 
     /// The text that the last of `calls` was prepared with, since the benchmark before it.
-    fn id_built_in(&self, calls: &[Call]) -> Option<String> {
+    fn id_built_in(&self, calls: &[&Call]) -> Option<String> {
         let (last, earlier) = calls.split_last()?;
-        let since = earlier.iter().rev().take_while(|call| !registers(&call.name));
+        let since =
+            earlier.iter().rev().take_while(|call| !registers(&call.name) && !opens_group(call));
         [last].into_iter().chain(since).find_map(|call| {
             let takes_text = call.name.contains("BenchmarkId") || call.name == "memcpy";
             let passed = self.string_passed(call).filter(|_| takes_text);
@@ -65,13 +72,13 @@ impl Namer<'_, '_> {
         })
     }
 
-    fn group_opened_in(&self, calls: &[Call]) -> Option<String> {
-        let is_closing = |call: &&Call| {
+    fn group_opened_in(&self, calls: &[&Call]) -> Option<String> {
+        let is_closing = |call: &Call| {
             call.name.contains("BenchmarkGroup")
                 && ["drop", "finish"].iter().any(|end| call.name.contains(end))
         };
         let mut open = calls.iter().rev().take_while(|call| !is_closing(call));
-        self.string_passed(open.find(|call| call.name.contains(">::benchmark_group"))?)
+        self.string_passed(open.find(|call| opens_group(call))?)
     }
 
     /// The first pair of arguments that is a pointer to text, and its length.

@@ -36,7 +36,7 @@ impl Namer<'_, '_> {
             let is_initialiser =
                 found.calls.iter().any(|call| call.name.contains("RegisterBenchmark"));
             if texts.is_empty() && is_initialiser && is_nameless(function) {
-                texts.extend(self.string_built_in(found.up_to(site)));
+                texts.extend(self.string_built_in(&found.up_to(site)));
             }
             texts.into_iter().map(|text| Name { text, location: None }).collect()
         })
@@ -52,7 +52,7 @@ impl Namer<'_, '_> {
     }
 
     /// Later versions take a `std::string`, which only its nearness ties to the function.
-    fn string_built_in(&self, calls: &[Call]) -> Option<String> {
+    fn string_built_in(&self, calls: &[&Call]) -> Option<String> {
         let mut since =
             calls.iter().rev().take_while(|call| !call.name.contains("RegisterBenchmark"));
         since.find_map(|call| {
