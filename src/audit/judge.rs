@@ -15,9 +15,12 @@ use crate::image::{Function, demangle};
 use crate::model::Focus;
 use crate::program::{Program, Splicing};
 use crate::values::{Roots, Term, Value};
+use crate::verdict::Verdict;
 
 /// How many levels of callees are searched for a loop or a marker.
 const DEEPEST_SEARCH: usize = 3;
+/// The largest callee, in bytes, that is searched for a hand-written measurement's loop.
+const LARGEST_OPENED: u64 = 2048;
 /// Where `benchmark::State` keeps `max_iterations`. It counts down at offset 0.
 const ITERATIONS_OFFSET: i64 = 0x10;
 
@@ -124,7 +127,18 @@ impl<'a> Judge<'a> {
             Harness::GoogleBenchmark | Harness::Criterion if regions.is_empty() => {
                 callees.extend(graph.ids().filter_map(local).filter(has_marker));
             }
-            Harness::Criterion | Harness::HandWritten => {
+            // A measurement of one small function may have its loop there.
+            Harness::HandWritten => {
+                for region in regions.iter().filter(|region| region.loops.is_empty()) {
+                    if let [only] =
+                        Vec::from_iter(timeline.working_calls(region.outside_loops()))[..]
+                    {
+                        let is_small = |f: &Function| f.range.end - f.range.start <= LARGEST_OPENED;
+                        callees.extend(local(only).filter(is_small));
+                    }
+                }
+            }
+            Harness::Criterion => {
                 for region in regions.iter().filter(|region| region.loops.is_empty()) {
                     let has_batches = self.habits(timeline, region).batches.is_some();
                     let called = region.outside_loops().filter_map(local);
@@ -148,6 +162,10 @@ impl<'a> Judge<'a> {
         // code that surrounds a deleted batch be idle.
         judged.sort_by_key(|one| (one.check.verdict, Reverse(one.check.path.len())));
         let is_deleted_batch = self.harness == Harness::Criterion && !has_loops;
+        let is_real = |one: &Judged| one.check.verdict == Verdict::Pass;
+        if is_deleted_batch && judged.iter().any(is_real) && judged.iter().any(Judged::is_hollow) {
+            return self.not_found("a batch of one does work, but no loop over a batch was found");
+        }
         let best = if is_deleted_batch { judged.pop() } else { judged.into_iter().next() };
         best.map_or_else(|| self.not_found("no timed loop was found in it"), |best| vec![best])
     }
@@ -160,11 +178,14 @@ impl<'a> Judge<'a> {
         let mut seen: FxHashSet<&[NodeId]> = FxHashSet::default();
         let mut judged = Vec::new();
         for region in regions.iter().chain(&polling) {
-            let is_new = match region.loops.last() {
+            let is_measurement = match region.loops.last() {
                 Some(nodes) => seen.insert(nodes),
-                None => !regions.iter().any(|other| timeline.is_shortcut(region, other)),
+                None => {
+                    (self.survey.is_rust || timeline.reads_one_clock(region))
+                        && !regions.iter().any(|other| timeline.is_shortcut(region, other))
+                }
             };
-            if is_new {
+            if is_measurement {
                 judged.extend(self.judge(timeline, region));
             }
         }

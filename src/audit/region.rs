@@ -194,6 +194,23 @@ impl<'a> Timeline<'a> {
         is_always
     }
 
+    /// Whether a region always ends with a read of the clock that it began with. Other pairs of
+    /// reads are a fallback, or take the time of day beside a monotonic time.
+    pub fn reads_one_clock(&self, region: &Region) -> bool {
+        let (graph, values) = (self.graph(), &self.analysis.values);
+        let clock = |id: NodeId| {
+            let takes_id = values.traces[id].call.as_ref().filter(|call| call.buffer.is_some());
+            let first = takes_id.and_then(|call| call.arguments.first());
+            (self.callee(id), first.and_then(|&value| values.terms.as_constant(value)))
+        };
+        let next =
+            region.nodes.iter().chain([&region.start]).flat_map(|&id| &graph.nodes[id].successors);
+        let mut stops =
+            next.filter(|&&id| self.markers[id].is_some() && !region.nodes.contains(&id));
+        stops.all(|&stop| clock(stop) == clock(region.start))
+            && !region.dead_ends.iter().any(|&id| matches!(graph.nodes[id].step, Step::Exit))
+    }
+
     /// Whether `region` is a copy of `other` for a count of zero, which runs in its place.
     pub fn is_shortcut(&self, region: &Region, other: &Region) -> bool {
         let (first, second) = (region.start.min(other.start), region.start.max(other.start));

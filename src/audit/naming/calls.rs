@@ -21,7 +21,7 @@ pub(super) struct Call {
     pub constants: Vec<Option<u64>>,
     /// Text that was stored since the call before. A compiler spells a short string out this way.
     pub spelled: Vec<Spelled>,
-    /// The last call that every path to this one makes.
+    /// The last call on the way to this one.
     previous: Option<usize>,
 }
 
@@ -43,7 +43,7 @@ pub(super) struct Calls {
     pub calls: Vec<Call>,
     /// Each constant word that it stores, with the object that it goes into.
     pub stored: Vec<(u64, Value)>,
-    /// Each instruction's address, with the last call that every path to its end makes.
+    /// Each instruction's address, with the last call on the way to its end.
     latest: Vec<(u64, Option<usize>)>,
 }
 
@@ -67,8 +67,10 @@ impl Calls {
         let mut found = Calls::default();
         let mut bytes = BTreeMap::new();
         let steps = analysis.graph.nodes.iter().zip(&analysis.values.traces);
-        for ((node, trace), dominator) in steps.zip(analysis.graph.dominators()) {
-            let mut latest = found.latest.get(dominator).and_then(|&(_, call)| call);
+        for ((node, trace), predecessors) in steps.zip(&analysis.graph.predecessors) {
+            // The longest way here passes every registration before it.
+            let before = predecessors.iter().filter_map(|&from| found.latest.get(from));
+            let mut latest = before.filter_map(|&(_, call)| call).max();
             for (index, effect) in node.effects().iter().enumerate() {
                 let Effect::Store { address, value, size } = *effect else { continue };
                 let at = terms.locate(trace.operand(terms, index, address));
@@ -102,7 +104,7 @@ impl Calls {
         Some(found)
     }
 
-    /// The calls on every path to the end of the instruction that holds `site`, in order.
+    /// The calls on the way to the end of the instruction that holds `site`, in order.
     pub fn up_to(&self, site: u64) -> Vec<&Call> {
         let earlier = &self.latest[..self.latest.partition_point(|&(address, _)| address <= site)];
         let last = earlier.last().and_then(|&(_, call)| call);

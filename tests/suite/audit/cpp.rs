@@ -97,3 +97,30 @@ fn a_hollow_loop_is_shown_with_its_cause_its_line_and_a_fix() {
             .stdout_has("benchmark::DoNotOptimize(f(x))");
     }
 }
+
+#[test]
+fn a_counter_that_is_also_the_result_is_not_called_hollow() {
+    let sandbox = Sandbox::new();
+    let source = "#include <benchmark/benchmark.h>
+        void count(benchmark::State& state) {
+            long x = 0;
+            for (auto _ : state) benchmark::DoNotOptimize(x++);
+        }";
+    compile(&sandbox, "g++", &sandbox.write("count.cc", source), "-c");
+    sandbox.run("audit out").exits(0).stdout_has("its counter may be the result");
+}
+
+#[test]
+fn reads_of_two_clocks_are_no_measurement() {
+    let sandbox = Sandbox::new();
+    let source = "#include <time.h>
+        void both(struct timespec *a, struct timespec *b) {
+            clock_gettime(CLOCK_MONOTONIC, a);
+            clock_gettime(CLOCK_REALTIME, b);
+        }
+        int retry(struct timespec *t) {
+            return clock_gettime(CLOCK_MONOTONIC, t) && clock_gettime(CLOCK_MONOTONIC, t);
+        }";
+    sandbox.c(ARCHES[0], "clocks.o", source);
+    sandbox.run("audit clocks.o").exits(2).stderr_has("no benchmark");
+}
