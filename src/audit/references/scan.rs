@@ -45,7 +45,13 @@ fn scan_x86_64(start: u64, code: &[u8], is_absolute: bool, mut found: impl FnMut
 
 /// Whether these bytes end with a `mov` that lacks only its 32-bit immediate.
 fn has_immediate(code: &[u8]) -> bool {
-    matches!(code, [.., 0xb8..=0xbf] | [.., 0xc7, _] | [.., 0xc7, 0x40..=0x47, _])
+    matches!(
+        code,
+        [.., 0xb8..=0xbf]
+            | [.., 0xc7, _]
+            | [.., 0xc7, 0x40..=0x47, _]
+            | [.., 0xc7, 0x80..=0x87, _, _, _, _]
+    )
 }
 
 fn scan_aarch64(start: u64, code: &[u8], mut found: impl FnMut(u64, Mention)) {
