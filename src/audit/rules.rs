@@ -175,6 +175,10 @@ impl Account<'_> {
         match (is_moving, self.varies[id]) {
             (true, _) if !self.steps_through_batch(id) => Activity::Work(node),
             _ if is_spill => Activity::Nothing,
+            // With the loop over a batch gone, only the batch's length varies.
+            (_, true) if batches.is_some() && !self.timed().any(|op| self.is_counter[op]) => {
+                Activity::Nothing
+            }
             (_, true) if batches.is_some() => Activity::Unclear(Doubt::Counter, node),
             (_, true) => Activity::Work(node),
             (true, false) if self.fills_outputs(id) => Activity::Nothing,
@@ -190,7 +194,9 @@ impl Account<'_> {
         let values = &self.trip.timeline.analysis.values;
         let Some(base) = self.uses.ops[id].span.map(|span| span.at.base) else { return false };
         let moves = values.terms.linear(base).1.into_iter().filter_map(|(part, scale)| {
-            Some((values.counter(part)?.step as u64).wrapping_mul(scale))
+            let mut inputs = values.join_inputs(part)?.iter();
+            let (_, next) = inputs.find(|(from, _)| self.trip.scope.contains(from))?;
+            Some(values.terms.as_constant(values.terms.minus(*next, part))?.wrapping_mul(scale))
         });
         let stride = moves.fold(0, u64::wrapping_add);
         let written = self.bytes_stored().iter().filter(|byte| byte.0 == base).count();

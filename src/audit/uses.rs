@@ -117,33 +117,42 @@ impl<'a> Uses<'a> {
         };
         let mut inputs = Vec::new();
         for (reg, role) in read.into_iter().flatten() {
-            inputs.extend(self.writers(id, reg).into_iter().map(|writer| (writer, role)));
+            let writers = self.writers(id, reg.is_temp(), |other| self.writes(other, reg));
+            inputs.extend(writers.into_iter().map(|writer| (writer, role)));
         }
         if let Some(loaded) = op.span.filter(|_| op.is_load()) {
-            let feeds = |&other: &OpId| {
-                let other = &self.ops[other];
-                !other.is_load() && other.span.is_some_and(|stored| overlap(&stored, &loaded))
+            let writes = |other: OpId| {
+                let stored = self.ops[other].span.filter(|_| !self.ops[other].is_load())?;
+                overlap(&stored, &loaded).then(|| stored.covers(&loaded))
             };
-            inputs.extend(self.ids().filter(feeds).map(|store| (store, Role::Memory)));
+            inputs.extend(
+                self.writers(id, false, writes).into_iter().map(|store| (store, Role::Memory)),
+            );
         }
         inputs
     }
 
-    /// The operations whose write to `reg` can reach `reader`.
-    fn writers(&self, reader: OpId, reg: Reg) -> Vec<OpId> {
+    /// The operations whose write to some place can reach `reader`. For those that write there,
+    /// `writes` says whether they replace all of it. A scratch place lasts for one node.
+    fn writers(
+        &self,
+        reader: OpId,
+        is_scratch: bool,
+        writes: impl Fn(OpId) -> Option<bool>,
+    ) -> Vec<OpId> {
         let graph = &self.analysis.graph;
         let (mut writers, mut entered) = (Vec::new(), FxHashSet::default());
         let mut pending = vec![(self.ops[reader].node, reader)];
         'paths: while let Some((node, end)) = pending.pop() {
             for id in (self.first[&node]..end).rev() {
-                if let Some(is_whole) = self.writes(id, reg) {
+                if let Some(is_whole) = writes(id) {
                     writers.push(id);
                     if is_whole {
                         continue 'paths;
                     }
                 }
             }
-            for &before in graph.predecessors[node].iter().filter(|_| !reg.is_temp()) {
+            for &before in graph.predecessors[node].iter().filter(|_| !is_scratch) {
                 if let Some(&first) = self.first.get(&before).filter(|_| entered.insert(before)) {
                     pending.push((before, first + graph.nodes[before].effects().len() + 1));
                 }
