@@ -12,7 +12,7 @@ use super::instruction::{Class, class_of, class_of_effect, moves_x87};
 use super::markers::Marker;
 use super::trip::{Activity, Batches, Doubt};
 use super::uses::{OpId, Role};
-use crate::cfg::{NodeId, Step};
+use crate::cfg::{NodeId, ROOT_CONTEXT, Step};
 use crate::ir::Effect;
 use crate::values::Value;
 
@@ -110,6 +110,8 @@ impl Account<'_> {
         let node = self.uses.ops[id].node;
         let here = self.trip.node(node);
         let doubt = match &here.step {
+            // The iterator that held the loop still tests and frees its vector.
+            Step::Branch if here.context != ROOT_CONTEXT && self.is_batch_without_loop() => None,
             Step::Branch => (!self.is_counting_test(id)).then_some(Doubt::Test),
 
             _ if here.instruction.is_padding => (!self.aligns(node)).then_some(Doubt::Padding),
@@ -119,6 +121,10 @@ impl Account<'_> {
             _ => None,
         };
         doubt.map_or(Activity::Nothing, |doubt| Activity::Unclear(doubt, node))
+    }
+
+    fn is_batch_without_loop(&self) -> bool {
+        self.trip.habits.batches.is_some() && !self.timed().any(|op| self.is_counter[op])
     }
 
     /// Whether a branch ends a loop, guards one, or checks what the harness itself keeps.
@@ -176,9 +182,7 @@ impl Account<'_> {
             (true, _) if !self.steps_through_batch(id) => Activity::Work(node),
             _ if is_spill => Activity::Nothing,
             // With the loop over a batch gone, only the batch's length varies.
-            (_, true) if batches.is_some() && !self.timed().any(|op| self.is_counter[op]) => {
-                Activity::Nothing
-            }
+            (_, true) if self.is_batch_without_loop() => Activity::Nothing,
             (_, true) if batches.is_some() => Activity::Unclear(Doubt::Counter, node),
             (_, true) => Activity::Work(node),
             (true, false) if self.fills_outputs(id) => Activity::Nothing,
