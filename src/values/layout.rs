@@ -149,6 +149,10 @@ impl Layout {
         self.room_at(start).min(before_stores.unwrap_or(u64::MAX))
     }
 
+    pub fn is_stored(&self, at: Location) -> bool {
+        self.stores.contains_key(&at)
+    }
+
     /// Whether `span` is a variable of its own, and no part of a buffer at `start`.
     pub fn is_variable(&self, span: &Span, start: Location) -> bool {
         let is_scalar = |stored: &Stored| u64::from(stored.variable_size) >= span.size.max(4);

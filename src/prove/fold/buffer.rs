@@ -83,6 +83,7 @@ impl Buffer {
         size: u8,
         node: NodeId,
     ) -> Option<Holder> {
+        let address = self.through_own_pointer(case, address);
         let resolved = facts.resolve(case.terms, address);
         let (address, placement) = match self.place(case, address, size, node) {
             Placement::Unsure => (resolved, self.place(case, resolved, size, node)),
@@ -110,6 +111,30 @@ impl Buffer {
             |at: u64| Samples::of_outcome(first.wrapping_add(at)).map(|x| (x & 0xff) << (at * 8));
         let word = (1..8).fold(byte(0), |word, at| word.zip(&byte(at), |word, byte| word | byte));
         Holder::of(word.map(|word| word & fresh))
+    }
+
+    /// `address`, with a pointer that is loaded again from where the buffer's was named as that one.
+    fn through_own_pointer(&self, case: &Case<'_>, address: Value) -> Value {
+        let (terms, own) = (case.terms, self.span().at.base);
+        let home = |pointer| match terms.term(pointer) {
+            Term::Loaded { address, size: 8, .. } if terms.summary(address).born.is_none() => {
+                Some(address)
+            }
+            _ => None,
+        };
+        let is_own = |pointer| {
+            let is_kept_at = |place: Value| {
+                let sources = case.values.sources(own, |source| source);
+                !case.values.layout.is_stored(terms.locate(place))
+                    && sources.is_some_and(|sources| {
+                        sources.into_iter().all(|source| home(source) == Some(place))
+                    })
+            };
+            home(pointer).is_some_and(is_kept_at)
+        };
+        let (constant, mut parts) = terms.linear(address);
+        parts.iter_mut().filter(|(part, _)| is_own(*part)).for_each(|(part, _)| *part = own);
+        terms.sum(constant, &parts)
     }
 
     fn place(&self, case: &Case<'_>, address: Value, size: u8, node: NodeId) -> Placement {

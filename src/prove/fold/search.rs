@@ -138,7 +138,7 @@ impl<'a> Search<'a> {
         let budget = SPARE_STEPS + STEPS_PER_NODE * case.graph.nodes.len();
         let mut spent = 0;
         while let Some((node, step, state)) = frontier.pending.pop_front() {
-            spent += 1 + state.holders().count().pow(2) / 8;
+            spent += 1 + state.holders().count() / 4;
             for mut state in self.run_effects(state, node, false) {
                 if let Some(call) = &case.values.traces[node].call {
                     self.pass_call(&mut state, node, call);

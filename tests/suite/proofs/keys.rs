@@ -53,6 +53,7 @@ fn an_outcome_is_returned_or_observed() {
          forever_stored --calls work --fold observed => pass
          whole_reads --calls pread --fold result => unproven: compared with
          small_size --calls pread --fold memory => unproven
+         kept_pointer --calls pread --fold memory => pass
          counted --calls work --fold result => fail
          handed_on --calls work --fold result => unproven: a callee
          other_fails --calls work --fold result => unproven: another call fails
