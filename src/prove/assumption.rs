@@ -11,7 +11,7 @@ pub(super) const NO_ALIAS: &str = "distinct pointer arguments and globals do not
 pub(super) const SIZE_COVERS: &str =
     "a buffer's size, if it is not a known constant, covers the bytes that are loaded";
 pub(super) const FIRST_TRIPS: &str =
-    "copies of an outcome that do not cancel in 72 trips do not cancel later";
+    "copies of an outcome that do not cancel in the first 72 ways round do not cancel later";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
 

@@ -83,6 +83,8 @@ struct Frontier {
     /// States that have just arrived at a node, each with its step of the trail.
     pending: VecDeque<(NodeId, usize, State)>,
     seen: FxHashMap<(NodeId, Shape), Variants>,
+    /// The work done so far, in steps.
+    spent: usize,
 }
 
 impl<'a> Search<'a> {
@@ -136,9 +138,9 @@ impl<'a> Search<'a> {
             }
         }
         let budget = SPARE_STEPS + STEPS_PER_NODE * case.graph.nodes.len();
-        let mut spent = 0;
+
         while let Some((node, step, state)) = frontier.pending.pop_front() {
-            spent += 1 + state.holders().count() / 4;
+            frontier.spent += 1 + state.holders().count() / 4;
             for mut state in self.run_effects(state, node, false) {
                 if let Some(call) = &case.values.traces[node].call {
                     self.pass_call(&mut state, node, call);
@@ -150,7 +152,7 @@ impl<'a> Search<'a> {
                 }
             }
             let mut findings = self.findings.borrow_mut();
-            findings.is_cut_short = spent > budget;
+            findings.is_cut_short = frontier.spent > budget;
             if findings.is_cut_short || findings.certain_loss.is_some() {
                 break;
             }
@@ -221,6 +223,7 @@ impl<'a> Search<'a> {
         // Paths meet at merges, and the outcomes of different sites come together at sites.
         if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] {
             let variants = frontier.seen.entry((to, state.shape())).or_default();
+            frontier.spent += variants.0.len().saturating_sub(Variants::MOST) / 2;
             if !variants.visits(case, &state).admit(&mut state.facts) {
                 return;
             }

@@ -64,7 +64,8 @@ impl Case {
             return vec![format!("{gcc} -I. -c")];
         }
         let usual = self.field("also").unwrap_or("-O2");
-        let (first, second) = if index % 2 == 0 { (gcc, clang(arch)) } else { (clang(arch), gcc) };
+        let (first, second) =
+            if index.is_multiple_of(2) { (gcc, clang(arch)) } else { (clang(arch), gcc) };
         let turn = index + 3 * usize::from(arch == Arch::Aarch64);
         let mut builds = vec![
             format!("{first} {usual} -I. -c"),
