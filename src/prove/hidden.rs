@@ -1,7 +1,7 @@
 //! Calls that the graph does not show. Before a path is said to lack a call, every callee on it
 //! must be known not to be, or to make, that call.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
@@ -37,16 +37,21 @@ pub(super) struct Callees<'a> {
     program: &'a Program<'a>,
     focus: &'a Focus,
     known: RefCell<FxHashMap<u64, Rc<Calls>>>,
+    /// How many more bytes of code may be searched.
+    budget: Cell<u64>,
 }
 
 impl<'a> Callees<'a> {
     pub fn new(program: &'a Program<'a>, focus: &'a Focus) -> Callees<'a> {
-        Callees { program, focus, known: RefCell::default() }
+        const BUDGET: u64 = 8_192;
+        Callees { program, focus, known: RefCell::default(), budget: Cell::new(BUDGET) }
     }
 
     fn calls(&self, address: u64) -> Rc<Calls> {
         let find = || {
             let function = self.program.image.function_containing(address)?;
+            self.budget
+                .set(self.budget.get().checked_sub(function.range.end - function.range.start)?);
             let analysis = self.program.analyse(&function, self.focus, &Splicing::None)?;
             let mut calls =
                 Calls { is_complete: analysis.obstacles.is_empty(), ..Calls::default() };
@@ -129,7 +134,6 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
         }
         Work::Execute(_) => return check,
     };
-    const MOST_CALLEES: usize = 16;
     let mut searched = FxHashMap::default();
     let mut doubts = nodes.iter().filter_map(|&node| {
         let trap = case.values.traces[node].call.as_ref().and_then(|call| call.system_call);
@@ -143,8 +147,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
         }
         let inside = entrance(callee, name).filter(|_| matches!(step, Step::Call(_)));
         let may_call = inside.is_some_and(|start| {
-            let is_affordable = searched.len() < MOST_CALLEES;
-            *searched.entry(start).or_insert_with(|| !is_affordable || may_reach(case, start, name))
+            *searched.entry(start).or_insert_with(|| may_reach(case, start, name))
         });
         match callee.address {
             _ if may_call => Some((node, UNSEEN_CALLEE)),
