@@ -96,7 +96,8 @@ impl Operation {
     pub fn on(self, left: &Input, right: &Input, node: NodeId) -> Computed {
         combine(&[left, right], node, || match (left.samples(), right.samples()) {
             (Some(a), Some(b)) => {
-                let holder = Holder::of(a.zip(b, |a, b| self.apply(a, b, false)));
+                let holder =
+                    Holder::of(a.zip(b, |a, b| self.apply(a, b, false)).after_meeting(self.op));
                 // Conversions were taken to be exact, and floats may differ by just the rounding.
                 Computed { is_understated: holder.is_none() && self.is_float(), holder }
             }
@@ -124,7 +125,12 @@ impl Operation {
             if is_factor { self.apply(own, other, true) } else { self.apply(other, own, false) }
         };
         let with = |value: u64| Holder::of(samples.map(|own| apply(own, value)));
-        let typical = Holder::of(samples.zip(&Samples::of_other(&other.value), apply));
+        let typical = samples.zip(&Samples::of_other(&other.value), apply);
+        let typical = Holder::of(if other.constant().is_some() {
+            typical
+        } else {
+            typical.after_unknown(self.op)
+        });
         // The value of the other operand that lets least through.
         let worst = match self.op {
             _ if !self.can_mask() || other.constant().is_some() => return typical.into(),

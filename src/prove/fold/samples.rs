@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use crate::ir::BinaryOp;
 use crate::values::{Summary, scramble};
 
 const ARBITRARY: Range<usize> = 0..16;
@@ -15,7 +16,17 @@ const ONES: Range<usize> = 28..36;
 const WORLDS: [Range<usize>; 3] = [ARBITRARY, ZEROS, ONES];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Samples([u64; ONES.end]);
+pub(super) struct Samples {
+    values: [u64; ONES.end],
+    /// A set of the constants below: what has been done to the outcome on its way here.
+    history: u8,
+}
+
+const ADDED_TO_UNKNOWN: u8 = 1;
+const XORED_WITH_UNKNOWN: u8 = 2;
+/// Two copies met by `+` after a `^` with an unknown, or the other way round. Some values of the
+/// unknowns then cancel them, and those are likely if few bits are kept.
+const TANGLED: u8 = 4;
 
 impl Samples {
     /// Values for an outcome. The first two of each world differ in every bit.
@@ -24,28 +35,53 @@ impl Samples {
         for world in WORLDS {
             values[world.start + 1] = !values[world.start];
         }
-        Samples(values)
+        Samples { values, history: 0 }
     }
 
     /// Values for something that does not depend on the outcome.
     pub fn of_other(value: &Summary) -> Samples {
-        Samples(std::array::from_fn(|index| match index {
+        let values = std::array::from_fn(|index| match index {
             _ if ARBITRARY.contains(&index) => value.sample,
             _ if ZEROS.contains(&index) => value.ones,
             _ => value.max(),
-        }))
+        });
+        Samples { values, history: 0 }
     }
 
     pub fn map(&self, change: impl Fn(u64) -> u64) -> Samples {
-        Samples(self.0.map(change))
+        Samples { values: self.values.map(change), history: self.history }
     }
 
     pub fn zip(&self, other: &Samples, combine: impl Fn(u64, u64) -> u64) -> Samples {
-        Samples(std::array::from_fn(|index| combine(self.0[index], other.0[index])))
+        let values = std::array::from_fn(|index| combine(self.values[index], other.values[index]));
+        Samples { values, history: self.history | other.history }
+    }
+
+    /// Notes that these came of `op` on a holder and an unknown.
+    pub fn after_unknown(mut self, op: BinaryOp) -> Samples {
+        self.history |= match op {
+            BinaryOp::Add | BinaryOp::Sub => ADDED_TO_UNKNOWN,
+            BinaryOp::Xor => XORED_WITH_UNKNOWN,
+            _ => 0,
+        };
+        self
+    }
+
+    /// Notes that these came of `op` on two holders.
+    pub fn after_meeting(mut self, op: BinaryOp) -> Samples {
+        let foreign = match op {
+            BinaryOp::Add | BinaryOp::Sub => XORED_WITH_UNKNOWN,
+            BinaryOp::Xor => ADDED_TO_UNKNOWN,
+            _ => 0,
+        };
+        if self.history & foreign != 0 {
+            self.history |= TANGLED;
+        }
+        self
     }
 
     fn bits_in(&self, world: Range<usize>) -> u64 {
-        let values = &self.0[world];
+        let values = &self.values[world];
         values.iter().fold(0, |bits, value| bits | value ^ values[0])
     }
 
@@ -58,27 +94,30 @@ impl Samples {
     /// by design, and a mask that is so by design is caught where it is applied.
     pub fn is_fragile(&self) -> bool {
         const NARROW: u64 = 1 << 24;
-        let from_zero = &self.0[ZEROS];
+        let from_zero = &self.values[ZEROS];
         let is_near =
             |value: &u64| (value.wrapping_sub(from_zero[0]) as i64).unsigned_abs() < NARROW;
         let is_narrow = from_zero.iter().all(is_near) || self.bits().count_ones() <= NARROW.ilog2();
-        self.bits_in(ZEROS) == 0 || (self.bits_in(ONES) == 0 && is_narrow)
+        self.bits_in(ZEROS) == 0
+            || (is_narrow && (self.bits_in(ONES) == 0 || self.history & TANGLED != 0))
     }
 
     /// Whether `other` depends on the outcome in all the bits that this does.
     pub fn is_weaker_than(&self, other: &Samples) -> bool {
-        [ARBITRARY, ZEROS]
-            .into_iter()
-            .all(|world| self.bits_in(world.clone()) & !other.bits_in(world) == 0)
+        other.history & !self.history == 0
+            && [ARBITRARY, ZEROS]
+                .into_iter()
+                .all(|world| self.bits_in(world.clone()) & !other.bits_in(world) == 0)
     }
 
     /// Whether both depend on the outcome in the same way, whatever was added to or xored with each.
     pub fn varies_like(&self, other: &Samples) -> bool {
-        WORLDS.into_iter().all(|world| {
-            [u64::wrapping_sub, |a, b| a ^ b].into_iter().any(|relate: fn(u64, u64) -> u64| {
-                let relation = |index: usize| relate(self.0[index], other.0[index]);
-                world.clone().all(|index| relation(index) == relation(world.start))
+        self.history == other.history
+            && WORLDS.into_iter().all(|world| {
+                [u64::wrapping_sub, |a, b| a ^ b].into_iter().any(|relate: fn(u64, u64) -> u64| {
+                    let relation = |index: usize| relate(self.values[index], other.values[index]);
+                    world.clone().all(|index| relation(index) == relation(world.start))
+                })
             })
-        })
     }
 }

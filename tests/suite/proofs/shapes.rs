@@ -105,6 +105,7 @@ fn what_cannot_be_followed_is_unproven() {
             "not modelled",
         ),
         ("call work; mov al, 1; add rbx, rax", "may not be the one"),
+        ("call work; mov rcx, rax; xor rax, r12; xor rcx, r13; add al, cl; add bl, al", "cancels"),
         ("call work; and rax, r12; add rbx, rax", "mask"),
         ("call work; add rbx, rax; xor rbx, rax; inc rbx", "accumulator is zero"),
     ];
