@@ -44,13 +44,15 @@ impl LineWriter<'_, '_, '_> {
         finding: Option<Finding>,
     ) -> Option<[String; 4]> {
         let item = &self.body.items[index];
-        let Text { head, tail, .. } = self.decoder.text(self.decoder.shape(item.shape?));
+        let Text { head, tail, mnemonic } = self.decoder.text(self.decoder.shape(item.shape?));
         let mut relocated = self.image.operands_in(item.address..item.end());
         let (mut before, reference, mut after) = if let Some(target) = item.target {
             relocated.next();
             (head.to_owned(), self.name_target(index, target, meaning, finding), tail.to_owned())
         } else {
-            let (reference, hole) = self.name_number(index, head, relocated.next(), finding)?;
+            // A relocation may lie on bytes that have no operand to stand for it.
+            let named = self.name_number(index, head, relocated.next(), finding);
+            let (reference, hole) = named.filter(|(_, hole)| hole.range.start > mnemonic)?;
             (
                 [&head[..hole.range.start], hole.prefix].concat(),
                 reference,

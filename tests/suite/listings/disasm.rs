@@ -174,6 +174,15 @@ fn data_and_unknown_instructions_do_not_derail_the_rest() {
 }
 
 #[test]
+fn a_relocation_on_bytes_with_no_operand_leaves_them_as_they_are() {
+    let sandbox = Sandbox::new();
+    let body = ".reloc ., R_X86_64_32, g; .byte 0x06, 0x90, 0x90, 0x90; .reloc ., R_X86_64_32, g; cld; nop; nop; nop; ret";
+    sandbox.asm(Arch::X86_64, "a.o", &function("f", body));
+    listing(&sandbox, "a.o -f f").stdout_has("(undecodable) 06").stdout_has("cld");
+    sandbox.run("disasm a.o -f f --format json").exits(0);
+}
+
+#[test]
 fn both_syntaxes_name_their_targets() {
     let sandbox = Sandbox::new();
     let body = "mov eax, [rip + counter + 4]; mov qword ptr [rip + hook], offset f; call [rip + g@GOTPCREL]; ret";
