@@ -14,6 +14,8 @@ pub(crate) struct Facts {
     known: Vec<Predicate>,
     /// Joins, each with its value on this path.
     bindings: Vec<(Value, Value)>,
+    /// Whether a search dropped some of them to stay small.
+    pub is_weakened: bool,
 }
 
 /// When `items` is full, the oldest that `is_passing` accepts makes room.
@@ -164,7 +166,8 @@ impl Facts {
             && self.bindings.iter().all(|binding| other.bindings.contains(binding))
     }
 
-    pub fn keep_shared_with(&mut self, other: &Facts) {
+    fn keep_shared_with(&mut self, other: &Facts) {
+        self.is_weakened = true;
         self.known.retain(|fact| other.known.contains(fact));
         self.bindings.retain(|binding| other.bindings.contains(binding));
     }

@@ -13,6 +13,7 @@
 //! call selects. It fails on a path that returns with none.
 
 mod arithmetic;
+mod branches;
 mod buffer;
 mod calls;
 mod effects;

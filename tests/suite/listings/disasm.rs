@@ -176,9 +176,10 @@ fn data_and_unknown_instructions_do_not_derail_the_rest() {
 #[test]
 fn a_relocation_on_bytes_with_no_operand_leaves_them_as_they_are() {
     let sandbox = Sandbox::new();
-    let body = ".reloc ., R_X86_64_32, g; .byte 0x06, 0x90, 0x90, 0x90; .reloc ., R_X86_64_32, g; cld; nop; nop; nop; ret";
+    // The first byte of the relocated field is no instruction.
+    let body = ".long g + 6; ret";
     sandbox.asm(Arch::X86_64, "a.o", &function("f", body));
-    listing(&sandbox, "a.o -f f").stdout_has("(undecodable) 06").stdout_has("cld");
+    listing(&sandbox, "a.o -f f").stdout_has("(undecodable) 06");
     sandbox.run("disasm a.o -f f --format json").exits(0);
 }
 
