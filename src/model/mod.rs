@@ -27,6 +27,7 @@ pub(crate) enum Returns {
     /// Zero, or an error.
     Status,
     FirstArgument,
+    Nothing,
     /// The address of `errno`.
     ThreadLocal,
     /// A number that has no value set aside for failure.
@@ -68,6 +69,7 @@ pub(crate) fn lookup(name: &str) -> Option<Model> {
             Model { reads: Some(1), ..writing(Returns::FirstArgument, 0, Argument(2)) }
         }
         "memset" => writing(Returns::FirstArgument, 0, Argument(2)),
+        "bzero" | "__bzero" | "explicit_bzero" => writing(Returns::Nothing, 0, Argument(1)),
         "strlen" => Model { reads: Some(0), ..plain(Returns::Number) },
         "clock_gettime" | "clock_getres" => writing(Returns::Status, 1, Fixed(16)),
         // `struct stat` is 128 or 144 bytes, and the last 16 of those are spare.

@@ -85,7 +85,9 @@ impl Search<'_> {
                 let old = buffer.written;
                 (old.address, old.size) == (written.address, written.size) && old.size.is_some()
             };
-            let fills = call.model.is_some_and(|model| model.returns == Returns::FirstArgument);
+            let fills = call.model.is_some_and(|model| {
+                matches!(model.returns, Returns::FirstArgument | Returns::Nothing)
+            });
             if state.buffer.take_if(|buffer| fills && is_same(buffer)).is_some() {
                 state.last_loss = Some(node);
             }

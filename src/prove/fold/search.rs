@@ -26,7 +26,7 @@ use crate::verdict::Check;
 /// How many steps a search may take: so many for each node, and so many more. A step with
 /// many holders counts for more.
 const STEPS_PER_NODE: usize = 40;
-const SPARE_STEPS: usize = 400_000;
+const SPARE_STEPS: usize = 1_000_000;
 
 pub(super) struct Search<'a> {
     pub case: &'a Case<'a>,
