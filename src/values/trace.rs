@@ -81,6 +81,10 @@ impl Trace {
         self.writes.iter().find(|write| write.0 == effect).map(|write| write.1)
     }
 
+    pub fn has_select(&self) -> bool {
+        !self.selects.is_empty()
+    }
+
     /// When a select takes its first arm.
     pub fn select(&self, effect: usize) -> Option<Predicate> {
         self.selects.iter().find(|select| select.0 == effect).map(|select| select.1)

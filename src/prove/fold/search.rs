@@ -219,8 +219,9 @@ impl<'a> Search<'a> {
         if to <= from {
             state.go_round(case, from, to);
         }
-        // Paths meet at merges, and the outcomes of different sites come together at sites.
-        if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] {
+        // Paths meet at merges and after selects, and different sites' outcomes meet at sites.
+        let has_forked = case.values.traces[from].has_select();
+        if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] || has_forked {
             let variants = frontier.seen.entry((to, state.shape())).or_default();
             frontier.spent += variants.0.len().saturating_sub(Variants::MOST) / 2;
             if !variants.visits(case, &state).admit(&mut state.facts) {

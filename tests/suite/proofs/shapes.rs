@@ -153,3 +153,14 @@ fn every_way_for_rust_to_panic_is_a_panic() {
         check(&sandbox, "a.o", "f --forbid-calls *panic* => fail: unwrap_failed");
     }
 }
+
+#[test]
+fn a_long_run_of_selects_does_not_multiply_the_paths() {
+    let sandbox = Sandbox::new();
+    let carries = "add rcx, rax; adc rdx, 0; ".repeat(40);
+    assemble_loop(
+        &sandbox,
+        &format!("call work; xor ecx, ecx; xor edx, edx; {carries}add rbx, rax"),
+    );
+    check(&sandbox, "a.o", "f --calls work --fold result => pass");
+}
