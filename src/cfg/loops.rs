@@ -1,7 +1,7 @@
 //! The loop nesting forest: a loop is a strongly connected set of nodes, and the loops inside it
 //! are what stays connected once its entries are removed. This holds for irreducible code too.
 
-use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Graph, NodeId};
 
@@ -77,24 +77,24 @@ impl Graph {
         region: &[NodeId],
         allows: impl Fn(NodeId, NodeId) -> bool,
     ) -> Vec<Vec<NodeId>> {
-        let mut unassigned: FxHashSet<NodeId> = region.iter().copied().collect();
+        let mut unassigned = NodeSet::of(region);
         let mut components = Vec::new();
         for root in self.postorder_within(region, &allows).into_iter().rev() {
-            if !unassigned.remove(&root) {
+            if !unassigned.remove(root) {
                 continue;
             }
-            let mut component = vec![root];
+            let mut component: SmallVec<[NodeId; 4]> = smallvec![root];
             let mut visited = 0;
             while let Some(&node) = component.get(visited) {
                 let sources = self.predecessors[node].iter().filter(|&&from| allows(from, node));
-                component.extend(sources.filter(|from| unassigned.remove(from)));
+                component.extend(sources.copied().filter(|&from| unassigned.remove(from)));
                 visited += 1;
             }
             if component.len() > 1
                 || (self.nodes[root].successors.contains(&root) && allows(root, root))
             {
                 component.sort_unstable();
-                components.push(component);
+                components.push(component.into_vec());
             }
         }
         components.sort_unstable_by_key(|component| component[0]);
@@ -106,16 +106,16 @@ impl Graph {
         region: &[NodeId],
         allows: impl Fn(NodeId, NodeId) -> bool,
     ) -> Vec<NodeId> {
-        let mut unseen: FxHashSet<NodeId> = region.iter().copied().collect();
+        let mut unseen = NodeSet::of(region);
         let mut order = Vec::with_capacity(region.len());
         let mut stack = Vec::new();
         for &root in region {
-            if unseen.remove(&root) {
+            if unseen.remove(root) {
                 stack.push((root, self.nodes[root].successors.iter()));
             }
             while let Some((node, successors)) = stack.last_mut() {
                 if let Some(&next) =
-                    successors.find(|&&next| allows(*node, next) && unseen.remove(&next))
+                    successors.find(|&&next| allows(*node, next) && unseen.remove(next))
                 {
                     stack.push((next, self.nodes[next].successors.iter()));
                 } else {
@@ -125,5 +125,30 @@ impl Graph {
             }
         }
         order
+    }
+}
+
+/// A bit for each node from the least member to the greatest.
+struct NodeSet {
+    first: NodeId,
+    words: Vec<u64>,
+}
+
+impl NodeSet {
+    fn of(nodes: &[NodeId]) -> NodeSet {
+        let first = nodes.iter().copied().min().unwrap_or(0);
+        let last = nodes.iter().copied().max().unwrap_or(0);
+        let mut words = vec![0; (last - first) / 64 + 1];
+        nodes.iter().map(|node| node - first).for_each(|at| words[at / 64] |= 1 << (at % 64));
+        NodeSet { first, words }
+    }
+
+    /// Returns whether it was a member.
+    fn remove(&mut self, node: NodeId) -> bool {
+        let at = node.wrapping_sub(self.first);
+        let bit = 1 << (at % 64);
+        self.words
+            .get_mut(at / 64)
+            .is_some_and(|word| std::mem::replace(word, *word & !bit) & bit != 0)
     }
 }

@@ -6,7 +6,8 @@ use super::{Contract, Fold, Nesting, Rules, Scope};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::isa::{self, Abi};
-use crate::{prove, text};
+use crate::model::CalleeName;
+use crate::text;
 
 /// Checks a contract from any source: a file, flags or Rust.
 pub(crate) fn validate(contract: &Contract) -> Result<()> {
@@ -119,8 +120,8 @@ impl Checker<'_> {
         let error = if callees.peek().is_none() {
             Error::new("`memory` follows what a callee writes, and there is no callee")
                 .help("with `loads`, the loaded value is the `result`")
-        } else if let Some(callee) =
-            callees.find(|callee| rules.buffer.is_none() && !prove::knows_buffer(callee))
+        } else if let Some(callee) = callees
+            .find(|callee| rules.buffer.is_none() && !CalleeName::parse(callee).has_known_buffer())
         {
             Error::new(format!("it is not known which buffer `{}` writes", text::escape(callee)))
                 .help("give `buffer`: the argument, counted from 1, that it writes through")

@@ -23,14 +23,47 @@ pub(crate) struct Function {
 
 #[derive(Default)]
 pub(super) struct Index {
-    named: OnceLock<Vec<Span>>,
+    named: OnceLock<Vec<Run>>,
     all: OnceLock<Vec<Function>>,
+}
+
+/// Neighbouring symbols that no earlier function reaches into. So their functions can be worked
+/// out alone, and a question about one function of a large library does not pay for them all.
+struct Run {
+    start: u64,
+    symbols: Range<usize>,
+    spans: OnceLock<Vec<Span>>,
+}
+
+impl Run {
+    /// Divides `symbols`, which are by address, into runs of at least `least`.
+    fn divide(symbols: &[Symbol], least: usize) -> Vec<Run> {
+        let mut starts = Vec::new();
+        let (mut reach, mut earliest) = (0, 0);
+        for (index, symbol) in symbols.iter().enumerate() {
+            // A function with no size runs on through local labels, and no further.
+            if index == 0
+                || (index >= earliest && symbol.address >= reach && !is_local_label(symbol))
+            {
+                starts.push(index);
+                earliest = index + least;
+            }
+            reach = reach.max(symbol.address.saturating_add(symbol.size.max(1).into()));
+        }
+        let ends = starts.iter().skip(1).copied().chain([symbols.len()]);
+        let run = |(&first, end): (&usize, usize)| Run {
+            start: symbols[first].address,
+            symbols: first..end,
+            spans: OnceLock::new(),
+        };
+        starts.iter().zip(ends).map(run).collect()
+    }
 }
 
 /// The extent of a function that has a symbol.
 struct Span {
     range: Range<u64>,
-    /// Of this span and those before it, the one that ends last.
+    /// Of this span and those before it in its run, the one that ends last.
     furthest: usize,
 }
 
@@ -49,7 +82,8 @@ impl Image<'_> {
     /// The ranges of [`Image::functions`], without the memory that their names take.
     pub fn function_ranges(&self) -> Vec<Range<u64>> {
         let extents = self.unwind.extents(&self.sections).iter();
-        let mut ranges: Vec<_> = self.spans().iter().map(|span| span.range.clone()).collect();
+        let spans = self.runs().iter().flat_map(|run| self.spans(run));
+        let mut ranges: Vec<_> = spans.map(|span| span.range.clone()).collect();
         ranges.extend(extents.filter_map(|extent| self.unnamed_range(extent.clone())));
         ranges.sort_by_key(|range| range.start);
         ranges.dedup_by_key(|range| range.start);
@@ -79,7 +113,7 @@ impl Image<'_> {
     }
 
     fn named_range(&self, address: u64) -> Option<Range<u64>> {
-        let spans = self.spans();
+        let spans = self.spans(self.runs_from(address).first()?);
         let last =
             &spans[spans.partition_point(|span| span.range.start <= address).checked_sub(1)?];
         [last, &spans[last.furthest]]
@@ -94,17 +128,32 @@ impl Image<'_> {
         if self.named_range(extent.start).is_some() {
             return None;
         }
-        let spans = self.spans();
-        let next = spans.get(spans.partition_point(|span| span.range.start <= extent.start));
-        let limit = next.map_or(u64::MAX, |span| span.range.start).min(section.range.end);
-        Some(extent.start..extent.end.min(limit))
+        let end = extent.end.min(section.range.end);
+        let mut runs = self.runs_from(extent.start).iter().take_while(|run| run.start < end);
+        let next = runs.find_map(|run| {
+            let spans = self.spans(run);
+            spans.get(spans.partition_point(|span| span.range.start <= extent.start))
+        });
+        Some(extent.start..next.map_or(end, |span| span.range.start.min(end)))
     }
 
-    fn spans(&self) -> &[Span] {
-        self.functions.named.get_or_init(|| {
-            let mut spans: Vec<Span> = Vec::with_capacity(self.symbols.all().len());
-            let mut later = self.symbols.all();
-            for aliases in self.symbols.all().chunk_by(|a, b| a.address == b.address) {
+    fn runs(&self) -> &[Run] {
+        // Short in tests, so that their small files have many.
+        const LEAST: usize = if cfg!(test) { 1 } else { 64 };
+        self.functions.named.get_or_init(|| Run::divide(self.symbols.all(), LEAST))
+    }
+
+    /// The run that `address` is in, if any, and the later ones.
+    fn runs_from(&self, address: u64) -> &[Run] {
+        let runs = self.runs();
+        &runs[runs.partition_point(|run| run.start <= address).saturating_sub(1)..]
+    }
+
+    fn spans<'a>(&self, run: &'a Run) -> &'a [Span] {
+        run.spans.get_or_init(|| {
+            let mut spans: Vec<Span> = Vec::with_capacity(run.symbols.len());
+            let mut later = &self.symbols.all()[run.symbols.start..];
+            for aliases in later[..run.symbols.len()].chunk_by(|a, b| a.address == b.address) {
                 later = &later[aliases.len()..];
                 let furthest = spans.last().map(|last| last.furthest);
                 let covered_to = furthest.map_or(0, |index| spans[index].range.end);

@@ -12,6 +12,21 @@ impl RegSet {
         self.0[reg.index() / 64] |= 1 << (reg.index() % 64);
     }
 
+    pub fn remove(&mut self, reg: Reg) {
+        self.0[reg.index() / 64] &= !(1 << (reg.index() % 64));
+    }
+
+    /// In ascending order.
+    pub fn iter(self) -> impl Iterator<Item = Reg> {
+        (0..).step_by(64).zip(self.0).flat_map(|(first, mut bits): (u16, u64)| {
+            std::iter::from_fn(move || {
+                let lowest = std::num::NonZeroU64::new(bits)?.trailing_zeros();
+                bits &= bits - 1;
+                Some(Reg(first + lowest as u16))
+            })
+        })
+    }
+
     pub fn contains(&self, reg: Reg) -> bool {
         self.0[reg.index() / 64] >> (reg.index() % 64) & 1 == 1
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::canonical;
+use super::{canonical, lookup};
 use crate::image::NamePattern;
 
 #[derive(Clone, Debug)]
@@ -40,6 +40,16 @@ impl CalleeName {
 
     pub fn names_trap(&self, name: &str) -> bool {
         matches!(self, CalleeName::SystemCall(own) if own == name)
+    }
+
+    /// Whether the buffer that it writes is known without the `buffer` key.
+    pub fn has_known_buffer(&self) -> bool {
+        let name = match self {
+            CalleeName::Function(pattern) => pattern.as_str(),
+            CalleeName::SystemCall(name) => name,
+            CalleeName::Argument(_) => return false,
+        };
+        lookup(name).is_some_and(|model| model.writes.is_some())
     }
 
     pub fn names_argument(&self, number: Option<usize>) -> bool {

@@ -58,6 +58,9 @@ pub(super) struct Explorer<'a> {
     instructions: FxHashMap<u64, Result<Rc<Instruction>, Obstacle>>,
     callees: FxHashMap<u64, Rc<Callee>>,
     pub resolutions: FxHashMap<Site, Resolution>,
+    /// The resolutions that were taken on trust to build the latest graph.
+    pub hunches: FxHashSet<Site>,
+    pub trusts_hunches: bool,
     /// Callees that could not be followed after all.
     pub refused: FxHashSet<u64>,
     /// Jump targets that turned out to continue the function and not to be tail calls.
@@ -86,6 +89,8 @@ impl<'a> Explorer<'a> {
             instructions: FxHashMap::default(),
             callees: FxHashMap::default(),
             resolutions: FxHashMap::default(),
+            hunches: FxHashSet::default(),
+            trusts_hunches: true,
             refused: FxHashSet::default(),
             fragments: FxHashSet::default(),
             dead_ends: FxHashSet::default(),
@@ -160,6 +165,7 @@ impl<'a> Explorer<'a> {
 
     fn step(&mut self, site: Site, instruction: &Instruction) -> (Step, Keys) {
         let after = instruction.end();
+        self.follow_hunch(site, instruction);
         match instruction.flow {
             Flow::Next => (Step::Plain, smallvec![self.jump(site, after)]),
             Flow::Branch { target, .. } => {

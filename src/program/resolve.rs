@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::explore::{Explorer, Site};
 use crate::cfg::{Graph, Node, NodeId, Obstacle, ROOT_CONTEXT, Step};
-use crate::ir::{Flow, Operand};
+use crate::ir::{BinaryOp, Effect, Expr, Flow, Instruction, Operand};
 use crate::values::{Enumeration, Term, Value, Values};
 
 /// Where an indirect call or jump goes.
@@ -25,6 +25,11 @@ pub(super) enum Resolution {
 }
 
 impl Resolution {
+    fn only(target: u64) -> Resolution {
+        let found = Enumeration { numbers: vec![target], tables: vec![] };
+        Resolution::Targets { found, is_guessed: false }
+    }
+
     pub fn only_target(&self) -> Option<u64> {
         match self {
             Resolution::Targets { found, .. } if found.numbers.len() == 1 => Some(found.numbers[0]),
@@ -56,9 +61,38 @@ fn site_of(node: &Node) -> Site {
 }
 
 impl Explorer<'_> {
+    /// Resolves a call through a constant slot or a virtual tail call from its instruction alone,
+    /// which saves a round. [`Explorer::learn`] checks the answer like any other.
+    pub fn follow_hunch(&mut self, site: Site, instruction: &Instruction) {
+        let (Flow::Call(Operand::Place(target)) | Flow::Jump(Operand::Place(target))) =
+            instruction.flow
+        else {
+            return;
+        };
+        if !self.trusts_hunches || self.resolutions.contains_key(&site) {
+            return;
+        }
+        let hunch = match instruction.effects[..] {
+            [Effect::Load { to, address: Operand::Const(slot) }] if to.place == target => {
+                self.program.image.constant_at(slot, 8).map(Resolution::only)
+            }
+            [Effect::Load { .. }]
+            | [
+                Effect::Assign { value: Expr::Binary(BinaryOp::Add, _, Operand::Const(_)), .. },
+                Effect::Load { .. },
+            ] if matches!(instruction.flow, Flow::Jump(_)) => Some(Resolution::Pointer),
+            _ => None,
+        };
+        if let Some(hunch) = hunch {
+            self.resolutions.insert(site, hunch);
+            self.hunches.insert(site);
+        }
+    }
+
     /// Returns whether anything changed.
     pub fn learn(&mut self, graph: &Graph, values: &Values) -> bool {
         let mut has_changed = false;
+        let mut answers = Vec::new();
         let boundaries = OnceCell::new();
         for (id, node) in graph.nodes.iter().enumerate().filter(|(_, node)| !node.is_implied) {
             let is_call = match node.instruction.flow {
@@ -67,7 +101,19 @@ impl Explorer<'_> {
                 _ => continue,
             };
             let found = self.resolve(graph, values, id, is_call, &boundaries);
-            match self.resolutions.entry(site_of(node)) {
+            answers.push((site_of(node), found, is_call));
+        }
+        let hunches = std::mem::take(&mut self.hunches);
+        if answers.iter().any(|(site, found, _)| {
+            hunches.contains(site) && self.resolutions.get(site) != found.as_ref()
+        }) {
+            // The graph had paths that do not exist, so nothing else is learnt from it.
+            self.resolutions.retain(|site, _| !hunches.contains(site));
+            self.trusts_hunches = false;
+            return true;
+        }
+        for (site, found, is_call) in answers {
+            match self.resolutions.entry(site) {
                 Entry::Occupied(mut known) => {
                     let revised = known.get().revised(found, is_call);
                     has_changed |= known.insert(revised.clone()) != revised;
@@ -92,7 +138,7 @@ impl Explorer<'_> {
         let target = values.traces[id].target?;
         let targets = |found, is_guessed| Resolution::Targets { found, is_guessed };
         if let Some(address) = terms.as_constant(target) {
-            return Some(targets(Enumeration { numbers: vec![address], tables: vec![] }, false));
+            return Some(Resolution::only(address));
         }
         let arguments = self.program.abi.arguments;
         if let Some(index) = arguments.iter().position(|&reg| terms.entry(reg) == target) {

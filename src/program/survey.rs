@@ -28,8 +28,6 @@ pub(crate) struct LoopOutline {
     pub header: u64,
     /// Its instructions, inner loops included, by address.
     pub instructions: Vec<u64>,
-    /// 0 for an outermost loop.
-    pub depth: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,10 +35,6 @@ pub(crate) struct Survey {
     /// By the address of each reachable call, tail call, indirect jump and trap that is resolved.
     pub destinations: BTreeMap<u64, Destination>,
     pub loops: Vec<LoopOutline>,
-    /// Jump tables and other constants that the function reads.
-    pub data: Vec<Range<u64>>,
-    /// Its cold parts.
-    pub cold_parts: Vec<Function>,
 }
 
 impl Program<'_> {
@@ -54,8 +48,6 @@ impl Program<'_> {
         Survey {
             destinations: analysis.graph.ids().filter_map(located).collect(),
             loops: analysis.loops.all.iter().map(|found| analysis.outline(found)).collect(),
-            data: analysis.data(self),
-            cold_parts: analysis.cold_parts(self, function),
         }
     }
 }
@@ -68,7 +60,7 @@ impl Analysis {
                 .address
                 .map(Destination::Address)
                 .or(callee.argument.map(Destination::Argument)),
-            (Step::Trap, _) => match self.values.traces[id].call.as_ref()?.system_call? {
+            (Step::Trap, _) => match self.values.traces[id].system_call()? {
                 SystemCall::Number(number) => Some(Destination::SystemCall(number)),
                 SystemCall::Unknown => None,
             },
@@ -87,7 +79,7 @@ impl Analysis {
         let mut instructions: Vec<u64> = found.nodes.iter().map(address).collect();
         instructions.sort_unstable();
         instructions.dedup();
-        LoopOutline { header: address(&found.headers[0]), instructions, depth: found.depth }
+        LoopOutline { header: address(&found.headers[0]), instructions }
     }
 
     /// The jump tables, and the constants that are loaded from fixed addresses.

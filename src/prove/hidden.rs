@@ -11,7 +11,6 @@ use super::case::Case;
 use super::work::Work;
 use crate::cfg::{Callee, NodeId, Step};
 use crate::ir::Effect;
-use crate::isa;
 use crate::model::{CalleeName, Focus};
 use crate::program::{Program, Splicing};
 use crate::values::{Predicate, SystemCall, Term, Value};
@@ -56,7 +55,7 @@ impl<'a> Callees<'a> {
             let mut calls =
                 Calls { is_complete: analysis.obstacles.is_empty(), ..Calls::default() };
             for (node, trace) in analysis.graph.nodes.iter().zip(&analysis.values.traces) {
-                calls.traps.extend(trace.call.as_ref().and_then(|call| call.system_call));
+                calls.traps.extend(trace.system_call());
                 if let (Step::Call(callee), false) = (&node.step, node.successors.is_empty()) {
                     calls.callees.push(callee.clone());
                 }
@@ -99,11 +98,9 @@ impl<'a> Callees<'a> {
     }
 
     fn may_be(&self, trap: SystemCall, name: &CalleeName) -> bool {
-        match trap {
-            SystemCall::Number(number) => isa::system_call_name(self.program.image.arch(), number)
-                .is_some_and(|trap| name.names_trap(trap)),
-            SystemCall::Unknown => matches!(name, CalleeName::SystemCall(_)),
-        }
+        let is_named = |trap| name.names_trap(trap);
+        trap.name(self.program.image.arch()).is_some_and(is_named)
+            || (trap == SystemCall::Unknown && matches!(name, CalleeName::SystemCall(_)))
     }
 
     /// Whether nothing says that `callee` is not the one that is named.
@@ -136,7 +133,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
     };
     let mut searched = FxHashMap::default();
     let mut doubts = nodes.iter().filter_map(|&node| {
-        let trap = case.values.traces[node].call.as_ref().and_then(|call| call.system_call);
+        let trap = case.values.traces[node].system_call();
         if trap.is_some_and(|trap| case.callees.may_be(trap, name)) {
             return Some((node, UNKNOWN_TRAP));
         }

@@ -12,10 +12,9 @@ use super::{assumption, obstacle};
 use crate::cfg::{Node, Step};
 use crate::contract::{Rules, Scope};
 use crate::image::{Function, NamePattern, demangle};
-use crate::isa;
 use crate::model::{self, CalleeName, Focus};
 use crate::program::{Analysis, Program, Splicing};
-use crate::values::{SystemCall, Trace};
+use crate::values::Trace;
 use crate::verdict::{Check, Proof, Verdict};
 
 /// How many instructions of callees are searched.
@@ -214,13 +213,8 @@ impl Limits<'_> {
                 banned.or(is_blind.then_some(UNKNOWN_TARGET))
             }
             Ban::Callees(names) => {
-                let trap = trace.call.as_ref().and_then(|call| call.system_call);
-                let trap_name = match trap {
-                    Some(SystemCall::Number(n)) => {
-                        isa::system_call_name(self.program.image.arch(), n)
-                    }
-                    _ => None,
-                };
+                let trap = trace.system_call();
+                let trap_name = trap.and_then(|trap| trap.name(self.program.image.arch()));
                 if trap_name.is_some_and(|name| self.focus.names_trap(name)) {
                     return None;
                 }

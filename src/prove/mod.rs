@@ -21,17 +21,14 @@ use work::Work;
 
 use crate::contract::Rules;
 use crate::image::Function;
-use crate::model::{self, CalleeName, Focus};
+use crate::model::{CalleeName, Focus};
 use crate::program::Program;
 use crate::verdict::{Check, Proof};
 
 pub(crate) fn prove(program: &Program<'_>, function: &Function, rules: &Rules) -> Proof {
-    let callees = |names: &[String]| names.iter().map(|name| CalleeName::parse(name)).collect();
+    let callees = rules.calls.iter().chain(&rules.always_calls);
     let focus = Focus {
-        callees: [callees(&rules.calls), callees(&rules.always_calls)]
-            .into_iter()
-            .flat_map(|names: Vec<_>| names)
-            .collect(),
+        callees: callees.map(|name| CalleeName::parse(name)).collect(),
         buffer: rules.buffer.and_then(|number| number.checked_sub(1)),
     };
     let mut proof = prove_work(program, function, &focus, rules);
@@ -44,12 +41,11 @@ pub(crate) fn prove(program: &Program<'_>, function: &Function, rules: &Rules) -
 
 /// The keys that say what the function does, as against what it must not do.
 fn prove_work(program: &Program<'_>, function: &Function, focus: &Focus, rules: &Rules) -> Proof {
-    let call = |name: &String| Work::Call(CalleeName::parse(name));
-    let mut each_trip: Vec<Work> = rules.calls.iter().map(call).collect();
+    let mut each_trip: Vec<Work> = focus.callees.iter().cloned().map(Work::Call).collect();
+    let each_return = each_trip.split_off(rules.calls.len());
     each_trip.extend(rules.loads.map(Work::Load));
     each_trip.extend(rules.stores.map(Work::Store));
     each_trip.extend(rules.executes.iter().map(|glob| Work::execute(glob)));
-    let each_return: Vec<Work> = rules.always_calls.iter().map(call).collect();
     let mut keys: Vec<&'static str> = each_trip.iter().map(Work::key).collect();
     keys.extend(each_return.iter().map(|_| "always_calls"));
     keys.extend(rules.fold.iter().map(|_| "fold"));
@@ -67,10 +63,4 @@ fn prove_work(program: &Program<'_>, function: &Function, focus: &Focus, rules: 
         checks
     };
     Case::judge(program, function, focus, judge).unwrap_or_else(|| obstacle::too_large(&keys))
-}
-
-/// Whether `callee` is one whose written buffer is known without the `buffer` key.
-pub(crate) fn knows_buffer(callee: &str) -> bool {
-    let name = callee.strip_prefix("syscall:").unwrap_or(callee);
-    model::lookup(name).is_some_and(|model| model.writes.is_some())
 }

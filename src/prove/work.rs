@@ -4,9 +4,8 @@ use super::case::Case;
 use crate::cfg::{NodeId, Step};
 use crate::image::NamePattern;
 use crate::ir::{Effect, Instruction};
-use crate::isa;
 use crate::model::CalleeName;
-use crate::values::{SystemCall, Term, Value};
+use crate::values::{Term, Value};
 
 #[derive(Clone, Debug)]
 pub(super) enum Work {
@@ -20,7 +19,8 @@ pub(super) enum Work {
 /// Whether `pattern` matches the mnemonic, or its prefix or its stem: `rep movsb` has both.
 pub(super) fn matches_mnemonic(pattern: &NamePattern, instruction: &Instruction) -> bool {
     let whole = &*instruction.mnemonic;
-    pattern.matches(whole) || whole.split(' ').any(|word| pattern.matches(word))
+    let matches = |word| pattern.matches(word);
+    pattern.may_match(whole) && (matches(whole) || whole.split(' ').any(matches))
 }
 
 impl Work {
@@ -72,7 +72,9 @@ impl Work {
                     }
                     _ => false,
                 };
-                names_callee || trap_name(case, id).is_some_and(|trap| name.names_trap(trap))
+                let trap_name =
+                    || case.values.traces[id].system_call()?.name(case.program.image.arch());
+                names_callee || trap_name().is_some_and(|trap| name.names_trap(trap))
             }
             Work::Execute(pattern) => {
                 !node.is_implied && matches_mnemonic(pattern, &node.instruction)
@@ -94,14 +96,6 @@ impl Work {
             number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
         let address = case.values.traces[id].operand(case.terms, effect, address);
         argument.is_some_and(|&reg| is_offset_from(case, address, case.terms.entry(reg)))
-    }
-}
-
-/// The name of the system call that a node makes.
-pub(super) fn trap_name(case: &Case<'_>, node: NodeId) -> Option<&'static str> {
-    match case.values.traces[node].call.as_ref()?.system_call? {
-        SystemCall::Number(number) => isa::system_call_name(case.program.image.arch(), number),
-        SystemCall::Unknown => None,
     }
 }
 

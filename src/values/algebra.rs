@@ -12,9 +12,9 @@ const MINUS_ONE: u64 = u64::MAX;
 impl Terms {
     /// `value` as a constant plus scaled parts.
     pub fn linear(&self, value: Value) -> (u64, Parts) {
-        match self.term(value) {
-            Term::Const(constant) => (constant, smallvec![]),
-            Term::Sum { constant, parts } => (constant, parts),
+        match *self.peek(value) {
+            Term::Const(constant) => (constant, Parts::new()),
+            Term::Sum { constant, ref parts } => (constant, Parts::from_slice(parts)),
             _ => (0, smallvec![(value, 1)]),
         }
     }
@@ -53,6 +53,17 @@ impl Terms {
     }
 
     pub fn locate(&self, address: Value) -> Location {
+        match *self.peek(address) {
+            Term::Sum { constant, ref parts } => {
+                if let [(base, 1)] = parts[..] {
+                    return Location { base, offset: constant as i64 };
+                }
+            }
+            Term::Const(constant) => {
+                return Location { base: Value::ZERO, offset: constant as i64 };
+            }
+            _ => return Location { base: address, offset: 0 },
+        }
         let (constant, parts) = self.linear(address);
         let base = if constant == 0 { address } else { self.sum(0, &parts) };
         Location { base, offset: constant as i64 }
@@ -60,7 +71,7 @@ impl Terms {
 
     /// A choice between two constants: its condition and its arms.
     pub fn as_choice(&self, value: Value) -> Option<(Predicate, u64, u64)> {
-        let Term::Select(predicate, then, otherwise) = self.term(value) else { return None };
+        let Term::Select(predicate, then, otherwise) = *self.peek(value) else { return None };
         Some((predicate, self.as_constant(then)?, self.as_constant(otherwise)?))
     }
 
@@ -109,7 +120,7 @@ impl Terms {
     }
 
     pub fn truncate(&self, value: Value, size: u8) -> Value {
-        if self.fits(value, mask(size)) {
+        if size == 8 || self.fits(value, mask(size)) {
             return value;
         }
         let low = self.low_part(value, size);

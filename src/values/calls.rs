@@ -7,7 +7,7 @@ use super::transfer::Transfer;
 use crate::cfg::{Callee, Step};
 use crate::image::Format;
 use crate::ir::{Flow, Reg};
-use crate::isa::{self, ReturnAddress};
+use crate::isa::ReturnAddress;
 use crate::model::{self, Buffer, BufferSize, Model, Returns};
 
 impl Transfer<'_> {
@@ -138,10 +138,7 @@ impl Transfer<'_> {
         is_measured: bool,
     ) {
         let (terms, setting) = (self.terms, self.setting);
-        let trap_name = match system_call {
-            Some(SystemCall::Number(number)) => isa::system_call_name(setting.image.arch(), number),
-            _ => None,
-        };
+        let trap_name = system_call.and_then(|call| call.name(setting.image.arch()));
         let model = model.or_else(|| model::lookup(trap_name?));
         let is_measured = is_measured || trap_name.is_some_and(|n| setting.focus.names_trap(n));
         let declared = setting.focus.buffer.filter(|_| is_measured && model.is_none());

@@ -28,6 +28,7 @@ pub(crate) use layout::{Escaped, Layout, Span};
 pub(crate) use numbers::Numbers;
 pub(crate) use predicate::{Predicate, signed_range};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 pub(crate) use summary::{Roots, Summary, scramble};
 pub(crate) use term::{Cell, Term, Terms, Value};
 pub(crate) use trace::{CallTrace, SystemCall, Trace, WrittenBuffer};
@@ -50,7 +51,7 @@ struct Join {
     cell: Cell,
     size: u64,
     /// What comes from each predecessor, in the order of the pass.
-    inputs: Vec<(NodeId, Value)>,
+    inputs: SmallVec<[(NodeId, Value); 2]>,
 }
 
 #[derive(Debug)]

@@ -15,7 +15,7 @@ use super::trace::Trace;
 use super::transfer::Transfer;
 use super::{Join, Setting, Values};
 use crate::cfg::{Graph, NodeId};
-use crate::ir::{Reg, mask};
+use crate::ir::{RegSet, mask};
 
 /// Real code settles in three or four passes. After this many, loops are taken to change all they can.
 const HOPEFUL_PASSES: usize = 12;
@@ -65,9 +65,10 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         has_learned: false,
     };
     solver.layout.add_frame(solver.terms.entry(setting.abi.stack_pointer));
+    let mut traces = vec![Trace::new(); graph.nodes.len()];
     for pass in 0..MAX_PASSES {
         solver.is_hopeful = pass < HOPEFUL_PASSES;
-        let traces = solver.pass();
+        solver.pass(&mut traces);
         if pass == 0 {
             solver.forget_first_impressions();
         }
@@ -83,25 +84,30 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
 }
 
 impl Solver<'_> {
-    fn pass(&mut self) -> Vec<Trace> {
+    fn pass(&mut self, traces: &mut [Trace]) {
         let graph = self.graph;
         self.joins.clear();
         let mut arriving: Vec<Vec<(NodeId, State)>> = graph.ids().map(|_| Vec::new()).collect();
         arriving[Graph::ENTRY]
             .push((Values::CALLER, State::at_entry(&self.terms, self.setting.abi)));
         let mut at_headers = FxHashMap::default();
-        let mut traces = Vec::with_capacity(graph.nodes.len());
+        let mut passed_on = None;
         for (id, node) in graph.nodes.iter().enumerate() {
             let is_header = graph.predecessors[id].last().is_some_and(|&from| from >= id);
-            let mut state = self.merge(id, std::mem::take(&mut arriving[id]), is_header);
+            let merge = || self.merge(id, std::mem::take(&mut arriving[id]), is_header);
+            let mut state = passed_on.take().unwrap_or_else(merge);
             if is_header {
                 at_headers.insert(id, state.clone());
             }
             let (setting, terms, layout) = (self.setting, &self.terms, &mut self.layout);
-            let (trace, effect) = (Trace::new(), 0);
-            let trace =
-                Transfer { setting, terms, layout, state: &mut state, id, node, trace, effect }
-                    .run();
+            let trace = &mut traces[id];
+            Transfer { setting, terms, layout, state: &mut state, id, node, trace, effect: 0 }
+                .run();
+            // Most nodes only pass their state on to the next.
+            if node.successors[..] == [id + 1] && graph.predecessors[id + 1].len() == 1 {
+                passed_on = Some(state);
+                continue;
+            }
             let states = std::iter::repeat_n(state, node.successors.len());
             for (side, (&next, mut state)) in node.successors.iter().zip(states).enumerate() {
                 if let Some(taken) = trace.branch {
@@ -112,9 +118,7 @@ impl Solver<'_> {
                     None => arriving[next].push((id, state)),
                 }
             }
-            traces.push(trace);
         }
-        traces
     }
 
     /// The first pass takes what is left in the argument registers for arguments, and so sees
@@ -151,28 +155,19 @@ impl Solver<'_> {
         if arriving.len() == 1 && !is_header {
             return arriving.swap_remove(0).1;
         }
-        let terms = &self.terms;
         let mut merged = arriving[0].1.clone();
-        for (_, state) in &mut arriving {
-            state.forget(terms, |slot| {
-                merged.held_in(Cell::Memory(slot.span.at), slot.span.size).is_none()
-            });
-            merged.forget(terms, |slot| {
-                state.held_in(Cell::Memory(slot.span.at), slot.span.size).is_none()
-            });
-            merged.escaped = merged.escaped.min(state.escaped);
+        let carried = self.carried.get(&node).map_or(Escaped::NOTHING, |carried| carried.escaped);
+        share_slots(&self.terms, &mut merged, &mut arriving, is_header.then_some(carried));
+        let mut known = RegSet::default();
+        arriving.iter().for_each(|(_, state)| known.add_all(&state.known()));
+        for reg in known.iter().filter(|reg| !reg.is_temp()) {
+            let inputs = arriving.iter().map(|(from, state)| (*from, state.get(reg)));
+            merged.set(reg, self.join(node, Cell::Reg(reg), 8, inputs, is_header));
         }
-        if is_header {
-            let carried = self.carried.get(&node).map_or(Escaped::NOTHING, |c| c.escaped);
-            merged.escaped = merged.escaped.min(carried);
-            merged.forget_exposed(terms, &[]);
-        }
-        for reg in Reg::all().filter(|reg| !reg.is_temp()) {
-            merged.set(reg, self.join(node, Cell::Reg(reg), 8, &arriving, is_header));
-        }
-        for slot in &mut merged.slots {
+        for (index, slot) in merged.slots.iter_mut().enumerate() {
+            let inputs = arriving.iter().map(|(from, state)| (*from, state.slots[index].value));
             slot.value =
-                self.join(node, Cell::Memory(slot.span.at), slot.span.size, &arriving, is_header);
+                self.join(node, Cell::Memory(slot.span.at), slot.span.size, inputs, is_header);
         }
         merged
     }
@@ -182,13 +177,13 @@ impl Solver<'_> {
         node: NodeId,
         cell: Cell,
         size: u64,
-        arriving: &[(NodeId, State)],
+        inputs: impl Iterator<Item = (NodeId, Value)> + Clone,
         is_header: bool,
     ) -> Value {
         let terms = &self.terms;
-        let held = |state: &State| state.held_in(cell, size).unwrap_or(Value::GARBAGE);
-        let first = held(&arriving[0].1);
-        let all_agree = arriving[1..].iter().all(|(_, state)| held(state) == first);
+        let mut values = inputs.clone().map(|(_, value)| value);
+        let first = values.next().unwrap_or(Value::GARBAGE);
+        let all_agree = values.all(|value| value == first);
         if all_agree && (!is_header || first == Value::GARBAGE) {
             return first;
         }
@@ -197,16 +192,19 @@ impl Solver<'_> {
         if all_agree && carried.is_none() && !is_given_up {
             return first;
         }
-        let inputs: Vec<(NodeId, Value)> =
-            arriving.iter().map(|(from, s)| (*from, held(s))).collect();
-        let all = inputs.iter().fold(carried.unwrap_or_default(), |all, i| all.with(terms, i.1));
+        let all = inputs.clone().fold(carried.unwrap_or_default(), |all, i| all.with(terms, i.1));
         if all.has_garbage && !all.roots.has(Roots::STACK) && matches!(cell, Cell::Reg(_)) {
             return Value::GARBAGE;
         }
-        let shared = inputs.iter().fold(u64::MAX, |zeros, i| zeros & terms.summary(i.1).zeros);
+        let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.summary(i.1).zeros);
         let zeros = if carried.is_some() || is_given_up { !mask(size as u8) } else { shared };
         let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros });
-        self.joins.entry(node).or_default().push(Join { value, cell, size, inputs });
+        self.joins.entry(node).or_default().push(Join {
+            value,
+            cell,
+            size,
+            inputs: inputs.collect(),
+        });
         value
     }
 
@@ -216,12 +214,12 @@ impl Solver<'_> {
         let fresh = || Carried { cells: FxHashMap::default(), escaped: Escaped::NOTHING };
         let carried = self.carried.entry(node).or_insert_with(fresh);
         let mut returning = state.clone();
-        returning.forget(terms, |s| header.held_in(Cell::Memory(s.span.at), s.span.size).is_none());
+        returning.keep_shared(terms, header);
         if returning.escaped < header.escaped {
             carried.escaped = carried.escaped.min(returning.escaped);
             self.has_learned = true;
         }
-        let registers = Reg::all().map(|reg| (Cell::Reg(reg), 8, header.get(reg)));
+        let registers = header.known().iter().map(|reg| (Cell::Reg(reg), 8, header.get(reg)));
         let slots = header.slots.iter().map(|s| (Cell::Memory(s.span.at), s.span.size, s.value));
         for (cell, size, assumed) in registers.chain(slots) {
             let value = state.held_in(cell, size).unwrap_or(Value::GARBAGE);
@@ -235,6 +233,36 @@ impl Solver<'_> {
         }
         for join in self.joins.get_mut(&node).into_iter().flatten() {
             join.inputs.push((from, state.held_in(join.cell, join.size).unwrap_or(Value::GARBAGE)));
+        }
+    }
+}
+
+/// Leaves every state with the same slots. A stack address that any of them loses has escaped.
+/// At a loop's header, `carried` is what escapes on the way round.
+fn share_slots(
+    terms: &Terms,
+    merged: &mut State,
+    arriving: &mut [(NodeId, State)],
+    carried: Option<Escaped>,
+) {
+    for (_, state) in &arriving[1..] {
+        merged.keep_shared(terms, state);
+        merged.escaped = merged.escaped.min(state.escaped);
+    }
+    loop {
+        if let Some(carried) = carried {
+            merged.escaped = merged.escaped.min(carried);
+            merged.forget_exposed(terms, &[]);
+        }
+        let before = merged.escaped;
+        for (_, state) in &mut *arriving {
+            if state.slots.len() > merged.slots.len() {
+                state.keep_shared(terms, merged);
+                merged.escaped = merged.escaped.min(state.escaped);
+            }
+        }
+        if merged.escaped == before {
+            return;
         }
     }
 }

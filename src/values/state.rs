@@ -2,7 +2,7 @@
 
 use super::layout::{Escaped, Span};
 use super::term::{Cell, Location, Term, Terms, Value};
-use crate::ir::Reg;
+use crate::ir::{Reg, RegSet};
 use crate::isa::{Abi, ReturnAddress};
 
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,10 @@ pub(super) struct Slot {
 
 #[derive(Clone, Debug)]
 pub(super) struct State {
-    pub registers: Box<[Value; Reg::COUNT]>,
+    /// By index, up to the last that has been set. Most code leaves most vector words alone.
+    registers: Vec<Value>,
+    /// The registers that hold anything but garbage.
+    known: RegSet,
     /// By location. None overlaps another with the same base.
     pub slots: Vec<Slot>,
     pub escaped: Escaped,
@@ -27,11 +30,11 @@ impl State {
     const MAX_SLOTS: usize = 256;
 
     pub fn at_entry(terms: &Terms, abi: &Abi) -> State {
-        let mut registers = Box::new([Value::GARBAGE; Reg::COUNT]);
+        let (registers, known, slots) = Default::default();
+        let mut state = State { registers, known, slots, escaped: Escaped::NOTHING };
         for reg in Reg::all().filter(|reg| reg.is_general()).chain(abi.preserved.iter().copied()) {
-            registers[reg.index()] = terms.entry(reg);
+            state.set(reg, terms.entry(reg));
         }
-        let mut state = State { registers, slots: Vec::new(), escaped: Escaped::NOTHING };
         let value = terms.name(Term::ReturnAddress);
         match abi.return_address {
             ReturnAddress::InRegister(reg) => state.set(reg, value),
@@ -44,11 +47,19 @@ impl State {
     }
 
     pub fn get(&self, reg: Reg) -> Value {
-        self.registers[reg.index()]
+        self.registers.get(reg.index()).copied().unwrap_or(Value::GARBAGE)
     }
 
     pub fn set(&mut self, reg: Reg, value: Value) {
+        if reg.index() >= self.registers.len() {
+            self.registers.resize(reg.index() + 1, Value::GARBAGE);
+        }
         self.registers[reg.index()] = value;
+        if value == Value::GARBAGE { self.known.remove(reg) } else { self.known.insert(reg) }
+    }
+
+    pub fn known(&self) -> RegSet {
+        self.known
     }
 
     pub fn slot_at(&self, at: Location) -> Option<&Slot> {
@@ -83,7 +94,7 @@ impl State {
 
     /// Drops slots that may still hold their values. A stack address that is lost track of this
     /// way may turn up in any later load, so it has escaped.
-    pub fn forget(&mut self, terms: &Terms, is_lost: impl Fn(&Slot) -> bool) {
+    pub fn forget(&mut self, terms: &Terms, mut is_lost: impl FnMut(&Slot) -> bool) {
         let escaped = &mut self.escaped;
         self.slots.retain(|slot| {
             let is_lost = is_lost(slot);
@@ -91,6 +102,15 @@ impl State {
                 escaped.add(terms, slot.value);
             }
             !is_lost
+        });
+    }
+
+    /// Forgets the slots that `other` lacks.
+    pub fn keep_shared(&mut self, terms: &Terms, other: &State) {
+        let mut others = other.slots.iter().map(|slot| (slot.span.at, slot.span.size)).peekable();
+        self.forget(terms, |slot| {
+            while others.next_if(|&(at, _)| at < slot.span.at).is_some() {}
+            others.peek() != Some(&(slot.span.at, slot.span.size))
         });
     }
 

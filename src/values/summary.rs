@@ -2,6 +2,8 @@
 
 use std::ops::BitOr;
 
+use smallvec::SmallVec;
+
 use super::term::{Term, Terms, Value};
 use crate::cfg::NodeId;
 use crate::ir::{BinaryOp, UnaryOp, mask, sign_extend};
@@ -90,7 +92,8 @@ impl Summary {
     }
 
     pub(super) fn of(terms: &Terms, term: &Term, name: Value) -> Summary {
-        let inputs: Vec<Summary> = term.inputs().iter().map(|&v| terms.summary(v)).collect();
+        let inputs: SmallVec<[Summary; 4]> =
+            term.inputs().iter().map(|&v| terms.summary(v)).collect();
         let own_node = match *term {
             Term::Join { node, .. }
             | Term::Result { node, .. }

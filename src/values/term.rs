@@ -3,9 +3,11 @@
 //!
 //! A name that mentions a node stands for the value from that node's latest run.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::predicate::Predicate;
@@ -140,10 +142,23 @@ impl Term {
     }
 }
 
+#[derive(Debug)]
+struct Row {
+    term: Term,
+    summary: Summary,
+}
+
 #[derive(Debug, Default)]
 struct Table {
-    terms: Vec<(Term, Summary)>,
-    names: FxHashMap<Term, Value>,
+    rows: Vec<Row>,
+    /// By the hash of their terms.
+    names: HashTable<Value>,
+}
+
+impl Table {
+    fn find(&self, hash: u64, term: &Term) -> Option<Value> {
+        self.names.find(hash, |value| self.rows[value.index()].term == *term).copied()
+    }
 }
 
 /// The table of terms. Looking up a new term adds it, which changes no answer.
@@ -172,13 +187,14 @@ impl Terms {
 
     /// The name of `term` as it stands, with no simplification.
     pub(super) fn name(&self, term: Term) -> Value {
-        let known = self.table.borrow().names.get(&term).copied();
+        let hash = FxBuildHasher.hash_one(&term);
+        let known = self.table.borrow().find(hash, &term);
         let value = known.unwrap_or_else(|| {
-            let value = Value(self.table.borrow().terms.len() as u32);
+            let value = Value(self.table.borrow().rows.len() as u32);
             let summary = Summary::of(self, &term, value);
-            let mut table = self.table.borrow_mut();
-            table.terms.push((term.clone(), summary));
-            table.names.insert(term, value);
+            let Table { rows, names } = &mut *self.table.borrow_mut();
+            rows.push(Row { term, summary });
+            names.insert_unique(hash, value, |old| FxBuildHasher.hash_one(&rows[old.index()].term));
             value
         });
         if self.summary(value).weight > Self::MAX_WEIGHT {
@@ -188,11 +204,16 @@ impl Terms {
     }
 
     pub fn term(&self, value: Value) -> Term {
-        self.table.borrow().terms[value.index()].0.clone()
+        self.table.borrow().rows[value.index()].term.clone()
+    }
+
+    /// As [`Terms::term`], with no copy. No term can be named while this is held.
+    pub(super) fn peek(&self, value: Value) -> Ref<'_, Term> {
+        Ref::map(self.table.borrow(), |table| &table.rows[value.index()].term)
     }
 
     pub fn summary(&self, value: Value) -> Summary {
-        self.table.borrow().terms[value.index()].1
+        self.table.borrow().rows[value.index()].summary
     }
 
     pub fn roots(&self, value: Value) -> Roots {
@@ -200,11 +221,11 @@ impl Terms {
     }
 
     pub fn constant(&self, value: u64) -> Value {
-        self.name(Term::Const(value))
+        if value == 0 { Value::ZERO } else { self.name(Term::Const(value)) }
     }
 
     pub fn as_constant(&self, value: Value) -> Option<u64> {
-        match self.table.borrow().terms[value.index()].0 {
+        match self.table.borrow().rows[value.index()].term {
             Term::Const(constant) => Some(constant),
             _ => None,
         }

@@ -3,7 +3,9 @@
 use super::layout::{Escaped, Span};
 use super::predicate::Predicate;
 use super::term::{Terms, Value};
+use crate::arch::Arch;
 use crate::ir::{Operand, Place};
+use crate::isa;
 use crate::model::Model;
 
 /// Effects are counted from 0, and the node's flow counts as one more after the last.
@@ -43,6 +45,15 @@ pub(crate) enum SystemCall {
     Unknown,
 }
 
+impl SystemCall {
+    pub fn name(self, arch: Arch) -> Option<&'static str> {
+        match self {
+            SystemCall::Number(number) => isa::system_call_name(arch, number),
+            SystemCall::Unknown => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct WrittenBuffer {
     pub address: Value,
@@ -65,6 +76,14 @@ impl Trace {
         }
     }
 
+    /// Makes it as new, but keeps its memory.
+    pub(super) fn clear(&mut self) {
+        let Trace { mut reads, mut writes, .. } = std::mem::replace(self, Trace::new());
+        reads.clear();
+        writes.clear();
+        (self.reads, self.writes) = (reads, writes);
+    }
+
     /// What an effect's operand holds.
     pub fn operand(&self, terms: &Terms, effect: usize, operand: Operand) -> Value {
         match operand {
@@ -79,6 +98,10 @@ impl Trace {
     /// What an assignment or a load gives its destination.
     pub fn written(&self, effect: usize) -> Option<Value> {
         self.writes.iter().find(|write| write.0 == effect).map(|write| write.1)
+    }
+
+    pub fn system_call(&self) -> Option<SystemCall> {
+        self.call.as_ref()?.system_call
     }
 
     pub fn has_select(&self) -> bool {

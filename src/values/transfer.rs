@@ -18,13 +18,14 @@ pub(super) struct Transfer<'a> {
     pub state: &'a mut State,
     pub id: NodeId,
     pub node: &'a Node,
-    pub trace: Trace,
+    pub trace: &'a mut Trace,
     /// The index of the effect being applied.
     pub effect: usize,
 }
 
 impl Transfer<'_> {
-    pub fn run(mut self) -> Trace {
+    pub fn run(mut self) {
+        self.trace.clear();
         let stack_pointer = self.setting.abi.stack_pointer;
         for effect in self.node.effects() {
             self.apply(effect);
@@ -38,7 +39,6 @@ impl Transfer<'_> {
         let temps = self.node.effects().iter().filter_map(Effect::output).filter(|r| r.is_temp());
         temps.for_each(|temp| self.state.set(temp, Value::GARBAGE));
         self.trace.escaped = self.state.escaped;
-        self.trace
     }
 
     fn apply(&mut self, effect: &Effect) {
@@ -81,7 +81,8 @@ impl Transfer<'_> {
     }
 
     pub fn clobber(&mut self, is_clobbered: impl Fn(Reg) -> bool) {
-        Reg::all().filter(|&reg| is_clobbered(reg)).for_each(|r| self.state.set(r, Value::GARBAGE));
+        let clobbered = self.state.known().iter().filter(|&reg| is_clobbered(reg));
+        clobbered.for_each(|reg| self.state.set(reg, Value::GARBAGE));
     }
 
     /// A whole register, named afresh if it held garbage.

@@ -39,6 +39,7 @@ impl<'data> Table<'data> {
     }
 
     /// Whether people would call an address by this symbol.
+    #[inline]
     pub fn is_name(&self, entry: &Entry) -> bool {
         let is_private = || {
             let name = self.name(entry);
@@ -98,6 +99,7 @@ impl<'data> Gatherer<'data> {
     }
 
     /// Adds an entry of the given table, and returns its name if it is one.
+    #[inline]
     pub fn add(&mut self, table: u8, entry: &Entry, address: u64, scope: Scope) -> Option<Name> {
         let source = &self.tables[usize::from(table)];
         if !source.is_name(entry) {

@@ -48,7 +48,7 @@ impl NamePattern {
         let symbol = undecorated(symbol);
         // `forbid_calls = "*"` must catch a call of another function's cold part too.
         self.closeness(symbol).is_some()
-            || self.globs(symbol, &Spellings::of(suffix::split(symbol).0))
+            || (self.is_glob() && self.globs(symbol, &Spellings::of(suffix::split(symbol).0)))
     }
 
     pub(in crate::image) fn closeness(&self, symbol: &str) -> Option<Closeness> {
@@ -70,7 +70,8 @@ impl NamePattern {
         }
     }
 
-    fn may_match(&self, symbol: &str) -> bool {
+    /// A quick test that whatever matches passes, as does any text that holds it.
+    pub fn may_match(&self, symbol: &str) -> bool {
         self.needles.iter().all(|needle| symbol.contains(needle.as_str()))
     }
 

@@ -30,13 +30,12 @@ use super::case::Case;
 use super::failure::Success;
 use super::work::Work;
 use crate::contract::Fold;
-use crate::model::{self, CalleeName};
 use crate::verdict::{Check, Verdict};
 
 /// One check for each piece of `all` the contract's work that has an outcome of this kind.
 pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check> {
     let has_outcome = |work: &Work| match (work, kind) {
-        (Work::Call(name), Fold::Memory) => case.focus.buffer.is_some() || writes_buffer(name),
+        (Work::Call(name), Fold::Memory) => case.focus.buffer.is_some() || name.has_known_buffer(),
         (Work::Call(_), _) | (Work::Load(_), Fold::Result | Fold::Observed) => true,
         _ => false,
     };
@@ -58,15 +57,6 @@ pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check
         ));
     }
     checks
-}
-
-fn writes_buffer(name: &CalleeName) -> bool {
-    let name = match name {
-        CalleeName::Function(pattern) => pattern.as_str(),
-        CalleeName::SystemCall(name) => name,
-        CalleeName::Argument(_) => return false,
-    };
-    model::lookup(name).is_some_and(|model| model.writes.is_some())
 }
 
 fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
