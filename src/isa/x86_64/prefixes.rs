@@ -15,7 +15,8 @@ const REP: u8 = 0xf3;
 const NARROW_AND_REPEATED: &str = "popcnt lzcnt tzcnt crc32 movsw stosw lodsw scasw cmpsw";
 
 /// With a repeat prefix these are other instructions than the decoder says, or of another size.
-const NEVER_REPEATED: &str = "xchg bsf bsr rdrand rdseed rdpkru clac";
+/// On AMD's processors the prefix overrides the condition of `loope` and `loopne`.
+const NEVER_REPEATED: &str = "xchg bsf bsr rdrand rdseed rdpkru clac loop loope loopne";
 
 /// The prefix bytes of an instruction.
 #[derive(Clone, Copy, Debug)]
