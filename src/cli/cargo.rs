@@ -102,7 +102,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         arguments.remove(1);
     }
     if arguments.get(1).is_none_or(|word| word != "audit") {
-        return super::main(arguments);
+        // The first is only for the usage lines.
+        return super::main(
+            [OsString::from("cargo asmgate")].into_iter().chain(arguments.into_iter().skip(1)),
+        );
     }
     let args: Args = super::parse(&arguments[1..]);
     console::choose_color(args.color);

@@ -1,8 +1,10 @@
 //! `asmgate completions` and `asmgate man`, both made from the definitions of the arguments.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
+use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, Exit, console};
 use crate::error::{Error, Result};
@@ -43,8 +45,16 @@ pub(super) struct ManArgs {
 pub(super) fn completions(args: &CompletionsArgs) -> Result<Exit> {
     // Into memory, because the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "asmgate", &mut script);
-    console::stream(|out| out.write_all(&script)).map(|()| Exit::Holds)
+    let names = Vec::from_iter(Cli::command().get_subcommands().map(|it| it.get_name().to_owned()));
+    let offer_commands = |man: clap::Command| man.mut_arg("command", |arg| arg.value_parser(names));
+    let mut root = Cli::command().mut_subcommand("man", offer_commands);
+    clap_complete::generate(args.shell, &mut root, "asmgate", &mut script);
+    let mut script = String::from_utf8_lossy(&script).into_owned();
+    if args.shell == clap_complete::Shell::Zsh {
+        // With two colons, zsh takes all that follows the first file for files.
+        script = script.replace("'*::files ", "'*:files ").replace("'*::suites ", "'*:suites ");
+    }
+    console::print(&script).map(|()| Exit::Holds)
 }
 
 pub(super) fn man(args: &ManArgs) -> Result<Exit> {
@@ -59,17 +69,42 @@ pub(super) fn man(args: &ManArgs) -> Result<Exit> {
             Error::new(format!("there is no command `{name}`")).help("`asmgate --help` lists them")
         })?,
     };
-    console::stream(|out| page(command).render(out)).map(|()| Exit::Holds)
+    console::stream(|out| render(command, out)).map(|()| Exit::Holds)
 }
 
 fn install(root: &clap::Command, folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, &cause))?;
-    for page in std::iter::once(root).chain(root.get_subcommands()).map(page) {
+    for command in std::iter::once(root).chain(root.get_subcommands()) {
         let mut roff = Vec::new();
-        page.render(&mut roff).map_err(Error::output)?;
-        files::write(&folder.join(page.get_filename()), roff)?;
+        render(command, &mut roff).map_err(Error::output)?;
+        files::write(&folder.join(page(command).get_filename()), roff)?;
     }
     Ok(())
+}
+
+/// The generator's own synopsis leaves out the options' values, and it files examples under EXTRA.
+fn render(command: &clap::Command, out: &mut dyn Write) -> io::Result<()> {
+    let page = page(command);
+    let usage = command.clone().render_usage().to_string();
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    verbatim("Synopsis", usage.trim_start_matches("Usage:"), out)?;
+    page.render_options_section(out)?;
+    if command.has_subcommands() {
+        page.render_subcommands_section(out)?;
+    }
+    let after_help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let mut sections = after_help.split("\n\n").filter_map(|section| section.split_once(":\n"));
+    sections.try_for_each(|(title, lines)| verbatim(title, lines, out))
+}
+
+fn verbatim(title: &str, lines: &str, out: &mut dyn Write) -> io::Result<()> {
+    let mut section = Roff::new();
+    section.control("SH", [&*title.to_uppercase()]).control("nf", []);
+    for line in lines.lines() {
+        section.text([roman(line.trim_start())]);
+    }
+    section.control("fi", []).to_writer(out)
 }
 
 fn page(command: &clap::Command) -> clap_mangen::Man {

@@ -33,7 +33,7 @@ const EXAMPLES: &str = "\
 Examples:
   asmgate verify loops.o --function loop_pread --calls pread --fold result
   asmgate audit target/release/deps/my_bench-0123456789abcdef
-  asmgate disasm libm.so.6 --function sin
+  asmgate disasm a.out --function main --source
   asmgate bench --quick
 
 Exit codes:

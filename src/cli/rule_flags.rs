@@ -11,7 +11,7 @@ use crate::error::Result;
 #[group(id = "rules", requires = "inputs")]
 pub(super) struct RuleFlags {
     /// The functions to check: a symbol, a demangled name or a glob
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, short, value_name = "NAME")]
     pub function: Vec<String>,
 
     /// Every trip of the loop calls this: a name, syscall:NAME or argument:N

@@ -117,6 +117,17 @@ mod tests {
     }
 
     #[test]
+    fn each_side_of_a_hunk_defines_a_label_once() {
+        let comparison =
+            Comparison::new("jne .L1\n.L1:\nnop\nret", "jne .L1\n.L1:\nret", Registers::Compare);
+        let text = style::strip(&comparison.render(Layout::default()));
+        for other_side in ['+', '-'] {
+            let side = text.lines().filter(|line| !line.starts_with(other_side));
+            assert_eq!(side.filter(|line| line.contains(".L1:")).count(), 1, "{text}");
+        }
+    }
+
+    #[test]
     fn only_a_renaming_is_ignored() {
         let old = "mov rbx, rdi; mov rcx, rsi; sub rbx, rcx; mov rax, rbx";
         let ignoring = |new| changes(old, new, Registers::Ignore);

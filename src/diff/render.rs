@@ -98,8 +98,19 @@ impl Comparison {
 
     fn unified(&self, pairs: &[Pair], out: &mut String) {
         let columns = self.columns(pairs);
+        let removed = pairs.iter().filter(|pair| !pair.is_same()).filter_map(|pair| pair.left());
+        let removed: Vec<u32> = removed.filter_map(|left| self.left[left].label).collect();
         for run in pairs.chunk_by(|a, b| a.is_same() == b.is_same()) {
-            let cells: Vec<_> = run.iter().map(|&pair| self.cells(pair, columns)).collect();
+            let mut cells: Vec<_> = run.iter().map(|&pair| self.cells(pair, columns)).collect();
+            // A label that moves to an unchanged instruction would be defined twice on the old side.
+            if let (Pair::Same(..), [_, Some(row)]) = (run[0], self.rows(run[0]))
+                && row.label.is_some_and(|label| removed.contains(&label))
+            {
+                let margin = format!("{:1$} ", "", columns.margin);
+                out.extend([&paint(NEW, '+'), &margin, &paint(NEW, label(row).trim_end()), "\n"]);
+                let bare = Row { label: None, ..row.clone() };
+                cells[0][1] = Some(cell(&bare, None, Style::new(), columns));
+            }
             let signs = if run[0].is_same() {
                 [None, Some(" ".to_owned())]
             } else {

@@ -2,14 +2,18 @@
 
 use crate::arch::Arch;
 use crate::lang::Lang;
+use crate::listing::Strings;
 
 const FIRST_LINE: &str = "# asmgate golden, format ";
-const VERSION: &str = "1";
 const UNKNOWN: &str = "unknown";
+
+/// Each format, by the strings that its listing shows.
+const FORMATS: [(&str, Strings); 2] = [("1", Strings::Utf8), ("2", Strings::All)];
 
 /// All its text is escaped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
+    pub strings: Strings,
     pub function: String,
     pub arch: Arch,
     /// Only a built-in loop has one.
@@ -33,20 +37,19 @@ impl Header {
         ];
         let lines =
             fields.into_iter().filter_map(|(key, value)| Some(format!("# {key}: {}\n", value?)));
-        format!("{FIRST_LINE}{VERSION}\n{}\n", lines.collect::<String>())
+        let (version, _) = FORMATS[usize::from(self.strings == Strings::All)];
+        format!("{FIRST_LINE}{version}\n{}\n", lines.collect::<String>())
     }
 
     /// The error says what is wrong with `text`.
     pub fn read(text: &str) -> Result<Header, String> {
-        match text.lines().next().and_then(|line| line.strip_prefix(FIRST_LINE)).map(str::trim) {
-            Some(VERSION) => {}
-            Some(other) => {
-                return Err(format!(
-                    "it has format {other}, and this asmgate reads format {VERSION}"
-                ));
-            }
-            None => return Err(format!("it does not start with `{FIRST_LINE}{VERSION}`")),
-        }
+        let version = text.lines().next().and_then(|line| line.strip_prefix(FIRST_LINE));
+        let version =
+            version.ok_or_else(|| format!("it does not start with `{FIRST_LINE}N`"))?.trim();
+        let (_, strings) =
+            FORMATS.into_iter().find(|format| format.0 == version).ok_or_else(|| {
+                format!("it has format {version}, and this asmgate reads formats 1 and 2")
+            })?;
         let field = |key: &str| {
             let mut fields = text.lines().map_while(|line| line.strip_prefix("# "));
             fields.find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
@@ -54,6 +57,7 @@ impl Header {
         let required = |key| field(key).ok_or_else(|| format!("its header has no `{key}` line"));
         let arch = required("arch")?;
         Ok(Header {
+            strings,
             function: required("function")?.to_owned(),
             arch: (Arch::ALL.into_iter().find(|known| known.name() == arch))
                 .ok_or_else(|| format!("`{arch}` is no architecture"))?,
@@ -73,6 +77,7 @@ mod tests {
     #[test]
     fn a_header_reads_back_whatever_its_line_endings() {
         let header = Header {
+            strings: Strings::All,
             function: "a::b(int)".to_owned(),
             arch: Arch::Aarch64,
             lang: Some(Lang::Rust),
@@ -82,7 +87,7 @@ mod tests {
         for text in [header.write(), header.write().replace('\n', "\r\n")] {
             assert_eq!(Header::read(&text).as_ref(), Ok(&header));
         }
-        let newer = header.write().replace("format 1", "format 2");
-        assert!(Header::read(&newer).unwrap_err().contains("it has format 2"));
+        let newer = header.write().replace("format 2", "format 3");
+        assert!(Header::read(&newer).unwrap_err().contains("it has format 3"));
     }
 }

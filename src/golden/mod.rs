@@ -15,7 +15,7 @@ use crate::arch::Arch;
 use crate::diff::{Comparison, Registers};
 use crate::error::{Error, Result};
 use crate::lang::Lang;
-use crate::listing::{Conditions, Depth, Lister, Listing, Options, readable_name};
+use crate::listing::{Conditions, Depth, Lister, Listing, Options, Strings, readable_name};
 use crate::verdict::{Note, Verdict};
 use crate::verify::{Evidence, Outcome, Plan, Report, Subject};
 
@@ -26,6 +26,8 @@ pub(crate) struct Golden {
     /// The file that holds the code.
     origin: String,
     listing: String,
+    /// What a file of format 1 is compared with.
+    utf8_listing: String,
 }
 
 impl Golden {
@@ -68,7 +70,8 @@ struct Draft {
     header: Header,
     origin: String,
     start: u64,
-    listing: Listing,
+    /// With all strings, and with only the UTF-8 ones.
+    listings: [Listing; 2],
     notes: Vec<Note>,
 }
 
@@ -88,9 +91,16 @@ pub(crate) fn current(plan: &Plan) -> Result<(Vec<Golden>, Report)> {
             None => merged.push(draft),
         }
     }
-    let finish = |Draft { header, origin, mut listing, notes, .. }| {
-        listing.annotate(&notes);
-        Golden { file_name: String::new(), header, origin, listing: listing.stable_text() }
+    let finish = |Draft { mut header, origin, listings, notes, .. }| {
+        let [listing, utf8_listing] = listings.map(|mut listing| {
+            listing.annotate(&notes);
+            listing.stable_text()
+        });
+        // The older format where it says as much, so that an upgrade rewrites few files.
+        if listing == utf8_listing {
+            header.strings = Strings::Utf8;
+        }
+        Golden { file_name: String::new(), header, origin, listing, utf8_listing }
     };
     let mut goldens: Vec<Golden> = merged.into_iter().map(finish).collect();
     naming::assign(&mut goldens);
@@ -102,11 +112,14 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
     let proof = subject.prove();
     let passed = proof.checks.iter().filter(|check| check.verdict == Verdict::Pass);
     let notes = passed.flat_map(|check| check.notes.iter().cloned()).collect();
-    let listing = Lister::new(program, Options::stable(Depth::Exact)).list(function);
+    let listings = [Strings::All, Strings::Utf8].map(|strings| {
+        Lister::new(program, Options { strings, ..Options::stable(Depth::Exact) }).list(function)
+    });
     let conditions = Conditions::of_image(program.image, unit);
     let header = Header {
+        strings: Strings::All,
         function: if function.names.is_empty() {
-            listing.name.clone()
+            listings[0].name.clone()
         } else {
             readable_name(subject.name)
         },
@@ -116,7 +129,7 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
         flags: conditions.flags.map(str::to_owned),
     };
     let draft =
-        Draft { header, origin: conditions.source, start: function.range.start, listing, notes };
+        Draft { header, origin: conditions.source, start: function.range.start, listings, notes };
     (draft, Outcome::of_subject(subject, proof, Evidence::Failures))
 }
 
@@ -147,7 +160,11 @@ impl Store {
             let compilers = Some([&header, &golden.header].map(|it| it.compiler().to_owned()));
             return Ok(Finding { compilers, ..found(Status::OtherCompiler) });
         }
-        let comparison = Comparison::new(text, &golden.listing, Registers::Compare);
+        let listing = match header.strings {
+            Strings::All => &golden.listing,
+            Strings::Utf8 => &golden.utf8_listing,
+        };
+        let comparison = Comparison::new(text, listing, Registers::Compare);
         if comparison.is_same() {
             return Ok(found(Status::Same));
         }

@@ -96,7 +96,9 @@ mod tests {
     fn names(functions: &[(&str, &str)]) -> Vec<String> {
         let golden = |&(function, origin): &(&str, &str)| Golden {
             file_name: String::new(),
+            utf8_listing: String::new(),
             header: Header {
+                strings: crate::listing::Strings::Utf8,
                 function: function.to_owned(),
                 arch: Arch::X86_64,
                 lang: None,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::error::RUST_INLINING;
 use super::names::{Resemblance, Role, split_suffix};
 use super::symbols::{Symbol, SymbolKind};
-use super::{Image, NamePattern, demangle};
+use super::{Image, NamePattern, demangle, short_name};
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -28,9 +28,10 @@ impl Cause {
 pub(crate) fn explain_missing(images: &[Image<'_>], pattern: &NamePattern) -> String {
     let mut lines =
         vec![format!("no function matches `{}` in {}", pattern.as_str(), files_of(images))];
-    let known = [only_split_off, only_inlined, not_code, only_imported]
-        .into_iter()
-        .find_map(|cause| images.iter().find_map(|image| cause(image, pattern)));
+    let known =
+        [only_split_off, only_inlined, not_code, only_imported, only_qualified, misread_address]
+            .into_iter()
+            .find_map(|cause| images.iter().find_map(|image| cause(image, pattern)));
     if known.is_none() {
         lines.extend(nearest_names(images, pattern));
     }
@@ -87,6 +88,32 @@ fn only_imported(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
         image.imports().find(|(name, _)| !pattern.is_glob() && pattern.matches(name))?;
     let note = format!("{} uses `{}` but does not define it", image.label(), demangle(&name));
     Some(Cause::new(note, "name the file that defines it, or the function that calls it"))
+}
+
+/// `total` for `ns::total`.
+fn only_qualified(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
+    let qualified = NamePattern::new(&format!("*::{}", pattern.as_str()));
+    let found = image.find(&qualified);
+    let names: BTreeSet<String> = found.iter().map(|found| short_name(&found.name)).collect();
+    let first = names.first()?;
+    let note = format!("a name must be given whole, and there is {}", quoted_list(names.iter()));
+    Some(Cause::new(note, format!("write `{first}`, or `{}` for all", qualified.as_str())))
+}
+
+fn misread_address(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
+    let text = pattern.as_str();
+    let Some(shown) = pattern.address() else {
+        let shown = u64::from_str_radix(text, 16).ok()?;
+        image.code_displayed_at(shown).find_map(|address| image.function_range(address))?;
+        let is_number = text.contains(|c: char| c.is_ascii_digit());
+        return is_number
+            .then(|| Cause::new("an address starts with 0x", format!("write `0x{text}`")));
+    };
+    let note = match image.is_stub(shown) {
+        true => "that is a linker's stub, which only leads to a function",
+        false => "no function holds that address",
+    };
+    Some(Cause::new(note, "`asmgate disasm FILE` lists the functions with their addresses"))
 }
 
 fn likely_cause(images: &[Image<'_>]) -> Cause {

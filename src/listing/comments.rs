@@ -1,7 +1,7 @@
 //! Says what is stored at an address, and how far it goes.
 
-use super::contents;
-use super::names::{Names, Naming, Purpose};
+use super::names::{Names, Naming, Purpose, Strings};
+use super::{contents, strings};
 
 impl Names<'_, '_> {
     /// What is stored at `address`, if the program cannot change it.
@@ -15,15 +15,31 @@ impl Names<'_, '_> {
                 None => contents::constant(image.read_only_at(address)?.get(..size.into())?),
             },
             Purpose::Address(_) if image.code_at(address).is_some() => None,
-            Purpose::Address(length) => match self.fixed_pointer(address) {
-                Some(_) if self.symbol(address).is_some() => None,
-                Some(target) => Some(self.pointee(address, target)),
-                None => self
-                    .string(address, length)
-                    .or_else(|| self.own_section(address))
-                    .or_else(|| self.table_hash(address)),
-            },
+            Purpose::Address(length) => {
+                match self.fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
+                    Some(_) if self.symbol(address).is_some() => None,
+                    Some(target) => Some(self.pointee(address, target)),
+                    None => self
+                        .string(address, length)
+                        .or_else(|| self.own_section(address))
+                        .or_else(|| self.table_hash(address)),
+                }
+            }
         }
+    }
+
+    /// In an executable at a fixed address, `"INF"` and its padding make an address too. It is
+    /// taken for the word if it leads to the middle of something.
+    fn spells_word(&self, pointer: u64) -> bool {
+        let image = self.image();
+        let is_within = || match image.symbol_containing(pointer) {
+            Some((_, offset)) => offset > 0,
+            None => image.bytes_at(pointer - 1).is_some_and(|before| before[0] != 0),
+        };
+        image.is_position_dependent()
+            && pointer >> 24 == 0
+            && pointer.to_le_bytes()[..3].iter().all(u8::is_ascii_alphabetic)
+            && is_within()
     }
 
     /// Describes what the pointer at `slot` leads to. In Rust a length may follow it.
@@ -39,17 +55,36 @@ impl Names<'_, '_> {
         let bytes = image.read_only_at(address).filter(|_| image.code_at(address).is_none())?;
         let is_exact = self.naming != Naming::Located;
         let (section, _) = image.section_at(address)?;
+        let shows_all = self.strings == Strings::All;
+        if shows_all && let Some(unit) = string_unit(section).filter(|_| !self.is_rust()) {
+            let text = strings::terminated(bytes, unit).filter(|text| !text.is_empty())?;
+            let plain = strings::utf8(text, is_exact).filter(|_| unit == 1);
+            return plain.or_else(|| Some(strings::raw(text, unit, is_exact)));
+        }
+        if shows_all && self.is_rust() && self.symbol(address).is_none() {
+            let template = strings::rust_template(bytes, is_exact);
+            // Text whose first letter happens to be the length of the rest is still text.
+            let is_text = |length: u16| {
+                bytes.get(..length.into()).is_some_and(|text| strings::utf8(text, false).is_some())
+            };
+            if template.is_some() && !length.is_some_and(is_text) {
+                return template;
+            }
+        }
         let text = match length.filter(|_| self.is_rust()) {
             Some(length) => bytes.get(..length.into())?,
             // It would run on into whatever the linker put next.
             None if is_exact && self.is_rust() && !section.contains(".str") => return None,
-            None => contents::terminated(bytes)?,
+            None => strings::terminated(bytes, 1)?,
         };
         // A named table whose first element happens to be a letter is no string.
         let last = address + text.len() as u64;
         let goes_on =
             image.symbol_containing(last + 1).is_some_and(|(_, offset)| offset > last - address);
-        contents::string(text, is_exact).filter(|_| !goes_on)
+        let is_legacy_text = || shows_all && strings::is_mostly_ascii(text);
+        strings::utf8(text, is_exact)
+            .or_else(|| is_legacy_text().then(|| strings::raw(text, 1, is_exact)))
+            .filter(|_| !goes_on)
     }
 
     /// In an object, a nameless constant often has a section to itself, which gives its size.
@@ -64,7 +99,7 @@ impl Names<'_, '_> {
         let bytes = image.unrelocated_bytes(address..address.checked_add(size)?)?;
         let is_exact = self.naming != Naming::Located;
         let hash = || is_exact.then(|| format!("data {}", contents::hash(bytes)));
-        contents::string(bytes, is_exact).or_else(hash)
+        strings::utf8(bytes, is_exact).or_else(hash)
     }
 
     /// Stands for the contents of a named table of constants, so that a change to it shows.
@@ -86,4 +121,15 @@ impl Names<'_, '_> {
         let bytes = image.unrelocated_bytes(range).filter(|_| !has_pointers && outside > 1)?;
         Some(format!("data {}", contents::hash(bytes)))
     }
+}
+
+/// The size of a character in a section of an object that holds only strings, such as
+/// `.rodata.str1.8`, `.rodata.main.str4.4` or Mach-O's `__cstring`.
+fn string_unit(section: &str) -> Option<usize> {
+    if section.ends_with("__cstring") {
+        return Some(1);
+    }
+    let (unit, alignment) =
+        section.strip_prefix(".rodata")?.rsplit_once(".str")?.1.split_once('.')?;
+    alignment.parse::<u32>().ok().and(unit.parse().ok()).filter(|unit| matches!(unit, 1 | 2 | 4))
 }

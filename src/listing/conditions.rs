@@ -50,8 +50,9 @@ impl Conditions {
 impl fmt::Display for Conditions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let source = if self.flags.is_some() { "source" } else { "file" };
+        let compilers = self.compiler.as_deref().map(without_linker).filter(|it| !it.is_empty());
         let rest = [
-            ("compiler", self.compiler.as_deref()),
+            ("compiler", compilers.as_deref()),
             ("flags", self.flags),
             (source, Some(&*self.source)),
             ("hash", self.hash.as_deref()),
@@ -60,4 +61,10 @@ impl fmt::Display for Conditions {
         let known = rest.into_iter().filter_map(|(key, value)| Some((key, value?)));
         known.into_iter().try_for_each(|(key, value)| write!(f, " | {key} {value}"))
     }
+}
+
+/// lld and mold sign a file beside its compilers, at length.
+fn without_linker(tools: &str) -> String {
+    let is_compiler = |tool: &&str| !tool.starts_with("Linker: ") && !tool.starts_with("mold ");
+    Vec::from_iter(tools.split("; ").filter(is_compiler)).join("; ")
 }

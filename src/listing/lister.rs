@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::decode::{Decoder, Flow, Syntax};
 use super::flow::{Body, Cycles, Finding, Table, natural_loops};
 use super::lines::LineWriter;
-use super::names::{Names, Naming};
+use super::names::{Names, Naming, Strings};
 use super::{Listing, Loop};
 use crate::image::{Function, cold_part_owner};
 use crate::model;
@@ -29,6 +29,7 @@ pub(crate) enum Depth {
 pub(crate) struct Options {
     pub syntax: Syntax,
     pub naming: Naming,
+    pub strings: Strings,
     pub depth: Depth,
     /// Whether a function's listing goes on into the cold parts that it jumps to.
     pub joins_cold_parts: bool,
@@ -37,17 +38,23 @@ pub(crate) struct Options {
 impl Options {
     /// For reading one function.
     pub fn detailed(syntax: Syntax) -> Options {
-        Options { syntax, naming: Naming::Located, depth: Depth::Exact, joins_cold_parts: true }
+        Options { syntax, naming: Naming::Located, ..Options::stable(Depth::Exact) }
     }
 
     /// For reading every function, cold parts among them.
     pub fn bulk(syntax: Syntax) -> Options {
-        Options { syntax, naming: Naming::Located, depth: Depth::Quick, joins_cold_parts: false }
+        Options { depth: Depth::Quick, joins_cold_parts: false, ..Options::detailed(syntax) }
     }
 
     /// For comparing.
     pub fn stable(depth: Depth) -> Options {
-        Options { syntax: Syntax::Intel, naming: Naming::Stable, depth, joins_cold_parts: true }
+        Options {
+            syntax: Syntax::Intel,
+            naming: Naming::Stable,
+            strings: Strings::All,
+            depth,
+            joins_cold_parts: true,
+        }
     }
 }
 
@@ -71,7 +78,7 @@ impl<'p, 'a> Lister<'p, 'a> {
             program,
             options,
             decoder: Decoder::new(program.image.arch(), options.syntax, CACHED_ENCODINGS / threads),
-            names: Names::new(program, options.naming, threads),
+            names: Names::new(program, options, threads),
             returns: FxHashMap::default(),
         }
     }

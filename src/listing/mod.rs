@@ -22,6 +22,7 @@ mod parallel;
 mod references;
 mod render;
 mod source;
+mod strings;
 mod summary;
 
 use std::ops::Range;
@@ -35,7 +36,7 @@ pub(crate) use json::Details;
 pub(crate) use libraries::Libraries;
 pub(crate) use lister::{Depth, Lister, Options};
 pub(crate) use margin::MARGIN_GLYPHS;
-pub(crate) use names::{UNNAMED_PREFIX, readable_name};
+pub(crate) use names::{Strings, UNNAMED_PREFIX, readable_name};
 pub(crate) use parallel::{Chunk, for_each_chunk};
 pub(crate) use render::{NOTE_MARK, Palette};
 pub(crate) use source::{Sources, short_location};

@@ -28,6 +28,14 @@ pub(crate) enum Naming {
     Shallow,
 }
 
+/// Which strings are shown, and so compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strings {
+    All,
+    /// As in goldens of format 1, and in the hashes that name functions with no symbol.
+    Utf8,
+}
+
 /// What an instruction does with an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Purpose {
@@ -64,6 +72,7 @@ impl Reference {
 pub(super) struct Names<'p, 'a> {
     program: &'p Program<'a>,
     pub naming: Naming,
+    pub strings: Strings,
     /// Whether any number in an instruction may be an address.
     pub has_absolute_addresses: bool,
     known: FxHashMap<(u64, Purpose), Reference>,
@@ -78,11 +87,12 @@ pub(super) struct Names<'p, 'a> {
 }
 
 impl<'p, 'a> Names<'p, 'a> {
-    pub fn new(program: &'p Program<'a>, naming: Naming, threads: usize) -> Self {
+    pub fn new(program: &'p Program<'a>, options: Options, threads: usize) -> Self {
         let image = program.image;
         Names {
             program,
-            naming,
+            naming: options.naming,
+            strings: options.strings,
             has_absolute_addresses: image.is_position_dependent() && image.arch() == Arch::X86_64,
             known: FxHashMap::default(),
             capacity: CACHED_REFERENCES / threads,
@@ -277,7 +287,11 @@ impl<'p, 'a> Names<'p, 'a> {
             Naming::Located => format!("{UNNAMED_PREFIX}{:x}", image.display_address(start)),
             Naming::Shallow => UNNAMED_PREFIX.to_owned(),
             Naming::Stable => {
-                let options = Options { naming: Naming::Shallow, ..Options::stable(Depth::Quick) };
+                let options = Options {
+                    naming: Naming::Shallow,
+                    strings: Strings::Utf8,
+                    ..Options::stable(Depth::Quick)
+                };
                 let lister =
                     self.shallow.get_or_insert_with(|| Box::new(Lister::new(program, options)));
                 let hash = self.hashes.entry(start).or_insert_with(|| {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use super::Listing;
 use super::decode::Kind;
-use super::{Listing, readable_name};
 use crate::files;
-use crate::image::{Frame, Location, SourceMap};
+use crate::image::{Frame, Location, SourceMap, short_name};
 use crate::text::escape;
 
 /// Generated sources can be one enormous line.
@@ -57,17 +57,24 @@ impl Listing {
     }
 }
 
-/// `square, inlined into sum at a.c:9, inlined into main at a.c:20`, or nothing.
+/// `square, inlined into sum at a.c:9, inlined into main at a.c:20`, or nothing. Of a longer chain
+/// it keeps the ends: whose line this is, and which call in the listed function led there.
 fn inlining(frames: &[Frame]) -> String {
-    let name = |frame: &Frame| frame.function.as_deref().map_or("?".to_owned(), readable_name);
-    let [innermost, callers @ ..] = frames else { return String::new() };
+    let name = |frame: &Frame| {
+        frame.function.as_deref().map_or("?".to_owned(), |it| escape(&short_name(it)).into_owned())
+    };
     let step = |frame: &Frame| {
         let place = frame.location.as_ref().map(|at| format!(" at {}", short_location(at)));
         format!(", inlined into {}{}", name(frame), place.unwrap_or_default())
     };
-    match callers {
-        [] => String::new(),
-        _ => name(innermost) + &callers.iter().map(step).collect::<String>(),
+    match frames {
+        [] | [_] => String::new(),
+        [innermost, _, .., called, outermost] => {
+            format!("{}, within {}{}", name(innermost), name(called), step(outermost))
+        }
+        [innermost, callers @ ..] => {
+            name(innermost) + &callers.iter().map(step).collect::<String>()
+        }
     }
 }
 

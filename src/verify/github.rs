@@ -13,7 +13,7 @@ impl Report {
     pub(crate) fn annotations(&self, unproven_is_error: bool) -> String {
         let mut commands = String::new();
         for outcome in &self.results {
-            for finding in outcome.checks.iter().filter(|f| f.verdict != Verdict::Pass) {
+            for finding in outcome.distinct_checks().filter(|f| f.verdict != Verdict::Pass) {
                 let is_error = finding.verdict == Verdict::Fail || unproven_is_error;
                 commands += &annotate(if is_error { "error" } else { "warning" }, outcome, finding);
             }

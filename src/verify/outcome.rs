@@ -117,6 +117,14 @@ impl Outcome {
         format!("{} {}", escape(&self.function), self.target())
     }
 
+    /// Two kinds of `fold` can meet the same obstacle, which a reader needs to see once.
+    pub fn distinct_checks(&self) -> impl Iterator<Item = &Finding> {
+        let is_repeat = |a: &Finding, b: &Finding| {
+            (a.check, &a.message, &a.addresses) == (b.check, &b.message, &b.addresses)
+        };
+        self.checks.chunk_by(is_repeat).map(|repeats| &repeats[0])
+    }
+
     fn target(&self) -> String {
         match self.lang {
             Some(lang) => format!("({}, {lang})", self.arch),
@@ -134,7 +142,7 @@ impl Outcome {
         if self.is_one_line() {
             return self.pass_line(several_files);
         }
-        let shown = self.checks.iter().filter(|finding| finding.is_shown());
+        let shown = self.distinct_checks().filter(|finding| finding.is_shown());
         shown.map(|finding| self.explain(finding)).collect::<Vec<_>>().join("\n")
     }
 

@@ -28,7 +28,11 @@ fn every_command_has_examples_a_man_page_and_completions() {
     for name in commands {
         let help = sandbox.run(&format!("{name} --help")).exits(0);
         help.stdout_has("Examples:\n").stdout_has(&format!("  asmgate {name}"));
-        let page = sandbox.run(&format!("man {name}")).exits(0).stdout_has(".TH asmgate-");
+        let page = sandbox
+            .run(&format!("man {name}"))
+            .exits(0)
+            .stdout_has(".TH asmgate-")
+            .stdout_has(".SH EXAMPLES");
         assert_eq!(sandbox.read(&format!("man1/asmgate-{name}.1")), page.stdout);
         assert!(script.contains(&format!("asmgate,{name})")), "{name} is not completed");
     }

@@ -5,7 +5,7 @@ use super::output::{Entry, Output, Style};
 use crate::cli::console;
 use crate::cli::options::Format;
 use crate::error::{Error, Result};
-use crate::image::{DebugInfo, Image, Input, SourceMap};
+use crate::image::{DebugInfo, FileKind, Image, Input, SourceMap};
 use crate::listing::{
     Chunk, Conditions, Lister, Options, Sources, UNNAMED_PREFIX, for_each_chunk, readable_name,
 };
@@ -31,7 +31,12 @@ pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
                 );
                 output.style.palette.push_remark(&mut text, &heading);
             }
+            let mut last_section = Some(".text");
             for function in image.functions() {
+                // Each section of an object starts at address zero.
+                let section = image.section_at(function.range.start).map(|(name, _)| name);
+                let is_new = std::mem::replace(&mut last_section, section) != section;
+                let place = section.filter(|_| is_new && image.kind() == FileKind::Object);
                 let address = image.display_address(function.range.start);
                 let mut names: Vec<String> =
                     function.names.iter().map(|it| readable_name(it)).collect();
@@ -42,7 +47,10 @@ pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
                 let size = function.range.end - function.range.start;
                 match format {
                     Format::Text => {
-                        text += &format!("{address:9x} {size:7}  {}\n", names.join(" = "))
+                        let place = place
+                            .map(|name| format!("  ; in {:.60}", escape(name)))
+                            .unwrap_or_default();
+                        text += &format!("{address:9x} {size:7}  {}{place}\n", names.join(" = "))
                     }
                     Format::Json => Entry::new(image, function, &names[0]).push_json(&mut text),
                 }

@@ -13,5 +13,6 @@ pub(crate) use demangle::demangle;
 pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;
 pub(super) use resemblance::Resemblance;
+pub(crate) use spellings::short_name;
 pub(crate) use suffix::cold_part_owner;
 pub(super) use suffix::{Role, split as split_suffix};

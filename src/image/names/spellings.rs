@@ -59,6 +59,12 @@ impl Spellings {
     }
 }
 
+/// A function's name with no parameters and no generic arguments: `std::vector::push_back`.
+pub(crate) fn short_name(symbol: &str) -> String {
+    let spellings = Spellings::of(symbol);
+    without_arguments(&without_noise(spellings.printed.last().map_or(symbol, String::as_str)))
+}
+
 pub(super) fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || !c.is_ascii()
 }

@@ -14,7 +14,7 @@ fn near_names_are_offered() {
     let shop = Workshop::new();
     let input = shop.build("g++ -c names.cpp");
     assert_has(&explanation(&input, "ns::taged"), "the nearest name is `ns::tagged[abi:v2]()`");
-    assert_has(&explanation(&input, "get"), "the nearest name is `ns::Box::get() const`");
+    assert_has(&explanation(&input, "get"), "write `ns::Box::get`");
     assert_has(&explanation(&input, "ns::overloaded(long)"), "`ns::overloaded(int)`");
     assert_has(&explanation(&input, "zzz"), "the functions there are");
 

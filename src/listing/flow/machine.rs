@@ -45,6 +45,8 @@ pub(super) struct Machine<'a> {
     pub needs: Needs,
     pub seen: Vec<Seen>,
     pub pages_at_calls: State,
+    /// `None` until a jump is met that goes who knows where, with the frame still set up.
+    pub pages_at_gotos: Option<State>,
 }
 
 impl Machine<'_> {
@@ -70,11 +72,23 @@ impl Machine<'_> {
     }
 
     fn step_fully(&mut self, index: u32, meaning: &Meaning, state: &mut State) {
+        // An access that moves its base register is never one to a page.
+        if let Some(Memory { base: Some(base), .. }) = meaning.memory
+            && matches!(meaning.action, Action::Store(..))
+            && meaning.writes & 1 << base != 0
+            && matches!(state.register(base), Some(Value::Page { .. }))
+        {
+            state.forget_registers(1 << base);
+        }
         let loaded = meaning.memory.and_then(|memory| self.access(index, memory, state));
         if meaning.flow != Flow::Next {
             self.note_transfer(index, meaning, loaded, state);
             let block = state.get(Place::Block).filter(|_| meaning.flow == Flow::Call);
-            state.forget_registers(meaning.writes);
+            // gcc keeps a page in a register that it has seen the callee leave alone.
+            const X2_TO_X15: u32 = 0xfffc;
+            let spared = if self.image.arch() == Arch::Aarch64 { X2_TO_X15 } else { 0 };
+            state.forget_all_but_pages(meaning.writes & spared);
+            state.forget_registers(meaning.writes & !spared);
             if let Some(block) = block {
                 state.forget(Place::Block);
                 state.set(Place::Register(0), block);
@@ -85,6 +99,9 @@ impl Machine<'_> {
             if meaning.flow == Flow::Call && self.image.arch() == Arch::Aarch64 {
                 self.pages_at_calls.adopt_pages(state);
             }
+            if self.is_computed_goto(index, meaning) {
+                self.pages_at_gotos.get_or_insert_default().adopt_pages(state);
+            }
             return;
         }
         self.note_thread_offsets(meaning, state);
@@ -94,6 +111,14 @@ impl Machine<'_> {
             state.set(place, value);
         }
         spill_or_reload(meaning, state);
+    }
+
+    /// Compilers make aarch64's indirect tail calls through x16 and x17.
+    fn is_computed_goto(&self, index: u32, meaning: &Meaning) -> bool {
+        meaning.flow == Flow::Jump
+            && self.image.arch() == Arch::Aarch64
+            && matches!(meaning.action, Action::Through(..16 | 18..))
+            && self.body.table_at(index).is_none()
     }
 
     fn note(&mut self, index: u32, finding: Finding) {
@@ -118,6 +143,8 @@ impl Machine<'_> {
     /// `value + offset`, noting what that names.
     fn offset(&mut self, index: u32, value: Value, offset: i32) -> Option<Value> {
         match value {
+            // The low bits of an address are never negative.
+            Value::Page { .. } if offset < 0 => None,
             Value::Page { page, origin } => {
                 let address = page.wrapping_add_signed(offset.into());
                 self.note(index, Finding::LowBitsOf(address));

@@ -97,6 +97,16 @@ impl State {
         }
     }
 
+    /// As [`State::forget_registers`], but pages stay.
+    pub fn forget_all_but_pages(&mut self, mask: u32) {
+        if self.knows_any(mask) {
+            self.retain(|place, value| {
+                matches!(value, Value::Page { .. })
+                    || !matches!(place, Place::Register(n) if mask & 1 << n != 0)
+            });
+        }
+    }
+
     fn retain(&mut self, mut keeps: impl FnMut(Place, &Value) -> bool) {
         self.registers = 0;
         for at in (0..self.known.len()).rev() {
@@ -130,8 +140,9 @@ impl State {
         }
     }
 
-    /// Keeps what `other` agrees with, and says whether anything went. An edge that may not exist
-    /// takes no page away. Two `adrp`s that meet are added to `same_pages`.
+    /// Keeps what `other` agrees with, and says whether anything went. No edge takes a page away,
+    /// as code uses one only where every real path brings it. Nor does one that may not exist take
+    /// what leads to a thread-local variable. Two `adrp`s that meet are added to `same_pages`.
     pub fn meet(
         &mut self,
         other: &State,
@@ -148,7 +159,9 @@ impl State {
                 same_pages.extend((origin != merged).then_some((origin, merged)));
                 true
             }
-            (Value::Page { .. } | Value::Offset { .. }, _) => is_doubtful,
+            (Value::Page { .. }, _) => true,
+            (Value::Offset { .. }, _) => is_doubtful,
+            (Value::Thread(_), None) => is_doubtful,
             (value, other) => Some(value) == other,
         });
         self.known.len() < before

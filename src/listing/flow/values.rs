@@ -50,9 +50,9 @@ pub(super) fn follow(
         return Default::default();
     }
     let graph = Graph::new(body);
-    let pages_at_calls = State::default();
+    let (seen, pages_at_calls, pages_at_gotos) = Default::default();
     let mut solver = Solver {
-        machine: Machine { body, decoder, image, needs, seen: Vec::new(), pages_at_calls },
+        machine: Machine { body, decoder, image, needs, seen, pages_at_calls, pages_at_gotos },
         entries: vec![None; graph.block_count()],
         last_seen: vec![0..0; graph.block_count()],
         graph,
@@ -92,14 +92,16 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// They are mostly landing pads, which are entered from calls.
+    /// They are the targets of a computed `goto`, or else landing pads, which are entered from calls.
     fn guess_unreached(&mut self) {
         for block in 0..self.entries.len() {
             let items = &self.machine.body.items[self.graph.items(block)];
             if self.entries[block].is_none()
                 && items.iter().any(|item| item.kind == Kind::Instruction)
             {
-                self.enter(block as u32, &self.machine.pages_at_calls.clone(), true);
+                let pages =
+                    self.machine.pages_at_gotos.as_ref().unwrap_or(&self.machine.pages_at_calls);
+                self.enter(block as u32, &pages.clone(), true);
                 self.settle(true);
             }
         }

@@ -175,3 +175,42 @@ fn a_changed_rust_string_shows() {
         sandbox.run("diff old.o new.o").exits(1).stdout_has("\"many thongs\"");
     }
 }
+
+#[test]
+fn a_change_to_any_kind_of_string_shows() {
+    let sandbox = Sandbox::new();
+    let c = |literal: &str| format!("void show(const void *); void f(void) {{ show({literal}); }}");
+    for arch in ARCHES {
+        for (literal, shown, links) in [
+            (r#""caf\xe9 WORD""#, r#""caf\xe9 two""#, &["-c", "-shared -fPIC"][..]),
+            (r#""\1\2WORD""#, r#""\x01\x02two""#, &["-c"]),
+            (r#"L"a WORD""#, r#"U"a two""#, &["-c"]),
+        ] {
+            for link in links {
+                for word in ["one", "two"] {
+                    let compiler = format!("{} -O2 {link}", gnu(arch, "gcc"));
+                    sandbox.compile(&compiler, "c", word, &c(&literal.replace("WORD", word)));
+                }
+                sandbox.run("diff one:f two:f").exits(1).stdout_has(shown);
+            }
+        }
+    }
+    for word in ["one", "two"] {
+        let main = format!(r#"fn main() {{ println!("{word} {{}}", std::env::args().count()); }}"#);
+        sandbox.compile(&format!("{} -O --crate-name=m", rustc().display()), "rs", word, &main);
+    }
+    sandbox.run("diff one:m::main two:m::main").exits(1).stdout_has(r#""two {}\n""#);
+}
+
+#[test]
+fn moved_data_changes_nothing_in_the_c_library() {
+    let sandbox = Sandbox::new();
+    let main = "int printf(const char *, ...); int main(int n) { return printf(\"%d\", n); }";
+    let more = "int data[100] = {1}, zeros[77]; const char text[300] = \"a\"; __thread int own;";
+    for (arch, link) in [(Arch::Aarch64, "-static"), (Arch::X86_64, "-no-pie -fno-pie")] {
+        let compiler = format!("{} -O2 {link}", gnu(arch, "gcc"));
+        sandbox.compile(&compiler, "c", "one", main);
+        sandbox.compile(&compiler, "c", "other", &format!("{more}\n{main}"));
+        sandbox.run("diff one other").exits(0);
+    }
+}

@@ -266,3 +266,21 @@ fn random_bytes_are_listed_whole() {
         sandbox.run("diff a.o a.o").exits(0).stdout_has("same: 100 functions");
     }
 }
+
+#[test]
+fn long_inlined_chains_keep_their_ends_and_near_names_get_advice() {
+    let sandbox = Sandbox::new();
+    let source =
+        "#include <vector>\nnamespace ns { void add(std::vector<int> &v) { v.push_back(1); } }";
+    sandbox.compile("g++ -O2 -g -shared -fPIC", "cc", "a", source);
+    let run = sandbox.run("disasm a -f ns::add --source").exits(0);
+    let run = run.stdout_has(", within std::vector::push_back, inlined into ns::add at a.cc:2");
+    assert!(
+        run.stdout.lines().filter(|line| line.contains("inlined")).all(|line| line.len() < 160)
+    );
+    sandbox.run("disasm a -f add").exits(2).stderr_has("write `ns::add`");
+    let listed = sandbox.run("disasm a -f ns::add --format json").json();
+    let address = listed["functions"][0]["address"].as_u64().unwrap();
+    let run = sandbox.run(&format!("disasm a -f {address:x}"));
+    run.exits(2).stderr_has(&format!("write `{address:#x}`"));
+}

@@ -95,3 +95,27 @@ fn built_in_goldens_travel_in_the_executable() {
     sandbox.run("golden --dir mine --lang c").exits(0);
     sandbox.run("golden --dir mine").exits(1).stdout_has("changed: loop_pread (rust, aarch64)");
 }
+
+#[test]
+fn format_1_is_compared_without_the_strings_that_it_left_out() {
+    let sandbox = Sandbox::new();
+    let build = |word: &str| {
+        let string =
+            format!(".section .rodata.str1.1, \"aMS\", 1\n.L0: .string \"caf\\351 {word}\"\n");
+        sandbox.asm(Arch::X86_64, "a.o", &(string + &function("f", "lea rax, [rip + .L0]; ret")))
+    };
+    let contract = "[[contract]]\nfile = \"a.o\"\nfunction = \"f\"\nmax_instructions = 2\n";
+    sandbox.write("asmgate.toml", format!("version = 1\n{contract}"));
+    let recorded =
+        |format: u8| std::fs::read(fixture(&format!("listings/golden-{format}.s"))).unwrap();
+    let golden = "expected-asm/f.x86_64.s";
+    build("one");
+    for format in [2, 1] {
+        sandbox.write(golden, recorded(format));
+        sandbox.run("golden --strict").exits(0).stdout_has("1 same");
+    }
+    sandbox.run("golden --update").exits(0);
+    assert_eq!(sandbox.read(golden).into_bytes(), recorded(2));
+    build("two");
+    sandbox.run("golden").exits(1).stdout_has(r#""caf\xe9 two""#);
+}
