@@ -229,6 +229,8 @@ pub(crate) struct Instruction {
     pub flow: Flow,
     /// Whether it is a filler that assemblers use for alignment.
     pub is_padding: bool,
+    /// Whether a mask or a predicate chooses the lanes that it works on, which may be none.
+    pub is_masked: bool,
 }
 
 impl Instruction {
@@ -242,6 +244,7 @@ impl Instruction {
             effects: Vec::new(),
             flow: Flow::Unknown,
             is_padding: false,
+            is_masked: false,
         }
     }
 

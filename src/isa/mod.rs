@@ -73,6 +73,10 @@ impl Lifter {
             effects,
             flow,
             is_padding: matches!(decoded.mnemonic, "nop" | "int3") || decoded.bytes == [0; 4],
+            is_masked: match self.arch {
+                Arch::X86_64 => x86_64::is_masked(&decoded),
+                Arch::Aarch64 => aarch64::is_predicated(&decoded),
+            },
         })
     }
 }

@@ -85,7 +85,7 @@ impl<'p, 'a> Lister<'p, 'a> {
 
     pub fn list(&mut self, function: &Function) -> Listing {
         self.decoder.trim();
-        self.names.start_function();
+        self.names.start_function(function);
         let mut body = self.read(function);
         let cycles = self.find_loops(&mut body);
         let asks_prover =

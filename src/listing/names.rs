@@ -82,6 +82,9 @@ pub(super) struct Names<'p, 'a> {
     variables: FxHashMap<u64, usize>,
     /// Whether the reference being described has such a number, and so cannot be kept.
     has_numbered: bool,
+    /// Whether the current function is one of the two that gcc puts in every linked file to look at
+    /// an empty table. Its address is also that of whatever variable comes next.
+    uses_clone_table: bool,
     shallow: Option<Box<Lister<'p, 'a>>>,
     hashes: FxHashMap<u64, String>,
 }
@@ -99,6 +102,7 @@ impl<'p, 'a> Names<'p, 'a> {
             is_rust: OnceCell::new(),
             variables: FxHashMap::default(),
             has_numbered: false,
+            uses_clone_table: false,
             shallow: None,
             hashes: FxHashMap::default(),
         }
@@ -108,7 +112,8 @@ impl<'p, 'a> Names<'p, 'a> {
         self.program.image
     }
 
-    pub fn start_function(&mut self) {
+    pub fn start_function(&mut self, function: &Function) {
+        self.uses_clone_table = function.names.iter().any(|it| it.ends_with("register_tm_clones"));
         self.variables.clear();
     }
 
@@ -125,6 +130,12 @@ impl<'p, 'a> Names<'p, 'a> {
     }
 
     pub fn of(&mut self, address: u64, purpose: Purpose) -> Reference {
+        const CLONE_TABLE: &str = "__TMC_END__";
+        if self.uses_clone_table
+            && self.image().names_at(address).iter().any(|it| it == CLONE_TABLE)
+        {
+            return Reference::named(CLONE_TABLE, address);
+        }
         if let Some(known) = self.known.get(&(address, purpose)) {
             return known.clone();
         }

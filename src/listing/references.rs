@@ -147,18 +147,9 @@ impl LineWriter<'_, '_, '_> {
             (None, _) if meaning.flow.has_destination() => Purpose::Destination,
             _ if self.tables.binary_search(&address).is_ok() => Purpose::Place,
             (Some(memory), _) if memory.index.is_none() => Purpose::Access(memory.size),
-            (None, Action::Compare(_)) if !self.has_just_taken(index, address) => Purpose::Limit,
+            (None, Action::Compare(_)) => Purpose::Limit,
             _ => Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten()),
         }
-    }
-
-    /// Whether the instruction before took `address` too. Start-up code compares the two ends of
-    /// an empty table, which have nothing to do with the variable before them.
-    fn has_just_taken(&self, index: usize, address: u64) -> bool {
-        let before = index.checked_sub(1).and_then(|at| self.body.items[at].meaning(self.decoder));
-        before.is_some_and(
-            |it| matches!(it.action, Action::Constant(_, taken) if taken as u64 == address),
-        )
     }
 
     /// The first small constant that is set soon after an instruction, in the same run of code.

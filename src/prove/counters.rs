@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::case::Case;
 use crate::cfg::{Loop, NodeId};
+use crate::ir::Effect;
 use crate::values::{Counter, Predicate, Term, Value};
 
 pub(super) struct Ending {
@@ -163,4 +164,47 @@ pub(super) fn shared_decider(
             carried.iter().any(|outer_join| behind.contains(outer_join))
         }
     })
+}
+
+/// Whether `inner` advances a counter that ends `outer`, and that is kept where calls may change
+/// it. Such a counter has no join, and is loaded again after each call.
+pub(super) fn shares_counter_in_memory(
+    case: &Case<'_>,
+    outer: &Loop,
+    ending: &Ending,
+    inner: &Loop,
+) -> bool {
+    let terms = case.terms;
+    let is_recent = |value| terms.summary(value).is_renamed_at(outer.nodes[0]);
+    let loaded_from = |value| match terms.term(value) {
+        Term::Loaded { address, .. } if !is_recent(address) => Some(address),
+        _ => None,
+    };
+    let tested = ending.exits.iter().flat_map(|exit| exit.2.subjects());
+    let places: FxHashSet<Value> =
+        case.values.ancestry(tested, is_recent).into_iter().filter_map(loaded_from).collect();
+    let inner_tests =
+        || Ending::of(case, inner).exits.into_iter().flat_map(|exit| exit.2.subjects());
+    let counts_inner = |value| match terms.term(value) {
+        Term::Join { node, .. } => inner.headers.contains(&node),
+        Term::Loaded { node, address, .. } => inner.contains(node) && places.contains(&address),
+        _ => false,
+    };
+    let stores = outer.nodes.iter().filter(|_| !places.is_empty()).flat_map(|&node| {
+        let (trace, effects) = (&case.values.traces[node], case.graph.nodes[node].effects());
+        effects.iter().enumerate().filter_map(move |(index, effect)| match *effect {
+            Effect::Store { address, value, .. } => {
+                Some([address, value].map(|operand| trace.operand(terms, index, operand)))
+            }
+            _ => None,
+        })
+    });
+    let stored = stores.filter(|[address, _]| places.contains(address)).map(|[_, value]| value);
+    let mut shared = case.values.ancestry(stored, is_recent);
+    shared.retain(|&value| counts_inner(value));
+    let is_tested = |value: &Value| {
+        matches!(terms.term(*value), Term::Loaded { .. })
+            || case.values.ancestry(inner_tests(), is_recent).contains(value)
+    };
+    shared.iter().any(is_tested)
 }

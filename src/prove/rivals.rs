@@ -45,13 +45,17 @@ impl Trips<'_> {
         children.peek()?;
         let ending = Ending::of(case, outer);
         children.find_map(|inner| {
-            let shared = counters::shared_decider(case, outer, &ending, inner)?;
+            const WHAT: &str = "that advances the timed loop's counter";
+            let Some(shared) = counters::shared_decider(case, outer, &ending, inner) else {
+                return counters::shares_counter_in_memory(case, outer, &ending, inner)
+                    .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
+            };
             let ends_outer = ending.exits.iter().any(|&(from, _, condition)| {
                 inner.contains(from)
                     && counters::joins_behind(case, condition.subjects(), inner).contains(&shared)
             });
             let verdict = if ends_outer { Verdict::Fail } else { Verdict::Unproven };
-            Some(self.about_idle_loop(inner, verdict, "that advances the timed loop's counter"))
+            Some(self.about_idle_loop(inner, verdict, WHAT))
         })
     }
 

@@ -1,18 +1,18 @@
 //! "Every trip does the work."
 //!
-//! Some site must lie on a cycle. Then, for each loop that holds a site:
+//! Some site must lie on a cycle that can repeat it. Then, for each loop that holds a site:
 //!
 //! - no trip from its header back to its header avoids every site;
 //! - no loop inside it that lacks a site advances its counter;
-//! - no loop that lacks a site runs instead of it, or counts on from it.
+//! - no loop that lacks a site runs instead of it, here or in a callee, or counts on from it.
 //!
 //! Any other loop without a site is set-up, a checksum, or part of one trip.
 
 use super::case::Case;
 use super::counters::Ending;
 use super::failure::{Failures, Success};
-use super::hidden;
 use super::work::Work;
+use super::{assumption, hidden};
 use crate::cfg::{Loop, NodeId, Step};
 use crate::contract::Nesting;
 use crate::image::demangle;
@@ -39,8 +39,17 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     if !trips.works.contains(&true) {
         return case.unless_blocked(trips.in_no_loop());
     }
-    if matches!(work, Work::Execute(_)) {
-        return trips.some_loop();
+    if let Some(once) = trips.only_one_trip() {
+        return once;
+    }
+    let is_masked =
+        |node: NodeId| trips.sites[node] && case.graph.nodes[node].instruction.is_masked;
+    match work {
+        Work::Execute(_) => return trips.some_loop(),
+        Work::Load(_) | Work::Store(_) if case.graph.ids().any(is_masked) => {
+            case.assume(assumption::MASK_ENABLES);
+        }
+        _ => {}
     }
     let innermost = trips.innermost_timed_loops();
     if innermost.is_empty() {
@@ -57,6 +66,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     let mut faults: Vec<Check> = within.flatten().collect();
     faults.extend(trips.idle_rivals(&judged));
     faults.extend(trips.loop_of_other_callee(all));
+    faults.extend(trips.loop_in_callee());
     let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
     worst.unwrap_or_else(|| trips.pass(&innermost))
 }

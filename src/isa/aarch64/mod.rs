@@ -38,6 +38,10 @@ struct Lift<'a> {
     args: SmallVec<[Arg<'a>; 5]>,
 }
 
+pub(super) fn is_predicated(decoded: &Decoded) -> bool {
+    decoded.operands.split(", p").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 pub(super) fn lift(decoded: &Decoded, ir: &Builder) {
     let word = decoded.bytes.try_into().map_or(0, u32::from_le_bytes);
     let lifted = ir.attempt(|| {

@@ -68,6 +68,11 @@ pub(super) fn lift(decoded: &Decoded, ir: &Builder) {
     }
 }
 
+pub(super) fn is_masked(decoded: &Decoded) -> bool {
+    decoded.mnemonic.starts_with('v')
+        && (decoded.mnemonic.contains("maskmov") || decoded.operands.contains("{k"))
+}
+
 impl Lift<'_> {
     fn any(&self) -> Option<()> {
         let has_vector = self.args().iter().any(|arg| matches!(arg, Arg::Vector { .. }));

@@ -125,7 +125,10 @@ impl Operation {
             if is_factor { self.apply(own, other, true) } else { self.apply(other, own, false) }
         };
         let with = |value: u64| Holder::of(samples.map(|own| apply(own, value)));
-        let typical = samples.zip(&Samples::of_other(&other.value), apply);
+        let mut typical = samples.zip(&Samples::of_other(&other.value), apply);
+        if matches!(self.op, BinaryOp::FloatMul | BinaryOp::FloatDiv) {
+            typical = typical.after_scaling(other.constant().and_then(|bits| self.as_float(bits)));
+        }
         let typical = Holder::of(if other.constant().is_some() {
             typical
         } else {
@@ -181,12 +184,19 @@ impl Operation {
         result & mask(self.lane)
     }
 
+    /// The lowest lane of `bits`, unless it is a half.
+    fn as_float(self, bits: u64) -> Option<f64> {
+        match self.lane {
+            8 => Some(f64::from_bits(bits)),
+            4 => Some(f32::from_bits(bits as u32).into()),
+            _ => None,
+        }
+    }
+
     /// The integer that a float factor counts as: itself if it is small and whole, or else odd.
     fn stand_in(self, bits: u64) -> u64 {
-        let factor = match self.lane {
-            8 => f64::from_bits(bits),
-            4 => f32::from_bits(bits as u32).into(),
-            _ => return if bits & (mask(self.lane) >> 1) == 0 { 0 } else { scramble(bits) | 1 },
+        let Some(factor) = self.as_float(bits) else {
+            return if bits & (mask(self.lane) >> 1) == 0 { 0 } else { scramble(bits) | 1 };
         };
         match factor {
             _ if !factor.is_finite() => 0,

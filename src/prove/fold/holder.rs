@@ -32,6 +32,7 @@ pub(super) enum Cause {
     Pinned,
     ManyTrips,
     Fragile,
+    RoundedAway,
     Contradiction,
 }
 
@@ -100,10 +101,12 @@ impl Holder {
 
     /// What it proves once it is returned or stored at `node`.
     pub fn handed_over(&self, node: NodeId) -> Holder {
-        if self.samples().is_some_and(Samples::is_fragile) {
-            Holder::murky(node, Cause::Fragile)
-        } else {
-            self.clone()
+        match self.samples() {
+            Some(samples) if samples.is_fragile() => Holder::murky(node, Cause::Fragile),
+            Some(samples) if samples.may_be_rounded_away() => {
+                Holder::murky(node, Cause::RoundedAway)
+            }
+            _ => self.clone(),
         }
     }
 

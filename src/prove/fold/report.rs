@@ -301,6 +301,11 @@ impl Cause {
                 "may be without it",
                 PLAIN_FOLD,
             ),
+            Cause::RoundedAway => (
+                "as a float it is scaled so often, or so far, that it can round away",
+                "may be without it",
+                "add each outcome to the sum as it is, and scale the sum once",
+            ),
             Cause::Contradiction => (
                 "it is not known whether a path that drops it can happen",
                 "on that path",

@@ -27,6 +27,8 @@ const XORED_WITH_UNKNOWN: u8 = 2;
 /// Two copies met by `+` after a `^` with an unknown, or the other way round. Some values of the
 /// unknowns then cancel them, and those are likely if few bits are kept.
 const TANGLED: u8 = 4;
+/// These fill from the lowest as a float is scaled. Rounding can then take the outcome from it.
+const SCALED: u8 = 0xf8;
 
 impl Samples {
     /// Values for an outcome. The first two of each world differ in every bit.
@@ -78,6 +80,20 @@ impl Samples {
             self.history |= TANGLED;
         }
         self
+    }
+
+    /// Notes that these came of a float times or over `factor`. A few modest factors lose nothing,
+    /// but one that is applied on every trip does.
+    pub fn after_scaling(mut self, factor: Option<f64>) -> Samples {
+        const BITS_A_STEP: f64 = 13.0;
+        let steps = factor.map_or(1.0, |factor| (factor.abs().log2().abs() / BITS_A_STEP).ceil());
+        let filled = (self.history & SCALED).count_ones() + steps.min(8.0) as u32;
+        self.history |= !SCALED.unbounded_shl(filled) & SCALED;
+        self
+    }
+
+    pub fn may_be_rounded_away(&self) -> bool {
+        self.history & SCALED == SCALED
     }
 
     fn bits_in(&self, world: Range<usize>) -> u64 {

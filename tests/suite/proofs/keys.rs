@@ -1,7 +1,7 @@
 //! Each key of a contract, holding and broken.
 
 use super::check;
-use crate::suite::support::{ARCHES, Sandbox, fixture};
+use crate::suite::support::{ARCHES, Arch, Sandbox, fixture, gnu};
 
 fn check_keys(table: &str) {
     let source = std::fs::read_to_string(fixture("proofs/keys.c")).unwrap();
@@ -95,4 +95,40 @@ fn limits_look_through_callees_and_keep_to_their_scope() {
          sum --max-instructions 7 => fail
          sum --max-instructions 7 --scope loop => pass",
     );
+}
+
+#[test]
+fn a_cycle_that_calls_is_not_enough() {
+    let source = std::fs::read_to_string(fixture("proofs/disguises.c")).unwrap();
+    for (arch, level) in ARCHES.into_iter().flat_map(|arch| [(arch, "-O0"), (arch, "-O2")]) {
+        let (sandbox, file) = (Sandbox::new(), format!("{arch}{level}.o"));
+        sandbox.compile(&format!("{} {level} -c", gnu(arch, "gcc")), "c", &file, &source);
+        check(
+            &sandbox,
+            &file,
+            "one_trip --calls work => fail
+             three_hundred_trips --calls work => pass
+             handed_off --calls work => fail: instead of
+             relayed --calls work => fail: instead of
+             handed_to_worker --calls work --fold result => pass
+             refused --calls work => pass
+             skips_by_global --calls work => unproven or fail: round without
+             asks_by_global --calls work => unproven or fail: round without
+             counts_by_global --calls work => pass
+             decays --calls real_work --fold result => unproven: round away
+             vanishes --calls real_work --fold result => unproven: round away
+             in_seconds --calls real_work --fold result => pass",
+        );
+    }
+}
+
+#[test]
+fn a_masked_access_is_said_to_be_assumed() {
+    let sandbox = Sandbox::new();
+    for (load, is_assumed) in [("vpmaskmovd ymm0, ymm1,", true), ("vmovdqu ymm0,", false)] {
+        let body = format!("f: {load} [rsi]\ndec rdi\njnz f\nret");
+        sandbox.asm(Arch::X86_64, "a.o", &format!(".globl f\n{body}"));
+        let run = sandbox.run("verify a.o --function f --loads 2").exits(0);
+        assert_eq!(run.stdout.contains("enables some lane"), is_assumed, "{}", run.stdout);
+    }
 }

@@ -20,7 +20,7 @@ fn result_of(sandbox: &Sandbox, file: &str, function: &str, rules: &str) -> Valu
     report["results"][0].clone()
 }
 
-/// Asserts each line of `table`, which reads `FUNCTION RULES => VERDICT`, and perhaps `: TEXT`
+/// Asserts each line of `table`, which reads `FUNCTION RULES => VERDICT [or VERDICT]`, and perhaps `: TEXT`
 /// that a message must have.
 #[track_caller]
 fn check(sandbox: &Sandbox, file: &str, table: &str) {
@@ -31,7 +31,7 @@ fn check(sandbox: &Sandbox, file: &str, table: &str) {
         let result = result_of(sandbox, file, function, rules);
         let checks = result["checks"].to_string();
         assert!(
-            result["verdict"] == verdict && checks.contains(text),
+            verdict.split(" or ").any(|one| result["verdict"] == one) && checks.contains(text),
             "{file}: {line}\n{result:#}"
         );
     }
