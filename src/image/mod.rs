@@ -9,7 +9,7 @@
 //! | --- | --- |
 //! | `input`, `identify`, `container` | Read a file, say what it is, and take archives apart |
 //! | `elf`, `macho`, `link` | Fill in an [`Image`] |
-//! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind`, `sort` | Its tables |
+//! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind` | Its tables |
 //! | `memory`, `functions`, `find`, `explain`, `debug_info` | Questions about it |
 //! | `names` | Demangling and patterns |
 
@@ -28,7 +28,6 @@ mod macho;
 mod memory;
 mod names;
 mod sections;
-mod sort;
 mod symbols;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::{Image, sort};
+use super::Image;
 
 /// Longer names are cut, so that a string table with no terminator costs little.
 const MAX_NAME_BYTES: usize = 1 << 16;
@@ -74,7 +74,7 @@ pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 impl<'data> Symbols<'data> {
     pub fn new(tables: Vec<Cow<'data, [u8]>>, mut list: Vec<Symbol>) -> Symbols<'data> {
-        sort::by_key(&mut list, |symbol| symbol.address);
+        list.sort_unstable_by_key(|symbol| symbol.address);
         Symbols { tables, list }
     }
 
