@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::Image;
+use super::{FileKind, Image};
 
 /// Longer names are cut, so that a string table with no terminator costs little.
 const MAX_NAME_BYTES: usize = 1 << 16;
@@ -210,6 +210,25 @@ impl Image<'_> {
             SymbolKind::Resolver => self.imports.picked_by(symbol.address),
             _ => Some(symbol.address),
         }
+    }
+
+    /// Where the linker would bind another object's use of `name` to this one.
+    pub fn defined(&self, name: &str) -> Option<u64> {
+        let mut globals = self.symbols.mentioning(name).filter(|it| it.scope != Scope::Local);
+        let symbol = globals.find(|it| self.symbols.name_bytes(it.name) == name.as_bytes())?;
+        match symbol.kind {
+            SymbolKind::Resolver => self.imports.picked_by(symbol.address),
+            _ => Some(symbol.address),
+        }
+    }
+
+    /// Whether the function at `address` is a `static` one, and so not the C library's of the same
+    /// name. A static executable has that library's hidden functions as local symbols too.
+    pub fn is_private(&self, address: u64) -> bool {
+        let aliases = self.symbols.at(address);
+        (self.kind == FileKind::Object || !self.libraries.needed.is_empty())
+            && !aliases.is_empty()
+            && aliases.iter().all(|symbol| symbol.scope == Scope::Local)
     }
 
     /// Whether the function at `address` is an IFUNC's resolver, and not what its name stands for.

@@ -23,10 +23,37 @@ pub(crate) fn canonical(symbol: &str) -> &str {
         "lseek64" => "lseek",
         "mmap64" => "mmap",
         "__error" => "__errno_location",
-        "__isoc99_sscanf" | "__isoc23_sscanf" => "sscanf",
-        "__isoc23_strtol" => "strtol",
-        "__isoc23_strtoul" => "strtoul",
-        _ => unfortified(symbol).unwrap_or(symbol),
+        _ => {
+            let revised =
+                || ["__isoc99_", "__isoc23_"].iter().find_map(|it| symbol.strip_prefix(it));
+            unfortified(symbol).or_else(revised).unwrap_or(symbol)
+        }
+    }
+}
+
+/// The system calls, other than one of its own name, that a function of the C library may be.
+pub(crate) fn system_calls_behind(function: &str) -> &'static [&'static str] {
+    match function {
+        "pread" => &["pread64"],
+        "pwrite" => &["pwrite64"],
+        "stat" | "lstat" | "fstat" | "fstatat" => &["newfstatat"],
+        "open" | "creat" | "openat64" => &["openat"],
+        "send" => &["sendto"],
+        "recv" => &["recvfrom"],
+        "fork" | "vfork" => &["clone"],
+        "wait" | "waitpid" => &["wait4"],
+        "sleep" | "usleep" | "nanosleep" => &["nanosleep", "clock_nanosleep"],
+        "select" | "pselect" => &["pselect6"],
+        "poll" => &["ppoll"],
+        "epoll_wait" => &["epoll_pwait"],
+        "pipe" => &["pipe2"],
+        "dup2" => &["dup3"],
+        "access" => &["faccessat"],
+        "sigaction" | "signal" => &["rt_sigaction"],
+        "sigprocmask" | "pthread_sigmask" => &["rt_sigprocmask"],
+        "sbrk" => &["brk"],
+        "exit" | "_exit" | "_Exit" => &["exit_group"],
+        _ => &[],
     }
 }
 
@@ -107,7 +134,6 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "std::__1::__throw_",
         "std::__glibcxx_assert_fail",
         "alloc::alloc::handle_alloc_error",
-        "alloc::raw_vec::handle_error",
         "std::process::abort",
         "std::process::exit",
     ];
@@ -128,10 +154,26 @@ pub(crate) fn is_rust_panic(symbol: &str) -> bool {
         "core::cell::panic_already_",
         "core::str::slice_error_fail",
         "alloc::raw_vec::capacity_overflow",
+        "alloc::raw_vec::handle_error",
     ];
     let name = demangle(symbol);
     starts_with_any(&name, PREFIXES)
         || (name.starts_with("core::slice::") && name.ends_with("_fail"))
+        || (is_rust_library(&name) && name.ends_with("::assert_failed"))
+}
+
+/// Whether a callee that is seen not to return is a panic of Rust's library.
+pub(crate) fn is_rust_dead_end(symbol: &str) -> bool {
+    let name = demangle(symbol);
+    // C++ has a `std` too, but its names end in a parameter list.
+    is_rust_library(&name)
+        && !name.contains('(')
+        && !name.starts_with("std::process::")
+        && !name.ends_with("handle_alloc_error")
+}
+
+fn is_rust_library(name: &str) -> bool {
+    starts_with_any(name.trim_start_matches('<'), &["core::", "alloc::", "std::"])
 }
 
 fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {

@@ -5,7 +5,9 @@
 mod aliases;
 mod focus;
 
-pub(crate) use aliases::{canonical, is_rust_panic, never_returns};
+pub(crate) use aliases::{
+    canonical, is_rust_dead_end, is_rust_panic, never_returns, system_calls_behind,
+};
 pub(crate) use focus::{CalleeName, Focus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

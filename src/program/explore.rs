@@ -286,7 +286,10 @@ impl<'a> Explorer<'a> {
                 argument: None,
                 is_local,
                 is_measured: focus.names_function(&names),
-                model: names.iter().find_map(|name| model::lookup(name)),
+                model: names
+                    .iter()
+                    .find_map(|name| model::lookup(name))
+                    .filter(|_| !program.image.is_private(address)),
                 written,
                 names,
             })

@@ -25,6 +25,8 @@ use crate::isa::{Abi, Lifter};
 /// Holds a decoder and caches, so make one for each thread.
 pub(crate) struct Program<'a> {
     pub image: &'a Image<'a>,
+    /// The images of the same file, this one among them: an archive's members.
+    pub members: &'a [Image<'a>],
     pub abi: &'static Abi,
     lifter: Lifter,
     stubs: RefCell<FxHashMap<u64, Option<Stub>>>,
@@ -35,6 +37,7 @@ impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
         Program {
             image,
+            members: &[],
             abi: Abi::of(image.arch()),
             lifter: Lifter::new(image.arch()),
             stubs: RefCell::default(),

@@ -4,6 +4,8 @@ use crate::verdict::{Proof, Verdict};
 
 pub(super) const ABI: &str =
     "callees keep to the ABI, are not overridden, and do not throw or longjmp";
+pub(super) const RETURNS_VALUE: &str =
+    "the function returns a value, and not only leaves one in a result register";
 pub(super) const WHOLE_RESULT: &str =
     "the return type is as wide as the register that holds the outcome";
 pub(super) const IN_BOUNDS: &str = "memory accesses stay in bounds, and counters do not wrap";
@@ -24,6 +26,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         IN_BOUNDS,
         NO_ALIAS,
         SIZE_COVERS,
+        RETURNS_VALUE,
         WHOLE_RESULT,
         FIRST_TRIPS,
         MASK_ENABLES,

@@ -1,12 +1,14 @@
 //! Which variables decide when a loop ends. A compiler can split one source loop into a part that
 //! calls and a part that does not; the parts then share such a variable.
 
+use std::cell::{OnceCell, RefCell};
+
 use rustc_hash::FxHashSet;
 
 use super::case::Case;
 use crate::cfg::{Loop, NodeId};
 use crate::ir::Effect;
-use crate::values::{Counter, Predicate, Term, Value};
+use crate::values::{Counter, Predicate, Roots, Term, Value};
 
 pub(super) struct Ending {
     /// The branches that leave the loop, bar those that abort, with their conditions.
@@ -94,6 +96,46 @@ impl Ending {
         behind.retain(|&value| matches!(terms.term(value), Term::Entry(_)));
         behind
     }
+
+    /// [`Ending::bounds`], and the other run-time numbers that do: what earlier calls returned, the
+    /// fixed places outside the stack that are loaded from, and the limits of an earlier loop whose
+    /// last count is used.
+    pub fn limits(&self, case: &Case<'_>, found: &Loop) -> FxHashSet<Value> {
+        let loops = &case.analysis.loops;
+        let (mut limits, behind) = self.own_limits(case, found);
+        let earlier = behind.into_iter().filter_map(|value| {
+            let Term::Join { node, .. } = case.terms.term(value) else { return None };
+            let index = loops.innermost[node]?;
+            let is_apart = !found.contains(node) && !loops.all[index].contains(found.nodes[0]);
+            (is_apart && case.values.counter(value).is_some()).then_some(index)
+        });
+        for index in earlier.collect::<FxHashSet<usize>>() {
+            let earlier = &loops.all[index];
+            limits.extend(Ending::of(case, earlier).own_limits(case, earlier).0);
+        }
+        limits
+    }
+
+    /// The limits that the exits name themselves, and all the numbers that they depend on.
+    fn own_limits(&self, case: &Case<'_>, found: &Loop) -> (FxHashSet<Value>, FxHashSet<Value>) {
+        let terms = case.terms;
+        let limits = RefCell::new(FxHashSet::default());
+        let is_number = |value| {
+            let is_fixed = |address| {
+                terms.summary(address).born.is_none() && !terms.roots(address).has(Roots::STACK)
+            };
+            let (limit, is_number) = match terms.term(value) {
+                Term::Loaded { address, .. } => (is_fixed(address).then_some(address), false),
+                Term::Result { node, .. } => ((node < found.nodes[0]).then_some(value), true),
+                term => (matches!(term, Term::Entry(_)).then_some(value), true),
+            };
+            limits.borrow_mut().extend(limit);
+            is_number
+        };
+        let subjects = self.exits.iter().flat_map(|exit| exit.2.subjects());
+        let behind = case.values.ancestry(subjects, is_number);
+        (limits.into_inner(), behind)
+    }
 }
 
 /// `value` without its constant part and its width.
@@ -122,6 +164,7 @@ pub(super) struct Counted<'a> {
     pub ending: Ending,
     counters: Vec<Counter>,
     starts: FxHashSet<Value>,
+    limits: OnceCell<FxHashSet<Value>>,
 }
 
 impl<'a> Counted<'a> {
@@ -132,7 +175,22 @@ impl<'a> Counted<'a> {
             .into_iter()
             .filter_map(|join| case.values.counter(join))
             .collect();
-        Counted { found, starts: ending.starts(case, found), counters, ending }
+        Counted {
+            found,
+            starts: ending.starts(case, found),
+            counters,
+            ending,
+            limits: OnceCell::new(),
+        }
+    }
+
+    /// Whether one run-time number has a say in how long both run.
+    pub fn shares_limit(&self, case: &Case<'_>, other: &Counted<'_>) -> bool {
+        !self.limits(case).is_disjoint(other.limits(case))
+    }
+
+    pub fn limits(&self, case: &Case<'_>) -> &FxHashSet<Value> {
+        self.limits.get_or_init(|| self.ending.limits(case, self.found))
     }
 
     /// Whether it counts on from where `first` stopped.

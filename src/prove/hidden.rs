@@ -127,7 +127,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
     let name = match *work {
         Work::Call(ref name) => name,
         Work::Load(number) | Work::Store(number) => {
-            return qualify_access(case, number, nodes, check);
+            return qualify_access(case, work, number, nodes, check);
         }
         Work::Execute(_) => return check,
     };
@@ -163,8 +163,14 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
 }
 
 /// A callee that is given the pointer in argument `number` may make the access, and so may
-/// an instruction that is not spelled out.
-fn qualify_access(case: &Case<'_>, number: usize, nodes: &[NodeId], check: Check) -> Check {
+/// an instruction that is not spelled out, or one whose address was loaded through that pointer.
+fn qualify_access(
+    case: &Case<'_>,
+    work: &Work,
+    number: usize,
+    nodes: &[NodeId],
+    check: Check,
+) -> Check {
     let pointer = number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
     let is_pointer = |&argument: &Value| {
         pointer.is_some_and(|&reg| {
@@ -174,8 +180,23 @@ fn qualify_access(case: &Case<'_>, number: usize, nodes: &[NodeId], check: Check
     let is_opaque = |effect: &Effect| {
         matches!(effect, Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown)
     };
+    let is_chased = |node: NodeId, (index, effect): (usize, &Effect)| {
+        let ((Work::Load(_), &Effect::Load { address, .. })
+        | (Work::Store(_), &Effect::Store { address, .. })) = (work, effect)
+        else {
+            return false;
+        };
+        let address = case.values.traces[node].operand(case.terms, index, address);
+        let comes_from =
+            |&reg| case.values.ancestry([address], |_| true).contains(&case.terms.entry(reg));
+        case.analysis.loops.innermost[node].is_some()
+            && case.terms.roots(address).is_wild()
+            && pointer.is_some_and(comes_from)
+    };
     let is_given = |&&node: &&NodeId| {
-        case.graph.nodes[node].effects().iter().any(is_opaque)
+        let effects = case.graph.nodes[node].effects();
+        effects.iter().any(is_opaque)
+            || effects.iter().enumerate().any(|effect| is_chased(node, effect))
             || case.values.traces[node]
                 .call
                 .as_ref()

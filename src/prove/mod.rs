@@ -2,6 +2,7 @@
 
 mod always;
 mod assumption;
+mod bans;
 mod case;
 mod counters;
 mod failure;

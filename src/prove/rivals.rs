@@ -114,8 +114,12 @@ impl Trips<'_> {
                 is_before: before[header] && can_lead_to_work(),
                 is_fatal: ends && !case.can_return[header],
             };
-            let (verdict, what) =
-                self.judge_rival(&Counted::of(case, idle), place, nearest(&working, idle))?;
+            let (rival, near) = (Counted::of(case, idle), nearest(&working, idle));
+            let is_twin = || {
+                let is_twin = self.is_twin(&rival, near, in_one_trip) && !place.is_fatal;
+                is_twin.then_some((Verdict::Unproven, "that can run in place of one that works"))
+            };
+            let (verdict, what) = self.judge_rival(&rival, place, near).or_else(is_twin)?;
             Some(self.about_idle_loop(idle, verdict, what))
         });
         faults.max_by_key(|fault| fault.verdict)
@@ -132,18 +136,50 @@ impl Trips<'_> {
         let is_half = |one| rival.continues(case, one) || Counted::continues(one, case, rival);
         let Place { is_after, is_before, is_fatal } = place;
         if !is_after && !is_before && !is_fatal {
-            let verdict =
-                if self.only_cleans_up(rival.found) { Verdict::Unproven } else { Verdict::Fail };
+            // One that lists the options after a bad argument has nothing to do with the count.
+            let is_unrelated =
+                working.iter().all(|one| is_bounded(one) && !one.shares_limit(case, rival));
+            let is_doubtful = is_unrelated || self.only_cleans_up(rival.found);
+            let verdict = if is_doubtful { Verdict::Unproven } else { Verdict::Fail };
             Some((verdict, "that runs instead of the timed one"))
         } else if (!is_fatal && working.iter().any(is_half))
             || (!is_before && rival.found.parent.is_none() && self.can_replace(rival, working))
         {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
-        } else if is_after && !is_fatal && is_bounded(rival) && !working.iter().any(is_bounded) {
-            Some((Verdict::Unproven, "whose count is an argument, after what may be a warm-up,"))
+        } else if is_after
+            && !is_fatal
+            && !rival.limits(case).is_empty()
+            && !working.iter().any(|one| is_bounded(one) || one.shares_limit(case, rival))
+        {
+            Some((Verdict::Unproven, "whose count is not a constant, after what may be a warm-up,"))
         } else {
             None
         }
+    }
+
+    /// Whether `rival` has the count and the place of a working loop, with other work around both:
+    /// an unswitched copy, which a warm-up does not vouch for.
+    fn is_twin(
+        &self,
+        rival: &Counted<'_>,
+        working: &[Counted<'_>],
+        in_one_trip: impl Fn(NodeId, NodeId) -> bool + Copy,
+    ) -> bool {
+        let (case, graph) = (self.case, self.case.graph);
+        let mut twins = working.iter().filter(|one| one.shares_limit(case, rival)).peekable();
+        if working.len() < 2 && rival.found.parent.is_none() || twins.peek().is_none() {
+            return false;
+        }
+        let sides = |found: &Loop| {
+            let header = [found.nodes[0]];
+            [graph.reached_from(header, in_one_trip), graph.reaching(header, in_one_trip)]
+        };
+        let own = sides(rival.found);
+        twins.filter(|twin| own.iter().all(|side| !side[twin.found.nodes[0]])).any(|twin| {
+            own.iter().zip(sides(twin.found)).all(|(own, twins)| {
+                working.iter().map(|one| one.found.nodes[0]).all(|one| !own[one] || twins[one])
+            })
+        })
     }
 
     /// Whether only the failure of some call leads to `found`.

@@ -3,7 +3,7 @@
 use super::case::Case;
 use crate::cfg::{NodeId, Step};
 use crate::image::NamePattern;
-use crate::ir::{Effect, Instruction};
+use crate::ir::{BinaryOp, Effect, Instruction};
 use crate::model::CalleeName;
 use crate::values::{Term, Value};
 
@@ -103,11 +103,23 @@ impl Work {
 fn is_offset_from(case: &Case<'_>, address: Value, pointer: Value) -> bool {
     let terms = case.terms;
     let pointer_part = |value| {
-        let Term::Sum { mut parts, .. } = terms.term(value) else { return value };
+        let Term::Sum { mut parts, .. } = terms.term(value) else { return unaligned(case, value) };
         parts.retain(|&mut (part, _)| terms.roots(part).is_related(terms.roots(pointer)));
         // The difference of two pointers into the same thing is only an index.
         let net = parts.iter().fold(0u64, |net, part| net.wrapping_add(part.1));
-        parts.iter().find(|part| part.1 == 1 && net == 1).map_or(value, |part| part.0)
+        parts
+            .iter()
+            .find(|part| part.1 == 1 && net == 1)
+            .map_or(value, |part| unaligned(case, part.0))
     };
     case.values.sources(address, pointer_part).is_some_and(|sources| sources == [pointer])
+}
+
+/// The pointer that `value` was rounded from, to a power of two; or else `value`.
+fn unaligned(case: &Case<'_>, value: Value) -> Value {
+    const LARGEST_PAGE: u64 = 1 << 30;
+    let Term::Binary(BinaryOp::And, 8, whole, bits) = case.terms.term(value) else { return value };
+    let alignment = case.terms.as_constant(bits).map(u64::wrapping_neg);
+    let is_rounding = alignment.is_some_and(|it| it.is_power_of_two() && it <= LARGEST_PAGE);
+    if is_rounding { case.terms.locate(whole).base } else { value }
 }

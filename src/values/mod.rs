@@ -30,7 +30,7 @@ pub(crate) use predicate::{Predicate, signed_range};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 pub(crate) use summary::{Roots, Summary, scramble};
-pub(crate) use term::{Cell, Term, Terms, Value};
+pub(crate) use term::{Cell, Location, Term, Terms, Value};
 pub(crate) use trace::{CallTrace, SystemCall, Trace, WrittenBuffer};
 
 use crate::cfg::{Graph, NodeId};

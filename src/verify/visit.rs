@@ -74,7 +74,7 @@ impl Plan {
         if jobs.is_empty() && self.skipped.is_empty() {
             return Err(loaded.nothing_applies());
         }
-        Ok(Visited { results: run(&loaded.images, &jobs, work), skipped, notices })
+        Ok(Visited { results: run(&loaded, &jobs, work), skipped, notices })
     }
 }
 
@@ -94,6 +94,13 @@ impl<'a> Loaded<'a> {
             loaded.ranges.push(start..loaded.images.len());
         }
         Ok(loaded)
+    }
+
+    fn program(&'a self, image: usize) -> Program<'a> {
+        let file = &self.ranges[self.ranges.partition_point(|range| range.end <= image)];
+        let mut program = Program::new(&self.images[image]);
+        program.members = &self.images[file.clone()];
+        program
     }
 
     fn unreadable_members(&self) -> impl Iterator<Item = Skipped> {
@@ -211,15 +218,14 @@ impl<'a> Search<'a> {
 }
 
 fn run<'a, T: Send>(
-    images: &'a [Image<'a>],
+    loaded: &'a Loaded<'a>,
     jobs: &[Job<'_>],
     work: impl Fn(&Subject<'_>) -> T + Sync,
 ) -> Vec<T> {
     // Neighbouring jobs mostly share an image, and so what its program has learnt of callees.
     let step = |current: &mut Option<(usize, Program<'a>)>, job: &Job<'_>| {
         current.take_if(|(image, _)| *image != job.image);
-        let (_, program) =
-            current.get_or_insert_with(|| (job.image, Program::new(&images[job.image])));
+        let (_, program) = current.get_or_insert_with(|| (job.image, loaded.program(job.image)));
         let Match { function, name } = &job.found;
         work(&Subject { program, function, name, contract: job.contract, unit: job.unit })
     };

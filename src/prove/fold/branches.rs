@@ -40,6 +40,16 @@ impl Search<'_> {
         }
         let is_open = excused.is_none() && !matches!(on_path, Predicate::Always(_));
         let side = |(holds, mut state): (bool, State)| {
+            let from = &self.case.graph.nodes[node];
+            let other_aborts = matches!(from.step, Step::Branch)
+                && !self.case.can_return[from.successors[usize::from(!holds)]];
+            // Once it is known to equal something, the compiler may use that in its place.
+            if is_steered
+                && (excused.is_some() || other_aborts)
+                && matches!(predicate.when(holds), Predicate::Within { span: 0, .. })
+            {
+                state.suspect(node, Cause::Pinned);
+            }
             if let Some(cause) = is_open
                 .then(|| {
                     self.steering(&state, [predicate, on_path].map(|p| p.when(holds)), is_steered)
@@ -54,13 +64,6 @@ impl Search<'_> {
                 && !matches!(self.case.graph.nodes[node].step, Step::Branch)
             {
                 state.suspect(node, Cause::Contradiction);
-            }
-            // Once it is known to equal something, the compiler may use that in its place.
-            if is_steered
-                && excused.is_some()
-                && matches!(predicate.when(holds), Predicate::Within { span: 0, .. })
-            {
-                state.suspect(node, Cause::Pinned);
             }
             (excused != Some(holds) && state.facts.assume(terms, on_path.when(holds)))
                 .then_some((holds, state))

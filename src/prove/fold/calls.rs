@@ -35,9 +35,17 @@ impl Search<'_> {
             let is_positive = |size| case.terms.within(size, 8, 1, i64::MAX as u64 - 1);
             return size.is_none_or(|size| state.facts.assume(case.terms, is_positive(size)));
         }
-        // A result that succeeds is not negative, and nothing is known above an `int`.
+        // A result that succeeds is not negative, a count is no more than was asked for, and
+        // nothing is known above an `int`.
         let bits = match call.model.map(|model| model.returns) {
             Some(Returns::Id | Returns::Status) => mask(4) >> 1,
+            Some(Returns::Count { requested }) => {
+                let most = call
+                    .arguments
+                    .get(requested)
+                    .map_or(u64::MAX, |&it| case.terms.summary(it).max());
+                u64::MAX >> (most | 0xff).leading_zeros().max(1)
+            }
             _ => mask(8) >> 1,
         };
         let is_written = |reg| self.callee(site).is_none_or(|callee| callee.may_change(abi, reg));
@@ -47,7 +55,7 @@ impl Search<'_> {
         if call.model.is_none() && call.system_call.is_none() {
             // The type of the result is not known, but compiled code reads only what was returned.
             let is_read = |reg| is_read_after(case, site, reg) == Some(true);
-            if is_read(abi.float_result) || self.returns.is_float() {
+            if is_read(abi.float_result) || self.returns.is_float {
                 give(abi.float_result, Holder::of(Samples::of_outcome(0)));
             }
             for second in

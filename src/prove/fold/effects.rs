@@ -1,13 +1,11 @@
 //! Carries a state through one node's effects. A select forks it.
 
-use rustc_hash::FxHashSet;
-
 use super::arithmetic::{self, Computed, Input, Operation};
 use super::holder::{Cause, Doubt, Holder};
 use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
-use crate::cfg::{NodeId, ROOT_CONTEXT};
+use crate::cfg::NodeId;
 use crate::contract::Fold;
 use crate::ir::{BinaryOp, Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
 use crate::values::{Span, Trace, Value};
@@ -24,7 +22,7 @@ impl Search<'_> {
         &self.case.values.traces[at.node]
     }
 
-    fn value(&self, at: At, operand: Operand) -> Value {
+    pub fn value(&self, at: At, operand: Operand) -> Value {
         self.trace(at).operand(self.case.terms, at.effect, operand)
     }
 
@@ -64,10 +62,12 @@ impl Search<'_> {
                 let span = Span::new(case.terms, self.value(at, address), size.into());
                 if self.kind == Fold::Observed
                     && !self.is_saving(node, value, &span)
-                    && !self.is_spill(node, &span)
                     && let Some(holder) = &holder
                 {
-                    match holder.handed_over(node).doubt() {
+                    let spill = self
+                        .is_spill(node, &span)
+                        .then_some(Doubt { node, cause: Cause::MaySpill });
+                    match spill.or(holder.handed_over(node).doubt()) {
                         Some(doubt) => self.findings.borrow_mut().doubtful_store(doubt),
                         None => return self.findings.borrow_mut().deliver(node),
                     }
@@ -108,51 +108,6 @@ impl Search<'_> {
 
     fn any_holds(&self, state: &mut State, at: At, effect: &Effect) -> bool {
         effect.inputs().into_iter().any(|input| self.input(state, at, input).holder.is_some())
-    }
-
-    /// Whether a store only keeps a caller's register safe, or only aligns the stack.
-    fn is_saving(&self, node: NodeId, value: Operand, span: &Span) -> bool {
-        let (abi, node) = (self.case.program.abi, &self.case.graph.nodes[node]);
-        let is_push =
-            node.effects().iter().any(|effect| effect.output() == Some(abi.stack_pointer));
-        let is_preserved = value.reg().is_some_and(|reg| abi.preserved.contains(&reg));
-        span.is_on_stack() && (is_push || (is_preserved && node.context != ROOT_CONTEXT))
-    }
-
-    /// Whether a store to the stack is loaded again after a call, as a spill is and `black_box` is not.
-    fn is_spill(&self, store: NodeId, span: &Span) -> bool {
-        const FARTHEST: usize = 256;
-        let case = self.case;
-        let mut seen = FxHashSet::default();
-        let after = |node: NodeId, has_called| {
-            case.graph.nodes[node].successors.iter().map(move |&next| (next, has_called))
-        };
-        let mut pending: Vec<(NodeId, bool)> =
-            after(store, false).filter(|_| span.is_on_stack()).collect();
-        while let Some((node, has_called)) = pending.pop().filter(|_| seen.len() < FARTHEST) {
-            let is_here = |effect, address| {
-                case.terms.locate(self.value(At { node, effect }, address)) == span.at
-            };
-            let is_loaded =
-                case.graph.nodes[node].effects().iter().enumerate().find_map(|(index, effect)| {
-                    match *effect {
-                        Effect::Load { address, .. } if has_called && is_here(index, address) => {
-                            Some(true)
-                        }
-                        Effect::Store { address, .. } if is_here(index, address) => Some(false),
-                        _ => None,
-                    }
-                });
-            match is_loaded {
-                Some(true) => return true,
-                None if seen.insert((node, has_called)) => {
-                    pending
-                        .extend(after(node, has_called || case.values.traces[node].call.is_some()));
-                }
-                _ => {}
-            }
-        }
-        false
     }
 
     fn input(&self, state: &mut State, at: At, operand: Operand) -> Input {

@@ -33,6 +33,7 @@ pub(super) enum Cause {
     ManyTrips,
     Fragile,
     RoundedAway,
+    MaySpill,
     Contradiction,
 }
 

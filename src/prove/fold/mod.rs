@@ -16,6 +16,7 @@ mod arithmetic;
 mod branches;
 mod buffer;
 mod calls;
+mod decay;
 mod effects;
 mod holder;
 mod report;
@@ -23,6 +24,7 @@ mod returns;
 mod samples;
 mod search;
 mod state;
+mod stores;
 
 use search::Search;
 

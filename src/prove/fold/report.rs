@@ -306,6 +306,11 @@ impl Cause {
                 "may be without it",
                 "add each outcome to the sum as it is, and scale the sum once",
             ),
+            Cause::MaySpill => (
+                "its only store may just keep it safe during a call",
+                "is loaded again after a call",
+                "store each outcome to a global `volatile`, or return the sum",
+            ),
             Cause::Contradiction => (
                 "it is not known whether a path that drops it can happen",
                 "on that path",

@@ -11,6 +11,7 @@ use crate::prove::case::Case;
 pub(super) struct Returned {
     pub surely: Vec<Reg>,
     pub perhaps: Vec<Reg>,
+    pub is_float: bool,
 }
 
 impl Returned {
@@ -21,24 +22,36 @@ impl Returned {
             [integer, second, float].map(|reg| last_writes(case, reg));
         let is_meant =
             |reg, writes: &[NodeId]| writes.iter().any(|&node| is_only_for_caller(case, node, reg));
-        let (has_integer, is_float) =
-            (is_meant(integer, &integer_writes), is_meant(float, &float_writes));
+        let has_integer = is_meant(integer, &integer_writes);
+        let is_float = is_meant(float, &float_writes)
+            || (!float_writes.is_empty()
+                && integer_writes.is_empty()
+                && last_calls_give_floats(case));
         let (mut surely, mut perhaps) = (Vec::new(), Vec::new());
-        surely.extend((has_integer || !is_float).then_some(integer));
-        surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));
         let vector = [float, Reg::vector(0, 1)];
+        // One of the two was written only for a barrier, unless a struct is returned in both.
+        if has_integer && is_float {
+            return Returned { surely, perhaps: vec![integer, float, vector[1]], is_float };
+        }
+        surely.extend((!is_float).then_some(integer));
+        surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));
         if is_float {
             surely.push(float);
             perhaps.extend([vector[1], Reg::vector(1, 0)]);
         } else if !has_integer && !float_writes.is_empty() {
             perhaps.extend(vector);
         }
-        Returned { surely, perhaps }
+        Returned { surely, perhaps, is_float }
     }
+}
 
-    pub fn is_float(&self) -> bool {
-        self.surely.iter().any(|reg| reg.as_vector().is_some())
-    }
+/// Whether every path's last call returns a float, and so leaves no integer to be returned.
+fn last_calls_give_floats(case: &Case<'_>) -> bool {
+    let is_call = |id: NodeId| matches!(case.graph.nodes[id].step, Step::Call(_) | Step::Trap);
+    let last = case.graph.reaching(case.graph.exits(), |_, to| !is_call(to));
+    let mut calls = case.graph.ids().filter(|&id| last[id] && is_call(id)).peekable();
+    calls.peek().is_some()
+        && calls.all(|call| is_read_after(case, call, case.program.abi.float_result) == Some(true))
 }
 
 fn writes(node: &Node, reg: Reg) -> bool {
@@ -87,8 +100,18 @@ fn search_reads(case: &Case<'_>, start: NodeId, reg: Reg, calls_read: bool) -> O
         }
         match first_use(node, reg) {
             _ if seen.len() > FARTHEST => return None,
+            // A sum that only feeds itself has no other use.
+            Some(true) if calls_read && id == start => {}
             Some(true) => return Some(true),
             Some(false) => {}
+            None if calls_read
+                && may_be_argument
+                && matches!(node.step, Step::Enter(_))
+                && !abi.results[..1].contains(&reg)
+                && reg != abi.float_result =>
+            {
+                return Some(true);
+            }
             None if matches!(node.step, Step::Call(_) | Step::Trap)
                 && !abi.preserved.contains(&reg) =>
             {

@@ -5,6 +5,7 @@
 //! each is zero, as an accumulator starts, or all ones, as a mask can be. An outcome that survives
 //! only by a carry, or that cancels against such a value, goes flat in those.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::ir::BinaryOp;
@@ -13,6 +14,8 @@ use crate::values::{Summary, scramble};
 const ARBITRARY: Range<usize> = 0..16;
 const ZEROS: Range<usize> = 16..28;
 const ONES: Range<usize> = 28..36;
+/// These differ from the first of their world by too little for arithmetic to wrap between them.
+const NEAR: Range<usize> = 24..ZEROS.end;
 const WORLDS: [Range<usize>; 3] = [ARBITRARY, ZEROS, ONES];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +39,9 @@ impl Samples {
         let mut values = std::array::from_fn(|index| scramble(scramble(seed) ^ index as u64));
         for world in WORLDS {
             values[world.start + 1] = !values[world.start];
+        }
+        for (index, bits) in NEAR.zip([12, 20, 26, 40]) {
+            values[index] = values[ZEROS.start] ^ values[index] >> (64 - bits);
         }
         Samples { values, history: 0 }
     }
@@ -116,6 +122,20 @@ impl Samples {
         let is_narrow = from_zero.iter().all(is_near) || self.bits().count_ones() <= NARROW.ilog2();
         self.bits_in(ZEROS) == 0
             || (is_narrow && (self.bits_in(ONES) == 0 || self.history & TANGLED != 0))
+    }
+
+    /// Whether the outcome makes less of a difference to these than it did to `earlier`.
+    pub fn has_shrunk_from(&self, earlier: &Samples) -> bool {
+        [(ARBITRARY.start, ARBITRARY), (ZEROS.start, NEAR)].into_iter().any(|(first, others)| {
+            let gap = |of: &Samples, at: usize| {
+                (of.values[at].wrapping_sub(of.values[first]) as i64).unsigned_abs()
+            };
+            others
+                .map(|at| gap(self, at).cmp(&gap(earlier, at)))
+                .filter(|order| order.is_ne())
+                .max()
+                == Some(Ordering::Less)
+        })
     }
 
     /// Whether `other` depends on the outcome in all the bits that this does.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::depends;
 use super::holder::{Cause, Doubt, Holder};
@@ -11,16 +11,17 @@ use super::report::{Findings, Loss};
 use super::returns::Returned;
 use super::samples::Samples;
 use super::state::{Shape, State};
+use super::stores::Frames;
 use crate::cfg::{NodeId, Step};
 use crate::contract::Fold;
-use crate::ir::Flow;
+use crate::ir::{Effect, Flow};
 use crate::prove::assumption;
 use crate::prove::case::Case;
 use crate::prove::counters::Ending;
 use crate::prove::failure::{Failures, Success};
 use crate::prove::paths::Trail;
 use crate::prove::work::Work;
-use crate::values::{Roots, Visits};
+use crate::values::{Roots, Span, Visits};
 use crate::verdict::Check;
 
 /// How many steps a search may take: so many for each node, and so many more. A step with
@@ -36,6 +37,9 @@ pub(super) struct Search<'a> {
     /// The sites of all the contract's calls.
     pub measured: &'a [bool],
     pub leads_to_site: Vec<bool>,
+    /// For each loop, whether it is the innermost that holds a site.
+    holds_site: Vec<bool>,
+    pub frames: Frames,
     pub returns: Returned,
     pub findings: RefCell<Findings>,
     pub failures: Failures<'a>,
@@ -106,7 +110,13 @@ impl<'a> Search<'a> {
                 .filter(|&node| sites[node] && case.analysis.loops.innermost[node].is_some());
             in_loops.all(|node| returns[node] == case.can_return[node])
         };
+        let mut holds_site = vec![false; case.analysis.loops.all.len()];
+        let around =
+            case.analysis.loops.innermost.iter().zip(&sites).filter(|(_, is_site)| **is_site);
+        around.filter_map(|(index, _)| *index).for_each(|index| holds_site[index] = true);
         Search {
+            holds_site,
+            frames: Frames::of(case),
             later_success: [own_success, Success::NotNegative].into_iter().find(leaves_a_way_out),
             other_failures: Failures::of(
                 case,
@@ -218,6 +228,9 @@ impl<'a> Search<'a> {
         state.facts.cross(case.values, from, to);
         if to <= from {
             state.go_round(case, from, to);
+            if case.analysis.loops.innermost[to].is_some_and(|index| self.holds_site[index]) {
+                state.watch_decay(from, to);
+            }
         }
         // Paths meet at merges and after selects, and different sites' outcomes meet at sites.
         let has_forked = case.values.traces[from].has_select();
@@ -245,6 +258,7 @@ impl<'a> Search<'a> {
         let sure = returned.iter().find(|holder| holder.doubt().is_none());
         match (sure, returned.iter().find_map(Holder::doubt)) {
             (Some(holder), _) => {
+                self.case.assume(assumption::RETURNS_VALUE);
                 if holder.bits() & 0xff == 0 {
                     self.case.assume(assumption::WHOLE_RESULT);
                 }
@@ -261,7 +275,8 @@ impl<'a> Search<'a> {
             return;
         }
         let path = trail.path_to(step);
-        match state.doubt.or_else(|| self.doubt_about(&path)) {
+        let doubt = state.doubt.or_else(|| self.doubt_about(&path));
+        match doubt.or_else(|| self.skipped_load(state, &path)) {
             None => findings.certain_loss = Some(Loss { path, at: state.last_loss }),
             Some(doubt) => drop(
                 findings.doubtful_loss.get_or_insert((Loss { path, at: state.last_loss }, doubt)),
@@ -290,6 +305,32 @@ impl<'a> Search<'a> {
             self.case.assume(assumption::NO_ALIAS);
         }
         returned
+    }
+
+    /// A load, in a later loop, of memory that still holds the outcome. The path has left that loop
+    /// out, but its count may be that of the loop that stored.
+    fn skipped_load(&self, state: &State, path: &[NodeId]) -> Option<Doubt> {
+        let case = self.case;
+        state.memory.first()?;
+        let later = case.graph.reached_from([path[0]], |_, _| true);
+        let on_path: FxHashSet<NodeId> = path.iter().copied().collect();
+        let loads_it = |&node: &NodeId| {
+            let mut effects = case.graph.nodes[node].effects().iter().enumerate();
+            effects.any(|(index, effect)| {
+                let Effect::Load { to, address } = *effect else { return false };
+                let address = case.values.traces[node].operand(case.terms, index, address);
+                let span = Span::new(case.terms, address, to.place.size.into());
+                case.terms.summary(address).born.is_some() && state.may_hold(case, &span, node)
+            })
+        };
+        let is_skipped = |&node: &NodeId| {
+            later[node]
+                && !self.leads_to_site[node]
+                && !on_path.contains(&node)
+                && case.analysis.loops.innermost[node].is_some()
+        };
+        let node = case.graph.ids().filter(is_skipped).find(loads_it)?;
+        Some(Doubt { node, cause: Cause::MayAlias })
     }
 
     /// Why a path that loses the outcome is no certain witness.

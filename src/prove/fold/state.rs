@@ -1,6 +1,7 @@
 //! Where the outcome is at one point of one path.
 
 use super::buffer::Buffer;
+use super::decay::Decay;
 use super::holder::{Cause, Doubt, Holder};
 use crate::cfg::NodeId;
 use crate::ir::{Dest, Place, Reg, mask};
@@ -30,6 +31,7 @@ pub(super) struct State {
     /// Why a loss on this path would not be certain.
     pub doubt: Option<Doubt>,
     pub facts: Facts,
+    pub decay: Decay,
     /// The last node that destroyed a sure holder.
     pub last_loss: Option<NodeId>,
 }
@@ -41,6 +43,7 @@ pub(super) struct Shape {
     memory: Vec<(Span, Certainty)>,
     buffer: Option<(Value, Vec<Span>, bool)>,
     flags: [bool; 4],
+    shrinking_trips: u8,
 }
 
 type Certainty = (std::mem::Discriminant<Holder>, u64);
@@ -60,6 +63,7 @@ impl State {
             memory: self.memory.iter().map(|(span, holder)| (*span, certainty(holder))).collect(),
             buffer: self.buffer.as_ref().map(Buffer::shape),
             flags: [self.flags_depend, self.is_latest, self.is_endless, self.doubt.is_some()],
+            shrinking_trips: self.decay.trips,
         }
     }
 
@@ -163,6 +167,18 @@ impl State {
             Ok(at) => self.memory[at].1 = holder,
             Err(at) => self.memory.insert(at, (span, holder)),
         }
+    }
+
+    /// On coming round a loop that does the work.
+    pub fn watch_decay(&mut self, latch: NodeId, header: NodeId) {
+        let mut decay = std::mem::take(&mut self.decay);
+        if decay.has_faded(header, self.holders()) {
+            let registers = self.registers.iter_mut().map(|held| &mut held.holder);
+            for holder in registers.chain(self.memory.iter_mut().map(|(_, holder)| holder)) {
+                *holder = holder.clouded(latch, Cause::ManyTrips);
+            }
+        }
+        self.decay = decay;
     }
 
     /// After a back edge to `header`, an address computed in the loop names another place.

@@ -1,7 +1,7 @@
 //! Each key of a contract, holding and broken.
 
 use super::check;
-use crate::suite::support::{ARCHES, Arch, Sandbox, fixture, gnu};
+use crate::suite::support::{ARCHES, Arch, Sandbox, clang, fixture, gnu};
 
 fn check_keys(table: &str) {
     let source = std::fs::read_to_string(fixture("proofs/keys.c")).unwrap();
@@ -117,8 +117,40 @@ fn a_cycle_that_calls_is_not_enough() {
              counts_by_global --calls work => pass
              decays --calls real_work --fold result => unproven: round away
              vanishes --calls real_work --fold result => unproven: round away
-             in_seconds --calls real_work --fold result => pass",
+             in_seconds --calls real_work --fold result => pass
+             warm_then_unswitched --calls work => unproven or fail: loop
+             warm_then_idle --calls work => unproven: warm-up
+             warm_then_timed --calls work --fold result => pass
+             average_by_step --calls work --fold result => unproven or fail
+             average_by_weight --calls work --fold result => unproven or fail
+             hashed --calls work --fold result => pass",
         );
+    }
+}
+
+#[test]
+fn an_outcome_in_a_register_or_on_the_stack_need_not_be_used() {
+    let source = std::fs::read_to_string(fixture("proofs/outcomes.c")).unwrap();
+    for arch in ARCHES {
+        for compiler in [gnu(arch, "gcc"), clang(arch)] {
+            let (sandbox, file) = (Sandbox::new(), format!("{}.o", compiler.replace(' ', "")));
+            sandbox.compile(&format!("{compiler} -O2 -c"), "c", &file, &source);
+            check(
+                &sandbox,
+                &file,
+                "returns_time --calls work --fold result => unproven or fail
+                 real_sum --calls real_work --fold result => pass
+                 saved_by_variadic --calls work --fold observed => unproven or fail
+                 stored_then_ticks --calls work --fold observed => pass
+                 kibibytes --calls read --fold result => unproven or fail
+                 bytes --calls read --fold result => pass
+                 checked_sum --calls work --fold result => pass or unproven
+                 results_array --calls work --fold result => unproven
+                 aligned --loads 2 => pass
+                 chases --loads 2 => unproven
+                 lists_usage --calls work => pass or unproven",
+            );
+        }
     }
 }
 

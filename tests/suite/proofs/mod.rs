@@ -1,5 +1,6 @@
 //! Verdicts on compiled and hand-written code.
 
+mod bans;
 mod broken_loops;
 mod corpus;
 mod keys;
