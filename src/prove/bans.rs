@@ -10,7 +10,7 @@ use super::obstacle;
 use super::work::matches_mnemonic;
 use crate::arch::Arch;
 use crate::cfg::{Node, Step};
-use crate::image::{Image, NamePattern, demangle};
+use crate::image::{FileKind, Image, NamePattern, demangle};
 use crate::isa;
 use crate::model::{self, CalleeName};
 use crate::program::{Analysis, Program, Splicing};
@@ -64,6 +64,9 @@ struct Target {
     address: u64,
 }
 
+/// Where each import that has been looked for is defined. A look reads every member's symbols.
+type Definitions = FxHashMap<String, Option<Target>>;
+
 impl Limits<'_> {
     pub fn search(&self, ban: &Ban) -> Check {
         let key = ban.key();
@@ -71,6 +74,7 @@ impl Limits<'_> {
         let mut fault: Option<Check> = None;
         // Each callee is listed with the function's own call that leads to it.
         let mut pending = VecDeque::new();
+        let mut definitions = Definitions::default();
         for (node, trace) in self.in_scope(true) {
             match self.examine(ban, node, trace) {
                 Some(Finding::Banned(does)) => {
@@ -82,16 +86,23 @@ impl Limits<'_> {
                 }
                 None => {}
             }
-            pending
-                .extend(self.searchable_callee(None, node).map(|callee| (callee, node.address())));
+            pending.extend(
+                self.searchable_callee(None, node, &mut definitions)
+                    .map(|callee| (callee, node.address())),
+            );
         }
-        let deeper = || self.search_callees(ban, pending);
+        let deeper = || self.search_callees(ban, pending, definitions);
         let found =
             [doubt, fault.or_else(deeper)].into_iter().flatten().max_by_key(|check| check.verdict);
         found.unwrap_or_else(|| Check::new(key, Verdict::Pass, ban.pass_message()))
     }
 
-    fn search_callees(&self, ban: &Ban, mut pending: VecDeque<(Target, u64)>) -> Option<Check> {
+    fn search_callees(
+        &self,
+        ban: &Ban,
+        mut pending: VecDeque<(Target, u64)>,
+        mut definitions: Definitions,
+    ) -> Option<Check> {
         let key = ban.key();
         let (mut seen, mut programs) = (FxHashSet::default(), FxHashMap::default());
         let (mut doubt, mut work) = (None, 0);
@@ -145,7 +156,8 @@ impl Limits<'_> {
                     }
                     Some(Finding::Unknown(why)) => suspect(why, place.unwrap_or(origin)),
                     None => pending.extend(
-                        self.searchable_callee(member, node).map(|callee| (callee, origin)),
+                        self.searchable_callee(member, node, &mut definitions)
+                            .map(|callee| (callee, origin)),
                     ),
                 }
             }
@@ -158,7 +170,12 @@ impl Limits<'_> {
     }
 
     /// The callee that a node in `member` calls, if its code is to be searched too.
-    fn searchable_callee(&self, member: Option<usize>, node: &Node) -> Option<Target> {
+    fn searchable_callee(
+        &self,
+        member: Option<usize>,
+        node: &Node,
+        definitions: &mut Definitions,
+    ) -> Option<Target> {
         let Step::Call(callee) = &node.step else { return None };
         let (image, address) = (self.image(member), callee.address?);
         let is_fatal = || {
@@ -173,13 +190,18 @@ impl Limits<'_> {
         if callee.is_local || image.ifunc_resolver(address).is_some() {
             return Some(Target { member, address });
         }
+        // A linked file's imports are not in it.
+        let name = callee.names.first().filter(|_| image.kind() == FileKind::Object)?;
+        *definitions.entry(name.clone()).or_insert_with(|| self.definition(name))
+    }
+
+    /// The member of the archive that a linker would take `name` from.
+    fn definition(&self, name: &str) -> Option<Target> {
+        let own = self.program.image;
         let members = self.program.members.iter().enumerate();
-        members.filter(|(_, other)| other.arch() == image.arch()).find_map(|(index, other)| {
-            let address = other.defined(callee.names.first()?)?;
-            Some(Target {
-                member: Some(index).filter(|_| !std::ptr::eq(other, self.program.image)),
-                address,
-            })
+        members.filter(|(_, other)| other.arch() == own.arch()).find_map(|(index, other)| {
+            let member = Some(index).filter(|_| !std::ptr::eq(other, own));
+            Some(Target { member, address: other.defined(name)? })
         })
     }
 
