@@ -96,8 +96,9 @@ impl Operation {
     pub fn on(self, left: &Input, right: &Input, node: NodeId) -> Computed {
         combine(&[left, right], node, || match (left.samples(), right.samples()) {
             (Some(a), Some(b)) => {
-                let holder =
-                    Holder::of(a.zip(b, |a, b| self.apply(a, b, false)).after_meeting(self.op));
+                let apply = |a, b| self.apply(a, b, false);
+                let both = if self.is_sum() { a.sum(b, apply) } else { a.zip(b, apply) };
+                let holder = Holder::of(both.after_meeting(self.op));
                 // Conversions were taken to be exact, and floats may differ by just the rounding.
                 Computed { is_understated: holder.is_none() && self.is_float(), holder }
             }
@@ -115,6 +116,10 @@ impl Operation {
         )
     }
 
+    fn is_sum(self) -> bool {
+        matches!(self.op, BinaryOp::Add | BinaryOp::Sub)
+    }
+
     fn is_float(self) -> bool {
         self.op.apply(self.lane, 0, 0).is_none()
     }
@@ -129,11 +134,13 @@ impl Operation {
         if matches!(self.op, BinaryOp::FloatMul | BinaryOp::FloatDiv) {
             typical = typical.after_scaling(other.constant().and_then(|bits| self.as_float(bits)));
         }
-        let typical = Holder::of(if other.constant().is_some() {
-            typical
-        } else {
-            typical.after_unknown(self.op)
-        });
+        if other.constant().is_none() {
+            typical = typical.after_unknown(self.op);
+        }
+        if self.is_sum() && self.lane == self.size {
+            typical = typical.after_adding(self.size);
+        }
+        let typical = Holder::of(typical);
         // The value of the other operand that lets least through.
         let worst = match self.op {
             _ if !self.can_mask() || other.constant().is_some() => return typical.into(),

@@ -297,7 +297,7 @@ impl Cause {
                 ("later trips shift it out or cancel it", "after many more of these", PLAIN_FOLD)
             }
             Cause::Fragile => (
-                "it survives only by a carry, or cancels when the accumulator is zero",
+                "it survives only by a carry, or cancels when an accumulator is 0 or -1",
                 "may be without it",
                 PLAIN_FOLD,
             ),

@@ -1,37 +1,41 @@
-//! A word's values for several values of the outcome, in three worlds.
+//! A word's values for several values of the outcome, in four worlds.
 //!
 //! The worlds differ in what every unknown other than the outcome is. In the first each is
 //! arbitrary, and that world says whether the word depends on the outcome at all. In the others
-//! each is zero, as an accumulator starts, or all ones, as a mask can be. An outcome that survives
-//! only by a carry, or that cancels against such a value, goes flat in those.
+//! each is zero, as an accumulator starts; or all ones, as a mask can be; or, if it is added,
+//! whatever makes the fewest carries. An outcome that survives only by a carry, or that cancels
+//! against such a value, goes flat in those.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::ir::BinaryOp;
+use crate::ir::{BinaryOp, mask};
 use crate::values::{Summary, scramble};
 
 const ARBITRARY: Range<usize> = 0..16;
 const ZEROS: Range<usize> = 16..28;
 const ONES: Range<usize> = 28..36;
+const NO_CARRY: Range<usize> = 36..42;
 /// These differ from the first of their world by too little for arithmetic to wrap between them.
 const NEAR: Range<usize> = 24..ZEROS.end;
-const WORLDS: [Range<usize>; 3] = [ARBITRARY, ZEROS, ONES];
+const WORLDS: [Range<usize>; 4] = [ARBITRARY, ZEROS, ONES, NO_CARRY];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Samples {
-    values: [u64; ONES.end],
+    values: [u64; NO_CARRY.end],
     /// A set of the constants below: what has been done to the outcome on its way here.
-    history: u8,
+    history: u16,
 }
 
-const ADDED_TO_UNKNOWN: u8 = 1;
-const XORED_WITH_UNKNOWN: u8 = 2;
+const ADDED_TO_UNKNOWN: u16 = 1;
+const XORED_WITH_UNKNOWN: u16 = 2;
 /// Two copies met by `+` after a `^` with an unknown, or the other way round. Some values of the
 /// unknowns then cancel them, and those are likely if few bits are kept.
-const TANGLED: u8 = 4;
+const TANGLED: u16 = 4;
 /// These fill from the lowest as a float is scaled. Rounding can then take the outcome from it.
-const SCALED: u8 = 0xf8;
+const SCALED: u16 = 0xf8;
+/// Two copies cancel if the unknowns that they were xored with are 0 and -1.
+const MAY_CANCEL: u16 = 0x100;
 
 impl Samples {
     /// Values for an outcome. The first two of each world differ in every bit.
@@ -50,8 +54,8 @@ impl Samples {
     pub fn of_other(value: &Summary) -> Samples {
         let values = std::array::from_fn(|index| match index {
             _ if ARBITRARY.contains(&index) => value.sample,
-            _ if ZEROS.contains(&index) => value.ones,
-            _ => value.max(),
+            _ if ONES.contains(&index) => value.max(),
+            _ => value.ones,
         });
         Samples { values, history: 0 }
     }
@@ -73,6 +77,34 @@ impl Samples {
             _ => 0,
         };
         self
+    }
+
+    /// Notes that these are a sum of `size` bytes. If an unknown is part of it, that can make the
+    /// least of them zero.
+    pub fn after_adding(mut self, size: u8) -> Samples {
+        if self.history & ADDED_TO_UNKNOWN != 0 {
+            let values = &mut self.values[NO_CARRY];
+            let first = values[0];
+            let above_first = |value: &u64| (value.wrapping_sub(first) << (64 - 8 * size)) as i64;
+            let least = values.iter().copied().min_by_key(above_first).unwrap_or(first);
+            values.iter_mut().for_each(|value| *value = value.wrapping_sub(least) & mask(size));
+        }
+        self
+    }
+
+    /// The sum or difference of two holders. Outcomes never change how two accumulators that xor
+    /// them in differ, so one can stay the inverse of the other.
+    pub fn sum(&self, other: &Samples, add: impl Fn(u64, u64) -> u64) -> Samples {
+        let mut sum = self.zip(other, &add);
+        let are_two = || self.zip(other, u64::wrapping_sub).bits() != 0;
+        if self.history & other.history & XORED_WITH_UNKNOWN != 0 && are_two() {
+            let inverse = other.bits_in(ZEROS);
+            let at = |index: usize| add(self.values[index], other.values[index] ^ inverse);
+            if ZEROS.into_iter().all(|index| at(index) == at(ZEROS.start)) {
+                sum.history |= MAY_CANCEL;
+            }
+        }
+        sum
     }
 
     /// Notes that these came of `op` on two holders.
@@ -121,6 +153,8 @@ impl Samples {
             |value: &u64| (value.wrapping_sub(from_zero[0]) as i64).unsigned_abs() < NARROW;
         let is_narrow = from_zero.iter().all(is_near) || self.bits().count_ones() <= NARROW.ilog2();
         self.bits_in(ZEROS) == 0
+            || self.bits_in(NO_CARRY) == 0
+            || self.history & MAY_CANCEL != 0
             || (is_narrow && (self.bits_in(ONES) == 0 || self.history & TANGLED != 0))
     }
 

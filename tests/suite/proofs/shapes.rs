@@ -107,7 +107,7 @@ fn what_cannot_be_followed_is_unproven() {
         ("call work; mov al, 1; add rbx, rax", "may not be the one"),
         ("call work; mov rcx, rax; xor rax, r12; xor rcx, r13; add al, cl; add bl, al", "cancels"),
         ("call work; and rax, r12; add rbx, rax", "mask"),
-        ("call work; add rbx, rax; xor rbx, rax; inc rbx", "accumulator is zero"),
+        ("call work; add rbx, rax; xor rbx, rax; inc rbx", "accumulator is 0 or -1"),
     ];
     for (body, reason) in obstacles {
         let sandbox = Sandbox::new();
