@@ -123,7 +123,7 @@ fn a_cycle_that_calls_is_not_enough() {
              warm_then_timed --calls work --fold result => pass
              average_by_step --calls work --fold result => unproven or fail
              average_by_weight --calls work --fold result => unproven or fail
-             only_carries --calls work --fold result => unproven
+             only_carries --calls work --fold result => unproven: by a carry
              only_borrows --calls work --fold result => unproven: by a carry
              two_xors_added --calls work --fold result => unproven: 0 or -1
              xor_doubled --calls work --fold result => pass
