@@ -6,7 +6,7 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashSet;
 
 use super::case::Case;
-use crate::cfg::{Loop, NodeId};
+use crate::cfg::{Loop, NodeId, Step};
 use crate::ir::Effect;
 use crate::values::{Counter, Predicate, Roots, Term, Value};
 
@@ -191,6 +191,24 @@ impl<'a> Counted<'a> {
 
     pub fn limits(&self, case: &Case<'_>) -> &FxHashSet<Value> {
         self.limits.get_or_init(|| self.ending.limits(case, self.found))
+    }
+
+    /// Whether it has a counter, and neither calls nor walks through memory as a checksum would.
+    pub fn only_counts(&self, case: &Case<'_>) -> bool {
+        let is_busy = |&node: &NodeId| {
+            let walks = |(index, effect): (usize, &Effect)| match *effect {
+                Effect::Load { address, .. } | Effect::Store { address, .. } => {
+                    let address = case.values.traces[node].operand(case.terms, index, address);
+                    case.terms.summary(address).is_renamed_at(self.found.nodes[0])
+                }
+                Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } => true,
+                _ => false,
+            };
+            let node = &case.graph.nodes[node];
+            matches!(node.step, Step::Call(_) | Step::Trap)
+                || node.effects().iter().enumerate().any(walks)
+        };
+        !self.counters.is_empty() && !self.found.nodes.iter().any(is_busy)
     }
 
     /// Whether it counts on from where `first` stopped.

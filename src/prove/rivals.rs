@@ -146,15 +146,28 @@ impl Trips<'_> {
             || (!is_before && rival.found.parent.is_none() && self.can_replace(rival, working))
         {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
-        } else if is_after
-            && !is_fatal
-            && !rival.limits(case).is_empty()
-            && !working.iter().any(|one| is_bounded(one) || one.shares_limit(case, rival))
+        } else if !is_after
+            || is_fatal
+            || rival.limits(case).is_empty()
+            || working.iter().any(|one| one.shares_limit(case, rival))
         {
+            None
+        } else if !working.iter().any(is_bounded) {
             Some((Verdict::Unproven, "whose count is not a constant, after what may be a warm-up,"))
         } else {
-            None
+            (rival.only_counts(case) || self.repeats_copy(rival.found, working)).then_some((
+                Verdict::Unproven,
+                "with a count of its own, after what may be a warm-up,",
+            ))
         }
+    }
+
+    /// Whether `outer` holds a loop with the count of a working one, as after peeling its first trip.
+    fn repeats_copy(&self, outer: &Loop, working: &[Counted<'_>]) -> bool {
+        let is_inside =
+            |inner: &&Loop| inner.parent.is_some_and(|at| std::ptr::eq(&self.loops[at], outer));
+        let mut inner = self.loops.iter().filter(is_inside).map(|it| Counted::of(self.case, it));
+        inner.any(|inner| working.iter().any(|one| one.shares_limit(self.case, &inner)))
     }
 
     /// Whether `rival` has the count and the place of a working loop, with other work around both:

@@ -121,6 +121,9 @@ fn a_cycle_that_calls_is_not_enough() {
              warm_then_unswitched --calls work => unproven or fail: loop
              warm_then_idle --calls work => unproven: warm-up
              warm_then_timed --calls work --fold result => pass
+             warm_by_argument --calls work => unproven: warm-up
+             first_round_only --calls work => unproven or fail: round without
+             then_checksum --calls work --fold result => pass
              average_by_step --calls work --fold result => unproven or fail
              average_by_weight --calls work --fold result => unproven or fail
              only_carries --calls work --fold result => unproven: by a carry
