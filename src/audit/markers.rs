@@ -9,7 +9,7 @@ use super::references::References;
 use crate::arch::Arch;
 use crate::cfg::{Node, Step};
 use crate::image::{Image, demangle};
-use crate::ir::Instruction;
+use crate::isa::reads_counter;
 use crate::model;
 use crate::program::Program;
 
@@ -34,22 +34,6 @@ const NAMED: &[(&str, &str, Marker)] = &[
     ("SetIterationTime", "benchmark::State::SetIterationTime", Marker::ManualTime),
     ("Measurement", "measurement::Measurement>::start", Marker::Start),
     ("Measurement", "measurement::Measurement>::end", Marker::Stop),
-    ("3now", "_clock::now", Marker::Clock),
-    ("3now", "time::Instant::now", Marker::Clock),
-    ("3now", "time::Instant>::now", Marker::Clock),
-    ("7elapsed", "time::Instant::elapsed", Marker::Clock),
-    ("7elapsed", "time::Instant>::elapsed", Marker::Clock),
-];
-
-const C_CLOCKS: &[&str] = &[
-    "clock_gettime",
-    "clock_gettime_nsec_np",
-    "clock",
-    "gettimeofday",
-    "timespec_get",
-    "mach_absolute_time",
-    "omp_get_wtime",
-    "MPI_Wtime",
 ];
 
 /// The largest function, in bytes, that is taken for a wrapper of the one clock that it reads.
@@ -141,14 +125,6 @@ fn reads_once(image: &Image<'_>, range: &Range<u64>, references: usize) -> bool 
     reads == 1
 }
 
-fn reads_counter(instruction: &Instruction) -> bool {
-    match &*instruction.mnemonic {
-        "rdtsc" | "rdtscp" => true,
-        "mrs" => ["cntvct", "cntpct", "pmccntr"].iter().any(|r| instruction.operands.contains(r)),
-        _ => false,
-    }
-}
-
 fn named(image: &Image<'_>) -> FxHashMap<u64, Marker> {
     let mut functions = FxHashMap::default();
     for group in NAMED.chunk_by(|a, b| a.0 == b.0) {
@@ -159,9 +135,9 @@ fn named(image: &Image<'_>) -> FxHashMap<u64, Marker> {
             functions.extend(found.filter(|_| !name.contains(".cold")).map(|f| (address, f.2)));
         }
     }
-    for needle in ["clock", "time"] {
+    for needle in model::CLOCK_NEEDLES {
         let mut symbols = image.symbols_mentioning(needle);
-        symbols.retain(|(name, _)| C_CLOCKS.contains(&model::canonical(name)));
+        symbols.retain(|(name, _)| model::is_clock(name));
         functions.extend(symbols.into_iter().map(|(_, address)| (address, Marker::Clock)));
     }
     functions

@@ -81,6 +81,15 @@ impl Lifter {
     }
 }
 
+/// Whether it reads a timer or the cycle counter.
+pub(crate) fn reads_counter(instruction: &Instruction) -> bool {
+    match &*instruction.mnemonic {
+        "rdtsc" | "rdtscp" => true,
+        "mrs" => ["cntvct", "cntpct", "pmccntr"].iter().any(|r| instruction.operands.contains(r)),
+        _ => false,
+    }
+}
+
 /// A register's name at its full width: `rax`, `x19`, `xmm0`.
 pub(crate) fn register_name(arch: Arch, reg: Reg) -> String {
     let name = match arch {

@@ -3,11 +3,13 @@
 //! A modelled callee writes nothing of its caller's but the one buffer listed, and keeps no pointer.
 
 mod aliases;
+mod clocks;
 mod focus;
 
 pub(crate) use aliases::{
     canonical, is_rust_dead_end, is_rust_panic, never_returns, system_calls_behind,
 };
+pub(crate) use clocks::{CLOCK_NEEDLES, is_clock};
 pub(crate) use focus::{CalleeName, Focus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,9 +6,10 @@ use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
-use crate::cfg::{Graph, Loop, NodeId};
+use crate::cfg::{Graph, Loop, NodeId, Step};
 use crate::values::Facts;
 use crate::verdict::{Check, Verdict};
+use crate::{isa, model};
 
 /// Where a loop lies from the working ones.
 #[derive(Clone, Copy)]
@@ -146,9 +147,11 @@ impl Trips<'_> {
             || (!is_before && rival.found.parent.is_none() && self.can_replace(rival, working))
         {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
-        } else if !is_after
-            || is_fatal
-            || rival.limits(case).is_empty()
+        } else if !is_after || is_fatal {
+            None
+        } else if rival.only_counts(case) && self.is_timed_apart(rival.found) {
+            Some((Verdict::Unproven, "that is timed by itself, after what may be a warm-up,"))
+        } else if rival.limits(case).is_empty()
             || working.iter().any(|one| one.shares_limit(case, rival))
         {
             None
@@ -160,6 +163,26 @@ impl Trips<'_> {
                 "with a count of its own, after what may be a warm-up,",
             ))
         }
+    }
+
+    /// Whether a clock is read between the work and `found`, and again after it.
+    fn is_timed_apart(&self, found: &Loop) -> bool {
+        let (graph, header) = (self.case.graph, [found.nodes[0]]);
+        let reads_clock = |node: NodeId| match &graph.nodes[node].step {
+            Step::Call(callee) | Step::Enter(callee) => {
+                callee.names.iter().any(|name| model::is_clock(name))
+            }
+            _ => isa::reads_counter(&graph.nodes[node].instruction),
+        };
+        // A site in no loop is where the call was hoisted to.
+        let works =
+            |node: NodeId| self.sites[node] && self.case.analysis.loops.innermost[node].is_some();
+        let is_idle = |from, to| !works(from) && !works(to);
+        let after = graph.reached_from(header, is_idle);
+        let before = graph.reaching(header, is_idle);
+        let has_worked = graph.reached_from(graph.ids().filter(|&it| works(it)), |_, _| true);
+        graph.ids().any(|node| before[node] && has_worked[node] && reads_clock(node))
+            && graph.ids().any(|node| after[node] && reads_clock(node))
     }
 
     /// Whether `outer` holds a loop with the count of a working one, as after peeling its first trip.

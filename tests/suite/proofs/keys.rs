@@ -122,6 +122,8 @@ fn a_cycle_that_calls_is_not_enough() {
              warm_then_idle --calls work => unproven: warm-up
              warm_then_timed --calls work --fold result => pass
              warm_by_argument --calls work => unproven: warm-up
+             warm_then_clocked --calls work => unproven: timed by itself
+             clocked_then_stirred --calls work --fold result => pass
              first_round_only --calls work => unproven or fail: round without
              then_checksum --calls work --fold result => pass
              average_by_step --calls work --fold result => unproven or fail
