@@ -14,7 +14,12 @@ impl Names<'_, '_> {
                 Some(target) => Some(self.pointee(address, target)),
                 None => contents::constant(image.read_only_at(address)?.get(..size.into())?),
             },
-            Purpose::Address(_) if image.code_at(address).is_some() => None,
+            _ if image.code_at(address).is_some() => None,
+            Purpose::Words => {
+                let is_text = image.section_at(address).and_then(|it| string_unit(it.0)).is_some();
+                let text = is_text.then(|| self.string(address, None)).flatten();
+                text.or_else(|| self.own_section(address)).or_else(|| self.table_hash(address))
+            }
             Purpose::Address(length) => {
                 match self.fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
                     Some(_) if self.symbol(address).is_some() => None,
@@ -54,7 +59,7 @@ impl Names<'_, '_> {
         let image = self.image();
         let bytes = image.read_only_at(address).filter(|_| image.code_at(address).is_none())?;
         let is_exact = self.naming != Naming::Located;
-        let (section, _) = image.section_at(address)?;
+        let (section, _) = image.section_at(address).filter(|it| it.0 != ".eh_frame")?;
         let shows_all = self.strings == Strings::All;
         if shows_all && let Some(unit) = string_unit(section).filter(|_| !self.is_rust()) {
             let text = strings::terminated(bytes, unit).filter(|text| !text.is_empty())?;
@@ -107,7 +112,7 @@ impl Names<'_, '_> {
         const LARGEST: u64 = 1 << 16;
         let image = self.image();
         let bytes = image.read_only_at(address).filter(|_| self.naming != Naming::Located)?;
-        let (_, offset) = image.symbol_containing(address)?;
+        let (symbol, offset) = image.symbol_containing(address)?;
         let holds = |size: u64| {
             image.symbol_containing(address + size).is_some_and(|(_, at)| at == offset + size)
         };
@@ -116,11 +121,36 @@ impl Names<'_, '_> {
             let middle = inside.midpoint(outside);
             *(if holds(middle) { &mut inside } else { &mut outside }) = middle;
         }
+        if self.strings == Strings::All
+            && is_relative_table(&symbol)
+            && let Some(hash) = self.targets_hash(address - offset, &bytes[..outside as usize])
+        {
+            return Some(hash);
+        }
         let range = address..address + outside;
         let has_pointers = range.clone().step_by(8).any(|at| image.pointer_at(at).is_some());
         let bytes = image.unrelocated_bytes(range).filter(|_| !has_pointers && outside > 1)?;
         Some(format!("data {}", contents::hash(bytes)))
     }
+
+    /// A hash of what a table of distances from `base` leads to, since those change with each link.
+    fn targets_hash(&self, base: u64, table: &[u8]) -> Option<String> {
+        let describe = |entry: &[u8; 4]| {
+            let target = base.wrapping_add_signed(i32::from_le_bytes(*entry).into());
+            let is_outside = target.wrapping_sub(base) >= table.len() as u64;
+            self.image().section_at(target).filter(|_| is_outside)?;
+            Some(self.symbol(target).or_else(|| self.string(target, None)).unwrap_or_default())
+        };
+        let targets: Vec<String> =
+            table.as_chunks().0.iter().map(describe).collect::<Option<_>>()?;
+        Some(format!("data {}", contents::hash(targets.join("\n").as_bytes())))
+    }
+}
+
+/// LLVM turns a table of pointers into one of distances, and names it `TABLE.rel` or
+/// `reltable.FUNCTION`.
+fn is_relative_table(symbol: &str) -> bool {
+    symbol.starts_with("reltable.") || symbol.split('.').skip(1).any(|part| part == "rel")
 }
 
 /// The size of a character in a section of an object that holds only strings, such as

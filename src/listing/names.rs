@@ -44,6 +44,8 @@ pub(super) enum Purpose {
     Access(u8),
     /// Takes it, perhaps along with a length.
     Address(Option<u16>),
+    /// Takes it to index a table of 32-bit words.
+    Words,
     /// Compares with it, as with the end of an array.
     Limit,
     /// Takes its page, or takes it as a jump table: what is there says nothing.
@@ -187,8 +189,20 @@ impl<'p, 'a> Names<'p, 'a> {
         match image.code_at(number) {
             Some(_) if image.is_stub(number) => number.is_multiple_of(8),
             Some(_) => image.function_range(number).is_none_or(|range| range.start == number),
-            None => image.section_at(number).or(image.section_at(number.wrapping_sub(1))).is_some(),
+            None => {
+                image.section_at(number).or(image.section_at(number.wrapping_sub(1))).is_some()
+                    || self.is_after_data(number)
+            }
         }
+    }
+
+    /// Start-up code names the first aligned place after `.data`. That is the start of `.bss`, or
+    /// lies in a gap before it.
+    fn is_after_data(&self, address: u64) -> bool {
+        let image = self.image();
+        address.is_multiple_of(8)
+            && image.section_at(address).is_none()
+            && image.section_at(address.wrapping_sub(8)).is_some_and(|(name, _)| name == ".data")
     }
 
     fn describe(&mut self, address: u64, purpose: Purpose) -> Reference {
@@ -264,6 +278,9 @@ impl<'p, 'a> Names<'p, 'a> {
         let address = image.ifunc_resolver(address).unwrap_or(address);
         if let Some(range) = image.function_range(address) {
             return with_offset(self.unnamed_function(range.start), (address - range.start) as i64);
+        }
+        if self.naming != Naming::Located && self.is_after_data(address) {
+            return self.numbered(".bss", address);
         }
         let section = image.section_at(address).or(image.section_at(address.wrapping_sub(1)));
         match (section, self.naming) {

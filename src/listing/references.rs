@@ -3,7 +3,7 @@
 use super::decode::{Action, Meaning, Text};
 use super::flow::{Finding, Item, is_page_in_disguise};
 use super::lines::LineWriter;
-use super::names::{Purpose, Reference};
+use super::names::{Purpose, Reference, Strings};
 use super::operands::{self, Hole};
 use crate::arch::Arch;
 use crate::image::Operand;
@@ -148,19 +148,34 @@ impl LineWriter<'_, '_, '_> {
             _ if self.tables.binary_search(&address).is_ok() => Purpose::Place,
             (Some(memory), _) if memory.index.is_none() => Purpose::Access(memory.size),
             (None, Action::Compare(_)) => Purpose::Limit,
+            _ if self.indexes_words(index, meaning) => Purpose::Words,
             _ => Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten()),
         }
     }
 
-    /// The first small constant that is set soon after an instruction, in the same run of code.
-    fn length_near(&self, index: usize) -> Option<u16> {
+    /// What the next few instructions do, in the same run of code.
+    fn soon_after(&self, index: usize) -> impl Iterator<Item = &Meaning> {
         let is_straight = |item: &&Item| item.flow == super::Flow::Next && !item.is_labelled;
         let later = self.body.items[index + 1..].iter().take(NEARBY).take_while(is_straight);
-        later.filter_map(|item| item.meaning(self.decoder)).find_map(|meaning| {
-            match meaning.action {
-                Action::Constant(_, length @ 1..) => length.try_into().ok(),
-                _ => None,
-            }
+        later.filter_map(|item| item.meaning(self.decoder))
+    }
+
+    /// Whether the register that an instruction sets is next used as the base of 32-bit words.
+    fn indexes_words(&self, index: usize, meaning: &Meaning) -> bool {
+        let mut uses = self.soon_after(index);
+        let next_use = uses.find(|later| (later.reads | later.writes) & meaning.writes != 0);
+        self.names.strings == Strings::All
+            && next_use.and_then(|later| later.memory).is_some_and(|memory| {
+                let is_base = memory.base.is_some_and(|base| meaning.writes & 1 << base != 0);
+                is_base && memory.index.is_some() && memory.size == 4
+            })
+    }
+
+    /// The first small constant that is set soon after an instruction.
+    fn length_near(&self, index: usize) -> Option<u16> {
+        self.soon_after(index).find_map(|meaning| match meaning.action {
+            Action::Constant(_, length @ 1..) => length.try_into().ok(),
+            _ => None,
         })
     }
 }

@@ -214,3 +214,55 @@ fn moved_data_changes_nothing_in_the_c_library() {
         sandbox.run("diff one other").exits(0);
     }
 }
+
+#[test]
+fn the_end_of_data_and_the_unwind_table_keep_their_names() {
+    let sandbox = Sandbox::new();
+    let source = |bytes: usize| {
+        format!("char data[{bytes}] = {{1}}; _Alignas(32) char zeros[9]; int main() {{}}")
+    };
+    for (arch, link) in [(Arch::X86_64, "-no-pie"), (Arch::Aarch64, "-s")] {
+        let compiler = format!("{} -O2 {link}", gnu(arch, "gcc"));
+        sandbox.compile(&compiler, "c", "one", &source(32));
+        for bytes in [33, 40, 44, 56, 64] {
+            sandbox.compile(&compiler, "c", "other", &source(bytes));
+            sandbox.run("diff one other").exits(0);
+        }
+    }
+    let frame = ".globl f\nf: lea rax, [rip + frame]\nret\n\
+                 .section .eh_frame, \"a\", @unwind\nframe: .long 0x24\n.zero 0x24";
+    sandbox.asm(Arch::X86_64, "frame.o", frame);
+    let listing = sandbox.run("disasm frame.o --function f").exits(0);
+    assert!(!listing.stdout.contains("\"$\""), "{}", listing.stdout);
+}
+
+#[test]
+fn a_table_of_distances_stands_for_its_strings() {
+    let sandbox = Sandbox::new();
+    let source = |before: usize, word: &str| {
+        format!(
+            r#"const char before[{before}] = {{1}};
+               static const char *const names[] = {{"zero", "{word}", "two"}};
+               const char *named(int x) {{ return names[x]; }}
+               const char *nameless(int x) {{
+                   switch (x) {{ case 0: return "a"; case 1: return "b"; case 2: return "c"; }}
+                   return "?";
+               }}
+               const char after[{before}] = {{1}};"#
+        )
+    };
+    for arch in ARCHES {
+        for link in ["-c", "-shared"] {
+            let compiler = format!("clang-19 --target={arch}-linux-gnu -O2 -fPIC {link}");
+            sandbox.compile(&compiler, "c", "one", &source(4, "one"));
+            sandbox.compile(&compiler, "c", "moved", &source(48, "one"));
+            sandbox.compile(&compiler, "c", "changed", &source(4, "uno"));
+            sandbox.run("diff one moved").exits(0);
+            sandbox
+                .run("diff one changed")
+                .exits(1)
+                .stdout_has("names.rel")
+                .stdout_has("1 changed");
+        }
+    }
+}
