@@ -104,6 +104,7 @@ impl Trips<'_> {
         let working: Vec<Counted<'_>> =
             working.iter().map(|found| Counted::of(case, found)).collect();
         let is_anchor = |node| self.sites[node] && around.is_none_or(|outer| outer.contains(node));
+        let clocks = clock_reads(graph);
         let faults = rivals.filter_map(|idle| {
             let header = idle.nodes[0];
             let can_lead_to_work = || {
@@ -120,7 +121,8 @@ impl Trips<'_> {
                 let is_twin = self.is_twin(&rival, near, in_one_trip) && !place.is_fatal;
                 is_twin.then_some((Verdict::Unproven, "that can run in place of one that works"))
             };
-            let (verdict, what) = self.judge_rival(&rival, place, near).or_else(is_twin)?;
+            let (verdict, what) =
+                self.judge_rival(&rival, place, near, &clocks).or_else(is_twin)?;
             Some(self.about_idle_loop(idle, verdict, what))
         });
         faults.max_by_key(|fault| fault.verdict)
@@ -131,6 +133,7 @@ impl Trips<'_> {
         rival: &Counted<'_>,
         place: Place,
         working: &[Counted<'_>],
+        clocks: &[NodeId],
     ) -> Option<(Verdict, &'static str)> {
         let case = self.case;
         let is_bounded = |counted: &Counted<'_>| !counted.ending.bounds(case).is_empty();
@@ -149,7 +152,7 @@ impl Trips<'_> {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
         } else if !is_after || is_fatal {
             None
-        } else if rival.only_counts(case) && self.is_timed_apart(rival.found) {
+        } else if rival.only_counts(case) && self.is_timed_apart(rival.found, clocks) {
             Some((Verdict::Unproven, "that is timed by itself, after what may be a warm-up,"))
         } else if rival.limits(case).is_empty()
             || working.iter().any(|one| one.shares_limit(case, rival))
@@ -165,15 +168,12 @@ impl Trips<'_> {
         }
     }
 
-    /// Whether a clock is read between the work and `found`, and again after it.
-    fn is_timed_apart(&self, found: &Loop) -> bool {
+    /// Whether one of `clocks` is read between the work and `found`, and again after it.
+    fn is_timed_apart(&self, found: &Loop, clocks: &[NodeId]) -> bool {
+        if clocks.is_empty() {
+            return false;
+        }
         let (graph, header) = (self.case.graph, [found.nodes[0]]);
-        let reads_clock = |node: NodeId| match &graph.nodes[node].step {
-            Step::Call(callee) | Step::Enter(callee) => {
-                callee.names.iter().any(|name| model::is_clock(name))
-            }
-            _ => isa::reads_counter(&graph.nodes[node].instruction),
-        };
         // A site in no loop is where the call was hoisted to.
         let works =
             |node: NodeId| self.sites[node] && self.case.analysis.loops.innermost[node].is_some();
@@ -181,8 +181,8 @@ impl Trips<'_> {
         let after = graph.reached_from(header, is_idle);
         let before = graph.reaching(header, is_idle);
         let has_worked = graph.reached_from(graph.ids().filter(|&it| works(it)), |_, _| true);
-        graph.ids().any(|node| before[node] && has_worked[node] && reads_clock(node))
-            && graph.ids().any(|node| after[node] && reads_clock(node))
+        clocks.iter().any(|&node| before[node] && has_worked[node])
+            && clocks.iter().any(|&node| after[node])
     }
 
     /// Whether `outer` holds a loop with the count of a working one, as after peeling its first trip.
@@ -236,6 +236,16 @@ impl Trips<'_> {
                 .find_path(Graph::ENTRY, Facts::default(), |node| !self.sites[node], is_latch)
                 .is_some()
     }
+}
+
+fn clock_reads(graph: &Graph) -> Vec<NodeId> {
+    let reads_clock = |&node: &NodeId| match &graph.nodes[node].step {
+        Step::Call(callee) | Step::Enter(callee) => {
+            callee.names.iter().any(|name| model::is_clock(name))
+        }
+        _ => isa::reads_counter(&graph.nodes[node].instruction),
+    };
+    graph.ids().filter(reads_clock).collect()
 }
 
 /// Those of `loops`, which are in graph order, that are not far from `found`.
