@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::references::References;
 use crate::arch::Arch;
 use crate::cfg::{Node, Step};
-use crate::image::{Image, demangle};
+use crate::image::{Image, callable_path};
 use crate::isa::reads_counter;
 use crate::model;
 use crate::program::Program;
@@ -129,13 +129,12 @@ fn named(image: &Image<'_>) -> FxHashMap<u64, Marker> {
     let mut functions = FxHashMap::default();
     for group in NAMED.chunk_by(|a, b| a.0 == b.0) {
         for (symbol, address) in image.symbols_mentioning(group[0].0) {
-            let name = demangle(&symbol);
-            let path = name.split('(').next().unwrap_or_default();
+            let Some(path) = callable_path(&symbol) else { continue };
             let found = group.iter().find(|(_, end, _)| path.ends_with(end));
-            functions.extend(found.filter(|_| !name.contains(".cold")).map(|f| (address, f.2)));
+            functions.extend(found.map(|f| (address, f.2)));
         }
     }
-    for needle in model::CLOCK_NEEDLES {
+    for needle in model::clock_needles() {
         let mut symbols = image.symbols_mentioning(needle);
         symbols.retain(|(name, _)| model::is_clock(name));
         functions.extend(symbols.into_iter().map(|(_, address)| (address, Marker::Clock)));

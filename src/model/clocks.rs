@@ -1,7 +1,7 @@
 //! The functions that read a clock.
 
 use super::canonical;
-use crate::image::demangle;
+use crate::image::callable_path;
 
 const C_CLOCKS: &[&str] = &[
     "clock_gettime",
@@ -23,15 +23,17 @@ const METHODS: &[&str] = &[
     "time::Instant>::elapsed",
 ];
 
+const C_NEEDLES: [&str; 2] = ["clock", "time"];
+const METHOD_NEEDLES: [&str; 2] = ["3now", "7elapsed"];
+
 /// Each clock's symbol holds one of these.
-pub(crate) const CLOCK_NEEDLES: [&str; 4] = ["clock", "time", "3now", "7elapsed"];
+pub(crate) fn clock_needles() -> impl Iterator<Item = &'static str> {
+    C_NEEDLES.into_iter().chain(METHOD_NEEDLES)
+}
 
 pub(crate) fn is_clock(symbol: &str) -> bool {
-    let is_method = || {
-        let name = demangle(symbol);
-        let path = name.split('(').next().unwrap_or_default();
-        METHODS.iter().any(|end| path.ends_with(end)) && !name.contains(".cold")
-    };
+    let is_method = |path: String| METHODS.iter().any(|end| path.ends_with(end));
     C_CLOCKS.contains(&canonical(symbol))
-        || (CLOCK_NEEDLES[2..].iter().any(|needle| symbol.contains(needle)) && is_method())
+        || (METHOD_NEEDLES.iter().any(|needle| symbol.contains(needle))
+            && callable_path(symbol).is_some_and(is_method))
 }

@@ -67,3 +67,10 @@ pub(crate) fn demangle(symbol: &str) -> String {
     };
     text.unwrap_or_else(|| symbol.to_owned())
 }
+
+/// A function's demangled name up to its parameters. A cold part has none, as no call enters it.
+pub(crate) fn callable_path(symbol: &str) -> Option<String> {
+    let name = demangle(symbol);
+    let path = name.split('(').next()?;
+    (!name.contains(".cold")).then(|| path.to_owned())
+}

@@ -9,7 +9,7 @@ mod resemblance;
 mod spellings;
 mod suffix;
 
-pub(crate) use demangle::demangle;
+pub(crate) use demangle::{callable_path, demangle};
 pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;
 pub(super) use resemblance::Resemblance;
