@@ -279,7 +279,8 @@ fn describe(arch: Arch, lang: Lang, built: &Built) -> String {
     for (index, suite) in lang.suites().iter().enumerate() {
         let object = match built {
             Ok((compiler, objects)) => format!(
-                "Ok(Object {{ bytes: include_bytes!({:?}), compiler: {:?}, flags: {:?} }})",
+                "Ok(Object {{ bytes: include_bytes!({:?}), \
+                 build: Build {{ compiler: {:?}, flags: {:?} }} }})",
                 objects[index],
                 compiler.version,
                 lang.flags()

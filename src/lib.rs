@@ -2,58 +2,34 @@
 //!
 #![doc = include_str!("../docs/library.md")]
 
-mod api;
-mod arch;
-
-mod builtin;
-mod error;
-mod files;
-mod lang;
-mod record;
-mod report;
-mod style;
-mod text;
+// The pipeline, in order. Each part uses only those before it: see docs/architecture.md.
+mod base;
 
 mod image;
 
-mod ir;
+mod machine;
 
-mod isa;
+mod flow;
 
-mod contract;
+mod analysis;
 
-mod cfg;
+mod view;
 
-mod model;
+mod checks;
 
-mod values;
+mod run;
 
-mod program;
-
-mod prove;
-
-mod compare;
-mod diff;
-mod golden;
-mod listing;
-
-mod audit;
-mod verdict;
-mod verify;
-
-#[cfg(timed_loops)]
 mod bench;
 
 #[doc(hidden)]
 pub mod cli;
 
+pub use base::arch::Arch;
+pub use base::error::Error;
+pub use base::verdict::Verdict;
+pub use checks::contract::{Fold, Nesting, Scope};
+pub use checks::report::Report;
+pub use run::api::{Contract, assert_contracts, verify_contracts};
 #[cfg(fuzzing)]
 #[doc(hidden)]
-pub mod fuzz;
-
-pub use api::{Contract, assert_contracts, verify_contracts};
-pub use arch::Arch;
-pub use contract::{Fold, Nesting, Scope};
-pub use error::Error;
-pub use verdict::Verdict;
-pub use verify::Report;
+pub use run::fuzz;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::options::VerdictFormat;
 use super::{Exit, console, hand_over};
-use crate::audit::{self, Audit, FileAudit};
-use crate::error::{Error, Result};
-use crate::text;
-use crate::verify::{self, Evidence};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::checks::audit::{self, Audit, FileAudit};
+use crate::checks::report::Evidence;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -153,9 +153,9 @@ impl Settings {
         match self.format {
             VerdictFormat::Text => console::print(&audit.render()),
             VerdictFormat::Json => console::print_json(&audit.document()),
-            VerdictFormat::Github => {
-                console::print(&verify::disarm(&(audit.render() + &audit.annotations(self.strict))))
-            }
+            VerdictFormat::Github => console::print(&crate::checks::report::disarm(
+                &(audit.render() + &audit.annotations(self.strict)),
+            )),
         }
     }
 }

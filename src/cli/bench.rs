@@ -9,12 +9,13 @@ use serde_json::json;
 
 use super::options::{Format, Strictness, Targets};
 use super::{Exit, console};
-use crate::bench::{Admitted, Options, Output, Plan, Readme, Stop};
-use crate::builtin::{DEFAULT_SUITE, SUITES};
-use crate::error::{Error, Result};
-use crate::record::{Record, SCHEMA};
-use crate::verify::Report;
-use crate::{report, text};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::bench::record::{Record, SCHEMA};
+use crate::bench::report;
+use crate::bench::runner::{Admitted, Options, Output, Plan, Readme, Stop};
+use crate::checks::report::Report;
+use crate::run::builtin::{DEFAULT_SUITE, SUITES};
 
 const PASSES: u32 = 31;
 const QUICK_PASSES: u32 = 5;

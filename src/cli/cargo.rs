@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use super::audit::{Settings, add_if_any};
 use super::{Exit, console};
-use crate::audit::Audit;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::checks::audit::Audit;
 
 const EXAMPLES: &str = "\
 Examples:

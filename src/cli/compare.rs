@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::options::Format;
 use super::{Exit, console};
-use crate::compare::{self, Comparison, Side};
-use crate::error::Result;
-use crate::record::Record;
-use crate::text;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::bench::compare::{self, Comparison, Side};
+use crate::bench::record::Record;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -5,8 +5,9 @@ use std::io::{self, BufWriter, Write};
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
-use crate::{style, text};
+use crate::base::error::{Error, Result};
+use crate::base::style;
+use crate::base::text;
 
 pub(super) fn choose_color(choice: clap::ColorChoice) {
     match choice {

@@ -8,13 +8,13 @@ use serde_json::json;
 use super::options::{Format, Strictness};
 use super::selection::{Chosen, Selection};
 use super::{Exit, console};
-use crate::diff::Layout;
-use crate::error::Result;
-use crate::golden::{self, Finding, Header, Status, Store};
-use crate::style::{self, paint};
-use crate::text::{self, count, escape};
-use crate::verdict::Verdict;
-use crate::verify::Report;
+use crate::base::error::Result;
+use crate::base::style::{self, paint};
+use crate::base::text::{self, count, escape};
+use crate::base::verdict::Verdict;
+use crate::checks::report::Report;
+use crate::run::golden::{self, Finding, Header, Status, Store};
+use crate::view::diff::Layout;
 
 const DEFAULT_FOLDER: &str = "expected-asm";
 

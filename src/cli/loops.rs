@@ -1,12 +1,13 @@
 //! The built-in loops that `disasm` and `diff` show, each with the notes from its proof.
 
 use super::options::Targets;
-use crate::builtin::{self, Unit};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::base::verdict::Note;
+use crate::checks::report::Skipped;
 use crate::image::{Function, Input, NamePattern};
-use crate::text;
-use crate::verdict::Note;
-use crate::verify::{Plan, Skipped, Subject};
+use crate::run::builtin::{self, Unit};
+use crate::run::verify::{Plan, Subject};
 
 pub(super) struct BuiltinLoop {
     pub unit: &'static Unit,

@@ -7,8 +7,8 @@ use clap::CommandFactory;
 use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, Exit, console};
-use crate::error::{Error, Result};
-use crate::files;
+use crate::base::error::{Error, Result};
+use crate::base::files;
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:

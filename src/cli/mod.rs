@@ -26,8 +26,8 @@ use std::process::ExitCode;
 
 use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 
-use crate::error::{Error, Result};
-use crate::verdict::Verdict;
+use crate::base::error::{Error, Result};
+use crate::base::verdict::Verdict;
 
 const EXAMPLES: &str = "\
 Examples:

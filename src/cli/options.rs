@@ -3,8 +3,8 @@
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-use crate::arch::Arch;
-use crate::lang::Lang;
+use crate::base::arch::Arch;
+use crate::base::lang::Lang;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub(super) enum Format {

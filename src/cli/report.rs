@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::{Exit, console};
-use crate::error::{Error, Result};
-use crate::record::Record;
-use crate::report::{csv, html, markdown, text};
+use crate::base::error::{Error, Result};
+use crate::bench::record::Record;
+use crate::bench::report::{csv, html, markdown, text};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,9 +2,9 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::arch::Arch;
-use crate::contract::{self, Contract, Fold, Keyword, Nesting, Rules, Scope};
-use crate::error::Result;
+use crate::base::arch::Arch;
+use crate::base::error::Result;
+use crate::checks::contract::{self, Contract, Fold, Keyword, Nesting, Rules, Scope};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "A contract as flags (repeat a flag for a list)")]

@@ -6,10 +6,10 @@ use clap::builder::PossibleValuesParser;
 
 use super::console;
 use super::options::Targets;
-use crate::builtin::{self, Unit};
-use crate::error::{Error, Result};
-use crate::text;
-use crate::verify::{ContractsFile, Plan};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::run::builtin::{self, Unit};
+use crate::run::verify::{ContractsFile, Plan};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Selection {

@@ -7,10 +7,11 @@ use super::options::{Strictness, VerdictFormat};
 use super::rule_flags::RuleFlags;
 use super::selection::Selection;
 use super::{Exit, console, hand_over};
-use crate::builtin::DEFAULT_SUITE;
-use crate::error::{Error, Result};
-use crate::text;
-use crate::verify::{self, Evidence, Plan, Report};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::checks::report::{Evidence, Report};
+use crate::run::builtin::DEFAULT_SUITE;
+use crate::run::verify::{self, Plan};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -112,8 +113,8 @@ fn print(report: &Report, format: VerdictFormat) -> Result<()> {
     match format {
         VerdictFormat::Text => console::print(&report.render()),
         VerdictFormat::Json => console::print_json(&report.document()),
-        VerdictFormat::Github => {
-            console::print(&verify::disarm(&(report.render() + &report.annotations(true))))
-        }
+        VerdictFormat::Github => console::print(&crate::checks::report::disarm(
+            &(report.render() + &report.annotations(true)),
+        )),
     }
 }

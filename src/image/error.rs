@@ -12,7 +12,7 @@ pub(crate) struct LoadError {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Problem {
-    #[error("cannot read it: {}", crate::error::describe(.0))]
+    #[error("cannot read it: {}", crate::base::error::describe(.0))]
     Unreadable(#[from] io::Error),
     #[error("it is {0}, not a regular file; name an object file, a library or an executable")]
     NotAFile(&'static str),
@@ -81,4 +81,10 @@ pub(super) fn file_part<'data>(
         end,
         size: data.len(),
     })
+}
+
+impl From<LoadError> for crate::base::error::Error {
+    fn from(error: LoadError) -> Self {
+        Self::new(error.to_string())
+    }
 }

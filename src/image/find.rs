@@ -4,7 +4,7 @@ use super::names::{Closeness, NamePattern};
 
 use super::symbols::{Symbol, SymbolKind};
 use super::{Format, Function, Image};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 /// A function that a pattern matched.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use object::{elf, macho};
 
 use super::error::{Problem, file_part};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Identity {

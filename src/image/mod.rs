@@ -39,7 +39,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use debug_info::{DebugInfo, Frame, InlinedCopy, Location, SourceMap};
-pub(crate) use error::LoadError;
 pub(crate) use explain::explain_missing;
 pub(crate) use find::{Match, find_in};
 pub(crate) use functions::Function;
@@ -47,7 +46,7 @@ pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{NamePattern, callable_path, cold_part_owner, demangle, short_name};
 
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {

@@ -3,7 +3,7 @@
 use super::Image;
 use super::memory::Fixups;
 use super::sections::MADE_UP_ADDRESSES;
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 /// Each variable's symbol is put at this address plus its offset in the file's block.
 pub(super) const BLOCK_START: u64 = 3 * MADE_UP_ADDRESSES;

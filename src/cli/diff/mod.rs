@@ -5,11 +5,11 @@ mod sides;
 
 use super::options::{Format, Strictness, Targets};
 use super::{Exit, console};
-use crate::arch::Arch;
-use crate::diff::{Layout, Registers};
-use crate::error::{Error, Result};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::text::escape;
 use crate::image::{Image, Input};
-use crate::text::escape;
+use crate::view::diff::{Layout, Registers};
 use sides::Side;
 pub(super) use sides::split as split_side;
 

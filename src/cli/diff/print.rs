@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::sides::Outcome;
-use crate::diff::{Change, Layout, Status};
-use crate::listing::Summary;
-use crate::style::{self, paint};
-use crate::text::count;
+use crate::base::style::{self, paint};
+use crate::base::text::count;
+use crate::view::diff::{Change, Layout, Status};
+use crate::view::listing::Summary;
 
 pub(super) fn document(outcome: &Outcome) -> impl Serialize {
     let changes = &outcome.changes;

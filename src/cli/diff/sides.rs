@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use super::images_of;
-use crate::arch::Arch;
+use crate::analysis::Program;
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::text::escape;
+use crate::checks::report::Skipped;
 use crate::cli::loops;
 use crate::cli::options::Targets;
-use crate::diff::{Change, Changes, Registers, Version, between_builds};
-use crate::error::{Error, Result};
 use crate::image::{self, Image, Input, NamePattern};
-use crate::listing::{Depth, Lister, Options, readable_name};
-use crate::program::Program;
-use crate::text::escape;
-use crate::verify::Skipped;
+use crate::view::diff::{Change, Changes, Registers, Version, between_builds};
+use crate::view::listing::{Depth, Lister, Options, readable_name};
 
 pub(super) struct Side {
     /// `None` for a built-in loop.

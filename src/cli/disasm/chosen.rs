@@ -7,17 +7,17 @@ use std::ops::Range;
 use super::Args;
 use super::output::{Entry, Output};
 use super::whole::no_debug_information;
-use crate::builtin::Unit;
+use crate::analysis::Program;
+use crate::base::error::{Error, Result};
+use crate::base::text::count;
 use crate::cli::console;
 use crate::cli::loops::BuiltinLoop;
-use crate::error::{Error, Result};
 use crate::image::{self, DebugInfo, Function, Image, InlinedCopy, Input, NamePattern};
-use crate::listing::{
+use crate::run::builtin::Unit;
+use crate::view::listing::{
     Conditions, Followed, Libraries, Lister, Listing, Options, Scope, Sources, readable_name,
     short_location,
 };
-use crate::program::Program;
-use crate::text::count;
 
 /// A function to print, or the part of one that another was inlined as.
 struct Choice {
@@ -138,7 +138,7 @@ impl<'p, 'o> Printer<'p, 'o> {
         let image = program.image;
         let info = self.args.source.then(|| image.debug_info()).flatten();
         let map = info.as_ref().and_then(DebugInfo::source_map);
-        let conditions = Conditions::of_image(image, unit);
+        let conditions = Conditions::of_image(image, unit.and_then(Unit::build));
         for Shown { function, listing, name, route } in shown {
             let has_source =
                 map.as_ref().is_some_and(|map| listing.add_source(map, &mut self.sources));

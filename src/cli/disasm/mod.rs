@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use super::options::{Format, Strictness, Targets};
 use super::{Exit, console, loops, selection};
-use crate::builtin::DEFAULT_SUITE;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::image::{Image, Input};
-use crate::listing::Syntax;
+use crate::run::builtin::DEFAULT_SUITE;
+use crate::view::listing::Syntax;
 use output::Output;
 
 const EXAMPLES: &str = "\

@@ -4,15 +4,15 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::arch::Arch;
+use crate::base::arch::Arch;
+use crate::base::error::Result;
+use crate::base::lang::Lang;
+use crate::base::text::escape;
+use crate::checks::report::Skipped;
 use crate::cli::console;
 use crate::cli::options::Format;
-use crate::error::Result;
 use crate::image::{Function, Image};
-use crate::lang::Lang;
-use crate::listing::{Conditions, Details, Listing, Palette};
-use crate::text::escape;
-use crate::verify::Skipped;
+use crate::view::listing::{Conditions, Details, Listing, Palette};
 
 /// How entries are written. Any thread may write them into a buffer.
 #[derive(Clone, Copy)]

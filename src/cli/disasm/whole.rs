@@ -2,15 +2,15 @@
 
 use super::Args;
 use super::output::{Entry, Output, Style};
+use crate::analysis::Program;
+use crate::base::error::{Error, Result};
+use crate::base::text::escape;
 use crate::cli::console;
 use crate::cli::options::Format;
-use crate::error::{Error, Result};
 use crate::image::{DebugInfo, FileKind, Image, Input, SourceMap};
-use crate::listing::{
+use crate::view::listing::{
     Chunk, Conditions, Lister, Options, Sources, UNNAMED_PREFIX, for_each_chunk, readable_name,
 };
-use crate::program::Program;
-use crate::text::escape;
 
 /// How much text to print before giving back the pages of the file that were read for it.
 const RELEASE_EVERY: usize = 8 << 20;

@@ -11,7 +11,7 @@ use object::read::elf::{FileHeader as _, SectionHeader as _, Sym as _};
 use super::dynamic::{Dynamic, Mapping};
 use super::symbols::{Entry, Gatherer, Table, is_undefined, is_weak, static_scope};
 use super::{DynamicRelocations, File, SectionHeader, has_flag, is_executable};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::memory::Fixups;
 use crate::image::sections::{Access, Content, Section, Sections, address_range};

@@ -15,7 +15,7 @@ pub(super) use slots::DynamicRelocations;
 
 use super::error::{Problem, file_part};
 use super::{Image, Origin};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 type Header = FileHeader64<LE>;
 type SectionHeader = SectionHeader64<LE>;

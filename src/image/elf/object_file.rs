@@ -8,7 +8,7 @@ use object::{LittleEndian as LE, SymbolIndex};
 
 use super::symbols::{Entry, Gatherer, Table, is_undefined, is_weak, static_scope};
 use super::{File, SectionHeader, has_flag, is_executable, recipes};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::link::{Demands, Layout, Linker, Piece, Relocation, Target, made_up_section};
 use crate::image::sections::{Access, Content, Section};

@@ -2,7 +2,7 @@
 
 use object::elf::{self, RelocationType};
 
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::link::Base::{Got, GotPage, Page, Place, Zero};
 use crate::image::link::Field::{
     Adr, Adrp, Bytes, High12, Keep16, Low12, Offset15, Signed, SignedTop16, Top16, Unsigned, Words,

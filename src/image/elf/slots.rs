@@ -10,7 +10,7 @@ use object::read::elf::{SectionHeader as _, Sym as _};
 use super::dynamic::{Dynamic, items};
 use super::symbols::{Table, is_undefined};
 use super::{File, has_flag};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::imports::Imports;
 use crate::image::memory::Patch;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::imports::Imports;
 

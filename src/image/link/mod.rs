@@ -19,7 +19,7 @@ use super::error::Problem;
 use super::memory::Fixups;
 use super::sections::{Access, Content, Section, Sections};
 use super::symbols::{Name, text};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 /// How a relocated operand gets to its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

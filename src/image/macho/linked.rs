@@ -8,7 +8,7 @@ use object::read::macho::{ExportData, MachHeader as _, Section as _};
 
 use super::symbols::{is_import, is_weak_reference, scope, without_underscore};
 use super::{File, pointers};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::memory::Fixups;
 use crate::image::sections::{Sections, merged};

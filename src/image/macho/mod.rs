@@ -19,7 +19,7 @@ use super::error::{Problem, file_part};
 use super::sections::{Access, Content, Section, address_range};
 use super::symbols::text;
 use super::{Image, Libraries, Origin};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 type Header = MachHeader64<LE>;
 type Segment = macho::SegmentCommand64<LE>;

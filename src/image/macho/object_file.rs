@@ -11,7 +11,7 @@ use object::read::macho::Section as _;
 
 use super::symbols::{Entry, is_absolute, is_common, is_import, is_weak_reference, scope};
 use super::{File, content};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::link::{
     Base, Demands, Field, Layout, Linker, Piece, Recipe, Relocation, Target, Value, made_up_section,

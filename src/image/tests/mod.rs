@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::{Image, Input, NamePattern};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 
 /// A temporary folder that starts with the fixtures in it.
 struct Workshop(tempfile::TempDir);

@@ -1,7 +1,7 @@
 //! Steps through the few instructions that form addresses, to see where relocated code leads.
 
 use super::{address, describe};
-use crate::arch::Arch;
+use crate::base::arch::Arch;
 use crate::image::Image;
 
 enum Step {

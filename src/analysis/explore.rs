@@ -1,0 +1,340 @@
+//! Builds a function's graph by following its code, given what is known so far of indirect targets.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::outline::Outline;
+use super::resolve::Resolution;
+use super::stubs::Stub;
+use super::{Program, Splicing};
+use crate::analysis::cfg::{Callee, ContextId, Graph, Node, Obstacle, ROOT_CONTEXT, Step};
+use crate::flow::known::{self, Focus};
+use crate::image::Function;
+use crate::machine::ir::{Flow, Instruction, Operand, Place};
+
+const MAX_NODES: usize = 400_000;
+const MAX_DEPTH: usize = 8;
+/// How many bytes of small callees are spliced into one function.
+const SPLICING_BUDGET: u64 = 6_000;
+/// The largest callee, in bytes, that is spliced in because it leads to a measured one.
+const LARGEST_REQUIRED: u64 = 65_536;
+
+/// An instruction in a chain of calls.
+pub(super) type Site = (ContextId, u64);
+
+#[derive(Clone, Debug)]
+pub(super) struct Context {
+    pub parent: ContextId,
+    pub callee: Range<u64>,
+    pub return_to: u64,
+    depth: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Key {
+    Instruction(Site),
+    /// The call that the jump at a site makes, to an address if it is known.
+    TailCall(Site, Option<u64>),
+    /// The return that follows it.
+    TailReturn(Site),
+}
+
+type Keys = SmallVec<[Key; 2]>;
+
+/// Keeps its decisions from one graph to the next, so that a site stays the same site.
+pub(super) struct Explorer<'a> {
+    pub program: &'a Program<'a>,
+    pub function: &'a Function,
+    focus: &'a Focus,
+    splicing: &'a Splicing,
+    pub contexts: Vec<Context>,
+    entered: FxHashMap<(Site, u64), ContextId>,
+    budget: u64,
+    /// Whether the budget allowed each call's callee.
+    afforded: FxHashMap<(Site, u64), bool>,
+    instructions: FxHashMap<u64, Result<Rc<Instruction>, Obstacle>>,
+    callees: FxHashMap<u64, Rc<Callee>>,
+    pub resolutions: FxHashMap<Site, Resolution>,
+    /// The resolutions that were taken on trust to build the latest graph.
+    pub hunches: FxHashSet<Site>,
+    pub trusts_hunches: bool,
+    /// Callees that could not be followed after all.
+    pub refused: FxHashSet<u64>,
+    /// Jump targets that turned out to continue the function and not to be tail calls.
+    pub fragments: FxHashSet<u64>,
+    /// Calls that turned out never to return.
+    pub dead_ends: FxHashSet<Site>,
+}
+
+impl<'a> Explorer<'a> {
+    pub fn new(
+        program: &'a Program<'a>,
+        function: &'a Function,
+        focus: &'a Focus,
+        splicing: &'a Splicing,
+    ) -> Explorer<'a> {
+        let callee = function.range.clone();
+        Explorer {
+            program,
+            function,
+            focus,
+            splicing,
+            contexts: vec![Context { parent: ROOT_CONTEXT, callee, return_to: 0, depth: 0 }],
+            entered: FxHashMap::default(),
+            budget: SPLICING_BUDGET,
+            afforded: FxHashMap::default(),
+            instructions: FxHashMap::default(),
+            callees: FxHashMap::default(),
+            resolutions: FxHashMap::default(),
+            hunches: FxHashSet::default(),
+            trusts_hunches: true,
+            refused: FxHashSet::default(),
+            fragments: FxHashSet::default(),
+            dead_ends: FxHashSet::default(),
+        }
+    }
+
+    /// `None` if the graph is too large.
+    pub fn graph(&mut self) -> Option<Graph> {
+        let mut keys = vec![Key::Instruction((ROOT_CONTEXT, self.function.range.start))];
+        let mut ids: FxHashMap<Key, usize> = [(keys[0], 0)].into_iter().collect();
+        let mut nodes = Vec::new();
+        // Breadth first, so that the budget goes to the function's own callees before theirs.
+        while let Some(&key) = keys.get(nodes.len()) {
+            if nodes.len() == MAX_NODES {
+                return None;
+            }
+            let (mut node, next) = self.node(key);
+            for key in next {
+                node.successors.push(*ids.entry(key).or_insert_with(|| {
+                    keys.push(key);
+                    keys.len() - 1
+                }));
+            }
+            nodes.push(node);
+        }
+        Some(Graph::new(nodes))
+    }
+
+    fn node(&mut self, key: Key) -> (Node, Keys) {
+        let (Key::Instruction(site) | Key::TailCall(site, _) | Key::TailReturn(site)) = key;
+        let (instruction, (step, next)) = match (self.instruction(site.1), key) {
+            (Err(obstacle), _) => (Rc::new(Instruction::missing(site.1)), blocked(obstacle)),
+            (Ok(instruction), Key::Instruction(_)) => {
+                let step = self.step(site, &instruction);
+                (instruction, step)
+            }
+            (Ok(instruction), Key::TailCall(_, target)) => {
+                let callee = self.callee(site, target);
+                let next = self.may_return(&callee).then_some(Key::TailReturn(site));
+                (instruction, (Step::Call(callee), next.into_iter().collect()))
+            }
+            (Ok(instruction), Key::TailReturn(_)) => (instruction, self.leave(site.0)),
+        };
+        let is_implied = key != Key::Instruction(site);
+        (Node { instruction, context: site.0, step, is_implied, successors: smallvec![] }, next)
+    }
+
+    /// The instruction at `address`. A call or jump to a thunk is given the thunk's meaning.
+    fn instruction(&mut self, address: u64) -> Result<Rc<Instruction>, Obstacle> {
+        let (program, own) = (self.program, &self.function.range);
+        let decode = || {
+            let mut instruction = program.instruction_at(address)?;
+            let through = |reg| Operand::Place(Place::word(reg));
+            instruction.flow = match instruction.flow {
+                Flow::Call(Operand::Const(target)) => match program.stub_at(target) {
+                    Some(Stub::JumpThrough(reg)) => Flow::Call(through(reg)),
+                    _ => instruction.flow,
+                },
+                Flow::Jump(Operand::Const(target)) if !own.contains(&target) => {
+                    match program.stub_at(target) {
+                        Some(Stub::JumpThrough(reg)) => Flow::Jump(through(reg)),
+                        Some(Stub::Return) => Flow::Return,
+                        _ => instruction.flow,
+                    }
+                }
+                flow => flow,
+            };
+            Ok(Rc::new(instruction))
+        };
+        self.instructions.entry(address).or_insert_with(decode).clone()
+    }
+
+    fn step(&mut self, site: Site, instruction: &Instruction) -> (Step, Keys) {
+        let after = instruction.end();
+        self.follow_hunch(site, instruction);
+        match instruction.flow {
+            Flow::Next => (Step::Plain, smallvec![self.jump(site, after)]),
+            Flow::Branch { target, .. } => {
+                (Step::Branch, smallvec![self.jump(site, after), self.jump(site, target)])
+            }
+            Flow::Jump(Operand::Const(target)) => (Step::Plain, smallvec![self.jump(site, target)]),
+            Flow::Jump(_) => match self.resolutions.get(&site).cloned() {
+                Some(Resolution::Targets { found, .. }) => {
+                    (Step::Plain, found.numbers.iter().map(|&to| self.jump(site, to)).collect())
+                }
+                Some(Resolution::Argument(_) | Resolution::Pointer) => {
+                    (Step::Plain, smallvec![Key::TailCall(site, None)])
+                }
+                Some(Resolution::Failed) | None => blocked(Obstacle::UnresolvedJump),
+            },
+            Flow::Call(Operand::Const(target)) => self.call(site, Some(target), after),
+            Flow::Call(_) => {
+                let target = self.resolutions.get(&site).and_then(Resolution::only_target);
+                self.call(site, target, after)
+            }
+            Flow::Return => self.leave(site.0),
+            Flow::SystemCall => (Step::Trap, self.resume(site, after)),
+            Flow::Stop => (Step::Stop, smallvec![]),
+            Flow::Unknown => blocked(Obstacle::UnknownTransfer),
+        }
+    }
+
+    /// The range of the function that a site's instruction belongs to.
+    pub fn home(&self, (context, address): Site) -> Range<u64> {
+        let callee = &self.contexts[context].callee;
+        if callee.contains(&address) {
+            return callee.clone();
+        }
+        self.program.image.function_containing(address).map_or(0..0, |function| function.range)
+    }
+
+    fn jump(&mut self, site: Site, target: u64) -> Key {
+        let stays =
+            self.contexts[site.0].callee.contains(&target) || self.home(site).contains(&target);
+        if stays || self.fragments.contains(&target) {
+            return Key::Instruction((site.0, target));
+        }
+        let callee = self.callee(site, Some(target));
+        let destination = callee.address.unwrap_or(target);
+        let is_followed = callee.is_local
+            && !callee.is_measured
+            && self.program.outline(destination).is_none_or(|outline| outline.is_fragment);
+        if is_followed || self.splices(site, &callee).is_some() {
+            return Key::Instruction((site.0, destination));
+        }
+        Key::TailCall(site, Some(target))
+    }
+
+    fn call(&mut self, site: Site, target: Option<u64>, after: u64) -> (Step, Keys) {
+        let callee = self.callee(site, target);
+        let home = self.home(site);
+        if target.is_some_and(|target| target != home.start && home.contains(&target)) {
+            return blocked(Obstacle::UnknownTransfer);
+        }
+        if !self.may_return(&callee) || self.dead_ends.contains(&site) {
+            return (Step::Call(callee), smallvec![]);
+        }
+        let resumed = self.resume(site, after);
+        let Some(range) = self.splices(site, &callee).filter(|_| !resumed.is_empty()) else {
+            return (Step::Call(callee), resumed);
+        };
+        let start = range.start;
+        let context = *self.entered.entry((site, start)).or_insert_with(|| {
+            let depth = self.contexts[site.0].depth + 1;
+            self.contexts.push(Context { parent: site.0, callee: range, return_to: after, depth });
+            self.contexts.len() - 1
+        });
+        (Step::Enter(callee), smallvec![Key::Instruction((context, start))])
+    }
+
+    /// Where control goes after a call or trap: nowhere, if only padding is left of the function.
+    fn resume(&mut self, site: Site, after: u64) -> Keys {
+        let home = self.home(site);
+        let mut address = after;
+        while home.contains(&address) || home.is_empty() {
+            match self.instruction(address) {
+                Ok(next) if next.is_padding && next.flow == Flow::Next => address = next.end(),
+                _ => return smallvec![Key::Instruction((site.0, after))],
+            }
+        }
+        smallvec![]
+    }
+
+    fn leave(&self, context: ContextId) -> (Step, Keys) {
+        if context == ROOT_CONTEXT {
+            return (Step::Exit, smallvec![]);
+        }
+        let Context { parent, return_to, .. } = self.contexts[context];
+        (Step::Leave, smallvec![Key::Instruction((parent, return_to))])
+    }
+
+    fn callee(&mut self, site: Site, target: Option<u64>) -> Rc<Callee> {
+        let (program, focus) = (self.program, self.focus);
+        let Some(called) = target else {
+            let argument = match self.resolutions.get(&site) {
+                Some(&Resolution::Argument(number)) => Some(number),
+                _ => None,
+            };
+            let is_measured = focus.names_argument(argument);
+            return Rc::new(Callee { argument, is_measured, ..Callee::default() });
+        };
+        let describe = || {
+            let address = program.past_stubs(called);
+            let names = program.image.names_at(address);
+            let is_local = program.image.code_at(address).is_some();
+            // A stub on the way may use the scratch registers.
+            let mut written = is_local.then(|| program.outline(address)?.written).flatten();
+            if let Some(written) = written.as_mut().filter(|_| address != called) {
+                written.add_all(&program.abi.stub_scratch.iter().copied().collect());
+            }
+            Rc::new(Callee {
+                address: Some(address),
+                argument: None,
+                is_local,
+                is_measured: focus.names_function(&names),
+                model: names
+                    .iter()
+                    .find_map(|name| known::lookup(name))
+                    .filter(|_| !program.image.is_private(address)),
+                written,
+                names,
+            })
+        };
+        self.callees.entry(called).or_insert_with(describe).clone()
+    }
+
+    fn may_return(&self, callee: &Callee) -> bool {
+        match callee.address.filter(|_| callee.is_local) {
+            Some(address) => self.program.outline(address).is_none_or(|outline| outline.may_return),
+            None => !callee.names.iter().any(|name| known::never_returns(name)),
+        }
+    }
+
+    /// The callee's range, if its code is to be spliced in at `site`.
+    fn splices(&mut self, site: Site, callee: &Callee) -> Option<Range<u64>> {
+        let Splicing::Small { required } = self.splicing else { return None };
+        let start = callee.address.filter(|_| callee.is_local && !callee.is_measured)?;
+        let outline = self.program.outline(start).filter(|outline| !outline.is_obscure)?;
+        if self.refused.contains(&start) || self.is_active(site.0, start) {
+            return None;
+        }
+        let size = outline.size();
+        let is_spliced = if required.contains(&start) {
+            size <= LARGEST_REQUIRED
+        } else {
+            let is_small = size <= Outline::SMALL && callee.model.is_none() && outline.may_return;
+            *self.afforded.entry((site, start)).or_insert_with(|| {
+                let left = self.budget.checked_sub(size).filter(|_| is_small);
+                left.inspect(|&left| self.budget = left).is_some()
+            })
+        };
+        is_spliced.then(|| outline.function.range.clone())
+    }
+
+    /// Whether entering `callee` from `context` would recurse or nest too deep.
+    fn is_active(&self, context: ContextId, callee: u64) -> bool {
+        let chain = std::iter::successors(Some(context), |&id| {
+            (id != ROOT_CONTEXT).then(|| self.contexts[id].parent)
+        });
+        self.contexts[context].depth >= MAX_DEPTH
+            || chain.map(|id| &self.contexts[id]).any(|context| context.callee.start == callee)
+    }
+}
+
+fn blocked(obstacle: Obstacle) -> (Step, Keys) {
+    (Step::Obstacle(obstacle), smallvec![])
+}

@@ -1,0 +1,93 @@
+//! One function's graph, loops and values, each consistent with the others.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::Program;
+use super::explore::Explorer;
+use super::resolve::Resolution;
+use crate::analysis::cfg::{Graph, Loops, NodeId, Obstacle, ROOT_CONTEXT};
+use crate::analysis::values::{Setting, Values};
+use crate::flow::known::Focus;
+use crate::image::Function;
+
+/// How many nodes all the rounds of one analysis may build together.
+const MAX_WORK: usize = 2_000_000;
+const MAX_ROUNDS: usize = 64;
+
+/// Which callees' code is made part of the graph.
+#[derive(Clone, Debug)]
+pub(crate) enum Splicing {
+    None,
+    /// The small ones, within a budget, and the `required` ones whatever the budget.
+    Small {
+        required: FxHashSet<u64>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Analysis {
+    pub graph: Graph,
+    pub loops: Loops,
+    pub values: Values,
+    /// The nodes past which the code is not known. With any, nothing about all paths is proved.
+    pub obstacles: Vec<(NodeId, Obstacle)>,
+    /// The jump tables, and the addresses of the jumps whose tables have no bounds check.
+    pub tables: Vec<Range<u64>>,
+    pub guessed_jumps: Vec<u64>,
+}
+
+impl Program<'_> {
+    /// `None` if the function is too large to analyse.
+    pub fn analyse(
+        &self,
+        function: &Function,
+        focus: &Focus,
+        splicing: &Splicing,
+    ) -> Option<Analysis> {
+        let setting = Setting { image: self.image, abi: self.abi, focus };
+        let mut explorer = Explorer::new(self, function, focus, splicing);
+        let mut work = 0;
+        for _ in 0..MAX_ROUNDS {
+            let graph = explorer.graph()?;
+            work += graph.nodes.len();
+            let values = Values::of(&setting, &graph).filter(|_| work <= MAX_WORK)?;
+            if !explorer.learn(&graph, &values) {
+                return Some(Analysis::finish(&explorer, graph, values));
+            }
+        }
+        None
+    }
+}
+
+impl Analysis {
+    fn finish(explorer: &Explorer<'_>, graph: Graph, values: Values) -> Analysis {
+        let loops = Loops::of(&graph);
+        let mut obstacles = explorer.obstacles(&graph, &values);
+        obstacles.extend(loops.is_cut_short.then_some((Graph::ENTRY, Obstacle::TooLarge)));
+        let (mut tables, mut guessed_jumps) = (Vec::new(), Vec::new());
+        for (&(_, address), resolution) in &explorer.resolutions {
+            if let Resolution::Targets { found, is_guessed } = resolution {
+                tables.extend(found.tables.iter().cloned());
+                guessed_jumps.extend(is_guessed.then_some(address));
+            }
+        }
+        tables.sort_unstable_by_key(|table| (table.start, table.end));
+        tables.dedup();
+        Analysis { graph, loops, values, obstacles, tables, guessed_jumps }
+    }
+
+    /// The pieces outside `function` that an analysis with no splicing ran into.
+    pub fn cold_parts(&self, program: &Program<'_>, function: &Function) -> Vec<Function> {
+        let mut parts: Vec<Function> = Vec::new();
+        for node in self.graph.nodes.iter().filter(|node| node.context == ROOT_CONTEXT) {
+            let holds = |part: &Function| part.range.contains(&node.address());
+            if !holds(function) && !parts.iter().any(holds) {
+                parts.extend(program.image.function_containing(node.address()));
+            }
+        }
+        parts.sort_unstable_by_key(|part| part.range.start);
+        parts
+    }
+}

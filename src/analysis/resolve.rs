@@ -1,0 +1,276 @@
+//! Feeds a graph's values back into its making: indirect targets are resolved, and what the graph
+//! took for granted is checked. A graph is final once this changes nothing.
+
+use std::cell::OnceCell;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashSet;
+
+use super::explore::{Explorer, Site};
+use crate::analysis::cfg::{Graph, Node, NodeId, Obstacle, ROOT_CONTEXT, Step};
+use crate::analysis::values::{Enumeration, Term, Value, Values};
+use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Instruction, Operand};
+
+/// Where an indirect call or jump goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Resolution {
+    /// `is_guessed` if a table has no bounds check, so that some targets may be none.
+    Targets { found: Enumeration, is_guessed: bool },
+    /// To the function pointer that is this argument, from 1.
+    Argument(usize),
+    /// A tail call through some other pointer.
+    Pointer,
+    /// An earlier answer proved wrong once more of the graph was known.
+    Failed,
+}
+
+impl Resolution {
+    fn only(target: u64) -> Resolution {
+        let found = Enumeration { numbers: vec![target], tables: vec![] };
+        Resolution::Targets { found, is_guessed: false }
+    }
+
+    pub fn only_target(&self) -> Option<u64> {
+        match self {
+            Resolution::Targets { found, .. } if found.numbers.len() == 1 => Some(found.numbers[0]),
+            _ => None,
+        }
+    }
+
+    /// This answer after `newer`. Answers only widen, so the rounds end.
+    fn revised(&self, newer: Option<Resolution>, is_call: bool) -> Resolution {
+        match (self, newer) {
+            (_, Some(newer)) if *self == newer => newer,
+            (
+                Resolution::Targets { found, is_guessed },
+                Some(Resolution::Targets { found: mut more, is_guessed: also }),
+            ) if !is_call => {
+                more.numbers.extend(&found.numbers);
+                more.numbers.sort_unstable();
+                more.numbers.dedup();
+                Resolution::Targets { found: more, is_guessed: *is_guessed || also }
+            }
+            (Resolution::Pointer, Some(Resolution::Argument(_))) => Resolution::Pointer,
+            _ => Resolution::Failed,
+        }
+    }
+}
+
+fn site_of(node: &Node) -> Site {
+    (node.context, node.address())
+}
+
+impl Explorer<'_> {
+    /// Resolves a call through a constant slot or a virtual tail call from its instruction alone,
+    /// which saves a round. [`Explorer::learn`] checks the answer like any other.
+    pub fn follow_hunch(&mut self, site: Site, instruction: &Instruction) {
+        let (Flow::Call(Operand::Place(target)) | Flow::Jump(Operand::Place(target))) =
+            instruction.flow
+        else {
+            return;
+        };
+        if !self.trusts_hunches || self.resolutions.contains_key(&site) {
+            return;
+        }
+        let hunch = match instruction.effects[..] {
+            [Effect::Load { to, address: Operand::Const(slot) }] if to.place == target => {
+                self.program.image.constant_at(slot, 8).map(Resolution::only)
+            }
+            [Effect::Load { .. }]
+            | [
+                Effect::Assign { value: Expr::Binary(BinaryOp::Add, _, Operand::Const(_)), .. },
+                Effect::Load { .. },
+            ] if matches!(instruction.flow, Flow::Jump(_)) => Some(Resolution::Pointer),
+            _ => None,
+        };
+        if let Some(hunch) = hunch {
+            self.resolutions.insert(site, hunch);
+            self.hunches.insert(site);
+        }
+    }
+
+    /// Returns whether anything changed.
+    pub fn learn(&mut self, graph: &Graph, values: &Values) -> bool {
+        let mut has_changed = false;
+        let mut answers = Vec::new();
+        let boundaries = OnceCell::new();
+        for (id, node) in graph.nodes.iter().enumerate().filter(|(_, node)| !node.is_implied) {
+            let is_call = match node.instruction.flow {
+                Flow::Call(Operand::Place(_)) => true,
+                Flow::Jump(Operand::Place(_)) => false,
+                _ => continue,
+            };
+            let found = self.resolve(graph, values, id, is_call, &boundaries);
+            answers.push((site_of(node), found, is_call));
+        }
+        let hunches = std::mem::take(&mut self.hunches);
+        if answers.iter().any(|(site, found, _)| {
+            hunches.contains(site) && self.resolutions.get(site) != found.as_ref()
+        }) {
+            // The graph had paths that do not exist, so nothing else is learnt from it.
+            self.resolutions.retain(|site, _| !hunches.contains(site));
+            self.trusts_hunches = false;
+            return true;
+        }
+        for (site, found, is_call) in answers {
+            match self.resolutions.entry(site) {
+                Entry::Occupied(mut known) => {
+                    let revised = known.get().revised(found, is_call);
+                    has_changed |= known.insert(revised.clone()) != revised;
+                }
+                Entry::Vacant(unknown) => has_changed |= found.map(|f| unknown.insert(f)).is_some(),
+            }
+        }
+        has_changed
+            || self.end_stray_calls(graph, values)
+            || self.work_round_obstacles(graph, values)
+    }
+
+    fn resolve(
+        &self,
+        graph: &Graph,
+        values: &Values,
+        id: NodeId,
+        is_call: bool,
+        boundaries: &OnceCell<FxHashSet<u64>>,
+    ) -> Option<Resolution> {
+        let (terms, image) = (&values.terms, self.program.image);
+        let target = values.traces[id].target?;
+        let targets = |found, is_guessed| Resolution::Targets { found, is_guessed };
+        if let Some(address) = terms.as_constant(target) {
+            return Some(Resolution::only(address));
+        }
+        let arguments = self.program.abi.arguments;
+        if let Some(index) = arguments.iter().position(|&reg| terms.entry(reg) == target) {
+            return Some(Resolution::Argument(index + 1));
+        }
+        if is_call {
+            return None;
+        }
+        let site = site_of(&graph.nodes[id]);
+        let is_target = |address: u64| {
+            let is_own = self.function.range.contains(&address);
+            if is_own {
+                boundaries.get_or_init(|| self.boundaries()).contains(&address)
+            } else {
+                self.may_jump_to(site, address)
+            }
+        };
+        // A table within the code throws the sweep off, so a checked table's word is taken.
+        let is_in_reach =
+            |&address: &u64| self.home(site).contains(&address) || self.may_jump_to(site, address);
+        let checked = values.enumerate(graph, image, id, target).filter(|found| {
+            let is_bounded =
+                !found.tables.is_empty() || found.numbers.iter().all(|&to| is_target(to));
+            is_bounded && !found.numbers.is_empty() && found.numbers.iter().all(is_in_reach)
+        });
+        checked
+            .map(|found| targets(found, false))
+            .or_else(|| Some(targets(values.enumerate_unchecked(image, target, is_target)?, true)))
+            .or_else(|| is_function_pointer(values, target).then_some(Resolution::Pointer))
+    }
+
+    /// Where the function's own instructions start.
+    fn boundaries(&self) -> FxHashSet<u64> {
+        let decoded = self.program.sweep(self.function.range.clone(), &[]);
+        // Compilers point a table's impossible cases at the end of the function.
+        decoded.flatten().map(|instruction| instruction.address).collect()
+    }
+
+    /// Whether a table at `site` could hold `address`, which is outside the function's own range.
+    fn may_jump_to(&self, site: Site, address: u64) -> bool {
+        let image = self.program.image;
+        self.home(site).contains(&address)
+            || image.function_containing(address).is_some_and(|function| {
+                function.range.start == address
+                    || self.program.outline(function.range.start).is_some_and(|o| o.is_fragment)
+            })
+    }
+
+    /// A call that falls through to code with another stack depth does not return: its callee is
+    /// one that the compiler was told never does.
+    fn end_stray_calls(&mut self, graph: &Graph, values: &Values) -> bool {
+        let depth = |id: NodeId| values.terms.locate(values.traces[id].stack_pointer);
+        let entry = values.terms.entry(self.program.abi.stack_pointer);
+        let before = self.dead_ends.len();
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let (Step::Call(_), &[next], false) =
+                (&node.step, &node.successors[..], node.is_implied)
+            else {
+                continue;
+            };
+            let (mut last, mut next) = (id, next);
+            while let (true, &[following], [_]) = (
+                graph.nodes[next].instruction.is_padding,
+                &graph.nodes[next].successors[..],
+                &graph.predecessors[next][..],
+            ) {
+                (last, next) = (next, following);
+            }
+            let disagrees = |&other: &NodeId| {
+                let is_jump = matches!(graph.nodes[other].step, Step::Branch | Step::Plain);
+                other != last && is_jump && depth(other).base == entry && depth(other) != depth(id)
+            };
+            if depth(id).base == entry && graph.predecessors[next].iter().any(disagrees) {
+                self.dead_ends.insert(site_of(node));
+            }
+        }
+        self.dead_ends.len() > before
+    }
+
+    /// Stops splicing in callees that cannot be followed, and follows jumps that are no tail calls.
+    fn work_round_obstacles(&mut self, graph: &Graph, values: &Values) -> bool {
+        let mut has_changed = false;
+        for (id, _) in self.obstacles(graph, values) {
+            let node = &graph.nodes[id];
+            if let Some(Step::Call(callee)) =
+                node.is_implied.then(|| &graph.nodes[graph.predecessors[id][0]].step)
+                && let Some(address) =
+                    callee.address.filter(|_| callee.is_local && callee.names.is_empty())
+                && self.fragments.insert(address)
+            {
+                has_changed = true;
+                continue;
+            }
+            for start in [self.home(site_of(node)).start, self.contexts[node.context].callee.start]
+            {
+                has_changed |= start != self.function.range.start && self.refused.insert(start);
+            }
+        }
+        has_changed
+    }
+
+    /// The nodes past which the code is not known.
+    pub fn obstacles(&self, graph: &Graph, values: &Values) -> Vec<(NodeId, Obstacle)> {
+        let terms = &values.terms;
+        let returns_home = |node: &Node, trace: &crate::analysis::values::Trace| {
+            let target = trace.target.map(|target| terms.term(target));
+            if node.context == ROOT_CONTEXT {
+                target == Some(Term::ReturnAddress)
+                    && trace.stack_pointer == terms.entry(self.program.abi.stack_pointer)
+            } else {
+                target == Some(Term::Const(self.contexts[node.context].return_to))
+            }
+        };
+        let found = graph.nodes.iter().zip(&values.traces).map(|(node, trace)| match &node.step {
+            Step::Obstacle(obstacle) => Some(obstacle.clone()),
+            Step::Exit | Step::Leave if !returns_home(node, trace) => Some(Obstacle::LostStack),
+            _ => None,
+        });
+        found.enumerate().filter_map(|(id, obstacle)| Some((id, obstacle?))).collect()
+    }
+}
+
+/// Whether `value` was returned or loaded whole, and not from a table.
+fn is_function_pointer(values: &Values, value: Value) -> bool {
+    let terms = &values.terms;
+    values.sources(value, |value| value).is_some_and(|sources| {
+        sources.into_iter().all(|source| match terms.term(source) {
+            Term::Loaded { address, size: 8, .. } => {
+                matches!(terms.linear(address).1[..], [] | [(_, 1)])
+            }
+            Term::Result { .. } | Term::Entry(_) | Term::Const(0) => true,
+            _ => false,
+        })
+    })
+}

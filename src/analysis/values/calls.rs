@@ -1,0 +1,204 @@
+//! What branches, calls, traps and returns do to a state.
+
+use super::summary::Roots;
+use super::term::{Term, Value};
+use super::trace::{CallTrace, SystemCall, WrittenBuffer};
+use super::transfer::Transfer;
+use crate::analysis::cfg::{Callee, Step};
+use crate::flow::known::{self, Buffer, BufferSize, Model, Returns};
+use crate::image::Format;
+use crate::machine::ReturnAddress;
+use crate::machine::ir::{Flow, Reg};
+
+impl Transfer<'_> {
+    pub fn step(&mut self) {
+        match self.node.instruction.flow {
+            _ if self.node.is_implied => {}
+            Flow::Branch { condition, .. } => self.trace.branch = Some(self.condition(condition)),
+            Flow::Jump(target) | Flow::Call(target) => self.trace.target = Some(self.read(target)),
+            _ => {}
+        }
+        match &self.node.step {
+            Step::Call(callee) => self.call(callee),
+            Step::Trap => self.trap(),
+            Step::Enter(_) => self.enter(),
+            Step::Leave => self.leave(),
+            Step::Exit => {
+                self.trace.returned = Some(self.word(self.setting.abi.results[0]));
+                self.leave();
+            }
+            Step::Plain | Step::Branch | Step::Stop | Step::Obstacle(_) => {}
+        }
+    }
+
+    fn move_stack_pointer(&mut self, by: i64) -> Value {
+        let reg = self.setting.abi.stack_pointer;
+        let moved = self.terms.plus(self.word(reg), by);
+        self.state.set(reg, moved);
+        moved
+    }
+
+    fn enter(&mut self) {
+        let return_address = self.terms.constant(self.node.instruction.end());
+        match self.setting.abi.return_address {
+            ReturnAddress::InRegister(reg) => self.state.set(reg, return_address),
+            ReturnAddress::OnStack => {
+                let top = self.move_stack_pointer(-8);
+                self.store(top, return_address, 8, true);
+            }
+        }
+    }
+
+    fn leave(&mut self) {
+        self.trace.target = Some(match self.setting.abi.return_address {
+            ReturnAddress::InRegister(reg) => self.word(reg),
+            ReturnAddress::OnStack => {
+                let top = self.move_stack_pointer(8);
+                self.load(self.terms.plus(top, -8), 8)
+            }
+        });
+        self.drop_dead_stack();
+    }
+
+    fn drop_dead_stack(&mut self) {
+        let top = self.terms.locate(self.state.get(self.setting.abi.stack_pointer));
+        self.state.slots.retain(|s| s.span.at.base != top.base || s.span.at.offset >= top.offset);
+    }
+
+    fn call(&mut self, callee: &Callee) {
+        let abi = self.setting.abi;
+        // Arguments fill the registers in order. Only a callee whose code the compiler saw can be
+        // left without one that it ignores.
+        let has_gaps = (callee.is_local && !callee.is_measured) || callee.model.is_some();
+        let is_set = |reg: &&Reg| has_gaps || self.state.get(**reg) != Value::GARBAGE;
+        let used = &abi.arguments[..abi.arguments.iter().take_while(is_set).count().max(1)];
+        let mut arguments: Vec<Value> = used.iter().map(|&reg| self.word(reg)).collect();
+        let is_wrapper = callee.names.iter().any(|name| name == known::SYSTEM_CALL_WRAPPER);
+        let system_call = is_wrapper.then(|| self.system_call(arguments.remove(0)));
+        if callee.model.is_none() {
+            if !abi.arguments.contains(&abi.indirect_result) {
+                self.state.escaped.add(self.terms, self.state.get(abi.indirect_result));
+            }
+            if used.len() == abi.arguments.len() {
+                self.expose_stack_arguments();
+            }
+        }
+        let result_area = self.state.get(abi.indirect_result);
+        self.drop_dead_stack();
+        // A tail call leaves the link to the caller for the callee to return by.
+        let is_link = |reg| abi.return_address == ReturnAddress::InRegister(reg);
+        let is_tail = self.node.is_implied;
+        let is_changed = |reg| {
+            if is_link(reg) { !is_tail } else { callee.may_change(abi, reg) }
+        };
+        self.clobber(is_changed);
+        let results = [abi.results[0], abi.results[1], abi.float_result];
+        results.into_iter().filter(|&reg| is_changed(reg)).for_each(|reg| self.set_result(reg));
+        self.finish_call(arguments, system_call, callee.model, callee.is_measured);
+        if let Some(call) = self.trace.call.as_mut().filter(|call| call.model.is_none()) {
+            call.may_return_in_memory = self.terms.roots(result_area).has(Roots::STACK);
+        }
+    }
+
+    fn trap(&mut self) {
+        let abi = self.setting.abi;
+        let system_call = self.system_call(self.state.get(abi.trap_number));
+        let arguments = abi.trap_arguments.iter().map(|&reg| self.word(reg)).collect();
+        self.clobber(|reg| reg == Reg::FLAGS || abi.trap_clobbers.contains(&reg));
+        self.set_result(abi.results[0]);
+        self.finish_call(arguments, Some(system_call), None, false);
+    }
+
+    fn system_call(&self, number: Value) -> SystemCall {
+        // Only Linux's numbers are known.
+        let is_linux = self.setting.image.format() == Format::Elf;
+        let number = self.terms.as_constant(number).filter(|_| is_linux);
+        number.map_or(SystemCall::Unknown, SystemCall::Number)
+    }
+
+    fn set_result(&mut self, reg: Reg) {
+        let roots = Roots::foreign(self.id);
+        self.state.set(reg, self.terms.name(Term::Result { node: self.id, reg, roots }));
+    }
+
+    /// Arguments past the registers lie in a run from the top of the stack.
+    fn expose_stack_arguments(&mut self) {
+        let mut at = self.terms.locate(self.state.get(self.setting.abi.stack_pointer));
+        while let Some(&slot) = self.state.slot_at(at).filter(|slot| !slot.is_saved) {
+            self.state.escaped.add(self.terms, slot.value);
+            at.offset = at.offset.wrapping_add(8);
+        }
+    }
+
+    fn finish_call(
+        &mut self,
+        arguments: Vec<Value>,
+        system_call: Option<SystemCall>,
+        model: Option<Model>,
+        is_measured: bool,
+    ) {
+        let (terms, setting) = (self.terms, self.setting);
+        let trap_name = system_call.and_then(|call| call.name(setting.image.arch()));
+        let model = model.or_else(|| known::lookup(trap_name?));
+        let is_measured = is_measured || trap_name.is_some_and(|n| setting.focus.names_trap(n));
+        let declared = setting.focus.buffer.filter(|_| is_measured && model.is_none());
+        let declared = declared.map(|argument| Buffer { argument, size: BufferSize::Unstated });
+        let written = model.and_then(|model| model.writes).or(declared);
+        for (index, &argument) in arguments.iter().enumerate() {
+            let is_buffer = written.is_some_and(|buffer| buffer.argument == index);
+            if is_buffer || model.is_none_or(|model| model.reads == Some(index)) {
+                self.layout.add_passed(
+                    terms.locate(argument),
+                    if is_buffer { !is_measured } else { model.is_none() },
+                );
+            }
+            if model.is_none() && !is_buffer {
+                self.state.escaped.add(terms, argument);
+            }
+        }
+        let buffer = written.and_then(|buffer| self.written_buffer(buffer, &arguments));
+        // Where a buffer and its size are kept is not part of the buffer.
+        let spared: Vec<Value> = buffer
+            .iter()
+            .flat_map(|buffer| [Some(buffer.span.at.base), buffer.size].into_iter().flatten())
+            .filter(|&value| terms.as_constant(value).is_none())
+            .collect();
+        buffer.inspect(|buffer| self.overwrite(&buffer.span, &spared));
+        self.state.forget_exposed(terms, &spared);
+        self.model_result(model, &arguments);
+        self.trace.returned = Some(self.state.get(setting.abi.results[0]));
+        self.trace.call = Some(Box::new(CallTrace {
+            arguments,
+            system_call,
+            model,
+            buffer,
+            may_return_in_memory: false,
+        }));
+    }
+
+    fn written_buffer(&self, buffer: Buffer, arguments: &[Value]) -> Option<WrittenBuffer> {
+        let address = *arguments.get(buffer.argument)?;
+        let size = match buffer.size {
+            BufferSize::Argument(index) => arguments.get(index).copied(),
+            BufferSize::Fixed(size) => Some(self.terms.constant(size)),
+            BufferSize::Unstated => None,
+        };
+        Some(WrittenBuffer {
+            address,
+            size,
+            span: self.layout.buffer_span(self.terms, address, size),
+        })
+    }
+
+    fn model_result(&mut self, model: Option<Model>, arguments: &[Value]) {
+        let (node, reg) = (self.id, self.setting.abi.results[0]);
+        let result = |roots| self.terms.name(Term::Result { node, reg, roots });
+        let value = match model.map(|model| model.returns) {
+            None => return,
+            Some(Returns::FirstArgument) => arguments.first().copied().unwrap_or(Value::GARBAGE),
+            Some(Returns::ThreadLocal) => result(Roots::THREAD_LOCAL),
+            Some(_) => result(Roots::NONE),
+        };
+        self.state.set(reg, value);
+    }
+}

@@ -1,0 +1,162 @@
+//! Lists every number that a value can be. This is how jump tables are read: the bounds check
+//! limits the index, and the table is in read-only memory.
+
+use std::ops::Range;
+
+use super::Values;
+use super::facts::Facts;
+use super::term::{Term, Value};
+use crate::analysis::cfg::{Graph, NodeId};
+use crate::image::Image;
+use crate::machine::ir::{mask, sign_extend};
+
+const MAX_NUMBERS: usize = 4096;
+const MAX_STEPS: usize = 512;
+const MAX_NESTED_JOINS: usize = 2;
+
+/// The numbers that a value can be, in ascending order, and the constants read to find them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Enumeration {
+    pub numbers: Vec<u64>,
+    pub tables: Vec<Range<u64>>,
+}
+
+struct Enumerator<'a> {
+    values: &'a Values,
+    graph: &'a Graph,
+    image: &'a Image<'a>,
+    tables: Vec<Range<u64>>,
+    steps: usize,
+    nested_joins: usize,
+}
+
+impl Values {
+    /// The numbers that `value` can be at `node`.
+    pub fn enumerate(
+        &self,
+        graph: &Graph,
+        image: &Image<'_>,
+        node: NodeId,
+        value: Value,
+    ) -> Option<Enumeration> {
+        let mut enumerator =
+            Enumerator { values: self, graph, image, tables: vec![], steps: 0, nested_joins: 0 };
+        let numbers = enumerator.numbers(value, 8, &self.facts_at(graph, node))?;
+        Some(Enumeration { numbers, tables: enumerator.tables })
+    }
+
+    /// For a table with no bounds check, as a `match` on an enum has: what `value` is for each
+    /// entry from the first until `is_target` refuses one. That may be too many, but not too few.
+    pub fn enumerate_unchecked(
+        &self,
+        image: &Image<'_>,
+        value: Value,
+        is_target: impl Fn(u64) -> bool,
+    ) -> Option<Enumeration> {
+        let terms = &self.terms;
+        let (origin, parts) = terms.linear(value);
+        let [(part, scale)] = parts[..] else { return None };
+        let (entry, signed_size) = match terms.term(part) {
+            Term::SignExtend(entry, size) => (entry, size),
+            _ => (part, 8),
+        };
+        let Term::Loaded { address, size, .. } = terms.term(entry) else { return None };
+        let ((start, index), stride) = (terms.linear(address), u64::from(size));
+        if !matches!(index[..], [(_, scale)] if scale == stride) {
+            return None;
+        }
+        let mut numbers: Vec<u64> = (0..MAX_NUMBERS as u64)
+            .map_while(|index| image.constant_at(start.wrapping_add(index * stride), size))
+            .map(|entry| (sign_extend(entry, signed_size) as u64).wrapping_mul(scale))
+            .map(|distance| origin.wrapping_add(distance))
+            .take_while(|&target| is_target(target))
+            .collect();
+        let table = start..start.saturating_add(numbers.len() as u64 * stride);
+        let has_ended = (1..MAX_NUMBERS).contains(&numbers.len());
+        numbers.sort_unstable();
+        numbers.dedup();
+        has_ended.then(|| Enumeration { numbers, tables: [table].into() })
+    }
+}
+
+impl Enumerator<'_> {
+    /// What the low `size` bytes of `value` can be.
+    fn numbers(&mut self, value: Value, size: u8, facts: &Facts) -> Option<Vec<u64>> {
+        self.steps += 1;
+        let terms = &self.values.terms;
+        let at = terms.locate(terms.low_part(value, size));
+        let allowed = facts.possible(terms, at.base, size);
+        let exact = (self.steps <= MAX_STEPS).then(|| self.by_structure(at.base, size, facts));
+        let mut numbers = exact.flatten().or_else(|| allowed.list(MAX_NUMBERS))?;
+        numbers.retain(|number| allowed.contains(number & mask(size)));
+        numbers.iter_mut().for_each(|n| *n = n.wrapping_add(at.offset as u64) & mask(size));
+        numbers.sort_unstable();
+        numbers.dedup();
+        (numbers.len() <= MAX_NUMBERS).then_some(numbers)
+    }
+
+    fn by_structure(&mut self, value: Value, size: u8, facts: &Facts) -> Option<Vec<u64>> {
+        let terms = &self.values.terms;
+        let map = |numbers: Vec<u64>, change: &dyn Fn(u64) -> Option<u64>| -> Option<Vec<u64>> {
+            numbers.into_iter().map(change).collect()
+        };
+        match terms.term(value) {
+            Term::Sum { mut parts, .. } => {
+                let shift = parts.iter().map(|part| part.1.trailing_zeros()).min()?;
+                parts.iter_mut().for_each(|(_, scale)| *scale = (*scale as i64 >> shift) as u64);
+                let index = (shift > 0).then(|| terms.sum(0, &parts))?;
+                map(self.numbers(index, size, facts)?, &|n| Some(n << shift))
+            }
+            Term::Truncate(inner, kept) => self.numbers(inner, kept, facts),
+            Term::SignExtend(inner, kept) => {
+                map(self.numbers(inner, kept, facts)?, &|n| Some(sign_extend(n, kept) as u64))
+            }
+            Term::Binary(op, width, left, right) => {
+                let right = terms.as_constant(right)?;
+                map(self.numbers(left, width, facts)?, &|n| op.apply(width, n, right))
+            }
+            Term::Loaded { address, size, .. } => self.table(address, size, facts),
+            Term::Select(predicate, then, otherwise) => {
+                let mut numbers = Vec::new();
+                for (arm, holds) in [(then, true), (otherwise, false)] {
+                    let mut facts = facts.clone();
+                    if facts.assume(terms, predicate.when(holds)) {
+                        numbers.extend(self.numbers(arm, size, &facts)?);
+                    }
+                }
+                Some(numbers)
+            }
+            Term::Join { node, .. } if self.nested_joins < MAX_NESTED_JOINS => {
+                self.nested_joins += 1;
+                let numbers = self.joined(value, node, size);
+                self.nested_joins -= 1;
+                numbers
+            }
+            _ => None,
+        }
+    }
+
+    /// Compilers copy a bounds check into each path that leads to a shared jump.
+    fn joined(&mut self, join: Value, node: NodeId, size: u8) -> Option<Vec<u64>> {
+        let (values, graph) = (self.values, self.graph);
+        let mut numbers = Vec::new();
+        for &(from, input) in values.join_inputs(join)? {
+            if from == Values::CALLER {
+                return None;
+            }
+            let mut facts = values.facts_at(graph, from);
+            if facts.assume(&values.terms, values.edge_condition(graph, from, node)) {
+                numbers.extend(self.numbers(input, size, &facts)?);
+            }
+        }
+        Some(numbers)
+    }
+
+    fn table(&mut self, address: Value, size: u8, facts: &Facts) -> Option<Vec<u64>> {
+        let addresses = self.numbers(address, 8, facts)?;
+        let entries = addresses.iter().map(|&address| self.image.constant_at(address, size));
+        let entries: Vec<u64> = entries.collect::<Option<_>>()?;
+        self.tables.push(*addresses.first()?..addresses.last()?.saturating_add(size.into()));
+        Some(entries)
+    }
+}

@@ -1,0 +1,268 @@
+//! Finds the values of a whole graph.
+//!
+//! A pass visits the nodes in order and hopes that every loop leaves every cell as it found it.
+//! Each back edge then shows which cells do vary, and the next pass gives those a join at the
+//! loop's header. A pass that learns nothing new is the answer.
+
+use rustc_hash::FxHashMap;
+
+use super::layout::{Escaped, Layout};
+use super::predicate::Predicate;
+use super::state::State;
+use super::summary::Roots;
+use super::term::{Cell, Term, Terms, Value};
+use super::trace::Trace;
+use super::transfer::Transfer;
+use super::{Join, Setting, Values};
+use crate::analysis::cfg::{Graph, NodeId};
+use crate::machine::ir::{RegSet, mask};
+
+/// Real code settles in three or four passes. After this many, loops are taken to change all they can.
+const HOPEFUL_PASSES: usize = 12;
+const MAX_PASSES: usize = 40;
+
+/// What the back edges to one header have brought.
+#[derive(Debug)]
+struct Carried {
+    cells: FxHashMap<Cell, Variation>,
+    escaped: Escaped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Variation {
+    roots: Roots,
+    has_garbage: bool,
+}
+
+impl Variation {
+    fn with(self, terms: &Terms, value: Value) -> Variation {
+        let has_garbage = self.has_garbage || value == Value::GARBAGE;
+        Variation { roots: self.roots | terms.roots(value), has_garbage }
+    }
+}
+
+struct Solver<'a> {
+    setting: &'a Setting<'a>,
+    graph: &'a Graph,
+    terms: Terms,
+    layout: Layout,
+    carried: FxHashMap<NodeId, Carried>,
+    joins: FxHashMap<NodeId, Vec<Join>>,
+    is_hopeful: bool,
+    has_learned: bool,
+}
+
+/// `None` if the values do not settle.
+pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
+    let mut solver = Solver {
+        setting,
+        graph,
+        terms: Terms::new(setting.abi),
+        layout: Layout::default(),
+        carried: FxHashMap::default(),
+        joins: FxHashMap::default(),
+        is_hopeful: true,
+        has_learned: false,
+    };
+    solver.layout.add_frame(solver.terms.entry(setting.abi.stack_pointer));
+    let mut traces = vec![Trace::new(); graph.nodes.len()];
+    for pass in 0..MAX_PASSES {
+        solver.is_hopeful = pass < HOPEFUL_PASSES;
+        solver.pass(&mut traces);
+        if pass == 0 {
+            solver.forget_first_impressions();
+        }
+        let layout_matters =
+            traces.iter().any(|t| t.call.as_ref().is_some_and(|c| c.buffer.is_some()));
+        let has_grown = std::mem::take(&mut solver.layout.has_grown) && layout_matters;
+        if !std::mem::take(&mut solver.has_learned) && !has_grown {
+            let Solver { terms, layout, joins, .. } = solver;
+            return Some(Values::new(terms, layout, traces, joins));
+        }
+    }
+    None
+}
+
+impl Solver<'_> {
+    fn pass(&mut self, traces: &mut [Trace]) {
+        let graph = self.graph;
+        self.joins.clear();
+        let mut arriving: Vec<Vec<(NodeId, State)>> = graph.ids().map(|_| Vec::new()).collect();
+        arriving[Graph::ENTRY]
+            .push((Values::CALLER, State::at_entry(&self.terms, self.setting.abi)));
+        let mut at_headers = FxHashMap::default();
+        let mut passed_on = None;
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let is_header = graph.predecessors[id].last().is_some_and(|&from| from >= id);
+            let merge = || self.merge(id, std::mem::take(&mut arriving[id]), is_header);
+            let mut state = passed_on.take().unwrap_or_else(merge);
+            if is_header {
+                at_headers.insert(id, state.clone());
+            }
+            let (setting, terms, layout) = (self.setting, &self.terms, &mut self.layout);
+            let trace = &mut traces[id];
+            Transfer { setting, terms, layout, state: &mut state, id, node, trace, effect: 0 }
+                .run();
+            // Most nodes only pass their state on to the next.
+            if node.successors[..] == [id + 1] && graph.predecessors[id + 1].len() == 1 {
+                passed_on = Some(state);
+                continue;
+            }
+            let states = std::iter::repeat_n(state, node.successors.len());
+            for (side, (&next, mut state)) in node.successors.iter().zip(states).enumerate() {
+                if let Some(taken) = trace.branch {
+                    self.pin_stack_pointer(&mut state, taken.when(side == 1));
+                }
+                match at_headers.get(&next) {
+                    Some(header) => self.close_loop(id, &state, next, header),
+                    None => arriving[next].push((id, state)),
+                }
+            }
+        }
+    }
+
+    /// The first pass takes what is left in the argument registers for arguments, and so sees
+    /// addresses escape that do not. What it learned of memory is learned again.
+    fn forget_first_impressions(&mut self) {
+        for carried in
+            self.carried.values_mut().filter(|carried| carried.escaped != Escaped::NOTHING)
+        {
+            carried.escaped = Escaped::NOTHING;
+            carried.cells.retain(|cell, _| matches!(cell, Cell::Reg(_)));
+        }
+    }
+
+    /// A loop that probes a large frame ends when the stack pointer equals a known address.
+    fn pin_stack_pointer(&self, state: &mut State, holds: Predicate) {
+        let Predicate::Within { value, size: 8, low, span: 0 } = holds else { return };
+        let (terms, reg) = (&self.terms, self.setting.abi.stack_pointer);
+        let base = terms.locate(state.get(reg)).base;
+        let parts = terms.linear(value).1;
+        if matches!(terms.term(base), Term::Join { .. })
+            && let Some(&(_, sign @ (1 | u64::MAX))) = parts.iter().find(|part| part.0 == base)
+        {
+            let addends = [(state.get(reg), 1), (value, sign.wrapping_neg())];
+            state.set(reg, terms.sum(low.wrapping_mul(sign), &addends));
+        }
+    }
+
+    fn merge(
+        &mut self,
+        node: NodeId,
+        mut arriving: Vec<(NodeId, State)>,
+        is_header: bool,
+    ) -> State {
+        if arriving.len() == 1 && !is_header {
+            return arriving.swap_remove(0).1;
+        }
+        let mut merged = arriving[0].1.clone();
+        let carried = self.carried.get(&node).map_or(Escaped::NOTHING, |carried| carried.escaped);
+        share_slots(&self.terms, &mut merged, &mut arriving, is_header.then_some(carried));
+        let mut known = RegSet::default();
+        arriving.iter().for_each(|(_, state)| known.add_all(&state.known()));
+        for reg in known.iter().filter(|reg| !reg.is_temp()) {
+            let inputs = arriving.iter().map(|(from, state)| (*from, state.get(reg)));
+            merged.set(reg, self.join(node, Cell::Reg(reg), 8, inputs, is_header));
+        }
+        for (index, slot) in merged.slots.iter_mut().enumerate() {
+            let inputs = arriving.iter().map(|(from, state)| (*from, state.slots[index].value));
+            slot.value =
+                self.join(node, Cell::Memory(slot.span.at), slot.span.size, inputs, is_header);
+        }
+        merged
+    }
+
+    fn join(
+        &mut self,
+        node: NodeId,
+        cell: Cell,
+        size: u64,
+        inputs: impl Iterator<Item = (NodeId, Value)> + Clone,
+        is_header: bool,
+    ) -> Value {
+        let terms = &self.terms;
+        let mut values = inputs.clone().map(|(_, value)| value);
+        let first = values.next().unwrap_or(Value::GARBAGE);
+        let all_agree = values.all(|value| value == first);
+        if all_agree && (!is_header || first == Value::GARBAGE) {
+            return first;
+        }
+        let is_given_up = is_header && !self.is_hopeful && cell != Cell::Reg(terms.stack_pointer);
+        let carried = self.carried.get(&node).and_then(|carried| carried.cells.get(&cell)).copied();
+        if all_agree && carried.is_none() && !is_given_up {
+            return first;
+        }
+        let all = inputs.clone().fold(carried.unwrap_or_default(), |all, i| all.with(terms, i.1));
+        if all.has_garbage && !all.roots.has(Roots::STACK) && matches!(cell, Cell::Reg(_)) {
+            return Value::GARBAGE;
+        }
+        let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.summary(i.1).zeros);
+        let zeros = if carried.is_some() || is_given_up { !mask(size as u8) } else { shared };
+        let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros });
+        self.joins.entry(node).or_default().push(Join {
+            value,
+            cell,
+            size,
+            inputs: inputs.collect(),
+        });
+        value
+    }
+
+    /// Compares what comes round a back edge with what the header was taken to hold.
+    fn close_loop(&mut self, from: NodeId, state: &State, node: NodeId, header: &State) {
+        let terms = &self.terms;
+        let fresh = || Carried { cells: FxHashMap::default(), escaped: Escaped::NOTHING };
+        let carried = self.carried.entry(node).or_insert_with(fresh);
+        let mut returning = state.clone();
+        returning.keep_shared(terms, header);
+        if returning.escaped < header.escaped {
+            carried.escaped = carried.escaped.min(returning.escaped);
+            self.has_learned = true;
+        }
+        let registers = header.known().iter().map(|reg| (Cell::Reg(reg), 8, header.get(reg)));
+        let slots = header.slots.iter().map(|s| (Cell::Memory(s.span.at), s.span.size, s.value));
+        for (cell, size, assumed) in registers.chain(slots) {
+            let value = state.held_in(cell, size).unwrap_or(Value::GARBAGE);
+            if value == assumed || assumed == Value::GARBAGE {
+                continue;
+            }
+            let before = carried.cells.get(&cell).copied();
+            let after = before.unwrap_or_default().with(terms, assumed).with(terms, value);
+            self.has_learned |= before != Some(after);
+            carried.cells.insert(cell, after);
+        }
+        for join in self.joins.get_mut(&node).into_iter().flatten() {
+            join.inputs.push((from, state.held_in(join.cell, join.size).unwrap_or(Value::GARBAGE)));
+        }
+    }
+}
+
+/// Leaves every state with the same slots. A stack address that any of them loses has escaped.
+/// At a loop's header, `carried` is what escapes on the way round.
+fn share_slots(
+    terms: &Terms,
+    merged: &mut State,
+    arriving: &mut [(NodeId, State)],
+    carried: Option<Escaped>,
+) {
+    for (_, state) in &arriving[1..] {
+        merged.keep_shared(terms, state);
+        merged.escaped = merged.escaped.min(state.escaped);
+    }
+    loop {
+        if let Some(carried) = carried {
+            merged.escaped = merged.escaped.min(carried);
+            merged.forget_exposed(terms, &[]);
+        }
+        let before = merged.escaped;
+        for (_, state) in &mut *arriving {
+            if state.slots.len() > merged.slots.len() {
+                state.keep_shared(terms, merged);
+                merged.escaped = merged.escaped.min(state.escaped);
+            }
+        }
+        if merged.escaped == before {
+            return;
+        }
+    }
+}

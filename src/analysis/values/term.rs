@@ -1,0 +1,237 @@
+//! Names for run-time values. Two values with the same name are equal; terms are shared, so
+//! comparing names is comparing integers.
+//!
+//! A name that mentions a node stands for the value from that node's latest run.
+
+use std::cell::{Ref, RefCell};
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+use smallvec::{SmallVec, smallvec};
+
+use super::predicate::Predicate;
+use super::summary::{Roots, Summary};
+use crate::analysis::cfg::NodeId;
+use crate::machine::ir::{BinaryOp, Reg, UnaryOp};
+use crate::machine::{Abi, ReturnAddress};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Value(u32);
+
+impl Value {
+    pub const ZERO: Value = Value(0);
+    /// What a call leaves in a register that it need not preserve. It equals nothing, itself
+    /// included, so it gets a name of its own when it is read.
+    pub const GARBAGE: Value = Value(1);
+
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An address, as a constant distance from a base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Location {
+    pub base: Value,
+    pub offset: i64,
+}
+
+/// Something that holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Cell {
+    Reg(Reg),
+    Memory(Location),
+}
+
+/// Values with their coefficients, in ascending order. None is itself a constant or a sum.
+pub(crate) type Parts = SmallVec<[(Value, u64); 2]>;
+
+/// Which tests of the flags are defined: see [`crate::machine::ir::FlagSource`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FlagKind {
+    Subtract,
+    Logic,
+    Result,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Term {
+    Const(u64),
+    Garbage,
+    /// What the register held when the function was entered.
+    Entry(Reg),
+    ReturnAddress,
+    /// What a cell holds where paths that disagree about it meet. `zeros` are its known zero bits.
+    Join {
+        node: NodeId,
+        cell: Cell,
+        roots: Roots,
+        zeros: u64,
+    },
+    /// What a call or trap returned in a register.
+    Result {
+        node: NodeId,
+        reg: Reg,
+        roots: Roots,
+    },
+    Loaded {
+        node: NodeId,
+        effect: usize,
+        address: Value,
+        size: u8,
+    },
+    /// Something computed from at most the inputs. `tag` tells a node's values apart.
+    Opaque {
+        node: NodeId,
+        tag: usize,
+        inputs: Vec<Value>,
+    },
+    /// A term too large to look into, which bounds the cost of every walk over terms.
+    Sealed(Value),
+    Sum {
+        constant: u64,
+        parts: Parts,
+    },
+    /// The low bytes, zero-extended.
+    Truncate(Value, u8),
+    SignExtend(Value, u8),
+    Insert {
+        word: Value,
+        offset: u8,
+        size: u8,
+        part: Value,
+    },
+    Unary(UnaryOp, u8, Value),
+    Binary(BinaryOp, u8, Value, Value),
+    Select(Predicate, Value, Value),
+    Flags {
+        kind: FlagKind,
+        size: u8,
+        left: Value,
+        right: Value,
+    },
+}
+
+impl Term {
+    /// The values that it is computed from. A join's are kept by the analysis.
+    pub fn inputs(&self) -> SmallVec<[Value; 4]> {
+        match *self {
+            Term::Const(_) | Term::Garbage | Term::Entry(_) | Term::ReturnAddress => smallvec![],
+            Term::Join { .. } | Term::Result { .. } => smallvec![],
+            Term::Opaque { ref inputs, .. } => inputs[..].into(),
+            Term::Sum { ref parts, .. } => parts.iter().map(|&(part, _)| part).collect(),
+            Term::Loaded { address: input, .. }
+            | Term::Sealed(input)
+            | Term::Truncate(input, _)
+            | Term::SignExtend(input, _)
+            | Term::Unary(_, _, input) => smallvec![input],
+            Term::Insert { word: left, part: right, .. }
+            | Term::Binary(_, _, left, right)
+            | Term::Flags { left, right, .. } => smallvec![left, right],
+            Term::Select(predicate, then, otherwise) => {
+                predicate.subjects().into_iter().chain([then, otherwise]).collect()
+            }
+        }
+    }
+
+    /// Whether walks over terms stop here.
+    pub(super) fn is_atom(&self) -> bool {
+        matches!(self, Term::Loaded { .. } | Term::Opaque { .. } | Term::Sealed(_))
+            || self.inputs().is_empty()
+    }
+}
+
+#[derive(Debug)]
+struct Row {
+    term: Term,
+    summary: Summary,
+}
+
+#[derive(Debug, Default)]
+struct Table {
+    rows: Vec<Row>,
+    /// By the hash of their terms.
+    names: HashTable<Value>,
+}
+
+impl Table {
+    fn find(&self, hash: u64, term: &Term) -> Option<Value> {
+        self.names.find(hash, |value| self.rows[value.index()].term == *term).copied()
+    }
+}
+
+/// The table of terms. Looking up a new term adds it, which changes no answer.
+#[derive(Debug)]
+pub(crate) struct Terms {
+    table: RefCell<Table>,
+    pub(super) stack_pointer: Reg,
+    /// The stack pointer at entry, modulo 16.
+    pub(super) entry_misalignment: u64,
+}
+
+impl Terms {
+    /// The most sub-terms, counted as a tree, that a term has before it is sealed.
+    const MAX_WEIGHT: u16 = 48;
+
+    pub fn new(abi: &Abi) -> Terms {
+        let terms = Terms {
+            table: RefCell::default(),
+            stack_pointer: abi.stack_pointer,
+            entry_misalignment: if abi.return_address == ReturnAddress::OnStack { 8 } else { 0 },
+        };
+        terms.name(Term::Const(0));
+        terms.name(Term::Garbage);
+        terms
+    }
+
+    /// The name of `term` as it stands, with no simplification.
+    pub(super) fn name(&self, term: Term) -> Value {
+        let hash = FxBuildHasher.hash_one(&term);
+        let known = self.table.borrow().find(hash, &term);
+        let value = known.unwrap_or_else(|| {
+            let value = Value(self.table.borrow().rows.len() as u32);
+            let summary = Summary::of(self, &term, value);
+            let Table { rows, names } = &mut *self.table.borrow_mut();
+            rows.push(Row { term, summary });
+            names.insert_unique(hash, value, |old| FxBuildHasher.hash_one(&rows[old.index()].term));
+            value
+        });
+        if self.summary(value).weight > Self::MAX_WEIGHT {
+            return self.name(Term::Sealed(value));
+        }
+        value
+    }
+
+    pub fn term(&self, value: Value) -> Term {
+        self.table.borrow().rows[value.index()].term.clone()
+    }
+
+    /// As [`Terms::term`], with no copy. No term can be named while this is held.
+    pub(super) fn peek(&self, value: Value) -> Ref<'_, Term> {
+        Ref::map(self.table.borrow(), |table| &table.rows[value.index()].term)
+    }
+
+    pub fn summary(&self, value: Value) -> Summary {
+        self.table.borrow().rows[value.index()].summary
+    }
+
+    pub fn roots(&self, value: Value) -> Roots {
+        self.summary(value).roots
+    }
+
+    pub fn constant(&self, value: u64) -> Value {
+        if value == 0 { Value::ZERO } else { self.name(Term::Const(value)) }
+    }
+
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        match self.table.borrow().rows[value.index()].term {
+            Term::Const(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    pub fn entry(&self, reg: Reg) -> Value {
+        self.name(Term::Entry(reg))
+    }
+}

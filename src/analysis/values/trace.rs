@@ -1,0 +1,115 @@
+//! The values that one node works on.
+
+use super::layout::{Escaped, Span};
+use super::predicate::Predicate;
+use super::term::{Terms, Value};
+use crate::base::arch::Arch;
+use crate::flow::known::Model;
+use crate::machine;
+use crate::machine::ir::{Operand, Place};
+
+/// Effects are counted from 0, and the node's flow counts as one more after the last.
+#[derive(Clone, Debug)]
+pub(crate) struct Trace {
+    pub(super) reads: Vec<(usize, Place, Value)>,
+    pub(super) writes: Vec<(usize, Value)>,
+    pub(super) selects: Vec<(usize, Predicate)>,
+    /// When a branch is taken.
+    pub branch: Option<Predicate>,
+    /// Where a jump, call or return goes.
+    pub target: Option<Value>,
+    /// After the effects.
+    pub stack_pointer: Value,
+    /// After the node.
+    pub escaped: Escaped,
+    pub call: Option<Box<CallTrace>>,
+    /// After a call or a trap, and at the function's return: what the integer result register holds.
+    pub returned: Option<Value>,
+}
+
+/// A call that is not followed, or a trap.
+#[derive(Clone, Debug)]
+pub(crate) struct CallTrace {
+    pub arguments: Vec<Value>,
+    /// For a trap, and for a call to the C library's `syscall`.
+    pub system_call: Option<SystemCall>,
+    pub model: Option<Model>,
+    pub buffer: Option<WrittenBuffer>,
+    /// Whether it is handed a place on the stack as a large result would be.
+    pub may_return_in_memory: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SystemCall {
+    Number(u64),
+    Unknown,
+}
+
+impl SystemCall {
+    pub fn name(self, arch: Arch) -> Option<&'static str> {
+        match self {
+            SystemCall::Number(number) => machine::system_call_name(arch, number),
+            SystemCall::Unknown => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct WrittenBuffer {
+    pub address: Value,
+    pub size: Option<Value>,
+    pub span: Span,
+}
+
+impl Trace {
+    pub(super) fn new() -> Trace {
+        Trace {
+            reads: Vec::new(),
+            writes: Vec::new(),
+            selects: Vec::new(),
+            branch: None,
+            target: None,
+            stack_pointer: Value::GARBAGE,
+            escaped: Escaped::NOTHING,
+            call: None,
+            returned: None,
+        }
+    }
+
+    /// Makes it as new, but keeps its memory.
+    pub(super) fn clear(&mut self) {
+        let Trace { mut reads, mut writes, .. } = std::mem::replace(self, Trace::new());
+        reads.clear();
+        writes.clear();
+        (self.reads, self.writes) = (reads, writes);
+    }
+
+    /// What an effect's operand holds.
+    pub fn operand(&self, terms: &Terms, effect: usize, operand: Operand) -> Value {
+        match operand {
+            Operand::Const(constant) => terms.constant(constant),
+            Operand::Place(place) => {
+                let read = self.reads.iter().find(|read| (read.0, read.1) == (effect, place));
+                read.map_or(Value::GARBAGE, |read| read.2)
+            }
+        }
+    }
+
+    /// What an assignment or a load gives its destination.
+    pub fn written(&self, effect: usize) -> Option<Value> {
+        self.writes.iter().find(|write| write.0 == effect).map(|write| write.1)
+    }
+
+    pub fn system_call(&self) -> Option<SystemCall> {
+        self.call.as_ref()?.system_call
+    }
+
+    pub fn has_select(&self) -> bool {
+        !self.selects.is_empty()
+    }
+
+    /// When a select takes its first arm.
+    pub fn select(&self, effect: usize) -> Option<Predicate> {
+        self.selects.iter().find(|select| select.0 == effect).map(|select| select.1)
+    }
+}

@@ -1,0 +1,242 @@
+//! One node's effects, applied to a state.
+
+use super::Setting;
+use super::layout::{Escaped, Layout, Span};
+use super::predicate::Predicate;
+use super::state::{Slot, State};
+use super::summary::Roots;
+use super::term::{FlagKind, Term, Terms, Value};
+use super::trace::Trace;
+use crate::analysis::cfg::{Node, NodeId, ROOT_CONTEXT};
+use crate::machine::ReturnAddress;
+use crate::machine::ir::{Condition, Dest, Effect, Expr, FlagSource, Operand, Place, Reg, UnaryOp};
+
+pub(super) struct Transfer<'a> {
+    pub setting: &'a Setting<'a>,
+    pub terms: &'a Terms,
+    pub layout: &'a mut Layout,
+    pub state: &'a mut State,
+    pub id: NodeId,
+    pub node: &'a Node,
+    pub trace: &'a mut Trace,
+    /// The index of the effect being applied.
+    pub effect: usize,
+}
+
+impl Transfer<'_> {
+    pub fn run(mut self) {
+        self.trace.clear();
+        let stack_pointer = self.setting.abi.stack_pointer;
+        for effect in self.node.effects() {
+            self.apply(effect);
+            if effect.output() == Some(stack_pointer) {
+                self.layout.add_frame(self.terms.locate(self.state.get(stack_pointer)).base);
+            }
+            self.effect += 1;
+        }
+        self.trace.stack_pointer = self.state.get(stack_pointer);
+        self.step();
+        let temps = self.node.effects().iter().filter_map(Effect::output).filter(|r| r.is_temp());
+        temps.for_each(|temp| self.state.set(temp, Value::GARBAGE));
+        self.trace.escaped = self.state.escaped;
+    }
+
+    fn apply(&mut self, effect: &Effect) {
+        match *effect {
+            Effect::Assign { to, ref value } => {
+                let value = self.evaluate(value, to.place.size);
+                self.write(to, value);
+            }
+            Effect::Load { to, address } => {
+                let address = self.read(address);
+                let value = self.load(address, to.place.size);
+                self.write(to, value);
+            }
+            Effect::Store { address, value: source, size } => {
+                let (address, value) = (self.read(address), self.read(source));
+                let is_saved = size == 8 && self.is_save(source, value);
+                self.store(address, self.terms.truncate(value, size), size, is_saved);
+            }
+            Effect::SetFlags { ref source, size } => {
+                let flags = self.flags(source, size);
+                self.state.set(Reg::FLAGS, flags);
+            }
+            Effect::LoadOpaque { to, .. } => {
+                let value = self.opaque(&effect.inputs());
+                self.state.set(to, value);
+            }
+            Effect::StoreOpaque { address, size, .. } => {
+                self.opaque(&effect.inputs());
+                let (address, size) = (self.read(address), self.read(size));
+                self.layout.add_passed(self.terms.locate(address), true);
+                self.overwrite(&self.layout.buffer_span(self.terms, address, Some(size)), &[]);
+            }
+            Effect::Unknown => {
+                let stack_pointer = self.setting.abi.stack_pointer;
+                self.clobber(|reg| reg != stack_pointer);
+                self.state.escaped = Escaped::EVERYTHING;
+                self.state.forget_exposed(self.terms, &[]);
+            }
+        }
+    }
+
+    pub fn clobber(&mut self, is_clobbered: impl Fn(Reg) -> bool) {
+        let clobbered = self.state.known().iter().filter(|&reg| is_clobbered(reg));
+        clobbered.for_each(|reg| self.state.set(reg, Value::GARBAGE));
+    }
+
+    /// A whole register, named afresh if it held garbage.
+    pub fn word(&mut self, reg: Reg) -> Value {
+        if self.state.get(reg) == Value::GARBAGE {
+            let tag = (self.effect + 1) * Reg::COUNT + reg.index();
+            self.state
+                .set(reg, self.terms.name(Term::Opaque { node: self.id, tag, inputs: vec![] }));
+        }
+        self.state.get(reg)
+    }
+
+    pub fn read(&mut self, operand: Operand) -> Value {
+        match operand {
+            Operand::Const(constant) => self.terms.constant(constant),
+            Operand::Place(place) => {
+                let value = self.terms.extract(self.word(place.reg), place.offset, place.size);
+                self.trace.reads.push((self.effect, place, value));
+                value
+            }
+        }
+    }
+
+    fn write(&mut self, to: Dest, value: Value) {
+        let Place { reg, offset, size } = to.place;
+        let value = self.terms.truncate(value, size);
+        self.trace.writes.push((self.effect, value));
+        let word = match (size, to.clears_rest) {
+            (8, _) => value,
+            (_, true) => self.terms.insert(Value::ZERO, offset, size, value),
+            (_, false) => self.terms.insert(self.word(reg), offset, size, value),
+        };
+        self.state.set(reg, word);
+    }
+
+    fn opaque(&mut self, inputs: &[Operand]) -> Value {
+        let inputs = inputs.iter().map(|&input| self.read(input)).collect();
+        self.terms.name(Term::Opaque { node: self.id, tag: self.effect, inputs })
+    }
+
+    fn evaluate(&mut self, expr: &Expr, size: u8) -> Value {
+        let terms = self.terms;
+        match *expr {
+            Expr::Copy(input) => self.read(input),
+            Expr::SignExtend(from) => terms.sign_extend(self.read(Operand::Place(from)), from.size),
+            // This stands for several different functions.
+            Expr::Unary(UnaryOp::Convert, input) => self.opaque(&[input]),
+            Expr::Unary(op, input) => terms.unary(op, size, self.read(input)),
+            Expr::Binary(op, left, right) => {
+                terms.binary(op, size, self.read(left), self.read(right))
+            }
+            Expr::Select { condition, then, otherwise } => {
+                let predicate = self.condition(condition);
+                self.trace.selects.push((self.effect, predicate));
+                terms.select(predicate, self.read(then), self.read(otherwise))
+            }
+            Expr::Lanewise { .. } | Expr::Scramble(_) | Expr::Opaque(_) => {
+                self.opaque(&expr.inputs())
+            }
+        }
+    }
+
+    fn flags(&mut self, source: &FlagSource, size: u8) -> Value {
+        let (kind, left, right) = match *source {
+            FlagSource::Subtract(left, right) => (FlagKind::Subtract, left, right),
+            FlagSource::Logic(result) => (FlagKind::Logic, result, Operand::Const(0)),
+            FlagSource::Result(result) => (FlagKind::Result, result, Operand::Const(0)),
+            FlagSource::Opaque(ref inputs) => return self.opaque(inputs),
+        };
+        let (left, right) = (self.compared(left), self.compared(right));
+        self.terms.name(Term::Flags { kind, size, left, right })
+    }
+
+    /// A weak import has an address here, but may be null at run time.
+    fn compared(&mut self, operand: Operand) -> Value {
+        let value = self.read(operand);
+        let is_weak = |address| self.setting.image.is_weak_import(address);
+        if self.terms.as_constant(value).is_some_and(is_weak) {
+            self.opaque(&[operand])
+        } else {
+            value
+        }
+    }
+
+    pub fn condition(&mut self, condition: Condition) -> Predicate {
+        let subject = self.compared(Operand::Place(condition.subject()));
+        match condition {
+            Condition::Flags(test) => self.terms.test_flags(subject, test, self.id),
+            Condition::Zero(place) => self.terms.is_zero(subject, place.size),
+            Condition::NonZero(place) => self.terms.is_zero(subject, place.size).negated(),
+        }
+    }
+
+    pub fn load(&mut self, address: Value, size: u8) -> Value {
+        let (terms, image) = (self.terms, self.setting.image);
+        if let Some(constant) = terms.as_constant(address).and_then(|a| image.constant_at(a, size))
+        {
+            return terms.constant(constant);
+        }
+        let span = Span::new(terms, address, size.into());
+        if let Some(known) = self.state.recall(terms, &span) {
+            return known;
+        }
+        let value = terms.name(Term::Loaded { node: self.id, effect: self.effect, address, size });
+        let mut is_alone = true;
+        for slot in &self.state.slots {
+            if self.layout.may_overlap(terms, &span, &slot.span, Escaped::NOTHING) {
+                is_alone &= slot.span.at.base != span.at.base;
+                if !slot.is_saved {
+                    self.state.escaped.add(terms, slot.value);
+                }
+            }
+        }
+        if is_alone {
+            self.state.remember(terms, Slot { span, value, is_saved: false });
+        }
+        value
+    }
+
+    /// Whether storing `value` from `source` saves a register for the sake of a caller.
+    fn is_save(&self, source: Operand, value: Value) -> bool {
+        let (abi, terms) = (self.setting.abi, self.terms);
+        let Some(reg) = source.reg() else { return false };
+        let at = terms.locate(value);
+        let is_link = abi.return_address == ReturnAddress::InRegister(reg)
+            || (reg == abi.frame_pointer && terms.roots(value).has(Roots::STACK));
+        match terms.term(value) {
+            Term::ReturnAddress => true,
+            Term::Entry(original) if abi.preserved.contains(&original) => true,
+            // A realigned frame keeps the way back to the caller's.
+            _ if at.base == terms.entry(abi.stack_pointer) && at.offset >= 0 => true,
+            _ => is_link && self.node.context != ROOT_CONTEXT,
+        }
+    }
+
+    pub fn store(&mut self, address: Value, value: Value, size: u8, is_saved: bool) {
+        let span = Span::new(self.terms, address, size.into());
+        self.layout.add_store(span.at, size, self.terms.as_constant(value).is_some());
+        if !span.is_on_stack() {
+            self.state.escaped.add(self.terms, value);
+        }
+        self.state.slots.retain(|slot| !span.covers(&slot.span));
+        self.overwrite(&span, &[]);
+        self.state
+            .remember(self.terms, Slot { span, value, is_saved: is_saved && span.is_on_stack() });
+    }
+
+    /// Forgets what a write to `span` may change. The `spared` values are taken to lie elsewhere.
+    pub fn overwrite(&mut self, span: &Span, spared: &[Value]) {
+        let (terms, layout, escaped) = (self.terms, &*self.layout, self.state.escaped);
+        self.state.forget(terms, |slot| {
+            let is_exact = slot.span.at.base == span.at.base && span.size < Span::UNBOUNDED;
+            (is_exact || !(slot.is_saved || spared.contains(&slot.value)))
+                && layout.may_overlap(terms, span, &slot.span, escaped)
+        });
+    }
+}

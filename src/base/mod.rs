@@ -1,0 +1,9 @@
+//! What every stage needs: errors, verdicts, safe text and files. Knows no machine code.
+
+pub(crate) mod arch;
+pub(crate) mod error;
+pub(crate) mod files;
+pub(crate) mod lang;
+pub(crate) mod style;
+pub(crate) mod text;
+pub(crate) mod verdict;

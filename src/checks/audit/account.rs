@@ -1,0 +1,187 @@
+//! What each operation of a trip is for, and where its value comes from.
+
+use rustc_hash::FxHashSet;
+
+use super::instruction::{Class, class_of_effect};
+use super::markers::Marker;
+use super::trip::Trip;
+use super::uses::{OpId, Role, Uses};
+use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::values::{Roots, Span, Value};
+use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
+
+/// Each list has an entry for each operation of `uses`.
+pub(super) struct Account<'a> {
+    pub trip: Trip<'a>,
+    pub uses: Uses<'a>,
+    /// It feeds a branch, or the harness's own state.
+    pub steers: Vec<bool>,
+    /// It feeds an address or a call's argument.
+    pub addresses: Vec<bool>,
+    /// It may give another value on the next trip.
+    pub varies: Vec<bool>,
+    /// It is a read of the clock, or is computed from one.
+    pub is_time: Vec<bool>,
+    /// It is computed from a load that is not the harness's.
+    pub is_data: Vec<bool>,
+    /// It is computed from a stack slot, which a barrier makes opaque.
+    pub is_reloaded: Vec<bool>,
+    pub is_counter: Vec<bool>,
+}
+
+impl<'a> Account<'a> {
+    pub fn new(trip: Trip<'a>) -> Account<'a> {
+        let (analysis, markers) = (trip.timeline.analysis, &trip.timeline.markers);
+        let uses = Uses::new(analysis, trip.program.abi, trip.scope);
+        let all =
+            |test: &dyn Fn(OpId) -> bool| uses.ids().filter(|&id| test(id)).collect::<Vec<_>>();
+        let is_state = |id: OpId| uses.ops[id].span.is_some_and(|span| trip.is_state(&span));
+        let is_branch = |id: OpId| {
+            let op = &uses.ops[id];
+            op.effect.is_none() && matches!(analysis.graph.nodes[op.node].step, Step::Branch)
+        };
+        let by_value = |_, role| role != Role::Address;
+        let steers = all(&|id| is_branch(id) || (uses.ops[id].is_store() && is_state(id)));
+        let addresses = all(&|id| uses.users[id].iter().any(|user| user.1 == Role::Address));
+        let is_linear =
+            |id: OpId| uses.ops[id].effect.is_some_and(|e| class_of_effect(e) > Class::Move);
+        let is_stack_pointer = |id: OpId| {
+            uses.ops[id].effect.and_then(Effect::output) == Some(trip.program.abi.stack_pointer)
+        };
+        let counters = all(&|id| is_linear(id) && !is_stack_pointer(id) && uses.is_recurrent(id));
+        let loads = |test: &dyn Fn(&Span) -> bool| {
+            all(&|id| uses.ops[id].is_load() && uses.ops[id].span.as_ref().is_some_and(test))
+        };
+        let is_in_clock = |id: OpId| {
+            let node = uses.ops[id].node;
+            markers[node] == Some(Marker::Clock) || trip.timeline.is_in_marker[node]
+        };
+        Account {
+            trip,
+            steers: uses.sources(steers, by_value),
+            addresses: uses.sources(addresses, by_value),
+            varies: uses.results(counters.iter().copied()),
+            is_time: uses.results(all(&is_in_clock)),
+            is_data: uses.results(loads(&|span| !trip.is_state(span) && !trip.is_constant(span))),
+            is_reloaded: uses.results(loads(&Span::is_on_stack)),
+            is_counter: uses.ids().map(|id| counters.contains(&id)).collect(),
+            uses,
+        }
+    }
+
+    pub fn timed(&self) -> impl Iterator<Item = OpId> {
+        self.uses.ids().filter(|&id| self.trip.is_timed[self.uses.ops[id].node])
+    }
+
+    /// Whether a recurrence adds the same amount on every trip.
+    pub fn moves_evenly(&self, id: OpId) -> bool {
+        let op = &self.uses.ops[id];
+        let is_sum = matches!(
+            op.effect,
+            Some(Effect::Assign { value: Expr::Binary(BinaryOp::Add | BinaryOp::Sub, ..), .. })
+        );
+        let varying = op.inputs.iter().filter(|input| self.varies[input.0]);
+        let registers: FxHashSet<_> =
+            varying.map(|input| self.uses.ops[input.0].effect.and_then(Effect::output)).collect();
+        is_sum && (self.step(id).is_some() || registers.len() < 2)
+    }
+
+    /// The constant that an operation adds.
+    pub fn step(&self, id: OpId) -> Option<i64> {
+        let Some(Effect::Assign { to, value: Expr::Binary(op, _, Operand::Const(by)) }) =
+            self.uses.ops[id].effect
+        else {
+            return None;
+        };
+        let by = crate::machine::ir::sign_extend(*by, to.place.size);
+        match op {
+            BinaryOp::Add => Some(by),
+            BinaryOp::Sub => Some(by.wrapping_neg()),
+            _ => None,
+        }
+    }
+
+    pub fn climbs(&self, id: OpId) -> bool {
+        let is_sum = |effect: &Effect| {
+            matches!(effect, Effect::Assign { value: Expr::Binary(BinaryOp::Add, ..), .. })
+        };
+        self.step(id).map_or(self.uses.ops[id].effect.is_some_and(is_sum), |step| step > 0)
+    }
+
+    /// The counters that steer the loop.
+    pub fn counters(&self) -> impl Iterator<Item = OpId> {
+        self.timed().filter(|&id| self.is_counter[id] && self.steers[id])
+    }
+
+    pub fn reaches_store(&self, id: OpId) -> bool {
+        let results = self.uses.results([id]);
+        self.uses.ids().any(|op| results[op] && self.uses.ops[op].is_store() && !self.steers[op])
+    }
+
+    /// Whether it forms the address of a variable, which a barrier takes.
+    pub fn makes_address(&self, id: OpId) -> bool {
+        let (op, values) = (&self.uses.ops[id], &self.trip.timeline.analysis.values);
+        let Some(value) = values.traces[op.node].written(op.index) else { return false };
+        let is_global =
+            |address| address >= 0x1000 && self.trip.program.image.section_at(address).is_some();
+        let is_address = values.terms.roots(value) == Roots::STACK
+            || values.terms.as_constant(value).is_some_and(is_global);
+        is_address && !self.is_data[id] && !self.varies[id]
+    }
+
+    /// Whether a register takes, for the next trip, a value that another held on this one.
+    pub fn is_exchange(&self, id: OpId) -> bool {
+        let (op, values) = (&self.uses.ops[id], &self.trip.timeline.analysis.values);
+        let Some(value) = values.traces[op.node].written(op.index) else { return false };
+        let comes_from = |join: Value| {
+            let inputs = values.join_inputs(join).unwrap_or_default().iter();
+            inputs.filter(|(from, _)| self.trip.scope.contains(from)).map(|input| input.1)
+        };
+        !self.varies[id]
+            && comes_from(value)
+                .any(|other| other != value && comes_from(other).any(|v| v == value))
+    }
+
+    pub fn leaves_loop(&self, id: OpId) -> bool {
+        let (op, analysis) = (&self.uses.ops[id], self.trip.timeline.analysis);
+        let innermost = analysis.loops.innermost[op.node].map(|index| &analysis.loops.all[index]);
+        let successors = &analysis.graph.nodes[op.node].successors;
+        op.effect.is_none()
+            && innermost.is_some_and(|inner| successors.iter().any(|&next| !inner.contains(next)))
+    }
+
+    /// Whether a node converts a reading of the clock, or is the fence beside one.
+    pub fn is_about_time(&self, node: NodeId) -> bool {
+        let analysis = self.trip.timeline.analysis;
+        let is_fence =
+            matches!(&*analysis.graph.nodes[node].instruction.mnemonic, "lfence" | "isb");
+        let mut ops = self.uses.ids().filter(|&id| self.is_time[id]);
+        ops.any(|id| is_fence || self.uses.ops[id].node == node)
+    }
+
+    pub fn address_is(&self, id: OpId, property: &[bool]) -> bool {
+        self.uses.ops[id]
+            .inputs
+            .iter()
+            .any(|&(input, role)| role == Role::Address && property[input])
+    }
+
+    /// Whether an access is the harness's, to the next input or output of a batch.
+    pub fn steps_through_batch(&self, id: OpId) -> bool {
+        self.trip.habits.batches.is_some()
+            && !self.trip.is_in_inner_loop(self.uses.ops[id].node)
+            && !self.address_is(id, &self.is_data)
+    }
+
+    /// Whether what a load reads comes back to its place by way of another.
+    pub fn swaps(&self, id: OpId) -> bool {
+        let (results, place) =
+            (self.uses.results([id]), self.uses.ops[id].span.map(|span| span.at));
+        let sources = self.uses.sources([id], |_, role| role != Role::Address);
+        let is_elsewhere = |other: OpId| {
+            let op = &self.uses.ops[other];
+            op.is_load() && op.span.map(|span| span.at) != place && !self.varies[other]
+        };
+        self.uses.ids().any(|other| results[other] && sources[other] && is_elsewhere(other))
+    }
+}

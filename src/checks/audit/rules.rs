@@ -1,0 +1,239 @@
+//! Decides, operation by operation, what a trip does besides counting.
+//!
+//! Whatever the compiler left in a loop runs on every trip, however constant its inputs look and
+//! whether or not its result is read: a barrier leaves no instruction, only the need for a value.
+//! So a trip is hollow only if every operation is accounted for, as counting, as addressing, or as
+//! moving an unchanging value to one small place.
+
+use rustc_hash::FxHashSet;
+
+use super::account::Account;
+use super::instruction::{Class, class_of, class_of_effect, moves_x87};
+use super::markers::Marker;
+use super::trip::{Activity, Batches, Doubt};
+use super::uses::{OpId, Role};
+use crate::analysis::cfg::{NodeId, ROOT_CONTEXT, Step};
+use crate::analysis::values::Value;
+use crate::machine::ir::Effect;
+
+/// A trip that stores more bytes than this fills memory.
+const SMALL_PLACE: usize = 64;
+
+impl Account<'_> {
+    /// `is_dropping` if the trip frees its input, for which it loads and tests it.
+    pub fn activity(&self, is_dropping: bool) -> Activity {
+        let of_op = |id: OpId| {
+            let op = &self.uses.ops[id];
+            match op.effect {
+                _ if self.is_time[id] => self.of_clock(id),
+                None | Some(Effect::Load { .. }) if is_dropping => Activity::Nothing,
+                None => self.of_flow(id),
+                Some(_) if moves_x87(&self.trip.node(op.node).instruction) => {
+                    Activity::Unclear(Doubt::Write, op.node)
+                }
+                Some(Effect::Load { .. }) => self.of_load(id),
+                Some(Effect::Store { .. }) => self.of_store(id),
+                Some(effect) => self.of_arithmetic(id, effect),
+            }
+        };
+        self.timed().map(of_op).chain([self.of_volume()]).max().unwrap_or(Activity::Nothing)
+    }
+
+    /// A clock that is read on every trip is the benchmark, unless it is there to end the loop.
+    fn of_clock(&self, id: OpId) -> Activity {
+        let node = self.uses.ops[id].node;
+        let is_deadline = |other: OpId| self.is_time[other] && self.leaves_loop(other);
+        match self.trip.timeline.markers[node] {
+            Some(Marker::Clock) if self.uses.ids().any(is_deadline) => {
+                Activity::Unclear(Doubt::Clock, node)
+            }
+            Some(Marker::Clock) => Activity::Work(node),
+            _ => Activity::Nothing,
+        }
+    }
+
+    fn of_arithmetic(&self, id: OpId, effect: &Effect) -> Activity {
+        let node = self.uses.ops[id].node;
+        let is_used = self.steers[id] || self.addresses[id];
+        let is_bookkeeping = match class_of_effect(effect) {
+            _ if matches!(effect, Effect::SetFlags { .. }) => true,
+            Class::Move if self.copies_counter(id) => {
+                return Activity::Unclear(Doubt::Counter, node);
+            }
+            Class::Move => !self.is_exchange(id),
+            Class::Work => false,
+            Class::Linear if self.is_counter[id] => {
+                let counts_outputs = self.trip.habits.batches == Some(Batches::Collected)
+                    && self.step(id).is_some()
+                    && !self.reaches_store(id);
+                self.moves_evenly(id) && (is_used || counts_outputs)
+            }
+            Class::Linear if self.makes_address(id) => true,
+            Class::Linear if !is_used || self.varies[id] => is_used,
+            Class::Linear if self.is_data[id] && self.reaches_store(id) => false,
+            Class::Linear if self.is_checked_sum(id) => {
+                return Activity::Unclear(Doubt::Test, node);
+            }
+            Class::Linear => true,
+        };
+        if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
+    }
+
+    /// Whether it copies a counter to a register that only a barrier, or later code, can want.
+    fn copies_counter(&self, id: OpId) -> bool {
+        let output = self.uses.ops[id].effect.and_then(Effect::output);
+        output.is_some_and(|reg| reg.is_general())
+            && self.varies[id]
+            && self.uses.users[id].is_empty()
+            && self.trip.habits.batches.is_none()
+    }
+
+    /// Whether unchanging arithmetic stayed in the loop for its flags, where no harness needs it.
+    fn is_checked_sum(&self, id: OpId) -> bool {
+        let output = self.uses.ops[id].effect.and_then(Effect::output);
+        output.is_some_and(|reg| !reg.is_temp())
+            && !self.addresses[id]
+            && self.trip.habits.batches.is_none()
+            && !self.has_own_tests()
+    }
+
+    /// Whether the trip has tests that belong to inner loops, or to `KeepRunning`.
+    fn has_own_tests(&self) -> bool {
+        let counts_in_state = |id: OpId| {
+            let op = &self.uses.ops[id];
+            op.is_store() && op.span.is_some_and(|span| self.trip.is_state(&span))
+        };
+        self.trip.has_inner_loop() || self.uses.ids().any(counts_in_state)
+    }
+
+    fn of_flow(&self, id: OpId) -> Activity {
+        let node = self.uses.ops[id].node;
+        let here = self.trip.node(node);
+        let doubt = match &here.step {
+            // The iterator that held the loop still tests and frees its vector.
+            Step::Branch if here.context != ROOT_CONTEXT && self.is_batch_without_loop() => None,
+            Step::Branch => (!self.is_counting_test(id)).then_some(Doubt::Test),
+
+            _ if here.instruction.is_padding => (!self.aligns(node)).then_some(Doubt::Padding),
+            _ if class_of(&here.instruction) == Class::Work && !self.is_about_time(node) => {
+                return Activity::Work(node);
+            }
+            _ => None,
+        };
+        doubt.map_or(Activity::Nothing, |doubt| Activity::Unclear(doubt, node))
+    }
+
+    fn is_batch_without_loop(&self) -> bool {
+        self.trip.habits.batches.is_some() && !self.timed().any(|op| self.is_counter[op])
+    }
+
+    /// Whether a branch ends a loop, guards one, or checks what the harness itself keeps.
+    fn is_counting_test(&self, id: OpId) -> bool {
+        let successors = &self.trip.node(self.uses.ops[id].node).successors;
+        let is_exit =
+            self.leaves_loop(id) || successors.iter().any(|next| !self.trip.scope.contains(next));
+        let sources = self.uses.sources([id], |_, role| role != Role::Address);
+        let reads_state = self.uses.ids().any(|op| sources[op] && self.uses.ops[op].is_load());
+        match self.is_data[id] {
+            true => self.varies[id] && is_exit,
+            false => is_exit || reads_state || self.has_own_tests(),
+        }
+    }
+
+    /// Whether padding leads up to the target of a jump.
+    fn aligns(&self, padding: NodeId) -> bool {
+        let graph = &self.trip.timeline.analysis.graph;
+        let next = |&at: &NodeId| {
+            let node = &graph.nodes[at];
+            node.successors.first().copied().filter(|_| node.instruction.is_padding)
+        };
+        std::iter::successors(next(&padding), next).any(|at| graph.predecessors[at].len() > 1)
+    }
+
+    fn of_load(&self, id: OpId) -> Activity {
+        let op = &self.uses.ops[id];
+        let Some(span) = op.span.filter(|_| self.is_data[id]) else { return Activity::Nothing };
+        let results = self.uses.results([id]);
+        let is_moving = self.address_is(id, &self.varies);
+        let is_used = self.steers[id] || self.addresses[id];
+        if is_moving && self.steps_through_batch(id) && !is_used {
+            return Activity::Unclear(Doubt::Read, op.node);
+        }
+        let is_indexed = self.address_is(id, &results) || self.address_is(id, &self.is_reloaded);
+        if is_moving || is_indexed || (span.is_on_stack() && self.swaps(id)) {
+            return Activity::Work(op.node);
+        }
+        let counts = self.uses.ids().any(|op| results[op] && self.varies[op] && self.steers[op]);
+        // `black_box` reloads what it was given, even for a user that is gone.
+        let is_reload = op.inputs.iter().any(|input| input.1 == Role::Memory);
+        let is_local_copy = span.is_on_stack() && (is_reload || !self.uses.users[id].is_empty());
+        if counts || is_local_copy || self.trip.is_state(&span) {
+            Activity::Nothing
+        } else {
+            Activity::Unclear(Doubt::Read, op.node)
+        }
+    }
+
+    fn of_store(&self, id: OpId) -> Activity {
+        let (node, batches) = (self.uses.ops[id].node, self.trip.habits.batches);
+        let is_moving = self.address_is(id, &self.varies);
+        let is_spill = self.steers[id] || (self.addresses[id] && self.varies[id]);
+        match (is_moving, self.varies[id]) {
+            (true, _) if !self.steps_through_batch(id) => Activity::Work(node),
+            _ if is_spill => Activity::Nothing,
+            // With the loop over a batch gone, only the batch's length varies.
+            (_, true) if self.is_batch_without_loop() => Activity::Nothing,
+            (_, true) if batches.is_some() => Activity::Unclear(Doubt::Counter, node),
+            (_, true) => Activity::Work(node),
+            (true, false) if self.fills_outputs(id) => Activity::Nothing,
+            (true, false) => Activity::Unclear(Doubt::Write, node),
+            _ if self.address_is(id, &self.is_data) => Activity::Unclear(Doubt::Write, node),
+            (false, false) => Activity::Nothing,
+        }
+    }
+
+    /// Whether a store and its fellows write whole elements of a vector, as collecting results
+    /// does. A routine such as `Vec::clear` writes a part of each input.
+    fn fills_outputs(&self, id: OpId) -> bool {
+        let values = &self.trip.timeline.analysis.values;
+        let Some(base) = self.uses.ops[id].span.map(|span| span.at.base) else { return false };
+        let moves = values.terms.linear(base).1.into_iter().filter_map(|(part, scale)| {
+            let mut inputs = values.join_inputs(part)?.iter();
+            let (_, next) = inputs.find(|(from, _)| self.trip.scope.contains(from))?;
+            Some(values.terms.as_constant(values.terms.minus(*next, part))?.wrapping_mul(scale))
+        });
+        let stride = moves.fold(0, u64::wrapping_add);
+        let written = self.bytes_stored().iter().filter(|byte| byte.0 == base).count();
+        self.trip.habits.batches == Some(Batches::Collected) && written as u64 == stride
+    }
+
+    fn stores(&self) -> impl Iterator<Item = OpId> {
+        self.timed().filter(|&id| {
+            let op = &self.uses.ops[id];
+            let is_saving = &*self.trip.node(op.node).instruction.mnemonic == "push";
+            op.is_store() && !self.is_time[id] && !is_saving
+        })
+    }
+
+    /// Each as a base and an offset.
+    fn bytes_stored(&self) -> FxHashSet<(Value, i64)> {
+        let mut bytes = FxHashSet::default();
+        for span in self.stores().filter_map(|id| self.uses.ops[id].span) {
+            let offsets = (0..span.size as i64).map(|byte| span.at.offset.wrapping_add(byte));
+            bytes.extend(offsets.map(|offset| (span.at.base, offset)));
+        }
+        bytes
+    }
+
+    /// Whether the stores together are too many bytes for a result.
+    fn of_volume(&self) -> Activity {
+        let Some(last) = self.stores().last().filter(|_| self.bytes_stored().len() > SMALL_PLACE)
+        else {
+            return Activity::Nothing;
+        };
+        let node = self.uses.ops[last].node;
+        // An unrolled trip of a batch stores many results.
+        let is_output = self.address_is(last, &self.varies);
+        if is_output { Activity::Unclear(Doubt::Write, node) } else { Activity::Work(node) }
+    }
+}

@@ -1,0 +1,45 @@
+//! What must be true of one function's machine code, and the file that says so.
+
+mod parse;
+mod rules;
+mod validate;
+
+pub(crate) use parse::parse;
+pub use rules::{Fold, Nesting, Scope};
+pub(crate) use rules::{Keyword, Rules};
+pub(crate) use validate::validate;
+
+use crate::base::arch::Arch;
+use crate::base::error::Location;
+
+/// Some rules, and the functions that they are about.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contract {
+    /// A path or glob, relative to the contracts file. Empty when the files are given otherwise.
+    pub file: String,
+    /// A symbol, a demangled name or a glob.
+    pub function: String,
+    pub arch: Option<Arch>,
+    pub rules: Rules,
+    pub origin: Origin,
+}
+
+/// Where each part of a contract was written. Empty for one that came from flags or from Rust.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    header: Option<Location>,
+    /// Each key's value, or each item of its list.
+    values: Vec<(&'static str, Location)>,
+}
+
+impl Origin {
+    /// Item `index` of `key`'s value, or else the contract's header.
+    pub fn item(&self, key: &str, index: usize) -> Option<Location> {
+        let mut items = self.values.iter().filter(|(name, _)| *name == key);
+        items.nth(index).map(|(_, location)| location).or(self.header.as_ref()).cloned()
+    }
+
+    pub fn key(&self, key: &str) -> Option<Location> {
+        self.item(key, 0)
+    }
+}

@@ -1,0 +1,242 @@
+//! The contracts file, read into contracts. Every mistake is shown where it was made.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
+
+use super::rules::Keyword;
+use super::{Contract, validate};
+use crate::base::error::{Error, Location, Result, SourceText};
+use crate::base::text;
+
+const VERSION: usize = 1;
+
+const TOP_KEYS: [&str; 2] = ["version", "contract"];
+
+const KEYS: [&str; 15] = [
+    "file",
+    "function",
+    "arch",
+    "calls",
+    "always_calls",
+    "loads",
+    "stores",
+    "nesting",
+    "fold",
+    "buffer",
+    "executes",
+    "forbid",
+    "forbid_calls",
+    "max_instructions",
+    "scope",
+];
+
+type Key<'a> = Spanned<DeString<'a>>;
+type Value<'a> = Spanned<DeValue<'a>>;
+
+/// Reads and validates the text of a contracts file, which errors call `name`.
+/// There is at least one contract in the result.
+pub(crate) fn parse(name: &str, text: &str) -> Result<Vec<Contract>> {
+    Reader { source: Arc::new(SourceText { name: name.into(), text: text.into() }) }.file(text)
+}
+
+struct Reader {
+    source: Arc<SourceText>,
+}
+
+impl Reader {
+    fn file(&self, text: &str) -> Result<Vec<Contract>> {
+        let document = DeTable::parse(text).map_err(|error| self.syntax_error(&error))?;
+        let document = document.get_ref();
+        // The version comes first: a newer file's new keys are not mistakes.
+        let version = document.get("version");
+        version.map(|version| self.version(version)).transpose()?;
+        for (key, _) in in_order(document) {
+            self.top_key(key)?;
+        }
+        if version.is_none() {
+            let error = self.error(0..0, "the contracts file has no `version`");
+            return Err(error.help(format!("start it with `version = {VERSION}`")));
+        }
+        let tables = document.get("contract").map(|value| self.tables(value)).transpose()?;
+        match tables.unwrap_or_default() {
+            [] => Err(Error::new(format!("{} holds no contract", self.source.name))
+                .help("add a `[[contract]]` with `file`, `function` and what must hold")),
+            tables => tables.iter().map(|table| self.contract(table)).collect(),
+        }
+    }
+
+    fn syntax_error(&self, cause: &toml::de::Error) -> Error {
+        let span = cause.span().unwrap_or(0..0);
+        let culprit = self.source.text.get(span.start..).and_then(|rest| rest.chars().next());
+        let error = self.error(span, format!("invalid TOML: {}", cause.message()));
+        // Text pasted from a web page or a word processor looks right, and is not.
+        match culprit.filter(|character| !character.is_ascii()) {
+            Some('“' | '”' | '‘' | '’') => error.help("use straight quotes"),
+            Some(space) if space.is_whitespace() => {
+                error.help(format!("replace U+{:04X} with an ordinary space", u32::from(space)))
+            }
+            _ => error,
+        }
+    }
+
+    fn version(&self, value: &Value<'_>) -> Result<()> {
+        match self.number("version", value)? {
+            VERSION => Ok(()),
+            other => {
+                let message = format!("this asmgate reads version {VERSION}, not version {other}");
+                let help = if other > VERSION { "upgrade asmgate" } else { "write `version = 1`" };
+                Err(self.error(value.span(), message).help(help))
+            }
+        }
+    }
+
+    fn top_key(&self, key: &Key<'_>) -> Result<()> {
+        if KEYS.contains(&key.get_ref().as_ref()) {
+            let error = self.error(key.span(), format!("`{key}` is outside any contract"));
+            return Err(error.help("put a `[[contract]]` line above it"));
+        }
+        self.known(key, &TOP_KEYS).map(drop)
+    }
+
+    fn tables<'v, 'a>(&self, value: &'v Value<'a>) -> Result<&'v [Value<'a>]> {
+        match value.get_ref() {
+            DeValue::Array(tables) => Ok(tables),
+            _ => Err(self.not_a_contract(value)),
+        }
+    }
+
+    fn not_a_contract(&self, value: &Value<'_>) -> Error {
+        self.error(value.span(), "`contract` must be a list of tables")
+            .help("start each contract with `[[contract]]`, in double brackets")
+    }
+
+    fn contract(&self, value: &Value<'_>) -> Result<Contract> {
+        let table = value.get_ref().as_table().ok_or_else(|| self.not_a_contract(value))?;
+        let mut contract = Contract::default();
+        contract.origin.header = Some(self.locate(value.span()));
+        for (key, value) in in_order(table) {
+            let key = self.known(key, &KEYS)?;
+            self.set(&mut contract, key, value)?;
+            let locations = items(value).iter().map(|item| (key, self.locate(item.span())));
+            contract.origin.values.extend(locations);
+        }
+        for (key, example) in [("file", "build/loops.o"), ("function", "loop_pread")] {
+            if !table.contains_key(key) {
+                let error = self.error(value.span(), format!("the contract has no `{key}`"));
+                return Err(error.help(format!("add a line such as `{key} = \"{example}\"`")));
+            }
+        }
+        validate(&contract)?;
+        Ok(contract)
+    }
+
+    fn set(&self, contract: &mut Contract, key: &str, value: &Value<'_>) -> Result<()> {
+        let rules = &mut contract.rules;
+        match key {
+            "file" => contract.file = self.string(key, value)?,
+            "function" => contract.function = self.string(key, value)?,
+            "arch" => contract.arch = Some(self.keyword(key, value)?),
+            "calls" => rules.calls = self.list(key, value, Self::string)?,
+            "always_calls" => rules.always_calls = self.list(key, value, Self::string)?,
+            "loads" => rules.loads = Some(self.number(key, value)?),
+            "stores" => rules.stores = Some(self.number(key, value)?),
+            "nesting" => rules.nesting = self.keyword(key, value)?,
+            "fold" => rules.fold = self.list(key, value, Self::keyword)?,
+            "buffer" => rules.buffer = Some(self.number(key, value)?),
+            "executes" => rules.executes = self.list(key, value, Self::string)?,
+            "forbid" => rules.forbid = self.list(key, value, Self::string)?,
+            "forbid_calls" => rules.forbid_calls = self.list(key, value, Self::string)?,
+            "max_instructions" => rules.max_instructions = Some(self.number(key, value)?),
+            "scope" => rules.scope = self.keyword(key, value)?,
+            _ => unreachable!("`{key}` is in KEYS, but is not read"),
+        }
+        Ok(())
+    }
+
+    fn known(&self, key: &Key<'_>, keys: &[&'static str]) -> Result<&'static str> {
+        let name: &str = key.get_ref();
+        keys.iter().copied().find(|known| *known == name).ok_or_else(|| {
+            let message = format!("unknown key `{}`", text::escape(name));
+            self.error(key.span(), message).help(suggest(name, keys))
+        })
+    }
+
+    /// One item, or a list of them.
+    fn list<T>(
+        &self,
+        key: &str,
+        value: &Value<'_>,
+        read: impl Fn(&Self, &str, &Value<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        match items(value) {
+            [] => Err(self
+                .error(value.span(), format!("`{key}` is an empty list, which asserts nothing"))
+                .help("name something, or remove the key")),
+            items => items.iter().map(|item| read(self, key, item)).collect(),
+        }
+    }
+
+    fn string(&self, key: &str, value: &Value<'_>) -> Result<String> {
+        match value.get_ref().as_str() {
+            Some("") => Err(self.error(value.span(), format!("`{key}` is empty"))),
+            Some(text) => Ok(text.to_owned()),
+            None => Err(self.wrong_type(key, value, "a string")),
+        }
+    }
+
+    fn keyword<K: Keyword>(&self, key: &str, value: &Value<'_>) -> Result<K> {
+        let word = self.string(key, value)?;
+        K::from_word(&word).ok_or_else(|| {
+            let words: Vec<&str> = K::ALL.iter().map(|known| known.word()).collect();
+            let message = format!("`{key}` cannot be `{}`", text::escape(&word));
+            self.error(value.span(), message).help(suggest(&word, &words))
+        })
+    }
+
+    fn number(&self, key: &str, value: &Value<'_>) -> Result<usize> {
+        let integer = value.get_ref().as_integer();
+        let integer = integer.ok_or_else(|| self.wrong_type(key, value, "a whole number"))?;
+        usize::from_str_radix(integer.as_str(), integer.radix()).map_err(|_| {
+            let fault = if integer.as_str().starts_with('-') { "negative" } else { "too large" };
+            self.error(value.span(), format!("`{key}` is {fault}"))
+        })
+    }
+
+    fn wrong_type(&self, key: &str, value: &Value<'_>, wanted: &str) -> Error {
+        let found = value.get_ref().type_str();
+        let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
+        self.error(value.span(), format!("`{key}` takes {wanted}, not {article} {found}"))
+    }
+
+    fn locate(&self, span: Range<usize>) -> Location {
+        Location { source: Arc::clone(&self.source), span }
+    }
+
+    fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
+        Error::new(message).at(self.locate(span))
+    }
+}
+
+/// A table's entries as they were written, so that the first mistake is the one reported.
+fn in_order<'t, 'a>(table: &'t DeTable<'a>) -> Vec<(&'t Key<'a>, &'t Value<'a>)> {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    entries
+}
+
+fn items<'v, 'a>(value: &'v Value<'a>) -> &'v [Value<'a>] {
+    match value.get_ref() {
+        DeValue::Array(items) => items,
+        _ => std::slice::from_ref(value),
+    }
+}
+
+fn suggest(word: &str, known: &[&str]) -> String {
+    match text::nearest(word, known.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("use one of `{}`", known.join("`, `")),
+    }
+}

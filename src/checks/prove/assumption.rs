@@ -1,0 +1,37 @@
+//! What a pass rests on. Each is printed with the passes that use it.
+
+use crate::base::verdict::{Proof, Verdict};
+
+pub(super) const ABI: &str =
+    "callees keep to the ABI, are not overridden, and do not throw or longjmp";
+pub(super) const RETURNS_VALUE: &str =
+    "the function returns a value, and not only leaves one in a result register";
+pub(super) const WHOLE_RESULT: &str =
+    "the return type is as wide as the register that holds the outcome";
+pub(super) const IN_BOUNDS: &str = "memory accesses stay in bounds, and counters do not wrap";
+pub(super) const NO_ALIAS: &str = "distinct pointer arguments and globals do not alias, and a callee writes only through the pointers it is given";
+pub(super) const SIZE_COVERS: &str =
+    "a buffer's size, if it is not a known constant, covers the bytes that are loaded";
+pub(super) const FIRST_TRIPS: &str =
+    "copies of an outcome that do not cancel in the first 72 ways round do not cancel later";
+pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
+pub(super) const IMPORTS_UNSEEN: &str =
+    "what imported, required and standard library callees do inside is not the function's doing";
+
+/// Lists each assumption once, and none if nothing passed.
+pub(super) fn tidy(proof: &mut Proof) {
+    let has_pass = proof.checks.iter().any(|check| check.verdict == Verdict::Pass);
+    let order = [
+        ABI,
+        IN_BOUNDS,
+        NO_ALIAS,
+        SIZE_COVERS,
+        RETURNS_VALUE,
+        WHOLE_RESULT,
+        FIRST_TRIPS,
+        MASK_ENABLES,
+        IMPORTS_UNSEEN,
+    ];
+    let is_used = |assumption: &&str| has_pass && proof.assumptions.contains(assumption);
+    proof.assumptions = order.into_iter().filter(is_used).collect();
+}

@@ -1,0 +1,214 @@
+//! What a computation makes of holders.
+
+use super::holder::{Cause, Holder};
+use super::samples::Samples;
+use crate::analysis::cfg::NodeId;
+use crate::analysis::values::{Summary, scramble};
+use crate::machine::ir::{BinaryOp, UnaryOp, mask};
+
+/// An operand: what it holds of the outcome, and what is known of its value otherwise.
+#[derive(Clone, Debug)]
+pub(super) struct Input {
+    pub holder: Option<Holder>,
+    pub value: Summary,
+}
+
+impl Input {
+    fn samples(&self) -> Option<&Samples> {
+        self.holder.as_ref()?.samples()
+    }
+
+    fn constant(&self) -> Option<u64> {
+        (self.value.zeros | self.value.ones == u64::MAX).then_some(self.value.ones)
+    }
+}
+
+/// A result, and whether it leaves out some of what the real one depends on.
+pub(super) struct Computed {
+    pub holder: Option<Holder>,
+    pub is_understated: bool,
+}
+
+impl From<Option<Holder>> for Computed {
+    fn from(holder: Option<Holder>) -> Computed {
+        Computed { holder, is_understated: false }
+    }
+}
+
+/// The holder that a result is when sure inputs give none: the most doubtful input.
+fn doubtful(inputs: &[&Input], node: NodeId, is_murky: bool) -> Option<Holder> {
+    let holders = inputs.iter().filter_map(|input| input.holder.as_ref());
+    let mut doubtful = holders.filter(|holder| holder.doubt().is_some());
+    let found = doubtful.find(|holder| matches!(holder, Holder::Murky { .. }) == is_murky);
+    found.map(|holder| holder.clouded(node, Cause::OpaqueInstruction))
+}
+
+/// Applies `sure` to the inputs unless one is murky.
+fn combine(inputs: &[&Input], node: NodeId, sure: impl FnOnce() -> Computed) -> Computed {
+    if let Some(murky) = doubtful(inputs, node, true) {
+        return Some(murky).into();
+    }
+    let has_sure = inputs.iter().any(|input| input.samples().is_some());
+    let computed = if has_sure { sure() } else { None.into() };
+    Computed { holder: computed.holder.or_else(|| doubtful(inputs, node, false)), ..computed }
+}
+
+pub(super) fn opaque(inputs: &[Input], node: NodeId) -> Computed {
+    let inputs: Vec<&Input> = inputs.iter().collect();
+    combine(&inputs, node, || Some(Holder::murky(node, Cause::OpaqueInstruction)).into())
+}
+
+pub(super) fn scrambled(inputs: &[Input], node: NodeId) -> Computed {
+    let inputs: Vec<&Input> = inputs.iter().collect();
+    // What is linear inside `crc32` could cancel, if the outcome came in twice.
+    if inputs.iter().filter(|input| input.samples().is_some()).count() > 1 {
+        return Some(Holder::murky(node, Cause::OpaqueInstruction)).into();
+    }
+    combine(&inputs, node, || {
+        inputs
+            .iter()
+            .find_map(|input| input.samples())
+            .and_then(|only| Holder::of(only.map(scramble)))
+            .into()
+    })
+}
+
+pub(super) fn unary(op: UnaryOp, size: u8, input: &Input, node: NodeId) -> Computed {
+    // A number keeps its worth in another format, even in a narrower one.
+    let convert = |x: u64| if size < 8 { x.wrapping_add(x >> 32) } else { x };
+    let apply = |x| op.apply(size, x).unwrap_or_else(|| convert(x));
+    let counts = matches!(op, UnaryOp::LeadingZeros | UnaryOp::TrailingZeros);
+    combine(&[input], node, || Computed {
+        holder: input.samples().and_then(|samples| Holder::of(samples.map(apply))),
+        is_understated: counts,
+    })
+}
+
+/// `op` on each lane of `lane` bytes in `size` bytes. A scalar is one lane.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Operation {
+    pub op: BinaryOp,
+    pub lane: u8,
+    pub size: u8,
+}
+
+impl Operation {
+    pub fn on(self, left: &Input, right: &Input, node: NodeId) -> Computed {
+        combine(&[left, right], node, || match (left.samples(), right.samples()) {
+            (Some(a), Some(b)) => {
+                let apply = |a, b| self.apply(a, b, false);
+                let both = if self.is_sum() { a.sum(b, apply) } else { a.zip(b, apply) };
+                let holder = Holder::of(both.after_meeting(self.op));
+                // Conversions were taken to be exact, and floats may differ by just the rounding.
+                Computed { is_understated: holder.is_none() && self.is_float(), holder }
+            }
+            (Some(samples), None) => self.with_other(samples, right, true, node),
+            (None, Some(samples)) => self.with_other(samples, left, false, node),
+            (None, None) => None.into(),
+        })
+    }
+
+    /// Whether some value of one operand hides the other.
+    pub fn can_mask(self) -> bool {
+        !matches!(
+            self.op,
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor | BinaryOp::FloatAdd | BinaryOp::FloatSub
+        )
+    }
+
+    fn is_sum(self) -> bool {
+        matches!(self.op, BinaryOp::Add | BinaryOp::Sub)
+    }
+
+    fn is_float(self) -> bool {
+        self.op.apply(self.lane, 0, 0).is_none()
+    }
+
+    fn with_other(self, samples: &Samples, other: &Input, is_left: bool, node: NodeId) -> Computed {
+        let is_factor = is_left || self.op == BinaryOp::FloatMul;
+        let apply = |own, other| {
+            if is_factor { self.apply(own, other, true) } else { self.apply(other, own, false) }
+        };
+        let with = |value: u64| Holder::of(samples.map(|own| apply(own, value)));
+        let mut typical = samples.zip(&Samples::of_other(&other.value), apply);
+        if matches!(self.op, BinaryOp::FloatMul | BinaryOp::FloatDiv) {
+            typical = typical.after_scaling(other.constant().and_then(|bits| self.as_float(bits)));
+        }
+        if other.constant().is_none() {
+            typical = typical.after_unknown(self.op);
+        }
+        if self.is_sum() && self.lane == self.size {
+            typical = typical.after_adding(self.size);
+        }
+        let typical = Holder::of(typical);
+        // The value of the other operand that lets least through.
+        let worst = match self.op {
+            _ if !self.can_mask() || other.constant().is_some() => return typical.into(),
+            BinaryOp::RotateRight | BinaryOp::FloatDiv if is_left => return typical.into(),
+            BinaryOp::Mul if other.value.ones & 1 == 1 && self.lane == self.size => {
+                return typical.into();
+            }
+            BinaryOp::And => with(other.value.ones),
+            BinaryOp::Or => with(other.value.max()),
+            _ => None,
+        };
+        let widest = match self.op {
+            BinaryOp::And => with(other.value.max()),
+            BinaryOp::Or => with(other.value.ones),
+            _ => return Some(Holder::murky(node, Cause::RunTimeOperand)).into(),
+        };
+        match (worst, widest) {
+            (_, None) => None.into(),
+            (None, Some(_)) => Some(Holder::murky(node, Cause::RunTimeOperand)).into(),
+            (Some(worst), Some(widest)) if worst.bits() == widest.bits() => typical.into(),
+            (worst, _) => Computed { holder: worst, is_understated: true },
+        }
+    }
+
+    fn apply(self, left: u64, right: u64, is_factor: bool) -> u64 {
+        if self.lane == self.size {
+            return self.apply_to_lane(left, right, is_factor);
+        }
+        let lane_of = |word: u64, at: u8| word >> (at * 8) & mask(self.lane);
+        (0..self.size).step_by(self.lane.into()).fold(0, |word, at| {
+            word | self.apply_to_lane(lane_of(left, at), lane_of(right, at), is_factor) << (at * 8)
+        })
+    }
+
+    /// Floats are followed as integers, which keeps linear cancellation and leaves out rounding.
+    /// `is_factor` says that `right` is a real float, and not such a stand-in.
+    fn apply_to_lane(self, left: u64, right: u64, is_factor: bool) -> u64 {
+        let result = match self.op {
+            BinaryOp::FloatAdd => left.wrapping_add(right),
+            BinaryOp::FloatSub => left.wrapping_sub(right),
+            BinaryOp::FloatMul if is_factor => left.wrapping_mul(self.stand_in(right)),
+            BinaryOp::FloatDiv if is_factor => left.wrapping_mul(scramble(right) | 1),
+            BinaryOp::FloatDiv if left == right || left == 0 => 0,
+            op => {
+                op.apply(self.lane, left, right).unwrap_or_else(|| scramble(scramble(left) ^ right))
+            }
+        };
+        result & mask(self.lane)
+    }
+
+    /// The lowest lane of `bits`, unless it is a half.
+    fn as_float(self, bits: u64) -> Option<f64> {
+        match self.lane {
+            8 => Some(f64::from_bits(bits)),
+            4 => Some(f32::from_bits(bits as u32).into()),
+            _ => None,
+        }
+    }
+
+    /// The integer that a float factor counts as: itself if it is small and whole, or else odd.
+    fn stand_in(self, bits: u64) -> u64 {
+        let Some(factor) = self.as_float(bits) else {
+            return if bits & (mask(self.lane) >> 1) == 0 { 0 } else { scramble(bits) | 1 };
+        };
+        match factor {
+            _ if !factor.is_finite() => 0,
+            _ if factor.fract() == 0.0 && factor.abs() <= 16.0 => factor as i64 as u64,
+            _ => scramble(bits) | 1,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Carries a state through a call or a trap, and makes the first state at a site.
+
+use super::buffer::Buffer;
+use super::holder::{Cause, Holder};
+use super::returns::is_read_after;
+use super::samples::Samples;
+use super::search::Search;
+use super::state::State;
+use crate::analysis::cfg::{Callee, NodeId, Step};
+use crate::analysis::values::{CallTrace, Roots, Span, Value};
+use crate::checks::contract::Fold;
+use crate::checks::prove::assumption;
+use crate::flow::known::Returns;
+use crate::machine::ir::{Reg, mask};
+
+/// Both ABIs pass floats in the first eight vector registers.
+const FLOAT_ARGUMENTS: u16 = 8;
+
+impl Search<'_> {
+    fn callee(&self, node: NodeId) -> Option<&Callee> {
+        match &self.case.graph.nodes[node].step {
+            Step::Call(callee) => Some(callee),
+            _ => None,
+        }
+    }
+
+    /// Gives `state` the outcome of the call at `site`. Returns whether it can have one: a call
+    /// with a size of zero writes nothing.
+    pub fn seed(&self, state: &mut State, site: NodeId, call: &CallTrace) -> bool {
+        self.failures.assume_success(&mut state.facts, site, self.own_success);
+        let (case, abi) = (self.case, self.case.program.abi);
+        if self.kind == Fold::Memory {
+            state.buffer = call.buffer.map(|written| Buffer::new(site, written));
+            let size = call.buffer.and_then(|written| written.size);
+            let is_positive = |size| case.terms.within(size, 8, 1, i64::MAX as u64 - 1);
+            return size.is_none_or(|size| state.facts.assume(case.terms, is_positive(size)));
+        }
+        // A result that succeeds is not negative, a count is no more than was asked for, and
+        // nothing is known above an `int`.
+        let bits = match call.model.map(|model| model.returns) {
+            Some(Returns::Id | Returns::Status) => mask(4) >> 1,
+            Some(Returns::Count { requested }) => {
+                let most = call
+                    .arguments
+                    .get(requested)
+                    .map_or(u64::MAX, |&it| case.terms.summary(it).max());
+                u64::MAX >> (most | 0xff).leading_zeros().max(1)
+            }
+            _ => mask(8) >> 1,
+        };
+        let is_written = |reg| self.callee(site).is_none_or(|callee| callee.may_change(abi, reg));
+        let mut give =
+            |reg, holder: Option<Holder>| state.set(reg, holder.filter(|_| is_written(reg)), site);
+        give(abi.results[0], Holder::of(Samples::of_outcome(0).map(|sample| sample & bits)));
+        if call.model.is_none() && call.system_call.is_none() {
+            // The type of the result is not known, but compiled code reads only what was returned.
+            let is_read = |reg| is_read_after(case, site, reg) == Some(true);
+            if is_read(abi.float_result) || self.returns.is_float {
+                give(abi.float_result, Holder::of(Samples::of_outcome(0)));
+            }
+            for second in
+                [abi.results[1], Reg::vector(1, 0)].into_iter().filter(|&reg| is_read(reg))
+            {
+                give(second, Some(Holder::perhaps(site, Cause::SecondResult)));
+            }
+            if call.may_return_in_memory && !is_read(abi.results[0]) {
+                state.suspect(site, Cause::ResultInMemory);
+            }
+        }
+        true
+    }
+
+    pub fn pass_call(&self, state: &mut State, node: NodeId, call: &CallTrace) {
+        let abi = self.case.program.abi;
+        if self.sites[node] && state.buffer.take().is_some() {
+            state.last_loss = Some(node);
+        }
+        state.is_latest &= !self.measured[node];
+        if let Some(success) = self.later_success.filter(|_| self.measured[node]) {
+            self.failures.assume_success(&mut state.facts, node, success);
+        }
+        let is_carried = self.is_passed_on(state, node, call);
+        let carried = || is_carried.then(|| Holder::perhaps(node, Cause::Callee));
+        self.clobber_registers(state, node, call);
+        if self.callee(node).is_some() {
+            let top = self.case.terms.locate(self.case.values.traces[node].stack_pointer);
+            state
+                .memory
+                .retain(|(span, _)| span.at.base != top.base || span.at.offset >= top.offset);
+        }
+        if let Some(written) = call.buffer {
+            let is_same = |buffer: &mut Buffer| {
+                let old = buffer.written;
+                (old.address, old.size) == (written.address, written.size) && old.size.is_some()
+            };
+            let fills = call.model.is_some_and(|model| {
+                matches!(model.returns, Returns::FirstArgument | Returns::Nothing)
+            });
+            if state.buffer.take_if(|buffer| fills && is_same(buffer)).is_some() {
+                state.last_loss = Some(node);
+            }
+            let is_certain = written.span.size < Span::UNBOUNDED && (fills || self.sites[node]);
+            self.store(state, &written.span, is_certain, carried(), node);
+        }
+        if call.model.is_none() {
+            self.expose_memory(state, node, call);
+        }
+        if is_carried && call.model.is_none_or(|model| model.returns == Returns::Number) {
+            [abi.results[0], abi.float_result]
+                .into_iter()
+                .for_each(|reg| state.set(reg, carried(), node));
+        }
+        if is_carried && self.kind == Fold::Observed && !self.measured[node] {
+            state.suspect(node, Cause::Callee);
+        }
+    }
+
+    /// Whether the callee is handed the outcome, or a pointer to it.
+    fn is_passed_on(&self, state: &State, node: NodeId, call: &CallTrace) -> bool {
+        let (case, abi) = (self.case, self.case.program.abi);
+        let points_to_holder = |&argument: &Value| {
+            let span = case.values.layout.buffer_span(case.terms, argument, None);
+            !span.roots.is_wild() && state.may_hold(case, &span, node)
+        };
+        if let Some(model) = call.model {
+            return model
+                .reads
+                .and_then(|index| call.arguments.get(index))
+                .is_some_and(points_to_holder);
+        }
+        let is_argument = |reg: Reg| {
+            abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
+                || reg.as_vector().is_some_and(|(number, _)| number < FLOAT_ARGUMENTS)
+        };
+        // How many arguments there are is not known. A copy that was used is most likely left over.
+        let in_register = state.registers.iter().any(|held| {
+            let is_left_over = held.holder.doubt().is_some_and(|doubt| {
+                matches!(doubt.cause, Cause::CallerSaved | Cause::SecondResult)
+            }) || (held.is_used && self.measured[node]);
+            is_argument(held.reg) && !is_left_over
+        });
+        in_register || call.arguments.iter().any(points_to_holder)
+    }
+
+    fn clobber_registers(&self, state: &mut State, node: NodeId, call: &CallTrace) {
+        let abi = self.case.program.abi;
+        let callee = self.callee(node);
+        let is_changed = |reg| match callee {
+            Some(callee) => callee.may_change(abi, reg),
+            None => reg == abi.results[0] || abi.trap_clobbers.contains(&reg),
+        };
+        let is_unread = callee.is_some_and(|callee| {
+            callee.is_local && callee.written.is_none() && call.model.is_none()
+        });
+        for held in state.registers.clone().into_iter().filter(|held| is_changed(held.reg)) {
+            let may_be_kept = is_unread
+                && held.reg != abi.results[0]
+                && is_read_after(self.case, node, held.reg) == Some(true);
+            state.set(held.reg, may_be_kept.then(|| Holder::murky(node, Cause::CallerSaved)), node);
+        }
+        state.flags_depend = false;
+    }
+
+    /// A callee with no model may write whatever it can reach.
+    fn expose_memory(&self, state: &mut State, node: NodeId, call: &CallTrace) {
+        let (case, terms) = (self.case, self.case.terms);
+        let is_other = !self.measured[node];
+        let shares_file = is_other && self.callee(node).is_some_and(|callee| callee.is_local);
+        let is_exposed = |span: &Span| {
+            if span.is_on_stack() {
+                return case.values.traces[node].escaped.exposes(terms, span);
+            }
+            let is_buffer = |argument| call.buffer.is_some_and(|buffer| buffer.address == argument);
+            let reaches = |&argument: &Value| {
+                !is_buffer(argument) && terms.roots(argument).is_related(span.roots)
+            };
+            let is_named = span.roots.has(Roots::GLOBAL | Roots::THREAD_LOCAL);
+            case.assume(assumption::NO_ALIAS);
+            // What it is given on the stack may hold a pointer to anything.
+            let is_given_stack =
+                call.arguments.iter().any(|&argument| terms.roots(argument).has(Roots::STACK));
+            shares_file
+                || (is_other && (is_named || is_given_stack))
+                || call.arguments.iter().any(reaches)
+        };
+        for (_, holder) in state.memory.iter_mut().filter(|(span, _)| is_exposed(span)) {
+            *holder = holder.clouded(node, Cause::Callee);
+        }
+        if let Some(buffer) = state.buffer.as_mut().filter(|buffer| is_exposed(buffer.span())) {
+            buffer.disturb(node, Cause::Callee);
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! Carries a state through one node's effects. A select forks it.
+
+use super::arithmetic::{self, Computed, Input, Operation};
+use super::holder::{Cause, Doubt, Holder};
+use super::samples::Samples;
+use super::search::Search;
+use super::state::State;
+use crate::analysis::cfg::NodeId;
+use crate::analysis::values::{Span, Trace, Value};
+use crate::checks::contract::Fold;
+use crate::machine::ir::{BinaryOp, Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
+
+/// One effect of one node.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct At {
+    pub node: NodeId,
+    pub effect: usize,
+}
+
+impl Search<'_> {
+    fn trace(&self, at: At) -> &Trace {
+        &self.case.values.traces[at.node]
+    }
+
+    pub fn value(&self, at: At, operand: Operand) -> Value {
+        self.trace(at).operand(self.case.terms, at.effect, operand)
+    }
+
+    /// The states after `node`'s effects. At the `origin` of a followed load, that load gives the outcome.
+    pub fn run_effects(&self, state: State, node: NodeId, is_origin: bool) -> Vec<State> {
+        let mut states = vec![state];
+        for (index, effect) in self.case.graph.nodes[node].effects().iter().enumerate() {
+            let at = At { node, effect: index };
+            let mut after = Vec::with_capacity(states.len());
+            for mut state in states {
+                match *effect {
+                    Effect::Load { to, .. }
+                        if is_origin && self.work.is_done_by(self.case, node, index) =>
+                    {
+                        state.write(to, Holder::of(Samples::of_outcome(index as u64)), node);
+                        after.push(state);
+                    }
+                    _ => self.apply(state, at, effect, &mut after),
+                }
+            }
+            states = after;
+        }
+        states
+    }
+
+    fn apply(&self, mut state: State, at: At, effect: &Effect, after: &mut Vec<State>) {
+        let (case, node) = (self.case, at.node);
+        match *effect {
+            Effect::Assign { to, ref value } => return self.assign(state, at, to, value, after),
+            Effect::Load { to, address } => {
+                let loaded = self.load(&mut state, at, address, to.place.size);
+                state.write(to, loaded, node);
+            }
+            Effect::Store { address, value, size } => {
+                let holder =
+                    self.input(&mut state, at, value).holder.and_then(|h| h.bytes(0, size));
+                let span = Span::new(case.terms, self.value(at, address), size.into());
+                if self.kind == Fold::Observed
+                    && !self.is_saving(node, value, &span)
+                    && let Some(holder) = &holder
+                {
+                    let spill = self
+                        .is_spill(node, &span)
+                        .then_some(Doubt { node, cause: Cause::MaySpill });
+                    match spill.or(holder.handed_over(node).doubt()) {
+                        Some(doubt) => self.findings.borrow_mut().doubtful_store(doubt),
+                        None => return self.findings.borrow_mut().deliver(node),
+                    }
+                }
+                self.store(&mut state, &span, true, holder, node);
+            }
+            Effect::SetFlags { .. } => {
+                let holds = |input: &Operand| matches!(*input, Operand::Place(place) if state.peek(place).is_some());
+                state.flags_depend = effect.inputs().iter().any(holds)
+                    || (state.flags_depend && effect.reads(Reg::FLAGS));
+            }
+            Effect::LoadOpaque { to, address, size } => {
+                let span = self.span(at, address, size);
+                let holds =
+                    self.any_holds(&mut state, at, effect) || state.may_hold(case, &span, node);
+                state.set(to, holds.then(|| Holder::murky(node, Cause::OpaqueInstruction)), node);
+            }
+            Effect::StoreOpaque { address, size, source, .. } => {
+                let copies = source
+                    .is_some_and(|source| state.may_hold(case, &self.span(at, source, size), node));
+                let holds = self.any_holds(&mut state, at, effect) || copies;
+                let holder = holds.then(|| Holder::murky(node, Cause::OpaqueInstruction));
+                self.store(&mut state, &self.span(at, address, size), false, holder, node);
+            }
+            Effect::Unknown if state.holders().next().is_some() || state.buffer.is_some() => {
+                let doubt = Doubt { node, cause: Cause::OpaqueInstruction };
+                return self.findings.borrow_mut().doubtful_delivery(doubt);
+            }
+            Effect::Unknown => {}
+        }
+        after.push(state);
+    }
+
+    fn span(&self, at: At, address: Operand, size: Operand) -> Span {
+        let (address, size) = (self.value(at, address), self.value(at, size));
+        self.case.values.layout.buffer_span(self.case.terms, address, Some(size))
+    }
+
+    fn any_holds(&self, state: &mut State, at: At, effect: &Effect) -> bool {
+        effect.inputs().into_iter().any(|input| self.input(state, at, input).holder.is_some())
+    }
+
+    fn input(&self, state: &mut State, at: At, operand: Operand) -> Input {
+        let holder = match operand {
+            Operand::Place(place) => state.peek(place).inspect(|_| state.mark_used(place.reg)),
+            Operand::Const(_) => None,
+        };
+        let value = state.facts.resolve(self.case.terms, self.value(at, operand));
+        Input { holder, value: self.case.terms.summary(value) }
+    }
+
+    fn load(&self, state: &mut State, at: At, address: Operand, size: u8) -> Option<Holder> {
+        let (case, node) = (self.case, at.node);
+        let is_indexed = self.input(state, at, address).holder.is_some();
+        let address = self.value(at, address);
+        let from_buffer =
+            state.buffer.as_ref().and_then(|b| b.load(case, &state.facts, address, size, node));
+        let span = Span::new(case.terms, address, size.into());
+        let from_slots = if from_buffer.as_ref().is_some_and(|holder| holder.doubt().is_none()) {
+            self.findings.borrow_mut().buffer_loads.insert(node);
+            // Whatever was stored into the buffer has been allowed for.
+            state.load(case, &span, node).filter(|holder| holder.doubt().is_none())
+        } else {
+            state.load(case, &span, node)
+        };
+        Holder::beside(from_buffer, from_slots)
+            .or_else(|| is_indexed.then(|| Holder::perhaps(node, Cause::UsedAsAddress)))
+    }
+
+    /// A write to all of `span` if `is_certain`, and otherwise to any of it.
+    pub fn store(
+        &self,
+        state: &mut State,
+        span: &Span,
+        is_certain: bool,
+        holder: Option<Holder>,
+        node: NodeId,
+    ) {
+        state.overwrite(self.case, span, is_certain, node);
+        if let Some(buffer) = &mut state.buffer {
+            buffer.overwrite(self.case, span, is_certain, node);
+        }
+        if let Some(holder) = holder {
+            state.put(*span, holder);
+        }
+    }
+
+    fn assign(&self, mut state: State, at: At, to: Dest, expr: &Expr, after: &mut Vec<State>) {
+        let holds = |input: &Operand| matches!(*input, Operand::Place(place) if state.register(place.reg).is_some());
+        let is_steered =
+            matches!(*expr, Expr::Select { condition, .. } if depends(&state, condition));
+        if !is_steered && !expr.inputs().iter().any(holds) {
+            state.write(to, None, at.node);
+            return after.push(state);
+        }
+        let (node, size) = (at.node, to.place.size);
+        let mut input = |operand| self.input(&mut state, at, operand);
+        let computed: Computed = match *expr {
+            Expr::Copy(from) => input(from).holder.into(),
+            Expr::SignExtend(from) => {
+                let extend = |word| sign_extend(word, from.size) as u64;
+                input(Operand::Place(from))
+                    .holder
+                    .and_then(|holder| holder.rearranged(extend))
+                    .into()
+            }
+            Expr::Unary(op, from) => arithmetic::unary(op, size, &input(from), node),
+            Expr::Binary(op, left, right) => {
+                return self.binary(
+                    state,
+                    at,
+                    to,
+                    Operation { op, lane: size, size },
+                    [left, right],
+                    after,
+                );
+            }
+            Expr::Lanewise { op, lane, left, right } => {
+                return self.binary(
+                    state,
+                    at,
+                    to,
+                    Operation { op, lane, size },
+                    [left, right],
+                    after,
+                );
+            }
+            Expr::Select { then, otherwise, .. } => {
+                let Some(predicate) = self.trace(at).select(at.effect) else { return };
+                for (holds, mut state) in self.sides(state, node, predicate, is_steered) {
+                    let chosen = self.input(&mut state, at, if holds { then } else { otherwise });
+                    after.push(self.finish(state, at, to, chosen.holder.into()));
+                }
+                return;
+            }
+            Expr::Scramble(ref from) => {
+                arithmetic::scrambled(&from.iter().copied().map(input).collect::<Vec<_>>(), node)
+            }
+            Expr::Opaque(ref from) => {
+                arithmetic::opaque(&from.iter().copied().map(input).collect::<Vec<_>>(), node)
+            }
+        };
+        after.push(self.finish(state, at, to, computed));
+    }
+
+    fn binary(
+        &self,
+        mut state: State,
+        at: At,
+        to: Dest,
+        operation: Operation,
+        operands: [Operand; 2],
+        after: &mut Vec<State>,
+    ) {
+        let terms = self.case.terms;
+        let mut inputs = operands.map(|operand| self.input(&mut state, at, operand));
+        let values = operands.map(|operand| self.value(at, operand));
+        let is_sure =
+            |input: &Input| input.holder.as_ref().is_some_and(|holder| holder.doubt().is_none());
+        if state.is_latest {
+            let others = [1, 0].into_iter().filter(|&side| is_sure(&inputs[1 - side]));
+            others.for_each(|other| self.note_fold(at.node, values[other]));
+        }
+        // Floats are followed as stand-ins, which do not cancel in all the ways that two copies can.
+        let adds_floats = matches!(operation.op, BinaryOp::FloatAdd | BinaryOp::FloatSub);
+        if adds_floats && self.kind != Fold::Memory && inputs.iter().all(is_sure) {
+            inputs[0].holder = Some(Holder::murky(at.node, Cause::OpaqueInstruction));
+        }
+        // A mask that is one of two constants is a select in disguise.
+        let choice = |side: usize| {
+            Some((
+                side,
+                terms.as_two_valued(values[side]).filter(|_| inputs[side].holder.is_none())?,
+            ))
+        };
+        let Some((side, (predicate, then, otherwise))) =
+            choice(0).or(choice(1)).filter(|_| operation.can_mask())
+        else {
+            return after.push(self.finish(
+                state,
+                at,
+                to,
+                operation.on(&inputs[0], &inputs[1], at.node),
+            ));
+        };
+        for (holds, state) in self.sides(state, at.node, predicate, false) {
+            inputs[side].value =
+                terms.summary(terms.constant(if holds { then } else { otherwise }));
+            after.push(self.finish(state, at, to, operation.on(&inputs[0], &inputs[1], at.node)));
+        }
+    }
+
+    fn finish(&self, mut state: State, at: At, to: Dest, computed: Computed) -> State {
+        if computed.is_understated {
+            state.suspect(at.node, Cause::RunTimeOperand);
+        }
+        let is_constant = self
+            .trace(at)
+            .written(at.effect)
+            .is_some_and(|v| self.case.terms.as_constant(v).is_some());
+        state.write(to, computed.holder.filter(|_| !is_constant), at.node);
+        state
+    }
+}
+
+/// Whether the outcome has a say in `condition`.
+pub(super) fn depends(state: &State, condition: Condition) -> bool {
+    match condition {
+        Condition::Flags(_) => state.flags_depend,
+        Condition::Zero(place) | Condition::NonZero(place) => state.peek(place).is_some(),
+    }
+}

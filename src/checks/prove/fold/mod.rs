@@ -1,0 +1,73 @@
+//! "Each call's outcome reaches the return value."
+//!
+//! One outcome is followed from each site along every path, round back edges too. It is followed
+//! as many different values at once, through the real arithmetic, with everything else held
+//! fixed. A register or slot *holds* the outcome while those differ. So an outcome that is
+//! overwritten, cancelled, masked or shifted out is lost without a rule for each idiom, and chance
+//! can make the proof lose an outcome but never find one.
+//!
+//! Where the arithmetic depends on something unknown (a run-time mask, an opaque instruction, a
+//! store that may alias) the holder becomes doubtful, and a doubtful holder proves nothing.
+//!
+//! The check passes when every returning path delivers a sure holder, bar the paths that a failed
+//! call selects. It fails on a path that returns with none.
+
+mod arithmetic;
+mod branches;
+mod buffer;
+mod calls;
+mod decay;
+mod effects;
+mod holder;
+mod report;
+mod returns;
+mod samples;
+mod search;
+mod state;
+mod stores;
+
+use search::Search;
+
+use super::case::Case;
+use super::failure::Success;
+use super::work::Work;
+use crate::base::verdict::{Check, Verdict};
+use crate::checks::contract::Fold;
+
+/// One check for each piece of `all` the contract's work that has an outcome of this kind.
+pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check> {
+    let has_outcome = |work: &Work| match (work, kind) {
+        (Work::Call(name), Fold::Memory) => case.focus.buffer.is_some() || name.has_known_buffer(),
+        (Work::Call(_), _) | (Work::Load(_), Fold::Result | Fold::Observed) => true,
+        _ => false,
+    };
+    let mut measured = vec![false; case.graph.nodes.len()];
+    for work in all.iter().filter(|work| matches!(work, Work::Call(_))) {
+        measured.iter_mut().zip(work.sites(case)).for_each(|(all, one)| *all |= one);
+    }
+    let mut checks: Vec<Check> = all
+        .iter()
+        .filter(|work| has_outcome(work))
+        .map(|work| check(case, work, kind, &measured))
+        .collect();
+    checks.dedup();
+    if checks.is_empty() {
+        checks.push(Check::new(
+            report::KEY,
+            Verdict::Unproven,
+            "the contract names nothing that has such an outcome",
+        ));
+    }
+    checks
+}
+
+fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
+    let attempt = |success| Search::new(case, work, kind, measured, success).run();
+    let first = attempt(Success::Full);
+    // A callee that fills a buffer may as well return a count as a status.
+    let may_return_status = kind == Fold::Memory && case.focus.buffer.is_some();
+    if first.verdict == Verdict::Pass || !may_return_status {
+        return first;
+    }
+    std::cmp::min_by_key(first, attempt(Success::Zero), |check| check.verdict)
+}

@@ -1,0 +1,144 @@
+//! Which registers are the function's return value. Machine code has no types, but a compiler
+//! makes no useless write: a register that is written and then only returned is the one.
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::cfg::{Node, NodeId, Step};
+use crate::checks::prove::case::Case;
+use crate::machine::ir::{Effect, Flow, Operand, Reg};
+
+#[derive(Clone, Debug)]
+pub(super) struct Returned {
+    pub surely: Vec<Reg>,
+    pub perhaps: Vec<Reg>,
+    pub is_float: bool,
+}
+
+impl Returned {
+    pub fn of(case: &Case<'_>) -> Returned {
+        let abi = case.program.abi;
+        let ([integer, second], float) = (abi.results, abi.float_result);
+        let [integer_writes, second_writes, float_writes] =
+            [integer, second, float].map(|reg| last_writes(case, reg));
+        let is_meant =
+            |reg, writes: &[NodeId]| writes.iter().any(|&node| is_only_for_caller(case, node, reg));
+        let has_integer = is_meant(integer, &integer_writes);
+        let is_float = is_meant(float, &float_writes)
+            || (!float_writes.is_empty()
+                && integer_writes.is_empty()
+                && last_calls_give_floats(case));
+        let (mut surely, mut perhaps) = (Vec::new(), Vec::new());
+        let vector = [float, Reg::vector(0, 1)];
+        // One of the two was written only for a barrier, unless a struct is returned in both.
+        if has_integer && is_float {
+            return Returned { surely, perhaps: vec![integer, float, vector[1]], is_float };
+        }
+        surely.extend((!is_float).then_some(integer));
+        surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));
+        if is_float {
+            surely.push(float);
+            perhaps.extend([vector[1], Reg::vector(1, 0)]);
+        } else if !has_integer && !float_writes.is_empty() {
+            perhaps.extend(vector);
+        }
+        Returned { surely, perhaps, is_float }
+    }
+}
+
+/// Whether every path's last call returns a float, and so leaves no integer to be returned.
+fn last_calls_give_floats(case: &Case<'_>) -> bool {
+    let is_call = |id: NodeId| matches!(case.graph.nodes[id].step, Step::Call(_) | Step::Trap);
+    let last = case.graph.reaching(case.graph.exits(), |_, to| !is_call(to));
+    let mut calls = case.graph.ids().filter(|&id| last[id] && is_call(id)).peekable();
+    calls.peek().is_some()
+        && calls.all(|call| is_read_after(case, call, case.program.abi.float_result) == Some(true))
+}
+
+fn writes(node: &Node, reg: Reg) -> bool {
+    node.effects().iter().any(|effect| effect.output() == Some(reg))
+}
+
+/// The function's own instructions whose write to `reg` can be the last before it returns.
+fn last_writes(case: &Case<'_>, reg: Reg) -> Vec<NodeId> {
+    let nodes = &case.graph.nodes;
+    let keeps =
+        |node: &Node| !writes(node, reg) && !matches!(node.step, Step::Call(_) | Step::Trap);
+    let last = case.graph.reaching(case.graph.exits(), |_, to| keeps(&nodes[to]));
+    case.graph.ids().filter(|&id| last[id] && writes(&nodes[id], reg)).collect()
+}
+
+/// Whether a write to `reg` would be useless if `reg` were not returned.
+fn is_only_for_caller(case: &Case<'_>, id: NodeId, reg: Reg) -> bool {
+    let outputs = case.graph.nodes[id].effects().iter().filter_map(Effect::output);
+    let same_register = |other: Reg| {
+        other == reg || other.as_vector().zip(reg.as_vector()).is_some_and(|(a, b)| a.0 == b.0)
+    };
+    // A `pop` may only align the stack, a `div` has two results, and a `sub` may be a comparison.
+    let mut others = outputs.filter(|&other| !same_register(other) && !other.is_temp());
+    let is_unused = |reg| search_reads(case, id, reg, true) == Some(false);
+    others.all(|other| other != case.program.abi.stack_pointer && is_unused(other))
+        && is_unused(reg)
+        && reg.as_vector().is_none_or(|(number, _)| is_unused(Reg::vector(number, 1)))
+}
+
+/// Whether an instruction after `start` reads `reg` before it is written. `None` if that is far off.
+pub(super) fn is_read_after(case: &Case<'_>, start: NodeId, reg: Reg) -> Option<bool> {
+    search_reads(case, start, reg, false)
+}
+
+fn search_reads(case: &Case<'_>, start: NodeId, reg: Reg, calls_read: bool) -> Option<bool> {
+    const FARTHEST: usize = 256;
+    let abi = case.program.abi;
+    let may_be_argument =
+        abi.arguments.contains(&reg) || reg == abi.trap_number || reg.as_vector().is_some();
+    let mut seen = FxHashSet::default();
+    let mut pending = case.graph.nodes[start].successors.to_vec();
+    while let Some(id) = pending.pop() {
+        let node = &case.graph.nodes[id];
+        if !seen.insert(id) {
+            continue;
+        }
+        match first_use(node, reg) {
+            _ if seen.len() > FARTHEST => return None,
+            // A sum that only feeds itself has no other use.
+            Some(true) if calls_read && id == start => {}
+            Some(true) => return Some(true),
+            Some(false) => {}
+            None if calls_read
+                && may_be_argument
+                && matches!(node.step, Step::Enter(_))
+                && !abi.results[..1].contains(&reg)
+                && reg != abi.float_result =>
+            {
+                return Some(true);
+            }
+            None if matches!(node.step, Step::Call(_) | Step::Trap)
+                && !abi.preserved.contains(&reg) =>
+            {
+                if calls_read && may_be_argument {
+                    return Some(true);
+                }
+            }
+            None => pending.extend(&node.successors),
+        }
+    }
+    Some(false)
+}
+
+/// Whether the node's first use of `reg` is a read.
+fn first_use(node: &Node, reg: Reg) -> Option<bool> {
+    let by_flow = || match node.instruction.flow {
+        Flow::Branch { condition, .. } => condition.subject().reg == reg,
+        Flow::Jump(Operand::Place(target)) | Flow::Call(Operand::Place(target)) => {
+            target.reg == reg
+        }
+        _ => false,
+    };
+    let by_effect = |effect: &Effect| {
+        if effect.reads(reg) { Some(true) } else { (effect.output() == Some(reg)).then_some(false) }
+    };
+    node.effects()
+        .iter()
+        .find_map(by_effect)
+        .or_else(|| (!node.is_implied && by_flow()).then_some(true))
+}

@@ -1,0 +1,193 @@
+//! A word's values for several values of the outcome, in four worlds.
+//!
+//! The worlds differ in what every unknown other than the outcome is. In the first each is
+//! arbitrary, and that world says whether the word depends on the outcome at all. In the others
+//! each is zero, as an accumulator starts; or all ones, as a mask can be; or, if it is added,
+//! whatever makes the fewest carries. An outcome that survives only by a carry, or that cancels
+//! against such a value, goes flat in those.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use crate::analysis::values::{Summary, scramble};
+use crate::machine::ir::{BinaryOp, mask};
+
+const ARBITRARY: Range<usize> = 0..16;
+const ZEROS: Range<usize> = 16..28;
+const ONES: Range<usize> = 28..36;
+const NO_CARRY: Range<usize> = 36..42;
+/// These differ from the first of their world by too little for arithmetic to wrap between them.
+const NEAR: Range<usize> = 24..ZEROS.end;
+const WORLDS: [Range<usize>; 4] = [ARBITRARY, ZEROS, ONES, NO_CARRY];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Samples {
+    values: [u64; NO_CARRY.end],
+    /// A set of the constants below: what has been done to the outcome on its way here.
+    history: u16,
+}
+
+const ADDED_TO_UNKNOWN: u16 = 1;
+const XORED_WITH_UNKNOWN: u16 = 2;
+/// Two copies met by `+` after a `^` with an unknown, or the other way round. Some values of the
+/// unknowns then cancel them, and those are likely if few bits are kept.
+const TANGLED: u16 = 4;
+/// These fill from the lowest as a float is scaled. Rounding can then take the outcome from it.
+const SCALED: u16 = 0xf8;
+/// Two copies cancel if the unknowns that they were xored with are 0 and -1.
+const MAY_CANCEL: u16 = 0x100;
+
+impl Samples {
+    /// Values for an outcome. The first two of each world differ in every bit.
+    pub fn of_outcome(seed: u64) -> Samples {
+        let mut values = std::array::from_fn(|index| scramble(scramble(seed) ^ index as u64));
+        for world in WORLDS {
+            values[world.start + 1] = !values[world.start];
+        }
+        for (index, bits) in NEAR.zip([12, 20, 26, 40]) {
+            values[index] = values[ZEROS.start] ^ values[index] >> (64 - bits);
+        }
+        Samples { values, history: 0 }
+    }
+
+    /// Values for something that does not depend on the outcome.
+    pub fn of_other(value: &Summary) -> Samples {
+        let values = std::array::from_fn(|index| match index {
+            _ if ARBITRARY.contains(&index) => value.sample,
+            _ if ONES.contains(&index) => value.max(),
+            _ => value.ones,
+        });
+        Samples { values, history: 0 }
+    }
+
+    pub fn map(&self, change: impl Fn(u64) -> u64) -> Samples {
+        Samples { values: self.values.map(change), history: self.history }
+    }
+
+    pub fn zip(&self, other: &Samples, combine: impl Fn(u64, u64) -> u64) -> Samples {
+        let values = std::array::from_fn(|index| combine(self.values[index], other.values[index]));
+        Samples { values, history: self.history | other.history }
+    }
+
+    /// Notes that these came of `op` on a holder and an unknown.
+    pub fn after_unknown(mut self, op: BinaryOp) -> Samples {
+        self.history |= match op {
+            BinaryOp::Add | BinaryOp::Sub => ADDED_TO_UNKNOWN,
+            BinaryOp::Xor => XORED_WITH_UNKNOWN,
+            _ => 0,
+        };
+        self
+    }
+
+    /// Notes that these are a sum of `size` bytes. If an unknown is part of it, that can make the
+    /// least of them zero.
+    pub fn after_adding(mut self, size: u8) -> Samples {
+        if self.history & ADDED_TO_UNKNOWN != 0 {
+            let values = &mut self.values[NO_CARRY];
+            let first = values[0];
+            let above_first = |value: &u64| (value.wrapping_sub(first) << (64 - 8 * size)) as i64;
+            let least = values.iter().copied().min_by_key(above_first).unwrap_or(first);
+            values.iter_mut().for_each(|value| *value = value.wrapping_sub(least) & mask(size));
+        }
+        self
+    }
+
+    /// The sum or difference of two holders. Outcomes never change how two accumulators that xor
+    /// them in differ, so one can stay the inverse of the other.
+    pub fn sum(&self, other: &Samples, add: impl Fn(u64, u64) -> u64) -> Samples {
+        let mut sum = self.zip(other, &add);
+        let are_two = || self.zip(other, u64::wrapping_sub).bits() != 0;
+        if self.history & other.history & XORED_WITH_UNKNOWN != 0 && are_two() {
+            let inverse = other.bits_in(ZEROS);
+            let at = |index: usize| add(self.values[index], other.values[index] ^ inverse);
+            if ZEROS.into_iter().all(|index| at(index) == at(ZEROS.start)) {
+                sum.history |= MAY_CANCEL;
+            }
+        }
+        sum
+    }
+
+    /// Notes that these came of `op` on two holders.
+    pub fn after_meeting(mut self, op: BinaryOp) -> Samples {
+        let foreign = match op {
+            BinaryOp::Add | BinaryOp::Sub => XORED_WITH_UNKNOWN,
+            BinaryOp::Xor => ADDED_TO_UNKNOWN,
+            _ => 0,
+        };
+        if self.history & foreign != 0 {
+            self.history |= TANGLED;
+        }
+        self
+    }
+
+    /// Notes that these came of a float times or over `factor`. A few modest factors lose nothing,
+    /// but one that is applied on every trip does.
+    pub fn after_scaling(mut self, factor: Option<f64>) -> Samples {
+        const BITS_A_STEP: f64 = 13.0;
+        let steps = factor.map_or(1.0, |factor| (factor.abs().log2().abs() / BITS_A_STEP).ceil());
+        let filled = (self.history & SCALED).count_ones() + steps.min(8.0) as u32;
+        self.history |= !SCALED.unbounded_shl(filled) & SCALED;
+        self
+    }
+
+    pub fn may_be_rounded_away(&self) -> bool {
+        self.history & SCALED == SCALED
+    }
+
+    fn bits_in(&self, world: Range<usize>) -> u64 {
+        let values = &self.values[world];
+        values.iter().fold(0, |bits, value| bits | value ^ values[0])
+    }
+
+    /// The bits that depend on the outcome.
+    pub fn bits(&self) -> u64 {
+        self.bits_in(ARBITRARY)
+    }
+
+    /// Whether likely values of the other unknowns hide the outcome. A wide word is all ones only
+    /// by design, and a mask that is so by design is caught where it is applied.
+    pub fn is_fragile(&self) -> bool {
+        const NARROW: u64 = 1 << 24;
+        let from_zero = &self.values[ZEROS];
+        let is_near =
+            |value: &u64| (value.wrapping_sub(from_zero[0]) as i64).unsigned_abs() < NARROW;
+        let is_narrow = from_zero.iter().all(is_near) || self.bits().count_ones() <= NARROW.ilog2();
+        self.bits_in(ZEROS) == 0
+            || self.bits_in(NO_CARRY) == 0
+            || self.history & MAY_CANCEL != 0
+            || (is_narrow && (self.bits_in(ONES) == 0 || self.history & TANGLED != 0))
+    }
+
+    /// Whether the outcome makes less of a difference to these than it did to `earlier`.
+    pub fn has_shrunk_from(&self, earlier: &Samples) -> bool {
+        [(ARBITRARY.start, ARBITRARY), (ZEROS.start, NEAR)].into_iter().any(|(first, others)| {
+            let gap = |of: &Samples, at: usize| {
+                (of.values[at].wrapping_sub(of.values[first]) as i64).unsigned_abs()
+            };
+            others
+                .map(|at| gap(self, at).cmp(&gap(earlier, at)))
+                .filter(|order| order.is_ne())
+                .max()
+                == Some(Ordering::Less)
+        })
+    }
+
+    /// Whether `other` depends on the outcome in all the bits that this does.
+    pub fn is_weaker_than(&self, other: &Samples) -> bool {
+        other.history & !self.history == 0
+            && [ARBITRARY, ZEROS]
+                .into_iter()
+                .all(|world| self.bits_in(world.clone()) & !other.bits_in(world) == 0)
+    }
+
+    /// Whether both depend on the outcome in the same way, whatever was added to or xored with each.
+    pub fn varies_like(&self, other: &Samples) -> bool {
+        self.history == other.history
+            && WORLDS.into_iter().all(|world| {
+                [u64::wrapping_sub, |a, b| a ^ b].into_iter().any(|relate: fn(u64, u64) -> u64| {
+                    let relation = |index: usize| relate(self.values[index], other.values[index]);
+                    world.clone().all(|index| relation(index) == relation(world.start))
+                })
+            })
+    }
+}

@@ -1,0 +1,359 @@
+//! Follows the outcome of every site along every path, breadth first, so that a witness is short.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::effects::depends;
+use super::holder::{Cause, Doubt, Holder};
+use super::report::{Findings, Loss};
+use super::returns::Returned;
+use super::samples::Samples;
+use super::state::{Shape, State};
+use super::stores::Frames;
+use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::values::{Roots, Span, Visits};
+use crate::base::verdict::Check;
+use crate::checks::contract::Fold;
+use crate::checks::prove::assumption;
+use crate::checks::prove::case::Case;
+use crate::checks::prove::counters::Ending;
+use crate::checks::prove::failure::{Failures, Success};
+use crate::checks::prove::paths::Trail;
+use crate::checks::prove::work::Work;
+use crate::machine::ir::{Effect, Flow};
+
+/// How many steps a search may take: so many for each node, and so many more. A step with
+/// many holders counts for more.
+const STEPS_PER_NODE: usize = 40;
+const SPARE_STEPS: usize = 1_000_000;
+
+pub(super) struct Search<'a> {
+    pub case: &'a Case<'a>,
+    pub work: &'a Work,
+    pub kind: Fold,
+    pub sites: Vec<bool>,
+    /// The sites of all the contract's calls.
+    pub measured: &'a [bool],
+    pub leads_to_site: Vec<bool>,
+    /// For each loop, whether it is the innermost that holds a site.
+    holds_site: Vec<bool>,
+    pub frames: Frames,
+    pub returns: Returned,
+    pub findings: RefCell<Findings>,
+    pub failures: Failures<'a>,
+    pub other_failures: Failures<'a>,
+    /// What the followed call is taken to return.
+    pub own_success: Success,
+    /// What later calls are taken to return. `None` if the loop ends only by a failure.
+    pub later_success: Option<Success>,
+}
+
+/// The ways in which the holders of one shape have varied with the outcome.
+#[derive(Default)]
+struct Variants(Vec<(Vec<Samples>, Visits)>);
+
+impl Variants {
+    /// Two holders can come to cancel after many trips, as each changes in its own way.
+    const MOST: usize = 72;
+    /// One holder cannot, so after a few variants only its live bits matter.
+    const MOST_OF_ONE: usize = 3;
+
+    fn visits(&mut self, case: &Case<'_>, state: &State) -> &mut Visits {
+        let sure: Vec<&Samples> = state.holders().filter_map(Holder::samples).collect();
+        let is_same = |seen: &[Samples]| seen.iter().zip(&sure).all(|(a, b)| a.varies_like(b));
+        let is_weaker = |seen: &[Samples]| seen.iter().zip(&sure).all(|(a, b)| a.is_weaker_than(b));
+        let most = if sure.len() > 1 { Self::MOST } else { Self::MOST_OF_ONE };
+        let mut found = self.0.iter().position(|(seen, _)| is_same(seen));
+        if found.is_none() && self.0.len() >= most {
+            found = self.0.iter().position(|(seen, _)| is_weaker(seen));
+            if sure.len() > 1 {
+                case.assume(assumption::FIRST_TRIPS);
+            }
+        }
+        let at = found.unwrap_or_else(|| {
+            self.0.push((sure.into_iter().cloned().collect(), Visits::default()));
+            self.0.len() - 1
+        });
+        &mut self.0[at].1
+    }
+}
+
+#[derive(Default)]
+struct Frontier {
+    trail: Trail,
+    /// States that have just arrived at a node, each with its step of the trail.
+    pending: VecDeque<(NodeId, usize, State)>,
+    seen: FxHashMap<(NodeId, Shape), Variants>,
+    /// The work done so far, in steps.
+    spent: usize,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        case: &'a Case<'a>,
+        work: &'a Work,
+        kind: Fold,
+        measured: &'a [bool],
+        own_success: Success,
+    ) -> Search<'a> {
+        let sites = work.sites(case);
+        let failures = Failures::of(case, measured.to_vec());
+        let leaves_a_way_out = |&success: &Success| {
+            let returns = case
+                .graph
+                .reaching(case.graph.exits(), |from, to| !failures.selects_edge(from, to, success));
+            let mut in_loops = case
+                .graph
+                .ids()
+                .filter(|&node| sites[node] && case.analysis.loops.innermost[node].is_some());
+            in_loops.all(|node| returns[node] == case.can_return[node])
+        };
+        let mut holds_site = vec![false; case.analysis.loops.all.len()];
+        let around =
+            case.analysis.loops.innermost.iter().zip(&sites).filter(|(_, is_site)| **is_site);
+        around.filter_map(|(index, _)| *index).for_each(|index| holds_site[index] = true);
+        Search {
+            holds_site,
+            frames: Frames::of(case),
+            later_success: [own_success, Success::NotNegative].into_iter().find(leaves_a_way_out),
+            other_failures: Failures::of(
+                case,
+                measured.iter().map(|is_measured| !is_measured).collect(),
+            ),
+            leads_to_site: case
+                .graph
+                .reaching(case.graph.ids().filter(|&node| sites[node]), |_, _| true),
+            returns: Returned::of(case),
+            findings: RefCell::new(Findings::new(case)),
+            case,
+            work,
+            kind,
+            sites,
+            measured,
+            failures,
+            own_success,
+        }
+    }
+
+    pub fn run(self) -> Check {
+        let case = self.case;
+        let mut frontier = Frontier::default();
+        for site in case.graph.ids().filter(|&node| self.sites[node]) {
+            let step = frontier.trail.push(site, None);
+            for state in self.first_states(site) {
+                self.leave(state, site, step, &mut frontier);
+            }
+        }
+        let budget = SPARE_STEPS + STEPS_PER_NODE * case.graph.nodes.len();
+
+        while let Some((node, step, state)) = frontier.pending.pop_front() {
+            frontier.spent += 1 + state.holders().count() / 4;
+            for mut state in self.run_effects(state, node, false) {
+                if let Some(call) = &case.values.traces[node].call {
+                    self.pass_call(&mut state, node, call);
+                }
+                match case.graph.nodes[node].step {
+                    Step::Exit => self.arrive(&state, node, &frontier.trail, step),
+                    _ if self.is_stranded(&state, node) => self.lose(&state, &frontier.trail, step),
+                    _ => self.leave(state, node, step, &mut frontier),
+                }
+            }
+            let mut findings = self.findings.borrow_mut();
+            findings.is_cut_short = frontier.spent > budget;
+            if findings.is_cut_short || findings.certain_loss.is_some() {
+                break;
+            }
+        }
+        self.report()
+    }
+
+    fn first_states(&self, site: NodeId) -> Vec<State> {
+        let case = self.case;
+        let mut state = State {
+            facts: case.values.facts_at(case.graph, site),
+            is_latest: true,
+            is_endless: self.kind == Fold::Observed && !case.can_return[site],
+            ..State::default()
+        };
+        match (self.work, &case.values.traces[site].call) {
+            (Work::Call(_), Some(call)) => {
+                let has_outcome = self.seed(&mut state, site, call);
+                has_outcome.then_some(state).into_iter().collect()
+            }
+            _ => self.run_effects(state, site, true),
+        }
+    }
+
+    /// Sends `state` along each edge from `node` that it can take.
+    fn leave(&self, state: State, node: NodeId, step: usize, frontier: &mut Frontier) {
+        let case = self.case;
+        let from = &case.graph.nodes[node];
+        match (case.values.traces[node].branch, from.instruction.flow) {
+            (Some(taken), Flow::Branch { condition, .. }) => {
+                let is_steered = depends(&state, condition);
+                for (holds, state) in self.sides(state, node, taken, is_steered) {
+                    self.cross(state, node, from.successors[usize::from(holds)], step, frontier);
+                }
+            }
+            _ => {
+                let mut state = state;
+                if matches!(from.instruction.flow, Flow::Jump(target) if target.reg().is_some_and(|reg| state.register(reg).is_some()))
+                {
+                    state.suspect(node, Cause::SteeredByOutcome);
+                }
+                for (&next, state) in
+                    from.successors.iter().zip(std::iter::repeat_n(state, from.successors.len()))
+                {
+                    self.cross(state, node, next, step, frontier);
+                }
+            }
+        }
+    }
+
+    fn cross(
+        &self,
+        mut state: State,
+        from: NodeId,
+        to: NodeId,
+        step: usize,
+        frontier: &mut Frontier,
+    ) {
+        let case = self.case;
+        if !case.can_return[to] && self.kind != Fold::Observed {
+            return;
+        }
+        state.registers.retain(|held| !held.reg.is_temp());
+        state.facts.cross(case.values, from, to);
+        if to <= from {
+            state.go_round(case, from, to);
+            if case.analysis.loops.innermost[to].is_some_and(|index| self.holds_site[index]) {
+                state.watch_decay(from, to);
+            }
+        }
+        // Paths meet at merges and after selects, and different sites' outcomes meet at sites.
+        let has_forked = case.values.traces[from].has_select();
+        if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] || has_forked {
+            let variants = frontier.seen.entry((to, state.shape())).or_default();
+            frontier.spent += variants.0.len().saturating_sub(Variants::MOST) / 2;
+            if !variants.visits(case, &state).admit(&mut state.facts) {
+                return;
+            }
+        }
+        frontier.pending.push_back((to, frontier.trail.push(to, Some(step)), state));
+    }
+
+    /// Whether a path that will never return has lost its last chance to store the outcome.
+    fn is_stranded(&self, state: &State, node: NodeId) -> bool {
+        let is_over =
+            state.holders().next().is_none() || self.case.graph.nodes[node].successors.is_empty();
+        state.is_endless && is_over
+    }
+
+    /// Judges a path that has come to the function's return.
+    fn arrive(&self, state: &State, exit: NodeId, trail: &Trail, step: usize) {
+        let returned: Vec<Holder> =
+            self.returned(state, exit).iter().map(|holder| holder.handed_over(exit)).collect();
+        let sure = returned.iter().find(|holder| holder.doubt().is_none());
+        match (sure, returned.iter().find_map(Holder::doubt)) {
+            (Some(holder), _) => {
+                self.case.assume(assumption::RETURNS_VALUE);
+                if holder.bits() & 0xff == 0 {
+                    self.case.assume(assumption::WHOLE_RESULT);
+                }
+                self.findings.borrow_mut().deliver(exit);
+            }
+            (None, Some(doubt)) => self.findings.borrow_mut().doubtful_delivery(doubt),
+            (None, None) => self.lose(state, trail, step),
+        }
+    }
+
+    fn lose(&self, state: &State, trail: &Trail, step: usize) {
+        let mut findings = self.findings.borrow_mut();
+        if state.doubt.is_some() && findings.doubtful_loss.is_some() {
+            return;
+        }
+        let path = trail.path_to(step);
+        let doubt = state.doubt.or_else(|| self.doubt_about(&path));
+        match doubt.or_else(|| self.skipped_load(state, &path)) {
+            None => findings.certain_loss = Some(Loss { path, at: state.last_loss }),
+            Some(doubt) => drop(
+                findings.doubtful_loss.get_or_insert((Loss { path, at: state.last_loss }, doubt)),
+            ),
+        }
+    }
+
+    /// The holders that the caller gets.
+    fn returned(&self, state: &State, exit: NodeId) -> Vec<Holder> {
+        let (terms, abi) = (self.case.terms, self.case.program.abi);
+        let held = |reg| state.register(reg).map(|held| &held.holder);
+        let mut returned: Vec<Holder> =
+            self.returns.surely.iter().filter_map(|&reg| held(reg).cloned()).collect();
+        let perhaps = self.returns.perhaps.iter().filter_map(|&reg| held(reg));
+        returned.extend(perhaps.map(|holder| holder.clouded(exit, Cause::ReturnRegister)));
+        // A large result goes to memory that the caller points to. System V returns that pointer.
+        let result_area = terms.entry(abi.indirect_result);
+        let is_indirect = !abi.arguments.contains(&abi.indirect_result)
+            || self.case.values.traces[exit].returned == Some(result_area);
+        let in_area =
+            state.memory.iter().filter(|(span, _)| is_indirect && span.at.base == result_area);
+        returned.extend(in_area.map(|(_, holder)| holder.clone()));
+        if state.memory.iter().any(|(span, _)| !span.roots.has(Roots::STACK))
+            || self.kind == Fold::Memory
+        {
+            self.case.assume(assumption::NO_ALIAS);
+        }
+        returned
+    }
+
+    /// A load, in a later loop, of memory that still holds the outcome. The path has left that loop
+    /// out, but its count may be that of the loop that stored.
+    fn skipped_load(&self, state: &State, path: &[NodeId]) -> Option<Doubt> {
+        let case = self.case;
+        state.memory.first()?;
+        let later = case.graph.reached_from([path[0]], |_, _| true);
+        let on_path: FxHashSet<NodeId> = path.iter().copied().collect();
+        let loads_it = |&node: &NodeId| {
+            let mut effects = case.graph.nodes[node].effects().iter().enumerate();
+            effects.any(|(index, effect)| {
+                let Effect::Load { to, address } = *effect else { return false };
+                let address = case.values.traces[node].operand(case.terms, index, address);
+                let span = Span::new(case.terms, address, to.place.size.into());
+                case.terms.summary(address).born.is_some() && state.may_hold(case, &span, node)
+            })
+        };
+        let is_skipped = |&node: &NodeId| {
+            later[node]
+                && !self.leads_to_site[node]
+                && !on_path.contains(&node)
+                && case.analysis.loops.innermost[node].is_some()
+        };
+        let node = case.graph.ids().filter(is_skipped).find(loads_it)?;
+        Some(Doubt { node, cause: Cause::MayAlias })
+    }
+
+    /// Why a path that loses the outcome is no certain witness.
+    fn doubt_about(&self, path: &[NodeId]) -> Option<Doubt> {
+        let case = self.case;
+        let mut trips: FxHashMap<NodeId, usize> = FxHashMap::default();
+        path.iter()
+            .filter(|&&node| self.sites[node])
+            .for_each(|&site| *trips.entry(site).or_default() += 1);
+        // A loop with a constant count may end before a slow loss is complete.
+        let is_too_slow = |&(site, count): &(NodeId, usize)| {
+            let around =
+                case.analysis.loops.innermost[site].map(|index| &case.analysis.loops.all[index]);
+            count > 3
+                && (count > Variants::MOST
+                    || around.is_none_or(|found| Ending::of(case, found).bounds(case).is_empty()))
+        };
+        let repeated = trips.into_iter().filter(is_too_slow).min();
+        let is_real = || case.replay(case.values.facts_at(case.graph, path[0]), path).is_some();
+        match repeated {
+            Some((node, _)) => Some(Doubt { node, cause: Cause::ManyTrips }),
+            _ if !is_real() => Some(Doubt { node: path[0], cause: Cause::Contradiction }),
+            _ => None,
+        }
+    }
+}

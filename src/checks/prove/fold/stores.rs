@@ -1,0 +1,85 @@
+//! For `observed`: tells a store that the source asks for from one that the compiler needs.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::effects::At;
+use super::search::Search;
+use crate::analysis::cfg::{ContextId, NodeId, ROOT_CONTEXT, Step};
+use crate::analysis::values::{Location, Span};
+use crate::checks::prove::case::Case;
+use crate::machine::ir::{Effect, Operand};
+
+/// The top of the frame of each spliced callee that makes calls of its own.
+pub(super) struct Frames(FxHashMap<ContextId, Location>);
+
+impl Frames {
+    pub fn of(case: &Case<'_>) -> Frames {
+        let nodes = &case.graph.nodes;
+        let calling = nodes.iter().filter(|node| is_call(&node.step));
+        let calling: FxHashSet<ContextId> = calling.map(|node| node.context).collect();
+        let entries = case.graph.ids().filter(|&id| matches!(nodes[id].step, Step::Enter(_)));
+        let tops = entries.map(|id| {
+            let top = case.terms.locate(case.values.traces[id].stack_pointer);
+            (nodes[nodes[id].successors[0]].context, top)
+        });
+        Frames(tops.filter(|(context, _)| calling.contains(context)).collect())
+    }
+}
+
+fn is_call(step: &Step) -> bool {
+    matches!(step, Step::Call(_) | Step::Enter(_) | Step::Trap)
+}
+
+impl Search<'_> {
+    /// Whether a store only keeps a caller's register or a callee's argument safe, or only aligns the
+    /// stack. `black_box` stores to a frame of its own too, but calls nothing.
+    pub fn is_saving(&self, node: NodeId, value: Operand, span: &Span) -> bool {
+        let (abi, node) = (self.case.program.abi, &self.case.graph.nodes[node]);
+        let is_push =
+            node.effects().iter().any(|effect| effect.output() == Some(abi.stack_pointer));
+        let is_preserved = value.reg().is_some_and(|reg| abi.preserved.contains(&reg));
+        let is_private = self
+            .frames
+            .0
+            .get(&node.context)
+            .is_some_and(|top| top.base != span.at.base || span.at.offset < top.offset);
+        span.is_on_stack()
+            && (is_push || is_private || (is_preserved && node.context != ROOT_CONTEXT))
+    }
+
+    /// Whether a store to the stack is loaded again after a call, as a spill is and `black_box` is not.
+    pub fn is_spill(&self, store: NodeId, span: &Span) -> bool {
+        const FARTHEST: usize = 256;
+        let case = self.case;
+        let mut seen = FxHashSet::default();
+        let after = |node: NodeId, has_called| {
+            case.graph.nodes[node].successors.iter().map(move |&next| (next, has_called))
+        };
+        let mut pending: Vec<(NodeId, bool)> =
+            after(store, false).filter(|_| span.is_on_stack()).collect();
+        while let Some((node, has_called)) = pending.pop().filter(|_| seen.len() < FARTHEST) {
+            let is_here = |effect, address| {
+                case.terms.locate(self.value(At { node, effect }, address)) == span.at
+            };
+            let is_loaded =
+                case.graph.nodes[node].effects().iter().enumerate().find_map(|(index, effect)| {
+                    match *effect {
+                        Effect::Load { address, .. } if has_called && is_here(index, address) => {
+                            Some(true)
+                        }
+                        Effect::Store { address, .. } if is_here(index, address) => Some(false),
+                        _ => None,
+                    }
+                });
+            match is_loaded {
+                Some(true) => return true,
+                None if seen.insert((node, has_called)) => {
+                    pending
+                        .extend(after(node, has_called || is_call(&case.graph.nodes[node].step)));
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+}

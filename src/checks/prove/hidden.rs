@@ -1,0 +1,250 @@
+//! Calls that the graph does not show. Before a path is said to lack a call, every callee on it
+//! must be known not to be, or to make, that call.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::case::Case;
+use super::work::Work;
+use crate::analysis::cfg::{Callee, NodeId, Step};
+use crate::analysis::values::{Predicate, SystemCall, Term, Value};
+use crate::analysis::{Program, Splicing};
+use crate::base::verdict::{Check, Verdict};
+use crate::flow::known::{CalleeName, Focus};
+use crate::machine::ir::Effect;
+
+/// What one function calls directly.
+#[derive(Debug, Default)]
+struct Calls {
+    callees: Vec<Rc<Callee>>,
+    traps: Vec<SystemCall>,
+    is_complete: bool,
+}
+
+enum Reach {
+    No,
+    /// Through these functions.
+    Yes(Vec<u64>),
+    Unknown,
+}
+
+/// The call graph of the image, as far as it has been asked for.
+pub(super) struct Callees<'a> {
+    program: &'a Program<'a>,
+    focus: &'a Focus,
+    known: RefCell<FxHashMap<u64, Rc<Calls>>>,
+    /// How many more bytes of code may be searched.
+    budget: Cell<u64>,
+}
+
+impl<'a> Callees<'a> {
+    pub fn new(program: &'a Program<'a>, focus: &'a Focus) -> Callees<'a> {
+        const BUDGET: u64 = 8_192;
+        Callees { program, focus, known: RefCell::default(), budget: Cell::new(BUDGET) }
+    }
+
+    fn calls(&self, address: u64) -> Rc<Calls> {
+        let find = || {
+            let function = self.program.image.function_containing(address)?;
+            self.budget
+                .set(self.budget.get().checked_sub(function.range.end - function.range.start)?);
+            let analysis = self.program.analyse(&function, self.focus, &Splicing::None)?;
+            let mut calls =
+                Calls { is_complete: analysis.obstacles.is_empty(), ..Calls::default() };
+            for (node, trace) in analysis.graph.nodes.iter().zip(&analysis.values.traces) {
+                calls.traps.extend(trace.system_call());
+                if let (Step::Call(callee), false) = (&node.step, node.successors.is_empty()) {
+                    calls.callees.push(callee.clone());
+                }
+            }
+            Some(calls)
+        };
+        self.known
+            .borrow_mut()
+            .entry(address)
+            .or_insert_with(|| Rc::new(find().unwrap_or_default()))
+            .clone()
+    }
+
+    /// Whether the function at `start` can come to call `name`, and return.
+    fn reach(&self, start: u64, name: &CalleeName) -> Reach {
+        const MOST_FUNCTIONS: usize = 12;
+        let mut callers: FxHashMap<u64, Option<u64>> = [(start, None)].into_iter().collect();
+        let mut pending = VecDeque::from([start]);
+        let mut is_complete = true;
+        for _ in 0..MOST_FUNCTIONS {
+            let Some(address) = pending.pop_front() else { break };
+            let calls = self.calls(address);
+            if calls.callees.iter().any(|callee| name.names_function(&callee.names))
+                || calls.traps.iter().any(|&trap| self.may_be(trap, name))
+            {
+                return Reach::Yes(
+                    std::iter::successors(Some(address), |at| callers[at]).collect(),
+                );
+            }
+            is_complete &=
+                calls.is_complete && !calls.callees.iter().any(|c| self.is_anonymous(c, name));
+            for inner in calls.callees.iter().filter_map(|callee| entrance(callee, name)) {
+                callers.entry(inner).or_insert_with(|| {
+                    pending.push_back(inner);
+                    Some(address)
+                });
+            }
+        }
+        if is_complete && pending.is_empty() { Reach::No } else { Reach::Unknown }
+    }
+
+    fn may_be(&self, trap: SystemCall, name: &CalleeName) -> bool {
+        let is_named = |trap| name.names_trap(trap);
+        trap.name(self.program.image.arch()).is_some_and(is_named)
+            || (trap == SystemCall::Unknown && matches!(name, CalleeName::SystemCall(_)))
+    }
+
+    /// Whether nothing says that `callee` is not the one that is named.
+    fn is_anonymous(&self, callee: &Callee, name: &CalleeName) -> bool {
+        let image = self.program.image;
+        let is_imported =
+            || image.imports().any(|(import, _)| name.names_function(&[import.into_owned()]));
+        let may_have_lost_name = || matches!(name, CalleeName::Function(_)) && !is_imported();
+        match callee.address {
+            None => callee.argument.is_none() || !matches!(name, CalleeName::Argument(_)),
+            Some(_) => callee.names.is_empty() && may_have_lost_name(),
+        }
+    }
+}
+
+/// Where a callee's code starts, if the named call could be in it.
+fn entrance(callee: &Callee, name: &CalleeName) -> Option<u64> {
+    let may_hold = callee.model.is_none() || matches!(name, CalleeName::SystemCall(_));
+    callee.address.filter(|_| callee.is_local && !callee.is_measured && may_hold)
+}
+
+/// Makes `check`, which says that `nodes` do not do the work, `unproven` if they might.
+pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Check) -> Check {
+    let name = match *work {
+        Work::Call(ref name) => name,
+        Work::Load(number) | Work::Store(number) => {
+            return qualify_access(case, work, number, nodes, check);
+        }
+        Work::Execute(_) => return check,
+    };
+    let mut searched = FxHashMap::default();
+    let mut doubts = nodes.iter().filter_map(|&node| {
+        let trap = case.values.traces[node].system_call();
+        if trap.is_some_and(|trap| case.callees.may_be(trap, name)) {
+            return Some((node, UNKNOWN_TRAP));
+        }
+        let step = &case.graph.nodes[node].step;
+        let (Step::Call(callee) | Step::Enter(callee)) = step else { return None };
+        if case.graph.nodes[node].successors.is_empty() {
+            return None;
+        }
+        let inside = entrance(callee, name).filter(|_| matches!(step, Step::Call(_)));
+        let may_call = inside.is_some_and(|start| {
+            *searched.entry(start).or_insert_with(|| may_reach(case, start, name))
+        });
+        match callee.address {
+            _ if may_call => Some((node, UNSEEN_CALLEE)),
+            _ if !case.callees.is_anonymous(callee, name) => None,
+            Some(_) => Some((node, UNNAMED_CALLEE)),
+            None => Some((node, UNKNOWN_TARGET)),
+        }
+    });
+    let Some((node, (remark, help))) = doubts.next() else { return check };
+    // The rest are searched too, so that all the wrappers are spliced in at once.
+    doubts.for_each(drop);
+    let message = format!("{}, unless a call that cannot be seen into does", check.message);
+    Check { verdict: Verdict::Unproven, message, ..check }
+        .note(case.address(node), remark)
+        .help(help)
+}
+
+/// A callee that is given the pointer in argument `number` may make the access, and so may
+/// an instruction that is not spelled out, or one whose address was loaded through that pointer.
+fn qualify_access(
+    case: &Case<'_>,
+    work: &Work,
+    number: usize,
+    nodes: &[NodeId],
+    check: Check,
+) -> Check {
+    let pointer = number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
+    let is_pointer = |&argument: &Value| {
+        pointer.is_some_and(|&reg| {
+            case.terms.roots(argument).is_related(case.terms.roots(case.terms.entry(reg)))
+        })
+    };
+    let is_opaque = |effect: &Effect| {
+        matches!(effect, Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown)
+    };
+    let is_chased = |node: NodeId, (index, effect): (usize, &Effect)| {
+        let ((Work::Load(_), &Effect::Load { address, .. })
+        | (Work::Store(_), &Effect::Store { address, .. })) = (work, effect)
+        else {
+            return false;
+        };
+        let address = case.values.traces[node].operand(case.terms, index, address);
+        let comes_from =
+            |&reg| case.values.ancestry([address], |_| true).contains(&case.terms.entry(reg));
+        case.analysis.loops.innermost[node].is_some()
+            && case.terms.roots(address).is_wild()
+            && pointer.is_some_and(comes_from)
+    };
+    let is_given = |&&node: &&NodeId| {
+        let effects = case.graph.nodes[node].effects();
+        effects.iter().any(is_opaque)
+            || effects.iter().enumerate().any(|effect| is_chased(node, effect))
+            || case.values.traces[node]
+                .call
+                .as_ref()
+                .is_some_and(|call| call.arguments.iter().any(is_pointer))
+    };
+    let Some(&node) = nodes.iter().find(is_given) else { return check };
+    Check { verdict: Verdict::Unproven, ..check }
+        .note(case.address(node), "this may make the access")
+        .help("make a plain access in the loop itself, or require this with `calls` or `executes`")
+}
+
+/// Whether a branch on `path` tests what a function of the same file returned. That may be an
+/// iterator's `next`, whose first answer is certain.
+pub(super) fn is_steered_by_helper(case: &Case<'_>, path: &[NodeId]) -> bool {
+    let tested = path
+        .iter()
+        .filter_map(|&node| case.values.traces[node].branch)
+        .flat_map(Predicate::subjects);
+    let behind =
+        case.values.ancestry(tested, |value| !matches!(case.terms.term(value), Term::Join { .. }));
+    behind.into_iter().any(|value| match case.terms.term(value) {
+        Term::Result { node, .. } => {
+            matches!(&case.graph.nodes[node].step, Step::Call(callee) if callee.is_local && callee.model.is_none())
+        }
+        _ => false,
+    })
+}
+
+fn may_reach(case: &Case<'_>, start: u64, name: &CalleeName) -> bool {
+    match case.callees.reach(start, name) {
+        Reach::No => return false,
+        Reach::Yes(wrappers) => case.want_spliced(wrappers),
+        Reach::Unknown => {}
+    }
+    true
+}
+
+const UNKNOWN_TRAP: (&str, &str) = (
+    "the number of this system call is not known",
+    "give the number as a constant; only Linux's numbers have names",
+);
+const UNSEEN_CALLEE: (&str, &str) = (
+    "this callee may make the call, but could not be followed",
+    "name this callee in the contract, and give it a contract of its own",
+);
+const UNNAMED_CALLEE: (&str, &str) =
+    ("this callee has no name", "check the file before it is stripped");
+const UNKNOWN_TARGET: (&str, &str) = (
+    "the target of this call is known only at run time",
+    "call the function directly, or name a pointer that is passed in as `argument:N`",
+);

@@ -1,0 +1,125 @@
+//! The work that a contract asks for, and the nodes that do it: its sites.
+
+use super::case::Case;
+use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::values::{Term, Value};
+use crate::flow::known::CalleeName;
+use crate::image::NamePattern;
+use crate::machine::ir::{BinaryOp, Effect, Instruction};
+
+#[derive(Clone, Debug)]
+pub(super) enum Work {
+    Call(CalleeName),
+    /// A load through a pointer argument, counted from 1.
+    Load(usize),
+    Store(usize),
+    Execute(NamePattern),
+}
+
+/// Whether `pattern` matches the mnemonic, or its prefix or its stem: `rep movsb` has both.
+pub(super) fn matches_mnemonic(pattern: &NamePattern, instruction: &Instruction) -> bool {
+    let whole = &*instruction.mnemonic;
+    let matches = |word| pattern.matches(word);
+    pattern.may_match(whole) && (matches(whole) || whole.split(' ').any(matches))
+}
+
+impl Work {
+    pub fn execute(glob: &str) -> Work {
+        Work::Execute(NamePattern::new(&glob.to_ascii_lowercase()))
+    }
+
+    pub fn key(&self) -> &'static str {
+        match self {
+            Work::Call(_) => "calls",
+            Work::Load(_) => "loads",
+            Work::Store(_) => "stores",
+            Work::Execute(_) => "executes",
+        }
+    }
+
+    /// As in "every trip ...".
+    pub fn does(&self) -> String {
+        self.phrase(["calls", "makes", "loads", "stores", "executes"])
+    }
+
+    /// As in "a trip without ...".
+    pub fn doing(&self) -> String {
+        self.phrase(["calling", "making", "loading", "storing", "executing"])
+    }
+
+    fn phrase(&self, [call, make, load, store, execute]: [&str; 5]) -> String {
+        match self {
+            Work::Call(name @ CalleeName::SystemCall(_)) => format!("{make} {name}"),
+            Work::Call(name) => format!("{call} {name}"),
+            Work::Load(number) => format!("{load} through argument {number}"),
+            Work::Store(number) => format!("{store} through argument {number}"),
+            Work::Execute(pattern) => format!("{execute} {}", pattern.as_str()),
+        }
+    }
+
+    /// For each node, whether it does this work.
+    pub fn sites(&self, case: &Case<'_>) -> Vec<bool> {
+        case.graph.ids().map(|node| self.is_done_at(case, node)).collect()
+    }
+
+    fn is_done_at(&self, case: &Case<'_>, id: NodeId) -> bool {
+        let node = &case.graph.nodes[id];
+        match self {
+            Work::Call(name) => {
+                let names_callee = match &node.step {
+                    Step::Call(callee) => {
+                        name.names_function(&callee.names) || name.names_argument(callee.argument)
+                    }
+                    _ => false,
+                };
+                let trap_name =
+                    || case.values.traces[id].system_call()?.name(case.program.image.arch());
+                names_callee || trap_name().is_some_and(|trap| name.names_trap(trap))
+            }
+            Work::Execute(pattern) => {
+                !node.is_implied && matches_mnemonic(pattern, &node.instruction)
+            }
+            Work::Load(_) | Work::Store(_) => {
+                (0..node.effects().len()).any(|effect| self.is_done_by(case, id, effect))
+            }
+        }
+    }
+
+    /// Whether one effect of a node is the load or store that this is.
+    pub fn is_done_by(&self, case: &Case<'_>, id: NodeId, effect: usize) -> bool {
+        let (number, address) = match (self, &case.graph.nodes[id].effects()[effect]) {
+            (&Work::Load(number), &Effect::Load { address, .. })
+            | (&Work::Store(number), &Effect::Store { address, .. }) => (number, address),
+            _ => return false,
+        };
+        let argument =
+            number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
+        let address = case.values.traces[id].operand(case.terms, effect, address);
+        argument.is_some_and(|&reg| is_offset_from(case, address, case.terms.entry(reg)))
+    }
+}
+
+/// Whether `address` is `pointer` plus something on every path.
+fn is_offset_from(case: &Case<'_>, address: Value, pointer: Value) -> bool {
+    let terms = case.terms;
+    let pointer_part = |value| {
+        let Term::Sum { mut parts, .. } = terms.term(value) else { return unaligned(case, value) };
+        parts.retain(|&mut (part, _)| terms.roots(part).is_related(terms.roots(pointer)));
+        // The difference of two pointers into the same thing is only an index.
+        let net = parts.iter().fold(0u64, |net, part| net.wrapping_add(part.1));
+        parts
+            .iter()
+            .find(|part| part.1 == 1 && net == 1)
+            .map_or(value, |part| unaligned(case, part.0))
+    };
+    case.values.sources(address, pointer_part).is_some_and(|sources| sources == [pointer])
+}
+
+/// The pointer that `value` was rounded from, to a power of two; or else `value`.
+fn unaligned(case: &Case<'_>, value: Value) -> Value {
+    const LARGEST_PAGE: u64 = 1 << 30;
+    let Term::Binary(BinaryOp::And, 8, whole, bits) = case.terms.term(value) else { return value };
+    let alignment = case.terms.as_constant(bits).map(u64::wrapping_neg);
+    let is_rounding = alignment.is_some_and(|it| it.is_power_of_two() && it <= LARGEST_PAGE);
+    if is_rounding { case.terms.locate(whole).base } else { value }
+}

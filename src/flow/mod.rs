@@ -1,0 +1,3 @@
+//! Control flow.
+
+pub(crate) mod known;

@@ -1,0 +1,177 @@
+//! Reads an aarch64 instruction's operands from its text.
+
+use smallvec::SmallVec;
+
+use super::SP;
+use crate::machine::ir::{BinaryOp, Reg};
+use crate::machine::parse_number;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Arg<'a> {
+    /// With no register it is `xzr` or `wzr`.
+    General {
+        reg: Option<Reg>,
+        size: u8,
+    },
+    Vector(Vector),
+    /// Consecutive registers of one shape: `{v0.4s, v1.4s}`.
+    List {
+        first: Vector,
+        count: u8,
+    },
+    Immediate(u64),
+    Float(f64),
+    /// What is done to the operand before: `lsl #3`, `sxtw`.
+    Modifier(Modifier),
+    /// Opens an address. Its offset and modifier follow as operands of their own, up to `Close`.
+    Base(Reg),
+    Close {
+        writes_back: bool,
+    },
+    /// A condition, a system register or an option.
+    Name(&'a str),
+}
+
+/// `count` lanes of `size` bytes. A scalar such as `d0` has one lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Vector {
+    pub number: u16,
+    pub size: u8,
+    pub count: u8,
+    /// The one element that is meant: `v0.s[1]`.
+    pub index: Option<u8>,
+}
+
+impl Vector {
+    pub fn bytes(self) -> u8 {
+        self.size * self.count
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Modifier {
+    Shift(BinaryOp, u64),
+    /// Extends from `size` bytes, then shifts left.
+    Extend {
+        size: u8,
+        signed: bool,
+        shift: u64,
+    },
+    /// Shifts left, filling with ones.
+    ShiftInOnes(u64),
+}
+
+pub(super) fn parse(text: &str) -> Option<SmallVec<[Arg<'_>; 5]>> {
+    let mut args = SmallVec::new();
+    let mut rest = text.trim_ascii();
+    while !rest.is_empty() {
+        let list_end = if rest.starts_with('{') { rest.find('}')? } else { 0 };
+        let end = rest[list_end..].find(',').map_or(rest.len(), |comma| list_end + comma);
+        let (item, is_inside) = (&rest[..end], matches!(args.last(), Some(Arg::Close { .. })));
+        let in_address = item.starts_with('[')
+            || (!is_inside && args.iter().any(|arg| matches!(arg, Arg::Base(_))));
+        if in_address {
+            let body = item.trim_end_matches([']', '!']);
+            args.push(match body.strip_prefix('[') {
+                Some(base) => Arg::Base(parse_general(base)?.0?),
+                None => parse_arg(body)?,
+            });
+            if body.len() < item.len() {
+                args.push(Arg::Close { writes_back: item.ends_with('!') });
+            }
+        } else {
+            args.push(parse_arg(item)?);
+        }
+        rest = rest.get(end + 1..).unwrap_or_default().trim_ascii_start();
+    }
+    Some(args)
+}
+
+fn parse_arg(text: &str) -> Option<Arg<'_>> {
+    if let Some(number) = text.strip_prefix('#') {
+        return parse_number(number)
+            .map(Arg::Immediate)
+            .or_else(|| number.parse().ok().map(Arg::Float));
+    }
+    if let Some(list) = text.strip_prefix('{') {
+        return parse_list(list);
+    }
+    Some(if let Some((reg, size)) = parse_general(text) {
+        Arg::General { reg, size }
+    } else if let Some(vector) = parse_vector(text) {
+        Arg::Vector(vector)
+    } else {
+        parse_modifier(text).map_or(Arg::Name(text), Arg::Modifier)
+    })
+}
+
+/// A general register and its size. The register is `None` for `xzr` and `wzr`.
+pub(super) fn parse_general(text: &str) -> Option<(Option<Reg>, u8)> {
+    let (size, rest) = match text.split_at_checked(1)? {
+        ("x", rest) => (8, rest),
+        ("w", rest) => (4, rest),
+        _ => return (text == "sp").then_some((Some(SP), 8)),
+    };
+    let reg = match rest {
+        "zr" => None,
+        "sp" => Some(SP),
+        _ => Some(Reg::general(rest.parse().ok().filter(|&number| number < 31)?)),
+    };
+    Some((reg, size))
+}
+
+fn lane_size(letter: &str) -> Option<u8> {
+    Some(1 << "bhsdq".find(letter).filter(|_| letter.len() == 1)?)
+}
+
+/// `d0`, `v0.4s`, `v0.s[1]` or `v0.4b[1]`.
+pub(super) fn parse_vector(text: &str) -> Option<Vector> {
+    let register = |digits: &str| digits.parse().ok().filter(|&number: &u16| number < 32);
+    let (letter, rest) = text.split_at_checked(1)?;
+    if letter != "v" {
+        let size = lane_size(letter)?;
+        return Some(Vector { number: register(rest)?, size, count: 1, index: None });
+    }
+    let (number, shape) = rest.split_once('.')?;
+    let (shape, index) = shape.split_at(shape.find('[').unwrap_or(shape.len()));
+    let (count, letter) = shape.split_at_checked(shape.len().checked_sub(1)?)?;
+    let size = lane_size(letter)?;
+    let count = if count.is_empty() { 1 } else { count.parse().ok()? };
+    let fits = (1..=16 / size).contains(&count);
+    fits.then_some(Vector { number: register(number)?, size, count, index: parse_index(index)? })
+}
+
+/// Nothing, or `[1]`.
+fn parse_index(text: &str) -> Option<Option<u8>> {
+    if text.is_empty() {
+        return Some(None);
+    }
+    let index = parse_number(text.strip_prefix('[')?.strip_suffix(']')?)?;
+    (index < 16).then_some(Some(index as u8))
+}
+
+/// `v0.s, v1.s}[1]`
+fn parse_list(text: &str) -> Option<Arg<'_>> {
+    let (members, index) = text.split_once('}')?;
+    let first = parse_vector(members.split(',').next()?.trim_ascii())?;
+    let count = members.split(',').count() as u8;
+    Some(Arg::List { first: Vector { index: parse_index(index)?, ..first }, count })
+}
+
+fn parse_modifier(text: &str) -> Option<Modifier> {
+    let (kind, amount) = text.split_once(" #").unwrap_or((text, "0"));
+    let shift = parse_number(amount).filter(|&shift| shift < 64)?;
+    let extend = |size| Modifier::Extend { size, signed: kind.starts_with('s'), shift };
+    Some(match kind {
+        "lsl" => Modifier::Shift(BinaryOp::ShiftLeft, shift),
+        "lsr" => Modifier::Shift(BinaryOp::ShiftRight, shift),
+        "asr" => Modifier::Shift(BinaryOp::ShiftRightSigned, shift),
+        "ror" => Modifier::Shift(BinaryOp::RotateRight, shift),
+        "msl" => Modifier::ShiftInOnes(shift),
+        "uxtb" | "sxtb" => extend(1),
+        "uxth" | "sxth" => extend(2),
+        "uxtw" | "sxtw" => extend(4),
+        "uxtx" | "sxtx" => extend(8),
+        _ => return None,
+    })
+}

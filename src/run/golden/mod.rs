@@ -1,0 +1,217 @@
+//! Golden files: listings kept beside the source, so that a change in the machine code is seen.
+
+mod file;
+mod naming;
+mod store;
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+pub(crate) use file::Header;
+pub(crate) use store::Store;
+
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::lang::Lang;
+use crate::base::verdict::{Note, Verdict};
+use crate::checks::report::{Evidence, Outcome, Report};
+use crate::run::builtin::Unit;
+use crate::run::verify::{Plan, Subject};
+use crate::view::diff::{Comparison, Registers};
+use crate::view::listing::{Conditions, Depth, Lister, Listing, Options, Strings, readable_name};
+
+/// What one function's golden file should hold.
+pub(crate) struct Golden {
+    file_name: String,
+    header: Header,
+    /// The file that holds the code.
+    origin: String,
+    listing: String,
+    /// What a file of format 1 is compared with.
+    utf8_listing: String,
+}
+
+impl Golden {
+    fn text(&self) -> String {
+        self.header.write() + &self.listing
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    Same,
+    Changed,
+    Missing,
+    /// No function answers to the file any more.
+    Stale,
+    /// Not compared, because the file is from another compiler.
+    OtherCompiler,
+    Written,
+    Removed,
+}
+
+/// What was found of one golden file, or done to it.
+#[derive(Debug, Serialize)]
+pub(crate) struct Finding {
+    pub golden: String,
+    pub function: String,
+    pub arch: Arch,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lang: Option<Lang>,
+    pub status: Status,
+    /// The golden's compiler and the code's, where they differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compilers: Option<[String; 2]>,
+    #[serde(rename = "changes", skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
+}
+
+struct Draft {
+    header: Header,
+    origin: String,
+    start: u64,
+    /// With all strings, and with only the UTF-8 ones.
+    listings: [Listing; 2],
+    notes: Vec<Note>,
+}
+
+/// The goldens of a plan's functions as they are now, and the verdicts on their contracts.
+pub(crate) fn current(plan: &Plan) -> Result<(Vec<Golden>, Report)> {
+    let visited = plan.visit(draft)?;
+    let (drafts, results): (Vec<_>, Vec<_>) = visited.results.into_iter().unzip();
+    // A function with several contracts has one golden, with the notes of them all.
+    let mut merged: Vec<Draft> = Vec::new();
+    let mut places = HashMap::new();
+    for draft in drafts {
+        let key =
+            (draft.origin.clone(), draft.header.arch, draft.start, draft.header.function.clone());
+        let place = *places.entry(key).or_insert(merged.len());
+        match merged.get_mut(place) {
+            Some(known) => known.notes.extend(draft.notes),
+            None => merged.push(draft),
+        }
+    }
+    let finish = |Draft { mut header, origin, listings, notes, .. }| {
+        let [listing, utf8_listing] = listings.map(|mut listing| {
+            listing.annotate(&notes);
+            listing.stable_text()
+        });
+        // The older format where it says as much, so that an upgrade rewrites few files.
+        if listing == utf8_listing {
+            header.strings = Strings::Utf8;
+        }
+        Golden { file_name: String::new(), header, origin, listing, utf8_listing }
+    };
+    let mut goldens: Vec<Golden> = merged.into_iter().map(finish).collect();
+    naming::assign(&mut goldens);
+    Ok((goldens, Report { results, skipped: visited.skipped, notices: visited.notices }))
+}
+
+fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
+    let Subject { program, function, unit, .. } = *subject;
+    let proof = subject.prove();
+    let passed = proof.checks.iter().filter(|check| check.verdict == Verdict::Pass);
+    let notes = passed.flat_map(|check| check.notes.iter().cloned()).collect();
+    let listings = [Strings::All, Strings::Utf8].map(|strings| {
+        Lister::new(program, Options { strings, ..Options::stable(Depth::Exact) }).list(function)
+    });
+    let conditions = Conditions::of_image(program.image, unit.and_then(Unit::build));
+    let header = Header {
+        strings: Strings::All,
+        function: if function.names.is_empty() {
+            listings[0].name.clone()
+        } else {
+            readable_name(subject.name)
+        },
+        arch: program.image.arch(),
+        lang: unit.map(|unit| unit.lang),
+        compiler: conditions.compiler,
+        flags: conditions.flags.map(str::to_owned),
+    };
+    let draft =
+        Draft { header, origin: conditions.source, start: function.range.start, listings, notes };
+    (draft, subject.outcome(proof, Evidence::Failures))
+}
+
+/// Says whether a golden with this header is one that the run would have made, were it current.
+pub(crate) type Scope<'s> = &'s dyn Fn(&Header) -> bool;
+
+impl Store {
+    pub fn check(&self, goldens: &[Golden], scope: Scope<'_>) -> Result<Vec<Finding>> {
+        let mut findings =
+            goldens.iter().map(|golden| self.check_one(golden)).collect::<Result<Vec<_>>>()?;
+        let stale = self.stale(goldens, scope);
+        findings
+            .extend(stale.iter().map(|(name, header)| self.finding(name, header, Status::Stale)));
+        Ok(findings)
+    }
+
+    fn check_one(&self, golden: &Golden) -> Result<Finding> {
+        let found = |status| self.finding(&golden.file_name, &golden.header, status);
+        let text = match self.files.get(&golden.file_name) {
+            None => return Ok(found(Status::Missing)),
+            Some(text) => text.as_ref().map_err(Error::new)?,
+        };
+        let header = Header::read(text).map_err(|why| {
+            Error::new(format!("cannot use {}: {why}", self.show(&golden.file_name)))
+                .help("`asmgate golden --update` writes it afresh")
+        })?;
+        if header.compiler() != golden.header.compiler() {
+            let compilers = Some([&header, &golden.header].map(|it| it.compiler().to_owned()));
+            return Ok(Finding { compilers, ..found(Status::OtherCompiler) });
+        }
+        let listing = match header.strings {
+            Strings::All => &golden.listing,
+            Strings::Utf8 => &golden.utf8_listing,
+        };
+        let comparison = Comparison::new(text, listing, Registers::Compare);
+        if comparison.is_same() {
+            return Ok(found(Status::Same));
+        }
+        Ok(Finding { comparison: Some(comparison), ..found(Status::Changed) })
+    }
+
+    /// Writes the goldens that differ in any way, and removes the stale ones.
+    pub fn update(&self, goldens: &[Golden], scope: Scope<'_>) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        // First, in case a new name differs from an old one only by case.
+        for (name, header) in self.stale(goldens, scope) {
+            self.remove(name)?;
+            findings.push(self.finding(name, &header, Status::Removed));
+        }
+        for golden in goldens {
+            let text = golden.text();
+            let is_current =
+                matches!(self.files.get(&golden.file_name), Some(Ok(old)) if *old == text);
+            if !is_current {
+                self.write(&golden.file_name, &text)?;
+            }
+            let status = if is_current { Status::Same } else { Status::Written };
+            findings.push(self.finding(&golden.file_name, &golden.header, status));
+        }
+        Ok(findings)
+    }
+
+    /// A file with no golden's header is someone else's, and is never stale.
+    fn stale(&self, goldens: &[Golden], scope: Scope<'_>) -> Vec<(&str, Header)> {
+        let current: HashSet<&String> = goldens.iter().map(|golden| &golden.file_name).collect();
+        let others = self.files.iter().filter(|(name, _)| !current.contains(name));
+        let headers = others
+            .filter_map(|(name, text)| Some((&**name, Header::read(text.as_ref().ok()?).ok()?)));
+        headers.filter(|(_, header)| scope(header)).collect()
+    }
+
+    fn finding(&self, name: &str, header: &Header, status: Status) -> Finding {
+        Finding {
+            golden: self.show(name),
+            function: crate::base::text::escape(&header.function).into_owned(),
+            arch: header.arch,
+            lang: header.lang,
+            status,
+            compilers: None,
+            comparison: None,
+        }
+    }
+}

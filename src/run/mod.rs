@@ -1,0 +1,8 @@
+//! Contracts and goldens over whole files, and the public API. Knows no command line.
+
+pub(crate) mod api;
+pub(crate) mod builtin;
+#[cfg(fuzzing)]
+pub mod fuzz;
+pub(crate) mod golden;
+pub(crate) mod verify;

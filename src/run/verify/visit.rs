@@ -1,0 +1,260 @@
+//! Finds the functions that a plan's contracts match, and does some work on each.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::plan::{Plan, Task};
+use crate::analysis::Program;
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::base::verdict::{Check, Proof, Verdict};
+use crate::checks::contract::Contract;
+use crate::checks::prove::prove;
+use crate::checks::report::{Evidence, Outcome, Place, Skipped};
+use crate::image::{self, Function, Image, Match, NamePattern};
+use crate::run::builtin::Unit;
+
+/// With fewer functions than this, threads cost more than they save.
+const MANY: usize = 16;
+
+/// One function that a contract matched.
+pub(crate) struct Subject<'a> {
+    pub program: &'a Program<'a>,
+    pub function: &'a Function,
+    /// The one of its symbols that matched.
+    pub name: &'a str,
+    pub contract: &'a Contract,
+    /// What a built-in loop was built from.
+    pub unit: Option<&'static Unit>,
+}
+
+impl Subject<'_> {
+    pub fn outcome(&self, proof: Proof, evidence: Evidence) -> Outcome {
+        let Subject { program, function, name, contract, unit } = *self;
+        let lang = unit.map(|unit| unit.lang);
+        let mut outcome =
+            Outcome { lang, ..Outcome::new(program, function, name, proof, evidence) };
+        if lang.is_some() {
+            return outcome;
+        }
+        for finding in outcome.checks.iter_mut().filter(|f| f.verdict != Verdict::Pass) {
+            finding.place = contract.origin.key(finding.check).map(|location| Place {
+                file: location.source.name.clone(),
+                line: location.line(),
+            });
+        }
+        outcome
+    }
+
+    /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
+    pub fn prove(&self) -> Proof {
+        let proof = prove(self.program, self.function, &self.contract.rules);
+        let start = self.function.range.start;
+        if !self.program.image.is_ifunc(self.name, start) {
+            return proof;
+        }
+        let unproven = |check: &Check| {
+            Check::new(check.key, Verdict::Unproven, "it is an IFUNC: its code is picked at load time")
+                .note(start, "this is only the resolver that picks it")
+                .help("name the versions that it picks from, which `asmgate disasm` shows in the resolver")
+        };
+        Proof { checks: proof.checks.iter().map(unproven).collect(), assumptions: Vec::new() }
+    }
+}
+
+pub(crate) struct Visited<T> {
+    /// By contract, then by file, then by address. Never empty unless something was skipped.
+    pub results: Vec<T>,
+    pub skipped: Vec<Skipped>,
+    /// What the user should know of, though nothing was missed.
+    pub notices: Vec<String>,
+}
+
+impl Plan {
+    /// Runs `work` on every matched function. No thread outlives the call.
+    pub fn visit<T: Send>(&self, work: impl Fn(&Subject<'_>) -> T + Sync) -> Result<Visited<T>> {
+        let loaded = Loaded::of(self)?;
+        let mut search = Search {
+            plan: self,
+            loaded: &loaded,
+            jobs: Vec::new(),
+            skipped: self.skipped.iter().cloned().chain(loaded.unreadable_members()).collect(),
+            notices: Vec::new(),
+        };
+        for task in &self.tasks {
+            search.task(task)?;
+        }
+        let Search { jobs, skipped, notices, .. } = search;
+        if jobs.is_empty() && self.skipped.is_empty() {
+            return Err(loaded.nothing_applies());
+        }
+        Ok(Visited { results: run(&loaded, &jobs, work), skipped, notices })
+    }
+}
+
+/// The images of all of a plan's sources.
+struct Loaded<'a> {
+    images: Vec<Image<'a>>,
+    /// Each source's indices in `images`.
+    ranges: Vec<Range<usize>>,
+}
+
+impl<'a> Loaded<'a> {
+    fn of(plan: &'a Plan) -> Result<Loaded<'a>> {
+        let mut loaded = Loaded { images: Vec::new(), ranges: Vec::new() };
+        for source in &plan.sources {
+            let start = loaded.images.len();
+            loaded.images.extend(source.input.images()?);
+            loaded.ranges.push(start..loaded.images.len());
+        }
+        Ok(loaded)
+    }
+
+    fn program(&'a self, image: usize) -> Program<'a> {
+        let file = &self.ranges[self.ranges.partition_point(|range| range.end <= image)];
+        let mut program = Program::new(&self.images[image]);
+        program.members = &self.images[file.clone()];
+        program
+    }
+
+    fn unreadable_members(&self) -> impl Iterator<Item = Skipped> {
+        let files = self.ranges.iter().filter_map(|range| self.images[range.clone()].first());
+        files.flat_map(Image::skipped_members).map(|reason| Skipped {
+            arch: None,
+            lang: None,
+            reason: reason.clone(),
+            remedy: "check the linked program instead".to_owned(),
+        })
+    }
+
+    fn nothing_applies(&self) -> Error {
+        let arches: BTreeSet<&str> = self.images.iter().map(|image| image.arch().name()).collect();
+        let cause = match Vec::from_iter(arches).join(" and ") {
+            arches if arches.is_empty() => "every contract is for another architecture".to_owned(),
+            arches => format!("no contract applies to the {arches} code in these files"),
+        };
+        Error::new(format!("nothing was checked: {cause}"))
+            .help("look at `--arch`, and at each contract's `arch`")
+    }
+}
+
+struct Job<'a> {
+    image: usize,
+    found: Match,
+    contract: &'a Contract,
+    unit: Option<&'static Unit>,
+}
+
+struct Search<'a> {
+    plan: &'a Plan,
+    loaded: &'a Loaded<'a>,
+    jobs: Vec<Job<'a>>,
+    skipped: Vec<Skipped>,
+    notices: Vec<String>,
+}
+
+impl<'a> Search<'a> {
+    fn task(&mut self, task: &'a Task) -> Result<()> {
+        let Search { plan, loaded, .. } = *self;
+        let contract = &task.contract;
+        let only = contract.arch.or(plan.arch);
+        let applies = |image: &Image<'_>| only.is_none_or(|only| only == image.arch());
+        let pattern = NamePattern::new(&contract.function);
+        let first = self.jobs.len();
+        let mut searched = BTreeSet::new();
+        let mut unmatched = Vec::new();
+        for &source in &task.sources {
+            let range = loaded.ranges[source].clone();
+            let images = &loaded.images[range.clone()];
+            let Some(sample) = images.iter().find(|image| applies(image)) else { continue };
+            searched.extend(images.iter().filter(|image| applies(image)).map(Image::arch));
+            let mut matches = image::find_in(images, &pattern);
+            matches.retain(|(index, _)| applies(&images[*index]));
+            if matches.is_empty() {
+                unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
+            }
+            let unit = plan.sources[source].unit;
+            let job = |(index, found)| Job { image: range.start + index, found, contract, unit };
+            self.jobs.extend(matches.into_iter().map(job));
+        }
+        match only {
+            Some(only) if searched.is_empty() => self.not_applicable(contract, only),
+            _ if self.jobs.len() == first => return Err(self.missing(task, only, &pattern)),
+            _ => self.partly_missing(contract, first, searched, &unmatched),
+        }
+        Ok(())
+    }
+
+    fn not_applicable(&mut self, contract: &Contract, arch: Arch) {
+        if self.plan.arch.is_none() {
+            let function = text::escape(&contract.function);
+            self.notices.push(format!("the contract on `{function}` is for {arch} code only"));
+        }
+    }
+
+    /// A function that one compiler kept and another inlined must not pass unremarked.
+    fn partly_missing(
+        &mut self,
+        contract: &Contract,
+        first_job: usize,
+        mut arches: BTreeSet<Arch>,
+        unmatched: &[String],
+    ) {
+        let function = text::escape(&contract.function);
+        for job in &self.jobs[first_job..] {
+            arches.remove(&self.loaded.images[job.image].arch());
+        }
+        if let ([label, rest @ ..], true) = (unmatched, arches.is_empty()) {
+            let others = match rest.len() {
+                0 => String::new(),
+                count => format!(" or {}", text::count(count, "other file")),
+            };
+            self.notices.push(format!("nothing matches `{function}` in {label}{others}"));
+        }
+        self.skipped.extend(arches.into_iter().map(|arch| Skipped {
+            arch: Some(arch),
+            lang: None,
+            reason: format!("nothing matches `{function}` in the {arch} code"),
+            remedy: "keep it from being inlined, or limit the contract with `arch`".to_owned(),
+        }));
+    }
+
+    fn missing(&self, task: &Task, only: Option<Arch>, pattern: &NamePattern) -> Error {
+        // They were read once already, so this cannot fail; the explanation wants them side by side.
+        let inputs = task.sources.iter().map(|&source| &self.plan.sources[source].input);
+        let images: Vec<Image<'_>> = inputs
+            .flat_map(|input| input.images().unwrap_or_default())
+            .filter(|image| only.is_none_or(|only| only == image.arch()))
+            .collect();
+        Error::new(image::explain_missing(&images, pattern))
+            .at(task.contract.origin.key("function"))
+    }
+}
+
+fn run<'a, T: Send>(
+    loaded: &'a Loaded<'a>,
+    jobs: &[Job<'_>],
+    work: impl Fn(&Subject<'_>) -> T + Sync,
+) -> Vec<T> {
+    // Neighbouring jobs mostly share an image, and so what its program has learnt of callees.
+    let step = |current: &mut Option<(usize, Program<'a>)>, job: &Job<'_>| {
+        current.take_if(|(image, _)| *image != job.image);
+        let (_, program) = current.get_or_insert_with(|| (job.image, loaded.program(job.image)));
+        let Match { function, name } = &job.found;
+        work(&Subject { program, function, name, contract: job.contract, unit: job.unit })
+    };
+    let in_parallel = |pool: &rayon::ThreadPool| {
+        pool.install(|| jobs.par_iter().map_init(|| None, step).collect())
+    };
+    if jobs.len() >= MANY
+        && let Ok(results) =
+            rayon::ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), in_parallel)
+    {
+        return results;
+    }
+    let mut current = None;
+    jobs.iter().map(|job| step(&mut current, job)).collect()
+}

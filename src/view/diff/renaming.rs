@@ -1,0 +1,71 @@
+//! Tells a renaming of registers from a change in which values an instruction uses.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Pair;
+use super::rows::{Row, operands, tokens};
+use crate::view::listing::allocatable_register;
+
+/// A register at any width.
+type Register = (char, u8);
+
+/// The pairs of an old and a new register that stand for one value.
+pub(super) struct Renaming(FxHashSet<(Register, Register)>);
+
+impl Renaming {
+    /// A pair counts if neither register is ever paired otherwise, or if some instruction gives
+    /// both a fresh value, as when a compiler reuses registers differently in each stretch.
+    pub fn between(left: &[Row], right: &[Row], pairs: &[Pair]) -> Renaming {
+        let (mut seen, mut written) = (FxHashSet::default(), FxHashSet::default());
+        for &pair in pairs {
+            let Pair::Same(l, r) = pair else { continue };
+            let both = registers(&left[l].code).zip(registers(&right[r].code));
+            let both: Vec<_> = both.collect();
+            let outputs = outputs(&left[l].code).min(outputs(&right[r].code));
+            written.extend(both.iter().copied().take(outputs));
+            seen.extend(both);
+        }
+        let mut partners: FxHashMap<(bool, Register), usize> = FxHashMap::default();
+        for &(old, new) in &seen {
+            *partners.entry((false, old)).or_default() += 1;
+            *partners.entry((true, new)).or_default() += 1;
+        }
+        seen.retain(|&(old, new)| partners[&(false, old)] == 1 && partners[&(true, new)] == 1);
+        seen.extend(written);
+        Renaming(seen)
+    }
+
+    pub fn explains(&self, old: &str, new: &str) -> bool {
+        tokens(old).zip(tokens(new)).all(|(old, new)| {
+            old == new
+                || register(old).zip(register(new)).is_some_and(|pair| self.0.contains(&pair))
+        })
+    }
+}
+
+fn register(token: &str) -> Option<Register> {
+    allocatable_register(token).map(|register| (register.bank, register.number))
+}
+
+fn registers(code: &str) -> impl Iterator<Item = Register> {
+    tokens(code).filter_map(register)
+}
+
+/// How many of an instruction's first registers it writes without reading them.
+fn outputs(code: &str) -> usize {
+    const WRITERS: [&str; 18] = [
+        "mov", "lea", "pop", "set", "cvt", "v", "kmov", "pmov", "bs", "tzcnt", "lzcnt", "ld",
+        "adr", "cset", "mrs", "fmov", "sxt", "uxt",
+    ];
+    const READERS: [&str; 6] = ["st", "cmp", "cmn", "tst", "ccm", "tb"];
+    let pieces = operands(code);
+    let pieces: Vec<_> = pieces.into_iter().filter(|piece| !matches!(*piece, " " | ",")).collect();
+    let [mnemonic, first, rest @ ..] = &pieces[..] else { return 0 };
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
+    let clears = mnemonic.contains("xor") && rest == [*first];
+    match *mnemonic {
+        _ if first.contains('[') || starts(&READERS) => 0,
+        "ldp" => 2,
+        _ => usize::from(clears || rest.len() >= 2 || starts(&WRITERS)),
+    }
+}

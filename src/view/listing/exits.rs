@@ -1,0 +1,84 @@
+//! Says where each call, jump and trap leads.
+
+use super::decode::{Flow, Kind, Meaning};
+use super::flow::{Finding, Table};
+use super::lines::LineWriter;
+use super::names::{Naming, Purpose};
+use super::{COMMENT_MARK, Exit};
+use crate::analysis::Destination;
+use crate::base::text::count;
+use crate::machine::system_call_name;
+
+impl LineWriter<'_, '_, '_> {
+    /// Records where a call, jump or trap goes, with a note if its operand does not say.
+    pub(super) fn note_exit(&mut self, index: usize, meaning: &Meaning, finding: Option<Finding>) {
+        let item = &self.body.items[index];
+        let surveyed = self.survey.and_then(|survey| survey.destinations.get(&item.address));
+        if let Some(table) = self.body.table_at(index as u32) {
+            return self.push_cases(table);
+        }
+        if item.flow == Flow::Trap {
+            return self.note_trap(index, finding, surveyed);
+        }
+        if !item.flow.has_destination() || item.kind != Kind::Instruction {
+            return;
+        }
+        let callee = match (item.target, finding, surveyed) {
+            (Some(slot), ..) if meaning.memory.is_some() => self.names.fixed_pointer(slot),
+            (Some(callee), ..) | (_, _, Some(&Destination::Address(callee))) => Some(callee),
+            (_, Some(Finding::Callee(callee)), _) => Some(callee),
+            (_, Some(Finding::CalleeIn(slot)), _) => self.names.fixed_pointer(slot),
+            _ => None,
+        };
+        let callee = callee.map(|callee| self.names.of(callee, Purpose::Destination));
+        let note = match (&callee, surveyed) {
+            (Some(callee), _) if item.target.is_none() => Some(callee.name.to_string()),
+            (None, Some(Destination::Argument(number))) => Some(format!("argument {number}")),
+            _ => None,
+        };
+        self.listing.notes.extend(note.map(|note| (index, note)));
+        if callee.is_some() || item.flow == Flow::Call {
+            self.listing.exits.push(Exit::Call(callee.map(|callee| (callee.name, callee.address))));
+        } else {
+            self.listing.exits.push(Exit::Jump);
+        }
+    }
+
+    fn note_trap(
+        &mut self,
+        index: usize,
+        finding: Option<Finding>,
+        surveyed: Option<&Destination>,
+    ) {
+        let number = match (surveyed, finding) {
+            (Some(&Destination::SystemCall(number)), _)
+            | (_, Some(Finding::TrapNumber(number))) => Some(number),
+            _ => None,
+        };
+        // Only Linux's numbers are known.
+        let number = number.filter(|_| self.image.format() == crate::image::Format::Elf);
+        let name = number.map(|number| {
+            system_call_name(self.image.arch(), number).map_or(number.to_string(), str::to_owned)
+        });
+        let note =
+            name.as_ref().map_or("system call".to_owned(), |name| format!("system call {name}"));
+        self.listing.notes.push((index, note));
+        self.listing.exits.push(Exit::Trap(name));
+    }
+
+    /// Adds a table's targets to the comment of the line just written.
+    fn push_cases(&mut self, table: &Table) {
+        const MOST_READ: usize = 16;
+        // The prover knows where a jump can go, but not which entry leads where.
+        let noun = if table.range.is_empty() { "target" } else { "case" };
+        let most = if self.names.naming == Naming::Stable { usize::MAX } else { MOST_READ };
+        self.listing.text.extend([COMMENT_MARK, &count(table.targets.len(), noun), ":"]);
+        for &target in table.targets.iter().take(most) {
+            self.listing.text.push(' ');
+            self.push_label(target);
+        }
+        if table.targets.len() > most {
+            self.listing.text.push_str(" ...");
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Works out which address an instruction means, wherever among its operands it is.
+
+use super::decode::{Action, Meaning, Text};
+use super::flow::{Finding, Item, is_page_in_disguise};
+use super::lines::LineWriter;
+use super::names::{Purpose, Reference, Strings};
+use super::operands::{self, Hole};
+use crate::base::arch::Arch;
+use crate::image::Operand;
+
+/// How far from a string's address its length may be set.
+const NEARBY: usize = 4;
+
+impl LineWriter<'_, '_, '_> {
+    /// The name of what an instruction points at, relative to itself.
+    pub(super) fn name_target(
+        &mut self,
+        index: usize,
+        target: u64,
+        meaning: &Meaning,
+        finding: Option<Finding>,
+    ) -> Reference {
+        let item = &self.body.items[index];
+        let is_page = matches!(meaning.action, Action::Page(_));
+        if let Some(operand) = self.image.operand_in(item.address..item.end()) {
+            let purpose =
+                if is_page { Purpose::Place } else { self.purpose(index, target, meaning) };
+            return self.names.of_operand(&operand, purpose);
+        }
+        match finding {
+            Some(Finding::PageOf(address)) => self.name_or_label(address, Purpose::Place),
+            _ if is_page || is_page_in_disguise(self.image.arch(), item) => {
+                self.names.of_page(target)
+            }
+            _ => self.names.of(target, self.purpose(index, target, meaning)),
+        }
+    }
+
+    /// The text before the first name, that name, the rest, and the comment.
+    pub(super) fn name_operands(
+        &mut self,
+        index: usize,
+        meaning: &Meaning,
+        finding: Option<Finding>,
+    ) -> Option<[String; 4]> {
+        let item = &self.body.items[index];
+        let Text { head, tail, mnemonic } = self.decoder.text(self.decoder.shape(item.shape?));
+        let mut relocated = self.image.operands_in(item.address..item.end());
+        let (mut before, reference, mut after) = if let Some(target) = item.target {
+            relocated.next();
+            (head.to_owned(), self.name_target(index, target, meaning, finding), tail.to_owned())
+        } else {
+            // A relocation may lie on bytes that have no operand to stand for it.
+            let named = self.name_number(index, head, relocated.next(), finding);
+            let (reference, hole) = named.filter(|(_, hole)| hole.range.start > mnemonic)?;
+            (
+                [&head[..hole.range.start], hole.prefix].concat(),
+                reference,
+                head[hole.range.end..].to_owned(),
+            )
+        };
+        let mut comment = reference.comment().to_owned();
+        // x86_64 can store one address at another.
+        if self.image.arch() == Arch::X86_64
+            && finding.is_none()
+            && !meaning.memory.is_some_and(|it| it.is_thread_local)
+        {
+            let rest = if before.contains('$') && !before.ends_with('$') {
+                &mut before
+            } else {
+                &mut after
+            };
+            if let Some((second, hole)) = self.name_number(index, rest, relocated.next(), None) {
+                rest.replace_range(hole.range, &[hole.prefix, &second.name].concat());
+                comment += second.comment();
+            }
+        }
+        Some([before, reference.name.to_string(), after, comment])
+    }
+
+    /// The name of what a number in `text` stands for, and where it goes.
+    fn name_number(
+        &mut self,
+        index: usize,
+        text: &str,
+        relocated: Option<Operand<'_>>,
+        finding: Option<Finding>,
+    ) -> Option<(Reference, Hole)> {
+        let item = &self.body.items[index];
+        let meaning = item.meaning(self.decoder)?;
+        let offset = match meaning.action {
+            Action::AddConstant { amount, .. } | Action::Constant(_, amount) => amount,
+            _ => meaning.memory.map_or(0, |memory| memory.offset),
+        };
+        let hole = |value| match self.image.arch() {
+            Arch::Aarch64 => operands::low_bits(text),
+            Arch::X86_64 => operands::relocated(text, value),
+        };
+        let purpose = |address, hole: &Hole| {
+            let is_value = self.image.arch() == Arch::X86_64 && operands::is_immediate(text, hole);
+            let memory = meaning.memory.filter(|_| !is_value);
+            self.purpose(index, address, &Meaning { memory, ..*meaning })
+        };
+        if let Some(operand) = relocated {
+            let field = self.image.code_at(operand.field.start)?.first_chunk()?;
+            let hole = hole(i32::from_le_bytes(*field));
+            return Some((self.names.of_operand(&operand, purpose(operand.address, &hole)), hole));
+        }
+        let (address, hole) = match (finding, meaning.memory) {
+            (Some(Finding::LowBitsOf(address) | Finding::PageOf(address)), _) => {
+                (address, hole(offset))
+            }
+            (Some(Finding::ThreadLocal(total)), _) => {
+                (self.image.thread_local_at(total)?, hole(offset))
+            }
+            (_, Some(memory)) if memory.is_thread_local => {
+                (self.image.thread_local_at(offset.into())?, hole(offset))
+            }
+            _ if self.names.has_absolute_addresses => {
+                let mnemonic = self.decoder.text(self.decoder.shape(item.shape?)).mnemonic();
+                operands::absolute(mnemonic, text, |number| self.is_address(number))?
+            }
+            _ => return None,
+        };
+        Some((self.name_or_label(address, purpose(address, &hole)), hole))
+    }
+
+    fn label_at(&self, address: u64) -> Option<u32> {
+        let index = self.body.index_of(address).filter(|&index| index > 0)? as usize;
+        Some(self.labels[index])
+            .filter(|&label| label > 0 && self.body.items[index].address == address)
+    }
+
+    fn is_address(&self, number: u64) -> bool {
+        self.names.is_plausible_address(number) || self.label_at(number).is_some()
+    }
+
+    fn name_or_label(&mut self, address: u64, purpose: Purpose) -> Reference {
+        match self.label_at(address) {
+            Some(label) => Reference::named(&format!(".L{label}"), address),
+            None => self.names.of(address, purpose),
+        }
+    }
+
+    fn purpose(&self, index: usize, address: u64, meaning: &Meaning) -> Purpose {
+        match (meaning.memory, meaning.action) {
+            (None, _) if meaning.flow.has_destination() => Purpose::Destination,
+            _ if self.tables.binary_search(&address).is_ok() => Purpose::Place,
+            (Some(memory), _) if memory.index.is_none() => Purpose::Access(memory.size),
+            (None, Action::Compare(_)) => Purpose::Limit,
+            _ if self.indexes_words(index, meaning) => Purpose::Words,
+            _ => Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten()),
+        }
+    }
+
+    /// What the next few instructions do, in the same run of code.
+    fn soon_after(&self, index: usize) -> impl Iterator<Item = &Meaning> {
+        let is_straight = |item: &&Item| item.flow == super::Flow::Next && !item.is_labelled;
+        let later = self.body.items[index + 1..].iter().take(NEARBY).take_while(is_straight);
+        later.filter_map(|item| item.meaning(self.decoder))
+    }
+
+    /// Whether the register that an instruction sets is next used as the base of 32-bit words.
+    fn indexes_words(&self, index: usize, meaning: &Meaning) -> bool {
+        let mut uses = self.soon_after(index);
+        let next_use = uses.find(|later| (later.reads | later.writes) & meaning.writes != 0);
+        self.names.strings == Strings::All
+            && next_use.and_then(|later| later.memory).is_some_and(|memory| {
+                let is_base = memory.base.is_some_and(|base| meaning.writes & 1 << base != 0);
+                is_base && memory.index.is_some() && memory.size == 4
+            })
+    }
+
+    /// The first small constant that is set soon after an instruction.
+    fn length_near(&self, index: usize) -> Option<u16> {
+        self.soon_after(index).find_map(|meaning| match meaning.action {
+            Action::Constant(_, length @ 1..) => length.try_into().ok(),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,320 @@
+//! A listing as text: with addresses for reading, and without for keeping.
+
+use std::ops::Range;
+
+use super::decode::{Kind, gap_after};
+use super::margin::Margin;
+use super::{COMMENT_MARK, Line, Listing, Loop, contents};
+use crate::base::text::count;
+
+/// What starts a note.
+pub(crate) const NOTE_MARK: &str = "  <- ";
+/// Notes line up after this much code.
+const CODE_WIDTH: usize = 34;
+
+/// The escape codes for each kind of token. They are plain strings because whole files print
+/// hundreds of millions of them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Palette {
+    title: &'static str,
+    faint: &'static str,
+    margin: &'static str,
+    mnemonic: &'static str,
+    name: &'static str,
+    note: &'static str,
+    bad: &'static str,
+    reset: &'static str,
+}
+
+impl Palette {
+    pub fn new(is_colored: bool) -> Palette {
+        let code = |code| if is_colored { code } else { "" };
+        Palette {
+            title: code("\x1b[1m"),
+            faint: code("\x1b[2m"),
+            margin: code("\x1b[35m"),
+            mnemonic: code("\x1b[34m"),
+            name: code("\x1b[32m"),
+            note: code("\x1b[1;33m"),
+            bad: code("\x1b[31m"),
+            reset: code("\x1b[0m"),
+        }
+    }
+
+    #[inline]
+    fn push(&self, out: &mut String, color: &str, text: &str) {
+        if color.is_empty() || text.is_empty() {
+            out.push_str(text);
+        } else {
+            out.extend([color, text, self.reset]);
+        }
+    }
+
+    #[inline]
+    fn set(&self, out: &mut String, code: &str) {
+        if !self.reset.is_empty() {
+            out.push_str(code);
+        }
+    }
+
+    /// A whole line that is less important than the code.
+    pub fn push_remark(&self, out: &mut String, text: &str) {
+        self.push(out, self.faint, text);
+        out.push('\n');
+    }
+}
+
+/// Writes one listing's lines in order.
+pub(super) struct Renderer<'l> {
+    listing: &'l Listing,
+    palette: Palette,
+    margin: Margin,
+    /// Zero when addresses are left out.
+    address_width: usize,
+    loop_notes: Vec<(usize, String)>,
+}
+
+impl<'l> Renderer<'l> {
+    pub fn new(listing: &'l Listing, palette: Palette, has_addresses: bool) -> Self {
+        let highest = listing.lines.iter().map(|line| line.shown_address).max().unwrap_or(0);
+        let address_width = if has_addresses { (highest | 1).ilog2() as usize / 4 + 1 } else { 0 };
+        let describe = |found: &Loop| {
+            let (instructions, bytes) = listing.loop_size(found);
+            // Its size in bytes can change with its alignment.
+            let bytes =
+                if has_addresses { format!(", {}", count(bytes, "byte")) } else { String::new() };
+            (found.header, format!("loop of {}{bytes}", count(instructions, "instruction")))
+        };
+        let mut loop_notes: Vec<_> = listing.loops.iter().map(describe).collect();
+        loop_notes.sort_by_key(|&(header, _)| header);
+        let margin = Margin::new(&listing.loops, listing.lines.len());
+        Renderer { listing, palette, margin, address_width, loop_notes }
+    }
+
+    fn push_all(&self, out: &mut String, is_shown: impl Fn(usize) -> bool) {
+        let mut headings = self.listing.headings.iter().peekable();
+        let mut notes = &self.listing.notes[..];
+        let mut next = None;
+        for (index, line) in self.listing.lines.iter().enumerate() {
+            let here;
+            (here, notes) = notes.split_at(notes.iter().take_while(|(at, _)| *at == index).count());
+            if !is_shown(index) {
+                continue;
+            }
+            if self.listing.kept.is_some() {
+                self.push_gap(out, next.replace(index + 1).unwrap_or(index)..index);
+            }
+            if line.label > 0 {
+                self.push_label_line(out, index);
+            }
+            while let Some((_, heading)) = headings.next_if(|(at, _)| *at <= index) {
+                self.push_heading(out, index, &format!("# {heading}"));
+            }
+            self.push_line(out, index, here);
+        }
+    }
+
+    #[inline]
+    fn push_margin(&self, out: &mut String, glyphs: impl Iterator<Item = char>) {
+        if self.margin.width == 0 {
+            out.push(' ');
+        } else {
+            self.palette.set(out, self.palette.margin);
+            glyphs.for_each(|glyph| out.push(glyph));
+            self.palette.set(out, self.palette.reset);
+        }
+    }
+
+    /// Stands for the lines from `gap.start` that are left out.
+    pub fn push_gap(&self, out: &mut String, gap: Range<usize>) {
+        if !gap.is_empty() {
+            self.push_heading(out, gap.start, &format!("... {}", count(gap.len(), "instruction")));
+        }
+    }
+
+    /// Text in place of an instruction, just above line `index`.
+    fn push_heading(&self, out: &mut String, index: usize, text: &str) {
+        self.push_margin(out, self.margin.above(index));
+        pad(out, self.address_width + 2);
+        self.palette.push_remark(out, text);
+    }
+
+    pub fn push_label_line(&self, out: &mut String, index: usize) {
+        self.push_margin(out, self.margin.above(index));
+        self.palette.set(out, self.palette.name);
+        let start = out.len();
+        push_label(out, self.listing.lines[index].label);
+        out.push(':');
+        let width = out.len() - start;
+        self.palette.set(out, self.palette.reset);
+        let room = (self.address_width + 2 + CODE_WIDTH).saturating_sub(width);
+        self.end_line(out, room, notes_at(&self.loop_notes, index));
+    }
+
+    #[inline]
+    pub fn push_line(&self, out: &mut String, index: usize, notes: &[(usize, String)]) {
+        let (line, palette) = (&self.listing.lines[index], &self.palette);
+        let code = self.listing.code(line);
+        self.push_margin(out, self.margin.beside(index));
+        if self.address_width == 0 {
+            // A name or a string must not pass for the start of a note, which is never compared.
+            out.extend(["  ", &code.replace(NOTE_MARK.trim_end(), r"  \x3c-")]);
+        } else {
+            palette.set(out, palette.faint);
+            push_address(out, line.shown_address, self.address_width);
+            palette.set(out, palette.reset);
+            out.push_str("  ");
+            if palette.reset.is_empty() { out.push_str(code) } else { self.push_painted(out, line) }
+        }
+        self.end_line(out, CODE_WIDTH.saturating_sub(code.len()), notes);
+    }
+
+    fn push_painted(&self, out: &mut String, line: &Line) {
+        let (tokens, palette) = (self.listing.tokens(line), &self.palette);
+        let color = match line.kind {
+            Kind::Instruction => palette.mnemonic,
+            Kind::Undecodable => palette.bad,
+            Kind::Padding | Kind::Data => palette.faint,
+        };
+        palette.push(out, color, tokens.mnemonic);
+        if self.listing.code(line) != tokens.mnemonic {
+            out.extend([gap_after(tokens.mnemonic.len()), tokens.before]);
+        }
+        palette.push(out, palette.name, tokens.name);
+        out.push_str(tokens.after);
+        if !tokens.comment.is_empty() {
+            out.extend([palette.faint, COMMENT_MARK, tokens.comment, palette.reset]);
+        }
+    }
+
+    #[inline]
+    fn end_line(&self, out: &mut String, room: usize, notes: &[(usize, String)]) {
+        if let [(_, first), rest @ ..] = notes {
+            pad(out, room);
+            out.extend([self.palette.note, NOTE_MARK, first]);
+            out.extend(rest.iter().flat_map(|(_, note)| ["; ", note]));
+            out.push_str(self.palette.reset);
+        }
+        out.push('\n');
+    }
+}
+
+impl Listing {
+    /// The first line: `title`, and how large the function is.
+    pub fn push_title(&self, out: &mut String, palette: Palette, title: &str) {
+        palette.push(out, palette.title, title);
+        let instructions = count(self.instruction_count(), "instruction");
+        out.extend([": ", &instructions, ", ", &count(self.size(), "byte"), "\n"]);
+    }
+
+    pub fn push_lines(&self, out: &mut String, palette: Palette) {
+        Renderer::new(self, palette, true).push_all(out, |index| self.is_kept(&self.lines[index]));
+    }
+
+    /// With no addresses, if it was made with stable names.
+    pub fn stable_text(&self) -> String {
+        let (mut out, live) = (String::new(), self.live_lines());
+        Renderer::new(self, Palette::new(false), false).push_all(&mut out, |index| live[index]);
+        out
+    }
+
+    /// A hash of all that is compared in its stable text.
+    pub fn code_hash(&self) -> String {
+        let mut code = Vec::with_capacity(2 * self.text.len());
+        for (line, _) in self.lines.iter().zip(self.live_lines()).filter(|(_, is_live)| *is_live) {
+            for piece in [&line.label.to_le_bytes(), self.code(line).as_bytes(), b"\n"] {
+                code.extend_from_slice(piece);
+            }
+        }
+        contents::hash(&code)
+    }
+
+    /// Padding that never runs does not count, for its amount depends on where the code is.
+    fn live_lines(&self) -> Vec<bool> {
+        let is_filler = |line: &Line| line.kind == Kind::Padding && line.label == 0;
+        let end = self.lines.iter().rposition(|line| !is_filler(line)).map_or(0, |last| last + 1);
+        let mut is_reached = true;
+        let is_live = |(index, line): (usize, &Line)| {
+            let is_live = !is_filler(line) || is_reached;
+            // A call at the very end never returns.
+            let is_last_call = index + 1 == end && line.flow == super::Flow::Call;
+            is_reached = is_live && line.flow.falls_through() && !is_last_call;
+            is_live
+        };
+        self.lines.iter().enumerate().map(is_live).collect()
+    }
+
+    pub fn size(&self) -> usize {
+        self.lines.iter().filter(|line| self.is_kept(line)).map(|line| usize::from(line.size)).sum()
+    }
+
+    /// In instructions and in bytes.
+    pub(super) fn loop_size(&self, found: &Loop) -> (usize, usize) {
+        let runs = || found.lines.iter().map(|run| &self.lines[run.clone()]);
+        let bytes = runs().flatten().map(|line| usize::from(line.size)).sum();
+        (runs().flatten().filter(|line| line.is_instruction()).count(), bytes)
+    }
+}
+
+pub(super) fn notes_at(notes: &[(usize, String)], index: usize) -> &[(usize, String)] {
+    let first = notes.partition_point(|(at, _)| *at < index);
+    &notes[first..notes.partition_point(|(at, _)| *at <= index)]
+}
+
+#[inline]
+fn pad(out: &mut String, spaces: usize) {
+    const SPACES: &str = "                                                        ";
+    out.push_str(&SPACES[..spaces.min(SPACES.len())]);
+}
+
+pub(super) fn push_label(out: &mut String, label: u32) {
+    fn push_digits(out: &mut String, number: u32) {
+        if number >= 10 {
+            push_digits(out, number / 10);
+        }
+        out.push(char::from(b'0' + (number % 10) as u8));
+    }
+    out.push_str(".L");
+    push_digits(out, label);
+}
+
+/// In hexadecimal, right-aligned in `width`. All sixteen digits are worked out side by side.
+#[inline]
+fn push_address(out: &mut String, address: u64, width: usize) {
+    const ONES: u128 = u128::MAX / 255;
+    let mut nibbles = u128::from(address);
+    for (shift, mask) in [
+        (32, u128::MAX / ((1 << 32) + 1)),
+        (16, u128::MAX / 65537),
+        (8, u128::MAX / 257),
+        (4, u128::MAX / 17),
+    ] {
+        nibbles = (nibbles | nibbles << shift) & mask;
+    }
+    let letters = (nibbles + 6 * ONES) >> 4 & ONES;
+    let digits = nibbles + u128::from(b'0') * ONES + u128::from(b'a' - b'9' - 1) * letters;
+    let leading = !(u128::MAX >> (8 * ((address | 1).leading_zeros() / 4)));
+    let padded = digits - ((u128::from(b'0' - b' ') * ONES) & leading);
+    let text = (padded << (8 * (16 - width))).to_be_bytes();
+    let end = out.len() + width;
+    // SAFETY: every byte is a space, a hexadecimal digit or zero, and so is ASCII.
+    out.push_str(unsafe { str::from_utf8_unchecked(&text) });
+    out.truncate(end);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_written_as_the_formatter_writes_them() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..2000 {
+            let address = random.u64(..).checked_shr(random.u32(..=64)).unwrap_or(0);
+            let width = random.usize(format!("{address:x}").len()..=16);
+            let mut text = String::new();
+            push_address(&mut text, address, width);
+            assert_eq!(text, format!("{address:width$x}"));
+        }
+    }
+}

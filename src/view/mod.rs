@@ -1,0 +1,4 @@
+//! Code for people to read: listings, and the differences between them. Knows no contracts.
+
+pub(crate) mod diff;
+pub(crate) mod listing;
