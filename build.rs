@@ -176,6 +176,11 @@ impl Watcher {
 fn main() {
     println!("cargo::rerun-if-changed=csrc");
     println!("cargo::rustc-check-cfg=cfg(timed_loops)");
+    // A library alone has no use for the loops.
+    if env::var_os("CARGO_FEATURE_CLI").is_none() {
+        write_list("units.rs", "");
+        return write_list("goldens.rs", "");
+    }
     let mut watcher = Watcher::new();
     let mut units = String::new();
     let mut linked = Vec::new();
@@ -183,7 +188,7 @@ fn main() {
         for lang in [Lang::C, Lang::Rust] {
             let built = build(arch, lang, &mut watcher);
             units += &describe(arch, lang, &built);
-            if arch.is_host() {
+            if arch.is_host() && env::var_os("CARGO_FEATURE_BENCH").is_some() {
                 linked.extend(host_objects(built).unwrap_or_else(|error| panic!("{error}")));
             }
         }

@@ -1,6 +1,8 @@
 //! Proves from machine code that a timed loop still does its work.
 //!
 #![doc = include_str!("../docs/library.md")]
+// Parts of the lower stages serve only the command line.
+#![cfg_attr(not(feature = "bench"), allow(dead_code, unused_imports))]
 
 // The pipeline, in order. Each part uses only those before it: see docs/architecture.md.
 mod base;
@@ -19,8 +21,10 @@ mod checks;
 
 mod run;
 
+#[cfg(feature = "reports")]
 mod bench;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 

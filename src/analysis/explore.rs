@@ -2,18 +2,20 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::outline::Outline;
+use super::outline::SMALL;
 use super::resolve::Resolution;
-use super::stubs::Stub;
 use super::{Program, Splicing};
 use crate::analysis::cfg::{Callee, ContextId, Graph, Node, Obstacle, ROOT_CONTEXT, Step};
-use crate::flow::known::{self, Focus};
+use crate::flow::known::Focus;
+use crate::flow::{Stub, Unreadable};
 use crate::image::Function;
-use crate::machine::ir::{Flow, Instruction, Operand, Place};
+use crate::machine::Lifted;
+use crate::machine::ir::{Flow, Operand, Place};
 
 const MAX_NODES: usize = 400_000;
 const MAX_DEPTH: usize = 8;
@@ -55,12 +57,12 @@ pub(super) struct Explorer<'a> {
     budget: u64,
     /// Whether the budget allowed each call's callee.
     afforded: FxHashMap<(Site, u64), bool>,
-    instructions: FxHashMap<u64, Result<Rc<Instruction>, Obstacle>>,
-    callees: FxHashMap<u64, Rc<Callee>>,
+    instructions: FxHashMap<u64, Result<Rc<Lifted>, Obstacle>>,
+    callees: FxHashMap<u64, Arc<Callee>>,
     pub resolutions: FxHashMap<Site, Resolution>,
     /// The resolutions that were taken on trust to build the latest graph.
-    pub hunches: FxHashSet<Site>,
-    pub trusts_hunches: bool,
+    pub presumed: FxHashSet<Site>,
+    pub may_presume: bool,
     /// Callees that could not be followed after all.
     pub refused: FxHashSet<u64>,
     /// Jump targets that turned out to continue the function and not to be tail calls.
@@ -89,8 +91,8 @@ impl<'a> Explorer<'a> {
             instructions: FxHashMap::default(),
             callees: FxHashMap::default(),
             resolutions: FxHashMap::default(),
-            hunches: FxHashSet::default(),
-            trusts_hunches: true,
+            presumed: FxHashSet::default(),
+            may_presume: true,
             refused: FxHashSet::default(),
             fragments: FxHashSet::default(),
             dead_ends: FxHashSet::default(),
@@ -122,7 +124,9 @@ impl<'a> Explorer<'a> {
     fn node(&mut self, key: Key) -> (Node, Keys) {
         let (Key::Instruction(site) | Key::TailCall(site, _) | Key::TailReturn(site)) = key;
         let (instruction, (step, next)) = match (self.instruction(site.1), key) {
-            (Err(obstacle), _) => (Rc::new(Instruction::missing(site.1)), blocked(obstacle)),
+            (Err(obstacle), _) => {
+                (Rc::new(Lifted::missing(self.program.image.arch(), site.1)), blocked(obstacle))
+            }
             (Ok(instruction), Key::Instruction(_)) => {
                 let step = self.step(site, &instruction);
                 (instruction, step)
@@ -139,18 +143,22 @@ impl<'a> Explorer<'a> {
     }
 
     /// The instruction at `address`. A call or jump to a thunk is given the thunk's meaning.
-    fn instruction(&mut self, address: u64) -> Result<Rc<Instruction>, Obstacle> {
+    fn instruction(&mut self, address: u64) -> Result<Rc<Lifted>, Obstacle> {
         let (program, own) = (self.program, &self.function.range);
         let decode = || {
-            let mut instruction = program.instruction_at(address)?;
+            let lifted = program
+                .code
+                .instruction_at(address)
+                .and_then(|it| it.lift().ok_or(Unreadable::Undecodable));
+            let mut instruction = lifted.map_err(Obstacle::Unreadable)?;
             let through = |reg| Operand::Place(Place::word(reg));
             instruction.flow = match instruction.flow {
-                Flow::Call(Operand::Const(target)) => match program.stub_at(target) {
+                Flow::Call(Operand::Const(target)) => match program.code.stub_at(target) {
                     Some(Stub::JumpThrough(reg)) => Flow::Call(through(reg)),
                     _ => instruction.flow,
                 },
                 Flow::Jump(Operand::Const(target)) if !own.contains(&target) => {
-                    match program.stub_at(target) {
+                    match program.code.stub_at(target) {
                         Some(Stub::JumpThrough(reg)) => Flow::Jump(through(reg)),
                         Some(Stub::Return) => Flow::Return,
                         _ => instruction.flow,
@@ -163,9 +171,9 @@ impl<'a> Explorer<'a> {
         self.instructions.entry(address).or_insert_with(decode).clone()
     }
 
-    fn step(&mut self, site: Site, instruction: &Instruction) -> (Step, Keys) {
+    fn step(&mut self, site: Site, instruction: &Lifted) -> (Step, Keys) {
         let after = instruction.end();
-        self.follow_hunch(site, instruction);
+        self.presume_target(site, instruction);
         match instruction.flow {
             Flow::Next => (Step::Plain, smallvec![self.jump(site, after)]),
             Flow::Branch { target, .. } => {
@@ -199,7 +207,7 @@ impl<'a> Explorer<'a> {
         if callee.contains(&address) {
             return callee.clone();
         }
-        self.program.image.function_containing(address).map_or(0..0, |function| function.range)
+        self.program.image.function_range(address).unwrap_or_default()
     }
 
     fn jump(&mut self, site: Site, target: u64) -> Key {
@@ -210,9 +218,7 @@ impl<'a> Explorer<'a> {
         }
         let callee = self.callee(site, Some(target));
         let destination = callee.address.unwrap_or(target);
-        let is_followed = callee.is_local
-            && !callee.is_measured
-            && self.program.outline(destination).is_none_or(|outline| outline.is_fragment);
+        let is_followed = !callee.is_measured && self.program.code.continuation(target).is_some();
         if is_followed || self.splices(site, &callee).is_some() {
             return Key::Instruction((site.0, destination));
         }
@@ -243,15 +249,8 @@ impl<'a> Explorer<'a> {
 
     /// Where control goes after a call or trap: nowhere, if only padding is left of the function.
     fn resume(&mut self, site: Site, after: u64) -> Keys {
-        let home = self.home(site);
-        let mut address = after;
-        while home.contains(&address) || home.is_empty() {
-            match self.instruction(address) {
-                Ok(next) if next.is_padding && next.flow == Flow::Next => address = next.end(),
-                _ => return smallvec![Key::Instruction((site.0, after))],
-            }
-        }
-        smallvec![]
+        let goes_on = self.program.code.goes_on_at(&self.home(site), after);
+        goes_on.then_some(Key::Instruction((site.0, after))).into_iter().collect()
     }
 
     fn leave(&self, context: ContextId) -> (Step, Keys) {
@@ -262,7 +261,7 @@ impl<'a> Explorer<'a> {
         (Step::Leave, smallvec![Key::Instruction((parent, return_to))])
     }
 
-    fn callee(&mut self, site: Site, target: Option<u64>) -> Rc<Callee> {
+    fn callee(&mut self, site: Site, target: Option<u64>) -> Arc<Callee> {
         let (program, focus) = (self.program, self.focus);
         let Some(called) = target else {
             let argument = match self.resolutions.get(&site) {
@@ -270,38 +269,19 @@ impl<'a> Explorer<'a> {
                 _ => None,
             };
             let is_measured = focus.names_argument(argument);
-            return Rc::new(Callee { argument, is_measured, ..Callee::default() });
+            return Arc::new(Callee { argument, is_measured, ..Callee::default() });
         };
-        let describe = || {
-            let address = program.past_stubs(called);
-            let names = program.image.names_at(address);
-            let is_local = program.image.code_at(address).is_some();
-            // A stub on the way may use the scratch registers.
-            let mut written = is_local.then(|| program.outline(address)?.written).flatten();
-            if let Some(written) = written.as_mut().filter(|_| address != called) {
-                written.add_all(&program.abi.stub_scratch.iter().copied().collect());
+        let describe = || match program.callee(called) {
+            callee if focus.names_function(&callee.names) => {
+                Arc::new(Callee { is_measured: true, ..Callee::clone(&callee) })
             }
-            Rc::new(Callee {
-                address: Some(address),
-                argument: None,
-                is_local,
-                is_measured: focus.names_function(&names),
-                model: names
-                    .iter()
-                    .find_map(|name| known::lookup(name))
-                    .filter(|_| !program.image.is_private(address)),
-                written,
-                names,
-            })
+            callee => callee,
         };
         self.callees.entry(called).or_insert_with(describe).clone()
     }
 
     fn may_return(&self, callee: &Callee) -> bool {
-        match callee.address.filter(|_| callee.is_local) {
-            Some(address) => self.program.outline(address).is_none_or(|outline| outline.may_return),
-            None => !callee.names.iter().any(|name| known::never_returns(name)),
-        }
+        callee.address.is_none_or(|address| self.program.code.may_return(address))
     }
 
     /// The callee's range, if its code is to be spliced in at `site`.
@@ -316,13 +296,13 @@ impl<'a> Explorer<'a> {
         let is_spliced = if required.contains(&start) {
             size <= LARGEST_REQUIRED
         } else {
-            let is_small = size <= Outline::SMALL && callee.model.is_none() && outline.may_return;
+            let is_small = size <= SMALL && callee.model.is_none() && self.may_return(callee);
             *self.afforded.entry((site, start)).or_insert_with(|| {
                 let left = self.budget.checked_sub(size).filter(|_| is_small);
                 left.inspect(|&left| self.budget = left).is_some()
             })
         };
-        is_spliced.then(|| outline.function.range.clone())
+        is_spliced.then(|| outline.range.clone())
     }
 
     /// Whether entering `callee` from `context` would recurse or nest too deep.

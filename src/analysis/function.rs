@@ -7,9 +7,12 @@ use rustc_hash::FxHashSet;
 use super::Program;
 use super::explore::Explorer;
 use super::resolve::Resolution;
-use crate::analysis::cfg::{Graph, Loops, NodeId, Obstacle, ROOT_CONTEXT};
+use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT};
 use crate::analysis::values::{Setting, Values};
+use crate::flow::Digraph;
+use crate::flow::Unreadable;
 use crate::flow::known::Focus;
+use crate::flow::{Loops, NodeId};
 use crate::image::Function;
 
 /// How many nodes all the rounds of one analysis may build together.
@@ -39,6 +42,11 @@ pub(crate) struct Analysis {
 }
 
 impl Program<'_> {
+    /// With no callee spliced in and none measured. `None` if it is too large to analyse.
+    pub fn analyse_alone(&self, function: &Function) -> Option<Analysis> {
+        self.analyse(function, &Focus::default(), &Splicing::None)
+    }
+
     /// `None` if the function is too large to analyse.
     pub fn analyse(
         &self,
@@ -76,6 +84,23 @@ impl Analysis {
         tables.sort_unstable_by_key(|table| (table.start, table.end));
         tables.dedup();
         Analysis { graph, loops, values, obstacles, tables, guessed_jumps }
+    }
+
+    /// Its first obstacle, and the instruction that shows it.
+    pub fn first_obstacle(&self) -> Option<(u64, Obstacle)> {
+        let (node, obstacle) = self.obstacles.first()?;
+        // Where there is no code to show, show the way there.
+        let has_no_code = *obstacle == Obstacle::Unreadable(Unreadable::NoCode);
+        let before = self.graph.predecessors[*node].first().filter(|_| has_no_code);
+        Some((self.graph.nodes[*before.unwrap_or(node)].address(), obstacle.clone()))
+    }
+
+    /// The nodes on a cycle. `with_aborts` adds where a loop goes to panic or abort.
+    pub fn in_loops(&self, with_aborts: bool) -> Vec<bool> {
+        let graph = &self.graph;
+        let can_return = graph.reaching(graph.exits(), |_, _| true);
+        let on_cycles = graph.ids().filter(|&node| self.loops.innermost[node].is_some());
+        graph.reached_from(on_cycles, |_, to| with_aborts && !can_return[to])
     }
 
     /// The pieces outside `function` that an analysis with no splicing ran into.

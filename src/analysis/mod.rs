@@ -1,76 +1,60 @@
-//! An image's code, decoded on demand, with what is known of each callee.
+//! What a function's values are, and what it amounts to. Knows no contracts.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `explore`, `resolve`, `outline`, `function` | Follow code into a graph, until graph and values agree |
+//! | `cfg`, `values` | That graph, and what each register and slot holds in it |
+//! | `uses`, `induction` | Which operation feeds which, and which variables count a loop's trips |
+//! | `clocks`, `timed` | What reads a clock, and what runs between two readings |
+//! | `summary`, `call_graph` | One summary for each function, and searches over them |
+//! | `destinations` | What the values add to a listing |
 
+mod call_graph;
 pub(crate) mod cfg;
+mod clocks;
+mod destinations;
 mod explore;
 mod function;
+mod induction;
 mod outline;
 mod resolve;
-mod stubs;
-mod survey;
+mod summary;
+mod timed;
+pub(crate) mod uses;
 pub(crate) mod values;
 
-use std::cell::RefCell;
-use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
+pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit};
+use cfg::Callee;
+pub(crate) use destinations::{Destination, Destinations};
 pub(crate) use function::{Analysis, Splicing};
+pub(crate) use induction::InductionVariable;
 use outline::Outline;
-use rustc_hash::FxHashMap;
-use stubs::Stub;
-pub(crate) use survey::{Destination, Survey};
+pub(crate) use summary::{CallSite, Summary};
+pub(crate) use timed::TimedRegion;
 
-use crate::analysis::cfg::Obstacle;
+use crate::base::memo::Memo;
+use crate::flow::Code;
 use crate::image::Image;
-use crate::machine::ir::Instruction;
-use crate::machine::{Abi, Lifter};
+use crate::machine::Abi;
 
-/// Holds a decoder and caches, so make one for each thread.
+/// One image, with all that has been found of its functions so far. Threads share it.
 pub(crate) struct Program<'a> {
     pub image: &'a Image<'a>,
-    /// The images of the same file, this one among them: an archive's members.
-    pub members: &'a [Image<'a>],
     pub abi: &'static Abi,
-    lifter: Lifter,
-    stubs: RefCell<FxHashMap<u64, Option<Stub>>>,
-    outlines: RefCell<FxHashMap<u64, Option<Rc<Outline>>>>,
+    pub code: Code<'a>,
+    callees: Memo<u64, Arc<Callee>>,
+    outlines: Memo<u64, Option<Arc<Outline>>>,
+    summaries: Memo<u64, Arc<Summary>>,
+    /// By function, and by how many wrappers deep its clock may lie.
+    clocks: Memo<(u64, usize), bool>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
-        Program {
-            image,
-            members: &[],
-            abi: Abi::of(image.arch()),
-            lifter: Lifter::new(image.arch()),
-            stubs: RefCell::default(),
-            outlines: RefCell::default(),
-        }
-    }
-
-    pub fn instruction_at(&self, address: u64) -> Result<Instruction, Obstacle> {
-        let code = self.image.code_at(address).ok_or(Obstacle::NoCode)?;
-        let instruction = self.lifter.lift(code, address).ok_or(Obstacle::Undecodable)?;
-        match self.image.unapplied_relocation(address..instruction.end()) {
-            Some(relocation) => Err(Obstacle::Relocation(relocation)),
-            None => Ok(instruction),
-        }
-    }
-
-    /// Decodes `range` from its start, passing over `data`. It ends after the first obstacle.
-    pub fn sweep(
-        &self,
-        range: Range<u64>,
-        data: &[Range<u64>],
-    ) -> impl Iterator<Item = Result<Instruction, (u64, Obstacle)>> {
-        let mut address = range.start;
-        std::iter::from_fn(move || {
-            while let Some(skipped) = data.iter().find(|data| data.contains(&address)) {
-                address = skipped.end;
-            }
-            let at = Some(address).filter(|at| range.contains(at))?;
-            let decoded = self.instruction_at(at).map_err(|obstacle| (at, obstacle));
-            address = decoded.as_ref().map_or(range.end, Instruction::end);
-            Some(decoded)
-        })
+        let (callees, outlines, summaries, clocks) = Default::default();
+        let (abi, code) = (Abi::of(image.arch()), Code::new(image));
+        Program { image, abi, code, callees, outlines, summaries, clocks }
     }
 }

@@ -1,17 +1,22 @@
-//! What one sweep over a callee's code tells, without working out its control flow.
+//! What a caller's graph needs to know of a callee, from one sweep over its code.
 
-use std::rc::Rc;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::Program;
-use crate::image::{Function, cold_part_owner};
-use crate::machine::ir::{Effect, Flow, Instruction, Operand, Reg, RegSet};
+use super::cfg::Callee;
+use crate::flow::known;
+use crate::machine::ir::{Effect, Flow, Operand, Reg, RegSet};
+
+/// The size, in bytes, of a callee that is worth splicing in.
+pub(super) const SMALL: u64 = 768;
+
+/// Past this many instructions, it is not known which registers a callee writes.
+const LARGEST_SWEPT: usize = 16_384;
 
 #[derive(Clone, Debug)]
 pub(super) struct Outline {
-    pub function: Function,
-    pub may_return: bool,
-    /// Whether it is a piece split from another function, which it continues.
-    pub is_fragment: bool,
+    pub range: Range<u64>,
     /// Whether the sweep met something that is not understood.
     pub is_obscure: bool,
     /// The registers that it writes, if it leads nowhere else.
@@ -19,97 +24,78 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    /// The size, in bytes, of a small function.
-    pub const SMALL: u64 = 768;
-
     pub fn size(&self) -> u64 {
-        self.function.range.end - self.function.range.start
+        self.range.end - self.range.start
     }
 }
 
 impl Program<'_> {
-    /// The outline of the function that starts at `address`.
-    pub(super) fn outline(&self, address: u64) -> Option<Rc<Outline>> {
-        if let Some(known) = self.outlines.borrow().get(&address) {
-            return known.clone();
-        }
-        let function = self.image.function_containing(address).filter(|f| f.range.start == address);
-        let outline = function.map(|function| Rc::new(self.sweep_outline(function)));
-        self.outlines.borrow_mut().insert(address, outline.clone());
-        outline
-    }
-
-    fn sweep_outline(&self, function: Function) -> Outline {
-        const LARGEST_SWEPT: usize = 16_384;
-        let range = function.range.clone();
-        let mut outline = Outline {
-            is_fragment: function.names.iter().any(|name| cold_part_owner(name).is_some()),
-            function,
-            may_return: false,
-            is_obscure: false,
-            written: Some(RegSet::default()),
-        };
-        let mut runs_off_the_end = true;
-        for (count, decoded) in self.sweep(range, &[]).enumerate() {
-            // A large function that calls others has nothing more to tell.
-            let is_spent = count > LARGEST_SWEPT
-                || (outline.written.is_none() && outline.size() > Outline::SMALL);
-            match decoded {
-                Ok(instruction) if !is_spent && !instruction.is_unknown() => {
-                    self.note(&mut outline, &instruction);
-                    if !instruction.is_padding {
-                        runs_off_the_end =
-                            matches!(instruction.flow, Flow::Next | Flow::Branch { .. });
-                    }
-                }
-                _ => {
-                    return Outline {
-                        may_return: true,
-                        is_obscure: !is_spent,
-                        written: None,
-                        ..outline
-                    };
-                }
+    /// What a call to `called` reaches.
+    pub(super) fn callee(&self, called: u64) -> Arc<Callee> {
+        self.callees.get_or(called, || {
+            let address = self.code.past_stubs(called);
+            let names = self.image.names_at(address);
+            let is_local = self.image.code_at(address).is_some();
+            // A stub on the way may use the scratch registers.
+            let mut written = is_local.then(|| self.outline(address)?.written).flatten();
+            if let Some(written) = written.as_mut().filter(|_| address != called) {
+                written.add_all(&self.abi.stub_scratch.iter().copied().collect());
             }
-        }
-        if runs_off_the_end {
-            return Outline { may_return: true, written: None, ..outline };
-        }
-        outline
+            let model = names.iter().find_map(|name| known::lookup(name));
+            let model = model.filter(|_| !self.image.is_private(address));
+            Arc::new(Callee {
+                address: Some(address),
+                is_local,
+                model,
+                written,
+                names,
+                ..Callee::default()
+            })
+        })
     }
 
-    fn note(&self, outline: &mut Outline, instruction: &Instruction) {
-        if let Some(written) = &mut outline.written {
+    /// The outline of the function that starts at `address`.
+    pub(super) fn outline(&self, address: u64) -> Option<Arc<Outline>> {
+        self.outlines.get_or(address, || {
+            let range = self.image.function_range(address).filter(|it| it.start == address)?;
+            Some(Arc::new(self.sweep_outline(range)))
+        })
+    }
+
+    fn sweep_outline(&self, range: Range<u64>) -> Outline {
+        let mut outline = Outline { range: range.clone(), is_obscure: false, written: None };
+        let mut written = RegSet::default();
+        let (mut leaves, mut runs_off_the_end) = (false, true);
+        for (count, decoded) in self.code.sweep(range.clone(), &[]).enumerate() {
+            // A large function that calls others has nothing more to tell.
+            if count > LARGEST_SWEPT || (leaves && outline.size() > SMALL) {
+                return outline;
+            }
+            let lifted = decoded.ok().and_then(|instruction| instruction.lift());
+            let Some(instruction) = lifted.filter(|lifted| !lifted.is_unknown()) else {
+                return Outline { is_obscure: true, ..outline };
+            };
             instruction
                 .effects
                 .iter()
                 .filter_map(Effect::output)
                 .for_each(|reg| written.insert(reg));
-            if instruction.flow == Flow::SystemCall {
-                let clobbers = self.abi.trap_clobbers.iter().copied();
-                written.add_all(&clobbers.chain([self.abi.results[0], Reg::FLAGS]).collect());
-            }
-        }
-        match instruction.flow {
-            Flow::Return => outline.may_return = true,
-            Flow::Call(_) => outline.written = None,
-            Flow::Jump(Operand::Const(target)) | Flow::Branch { target, .. } => {
-                if !outline.function.range.contains(&target) {
-                    outline.may_return = true;
-                    outline.written = None;
-                    outline.is_fragment |=
-                        outline.function.names.is_empty() && self.rejoins(outline, target);
+            match instruction.flow {
+                Flow::SystemCall => {
+                    let clobbers = self.abi.trap_clobbers.iter().copied();
+                    written.add_all(&clobbers.chain([self.abi.results[0], Reg::FLAGS]).collect());
                 }
+                Flow::Jump(Operand::Const(target)) | Flow::Branch { target, .. } => {
+                    leaves |= !range.contains(&target);
+                }
+                Flow::Call(_) | Flow::Jump(_) => leaves = true,
+                Flow::Next | Flow::Return | Flow::Stop | Flow::Unknown => {}
             }
-            Flow::Jump(_) => (outline.may_return, outline.written) = (true, None),
-            Flow::Next | Flow::SystemCall | Flow::Stop | Flow::Unknown => {}
+            if !instruction.is_padding() {
+                runs_off_the_end = matches!(instruction.flow, Flow::Next | Flow::Branch { .. });
+            }
         }
-    }
-
-    /// Whether `target` is in the middle of a later function. Linkers put cold parts first, and
-    /// in a stripped file only this tells one from a function.
-    fn rejoins(&self, outline: &Outline, target: u64) -> bool {
-        let home = self.image.function_containing(target).map(|function| function.range.start);
-        home.is_some_and(|start| start != target && start > outline.function.range.start)
+        outline.written = (!leaves && !runs_off_the_end).then_some(written);
+        outline
     }
 }

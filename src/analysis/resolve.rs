@@ -7,9 +7,11 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashSet;
 
 use super::explore::{Explorer, Site};
-use crate::analysis::cfg::{Graph, Node, NodeId, Obstacle, ROOT_CONTEXT, Step};
+use crate::analysis::cfg::{Graph, Node, Obstacle, ROOT_CONTEXT, Step};
 use crate::analysis::values::{Enumeration, Term, Value, Values};
-use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Instruction, Operand};
+use crate::flow::NodeId;
+use crate::machine::Lifted;
+use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Operand};
 
 /// Where an indirect call or jump goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,16 +65,16 @@ fn site_of(node: &Node) -> Site {
 impl Explorer<'_> {
     /// Resolves a call through a constant slot or a virtual tail call from its instruction alone,
     /// which saves a round. [`Explorer::learn`] checks the answer like any other.
-    pub fn follow_hunch(&mut self, site: Site, instruction: &Instruction) {
+    pub fn presume_target(&mut self, site: Site, instruction: &Lifted) {
         let (Flow::Call(Operand::Place(target)) | Flow::Jump(Operand::Place(target))) =
             instruction.flow
         else {
             return;
         };
-        if !self.trusts_hunches || self.resolutions.contains_key(&site) {
+        if !self.may_presume || self.resolutions.contains_key(&site) {
             return;
         }
-        let hunch = match instruction.effects[..] {
+        let presumption = match instruction.effects[..] {
             [Effect::Load { to, address: Operand::Const(slot) }] if to.place == target => {
                 self.program.image.constant_at(slot, 8).map(Resolution::only)
             }
@@ -83,9 +85,9 @@ impl Explorer<'_> {
             ] if matches!(instruction.flow, Flow::Jump(_)) => Some(Resolution::Pointer),
             _ => None,
         };
-        if let Some(hunch) = hunch {
-            self.resolutions.insert(site, hunch);
-            self.hunches.insert(site);
+        if let Some(presumption) = presumption {
+            self.resolutions.insert(site, presumption);
+            self.presumed.insert(site);
         }
     }
 
@@ -103,13 +105,13 @@ impl Explorer<'_> {
             let found = self.resolve(graph, values, id, is_call, &boundaries);
             answers.push((site_of(node), found, is_call));
         }
-        let hunches = std::mem::take(&mut self.hunches);
+        let presumed = std::mem::take(&mut self.presumed);
         if answers.iter().any(|(site, found, _)| {
-            hunches.contains(site) && self.resolutions.get(site) != found.as_ref()
+            presumed.contains(site) && self.resolutions.get(site) != found.as_ref()
         }) {
             // The graph had paths that do not exist, so nothing else is learnt from it.
-            self.resolutions.retain(|site, _| !hunches.contains(site));
-            self.trusts_hunches = false;
+            self.resolutions.retain(|site, _| !presumed.contains(site));
+            self.may_presume = false;
             return true;
         }
         for (site, found, is_call) in answers {
@@ -172,7 +174,7 @@ impl Explorer<'_> {
 
     /// Where the function's own instructions start.
     fn boundaries(&self) -> FxHashSet<u64> {
-        let decoded = self.program.sweep(self.function.range.clone(), &[]);
+        let decoded = self.program.code.sweep(self.function.range.clone(), &[]);
         // Compilers point a table's impossible cases at the end of the function.
         decoded.flatten().map(|instruction| instruction.address).collect()
     }
@@ -181,9 +183,8 @@ impl Explorer<'_> {
     fn may_jump_to(&self, site: Site, address: u64) -> bool {
         let image = self.program.image;
         self.home(site).contains(&address)
-            || image.function_containing(address).is_some_and(|function| {
-                function.range.start == address
-                    || self.program.outline(function.range.start).is_some_and(|o| o.is_fragment)
+            || image.function_range(address).is_some_and(|function| {
+                function.start == address || self.program.code.is_fragment(function)
             })
     }
 
@@ -201,7 +202,7 @@ impl Explorer<'_> {
             };
             let (mut last, mut next) = (id, next);
             while let (true, &[following], [_]) = (
-                graph.nodes[next].instruction.is_padding,
+                graph.nodes[next].instruction.is_padding(),
                 &graph.nodes[next].successors[..],
                 &graph.predecessors[next][..],
             ) {

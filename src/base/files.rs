@@ -1,10 +1,8 @@
-//! Reading text that people saved, and writing files so that a reader never sees half of one.
+//! Reading text that people saved.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
+use std::io::{self, Read};
+use std::path::Path;
 
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -34,7 +32,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     decode(&bytes).ok_or_else(|| refuse("it is not text in UTF-8 or UTF-16"))
 }
 
-fn special_kind(metadata: &fs::Metadata) -> &'static str {
+pub(super) fn special_kind(metadata: &fs::Metadata) -> &'static str {
     use std::os::unix::fs::FileTypeExt;
     match metadata.file_type() {
         kind if kind.is_dir() => "a directory",
@@ -60,35 +58,6 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
 }
 
-/// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
-/// Its folder must exist.
-pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| PathBuf::from(path));
-    replace(&target, contents.as_ref()).map_err(|cause| Error::io("write", path, &cause))
-}
-
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if let Some(old) = old.as_ref().filter(|old| !old.is_file()) {
-        return Err(io::Error::other(format!("it is {}, not a file", special_kind(old))));
-    }
-    let mut temporary = temporary_beside(path)?;
-    if let Some(old) = old {
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
-    temporary.as_file_mut().write_all(contents)?;
-    temporary.as_file().sync_data()?;
-    temporary.persist(path).map(drop).map_err(|failure| failure.error)
-}
-
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    // Opened here so that it gets ordinary permissions, and errors that do not name it.
-    tempfile::Builder::new()
-        .prefix(".asmgate-")
-        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -111,17 +80,5 @@ mod tests {
         for bytes in [&b"\x7fELF\x02\x01\x01\0"[..], b"\xff\xfea", b"caf\xe9"] {
             assert_eq!(decode(bytes), None);
         }
-    }
-
-    #[test]
-    fn writing_goes_through_a_link_and_leaves_nothing_else() {
-        let folder = tempfile::tempdir().unwrap();
-        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
-        write(&file, "old").unwrap();
-        std::os::unix::fs::symlink(&file, &link).unwrap();
-        write(&link, "new").unwrap();
-        assert_eq!(read_text(&file).unwrap(), "new");
-        assert!(write(folder.path(), "x").unwrap_err().to_string().contains("a directory"));
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
 }

@@ -4,6 +4,11 @@ pub(crate) mod arch;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod lang;
+pub(crate) mod memo;
+pub(crate) mod parallel;
+pub(crate) mod progress;
+#[cfg(feature = "cli")]
+pub(crate) mod save;
 pub(crate) mod style;
 pub(crate) mod text;
 pub(crate) mod verdict;

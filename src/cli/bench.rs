@@ -4,7 +4,6 @@ use std::env::consts::ARCH;
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::options::{Format, Strictness, Targets};
@@ -207,10 +206,7 @@ fn refuse(refusal: &Report, format: Format) -> Result<()> {
 
 /// The bar has no thread of its own: it is drawn between passes, and only on a terminal.
 fn measure(admitted: Admitted, steps: u64) -> Result<Record, Stop> {
-    let style = ProgressStyle::with_template("{msg:8} {bar:40} {percent}%");
-    let bar = ProgressBar::new(steps)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
+    let bar = super::meter::bar(steps, "{msg:8} {bar:40} {percent}%");
     admitted.run(|suite| {
         bar.set_message(suite);
         bar.inc(1);

@@ -109,6 +109,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     }
     let args: Args = super::parse(&arguments[1..]);
     console::choose_color(args.color);
+    super::meter::install();
     super::exit_code(run(&args))
 }
 

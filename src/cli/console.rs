@@ -1,10 +1,14 @@
 //! Standard output for results, and standard error for everything else.
 
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
+use super::meter;
 use crate::base::error::{Error, Result};
 use crate::base::style;
 use crate::base::text;
@@ -61,7 +65,10 @@ fn escape_json(json: &str) -> String {
 /// A closed pipe becomes an error that ends the program quietly, with exit code 0.
 pub(super) fn stream<T>(write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> Result<T> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    write(&mut out).and_then(|value| out.flush().map(|()| value)).map_err(Error::output)
+    let all = || write(&mut out).and_then(|value| out.flush().map(|()| value));
+    // On a terminal, the text is progress enough. In a pipe it may be a pager's, which owns the screen.
+    if io::stdout().is_terminal() || is_piped() { meter::hidden(all) } else { all() }
+        .map_err(Error::output)
 }
 
 pub(super) fn notice(message: &str) {
@@ -83,5 +90,10 @@ fn remark(label: &str, message: &str) {
 /// Prints painted text on standard error.
 pub(super) fn print_aside(painted: &str) {
     // There is nowhere left to report a failure to write here.
-    let _ = anstream::stderr().write_all(painted.as_bytes());
+    let _ = meter::hidden(|| anstream::stderr().write_all(painted.as_bytes()));
+}
+
+fn is_piped() -> bool {
+    let stdout = io::stdout().as_fd().try_clone_to_owned().map(File::from);
+    stdout.and_then(|file| file.metadata()).is_ok_and(|it| it.file_type().is_fifo())
 }

@@ -8,7 +8,7 @@ use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, Exit, console};
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::save;
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
@@ -77,7 +77,7 @@ fn install(root: &clap::Command, folder: &Path) -> Result<()> {
     for command in std::iter::once(root).chain(root.get_subcommands()) {
         let mut roff = Vec::new();
         render(command, &mut roff).map_err(Error::output)?;
-        files::write(&folder.join(page(command).get_filename()), roff)?;
+        save::write(&folder.join(page(command).get_filename()), roff)?;
     }
     Ok(())
 }

@@ -4,16 +4,19 @@
 mod console;
 mod loops;
 mod manual;
+mod meter;
 mod options;
 mod rule_flags;
 mod selection;
 
 mod audit;
 pub mod cargo;
+#[cfg(feature = "reports")]
 mod compare;
 mod diff;
 mod disasm;
 mod golden;
+#[cfg(feature = "reports")]
 mod report;
 mod verify;
 
@@ -63,7 +66,9 @@ enum Command {
 
     #[cfg(timed_loops)]
     Bench(bench::Args),
+    #[cfg(feature = "reports")]
     Report(report::Args),
+    #[cfg(feature = "reports")]
     Compare(compare::Args),
 
     Completions(manual::CompletionsArgs),
@@ -81,7 +86,9 @@ impl Command {
 
             #[cfg(timed_loops)]
             Command::Bench(args) => bench::run(&args),
+            #[cfg(feature = "reports")]
             Command::Report(args) => report::run(&args),
+            #[cfg(feature = "reports")]
             Command::Compare(args) => compare::run(&args),
 
             Command::Completions(args) => manual::completions(&args),
@@ -125,6 +132,12 @@ fn hand_over(program: &OsStr, arguments: &[OsString]) -> Error {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let cli: Cli = parse(&Vec::from_iter(arguments));
     console::choose_color(cli.color);
+    match cli.command {
+        // It forks and pins itself, so it has no thread to spare, and draws a bar of its own.
+        #[cfg(timed_loops)]
+        Command::Bench(_) => {}
+        _ => meter::install(),
+    }
     exit_code(cli.command.run())
 }
 

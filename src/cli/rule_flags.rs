@@ -1,98 +1,87 @@
 //! One contract given as flags, which mirror the keys of the contracts file.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 
 use crate::base::arch::Arch;
 use crate::base::error::Result;
-use crate::checks::contract::{self, Contract, Fold, Keyword, Nesting, Rules, Scope};
+use crate::checks::contract::{self, Contract, Rules};
+use crate::checks::keys::{Field, KEYS, Key};
 
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "A contract as flags (repeat a flag for a list)")]
-#[group(id = "rules", requires = "inputs")]
+const FUNCTION: &str = "function";
+
+#[derive(Debug)]
 pub(super) struct RuleFlags {
-    /// The functions to check: a symbol, a demangled name or a glob
-    #[arg(long, short, value_name = "NAME")]
     pub function: Vec<String>,
-
-    /// Every trip of the loop calls this: a name, syscall:NAME or argument:N
-    #[arg(long, value_name = "SYM")]
-    calls: Vec<String>,
-
-    /// Every path that returns has called this
-    #[arg(long, value_name = "SYM")]
-    always_calls: Vec<String>,
-
-    /// Every trip loads through this pointer argument, counted from 1
-    #[arg(long, value_name = "N")]
-    loads: Option<usize>,
-
-    /// Every trip stores through this pointer argument, counted from 1
-    #[arg(long, value_name = "N")]
-    stores: Option<usize>,
-
-    /// Whether "every trip" includes the loops around the innermost one [default: all]
-    #[arg(long, value_name = "LOOPS", value_parser = keyword::<Nesting>())]
-    nesting: Option<Nesting>,
-
-    /// This outcome of each call reaches the return value
-    #[arg(long, value_name = "KIND", value_parser = keyword::<Fold>(), value_delimiter = ',')]
-    fold: Vec<Fold>,
-
-    /// For `--fold memory`: the argument, counted from 1, that the callee writes through
-    #[arg(long, value_name = "N")]
-    buffer: Option<usize>,
-
-    /// Every trip of some loop runs an instruction whose mnemonic matches
-    #[arg(long, value_name = "GLOB")]
-    executes: Vec<String>,
-
-    /// No reachable instruction's mnemonic matches
-    #[arg(long, value_name = "GLOB")]
-    forbid: Vec<String>,
-
-    /// No reachable callee matches, other than those that the contract requires
-    #[arg(long, value_name = "GLOB")]
-    forbid_calls: Vec<String>,
-
-    /// There are no more instructions than this, padding aside
-    #[arg(long, value_name = "N")]
-    max_instructions: Option<usize>,
-
-    /// What --forbid, --forbid-calls and --max-instructions cover [default: function]
-    #[arg(long, value_name = "SCOPE", value_parser = keyword::<Scope>())]
-    scope: Option<Scope>,
+    rules: Rules,
 }
 
 impl RuleFlags {
     /// A contract for each `--function`.
     pub fn contracts(&self, arch: Option<Arch>) -> Result<Vec<Contract>> {
         let contract = |function: &String| {
-            let (function, rules) = (function.clone(), self.rules());
+            let (function, rules) = (function.clone(), self.rules.clone());
             let contract = Contract { function, arch, rules, ..Contract::default() };
             contract::validate(&contract).map(|()| contract)
         };
         self.function.iter().map(contract).collect()
     }
+}
 
-    fn rules(&self) -> Rules {
-        Rules {
-            calls: self.calls.clone(),
-            always_calls: self.always_calls.clone(),
-            loads: self.loads,
-            stores: self.stores,
-            nesting: self.nesting.unwrap_or_default(),
-            fold: self.fold.clone(),
-            buffer: self.buffer,
-            executes: self.executes.clone(),
-            forbid: self.forbid.clone(),
-            forbid_calls: self.forbid_calls.clone(),
-            max_instructions: self.max_instructions,
-            scope: self.scope.unwrap_or_default(),
+fn flag(key: &Key) -> Arg {
+    let flag = Arg::new(key.name)
+        .long(key.name.replace('_', "-"))
+        .value_name(key.value_name)
+        .help(key.help);
+    match key.field {
+        Field::Strings(_) => flag.action(ArgAction::Append),
+        Field::Number(_) => flag.value_parser(value_parser!(usize)),
+        Field::Words { words, is_list, .. } => {
+            let flag = flag.value_parser(PossibleValuesParser::new(words()));
+            if is_list { flag.action(ArgAction::Append).value_delimiter(',') } else { flag }
         }
     }
 }
 
-fn keyword<K: Keyword + Send + Sync>() -> impl TypedValueParser<Value = K> {
-    PossibleValuesParser::new(K::ALL.iter().map(|known| known.word()))
-        .try_map(|word| K::from_word(&word).ok_or("not a known word"))
+impl clap::Args for RuleFlags {
+    fn augment_args(command: Command) -> Command {
+        let function = Arg::new(FUNCTION)
+            .long(FUNCTION)
+            .short('f')
+            .value_name("NAME")
+            .action(ArgAction::Append)
+            .help("The functions to check: a symbol, a demangled name or a glob");
+        let all = ArgGroup::new("rules").arg(FUNCTION).args(KEYS.map(|key| key.name));
+        command
+            .next_help_heading("A contract as flags (repeat a flag for a list)")
+            .arg(function)
+            .args(KEYS.map(flag))
+            .group(all.multiple(true).requires("inputs"))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for RuleFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let strings = |name| matches.get_many::<String>(name).into_iter().flatten();
+        let mut rules = Rules::default();
+        for key in KEYS {
+            match key.field {
+                Field::Strings(field) => field(&mut rules).extend(strings(key.name).cloned()),
+                Field::Number(field) => *field(&mut rules) = matches.get_one(key.name).copied(),
+                Field::Words { words, add, .. } => {
+                    let index = |word: &String| words().iter().position(|known| known == word);
+                    strings(key.name).filter_map(index).for_each(|word| add(&mut rules, word));
+                }
+            }
+        }
+        Ok(RuleFlags { function: strings(FUNCTION).cloned().collect(), rules })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
 }

@@ -73,6 +73,11 @@ impl Image<'_> {
         }
     }
 
+    /// The address that the program always finds at `slot`.
+    pub fn fixed_pointer(&self, slot: u64) -> Option<u64> {
+        self.constant_at(slot, 8).and(self.pointer_at(slot))
+    }
+
     /// The eight bytes at `address` when the program starts. It may change them afterwards.
     pub fn initial_pointer_at(&self, address: u64) -> Option<u64> {
         match self.patch(address..address.checked_add(8)?) {

@@ -205,17 +205,16 @@ impl Image<'_> {
             matches!(symbol.scope, Scope::Exported | Scope::OldVersion)
                 && self.symbols.name_bytes(symbol.name) == name.as_bytes()
         });
-        let symbol = exports.min_by_key(|symbol| symbol.scope)?;
-        match symbol.kind {
-            SymbolKind::Resolver => self.imports.picked_by(symbol.address),
-            _ => Some(symbol.address),
-        }
+        self.binding(exports.min_by_key(|symbol| symbol.scope)?)
     }
 
-    /// Where the linker would bind another object's use of `name` to this one.
-    pub fn defined(&self, name: &str) -> Option<u64> {
-        let mut globals = self.symbols.mentioning(name).filter(|it| it.scope != Scope::Local);
-        let symbol = globals.find(|it| self.symbols.name_bytes(it.name) == name.as_bytes())?;
+    /// The names that another object can use, each with where the linker would bind it.
+    pub fn definitions(&self) -> impl Iterator<Item = (Cow<'_, str>, u64)> {
+        let globals = self.symbols.all().iter().filter(|symbol| symbol.scope != Scope::Local);
+        globals.filter_map(|symbol| Some((self.symbols.name(symbol), self.binding(symbol)?)))
+    }
+
+    fn binding(&self, symbol: &Symbol) -> Option<u64> {
         match symbol.kind {
             SymbolKind::Resolver => self.imports.picked_by(symbol.address),
             _ => Some(symbol.address),

@@ -4,10 +4,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use gimli::{
-    BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, LittleEndian, UnwindSection,
+    BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
+    LittleEndian, UnwindSection,
 };
 
+use super::Image;
 use super::sections::Sections;
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Version 1, then the encodings that every linker uses: a relative 32-bit pointer to the frames,
 /// a 32-bit count, and rows of two 32-bit offsets from the header.
@@ -55,16 +59,20 @@ impl Unwind {
     pub fn containing(&self, address: u64, sections: &Sections<'_>) -> Option<Range<u64>> {
         let extent =
             match self.extents.get().is_none().then(|| self.search_table(sections)).flatten() {
-                Some(table) => {
-                    let after = table.rows.partition_point(|row| table.address(row[0]) <= address);
-                    table.extent(&table.rows[after.checked_sub(1)?])?
-                }
+                Some(table) => table.extent(table.row_before(address)?)?,
                 None => {
                     let extents = self.extents(sections);
                     extents[extents.partition_point(|e| e.start <= address).checked_sub(1)?].clone()
                 }
             };
         extent.contains(&address).then_some(extent)
+    }
+
+    /// Whether the frame that holds `address` has a table of handlers, where that is quick to tell.
+    fn has_handlers(&self, address: u64, sections: &Sections<'_>) -> Option<bool> {
+        let table = self.search_table(sections)?;
+        let frame = table.frame(table.row_before(address)?)?;
+        frame.contains(address).then(|| frame.lsda().is_some())
     }
 
     fn search_table<'a>(&self, sections: &'a Sections<'_>) -> Option<SearchTable<'a>> {
@@ -89,17 +97,24 @@ impl SearchTable<'_> {
         self.base.wrapping_add_signed(i32::from_le_bytes(offset).into())
     }
 
-    fn extent(&self, row: &[[u8; 4]; 2]) -> Option<Range<u64>> {
+    fn row_before(&self, address: u64) -> Option<&[[u8; 4]; 2]> {
+        self.rows[..self.rows.partition_point(|row| self.address(row[0]) <= address)].last()
+    }
+
+    fn frame(&self, row: &[[u8; 4]; 2]) -> Option<FrameDescriptionEntry<Bytes<'_>>> {
         let Frames { address, section, bases } = &self.frames;
         let offset = EhFrameOffset(self.address(row[1]).checked_sub(*address)? as usize);
-        let frame = section.fde_from_offset(bases, offset, EhFrame::cie_from_offset).ok()?;
-        Some(frame.initial_address()..frame.end_address())
+        section.fde_from_offset(bases, offset, EhFrame::cie_from_offset).ok()
+    }
+
+    fn extent(&self, row: &[[u8; 4]; 2]) -> Option<Range<u64>> {
+        self.frame(row).map(|frame| frame.initial_address()..frame.end_address())
     }
 }
 
 struct Frames<'a> {
     address: u64,
-    section: EhFrame<EndianSlice<'a, LittleEndian>>,
+    section: EhFrame<Bytes<'a>>,
     bases: BaseAddresses,
 }
 
@@ -121,5 +136,13 @@ impl<'a> Frames<'a> {
             }
         }
         extents
+    }
+}
+
+impl Image<'_> {
+    /// Whether an exception may land in the function that holds `address`.
+    pub fn may_catch(&self, address: u64) -> bool {
+        let has_tables = || self.sections.iter().any(|it| it.name.contains("gcc_except_tab"));
+        self.unwind.has_handlers(address, &self.sections).unwrap_or_else(has_tables)
     }
 }

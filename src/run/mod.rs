@@ -4,5 +4,6 @@ pub(crate) mod api;
 pub(crate) mod builtin;
 #[cfg(fuzzing)]
 pub mod fuzz;
+#[cfg(feature = "cli")]
 pub(crate) mod golden;
 pub(crate) mod verify;

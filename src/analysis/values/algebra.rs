@@ -116,7 +116,7 @@ impl Terms {
     }
 
     fn fits(&self, value: Value, max: u64) -> bool {
-        self.summary(value).max() <= max
+        self.properties(value).max() <= max
     }
 
     pub fn truncate(&self, value: Value, size: u8) -> Value {
@@ -159,7 +159,7 @@ impl Terms {
     /// `word` with `size` bytes from byte `offset` replaced by `part`, which must fit.
     pub fn insert(&self, word: Value, offset: u8, size: u8, part: Value) -> Value {
         let kept = !(mask(size) << (offset * 8));
-        let around = self.summary(word);
+        let around = self.properties(word);
         if (around.zeros | around.ones) & kept == kept {
             return self.sum(around.ones & kept, &[(part, 1 << (offset * 8))]);
         }
@@ -187,7 +187,7 @@ impl Terms {
         {
             return folded;
         }
-        let possible = self.summary(left).max() & mask(size);
+        let possible = self.properties(left).max() & mask(size);
         let whole = match (op, constant) {
             (Add, _) => self.sum(0, &[(left, 1), (right, 1)]),
             (Sub, _) => self.minus(left, right),
@@ -230,7 +230,7 @@ impl Terms {
 
     /// `value` with each join that `lookup` knows replaced.
     pub fn substitute(&self, value: Value, lookup: &impl Fn(Value) -> Option<Value>) -> Value {
-        if !self.summary(value).has_join {
+        if !self.properties(value).has_join {
             return value;
         }
         let inner = |input| self.substitute(input, lookup);

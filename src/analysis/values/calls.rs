@@ -1,6 +1,6 @@
 //! What branches, calls, traps and returns do to a state.
 
-use super::summary::Roots;
+use super::properties::Roots;
 use super::term::{Term, Value};
 use super::trace::{CallTrace, SystemCall, WrittenBuffer};
 use super::transfer::Transfer;

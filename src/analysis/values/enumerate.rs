@@ -6,7 +6,9 @@ use std::ops::Range;
 use super::Values;
 use super::facts::Facts;
 use super::term::{Term, Value};
-use crate::analysis::cfg::{Graph, NodeId};
+use crate::analysis::cfg::Graph;
+use crate::flow::NodeId;
+use crate::flow::Recipe;
 use crate::image::Image;
 use crate::machine::ir::{mask, sign_extend};
 
@@ -61,17 +63,16 @@ impl Values {
             _ => (part, 8),
         };
         let Term::Loaded { address, size, .. } = terms.term(entry) else { return None };
-        let ((start, index), stride) = (terms.linear(address), u64::from(size));
-        if !matches!(index[..], [(_, scale)] if scale == stride) {
+        let (table, index) = terms.linear(address);
+        let is_indexed = matches!(index[..], [(_, stride)] if stride == u64::from(size));
+        if !is_indexed || !scale.is_power_of_two() || signed_size < size {
             return None;
         }
-        let mut numbers: Vec<u64> = (0..MAX_NUMBERS as u64)
-            .map_while(|index| image.constant_at(start.wrapping_add(index * stride), size))
-            .map(|entry| (sign_extend(entry, signed_size) as u64).wrapping_mul(scale))
-            .map(|distance| origin.wrapping_add(distance))
-            .take_while(|&target| is_target(target))
-            .collect();
-        let table = start..start.saturating_add(numbers.len() as u64 * stride);
+        let (shift, signed) = (scale.trailing_zeros() as u8, signed_size == size);
+        let recipe = Recipe { table, base: origin, unit: size, shift, signed };
+        let targets = recipe.targets(image).take(MAX_NUMBERS);
+        let mut numbers: Vec<u64> = targets.take_while(|&target| is_target(target)).collect();
+        let table = recipe.range(numbers.len());
         let has_ended = (1..MAX_NUMBERS).contains(&numbers.len());
         numbers.sort_unstable();
         numbers.dedup();

@@ -5,7 +5,7 @@ use super::Values;
 use super::numbers::Numbers;
 use super::predicate::Predicate;
 use super::term::{Term, Terms, Value};
-use crate::analysis::cfg::NodeId;
+use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, mask};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,14 +74,14 @@ impl Facts {
 
     /// What the low `size` bytes of `value`, which has no constant part, can be.
     pub fn possible(&self, terms: &Terms, value: Value, size: u8) -> Numbers {
-        let max = terms.summary(value).max();
+        let max = terms.properties(value).max();
         // A remainder by a power of two is the number itself, if that is small.
         if let Term::Binary(BinaryOp::And, _, whole, _) = terms.term(value)
             && max.wrapping_add(1).is_power_of_two()
             && max <= mask(size)
             && let small = self.possible(terms, whole, 8)
             && small.ranges().last().is_some_and(|&(_, high)| high <= max)
-            && terms.summary(whole).max() & max == max
+            && terms.properties(whole).max() & max == max
         {
             return small;
         }
@@ -102,7 +102,7 @@ impl Facts {
             open => {
                 // What is known of the arguments is of use for longest.
                 let is_passing = |fact: &Predicate| {
-                    fact.subjects().iter().any(|&v| terms.summary(v).born.is_some())
+                    fact.subjects().iter().any(|&v| terms.properties(v).born.is_some())
                 };
                 push_bounded(&mut self.known, open, is_passing);
                 true
@@ -121,7 +121,7 @@ impl Facts {
                 (input != Value::GARBAGE).then(|| (join, self.resolve(terms, input)))
             })
             .collect();
-        let lasts = |value: Value| to > from || !terms.summary(value).is_renamed_at(to);
+        let lasts = |value: Value| to > from || !terms.properties(value).is_renamed_at(to);
         if to <= from {
             arriving.retain_mut(|(join, value)| {
                 let kept = Some(*value)
@@ -155,7 +155,9 @@ impl Facts {
 
     /// Adds that the loop at `header` has made at least `trips`, and that no counter has wrapped.
     pub fn assume_trips(&mut self, values: &Values, header: NodeId, trips: u64) {
-        for counter in values.joins_at(header).filter_map(|(join, _)| values.counter(join)) {
+        for counter in
+            values.joins_at(header).filter_map(|(join, _)| values.induction_variable(join))
+        {
             self.assume(&values.terms, counter.has_stepped(&values.terms, trips));
         }
     }

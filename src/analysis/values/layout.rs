@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::summary::Roots;
+use super::properties::Roots;
 use super::term::{Location, Terms, Value};
 
 /// Bytes of memory.
@@ -193,7 +193,7 @@ impl Layout {
         };
         // One may be the other's base plus a small index.
         let is_clear_of = |indexed: &Span, fixed: &Span| {
-            let index = terms.summary(terms.minus(indexed.at.base, fixed.at.base)).max();
+            let index = terms.properties(terms.minus(indexed.at.base, fixed.at.base)).max();
             index < Span::UNBOUNDED && !indexed.meets(fixed, index)
         };
         is_possible && !is_clear_of(a, b) && !is_clear_of(b, a)

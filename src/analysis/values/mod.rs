@@ -6,34 +6,34 @@
 
 mod algebra;
 mod calls;
-mod counter;
 mod enumerate;
 mod facts;
 mod layout;
 mod numbers;
 mod predicate;
+mod properties;
 mod solve;
 mod state;
-mod summary;
 mod term;
 mod trace;
 mod transfer;
 
 use std::cell::OnceCell;
 
-pub(crate) use counter::Counter;
 pub(crate) use enumerate::Enumeration;
 pub(crate) use facts::{Facts, Visits};
 pub(crate) use layout::{Escaped, Layout, Span};
 pub(crate) use numbers::Numbers;
 pub(crate) use predicate::{Predicate, signed_range};
+pub(crate) use properties::{Properties, Roots, scramble};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-pub(crate) use summary::{Roots, Summary, scramble};
 pub(crate) use term::{Cell, Location, Term, Terms, Value};
 pub(crate) use trace::{CallTrace, SystemCall, Trace, WrittenBuffer};
 
-use crate::analysis::cfg::{Graph, NodeId};
+use crate::analysis::cfg::Graph;
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 use crate::flow::known::Focus;
 use crate::image::Image;
 use crate::machine::Abi;

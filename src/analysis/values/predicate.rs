@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::numbers::Numbers;
 use super::term::{FlagKind, Term, Terms, Value};
-use crate::analysis::cfg::NodeId;
+use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, Test, mask, sign_extend};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -135,7 +135,7 @@ impl Terms {
         let location = self.locate(self.low_part(value, size));
         let (value, low) = (location.base, low.wrapping_sub(location.offset as u64) & mask(size));
         let arc = Numbers::arc(size, low, span);
-        let possible = Numbers::between(0, self.summary(value).max() & mask(size));
+        let possible = Numbers::between(0, self.properties(value).max() & mask(size));
         let inside = arc.intersect(&possible);
         if inside.is_empty() || inside == possible {
             return Predicate::Always(!inside.is_empty());
@@ -181,7 +181,7 @@ impl Terms {
         if let Some((predicate, then)) = self.as_sign(value) {
             return Some((predicate, then, 0));
         }
-        let max = self.summary(value).max();
+        let max = self.properties(value).max();
         match self.term(value) {
             Term::Const(_) => None,
             Term::Select(..) => self.as_choice(value),
@@ -241,7 +241,7 @@ impl Terms {
         lookup: &impl Fn(Value) -> Option<Value>,
     ) -> Predicate {
         let inner = |value| self.substitute(value, lookup);
-        if predicate.subjects().iter().all(|&subject| !self.summary(subject).has_join) {
+        if predicate.subjects().iter().all(|&subject| !self.properties(subject).has_join) {
             return predicate;
         }
         match predicate {

@@ -8,13 +8,14 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Escaped, Layout};
 use super::predicate::Predicate;
+use super::properties::Roots;
 use super::state::State;
-use super::summary::Roots;
 use super::term::{Cell, Term, Terms, Value};
 use super::trace::Trace;
 use super::transfer::Transfer;
 use super::{Join, Setting, Values};
-use crate::analysis::cfg::{Graph, NodeId};
+use crate::analysis::cfg::Graph;
+use crate::flow::NodeId;
 use crate::machine::ir::{RegSet, mask};
 
 /// Real code settles in three or four passes. After this many, loops are taken to change all they can.
@@ -196,7 +197,7 @@ impl Solver<'_> {
         if all.has_garbage && !all.roots.has(Roots::STACK) && matches!(cell, Cell::Reg(_)) {
             return Value::GARBAGE;
         }
-        let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.summary(i.1).zeros);
+        let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.properties(i.1).zeros);
         let zeros = if carried.is_some() || is_given_up { !mask(size as u8) } else { shared };
         let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros });
         self.joins.entry(node).or_default().push(Join {

@@ -11,8 +11,8 @@ use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::predicate::Predicate;
-use super::summary::{Roots, Summary};
-use crate::analysis::cfg::NodeId;
+use super::properties::{Properties, Roots};
+use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, Reg, UnaryOp};
 use crate::machine::{Abi, ReturnAddress};
 
@@ -145,7 +145,7 @@ impl Term {
 #[derive(Debug)]
 struct Row {
     term: Term,
-    summary: Summary,
+    properties: Properties,
 }
 
 #[derive(Debug, Default)]
@@ -191,13 +191,13 @@ impl Terms {
         let known = self.table.borrow().find(hash, &term);
         let value = known.unwrap_or_else(|| {
             let value = Value(self.table.borrow().rows.len() as u32);
-            let summary = Summary::of(self, &term, value);
+            let properties = Properties::of(self, &term, value);
             let Table { rows, names } = &mut *self.table.borrow_mut();
-            rows.push(Row { term, summary });
+            rows.push(Row { term, properties });
             names.insert_unique(hash, value, |old| FxBuildHasher.hash_one(&rows[old.index()].term));
             value
         });
-        if self.summary(value).weight > Self::MAX_WEIGHT {
+        if self.properties(value).weight > Self::MAX_WEIGHT {
             return self.name(Term::Sealed(value));
         }
         value
@@ -212,12 +212,12 @@ impl Terms {
         Ref::map(self.table.borrow(), |table| &table.rows[value.index()].term)
     }
 
-    pub fn summary(&self, value: Value) -> Summary {
-        self.table.borrow().rows[value.index()].summary
+    pub fn properties(&self, value: Value) -> Properties {
+        self.table.borrow().rows[value.index()].properties
     }
 
     pub fn roots(&self, value: Value) -> Roots {
-        self.summary(value).roots
+        self.properties(value).roots
     }
 
     pub fn constant(&self, value: u64) -> Value {

@@ -39,7 +39,7 @@ pub(crate) struct CallTrace {
     pub may_return_in_memory: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum SystemCall {
     Number(u64),
     Unknown,

@@ -3,11 +3,12 @@
 use super::Setting;
 use super::layout::{Escaped, Layout, Span};
 use super::predicate::Predicate;
+use super::properties::Roots;
 use super::state::{Slot, State};
-use super::summary::Roots;
 use super::term::{FlagKind, Term, Terms, Value};
 use super::trace::Trace;
-use crate::analysis::cfg::{Node, NodeId, ROOT_CONTEXT};
+use crate::analysis::cfg::{Node, ROOT_CONTEXT};
+use crate::flow::NodeId;
 use crate::machine::ReturnAddress;
 use crate::machine::ir::{Condition, Dest, Effect, Expr, FlagSource, Operand, Place, Reg, UnaryOp};
 

@@ -2,14 +2,14 @@
 //! stamp counter will not do, since it ticks at one rate whatever the core's.
 
 use super::call::{Call, call};
-use super::gate::{Loop, Passed, linked};
+use super::gate::{Passed, TimedLoop, linked};
 use super::stats;
 use super::trouble::Stop;
 use crate::base::error::Error;
 
-pub(super) const ADD_CHAIN: Loop = linked!(loop_add_chain_c);
-const MULTIPLY_CHAIN: Loop = linked!(loop_multiply_chain_c);
-pub(super) const LOOPS: [Loop; 2] = [ADD_CHAIN, MULTIPLY_CHAIN];
+pub(super) const ADD_CHAIN: TimedLoop = linked!(loop_add_chain_c);
+const MULTIPLY_CHAIN: TimedLoop = linked!(loop_multiply_chain_c);
+pub(super) const LOOPS: [TimedLoop; 2] = [ADD_CHAIN, MULTIPLY_CHAIN];
 
 /// Instructions in one trip of either chain.
 const LINKS: u64 = 16;

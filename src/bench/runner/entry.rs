@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::gate::{Loop, Passed, Verified};
+use super::gate::{Passed, TimedLoop, Verified};
 use super::stage::Stage;
 use super::trial::Trial;
 use super::trouble::Trouble;
@@ -16,7 +16,7 @@ pub(crate) struct Entry {
     /// The baseline's name.
     pub(super) baseline: String,
     /// The timed loop, then every other that the row runs.
-    pub(super) loops: Vec<Loop>,
+    pub(super) loops: Vec<TimedLoop>,
     prepare: Box<Prepare>,
 }
 
@@ -42,7 +42,7 @@ impl Entry {
     pub(super) fn new(
         name: &str,
         about: &'static str,
-        timed: Loop,
+        timed: TimedLoop,
         prepare: impl Fn(&Setup<'_>) -> Result<Trial, Trouble> + 'static,
     ) -> Entry {
         Entry {
@@ -58,7 +58,7 @@ impl Entry {
         Entry { baseline: baseline.to_owned(), ..self }
     }
 
-    pub(super) fn helped_by(mut self, helper: Loop) -> Entry {
+    pub(super) fn helped_by(mut self, helper: TimedLoop) -> Entry {
         self.loops.push(helper);
         self
     }

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use super::os::checked;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::save;
 use crate::base::text;
 use crate::bench::record::{Record, Status};
 use crate::bench::report;
@@ -47,7 +48,7 @@ impl Output {
         }
         for (draft, text) in self.0.iter().zip(&texts) {
             // Not every file system can name an unnamed file.
-            draft.publish().or_else(|_| files::write(&draft.path, text))?;
+            draft.publish().or_else(|_| save::write(&draft.path, text))?;
         }
         Ok(&self.0[2].path)
     }
@@ -139,7 +140,7 @@ impl<'a> Readme<'a> {
         let newline = if page.contains("\r\n") { "\r\n" } else { "\n" };
         let summary = format!("\n{}", report::markdown::render(record)).replace('\n', newline);
         page.replace_range(between, &summary);
-        files::write(self.0, page)
+        save::write(self.0, page)
     }
 
     /// The page exactly as it is saved, and the text between its markers.

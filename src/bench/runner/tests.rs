@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::call::{Call, call};
 use super::entry::{Entry, Setup};
-use super::gate::{self, Loop, linked};
+use super::gate::{self, TimedLoop, linked};
 use super::measure::{Results, measure};
 use super::os::uring::Ring;
 use super::os::{Fd, Mapping, page_size};
@@ -18,9 +18,9 @@ use super::{Options, Plan};
 use crate::bench::record::{Row, Status};
 use crate::run::builtin;
 
-const GETPPID: Loop = linked!(loop_getppid_c);
-const LOAD: Loop = linked!(loop_load_c);
-const ROUND_TRIP: Loop = linked!(loop_round_trip_c);
+const GETPPID: TimedLoop = linked!(loop_getppid_c);
+const LOAD: TimedLoop = linked!(loop_load_c);
+const ROUND_TRIP: TimedLoop = linked!(loop_round_trip_c);
 const ROUNDS: u64 = 20;
 
 type Maker<T> = fn() -> T;
@@ -44,7 +44,10 @@ fn run_on(stage: &Stage, entry: Entry) -> Result<Results, Stop> {
     measure(&[entry], stage, &passed, &mut || {})
 }
 
-fn entry(timed: Loop, prepare: impl Fn(&Setup<'_>) -> Result<Trial, Trouble> + 'static) -> Entry {
+fn entry(
+    timed: TimedLoop,
+    prepare: impl Fn(&Setup<'_>) -> Result<Trial, Trouble> + 'static,
+) -> Entry {
     Entry::new("row", "", timed, prepare)
 }
 
@@ -173,7 +176,7 @@ fn the_gate_refuses_code_with_no_contract_and_code_under_the_wrong_one() {
         trips as u64
     }
     for symbol in ["loop_unknown_c", "loop_getppid_c"] {
-        let refusal = gate::prove([Loop::new(symbol, hollow)]).unwrap().err().unwrap();
+        let refusal = gate::prove([TimedLoop::new(symbol, hollow)]).unwrap().err().unwrap();
         assert_eq!(refusal.functions().map(|(name, _)| name).collect::<Vec<_>>(), [symbol]);
     }
 }

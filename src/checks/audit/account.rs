@@ -1,14 +1,14 @@
 //! What each operation of a trip is for, and where its value comes from.
 
-use rustc_hash::FxHashSet;
-
-use super::instruction::{Class, class_of_effect};
+use super::instruction::{Effort, effort_of_effect};
 use super::markers::Marker;
 use super::trip::Trip;
-use super::uses::{OpId, Role, Uses};
-use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::cfg::Step;
+use crate::analysis::uses::{OpId, Role, Uses};
 use crate::analysis::values::{Roots, Span, Value};
-use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
+use crate::flow::NodeId;
+use crate::machine::Class;
+use crate::machine::ir::{BinaryOp, Effect, Expr};
 
 /// Each list has an entry for each operation of `uses`.
 pub(super) struct Account<'a> {
@@ -26,7 +26,8 @@ pub(super) struct Account<'a> {
     pub is_data: Vec<bool>,
     /// It is computed from a stack slot, which a barrier makes opaque.
     pub is_reloaded: Vec<bool>,
-    pub is_counter: Vec<bool>,
+    /// It is linear, and its result comes round to its own input.
+    pub is_recurrence: Vec<bool>,
 }
 
 impl<'a> Account<'a> {
@@ -44,7 +45,7 @@ impl<'a> Account<'a> {
         let steers = all(&|id| is_branch(id) || (uses.ops[id].is_store() && is_state(id)));
         let addresses = all(&|id| uses.users[id].iter().any(|user| user.1 == Role::Address));
         let is_linear =
-            |id: OpId| uses.ops[id].effect.is_some_and(|e| class_of_effect(e) > Class::Move);
+            |id: OpId| uses.ops[id].effect.is_some_and(|e| effort_of_effect(e) > Effort::Move);
         let is_stack_pointer = |id: OpId| {
             uses.ops[id].effect.and_then(Effect::output) == Some(trip.program.abi.stack_pointer)
         };
@@ -64,7 +65,7 @@ impl<'a> Account<'a> {
             is_time: uses.results(all(&is_in_clock)),
             is_data: uses.results(loads(&|span| !trip.is_state(span) && !trip.is_constant(span))),
             is_reloaded: uses.results(loads(&Span::is_on_stack)),
-            is_counter: uses.ids().map(|id| counters.contains(&id)).collect(),
+            is_recurrence: uses.ids().map(|id| counters.contains(&id)).collect(),
             uses,
         }
     }
@@ -73,44 +74,18 @@ impl<'a> Account<'a> {
         self.uses.ids().filter(|&id| self.trip.is_timed[self.uses.ops[id].node])
     }
 
-    /// Whether a recurrence adds the same amount on every trip.
-    pub fn moves_evenly(&self, id: OpId) -> bool {
-        let op = &self.uses.ops[id];
-        let is_sum = matches!(
-            op.effect,
-            Some(Effect::Assign { value: Expr::Binary(BinaryOp::Add | BinaryOp::Sub, ..), .. })
-        );
-        let varying = op.inputs.iter().filter(|input| self.varies[input.0]);
-        let registers: FxHashSet<_> =
-            varying.map(|input| self.uses.ops[input.0].effect.and_then(Effect::output)).collect();
-        is_sum && (self.step(id).is_some() || registers.len() < 2)
-    }
-
-    /// The constant that an operation adds.
-    pub fn step(&self, id: OpId) -> Option<i64> {
-        let Some(Effect::Assign { to, value: Expr::Binary(op, _, Operand::Const(by)) }) =
-            self.uses.ops[id].effect
-        else {
-            return None;
-        };
-        let by = crate::machine::ir::sign_extend(*by, to.place.size);
-        match op {
-            BinaryOp::Add => Some(by),
-            BinaryOp::Sub => Some(by.wrapping_neg()),
-            _ => None,
-        }
-    }
-
     pub fn climbs(&self, id: OpId) -> bool {
         let is_sum = |effect: &Effect| {
             matches!(effect, Effect::Assign { value: Expr::Binary(BinaryOp::Add, ..), .. })
         };
-        self.step(id).map_or(self.uses.ops[id].effect.is_some_and(is_sum), |step| step > 0)
+        self.uses
+            .constant_step(id)
+            .map_or(self.uses.ops[id].effect.is_some_and(is_sum), |step| step > 0)
     }
 
     /// The counters that steer the loop.
     pub fn counters(&self) -> impl Iterator<Item = OpId> {
-        self.timed().filter(|&id| self.is_counter[id] && self.steers[id])
+        self.timed().filter(|&id| self.is_recurrence[id] && self.steers[id])
     }
 
     pub fn reaches_store(&self, id: OpId) -> bool {
@@ -153,8 +128,7 @@ impl<'a> Account<'a> {
     /// Whether a node converts a reading of the clock, or is the fence beside one.
     pub fn is_about_time(&self, node: NodeId) -> bool {
         let analysis = self.trip.timeline.analysis;
-        let is_fence =
-            matches!(&*analysis.graph.nodes[node].instruction.mnemonic, "lfence" | "isb");
+        let is_fence = analysis.graph.nodes[node].instruction.is(Class::Serializing);
         let mut ops = self.uses.ids().filter(|&id| self.is_time[id]);
         ops.any(|id| is_fence || self.uses.ops[id].node == node)
     }
@@ -168,7 +142,7 @@ impl<'a> Account<'a> {
 
     /// Whether an access is the harness's, to the next input or output of a batch.
     pub fn steps_through_batch(&self, id: OpId) -> bool {
-        self.trip.habits.batches.is_some()
+        self.trip.bookkeeping.batches.is_some()
             && !self.trip.is_in_inner_loop(self.uses.ops[id].node)
             && !self.address_is(id, &self.is_data)
     }

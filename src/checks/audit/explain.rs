@@ -3,9 +3,10 @@
 use super::instruction::{CallKind, callee_of};
 use super::markers::Marker;
 use super::trip::{Doubt, Trip};
-use crate::analysis::cfg::{Node, NodeId, Step};
+use crate::analysis::cfg::{Node, Step};
 use crate::base::text::count;
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::NodeId;
 use crate::image::{Function, demangle};
 use crate::machine::ir::Effect;
 
@@ -44,7 +45,7 @@ impl Trip<'_> {
 }
 
 pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
-    let is_counted = |node: &&Node| !node.is_implied && !node.instruction.is_padding;
+    let is_counted = |node: &&Node| !node.is_implied && !node.instruction.is_padding();
     let nodes = || trip.timed().map(|id| trip.node(id));
     let with = |test: fn(&Effect) -> bool| nodes().filter(|n| n.effects().iter().any(test)).count();
     let instructions = nodes().filter(is_counted).count();

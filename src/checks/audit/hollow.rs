@@ -2,14 +2,14 @@
 
 use super::account::Account;
 use super::explain::{self, Judged, KEY};
-use super::harness::Harness;
-use super::instruction::{CallKind, Class, class_of_effect};
+use super::instruction::{CallKind, Effort, effort_of_effect};
 use super::judge::Judge;
-use super::region::Region;
 use super::trip::{Doubt, Trip};
-use super::uses::OpId;
-use crate::analysis::cfg::NodeId;
+use crate::analysis::TimedRegion;
+use crate::analysis::uses::OpId;
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::NodeId;
+use crate::machine::Class;
 use crate::machine::ir::Effect;
 
 /// More code than this around a loop is not searched for its work.
@@ -33,10 +33,9 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
     let is_handed_on = |&id: &OpId| inside.uses.ops[id].is_store() && !inside.steers[id];
     let stores: Vec<NodeId> =
         inside.timed().filter(is_handed_on).map(|id| inside.uses.ops[id].node).collect();
-    // Google Benchmark counts down, so a counter that climbs is the user's, and in a register the
-    // barrier takes it without a trace.
+    // In a register, the barrier takes the user's own counter without a trace.
     let climbing = inside.counters().find(|&id| inside.climbs(id));
-    if let Some(counter) = climbing.filter(|_| judge.harness == Harness::GoogleBenchmark)
+    if let Some(counter) = climbing.filter(|_| judge.harness.profile().counts_down)
         && [&hoisted, &constants, &stores].iter().all(|nodes| nodes.is_empty())
     {
         return explain::unclear(trip, Doubt::Counter, inside.uses.ops[counter].node);
@@ -65,9 +64,9 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
     Judged::new(check.path(trip.addresses()))
 }
 
-pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &Region) -> Judged {
+pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &TimedRegion) -> Judged {
     let graph = &whole.timeline.analysis.graph;
-    let is_small = whole.scope.len() <= LARGEST_SEARCH && whole.habits.batches.is_none();
+    let is_small = whole.scope.len() <= LARGEST_SEARCH && whole.bookkeeping.batches.is_none();
     let once = if is_small { hoisted(whole, &Account::new(whole), &[]) } else { Vec::new() };
     let message = match once.is_empty() {
         true => "the timed loop was deleted: no work is done while the timer runs",
@@ -85,7 +84,8 @@ pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &Region) 
 }
 
 fn verdict(judge: &Judge<'_>, cause: Cause, message: &str) -> Check {
-    Check::new(KEY, Verdict::Fail, message).help(judge.harness.fix(cause, judge.survey.is_rust))
+    Check::new(KEY, Verdict::Fail, message)
+        .help(judge.harness.advice(cause, judge.inventory.is_rust))
 }
 
 /// The timed nodes outside `idle_loop` that compute or call something for the benchmark.
@@ -93,14 +93,14 @@ fn hoisted(whole: Trip<'_>, account: &Account<'_>, idle_loop: &[NodeId]) -> Vec<
     let is_work = |&id: &OpId| {
         let op = &account.uses.ops[id];
         let node = whole.node(op.node);
-        let is_fence = node.instruction.mnemonic.starts_with("lock");
+        let is_fence = node.instruction.is(Class::Atomic);
         let is_harness = account.is_time[id] || account.steers[id] || is_fence;
         let works = match op.effect {
-            Some(effect) => class_of_effect(effect) == Class::Work,
+            Some(effect) => effort_of_effect(effect) == Effort::Work,
             None => whole.timeline.calls[op.node] == Some(CallKind::Work),
         };
-        let may_be_batching =
-            whole.habits.batches.is_some() && (op.effect.is_none() || !account.reaches_store(id));
+        let may_be_batching = whole.bookkeeping.batches.is_some()
+            && (op.effect.is_none() || !account.reaches_store(id));
         works && !is_harness && !may_be_batching && idle_loop.binary_search(&op.node).is_err()
     };
     let mut nodes: Vec<NodeId> =
@@ -124,7 +124,7 @@ fn constants(trip: Trip<'_>, account: &Account<'_>) -> Vec<NodeId> {
     };
     let is_wanted = |id: OpId| {
         uses.users[id].iter().any(|user| is_stored_in_loop(user.0))
-            || (trip.habits.batches.is_none() && is_unread(id))
+            || (trip.bookkeeping.batches.is_none() && is_unread(id))
     };
     let value = |id: OpId| {
         let (op, trace) = (&uses.ops[id], &values.traces[uses.ops[id].node]);

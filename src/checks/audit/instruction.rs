@@ -2,11 +2,12 @@
 
 use crate::analysis::Program;
 use crate::analysis::cfg::{Callee, Node, Step};
-use crate::machine::ir::{BinaryOp, Effect, Expr, FlagSource, Flow, Instruction, Operand};
+use crate::machine::ir::{BinaryOp, Effect, Expr, FlagSource, Flow, Operand};
+use crate::machine::{Class, Lifted};
 
 /// From the least that an instruction can do to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Class {
+pub(super) enum Effort {
     /// It moves, compares or branches.
     Move,
     /// Arithmetic that counting and addressing need too. What it is for decides.
@@ -15,55 +16,48 @@ pub(super) enum Class {
     Work,
 }
 
-/// How the names of instructions that only move values begin. Shuffles lift to copies too.
-const MOVES: &[&str] =
-    &["mov", "vmov", "fmov", "mvni", "ld", "st", "push", "pop", "lea", "adr", "leave"];
-/// Atomic and ordered accesses.
-const ORDERED: &[&str] =
-    &["lock", "xchg", "movnt", "vmovnt", "lda", "ldx", "stl", "stx", "cas", "swp"];
-/// What compilers add for the processor's sake.
-const HINTS: &[&str] = &["endbr64", "bti", "hint", "paciasp", "autiasp", "vzeroupper"];
-
-pub(super) fn class_of(instruction: &Instruction) -> Class {
-    let name = &*instruction.mnemonic;
-    let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    if instruction.is_padding || HINTS.contains(&name) || moves_x87(instruction) {
-        return Class::Move;
+pub(super) fn effort_of(instruction: &Lifted) -> Effort {
+    if instruction.is_padding() || instruction.is(Class::Hint) || moves_x87(instruction) {
+        return Effort::Move;
     }
+    let is_move = instruction.is(Class::Move);
+    let is_ordered =
+        [Class::Atomic, Class::Ordered, Class::Exchange].into_iter().any(|it| instruction.is(it));
     // With no effect on registers or memory, it is a fence, a pause or a prefetch.
     let is_silent = instruction.effects.is_empty() && instruction.flow == Flow::Next;
-    if (is_silent && !begins(MOVES)) || begins(ORDERED) || instruction.flow == Flow::SystemCall {
-        return Class::Work;
+    if (is_silent && !is_move) || is_ordered || instruction.flow == Flow::SystemCall {
+        return Effort::Work;
     }
-    let class = instruction.effects.iter().map(class_of_effect).max().unwrap_or(Class::Move);
+    let effort = instruction.effects.iter().map(effort_of_effect).max().unwrap_or(Effort::Move);
     let copies_a_register = |effect: &Effect| {
         matches!(effect, Effect::Assign { to, value: Expr::Copy(Operand::Place(from)) }
             if to.place.reg.as_vector().is_some() && to.place != *from)
     };
-    let rearranges = !begins(MOVES) && instruction.effects.iter().any(copies_a_register);
-    if rearranges { Class::Work } else { class }
+    // Shuffles lift to copies too.
+    let rearranges = !is_move && instruction.effects.iter().any(copies_a_register);
+    if rearranges { Effort::Work } else { effort }
 }
 
 /// These lift to opaque effects, though they only move a `long double`.
-pub(super) fn moves_x87(instruction: &Instruction) -> bool {
-    matches!(&*instruction.mnemonic, "fld" | "fld1" | "fldz" | "fst" | "fstp" | "fxch")
+pub(super) fn moves_x87(instruction: &Lifted) -> bool {
+    instruction.is(Class::X87) && instruction.is(Class::Move)
 }
 
-pub(super) fn class_of_effect(effect: &Effect) -> Class {
+pub(super) fn effort_of_effect(effect: &Effect) -> Effort {
     use BinaryOp::*;
     let is_constant = |operand: &Operand| matches!(operand, Operand::Const(_));
     match effect {
         Effect::Assign { value, .. } => match value {
-            Expr::Copy(_) => Class::Move,
+            Expr::Copy(_) => Effort::Move,
             Expr::SignExtend(_) | Expr::Binary(Add | Sub | And, ..) | Expr::Select { .. } => {
-                Class::Linear
+                Effort::Linear
             }
-            Expr::Binary(Mul | ShiftLeft, _, by) if is_constant(by) => Class::Linear,
-            _ => Class::Work,
+            Expr::Binary(Mul | ShiftLeft, _, by) if is_constant(by) => Effort::Linear,
+            _ => Effort::Work,
         },
-        Effect::SetFlags { source: FlagSource::Opaque(_), .. } => Class::Linear,
-        Effect::Load { .. } | Effect::Store { .. } | Effect::SetFlags { .. } => Class::Move,
-        Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown => Class::Work,
+        Effect::SetFlags { source: FlagSource::Opaque(_), .. } => Effort::Linear,
+        Effect::Load { .. } | Effect::Store { .. } | Effect::SetFlags { .. } => Effort::Move,
+        Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown => Effort::Work,
     }
 }
 
@@ -108,14 +102,17 @@ fn follow_idle_code(program: &Program<'_>, start: u64) -> (u64, Option<usize>) {
     const LONGEST: usize = 12;
     let (mut address, mut entry) = (start, start);
     for count in 0..LONGEST {
-        let Ok(instruction) = program.instruction_at(address) else { break };
+        let Some(instruction) = program.code.instruction_at(address).ok().and_then(|it| it.lift())
+        else {
+            break;
+        };
         let slot = instruction.effects.iter().find_map(|effect| match *effect {
             Effect::Load { address, .. } => Some(address),
             _ => None,
         });
         let jumped_to = match (instruction.flow, slot) {
             (Flow::Return, _) => return (entry, Some(count)),
-            (Flow::Jump(Operand::Const(target)), _) => Some(program.past_stubs(target)),
+            (Flow::Jump(Operand::Const(target)), _) => Some(program.code.past_stubs(target)),
             (Flow::Jump(_), Some(Operand::Const(slot))) => program.image.constant_at(slot, 8),
             (Flow::Next, _) if is_idle(&instruction) => {
                 address = instruction.end();
@@ -129,9 +126,9 @@ fn follow_idle_code(program: &Program<'_>, start: u64) -> (u64, Option<usize>) {
     (entry, None)
 }
 
-fn is_idle(instruction: &Instruction) -> bool {
+fn is_idle(instruction: &Lifted) -> bool {
     let is_copy =
         |effect: &Effect| matches!(effect, Effect::Assign { .. } | Effect::SetFlags { .. });
-    matches!(&*instruction.mnemonic, "push" | "pop")
-        || (class_of(instruction) == Class::Move && instruction.effects.iter().all(is_copy))
+    instruction.is(Class::Stack)
+        || (effort_of(instruction) == Effort::Move && instruction.effects.iter().all(is_copy))
 }

@@ -6,33 +6,31 @@ use rustc_hash::FxHashSet;
 
 use super::explain::{self, Judged};
 use super::harness::Harness;
+use super::hollow;
+use super::inventory::Inventory;
 use super::markers::Marker;
-use super::region::{Region, Timeline};
-use super::trip::{Activity, Batches, Doubt, Habits, Trip};
-use super::{Survey, hollow};
-use crate::analysis::cfg::{NodeId, ROOT_CONTEXT, Step};
+use super::timeline::Timeline;
+use super::trip::{Activity, Batches, Doubt, Trip};
+use crate::analysis::TimedRegion;
+use crate::analysis::cfg::{ROOT_CONTEXT, Step};
 use crate::analysis::values::{Roots, Term, Value};
 use crate::analysis::{Program, Splicing};
-use crate::base::verdict::Verdict;
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 use crate::flow::known::Focus;
-use crate::image::{Function, demangle};
+use crate::image::Function;
 
 /// How many levels of callees are searched for a loop or a marker.
 const DEEPEST_SEARCH: usize = 3;
-/// The largest callee, in bytes, that is searched for a hand-written measurement's loop.
-const LARGEST_OPENED: u64 = 2048;
-/// Where `benchmark::State` keeps `max_iterations`. It counts down at offset 0.
-const ITERATIONS_OFFSET: i64 = 0x10;
 
 pub(super) struct Judge<'a> {
-    pub survey: &'a Survey<'a>,
+    pub inventory: &'a Inventory<'a>,
     pub program: &'a Program<'a>,
-    pub harness: Harness,
+    pub harness: &'static dyn Harness,
     pub function: &'a Function,
 }
 
 impl<'a> Judge<'a> {
-    /// A harness's function is one benchmark. A hand-written one may time several things.
     pub fn run(&self) -> Vec<Judged> {
         let mut required = FxHashSet::default();
         let mut judged = None;
@@ -45,16 +43,17 @@ impl<'a> Judge<'a> {
             else {
                 break;
             };
-            let timeline = Timeline::new(&analysis, self.survey, self.program);
-            let mut regions = timeline.regions(self.harness);
+            let timeline = Timeline::new(&analysis, self.inventory, self.program);
+            let mut regions = self.harness.regions(&timeline);
             for region in &mut regions {
-                if self.habits(&timeline, region).batches.is_some() {
+                if self.harness.bookkeeping(self, &timeline, region).batches.is_some() {
                     self.drop_callees_loops(&timeline, region, &required);
                 }
             }
-            judged = Some(self.judge_all(&timeline, &regions));
+            judged = Some(self.harness.judge(self, &timeline, &regions));
             let known = required.len();
-            required.extend(self.callees_to_open(&timeline, &regions));
+            let callees = self.harness.callees_to_open(self, &timeline, &regions);
+            required.extend(callees.iter().map(|callee| callee.range.start));
             if required.len() == known {
                 break;
             }
@@ -63,31 +62,9 @@ impl<'a> Judge<'a> {
     }
 
     /// Only a function that is surely a benchmark is reported when no loop is found in it.
-    fn not_found(&self, why: &str) -> Vec<Judged> {
-        let is_benchmark = matches!(self.harness, Harness::GoogleBenchmark | Harness::Criterion);
+    pub fn not_found(&self, why: &str) -> Vec<Judged> {
+        let is_benchmark = self.harness.profile().is_sure_of_candidates;
         Vec::from_iter(is_benchmark.then(|| explain::not_found(self.function, why)))
-    }
-
-    fn habits(&self, timeline: &Timeline<'_>, region: &Region) -> Habits {
-        let analysis = timeline.analysis;
-        let state = || {
-            let start =
-                timeline.marked(Marker::Start).into_iter().rfind(|&id| id <= region.start)?;
-            let call = analysis.values.traces[start].call.as_ref();
-            let passed = call.and_then(|call| call.arguments.first().copied());
-            passed.or(Some(analysis.values.terms.entry(self.program.abi.arguments[0])))
-        };
-        let is_batched = || match self.function.names.first() {
-            Some(symbol) => demangle(symbol).contains("iter_batched"),
-            None => analysis.loops.innermost[region.start].is_some(),
-        };
-        let (state, batches) = match self.harness {
-            Harness::GoogleBenchmark => (state(), None),
-            Harness::Criterion => (None, is_batched().then_some(Batches::Collected)),
-            Harness::Divan => (None, Some(Batches::Deferred)),
-            Harness::HandWritten => (None, None),
-        };
-        Habits { state, batches }
     }
 
     /// A loop in a small callee that came along with those opened is part of the work, and is not
@@ -95,7 +72,7 @@ impl<'a> Judge<'a> {
     fn drop_callees_loops(
         &self,
         timeline: &Timeline<'_>,
-        region: &mut Region,
+        region: &mut TimedRegion,
         opened: &FxHashSet<u64>,
     ) {
         region.loops.retain(|nodes| {
@@ -105,98 +82,48 @@ impl<'a> Judge<'a> {
         });
     }
 
-    /// The callees that may hold a marker or a loop that the function itself lacks.
-    fn callees_to_open(&self, timeline: &Timeline<'_>, regions: &[Region]) -> Vec<u64> {
-        let (graph, survey) = (&timeline.analysis.graph, self.survey);
-        let local = |id: NodeId| match &graph.nodes[id].step {
+    /// What a node calls, if that is in the file and is no marker.
+    pub fn local_callee(&self, timeline: &Timeline<'_>, id: NodeId) -> Option<Function> {
+        match &timeline.analysis.graph.nodes[id].step {
             Step::Call(callee) if callee.is_local && timeline.markers[id].is_none() => {
                 self.program.image.function_containing(callee.address?)
             }
             _ => None,
-        };
-        let has_marker = |callee: &Function| {
-            let mut targets = survey.references.within(callee.range.clone());
-            targets.any(|target| survey.markers.of_function(target).is_some())
-        };
-        let is_iterator = |callee: &Function| {
-            let name = callee.names.first().map(|name| demangle(name));
-            name.is_none_or(|name| ["fold", "extend", "for_each"].iter().any(|p| name.contains(p)))
-        };
-        let mut callees: Vec<Function> = Vec::new();
-        match self.harness {
-            Harness::GoogleBenchmark | Harness::Criterion if regions.is_empty() => {
-                callees.extend(graph.ids().filter_map(local).filter(has_marker));
-            }
-            // A measurement of one small function may have its loop there.
-            Harness::HandWritten => {
-                for region in regions.iter().filter(|region| region.loops.is_empty()) {
-                    if let [only] =
-                        Vec::from_iter(timeline.working_calls(region.outside_loops()))[..]
-                    {
-                        let is_small = |f: &Function| f.range.end - f.range.start <= LARGEST_OPENED;
-                        callees.extend(local(only).filter(is_small));
-                    }
-                }
-            }
-            Harness::Criterion => {
-                for region in regions.iter().filter(|region| region.loops.is_empty()) {
-                    let has_batches = self.habits(timeline, region).batches.is_some();
-                    let called = region.outside_loops().filter_map(local);
-                    callees.extend(called.filter(|callee| !has_batches || is_iterator(callee)));
-                }
-            }
-            Harness::GoogleBenchmark | Harness::Divan => {}
         }
-        callees.into_iter().map(|callee| callee.range.start).collect()
     }
 
-    fn judge_all(&self, timeline: &Timeline<'_>, regions: &[Region]) -> Vec<Judged> {
-        if self.harness == Harness::HandWritten {
-            return self.judge_hand_written(timeline, regions);
-        }
+    pub fn callees_with_markers(&self, timeline: &Timeline<'_>) -> Vec<Function> {
+        let has_marker = |callee: &Function| {
+            let mut targets = self.inventory.references.within(callee.range.clone());
+            targets.any(|target| self.inventory.markers.of_function(target).is_some())
+        };
+        let callees =
+            timeline.analysis.graph.ids().filter_map(|id| self.local_callee(timeline, id));
+        callees.filter(has_marker).collect()
+    }
+
+    /// The results for the versions of one benchmark's loop, best first. Not all need work: one may
+    /// be for a length of zero.
+    pub fn versions(&self, timeline: &Timeline<'_>, regions: &[TimedRegion]) -> Vec<Judged> {
         // The other regions are error paths, and batches of one.
         let has_loops = regions.iter().any(|region| !region.loops.is_empty());
         let chosen = regions.iter().filter(|region| region.loops.is_empty() != has_loops);
-        let mut judged: Vec<Judged> = chosen.filter_map(|r| self.judge(timeline, r)).collect();
-        // Versions of one loop, for a length of zero say, need not all work. Neither need all the
-        // code that surrounds a deleted batch be idle.
+        let mut judged: Vec<Judged> = chosen.filter_map(|it| self.region(timeline, it)).collect();
         judged.sort_by_key(|one| (one.check.verdict, Reverse(one.check.path.len())));
-        let is_deleted_batch = self.harness == Harness::Criterion && !has_loops;
-        let is_real = |one: &Judged| one.check.verdict == Verdict::Pass;
-        if is_deleted_batch && judged.iter().any(is_real) && judged.iter().any(Judged::is_hollow) {
-            return self.not_found("a batch of one does work, but no loop over a batch was found");
-        }
-        let best = if is_deleted_batch { judged.pop() } else { judged.into_iter().next() };
-        best.map_or_else(|| self.not_found("no timed loop was found in it"), |best| vec![best])
-    }
-
-    fn judge_hand_written(&self, timeline: &Timeline<'_>, regions: &[Region]) -> Vec<Judged> {
-        let mut polling = if regions.is_empty() { timeline.until_deadline() } else { Vec::new() };
-        // A loop that calls anything else until a deadline is waiting, not measuring.
-        polling
-            .retain(|region| timeline.working_calls(region.nodes.iter().copied()).next().is_none());
-        let mut seen: FxHashSet<&[NodeId]> = FxHashSet::default();
-        let mut judged = Vec::new();
-        for region in regions.iter().chain(&polling) {
-            let is_measurement = match region.loops.last() {
-                Some(nodes) => seen.insert(nodes),
-                None => {
-                    (self.survey.is_rust || timeline.reads_one_clock(region))
-                        && !regions.iter().any(|other| timeline.is_shortcut(region, other))
-                }
-            };
-            if is_measurement {
-                judged.extend(self.judge(timeline, region));
-            }
-        }
         judged
     }
 
-    fn judge(&self, timeline: &Timeline<'_>, region: &Region) -> Option<Judged> {
+    /// The one result of a function that is one benchmark.
+    pub fn best(&self, version: Option<Judged>) -> Vec<Judged> {
+        version.map_or_else(|| self.not_found("no timed loop was found in it"), |best| vec![best])
+    }
+
+    /// `None` if it is no measurement.
+    pub fn region(&self, timeline: &Timeline<'_>, region: &TimedRegion) -> Option<Judged> {
         let whole = Trip {
             program: self.program,
             timeline,
-            habits: self.habits(timeline, region),
+            bookkeeping: self.harness.bookkeeping(self, timeline, region),
             scope: &region.nodes,
             is_timed: &region.is_timed,
         };
@@ -211,7 +138,7 @@ impl<'a> Judge<'a> {
         })
     }
 
-    fn judge_loops(&self, whole: Trip<'_>, region: &Region) -> Judged {
+    fn judge_loops(&self, whole: Trip<'_>, region: &TimedRegion) -> Judged {
         let activity = |nodes: &'_ [NodeId]| Trip { scope: nodes, ..whole }.activity();
         let (timed, others) = self.timed_loops(whole, region);
         // Of loops that do as much, the last is not the peeled first iteration.
@@ -231,11 +158,12 @@ impl<'a> Judge<'a> {
         match activity {
             Activity::Work(node) => explain::real(trip, node),
             Activity::Unclear(doubt, node) => explain::unclear(trip, doubt, node),
-            Activity::Nothing => match elsewhere().filter(|_| self.harness == Harness::HandWritten)
-            {
-                Some(node) => explain::unclear(trip, Doubt::Outside, node),
-                None => hollow::with_loop(self, whole, trip),
-            },
+            Activity::Nothing => {
+                match elsewhere().filter(|_| self.harness.profile().times_only_the_user) {
+                    Some(node) => explain::unclear(trip, Doubt::Outside, node),
+                    None => hollow::with_loop(self, whole, trip),
+                }
+            }
         }
     }
 
@@ -243,7 +171,7 @@ impl<'a> Judge<'a> {
     fn timed_loops<'r>(
         &self,
         whole: Trip<'_>,
-        region: &'r Region,
+        region: &'r TimedRegion,
     ) -> (Vec<&'r [NodeId]>, Vec<&'r [NodeId]>) {
         let graph = &whole.timeline.analysis.graph;
         let loops = || region.loops.iter().map(Vec::as_slice);
@@ -253,7 +181,7 @@ impl<'a> Judge<'a> {
         let only_drops = |scope: &&[NodeId]| {
             matches!(Trip { scope, ..whole }.activity(), Activity::Unclear(Doubt::Release, _))
         };
-        if whole.habits.batches.is_some() && !counted.iter().all(only_drops) {
+        if whole.bookkeeping.batches.is_some() && !counted.iter().all(only_drops) {
             counted.retain(|nodes| !only_drops(nodes));
         }
         let is_last = |nodes: &&[NodeId]| {
@@ -265,44 +193,34 @@ impl<'a> Judge<'a> {
         loops().partition(is_last)
     }
 
-    fn judge_straight_line(&self, whole: Trip<'_>, region: &Region) -> Option<Judged> {
+    fn judge_straight_line(&self, whole: Trip<'_>, region: &TimedRegion) -> Option<Judged> {
         let timeline = whole.timeline;
         let loops = &timeline.analysis.loops;
         let around = loops.innermost[region.start].map(|index| &loops.all[index].nodes[..]);
-        let is_by_clock = timeline.markers[region.start] == Some(Marker::Clock);
         let first_call = timeline.working_calls(region.outside_loops()).next();
-        if self.harness == Harness::GoogleBenchmark && !is_by_clock {
-            // A compiler can turn the whole loop into one `memset`.
-            let fills = |&id: &NodeId| {
-                timeline.analysis.values.traces[id]
-                    .call
-                    .as_ref()
-                    .is_some_and(|call| call.buffer.is_some())
-            };
-            return Some(match region.outside_loops().find(fills) {
-                Some(node) => explain::unclear(whole, Doubt::Outside, node),
-                None => hollow::without_loop(self, whole, region),
-            });
+        if let Some(judged) = self.harness.judge_without_loop(self, whole, region) {
+            return Some(judged);
         }
         // With the clock read on every trip, the loop is around the region.
         let with_start = [&[region.start], &region.nodes[..]].concat();
-        let is_timed = if whole.habits.batches.is_some() {
+        let is_timed = if whole.bookkeeping.batches.is_some() {
             timeline.always_run(region)
         } else {
             region.is_timed.clone()
         };
         let trip = Trip { scope: around.unwrap_or(&with_start), is_timed: &is_timed, ..whole };
         Some(match trip.activity() {
-            Activity::Nothing if self.harness == Harness::Divan => {
+            Activity::Nothing if self.harness.profile().may_hide_its_loop => {
                 explain::unclear(trip, Doubt::Outside, region.start)
             }
             Activity::Nothing => hollow::without_loop(self, whole, region),
             Activity::Work(node)
-                if around.is_some() && (first_call.is_some() || whole.habits.batches.is_none()) =>
+                if around.is_some()
+                    && (first_call.is_some() || whole.bookkeeping.batches.is_none()) =>
             {
                 explain::real(trip, node)
             }
-            _ if self.harness == Harness::HandWritten
+            _ if self.harness.profile().times_only_the_user
                 && around.is_none()
                 && first_call.is_some() =>
             {
@@ -316,14 +234,14 @@ impl<'a> Judge<'a> {
 
 /// Whether work may go on unseen past a dead end: after a jump that cannot be followed, or in the
 /// handler of an exception that every iteration throws.
-fn may_come_back(whole: Trip<'_>, region: &Region, dead_end: NodeId) -> bool {
+fn may_come_back(whole: Trip<'_>, region: &TimedRegion, dead_end: NodeId) -> bool {
     const CHECKS: &[&str] = &["assert", "abort", "_chk_fail", "unwrap_failed", "expect_failed"];
     let is_check = |name: &String| CHECKS.iter().any(|part| name.contains(part));
     match &whole.node(dead_end).step {
         Step::Obstacle(_) => true,
         Step::Call(callee) => {
             region.loops.is_empty()
-                && whole.habits.batches != Some(Batches::Collected)
+                && whole.bookkeeping.batches != Some(Batches::Collected)
                 && !callee.names.iter().any(is_check)
         }
         _ => false,
@@ -332,7 +250,7 @@ fn may_come_back(whole: Trip<'_>, region: &Region, dead_end: NodeId) -> bool {
 
 /// Whether a loop may end by the harness's count of iterations, where that can be told.
 fn is_counted(whole: Trip<'_>, nodes: &[NodeId]) -> bool {
-    let Some(state) = whole.habits.state else { return true };
+    let Some(state) = whole.bookkeeping.state else { return true };
     let (graph, values) = (&whole.timeline.analysis.graph, &whole.timeline.analysis.values);
     let leaves =
         |id: &&NodeId| graph.nodes[**id].successors.iter().any(|n| nodes.binary_search(n).is_err());
@@ -341,7 +259,9 @@ fn is_counted(whole: Trip<'_>, nodes: &[NodeId]) -> bool {
         let Term::Loaded { address, .. } = values.terms.term(value) else { return false };
         let at = values.terms.locate(address);
         let is_lost = values.terms.roots(address).has(Roots::STACK);
-        at.offset == ITERATIONS_OFFSET || (at.base == state && at.offset == 0) || is_lost
+        at.offset == whole.bookkeeping.iterations_offset
+            || (at.base == state && at.offset == 0)
+            || is_lost
     };
     let is_manual = !whole.timeline.marked(Marker::ManualTime).is_empty();
     is_manual

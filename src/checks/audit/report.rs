@@ -3,11 +3,10 @@
 use serde::Serialize;
 
 use super::contracts::Pins;
-use super::harness::Harness;
 use crate::base::style::{self, paint};
 use crate::base::text::escape;
 use crate::base::verdict::Verdict;
-use crate::checks::report::{Outcome, Place, Report, Skipped};
+use crate::checks::report::{Outcome, Report, Skipped, SourceLine};
 use crate::image::{Location, NamePattern};
 
 const SCHEMA: u32 = 1;
@@ -17,7 +16,7 @@ const SCHEMA: u32 = 1;
 pub(crate) struct Audited {
     #[serde(flatten)]
     pub outcome: Outcome,
-    pub harness: Harness,
+    pub harness: &'static str,
     pub benchmark: String,
     pub source: Option<Source>,
     /// Whether `--allow` turned another verdict into a pass.
@@ -26,6 +25,9 @@ pub(crate) struct Audited {
     /// The file on disk, which for a member of an archive is not the outcome's.
     #[serde(skip)]
     pub path: String,
+    /// Whether its function shares its demangled name with other copies.
+    #[serde(skip)]
+    pub is_generic: bool,
     #[serde(skip)]
     pub pins: Pins,
 }
@@ -50,8 +52,11 @@ impl Audited {
     /// What a contract calls its function. Copies of a generic Rust function share their name.
     pub(super) fn function_pattern(&self) -> &str {
         let Outcome { function, symbol, .. } = &self.outcome;
-        let is_copy = matches!(self.harness, Harness::Criterion | Harness::Divan);
-        if !is_copy && NamePattern::new(function).matches(symbol) { function } else { symbol }
+        if !self.is_generic && NamePattern::new(function).matches(symbol) {
+            function
+        } else {
+            symbol
+        }
     }
 
     fn is_named(&self, pattern: &NamePattern) -> bool {
@@ -79,8 +84,10 @@ impl Audited {
 
     fn annotated(&self) -> Outcome {
         let mut outcome = self.presented();
-        let place =
-            self.source.clone().map(|Source { file, line }| Place { file, line: line as usize });
+        let place = self
+            .source
+            .clone()
+            .map(|Source { file, line }| SourceLine { file, line: line as usize });
         outcome.checks.iter_mut().for_each(|finding| finding.place.clone_from(&place));
         outcome
     }

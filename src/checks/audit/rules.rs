@@ -8,12 +8,14 @@
 use rustc_hash::FxHashSet;
 
 use super::account::Account;
-use super::instruction::{Class, class_of, class_of_effect, moves_x87};
+use super::instruction::{Effort, effort_of, effort_of_effect, moves_x87};
 use super::markers::Marker;
 use super::trip::{Activity, Batches, Doubt};
-use super::uses::{OpId, Role};
-use crate::analysis::cfg::{NodeId, ROOT_CONTEXT, Step};
+use crate::analysis::cfg::{ROOT_CONTEXT, Step};
+use crate::analysis::uses::{OpId, Role};
 use crate::analysis::values::Value;
+use crate::flow::NodeId;
+use crate::machine::Class;
 use crate::machine::ir::Effect;
 
 /// A trip that stores more bytes than this fills memory.
@@ -55,26 +57,26 @@ impl Account<'_> {
     fn of_arithmetic(&self, id: OpId, effect: &Effect) -> Activity {
         let node = self.uses.ops[id].node;
         let is_used = self.steers[id] || self.addresses[id];
-        let is_bookkeeping = match class_of_effect(effect) {
+        let is_bookkeeping = match effort_of_effect(effect) {
             _ if matches!(effect, Effect::SetFlags { .. }) => true,
-            Class::Move if self.copies_counter(id) => {
+            Effort::Move if self.copies_counter(id) => {
                 return Activity::Unclear(Doubt::Counter, node);
             }
-            Class::Move => !self.is_exchange(id),
-            Class::Work => false,
-            Class::Linear if self.is_counter[id] => {
-                let counts_outputs = self.trip.habits.batches == Some(Batches::Collected)
-                    && self.step(id).is_some()
+            Effort::Move => !self.is_exchange(id),
+            Effort::Work => false,
+            Effort::Linear if self.is_recurrence[id] => {
+                let counts_outputs = self.trip.bookkeeping.batches == Some(Batches::Collected)
+                    && self.uses.constant_step(id).is_some()
                     && !self.reaches_store(id);
-                self.moves_evenly(id) && (is_used || counts_outputs)
+                self.uses.steps_induction_variable(id, &self.varies) && (is_used || counts_outputs)
             }
-            Class::Linear if self.makes_address(id) => true,
-            Class::Linear if !is_used || self.varies[id] => is_used,
-            Class::Linear if self.is_data[id] && self.reaches_store(id) => false,
-            Class::Linear if self.is_checked_sum(id) => {
+            Effort::Linear if self.makes_address(id) => true,
+            Effort::Linear if !is_used || self.varies[id] => is_used,
+            Effort::Linear if self.is_data[id] && self.reaches_store(id) => false,
+            Effort::Linear if self.is_checked_sum(id) => {
                 return Activity::Unclear(Doubt::Test, node);
             }
-            Class::Linear => true,
+            Effort::Linear => true,
         };
         if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
     }
@@ -85,7 +87,7 @@ impl Account<'_> {
         output.is_some_and(|reg| reg.is_general())
             && self.varies[id]
             && self.uses.users[id].is_empty()
-            && self.trip.habits.batches.is_none()
+            && self.trip.bookkeeping.batches.is_none()
     }
 
     /// Whether unchanging arithmetic stayed in the loop for its flags, where no harness needs it.
@@ -93,7 +95,7 @@ impl Account<'_> {
         let output = self.uses.ops[id].effect.and_then(Effect::output);
         output.is_some_and(|reg| !reg.is_temp())
             && !self.addresses[id]
-            && self.trip.habits.batches.is_none()
+            && self.trip.bookkeeping.batches.is_none()
             && !self.has_own_tests()
     }
 
@@ -114,8 +116,8 @@ impl Account<'_> {
             Step::Branch if here.context != ROOT_CONTEXT && self.is_batch_without_loop() => None,
             Step::Branch => (!self.is_counting_test(id)).then_some(Doubt::Test),
 
-            _ if here.instruction.is_padding => (!self.aligns(node)).then_some(Doubt::Padding),
-            _ if class_of(&here.instruction) == Class::Work && !self.is_about_time(node) => {
+            _ if here.instruction.is_padding() => (!self.aligns(node)).then_some(Doubt::Padding),
+            _ if effort_of(&here.instruction) == Effort::Work && !self.is_about_time(node) => {
                 return Activity::Work(node);
             }
             _ => None,
@@ -124,7 +126,7 @@ impl Account<'_> {
     }
 
     fn is_batch_without_loop(&self) -> bool {
-        self.trip.habits.batches.is_some() && !self.timed().any(|op| self.is_counter[op])
+        self.trip.bookkeeping.batches.is_some() && !self.timed().any(|op| self.is_recurrence[op])
     }
 
     /// Whether a branch ends a loop, guards one, or checks what the harness itself keeps.
@@ -145,7 +147,7 @@ impl Account<'_> {
         let graph = &self.trip.timeline.analysis.graph;
         let next = |&at: &NodeId| {
             let node = &graph.nodes[at];
-            node.successors.first().copied().filter(|_| node.instruction.is_padding)
+            node.successors.first().copied().filter(|_| node.instruction.is_padding())
         };
         std::iter::successors(next(&padding), next).any(|at| graph.predecessors[at].len() > 1)
     }
@@ -175,7 +177,7 @@ impl Account<'_> {
     }
 
     fn of_store(&self, id: OpId) -> Activity {
-        let (node, batches) = (self.uses.ops[id].node, self.trip.habits.batches);
+        let (node, batches) = (self.uses.ops[id].node, self.trip.bookkeeping.batches);
         let is_moving = self.address_is(id, &self.varies);
         let is_spill = self.steers[id] || (self.addresses[id] && self.varies[id]);
         match (is_moving, self.varies[id]) {
@@ -204,13 +206,13 @@ impl Account<'_> {
         });
         let stride = moves.fold(0, u64::wrapping_add);
         let written = self.bytes_stored().iter().filter(|byte| byte.0 == base).count();
-        self.trip.habits.batches == Some(Batches::Collected) && written as u64 == stride
+        self.trip.bookkeeping.batches == Some(Batches::Collected) && written as u64 == stride
     }
 
     fn stores(&self) -> impl Iterator<Item = OpId> {
         self.timed().filter(|&id| {
             let op = &self.uses.ops[id];
-            let is_saving = &*self.trip.node(op.node).instruction.mnemonic == "push";
+            let is_saving = self.trip.node(op.node).instruction.is(Class::Stack);
             op.is_store() && !self.is_time[id] && !is_saving
         })
     }

@@ -1,12 +1,13 @@
 //! The code of one trip, and what it amounts to: work, nothing, or something that may be either.
 
 use super::account::Account;
-use super::instruction::{CallKind, Class, class_of};
+use super::instruction::{CallKind, Effort, effort_of};
 use super::markers::Marker;
-use super::region::Timeline;
+use super::timeline::Timeline;
 use crate::analysis::Program;
-use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::cfg::Step;
 use crate::analysis::values::{Span, Value};
+use crate::flow::NodeId;
 
 /// Larger loops cost too much to account for, and are hardly ever hollow.
 const LARGEST_SCOPE: usize = 3000;
@@ -46,9 +47,11 @@ impl Activity {
 
 /// What the harness itself does inside its loop.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Habits {
+pub(super) struct Bookkeeping {
     /// It counts in this object, as `benchmark::State` does.
     pub state: Option<Value>,
+    /// Where that object keeps the number of iterations.
+    pub iterations_offset: i64,
     pub batches: Option<Batches>,
 }
 
@@ -66,7 +69,7 @@ pub(super) enum Batches {
 pub(super) struct Trip<'a> {
     pub program: &'a Program<'a>,
     pub timeline: &'a Timeline<'a>,
-    pub habits: Habits,
+    pub bookkeeping: Bookkeeping,
     /// The nodes among which values are followed, in ascending order.
     pub scope: &'a [NodeId],
     /// For each node of the graph, whether the timer runs.
@@ -83,7 +86,7 @@ impl<'a> Trip<'a> {
         let of_calls = self.timed().map(|node| self.of_call(node)).max();
         let of_calls = of_calls.unwrap_or(Activity::Nothing);
         let has_clock = self.scope.iter().any(|&node| self.timeline.markers[node].is_some());
-        let is_work = |&node: &NodeId| class_of(&graph.nodes[node].instruction) == Class::Work;
+        let is_work = |&node: &NodeId| effort_of(&graph.nodes[node].instruction) == Effort::Work;
         match self.timed().find(is_work) {
             _ if matches!(of_calls, Activity::Work(_)) => of_calls,
             Some(node) if !has_clock || self.scope.len() > LARGEST_SCOPE => Activity::Work(node),
@@ -100,7 +103,7 @@ impl<'a> Trip<'a> {
         match self.timeline.calls[id] {
             _ if self.timeline.markers[id] == Some(Marker::Clock) => Activity::Nothing,
             Some(CallKind::Idle) => Activity::Unclear(Doubt::IdleCall, id),
-            Some(CallKind::Release) if self.habits.batches.is_some() => {
+            Some(CallKind::Release) if self.bookkeeping.batches.is_some() => {
                 Activity::Unclear(Doubt::Release, id)
             }
             Some(CallKind::Release | CallKind::Work) if is_opaque => Activity::Work(id),
@@ -123,7 +126,7 @@ impl<'a> Trip<'a> {
     }
 
     pub fn is_state(&self, span: &Span) -> bool {
-        Some(span.at.base) == self.habits.state
+        Some(span.at.base) == self.bookkeeping.state
     }
 
     pub fn is_constant(&self, span: &Span) -> bool {

@@ -7,7 +7,7 @@ mod validate;
 pub(crate) use parse::parse;
 pub use rules::{Fold, Nesting, Scope};
 pub(crate) use rules::{Keyword, Rules};
-pub(crate) use validate::validate;
+pub(crate) use validate::{Checker, validate};
 
 use crate::base::arch::Arch;
 use crate::base::error::Location;

@@ -8,33 +8,24 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::rules::Keyword;
 use super::{Contract, validate};
+use crate::base::arch::Arch;
 use crate::base::error::{Error, Location, Result, SourceText};
 use crate::base::text;
+use crate::checks::keys::{Field, KEYS};
 
 const VERSION: usize = 1;
 
 const TOP_KEYS: [&str; 2] = ["version", "contract"];
 
-const KEYS: [&str; 15] = [
-    "file",
-    "function",
-    "arch",
-    "calls",
-    "always_calls",
-    "loads",
-    "stores",
-    "nesting",
-    "fold",
-    "buffer",
-    "executes",
-    "forbid",
-    "forbid_calls",
-    "max_instructions",
-    "scope",
-];
+/// The keys that say which code a contract is about.
+const SUBJECT_KEYS: [&str; 3] = ["file", "function", "arch"];
 
-type Key<'a> = Spanned<DeString<'a>>;
-type Value<'a> = Spanned<DeValue<'a>>;
+fn contract_keys() -> Vec<&'static str> {
+    SUBJECT_KEYS.into_iter().chain(KEYS.map(|key| key.name)).collect()
+}
+
+type TomlKey<'a> = Spanned<DeString<'a>>;
+type TomlValue<'a> = Spanned<DeValue<'a>>;
 
 /// Reads and validates the text of a contracts file, which errors call `name`.
 /// There is at least one contract in the result.
@@ -82,7 +73,7 @@ impl Reader {
         }
     }
 
-    fn version(&self, value: &Value<'_>) -> Result<()> {
+    fn version(&self, value: &TomlValue<'_>) -> Result<()> {
         match self.number("version", value)? {
             VERSION => Ok(()),
             other => {
@@ -93,32 +84,32 @@ impl Reader {
         }
     }
 
-    fn top_key(&self, key: &Key<'_>) -> Result<()> {
-        if KEYS.contains(&key.get_ref().as_ref()) {
+    fn top_key(&self, key: &TomlKey<'_>) -> Result<()> {
+        if contract_keys().contains(&key.get_ref().as_ref()) {
             let error = self.error(key.span(), format!("`{key}` is outside any contract"));
             return Err(error.help("put a `[[contract]]` line above it"));
         }
         self.known(key, &TOP_KEYS).map(drop)
     }
 
-    fn tables<'v, 'a>(&self, value: &'v Value<'a>) -> Result<&'v [Value<'a>]> {
+    fn tables<'v, 'a>(&self, value: &'v TomlValue<'a>) -> Result<&'v [TomlValue<'a>]> {
         match value.get_ref() {
             DeValue::Array(tables) => Ok(tables),
             _ => Err(self.not_a_contract(value)),
         }
     }
 
-    fn not_a_contract(&self, value: &Value<'_>) -> Error {
+    fn not_a_contract(&self, value: &TomlValue<'_>) -> Error {
         self.error(value.span(), "`contract` must be a list of tables")
             .help("start each contract with `[[contract]]`, in double brackets")
     }
 
-    fn contract(&self, value: &Value<'_>) -> Result<Contract> {
+    fn contract(&self, value: &TomlValue<'_>) -> Result<Contract> {
         let table = value.get_ref().as_table().ok_or_else(|| self.not_a_contract(value))?;
         let mut contract = Contract::default();
         contract.origin.header = Some(self.locate(value.span()));
         for (key, value) in in_order(table) {
-            let key = self.known(key, &KEYS)?;
+            let key = self.known(key, &contract_keys())?;
             self.set(&mut contract, key, value)?;
             let locations = items(value).iter().map(|item| (key, self.locate(item.span())));
             contract.origin.values.extend(locations);
@@ -133,30 +124,30 @@ impl Reader {
         Ok(contract)
     }
 
-    fn set(&self, contract: &mut Contract, key: &str, value: &Value<'_>) -> Result<()> {
+    fn set(&self, contract: &mut Contract, key: &str, value: &TomlValue<'_>) -> Result<()> {
         let rules = &mut contract.rules;
-        match key {
-            "file" => contract.file = self.string(key, value)?,
-            "function" => contract.function = self.string(key, value)?,
-            "arch" => contract.arch = Some(self.keyword(key, value)?),
-            "calls" => rules.calls = self.list(key, value, Self::string)?,
-            "always_calls" => rules.always_calls = self.list(key, value, Self::string)?,
-            "loads" => rules.loads = Some(self.number(key, value)?),
-            "stores" => rules.stores = Some(self.number(key, value)?),
-            "nesting" => rules.nesting = self.keyword(key, value)?,
-            "fold" => rules.fold = self.list(key, value, Self::keyword)?,
-            "buffer" => rules.buffer = Some(self.number(key, value)?),
-            "executes" => rules.executes = self.list(key, value, Self::string)?,
-            "forbid" => rules.forbid = self.list(key, value, Self::string)?,
-            "forbid_calls" => rules.forbid_calls = self.list(key, value, Self::string)?,
-            "max_instructions" => rules.max_instructions = Some(self.number(key, value)?),
-            "scope" => rules.scope = self.keyword(key, value)?,
-            _ => unreachable!("`{key}` is in KEYS, but is not read"),
+        match (key, KEYS.iter().find(|known| known.name == key).map(|known| &known.field)) {
+            (_, Some(Field::Strings(field))) => {
+                for item in self.list(key, value)? {
+                    field(rules).push(self.string(key, item)?);
+                }
+            }
+            (_, Some(Field::Number(field))) => *field(rules) = Some(self.number(key, value)?),
+            (_, Some(&Field::Words { words, is_list, add })) => {
+                for item in
+                    if is_list { self.list(key, value)? } else { std::slice::from_ref(value) }
+                {
+                    add(rules, self.word(key, item, &words())?);
+                }
+            }
+            ("file", None) => contract.file = self.string(key, value)?,
+            ("function", None) => contract.function = self.string(key, value)?,
+            (_, None) => contract.arch = Some(Arch::ALL[self.word(key, value, &Arch::words())?]),
         }
         Ok(())
     }
 
-    fn known(&self, key: &Key<'_>, keys: &[&'static str]) -> Result<&'static str> {
+    fn known(&self, key: &TomlKey<'_>, keys: &[&'static str]) -> Result<&'static str> {
         let name: &str = key.get_ref();
         keys.iter().copied().find(|known| *known == name).ok_or_else(|| {
             let message = format!("unknown key `{}`", text::escape(name));
@@ -165,21 +156,16 @@ impl Reader {
     }
 
     /// One item, or a list of them.
-    fn list<T>(
-        &self,
-        key: &str,
-        value: &Value<'_>,
-        read: impl Fn(&Self, &str, &Value<'_>) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    fn list<'v, 'a>(&self, key: &str, value: &'v TomlValue<'a>) -> Result<&'v [TomlValue<'a>]> {
         match items(value) {
             [] => Err(self
                 .error(value.span(), format!("`{key}` is an empty list, which asserts nothing"))
                 .help("name something, or remove the key")),
-            items => items.iter().map(|item| read(self, key, item)).collect(),
+            items => Ok(items),
         }
     }
 
-    fn string(&self, key: &str, value: &Value<'_>) -> Result<String> {
+    fn string(&self, key: &str, value: &TomlValue<'_>) -> Result<String> {
         match value.get_ref().as_str() {
             Some("") => Err(self.error(value.span(), format!("`{key}` is empty"))),
             Some(text) => Ok(text.to_owned()),
@@ -187,16 +173,16 @@ impl Reader {
         }
     }
 
-    fn keyword<K: Keyword>(&self, key: &str, value: &Value<'_>) -> Result<K> {
+    /// The index of the value among `words`.
+    fn word(&self, key: &str, value: &TomlValue<'_>, words: &[&str]) -> Result<usize> {
         let word = self.string(key, value)?;
-        K::from_word(&word).ok_or_else(|| {
-            let words: Vec<&str> = K::ALL.iter().map(|known| known.word()).collect();
+        words.iter().position(|known| *known == word).ok_or_else(|| {
             let message = format!("`{key}` cannot be `{}`", text::escape(&word));
-            self.error(value.span(), message).help(suggest(&word, &words))
+            self.error(value.span(), message).help(suggest(&word, words))
         })
     }
 
-    fn number(&self, key: &str, value: &Value<'_>) -> Result<usize> {
+    fn number(&self, key: &str, value: &TomlValue<'_>) -> Result<usize> {
         let integer = value.get_ref().as_integer();
         let integer = integer.ok_or_else(|| self.wrong_type(key, value, "a whole number"))?;
         usize::from_str_radix(integer.as_str(), integer.radix()).map_err(|_| {
@@ -205,7 +191,7 @@ impl Reader {
         })
     }
 
-    fn wrong_type(&self, key: &str, value: &Value<'_>, wanted: &str) -> Error {
+    fn wrong_type(&self, key: &str, value: &TomlValue<'_>, wanted: &str) -> Error {
         let found = value.get_ref().type_str();
         let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
         self.error(value.span(), format!("`{key}` takes {wanted}, not {article} {found}"))
@@ -221,13 +207,13 @@ impl Reader {
 }
 
 /// A table's entries as they were written, so that the first mistake is the one reported.
-fn in_order<'t, 'a>(table: &'t DeTable<'a>) -> Vec<(&'t Key<'a>, &'t Value<'a>)> {
+fn in_order<'t, 'a>(table: &'t DeTable<'a>) -> Vec<(&'t TomlKey<'a>, &'t TomlValue<'a>)> {
     let mut entries: Vec<_> = table.iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
     entries
 }
 
-fn items<'v, 'a>(value: &'v Value<'a>) -> &'v [Value<'a>] {
+fn items<'v, 'a>(value: &'v TomlValue<'a>) -> &'v [TomlValue<'a>] {
     match value.get_ref() {
         DeValue::Array(items) => items,
         _ => std::slice::from_ref(value),

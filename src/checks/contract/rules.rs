@@ -66,8 +66,8 @@ pub(crate) trait Keyword: Copy + 'static {
 
     fn word(self) -> &'static str;
 
-    fn from_word(word: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|known| known.word() == word)
+    fn words() -> Vec<&'static str> {
+        Self::ALL.iter().map(|known| known.word()).collect()
     }
 }
 

@@ -3,9 +3,10 @@
 use super::case::Case;
 use super::hidden;
 use super::work::Work;
-use crate::analysis::cfg::{Graph, NodeId, Step};
+use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::values::Facts;
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::NodeId;
 
 const KEY: &str = "always_calls";
 

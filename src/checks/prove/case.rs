@@ -6,10 +6,12 @@ use rustc_hash::FxHashSet;
 
 use super::hidden::Callees;
 use super::{assumption, obstacle};
-use crate::analysis::cfg::{Graph, NodeId};
+use crate::analysis::cfg::Graph;
 use crate::analysis::values::{Terms, Values};
 use crate::analysis::{Analysis, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 use crate::flow::known::Focus;
 use crate::image::Function;
 

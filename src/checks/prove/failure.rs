@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
-use crate::analysis::cfg::NodeId;
 use crate::analysis::values::{Facts, Numbers, Predicate, Term, Value, signed_range};
+use crate::flow::NodeId;
 use crate::flow::known::Returns;
 use crate::machine::ir::mask;
 

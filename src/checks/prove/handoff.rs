@@ -4,13 +4,15 @@
 use rustc_hash::FxHashSet;
 
 use super::assumption;
+use super::bounds::Ending;
 use super::case::Case;
-use super::counters::Ending;
 use super::trips::Trips;
-use crate::analysis::cfg::{Callee, NodeId, Step};
+use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{Term, Value};
 use crate::analysis::{Analysis, Splicing};
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 
 /// How many callees a count is followed through.
 const MOST_FOLLOWED: usize = 8;

@@ -1,118 +1,79 @@
 //! Calls that the graph does not show. Before a path is said to lack a call, every callee on it
 //! must be known not to be, or to make, that call.
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::rc::Rc;
+use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
 use super::work::Work;
-use crate::analysis::cfg::{Callee, NodeId, Step};
+use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{Predicate, SystemCall, Term, Value};
-use crate::analysis::{Program, Splicing};
+use crate::analysis::{Budget, CallGraph, FunctionId, Program, Summary, Until, Visit};
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::NodeId;
 use crate::flow::known::{CalleeName, Focus};
 use crate::machine::ir::Effect;
 
-/// What one function calls directly.
-#[derive(Debug, Default)]
-struct Calls {
-    callees: Vec<Rc<Callee>>,
-    traps: Vec<SystemCall>,
-    is_complete: bool,
-}
+/// How many bytes of callees are searched for one function's calls.
+const BUDGET: u64 = 8_192;
 
-enum Reach {
-    No,
-    /// Through these functions.
-    Yes(Vec<u64>),
-    Unknown,
-}
-
-/// The call graph of the image, as far as it has been asked for.
+/// Searches the callees of one function, within its own image.
 pub(super) struct Callees<'a> {
     program: &'a Program<'a>,
     focus: &'a Focus,
-    known: RefCell<FxHashMap<u64, Rc<Calls>>>,
-    /// How many more bytes of code may be searched.
-    budget: Cell<u64>,
+    budget: RefCell<Budget>,
 }
 
 impl<'a> Callees<'a> {
     pub fn new(program: &'a Program<'a>, focus: &'a Focus) -> Callees<'a> {
-        const BUDGET: u64 = 8_192;
-        Callees { program, focus, known: RefCell::default(), budget: Cell::new(BUDGET) }
+        Callees { program, focus, budget: RefCell::new(Budget::new(BUDGET)) }
     }
 
-    fn calls(&self, address: u64) -> Rc<Calls> {
-        let find = || {
-            let function = self.program.image.function_containing(address)?;
-            self.budget
-                .set(self.budget.get().checked_sub(function.range.end - function.range.start)?);
-            let analysis = self.program.analyse(&function, self.focus, &Splicing::None)?;
-            let mut calls =
-                Calls { is_complete: analysis.obstacles.is_empty(), ..Calls::default() };
-            for (node, trace) in analysis.graph.nodes.iter().zip(&analysis.values.traces) {
-                calls.traps.extend(trace.system_call());
-                if let (Step::Call(callee), false) = (&node.step, node.successors.is_empty()) {
-                    calls.callees.push(callee.clone());
-                }
-            }
-            Some(calls)
+    /// `None` if the function at `start` cannot come to call `name` and return. Otherwise the
+    /// functions through which it does, or none if that is not known.
+    fn wrappers(&self, start: u64, name: &CalleeName) -> Option<Vec<u64>> {
+        let (program, focus) = (self.program, self.focus);
+        let visit = |_, summary: Option<&Summary>| {
+            let sites = || summary.iter().flat_map(|summary| &summary.calls);
+            let callees =
+                || sites().filter(|site| site.comes_back).filter_map(|site| site.callee.as_deref());
+            let is_hit = callees().any(|callee| name.names_function(&callee.names))
+                || sites()
+                    .filter_map(|site| site.system_call)
+                    .any(|trap| may_be(program, trap, name));
+            let is_doubtful = summary.is_none_or(|summary| summary.gap.is_some())
+                || callees().any(|callee| is_anonymous(program, callee, name));
+            let inner = callees().filter(|callee| !focus.names_function(&callee.names));
+            let inner = inner.filter_map(|callee| entrance(callee, name));
+            let callees = inner.map(|address| FunctionId { member: 0, address }).collect();
+            Visit { hit: is_hit.then_some(()), doubt: is_doubtful.then_some(()), callees }
         };
-        self.known
-            .borrow_mut()
-            .entry(address)
-            .or_insert_with(|| Rc::new(find().unwrap_or_default()))
-            .clone()
+        let (graph, start) = (
+            CallGraph::new(std::slice::from_ref(program)),
+            FunctionId { member: 0, address: start },
+        );
+        let reach = graph.search([start], &mut self.budget.borrow_mut(), Until::FirstHit, &visit);
+        let chain: Vec<u64> = reach.chain_to_hit(start).map(|id| id.address).collect();
+        (!chain.is_empty() || reach.doubt(&[start]).is_some()).then_some(chain)
     }
+}
 
-    /// Whether the function at `start` can come to call `name`, and return.
-    fn reach(&self, start: u64, name: &CalleeName) -> Reach {
-        const MOST_FUNCTIONS: usize = 12;
-        let mut callers: FxHashMap<u64, Option<u64>> = [(start, None)].into_iter().collect();
-        let mut pending = VecDeque::from([start]);
-        let mut is_complete = true;
-        for _ in 0..MOST_FUNCTIONS {
-            let Some(address) = pending.pop_front() else { break };
-            let calls = self.calls(address);
-            if calls.callees.iter().any(|callee| name.names_function(&callee.names))
-                || calls.traps.iter().any(|&trap| self.may_be(trap, name))
-            {
-                return Reach::Yes(
-                    std::iter::successors(Some(address), |at| callers[at]).collect(),
-                );
-            }
-            is_complete &=
-                calls.is_complete && !calls.callees.iter().any(|c| self.is_anonymous(c, name));
-            for inner in calls.callees.iter().filter_map(|callee| entrance(callee, name)) {
-                callers.entry(inner).or_insert_with(|| {
-                    pending.push_back(inner);
-                    Some(address)
-                });
-            }
-        }
-        if is_complete && pending.is_empty() { Reach::No } else { Reach::Unknown }
-    }
+fn may_be(program: &Program<'_>, trap: SystemCall, name: &CalleeName) -> bool {
+    let is_named = |trap| name.names_trap(trap);
+    trap.name(program.image.arch()).is_some_and(is_named)
+        || (trap == SystemCall::Unknown && matches!(name, CalleeName::SystemCall(_)))
+}
 
-    fn may_be(&self, trap: SystemCall, name: &CalleeName) -> bool {
-        let is_named = |trap| name.names_trap(trap);
-        trap.name(self.program.image.arch()).is_some_and(is_named)
-            || (trap == SystemCall::Unknown && matches!(name, CalleeName::SystemCall(_)))
-    }
-
-    /// Whether nothing says that `callee` is not the one that is named.
-    fn is_anonymous(&self, callee: &Callee, name: &CalleeName) -> bool {
-        let image = self.program.image;
-        let is_imported =
-            || image.imports().any(|(import, _)| name.names_function(&[import.into_owned()]));
-        let may_have_lost_name = || matches!(name, CalleeName::Function(_)) && !is_imported();
-        match callee.address {
-            None => callee.argument.is_none() || !matches!(name, CalleeName::Argument(_)),
-            Some(_) => callee.names.is_empty() && may_have_lost_name(),
-        }
+/// Whether nothing says that `callee` is not the one that is named.
+fn is_anonymous(program: &Program<'_>, callee: &Callee, name: &CalleeName) -> bool {
+    let image = program.image;
+    let is_imported =
+        || image.imports().any(|(import, _)| name.names_function(&[import.into_owned()]));
+    let may_have_lost_name = || matches!(name, CalleeName::Function(_)) && !is_imported();
+    match callee.address {
+        None => callee.argument.is_none() || !matches!(name, CalleeName::Argument(_)),
+        Some(_) => callee.names.is_empty() && may_have_lost_name(),
     }
 }
 
@@ -134,7 +95,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
     let mut searched = FxHashMap::default();
     let mut doubts = nodes.iter().filter_map(|&node| {
         let trap = case.values.traces[node].system_call();
-        if trap.is_some_and(|trap| case.callees.may_be(trap, name)) {
+        if trap.is_some_and(|trap| may_be(case.program, trap, name)) {
             return Some((node, UNKNOWN_TRAP));
         }
         let step = &case.graph.nodes[node].step;
@@ -148,7 +109,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
         });
         match callee.address {
             _ if may_call => Some((node, UNSEEN_CALLEE)),
-            _ if !case.callees.is_anonymous(callee, name) => None,
+            _ if !is_anonymous(case.program, callee, name) => None,
             Some(_) => Some((node, UNNAMED_CALLEE)),
             None => Some((node, UNKNOWN_TARGET)),
         }
@@ -226,12 +187,7 @@ pub(super) fn is_steered_by_helper(case: &Case<'_>, path: &[NodeId]) -> bool {
 }
 
 fn may_reach(case: &Case<'_>, start: u64, name: &CalleeName) -> bool {
-    match case.callees.reach(start, name) {
-        Reach::No => return false,
-        Reach::Yes(wrappers) => case.want_spliced(wrappers),
-        Reach::Unknown => {}
-    }
-    true
+    case.callees.wrappers(start, name).map(|wrappers| case.want_spliced(wrappers)).is_some()
 }
 
 const UNKNOWN_TRAP: (&str, &str) = (

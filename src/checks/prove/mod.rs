@@ -3,67 +3,125 @@
 mod always;
 mod assumption;
 mod bans;
+mod bounds;
 mod case;
-mod counters;
 mod failure;
 mod fold;
 mod handoff;
 mod hidden;
-mod limits;
 mod obstacle;
 mod once;
 mod paths;
 mod rivals;
+mod size;
 mod timing;
 mod trips;
 mod work;
 
+pub(crate) use bans::Ban;
+use bans::BanSearch;
 use case::Case;
 pub(crate) use timing::prove_timing;
-use work::Work;
+pub(crate) use work::{MnemonicPattern, Work};
 
-use crate::analysis::Program;
+use super::contract::{Fold, Nesting, Rules, Scope};
+use super::keys;
+use crate::analysis::{CallGraph, Program};
 use crate::base::verdict::{Check, Proof};
-use crate::checks::contract::Rules;
-use crate::flow::known::{CalleeName, Focus};
+use crate::flow::known::Focus;
 use crate::image::Function;
 
-pub(crate) fn prove(program: &Program<'_>, function: &Function, rules: &Rules) -> Proof {
-    let callees = rules.calls.iter().chain(&rules.always_calls);
-    let focus = Focus {
-        callees: callees.map(|name| CalleeName::parse(name)).collect(),
-        buffer: rules.buffer.and_then(|number| number.checked_sub(1)),
-    };
-    let mut proof = prove_work(program, function, &focus, rules);
-    let limits = limits::check(program, function, &focus, rules);
-    proof.checks.extend(limits.checks);
-    proof.assumptions.extend(limits.assumptions);
-    assumption::tidy(&mut proof);
-    proof
+/// One thing that a key asks of a function.
+pub(crate) enum Question {
+    EachTrip(Work),
+    EachReturn(Work),
+    Folded(Fold),
+    Never(Ban),
+    /// So many instructions.
+    AtMost(usize),
 }
 
-/// The keys that say what the function does, as against what it must not do.
-fn prove_work(program: &Program<'_>, function: &Function, focus: &Focus, rules: &Rules) -> Proof {
-    let mut each_trip: Vec<Work> = focus.callees.iter().cloned().map(Work::Call).collect();
-    let each_return = each_trip.split_off(rules.calls.len());
-    each_trip.extend(rules.loads.map(Work::Load));
-    each_trip.extend(rules.stores.map(Work::Store));
-    each_trip.extend(rules.executes.iter().map(|glob| Work::execute(glob)));
-    let mut keys: Vec<&'static str> = each_trip.iter().map(Work::key).collect();
-    keys.extend(each_return.iter().map(|_| "always_calls"));
-    keys.extend(rules.fold.iter().map(|_| "fold"));
-    if keys.is_empty() {
-        return Proof::default();
+/// Proves some rules on some functions of one file.
+pub(crate) struct Prover<'a> {
+    graph: &'a CallGraph<'a>,
+    focus: Focus,
+    nesting: Nesting,
+    scope: Scope,
+    each_trip: Vec<Work>,
+    each_return: Vec<Work>,
+    folds: Vec<Fold>,
+    bans: Vec<BanSearch>,
+    sizes: Vec<usize>,
+}
+
+/// For one function, with no archive around it.
+pub(crate) fn prove(program: &Program<'_>, function: &Function, rules: &Rules) -> Proof {
+    let graph = CallGraph::new(std::slice::from_ref(program));
+    Prover::new(&graph, rules, &[(0, function)]).prove(0, function)
+}
+
+impl<'a> Prover<'a> {
+    /// Searches for what is banned, once for all `functions`. Each is given with its member's index.
+    pub fn new(
+        graph: &'a CallGraph<'a>,
+        rules: &Rules,
+        functions: &[(usize, &Function)],
+    ) -> Prover<'a> {
+        let (mut each_trip, mut each_return, mut folds, mut bans, mut sizes) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for question in keys::questions(rules) {
+            match question {
+                Question::EachTrip(work) => each_trip.push(work),
+                Question::EachReturn(work) => each_return.push(work),
+                Question::Folded(kind) => folds.push(kind),
+                Question::Never(ban) => bans.push(ban),
+                Question::AtMost(most) => sizes.push(most),
+            }
+        }
+        let callees =
+            each_trip.iter().chain(&each_return).filter_map(Work::callee).cloned().collect();
+        let focus =
+            Focus { callees, buffer: rules.buffer.and_then(|number| number.checked_sub(1)) };
+        let Rules { nesting, scope, .. } = *rules;
+        let search = |ban| BanSearch::new(graph, &focus, ban, scope, functions);
+        let bans = bans.into_iter().map(search).collect();
+        Prover { graph, focus, nesting, scope, each_trip, each_return, folds, bans, sizes }
     }
-    let judge = |case: &Case<'_>| {
-        let mut checks: Vec<Check> = each_trip
-            .iter()
-            .map(|work| trips::check(case, work, &each_trip, rules.nesting))
-            .collect();
-        checks.extend(each_return.iter().map(|work| always::check(case, work)));
-        let all: Vec<&Work> = each_trip.iter().chain(&each_return).collect();
-        checks.extend(rules.fold.iter().flat_map(|&kind| fold::check_all(case, &all, kind)));
-        checks
-    };
-    Case::judge(program, function, focus, judge).unwrap_or_else(|| obstacle::too_large(&keys))
+
+    /// `function` must be among those that it was made for.
+    pub fn prove(&self, member: usize, function: &Function) -> Proof {
+        let program = &self.graph.members[member];
+        let mut proof = self.prove_work(program, function);
+        for ban in &self.bans {
+            proof.checks.push(ban.check(self.graph, member, function));
+            proof.assumptions.extend([assumption::ABI, assumption::IMPORTS_UNSEEN]);
+        }
+        let count = |&most: &usize| size::check(program, function, &self.focus, self.scope, most);
+        proof.checks.extend(self.sizes.iter().map(count));
+        assumption::tidy(&mut proof);
+        proof
+    }
+
+    /// What the function does, as against what it must not do.
+    fn prove_work(&self, program: &Program<'_>, function: &Function) -> Proof {
+        let Prover { each_trip, each_return, folds, .. } = self;
+        let mut keys: Vec<&'static str> = each_trip.iter().map(Work::key).collect();
+        keys.extend(each_return.iter().map(|_| "always_calls"));
+        keys.extend(folds.iter().map(|_| "fold"));
+        if keys.is_empty() {
+            return Proof::default();
+        }
+        let judge = |case: &Case<'_>| {
+            let mut checks: Vec<Check> = each_trip
+                .iter()
+                .map(|work| trips::check(case, work, each_trip, self.nesting))
+                .collect();
+            checks.extend(each_return.iter().map(|work| always::check(case, work)));
+            let all: Vec<&Work> = each_trip.iter().chain(each_return).collect();
+            checks.extend(folds.iter().flat_map(|&kind| fold::check_all(case, &all, kind)));
+            checks
+        };
+        Case::judge(program, function, &self.focus, judge)
+            .unwrap_or_else(|| obstacle::too_large(&keys))
+    }
 }

@@ -1,19 +1,31 @@
 //! Says what stood in the way of a proof, and what to do about it.
 
 use crate::analysis::Analysis;
+use crate::analysis::cfg::Graph;
 use crate::analysis::cfg::Obstacle;
 use crate::base::verdict::{Check, Proof, Verdict};
+use crate::flow::Unreadable;
 
 /// The `unproven` that the analysis's first obstacle makes of a check.
 pub(super) fn first(analysis: &Analysis, key: &'static str) -> Option<Check> {
-    let (node, obstacle) = analysis.obstacles.first()?;
-    // Where there is no code to show, show the way there.
-    let before =
-        analysis.graph.predecessors[*node].first().filter(|_| *obstacle == Obstacle::NoCode);
-    Some(
-        explain(key, obstacle)
-            .note(analysis.graph.nodes[*before.unwrap_or(node)].address(), "here"),
-    )
+    analysis.first_obstacle().map(|found| at(key, &found))
+}
+
+pub(super) fn at(key: &'static str, (address, obstacle): &(u64, Obstacle)) -> Check {
+    explain(key, obstacle).note(*address, "here")
+}
+
+/// For `scope = "loop"`, of a function that has none.
+pub(super) fn no_loop(analysis: &Analysis, key: &'static str) -> Option<Check> {
+    let refuted = || {
+        Check::new(key, Verdict::Fail, "it has no loop for `scope = \"loop\"` to mean")
+            .note(
+                analysis.graph.nodes[Graph::ENTRY].address(),
+                "no path from here runs an instruction twice",
+            )
+            .help("the loop may have been deleted, unrolled whole or moved into a callee")
+    };
+    analysis.loops.all.is_empty().then(|| first(analysis, key).unwrap_or_else(refuted))
 }
 
 pub(super) fn too_large(keys: &[&'static str]) -> Proof {
@@ -24,15 +36,15 @@ pub(super) fn too_large(keys: &[&'static str]) -> Proof {
 pub(super) fn explain(key: &'static str, obstacle: &Obstacle) -> Check {
     let relocation;
     let (message, help) = match obstacle {
-        Obstacle::Undecodable => (
+        Obstacle::Unreadable(Unreadable::Undecodable) => (
             "some reachable bytes are no instruction that the decoder knows",
             "move that instruction into a function of its own, or build for an older processor",
         ),
-        Obstacle::NoCode => (
+        Obstacle::Unreadable(Unreadable::NoCode) => (
             "control runs on to an address that holds no code",
             "check the linked program, or end the function with a return or a trap",
         ),
-        Obstacle::Relocation(name) => {
+        Obstacle::Unreadable(Unreadable::Relocation(name)) => {
             relocation = format!(
                 "an instruction waits for a relocation ({name}) that only the linker can apply"
             );

@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::counters::Ending;
+use super::bounds::Ending;
 use super::hidden;
 use super::trips::Trips;
-use crate::analysis::cfg::{Graph, Loop, NodeId};
+use crate::analysis::cfg::Graph;
 use crate::analysis::values::{Facts, Values, Visits};
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::{Loop, NodeId};
 
 /// How far a path has come.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,7 +40,9 @@ impl Trips<'_> {
         let case = self.case;
         let Ending { exits, deciders } = Ending::of(case, found);
         let starts_fixed = |&join| {
-            case.values.counter(join).is_some_and(|it| case.terms.summary(it.start).born.is_none())
+            case.values
+                .induction_variable(join)
+                .is_some_and(|it| case.terms.properties(it.start).born.is_none())
         };
         // The search is for the few loops in which it can find anything.
         if exits.is_empty() || !deciders.iter().any(starts_fixed) {

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
-use crate::analysis::cfg::NodeId;
 use crate::analysis::values::{Facts, Visits};
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 
 /// The steps that a search has taken, each with the one before it.
 #[derive(Debug, Default)]

@@ -1,20 +1,23 @@
 //! Loops that lack the work, beside or inside one that has it. Most are set-up, a checksum or part
 //! of one trip. These are the ones that stand for trips of the timed loop.
 
-use super::counters::{self, Counted, Ending};
+use std::cell::OnceCell;
+
+use super::bounds::{self, Counted, Ending};
 use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
-use crate::analysis::cfg::{Graph, Loop, NodeId, Step};
+use crate::analysis::TimedRegion;
+use crate::analysis::cfg::Graph;
 use crate::analysis::values::Facts;
 use crate::base::verdict::{Check, Verdict};
-use crate::flow::known;
-use crate::machine;
+use crate::flow::Digraph;
+use crate::flow::{Loop, NodeId};
 
 /// Where a loop lies from the working ones.
 #[derive(Clone, Copy)]
-struct Place {
+struct Position {
     is_after: bool,
     is_before: bool,
     /// On the way to an abort. Such a loop reports an error, unless it has the timed loop's bound.
@@ -48,13 +51,13 @@ impl Trips<'_> {
         let ending = Ending::of(case, outer);
         children.find_map(|inner| {
             const WHAT: &str = "that advances the timed loop's counter";
-            let Some(shared) = counters::shared_decider(case, outer, &ending, inner) else {
-                return counters::shares_counter_in_memory(case, outer, &ending, inner)
+            let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
+                return bounds::shares_counter_in_memory(case, outer, &ending, inner)
                     .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
             };
             let ends_outer = ending.exits.iter().any(|&(from, _, condition)| {
                 inner.contains(from)
-                    && counters::joins_behind(case, condition.subjects(), inner).contains(&shared)
+                    && bounds::joins_behind(case, condition.subjects(), inner).contains(&shared)
             });
             let verdict = if ends_outer { Verdict::Fail } else { Verdict::Unproven };
             Some(self.about_idle_loop(inner, verdict, WHAT))
@@ -105,25 +108,25 @@ impl Trips<'_> {
         let working: Vec<Counted<'_>> =
             working.iter().map(|found| Counted::of(case, found)).collect();
         let is_anchor = |node| self.sites[node] && around.is_none_or(|outer| outer.contains(node));
-        let clocks = clock_reads(graph);
+        let timed = OnceCell::new();
         let faults = rivals.filter_map(|idle| {
             let header = idle.nodes[0];
             let can_lead_to_work = || {
                 let facts = case.values.facts_at(graph, header);
                 case.find_path(header, facts, |node| before[node], is_anchor).is_some()
             };
-            let place = Place {
+            let position = Position {
                 is_after: after[header],
                 is_before: before[header] && can_lead_to_work(),
                 is_fatal: ends && !case.can_return[header],
             };
             let (rival, near) = (Counted::of(case, idle), nearest(&working, idle));
             let is_twin = || {
-                let is_twin = self.is_twin(&rival, near, in_one_trip) && !place.is_fatal;
+                let is_twin = self.is_twin(&rival, near, in_one_trip) && !position.is_fatal;
                 is_twin.then_some((Verdict::Unproven, "that can run in place of one that works"))
             };
             let (verdict, what) =
-                self.judge_rival(&rival, place, near, &clocks).or_else(is_twin)?;
+                self.judge_rival(&rival, position, near, &timed).or_else(is_twin)?;
             Some(self.about_idle_loop(idle, verdict, what))
         });
         faults.max_by_key(|fault| fault.verdict)
@@ -132,14 +135,18 @@ impl Trips<'_> {
     fn judge_rival(
         &self,
         rival: &Counted<'_>,
-        place: Place,
+        position: Position,
         working: &[Counted<'_>],
-        clocks: &[NodeId],
+        timed: &OnceCell<Vec<bool>>,
     ) -> Option<(Verdict, &'static str)> {
         let case = self.case;
         let is_bounded = |counted: &Counted<'_>| !counted.ending.bounds(case).is_empty();
         let is_half = |one| rival.continues(case, one) || Counted::continues(one, case, rival);
-        let Place { is_after, is_before, is_fatal } = place;
+        let is_timed_apart = || {
+            let timed = timed.get_or_init(|| self.timed_after_work());
+            rival.found.nodes.iter().any(|&node| timed[node])
+        };
+        let Position { is_after, is_before, is_fatal } = position;
         if !is_after && !is_before && !is_fatal {
             // One that lists the options after a bad argument has nothing to do with the count.
             let is_unrelated =
@@ -153,7 +160,7 @@ impl Trips<'_> {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
         } else if !is_after || is_fatal {
             None
-        } else if rival.only_counts(case) && self.is_timed_apart(rival.found, clocks) {
+        } else if rival.only_counts(case) && is_timed_apart() {
             Some((Verdict::Unproven, "that is timed by itself, after what may be a warm-up,"))
         } else if rival.limits(case).is_empty()
             || working.iter().any(|one| one.shares_limit(case, rival))
@@ -169,21 +176,24 @@ impl Trips<'_> {
         }
     }
 
-    /// Whether one of `clocks` is read between the work and `found`, and again after it.
-    fn is_timed_apart(&self, found: &Loop, clocks: &[NodeId]) -> bool {
-        if clocks.is_empty() {
-            return false;
-        }
-        let (graph, header) = (self.case.graph, [found.nodes[0]]);
+    /// For each node, whether it is in a timed region that follows the work and holds none of it.
+    fn timed_after_work(&self) -> Vec<bool> {
+        let (case, graph) = (self.case, self.case.graph);
         // A site in no loop is where the call was hoisted to.
         let works =
-            |node: NodeId| self.sites[node] && self.case.analysis.loops.innermost[node].is_some();
-        let is_idle = |from, to| !works(from) && !works(to);
-        let after = graph.reached_from(header, is_idle);
-        let before = graph.reaching(header, is_idle);
+            |node: NodeId| self.sites[node] && case.analysis.loops.innermost[node].is_some();
         let has_worked = graph.reached_from(graph.ids().filter(|&it| works(it)), |_, _| true);
-        clocks.iter().any(|&node| before[node] && has_worked[node])
-            && clocks.iter().any(|&node| after[node])
+        let is_read = |&node: &NodeId| {
+            has_worked[node] && !works(node) && case.program.reads_clock(&graph.nodes[node])
+        };
+        let reads: Vec<NodeId> = graph.ids().filter(is_read).collect();
+        let mut timed = vec![false; graph.nodes.len()];
+        for region in
+            reads.iter().filter_map(|&start| TimedRegion::between(graph, start, &reads, &works))
+        {
+            region.nodes.iter().for_each(|&node| timed[node] = true);
+        }
+        timed
     }
 
     /// Whether `outer` holds a loop with the count of a working one, as after peeling its first trip.
@@ -237,16 +247,6 @@ impl Trips<'_> {
                 .find_path(Graph::ENTRY, Facts::default(), |node| !self.sites[node], is_latch)
                 .is_some()
     }
-}
-
-fn clock_reads(graph: &Graph) -> Vec<NodeId> {
-    let reads_clock = |&node: &NodeId| match &graph.nodes[node].step {
-        Step::Call(callee) | Step::Enter(callee) => {
-            callee.names.iter().any(|name| known::is_clock(name))
-        }
-        _ => machine::reads_counter(&graph.nodes[node].instruction),
-    };
-    graph.ids().filter(reads_clock).collect()
 }
 
 /// Those of `loops`, which are in graph order, that are not far from `found`.

@@ -4,9 +4,10 @@ use super::case::Case;
 use super::work::Work;
 use super::{assumption, fold, obstacle};
 use crate::analysis::Program;
-use crate::analysis::cfg::{Graph, NodeId, Step};
+use crate::analysis::cfg::{Graph, Step};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::Fold;
+use crate::flow::NodeId;
 use crate::flow::known::{CalleeName, Focus};
 use crate::image::Function;
 

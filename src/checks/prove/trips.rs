@@ -8,17 +8,20 @@
 //!
 //! Any other loop without a site is set-up, a checksum, or part of one trip.
 
+use super::bounds::Ending;
 use super::case::Case;
-use super::counters::Ending;
 use super::failure::{Failures, Success};
 use super::work::Work;
 use super::{assumption, hidden};
-use crate::analysis::cfg::{Loop, NodeId, Step};
+use crate::analysis::cfg::Step;
 use crate::analysis::values::{Facts, Value};
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Nesting;
+use crate::flow::Digraph;
 use crate::flow::known::{self, CalleeName};
+use crate::flow::{Loop, NodeId};
 use crate::image::demangle;
+use crate::machine::Class;
 use crate::machine::ir::Effect;
 
 pub(super) struct Trips<'a> {
@@ -43,7 +46,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
         return once;
     }
     let is_masked =
-        |node: NodeId| trips.sites[node] && case.graph.nodes[node].instruction.is_masked;
+        |node: NodeId| trips.sites[node] && case.graph.nodes[node].instruction.is(Class::Masked);
     match work {
         Work::Execute(_) => return trips.some_loop(),
         Work::Load(_) | Work::Store(_) if case.graph.ids().any(is_masked) => {
@@ -183,7 +186,7 @@ impl Trips<'_> {
         let block_move = in_loops().find(|node| node.effects().iter().any(is_block_move));
         let is_builtin = matches!(known::canonical(name.as_str()), "memcpy" | "memmove" | "memset");
         match (is_builtin, block_move) {
-            (true, Some(node)) => Check { message: format!("{}: the compiler made it `{}`", check.message, node.instruction.mnemonic), ..check }
+            (true, Some(node)) => Check { message: format!("{}: the compiler made it `{}`", check.message, node.instruction.mnemonic()), ..check }
                 .note(node.address(), format!("what became of {}", name.as_str()))
                 .help("build with -fno-builtin, or call it through a pointer that the compiler cannot see through"),
             (true, None) => check.help("the compiler inlined or deleted it: give it a run-time size and read what it wrote, or build with -fno-builtin"),

@@ -1,31 +1,48 @@
 //! The work that a contract asks for, and the nodes that do it: its sites.
 
 use super::case::Case;
-use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::cfg::Step;
 use crate::analysis::values::{Term, Value};
+use crate::flow::NodeId;
 use crate::flow::known::CalleeName;
 use crate::image::NamePattern;
-use crate::machine::ir::{BinaryOp, Effect, Instruction};
+use crate::machine::ir::{BinaryOp, Effect};
 
 #[derive(Clone, Debug)]
-pub(super) enum Work {
+pub(crate) enum Work {
     Call(CalleeName),
     /// A load through a pointer argument, counted from 1.
     Load(usize),
     Store(usize),
-    Execute(NamePattern),
+    Execute(MnemonicPattern),
 }
 
-/// Whether `pattern` matches the mnemonic, or its prefix or its stem: `rep movsb` has both.
-pub(super) fn matches_mnemonic(pattern: &NamePattern, instruction: &Instruction) -> bool {
-    let whole = &*instruction.mnemonic;
-    let matches = |word| pattern.matches(word);
-    pattern.may_match(whole) && (matches(whole) || whole.split(' ').any(matches))
+/// A glob on mnemonics, in either case.
+#[derive(Clone, Debug)]
+pub(crate) struct MnemonicPattern(NamePattern);
+
+impl MnemonicPattern {
+    pub fn new(glob: &str) -> MnemonicPattern {
+        MnemonicPattern(NamePattern::new(&glob.to_ascii_lowercase()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// Whether it matches the mnemonic, or its prefix or its stem: `rep movsb` has both.
+    pub fn matches(&self, mnemonic: &str) -> bool {
+        let matches = |word| self.0.matches(word);
+        self.0.may_match(mnemonic) && (matches(mnemonic) || mnemonic.split(' ').any(matches))
+    }
 }
 
 impl Work {
-    pub fn execute(glob: &str) -> Work {
-        Work::Execute(NamePattern::new(&glob.to_ascii_lowercase()))
+    pub fn callee(&self) -> Option<&CalleeName> {
+        match self {
+            Work::Call(name) => Some(name),
+            _ => None,
+        }
     }
 
     pub fn key(&self) -> &'static str {
@@ -58,7 +75,7 @@ impl Work {
     }
 
     /// For each node, whether it does this work.
-    pub fn sites(&self, case: &Case<'_>) -> Vec<bool> {
+    pub(super) fn sites(&self, case: &Case<'_>) -> Vec<bool> {
         case.graph.ids().map(|node| self.is_done_at(case, node)).collect()
     }
 
@@ -77,7 +94,7 @@ impl Work {
                 names_callee || trap_name().is_some_and(|trap| name.names_trap(trap))
             }
             Work::Execute(pattern) => {
-                !node.is_implied && matches_mnemonic(pattern, &node.instruction)
+                !node.is_implied && pattern.matches(node.instruction.mnemonic())
             }
             Work::Load(_) | Work::Store(_) => {
                 (0..node.effects().len()).any(|effect| self.is_done_by(case, id, effect))
@@ -86,7 +103,7 @@ impl Work {
     }
 
     /// Whether one effect of a node is the load or store that this is.
-    pub fn is_done_by(&self, case: &Case<'_>, id: NodeId, effect: usize) -> bool {
+    pub(super) fn is_done_by(&self, case: &Case<'_>, id: NodeId, effect: usize) -> bool {
         let (number, address) = match (self, &case.graph.nodes[id].effects()[effect]) {
             (&Work::Load(number), &Effect::Load { address, .. })
             | (&Work::Store(number), &Effect::Store { address, .. }) => (number, address),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Report;
-use super::outcome::{Finding, Outcome, Place};
+use super::outcome::{Finding, Outcome, SourceLine};
 use crate::base::text::escape;
 use crate::base::verdict::Verdict;
 
@@ -33,7 +33,7 @@ pub(crate) fn disarm(text: &str) -> String {
 
 fn annotate(level: &str, outcome: &Outcome, finding: &Finding) -> String {
     let mut properties = Vec::new();
-    if let Some(Place { file, line }) = &finding.place {
+    if let Some(SourceLine { file, line }) = &finding.place {
         properties.push(("file", escape(&in_workspace(file).to_string_lossy()).into_owned()));
         properties.push(("line", line.to_string()));
     }

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::Serialize;
 
 pub(crate) use github::disarm;
-pub(crate) use outcome::{Evidence, Outcome, Place};
+pub(crate) use outcome::{Evidence, Outcome, SourceLine};
 
 use crate::base::arch::Arch;
 use crate::base::lang::Lang;

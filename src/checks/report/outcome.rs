@@ -49,7 +49,7 @@ pub(crate) struct Finding {
     pub excerpt: Option<String>,
     /// Where in a text file it is best pointed out.
     #[serde(skip)]
-    pub place: Option<Place>,
+    pub place: Option<SourceLine>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -59,7 +59,7 @@ pub(crate) struct Remark {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct SourceLine {
     pub file: String,
     pub line: usize,
 }
@@ -145,7 +145,7 @@ impl Outcome {
     fn explain(&self, finding: &Finding) -> String {
         let mut text = format!("{}: {}\n", self.heading(finding.verdict), escape(&finding.message));
         if self.lang.is_none() {
-            let asked = finding.place.as_ref().map(|Place { file, line }| {
+            let asked = finding.place.as_ref().map(|SourceLine { file, line }| {
                 format!(" (`{}` at {}:{line})", finding.check, escape(file))
             });
             let arrow = paint(style::GUTTER, "-->");

@@ -9,7 +9,7 @@ use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::text::escape;
 use crate::image::{Image, Input};
-use crate::view::diff::{Layout, Registers};
+use crate::view::diff::{Detail, Layout, Registers};
 use sides::Side;
 pub(super) use sides::split as split_side;
 
@@ -64,7 +64,9 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     let left = Side::parse(args.left.as_deref().unwrap_or("getpid_raw"))?;
     let right = Side::parse(args.right.as_deref().unwrap_or("getpid_libc"))?;
     let registers = if args.ignore_registers { Registers::Ignore } else { Registers::Compare };
-    let outcome = sides::compare(&left, &right, args.targets, registers)?;
+    let is_brief = args.summary && args.format == Format::Text;
+    let detail = if is_brief { Detail::Counts } else { Detail::Instructions };
+    let outcome = sides::compare(&left, &right, args.targets, registers, detail)?;
     match args.format {
         Format::Json => console::print_json(&print::document(&outcome))?,
         Format::Text => {

@@ -7,7 +7,7 @@ use super::sides::Outcome;
 use crate::base::style::{self, paint};
 use crate::base::text::count;
 use crate::view::diff::{Change, Layout, Status};
-use crate::view::listing::Summary;
+use crate::view::listing::Overview;
 
 pub(super) fn document(outcome: &Outcome) -> impl Serialize {
     let changes = &outcome.changes;
@@ -90,7 +90,7 @@ fn details(change: &Change, layout: Option<Layout>) -> Option<String> {
 }
 
 /// `instructions 3 -> 5; frame 0 -> 8 bytes; traps getpid -> none; calls none -> getpid`.
-fn sum_up(old: &Summary, new: &Summary) -> String {
+fn sum_up(old: &Overview, new: &Overview) -> String {
     let mut parts = vec![
         format!("instructions {} -> {}", old.instructions, new.instructions),
         format!("frame {} -> {} bytes", old.frame_bytes, new.frame_bytes),

@@ -11,7 +11,7 @@ use crate::checks::report::Skipped;
 use crate::cli::loops;
 use crate::cli::options::Targets;
 use crate::image::{self, Image, Input, NamePattern};
-use crate::view::diff::{Change, Changes, Registers, Version, between_builds};
+use crate::view::diff::{Change, Changes, Detail, Registers, Version, between_builds};
 use crate::view::listing::{Depth, Lister, Options, readable_name};
 
 pub(super) struct Side {
@@ -56,6 +56,7 @@ pub(super) fn compare(
     right: &Side,
     targets: Targets,
     registers: Registers,
+    detail: Detail,
 ) -> Result<Outcome> {
     let open = |side| Option::map(side, |input| images_of(input, targets.arch())).transpose();
     let (old, new) = (open(left.input.as_ref())?, open(right.input.as_ref())?);
@@ -87,8 +88,12 @@ pub(super) fn compare(
         }
     }
     let [old, new] = [&old, &new].map(|images| Vec::from_iter(images.iter().flatten()));
-    let changes =
-        between_builds((&old, patterns[0].as_ref()), (&new, patterns[1].as_ref()), registers);
+    let changes = between_builds(
+        (&old, patterns[0].as_ref()),
+        (&new, patterns[1].as_ref()),
+        registers,
+        detail,
+    );
     if changes.functions.is_empty() && changes.unchanged == 0 {
         return Err(Error::new("neither file has any functions to compare"));
     }

@@ -9,6 +9,7 @@ use super::output::{Entry, Output};
 use super::whole::no_debug_information;
 use crate::analysis::Program;
 use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
 use crate::base::text::count;
 use crate::cli::console;
 use crate::cli::loops::BuiltinLoop;
@@ -113,8 +114,9 @@ impl<'p, 'o> Printer<'p, 'o> {
         let program = Program::new(image);
         let mut lister = Lister::new(&program, Options::detailed(self.args.syntax));
         let mut shown = Vec::new();
+        let progress = Progress::start("listing", choices.len());
         for Choice { function, name, inlined, .. } in choices {
-            let mut listing = lister.list(function);
+            let mut listing = progress.step(lister.list(function));
             let route = inlined.as_ref().map(|copy| {
                 listing.keep_only(copy.ranges.clone());
                 let place = copy.call.as_ref().map(|call| format!(" at {}", short_location(call)));
@@ -147,6 +149,9 @@ impl<'p, 'o> Printer<'p, 'o> {
                     Some(_) => "the built-in loops carry no source lines for `--source`".to_owned(),
                     None => no_debug_information(image),
                 });
+            }
+            if self.args.describe {
+                listing.describe(program, function);
             }
             let lang = unit.map(|unit| unit.lang);
             let mut title = format!(

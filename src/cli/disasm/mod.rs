@@ -10,8 +10,8 @@ use super::options::{Format, Strictness, Targets};
 use super::{Exit, console, loops, selection};
 use crate::base::error::{Error, Result};
 use crate::image::{Image, Input};
+use crate::machine::Syntax;
 use crate::run::builtin::DEFAULT_SUITE;
-use crate::view::listing::Syntax;
 use output::Output;
 
 const EXAMPLES: &str = "\
@@ -53,6 +53,10 @@ pub(super) struct Args {
     #[arg(long)]
     source: bool,
 
+    /// Note each instruction's classes, lanes and CPU features, and sum up each function
+    #[arg(long)]
+    describe: bool,
+
     /// How to write x86_64 instructions
     #[arg(long, value_enum, default_value_t)]
     syntax: Syntax,
@@ -86,7 +90,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         chosen::in_file(args, &images)?;
     } else if args.all {
         whole::print_all(args, &input, &Vec::from_iter(&images))?;
-    } else if args.follow || args.source {
+    } else if args.follow || args.source || args.describe {
         return Err(Error::new("no function was chosen").help("add `--function NAME`"));
     } else {
         whole::print_index(args.format, &images)?;

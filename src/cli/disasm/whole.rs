@@ -4,6 +4,7 @@ use super::Args;
 use super::output::{Entry, Output, Style};
 use crate::analysis::Program;
 use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
 use crate::base::text::escape;
 use crate::cli::console;
 use crate::cli::options::Format;
@@ -75,11 +76,14 @@ pub(super) fn print_all(args: &Args, input: &Input, images: &[&Image<'_>]) -> Re
     Output::write(args.format, &[], |output| {
         let (style, options) = (output.style, Options::bulk(args.syntax));
         if args.source {
-            return images.iter().try_for_each(|image| print_with_source(image, options, output));
+            return images
+                .iter()
+                .try_for_each(|image| print_with_source(args, image, options, output));
         }
         let mut unreleased = RELEASE_EVERY;
-        let work =
-            |lister: &mut Lister<'_, '_>, chunk: &Chunk<'_>| render(lister, chunk, style, None);
+        let work = |lister: &mut Lister<'_, '_>, chunk: &Chunk<'_>| {
+            render(args, lister, chunk, style, None)
+        };
         for_each_chunk(images, options, work, |_, text| {
             unreleased += text.len();
             if unreleased >= RELEASE_EVERY {
@@ -93,6 +97,7 @@ pub(super) fn print_all(args: &Args, input: &Input, images: &[&Image<'_>]) -> Re
 
 /// On one thread, as each would have to parse the debug information for itself.
 fn print_with_source(
+    args: &Args,
     image: &Image<'_>,
     options: Options,
     output: &mut Output<'_>,
@@ -104,9 +109,10 @@ fn print_with_source(
         console::notice(&no_debug_information(image));
     }
     let (mut lister, mut sources) = (Lister::new(&program, options), Sources::default());
+    let progress = Progress::start("listing", Chunk::split(0, &ranges).count());
     Chunk::split(0, &ranges).try_for_each(|chunk| {
         let source = map.as_ref().map(|map| (map, &mut sources));
-        output.entries(&render(&mut lister, &chunk, output.style, source))
+        output.entries(&progress.step(render(args, &mut lister, &chunk, output.style, source)))
     })
 }
 
@@ -115,6 +121,7 @@ pub(super) fn no_debug_information(image: &Image<'_>) -> String {
 }
 
 fn render(
+    args: &Args,
     lister: &mut Lister<'_, '_>,
     chunk: &Chunk<'_>,
     style: Style,
@@ -130,6 +137,9 @@ fn render(
         let mut listing = lister.list(&function);
         if let Some((map, sources)) = &mut source {
             listing.add_source(map, sources);
+        }
+        if args.describe {
+            listing.describe(lister.program, &function);
         }
         let entry =
             Entry { listing: Some(&listing), ..Entry::new(image, &function, &listing.name) };

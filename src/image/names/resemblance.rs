@@ -1,10 +1,9 @@
 //! Picks the symbols that someone may have meant by a name that matches none.
 
-use rayon::prelude::*;
-
 use super::demangle;
 use super::spellings::{Spellings, is_word_char, without_arguments, without_noise};
 use super::suffix;
+use crate::base::parallel;
 
 /// The most symbols that are demangled to be ranked.
 const MAX_RANKED: usize = 2000;
@@ -40,7 +39,7 @@ impl Resemblance {
         let mut promising: Vec<&str> = symbols.iter().map(AsRef::as_ref).collect();
         if promising.len() > MAX_RANKED {
             let mut scored: Vec<_> =
-                promising.par_iter().map(|s| (self.missing_trigrams(s), s.len(), *s)).collect();
+                parallel::map(&promising, |s| (self.missing_trigrams(s), s.len(), *s));
             scored.select_nth_unstable(MAX_RANKED);
             promising = scored[..MAX_RANKED].iter().map(|(.., symbol)| *symbol).collect();
         }

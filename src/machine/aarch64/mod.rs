@@ -1,132 +1,41 @@
-//! The aarch64 lifter: picks the family of an instruction, and reads and writes its operands.
-//!
-//! Each family is a method of [`Lift`] that returns `None` for an instruction it does not know.
-//! Instructions are known by the aliases that the decoder prefers: `lsl`, not `ubfm`.
+//! aarch64, with AAPCS64's calling convention.
 
-mod atomics;
-mod bits;
-mod control;
-mod float;
-mod integer;
-mod memory;
-mod opaque;
+mod abi;
+mod encoding;
+mod features;
+mod lift;
+mod meaning;
 mod operands;
-mod packed;
-mod scalable;
-mod vector;
+mod registers;
+mod relatives;
+mod traits;
 
-use smallvec::SmallVec;
+use capstone::Capstone;
+use capstone::arch::BuildsCapstone;
+use capstone::arch::arm64::ArchMode;
+pub(super) use relatives::Renumbering;
 
-use super::Decoded;
-use super::abi::{SECOND_THREAD_POINTER, THREAD_POINTER};
-use super::builder::{Builder, clearing};
-use crate::machine::ir::Operand::Const;
-use crate::machine::ir::{Expr, Operand, Place, Reg};
-use operands::Arg;
+use super::Target;
 
-const LINK: Reg = Reg::general(30);
-const SP: Reg = Reg::general(31);
-/// `fpcr` and `fpsr`.
-const FLOAT_CONTROL: Reg = Reg::special(2);
-/// All that SVE adds: the predicates, and the vector registers above their low 16 bytes.
-const SCALABLE: Reg = Reg::special(3);
+const X2_TO_X15: u32 = 0xfffc;
 
-/// One instruction on its way into the IR.
-struct Lift<'a> {
-    ir: &'a Builder,
-    name: &'a str,
-    args: SmallVec<[Arg<'a>; 5]>,
-}
-
-pub(super) fn is_predicated(decoded: &Decoded) -> bool {
-    decoded.operands.split(", p").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-}
-
-pub(super) fn lift(decoded: &Decoded, ir: &Builder) {
-    let word = decoded.bytes.try_into().map_or(0, u32::from_le_bytes);
-    let lifted = ir.attempt(|| {
-        let name = decoded.mnemonic;
-        if word >> 25 & 0xf == 0b0010 {
-            return scalable::lift(ir, name, decoded.operands);
-        }
-        Lift { ir, name, args: operands::parse(decoded.operands)? }.any(word)
-    });
-    if !lifted {
-        let mut names = decoded.operands.split(|c: char| !c.is_ascii_alphanumeric());
-        let names_stack = names.any(|name| matches!(name, "sp" | "wsp"));
-        ir.unknown(names_stack.then_some(SP), control::may_transfer_control(word));
-    }
-}
-
-pub(super) fn register_name(reg: Reg) -> Option<String> {
-    Some(match reg {
-        SP => "sp".to_owned(),
-        THREAD_POINTER => "tpidr_el0".to_owned(),
-        SECOND_THREAD_POINTER => "tpidrro_el0".to_owned(),
-        FLOAT_CONTROL => "fpcr".to_owned(),
-        SCALABLE => "the SVE registers".to_owned(),
-        _ if reg.is_general() => format!("x{}", reg.index()),
-        _ => format!("v{}", reg.as_vector()?.0),
-    })
-}
-
-impl<'a> Lift<'a> {
-    /// Bits 25 to 28 of the word give the class of the encoding.
-    fn any(&self, word: u32) -> Option<()> {
-        match word >> 25 & 0xf {
-            0b1000 | 0b1001 | 0b0101 | 0b1101 => self.first_of(&[Self::integer, Self::bits]),
-            0b0100 | 0b0110 | 0b1100 | 0b1110 => self.first_of(&[Self::memory, Self::atomic]),
-            0b0111 | 0b1111 => {
-                self.first_of(&[Self::moves, Self::packed, Self::float, Self::opaque])
-            }
-            _ => self.control(),
-        }
-    }
-
-    fn first_of(&self, families: &[fn(&Self) -> Option<()>]) -> Option<()> {
-        families.iter().any(|family| self.ir.attempt(|| family(self))).then_some(())
-    }
-
-    fn arg(&self, index: usize) -> Option<Arg<'a>> {
-        self.args.get(index).copied()
-    }
-
-    /// The size of a general register.
-    fn size(&self, index: usize) -> Option<u8> {
-        match self.arg(index)? {
-            Arg::General { size, .. } => Some(size),
-            _ => None,
-        }
-    }
-
-    fn immediate(&self, index: usize) -> Option<u64> {
-        match self.arg(index)? {
-            Arg::Immediate(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    /// A general register or an immediate.
-    fn read(&self, index: usize) -> Option<Operand> {
-        match self.arg(index)? {
-            Arg::General { reg: Some(reg), size } => Some(Operand::Place(Place::low(reg, size))),
-            Arg::General { reg: None, .. } => Some(Const(0)),
-            Arg::Immediate(value) => Some(Const(value)),
-            _ => None,
-        }
-    }
-
-    /// Writes a general register, and returns where the value can now be read.
-    fn write(&self, index: usize, value: Expr) -> Option<Operand> {
-        let Arg::General { reg, size } = self.arg(index)? else { return None };
-        Some(match reg {
-            Some(reg) => self.ir.assign(clearing(reg, size), value),
-            None => self.ir.value(size, value),
-        })
-    }
-
-    /// Writes the first operand, which is a general register.
-    fn put(&self, value: Expr) -> Option<()> {
-        self.write(0, value).map(drop)
-    }
-}
+pub(super) static TARGET: Target = Target {
+    abi: &abi::AAPCS64,
+    builds_addresses_by_page: true,
+    keeps_pages_in: X2_TO_X15,
+    alignment: 4,
+    capstone: || {
+        Capstone::new().arm64().mode(ArchMode::Arm).build().expect("capstone is built with arm64")
+    },
+    att_capstone: || None,
+    encoding: encoding::encoding,
+    relative: relatives::relative,
+    around_target: encoding::around_target,
+    meaning: meaning::meaning,
+    traits: traits::traits,
+    lift: lift::lift,
+    register_name: registers::register_name,
+    allocatable: registers::allocatable,
+    system_call_name: abi::system_call_name,
+    system_call_number: abi::system_call_number,
+};

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::SP;
+use super::registers::SP;
 use crate::machine::ir::{BinaryOp, Reg};
-use crate::machine::parse_number;
+use crate::machine::{Decoded, parse_number};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Arg<'a> {
@@ -28,8 +28,10 @@ pub(super) enum Arg<'a> {
     Close {
         writes_back: bool,
     },
-    /// A condition, a system register or an option.
+    /// A condition, a system register, an option, or a register of SVE.
     Name(&'a str),
+    /// Anything else, such as a list of SVE's registers.
+    Other,
 }
 
 /// `count` lanes of `size` bytes. A scalar such as `d0` has one lane.
@@ -61,30 +63,31 @@ pub(super) enum Modifier {
     ShiftInOnes(u64),
 }
 
-pub(super) fn parse(text: &str) -> Option<SmallVec<[Arg<'_>; 5]>> {
+pub(super) fn parse<'a>(decoded: &Decoded<'a>) -> SmallVec<[Arg<'a>; 5]> {
     let mut args = SmallVec::new();
-    let mut rest = text.trim_ascii();
+    let (mut rest, mut is_in_address) = (decoded.operands.trim_ascii(), false);
     while !rest.is_empty() {
-        let list_end = if rest.starts_with('{') { rest.find('}')? } else { 0 };
-        let end = rest[list_end..].find(',').map_or(rest.len(), |comma| list_end + comma);
-        let (item, is_inside) = (&rest[..end], matches!(args.last(), Some(Arg::Close { .. })));
-        let in_address = item.starts_with('[')
-            || (!is_inside && args.iter().any(|arg| matches!(arg, Arg::Base(_))));
-        if in_address {
-            let body = item.trim_end_matches([']', '!']);
-            args.push(match body.strip_prefix('[') {
-                Some(base) => Arg::Base(parse_general(base)?.0?),
-                None => parse_arg(body)?,
-            });
-            if body.len() < item.len() {
-                args.push(Arg::Close { writes_back: item.ends_with('!') });
-            }
-        } else {
-            args.push(parse_arg(item)?);
+        let list_end = if rest.starts_with('{') { rest.find('}').unwrap_or(0) } else { 0 };
+        let comma = rest[list_end..].bytes().position(|byte| byte == b',');
+        let end = comma.map_or(rest.len(), |comma| list_end + comma);
+        let item = &rest[..end];
+        is_in_address |= item.starts_with('[');
+        let body = if is_in_address { item.trim_end_matches([']', '!']) } else { item };
+        let arg = match body.strip_prefix('[') {
+            Some(base) => parse_general(base).and_then(|(reg, _)| reg).map(Arg::Base),
+            None => parse_arg(body),
+        };
+        args.push(arg.unwrap_or(Arg::Other));
+        if body.len() < item.len() {
+            args.push(Arg::Close { writes_back: item.ends_with('!') });
+            is_in_address = false;
         }
         rest = rest.get(end + 1..).unwrap_or_default().trim_ascii_start();
     }
-    Some(args)
+    if let (Some(target), Some(Arg::Immediate(named))) = (decoded.target, args.last_mut()) {
+        *named = target;
+    }
+    args
 }
 
 fn parse_arg(text: &str) -> Option<Arg<'_>> {
@@ -139,6 +142,13 @@ pub(super) fn parse_vector(text: &str) -> Option<Vector> {
     let count = if count.is_empty() { 1 } else { count.parse().ok()? };
     let fits = (1..=16 / size).contains(&count);
     fits.then_some(Vector { number: register(number)?, size, count, index: parse_index(index)? })
+}
+
+/// If the operands name a vector of SVE, the size of the first one's lanes where it has any.
+pub(super) fn scalable_lane_size(operands: &str) -> Option<Option<u8>> {
+    let mut words = operands.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+    let first = words.find(|word| matches!(word.as_bytes(), [b'z', b'0'..=b'9', ..]))?;
+    Some(first.split_once('.').and_then(|(_, letter)| lane_size(letter)))
 }
 
 /// Nothing, or `[1]`.

@@ -13,16 +13,17 @@ use super::interpreter::{Access, Machine, TESTS, Value};
 use super::processor::{CODE, DATA, FLAGS, MEMORY, Processor, State};
 use super::{Findings, reads, samples, writes};
 use crate::base::arch::Arch;
+use crate::machine::Lifted;
 use crate::machine::abi::THREAD_POINTER;
-use crate::machine::ir::{Flow, Instruction, Operand, Reg};
+use crate::machine::ir::{Flow, Operand, Reg};
 use crate::machine::lanes::repeated;
-use crate::machine::{Lifter, register_name};
+use crate::machine::register_name;
 
 const RCX: Reg = Reg::general(1);
 
 struct Case {
     code: Vec<u8>,
-    instruction: Instruction,
+    instruction: Lifted,
     states: [State; 2],
 }
 
@@ -65,7 +66,7 @@ fn check(arch: Arch, fewest_mnemonics: usize) {
             // An instruction that this processor lacks, or a division that overflows, traps.
             if results.iter().all(|result| result.pc() != CODE) {
                 findings.note(&case.instruction, &case.code, compare(&processor, case, results));
-                mnemonics.insert(case.instruction.mnemonic.clone());
+                mnemonics.insert(case.instruction.mnemonic().to_owned());
                 runs += 2;
             }
         }
@@ -77,13 +78,12 @@ fn check(arch: Arch, fewest_mnemonics: usize) {
 
 /// A few cases for each form of instruction among `codes`.
 fn cases(processor: &Processor, codes: Vec<Vec<u8>>, rng: &mut Rng) -> Vec<Case> {
-    let lifter = Lifter::new(processor.arch);
     let mut seen = FxHashMap::default();
     let case = |mut code: Vec<u8>| {
-        let instruction = lifter.lift(&code, CODE).filter(can_run)?;
-        code.truncate(instruction.size.into());
-        let is_memory = instruction.operands.contains('[');
-        let count = seen.entry((instruction.mnemonic.clone(), is_memory)).or_insert(0);
+        let instruction = super::lift(processor.arch, &code, CODE).filter(can_run)?;
+        code.truncate(instruction.size().into());
+        let is_memory = instruction.form.text.operands().contains('[');
+        let count = seen.entry((instruction.mnemonic().to_owned(), is_memory)).or_insert(0);
         if *count == 6 {
             return None;
         }
@@ -98,7 +98,7 @@ fn cases(processor: &Processor, codes: Vec<Vec<u8>>, rng: &mut Rng) -> Vec<Case>
 }
 
 /// Whether control stays among the traps, and the stepping program survives.
-fn can_run(instruction: &Instruction) -> bool {
+fn can_run(instruction: &Lifted) -> bool {
     let ends_in_trap = match instruction.flow {
         Flow::Next => true,
         Flow::Branch { target, .. } | Flow::Jump(Operand::Const(target)) => {
@@ -107,14 +107,14 @@ fn can_run(instruction: &Instruction) -> bool {
         _ => false,
     };
     let harms_program = writes(instruction).contains(&THREAD_POINTER)
-        || instruction.mnemonic.ends_with("popfq")
-        || instruction.mnemonic.ends_with("xbegin");
+        || instruction.mnemonic().ends_with("popfq")
+        || instruction.mnemonic().ends_with("xbegin");
     // Cache maintenance needs a mapped address, which the IR does not mention.
     let flushes =
-        ["clflush", "clwb", "dc", "ic"].iter().any(|stem| instruction.mnemonic.starts_with(stem));
+        ["clflush", "clwb", "dc", "ic"].iter().any(|stem| instruction.mnemonic().starts_with(stem));
     // qemu 7.2 extends the sign of this 16-bit result, where the architecture zeroes the rest.
     let is_emulated_wrongly =
-        &*instruction.mnemonic == "fcvtzs" && instruction.operands.starts_with('h');
+        instruction.mnemonic() == "fcvtzs" && instruction.form.text.operands().starts_with('h');
     ends_in_trap && !(instruction.is_unknown() || harms_program || flushes || is_emulated_wrongly)
 }
 
@@ -133,7 +133,7 @@ fn random_word(kind: u8, rng: &mut Rng) -> u64 {
 /// A random state, with registers moved so that the instruction's addresses fall in its memory.
 fn state_within_memory(
     processor: &Processor,
-    instruction: &Instruction,
+    instruction: &Lifted,
     code: &[u8],
     rng: &mut Rng,
 ) -> Option<State> {
@@ -154,10 +154,11 @@ fn state_within_memory(
 }
 
 /// The address of an access that does not lie within the state's memory.
-fn stray_access(processor: &Processor, instruction: &Instruction, state: &State) -> Option<Value> {
+fn stray_access(processor: &Processor, instruction: &Lifted, state: &State) -> Option<Value> {
     let mut machine = processor.machine(state, 0);
     // The size of a repeated string operation wraps around for a count that no memory could hold.
-    let is_repeated = instruction.operands.contains("[rdi]") && reads(instruction).contains(&RCX);
+    let is_repeated =
+        instruction.form.text.operands().contains("[rdi]") && reads(instruction).contains(&RCX);
     let runs_away = is_repeated && machine.registers[RCX.index()].bits >> 60 != 0;
     machine.run(instruction);
     let is_inside = |access: &Access| {
@@ -174,7 +175,7 @@ fn stray_access(processor: &Processor, instruction: &Instruction, state: &State)
 }
 
 /// A state that differs in all that the IR does not read, and in a little that it does.
-fn vary(processor: &Processor, instruction: &Instruction, state: &State, rng: &mut Rng) -> State {
+fn vary(processor: &Processor, instruction: &Lifted, state: &State, rng: &mut Rng) -> State {
     let (mut varied, read) = (state.clone(), reads(instruction));
     for (reg, slot) in &processor.slots {
         if !read.contains(reg) || (!reg.is_general() && rng.u8(..8) == 0) {

@@ -6,9 +6,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
+use crate::machine::Lifted;
 use crate::machine::ir::{
-    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Instruction, Operand, Place, Reg,
-    Test, mask, sign_extend,
+    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test, mask,
+    sign_extend,
 };
 
 pub(super) const TESTS: [Test; 12] = [
@@ -80,7 +81,7 @@ pub(super) struct Machine {
 
 impl Machine {
     /// Runs the effects, and returns the address of the next instruction if that is known.
-    pub fn run(&mut self, instruction: &Instruction) -> Option<u64> {
+    pub fn run(&mut self, instruction: &Lifted) -> Option<u64> {
         // Whatever reads a scratch word before writing it gets something unpredictable.
         for number in 0..Reg::TEMP_COUNT {
             self.registers[Reg::temp(number).index()] = Value { bits: self.nonce, inexact: !0 };

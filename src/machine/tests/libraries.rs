@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 
 use super::samples;
 use crate::base::arch::Arch;
-use crate::machine::Lifter;
 
 fn assert_mostly_known(arch: Arch, name: &str) {
-    let lifter = Lifter::new(arch);
     let (mut total, mut unknown) = (0, BTreeMap::new());
     for (code, count) in samples::library(arch, name) {
         total += count;
-        let mnemonic = match lifter.lift(&code, 0x10_0000) {
+        let mnemonic = match super::lift(arch, &code, 0x10_0000) {
             Some(instruction) if !instruction.is_unknown() => continue,
-            Some(instruction) => instruction.mnemonic,
+            Some(instruction) => instruction.mnemonic().to_owned(),
             None => "(undecodable)".into(),
         };
         *unknown.entry(mnemonic).or_insert(0) += count;

@@ -1,4 +1,4 @@
-//! Checks of the lifters against sources that share nothing with them.
+//! Checks of the decoder and the lifters against sources that share nothing with them.
 
 mod execution;
 mod interpreter;
@@ -7,21 +7,28 @@ mod processor;
 mod samples;
 mod second_decoder;
 mod shapes;
+mod traits;
 
 use std::collections::BTreeMap;
 
-use crate::machine::ir::{Condition, Effect, Expr, FlagSource, Flow, Instruction, Operand, Reg};
+use crate::base::arch::Arch;
+use crate::machine::Lifted;
+use crate::machine::ir::{Condition, Effect, Expr, FlagSource, Flow, Operand, Reg};
+
+fn lift(arch: Arch, code: &[u8], address: u64) -> Option<Lifted> {
+    code.first().and_then(|_| super::decode(arch, code, address).lift())
+}
 
 /// Disagreements, with one example for each mnemonic.
 #[derive(Default)]
 struct Findings(BTreeMap<Box<str>, String>);
 
 impl Findings {
-    fn note(&mut self, instruction: &Instruction, code: &[u8], check: Result<(), String>) {
+    fn note(&mut self, instruction: &Lifted, code: &[u8], check: Result<(), String>) {
         let Err(problem) = check else { return };
-        let Instruction { mnemonic, operands, .. } = instruction;
+        let (mnemonic, operands) = (instruction.mnemonic(), instruction.form.text.operands());
         let example = || format!("{mnemonic} {operands} {code:02x?}: {problem}");
-        self.0.entry(mnemonic.clone()).or_insert_with(example);
+        self.0.entry(mnemonic.into()).or_insert_with(example);
     }
 
     fn assert_none(self) {
@@ -68,7 +75,7 @@ fn effect_inputs(effect: &Effect) -> Vec<Operand> {
 }
 
 /// The registers that an instruction reads, less its scratch words.
-fn reads(instruction: &Instruction) -> Vec<Reg> {
+fn reads(instruction: &Lifted) -> Vec<Reg> {
     let steering = match instruction.flow {
         Flow::Jump(target) | Flow::Call(target) => Some(target),
         Flow::Branch { condition, .. } => Some(condition_input(condition)),
@@ -88,7 +95,7 @@ fn reads(instruction: &Instruction) -> Vec<Reg> {
 }
 
 /// The registers that an instruction writes, less its scratch words.
-fn writes(instruction: &Instruction) -> Vec<Reg> {
+fn writes(instruction: &Lifted) -> Vec<Reg> {
     let written = |effect: &Effect| match *effect {
         Effect::Assign { to, .. } | Effect::Load { to, .. } => Some(to.place.reg),
         Effect::LoadOpaque { to, .. } => Some(to),

@@ -14,9 +14,9 @@ use iced_x86::{
 use super::interpreter::{Machine, Value};
 use super::{Findings, reads, samples, writes};
 use crate::base::arch::Arch;
-use crate::machine::Lifter;
+use crate::machine::Lifted;
 use crate::machine::abi::{SECOND_THREAD_POINTER, THREAD_POINTER};
-use crate::machine::ir::{Effect, Expr, FlagSource, Flow, Instruction, Operand, Reg};
+use crate::machine::ir::{Effect, Expr, FlagSource, Flow, Operand, Reg};
 
 const ADDRESS: u64 = 0x5555_0000_1000;
 
@@ -32,11 +32,13 @@ fn random_encodings_agree() {
 }
 
 fn check(codes: impl Iterator<Item = Vec<u8>>) {
-    let (lifter, mut factory) = (Lifter::new(Arch::X86_64), InstructionInfoFactory::new());
+    let mut factory = InstructionInfoFactory::new();
     let (mut findings, mut compared) = (Findings::default(), 0);
     for code in codes {
         let theirs = Decoder::with_ip(64, &code, ADDRESS, DecoderOptions::NONE).decode();
-        if let Some(ours) = lifter.lift(&code, ADDRESS).filter(|_| !theirs.is_invalid()) {
+        if let Some(ours) =
+            super::lift(Arch::X86_64, &code, ADDRESS).filter(|_| !theirs.is_invalid())
+        {
             let pair = Pair { ours: &ours, theirs: &theirs, info: factory.info(&theirs) };
             findings.note(&ours, &code[..theirs.len()], pair.compare());
             compared += 1;
@@ -48,7 +50,7 @@ fn check(codes: impl Iterator<Item = Vec<u8>>) {
 }
 
 struct Pair<'a> {
-    ours: &'a Instruction,
+    ours: &'a Lifted,
     theirs: &'a iced_x86::Instruction,
     info: &'a InstructionInfo,
 }
@@ -99,8 +101,8 @@ impl Pair<'_> {
             return Ok(());
         }
         // capstone leaves out the operands of `ud0` and `ud1`, after which nothing runs.
-        if usize::from(self.ours.size) != self.theirs.len() && self.ours.flow != Flow::Stop {
-            return Err(format!("is {} bytes long", self.ours.size));
+        if usize::from(self.ours.size()) != self.theirs.len() && self.ours.flow != Flow::Stop {
+            return Err(format!("is {} bytes long", self.ours.size()));
         }
         if !self.flows_agree() {
             return Err(format!(
@@ -174,7 +176,7 @@ impl Pair<'_> {
         require_subset(&our_reads, &(&read | &written), "makes up a read of")?;
         // An exact effect may rightly ignore an operand, as `pxor xmm0, xmm0` does. A mask
         // makes such an effect look opaque.
-        if self.is_opaque() && !self.ours.operands.contains("{k") {
+        if self.is_opaque() && !self.ours.form.text.operands().contains("{k") {
             require_subset(&read, &(&our_reads | &our_writes), "misses a read of")?;
         }
         Ok(())

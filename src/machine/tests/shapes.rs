@@ -6,24 +6,23 @@ use fastrand::Rng;
 
 use super::{samples, writes};
 use crate::base::arch::Arch::{self, Aarch64, X86_64};
+use crate::machine::Lifted;
 use crate::machine::builder::{clearing, whole};
 use crate::machine::ir::Operand::Const;
-use crate::machine::ir::{
-    Condition, Effect, Expr, FlagSource, Flow, Instruction, Operand, Place, Reg, Test,
-};
-use crate::machine::{Abi, Lifter, register_name, system_call_name, system_call_number};
+use crate::machine::ir::{Condition, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test};
+use crate::machine::{Abi, register_name, system_call_name, system_call_number};
 
 const HERE: u64 = 0x1000;
 
 /// Lifts hexadecimal bytes or, on aarch64, a word, and checks that it is the instruction meant.
-fn lift(arch: Arch, hex: &str, mnemonic: &str) -> Instruction {
+fn lift(arch: Arch, hex: &str, mnemonic: &str) -> Lifted {
     let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
     let mut code: Vec<_> = (0..hex.len()).step_by(2).map(byte).collect();
     if arch == Aarch64 {
         code.reverse();
     }
-    let instruction = Lifter::new(arch).lift(&code, HERE).unwrap_or_else(|| panic!("{mnemonic}"));
-    assert_eq!((&*instruction.mnemonic, usize::from(instruction.size)), (mnemonic, code.len()));
+    let instruction = super::lift(arch, &code, HERE).unwrap_or_else(|| panic!("{mnemonic}"));
+    assert_eq!((instruction.mnemonic(), usize::from(instruction.size())), (mnemonic, code.len()));
     instruction
 }
 
@@ -82,7 +81,7 @@ fn idioms_give_constants() {
         (Aarch64, "6f000400", "mvni", u64::MAX),
         (Aarch64, "b0000000", "adrp", HERE + 0x1000),
     ] {
-        for effect in lift(arch, hex, mnemonic).effects {
+        for effect in lift(arch, hex, mnemonic).effects.iter().cloned() {
             if let Effect::Assign { value: assigned, .. } = effect {
                 assert_eq!(assigned, Expr::Copy(Const(value)), "{mnemonic}");
             }
@@ -101,7 +100,7 @@ fn common_instructions_need_no_scratch() {
         (Aarch64, "58000080", "ldr", load(8, Const(HERE + 16))),
         (Aarch64, "39400020", "ldrb", load(1, general(1))),
     ] {
-        assert_eq!(lift(arch, hex, mnemonic).effects, [effect], "{mnemonic}");
+        assert_eq!(lift(arch, hex, mnemonic).effects[..], [effect], "{mnemonic}");
     }
 }
 
@@ -118,7 +117,10 @@ fn hints_do_nothing_and_only_fillers_are_padding() {
         (Aarch64, "d5033bbf", "dmb", false),
     ] {
         let hint = lift(arch, hex, mnemonic);
-        assert_eq!((hint.effects, hint.flow, hint.is_padding), (vec![], Flow::Next, is_padding));
+        assert_eq!(
+            (hint.effects.to_vec(), hint.flow, hint.is_padding()),
+            (vec![], Flow::Next, is_padding)
+        );
     }
 }
 
@@ -164,15 +166,14 @@ fn any_bytes_give_well_formed_effects_or_nothing() {
     let mut rng = Rng::with_seed(2);
     let is_sound = |Place { offset, size, .. }| size.is_power_of_two() && offset + size <= 8;
     for arch in Arch::ALL {
-        let lifter = Lifter::new(arch);
         for _ in 0..50_000 * samples::effort() {
             let mut code = samples::random_code(arch, &mut rng);
             let damaged = rng.usize(..code.len());
             code[damaged] = rng.u8(..);
             code.truncate(rng.usize(..64));
             let address = rng.choice([0, HERE, u64::MAX - 3]).unwrap();
-            let Some(instruction) = lifter.lift(&code, address) else { continue };
-            assert!((1..=code.len()).contains(&instruction.size.into()));
+            let Some(instruction) = super::lift(arch, &code, address) else { continue };
+            assert!((1..=code.len()).contains(&instruction.size().into()));
             for input in instruction.effects.iter().flat_map(super::effect_inputs) {
                 assert!(
                     !matches!(input, Operand::Place(place) if !is_sound(place)),

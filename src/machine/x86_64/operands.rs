@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::registers;
 use crate::machine::abi::{SECOND_THREAD_POINTER, THREAD_POINTER};
 use crate::machine::ir::{Place, Reg};
-use crate::machine::parse_number;
+use crate::machine::{Decoded, parse_number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Arg {
@@ -19,6 +19,8 @@ pub(super) enum Arg {
     X87,
     Immediate(u64),
     Memory(Memory),
+    /// An MMX, segment or control register.
+    Other,
 }
 
 impl Arg {
@@ -28,7 +30,7 @@ impl Arg {
             Arg::Register(Place { size, .. })
             | Arg::Vector { size, .. }
             | Arg::Memory(Memory { size, .. }) => size,
-            Arg::X87 | Arg::Immediate(_) => 0,
+            Arg::X87 | Arg::Immediate(_) | Arg::Other => 0,
         }
     }
 }
@@ -54,23 +56,41 @@ pub(super) struct Operands {
     pub mask: Option<Reg>,
     /// Whether the other lanes become zero.
     pub zeroing: bool,
+    /// Whether some part is left out: an [`Arg::Other`], or a vector of indexes.
+    pub is_exotic: bool,
 }
 
 impl Operands {
-    /// `end` is the address of the next instruction.
-    pub fn parse(text: &str, end: u64) -> Option<Operands> {
+    pub fn parse(decoded: &Decoded) -> Operands {
         let mut operands = Operands::default();
-        for item in text.split(',') {
-            let mut pieces = item.split('{').map(str::trim_ascii);
-            match pieces.next()? {
+        // With its distance zeroed, an operand names the instruction's end.
+        let origin = decoded.target.unwrap_or(decoded.end);
+        let mut rest = decoded.operands;
+        while !rest.is_empty() {
+            let end = rest.bytes().position(|byte| matches!(byte, b',' | b'{' | b'}'));
+            let (item, after) = rest.split_at(end.unwrap_or(rest.len()));
+            match item.trim_ascii() {
+                decoration if after.starts_with('}') => {
+                    operands.is_exotic |= operands.decorate(decoration).is_none();
+                }
                 "" => {}
-                body => operands.args.push(parse_arg(body, end)?),
+                body => operands.push(body, origin),
             }
-            for decoration in pieces {
-                operands.decorate(decoration.strip_suffix('}')?)?;
-            }
+            rest = after.get(1..).unwrap_or_default();
         }
-        Some(operands)
+        if let (Some(target), [Arg::Immediate(named)]) = (decoded.target, &mut operands.args[..]) {
+            *named = target;
+        }
+        operands
+    }
+
+    fn push(&mut self, text: &str, origin: u64) {
+        let arg = match text.strip_suffix(']') {
+            Some(memory) => parse_memory(memory, origin, &mut self.is_exotic).map(Arg::Memory),
+            None => parse_arg(text),
+        };
+        self.is_exotic |= arg.is_none();
+        self.args.push(arg.unwrap_or(Arg::Other));
     }
 
     /// EVEX multiplies a one-byte displacement by the size of the access, and for `vmovq` the
@@ -97,13 +117,25 @@ impl Operands {
     }
 }
 
-fn parse_arg(text: &str, end: u64) -> Option<Arg> {
+pub(super) fn around_target(operands: &str) -> [&str; 3] {
+    let Some(at) = operands.find("rip") else { return [""; 3] };
+    match operands[..at].strip_suffix("(%") {
+        Some(before) => [before, "", &operands[before.len()..]],
+        None => [&operands[..at + 3], " + ", &operands[at + 3..]],
+    }
+}
+
+/// `movsb` for `rep movsb`.
+pub(super) fn without_prefixes(mnemonic: &str) -> &str {
+    &mnemonic[mnemonic.bytes().rposition(|byte| byte == b' ').map_or(0, |at| at + 1)..]
+}
+
+fn parse_arg(text: &str) -> Option<Arg> {
     let vector = |size| {
         let number = text[3..].parse().ok().filter(|&number| number < 32)?;
         Some(Arg::Vector { number, size })
     };
     match text.as_bytes() {
-        [.., b']'] => parse_memory(text, end).map(Arg::Memory),
         [b'0'..=b'9' | b'-', ..] => parse_number(text).map(Arg::Immediate),
         [b'x', b'm', b'm', ..] => vector(16),
         [b'y', b'm', b'm', ..] => vector(32),
@@ -113,9 +145,9 @@ fn parse_arg(text: &str, end: u64) -> Option<Arg> {
     }
 }
 
-/// `qword ptr fs:[rax + rcx*8 - 0x10]`
-fn parse_memory(text: &str, end: u64) -> Option<Memory> {
-    let (head, terms) = text.strip_suffix(']')?.split_once('[')?;
+/// `qword ptr fs:[rax + rcx*8 - 0x10`
+fn parse_memory(text: &str, origin: u64, is_exotic: &mut bool) -> Option<Memory> {
+    let (head, terms) = text.split_at(text.bytes().position(|byte| byte == b'[')?);
     let mut memory = Memory { scale: 1, ..Memory::default() };
     for word in head.split_ascii_whitespace() {
         match word {
@@ -134,11 +166,11 @@ fn parse_memory(text: &str, end: u64) -> Option<Memory> {
         }
     }
     let mut negative = false;
-    for term in terms.split_ascii_whitespace() {
+    for term in terms[1..].split_ascii_whitespace() {
         match term {
             "+" | "-" => negative = term == "-",
-            "rip" | "eip" => memory.displacement = end,
-            _ => memory.add_term(term, negative)?,
+            "rip" | "eip" => memory.displacement = origin,
+            _ => *is_exotic |= memory.add_term(term, negative).is_none(),
         }
     }
     Some(memory)
@@ -146,12 +178,14 @@ fn parse_memory(text: &str, end: u64) -> Option<Memory> {
 
 impl Memory {
     fn add_term(&mut self, term: &str, negative: bool) -> Option<()> {
-        if let Some(number) = parse_number(term) {
+        if term.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+            let number = parse_number(term)?;
             let number = if negative { number.wrapping_neg() } else { number };
             self.displacement = self.displacement.wrapping_add(number);
             return Some(());
         }
-        match term.split_once('*').unwrap_or((term, "")) {
+        let star = term.bytes().position(|byte| byte == b'*');
+        match star.map_or((term, ""), |at| (&term[..at], &term[at + 1..])) {
             ("riz" | "eiz", _) => {}
             (name, "") if self.base.is_none() => self.base = Some(registers::parse(name)?),
             (name, scale) => {
@@ -160,5 +194,20 @@ impl Memory {
             }
         }
         Some(())
+    }
+}
+
+/// The size that the last letter of an integer mnemonic stands for.
+pub(super) fn suffix_size(name: &str) -> Option<u8> {
+    letter_size(*name.as_bytes().last()?)
+}
+
+pub(super) fn letter_size(letter: u8) -> Option<u8> {
+    match letter {
+        b'b' => Some(1),
+        b'w' => Some(2),
+        b'd' => Some(4),
+        b'q' => Some(8),
+        _ => None,
     }
 }

@@ -48,6 +48,10 @@ impl<'a> Prefixes<'a> {
         self.has(REP) || self.has(REPNE)
     }
 
+    pub fn is_locked(self) -> bool {
+        self.has(LOCK)
+    }
+
     fn is_wide(self) -> bool {
         matches!(self.0.last(), Some(0x48..=0x4f))
     }

@@ -2,6 +2,7 @@
 
 use crate::machine::abi::{SECOND_THREAD_POINTER, THREAD_POINTER};
 use crate::machine::ir::{Place, Reg};
+use crate::machine::text::RegisterName;
 
 pub(super) const RAX: Reg = Reg::general(0);
 pub(super) const RCX: Reg = Reg::general(1);
@@ -31,7 +32,7 @@ pub(super) fn parse(name: &str) -> Option<Place> {
     };
     match *name.as_bytes() {
         [b'r', b'0'..=b'9', ..] => parse_numbered(&name[1..]),
-        [b'r', _, _] => Some(Place::low(find(&STEMS, &name[1..])?, 8)),
+        [b'r', _, _] => Some(Place::low(find(&STEMS, name.get(1..)?)?, 8)),
         [b'e', _, _] => Some(Place::low(find(&STEMS, &name[1..])?, 4)),
         [b'k', digit @ b'0'..=b'7'] => Some(Place::word(mask_register((digit - b'0').into()))),
         [.., b'l'] => Some(Place::low(find(&LOW_BYTES, name)?, 1)),
@@ -41,7 +42,7 @@ pub(super) fn parse(name: &str) -> Option<Place> {
 }
 
 fn parse_numbered(name: &str) -> Option<Place> {
-    let (digits, size) = match super::suffix_size(name) {
+    let (digits, size) = match super::operands::suffix_size(name) {
         Some(size) => (&name[..name.len() - 1], size),
         None => (name, 8),
     };
@@ -53,7 +54,7 @@ pub(super) fn is_stack_pointer(name: &str) -> bool {
     parse(name).is_some_and(|place| place.reg == RSP)
 }
 
-pub(in crate::machine) fn register_name(reg: Reg) -> Option<String> {
+pub(super) fn register_name(reg: Reg) -> Option<String> {
     if let Some((number, word)) = reg.as_vector() {
         let width = match word {
             0 | 1 => 'x',
@@ -70,5 +71,18 @@ pub(in crate::machine) fn register_name(reg: Reg) -> Option<String> {
         _ if reg.index() < STEMS.len() => format!("r{}", STEMS[reg.index()]),
         _ if reg.is_general() => format!("r{}", reg.index()),
         _ => format!("k{}", (0..8).find(|&number| mask_register(number) == reg)?),
+    })
+}
+
+pub(super) fn allocatable(word: &str) -> Option<RegisterName> {
+    if let Some(Place { reg, offset, size }) = parse(word).filter(|place| place.reg.is_general()) {
+        // `ah` is other bits than `al`, so it is no renaming of it.
+        let is_fixed = reg == RSP || offset > 0;
+        return (!is_fixed).then_some(RegisterName { bank: 'g', number: reg.index() as u8, size });
+    }
+    let banks = [("xmm", 'v', 16), ("ymm", 'v', 32), ("zmm", 'v', 64), ("k", 'k', 8)];
+    banks.into_iter().find_map(|(prefix, bank, size)| {
+        let number = word.strip_prefix(prefix)?.parse().ok().filter(|&number| number < 32)?;
+        Some(RegisterName { bank, number, size })
     })
 }

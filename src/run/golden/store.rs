@@ -7,6 +7,7 @@ use std::{fs, io};
 use super::naming::EXTENSION;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::save;
 use crate::base::text;
 use crate::run::builtin;
 
@@ -46,7 +47,7 @@ impl Store {
     pub(super) fn write(&self, name: &str, contents: &str) -> Result<()> {
         let folder = self.path("");
         fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, &cause))?;
-        files::write(&self.path(name), contents)
+        save::write(&self.path(name), contents)
     }
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {

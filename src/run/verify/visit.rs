@@ -3,22 +3,19 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::plan::{Plan, Task};
-use crate::analysis::Program;
+use crate::analysis::{CallGraph, Program};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
+use crate::base::parallel;
+use crate::base::progress::Progress;
 use crate::base::text;
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::Contract;
-use crate::checks::prove::prove;
-use crate::checks::report::{Evidence, Outcome, Place, Skipped};
+use crate::checks::prove::Prover;
+use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
 use crate::image::{self, Function, Image, Match, NamePattern};
 use crate::run::builtin::Unit;
-
-/// With fewer functions than this, threads cost more than they save.
-const MANY: usize = 16;
 
 /// One function that a contract matched.
 pub(crate) struct Subject<'a> {
@@ -29,11 +26,14 @@ pub(crate) struct Subject<'a> {
     pub contract: &'a Contract,
     /// What a built-in loop was built from.
     pub unit: Option<&'static Unit>,
+    prover: &'a Prover<'a>,
+    /// The index of its image among the file's.
+    member: usize,
 }
 
 impl Subject<'_> {
     pub fn outcome(&self, proof: Proof, evidence: Evidence) -> Outcome {
-        let Subject { program, function, name, contract, unit } = *self;
+        let Subject { program, function, name, contract, unit, .. } = *self;
         let lang = unit.map(|unit| unit.lang);
         let mut outcome =
             Outcome { lang, ..Outcome::new(program, function, name, proof, evidence) };
@@ -41,7 +41,7 @@ impl Subject<'_> {
             return outcome;
         }
         for finding in outcome.checks.iter_mut().filter(|f| f.verdict != Verdict::Pass) {
-            finding.place = contract.origin.key(finding.check).map(|location| Place {
+            finding.place = contract.origin.key(finding.check).map(|location| SourceLine {
                 file: location.source.name.clone(),
                 line: location.line(),
             });
@@ -51,7 +51,7 @@ impl Subject<'_> {
 
     /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
     pub fn prove(&self) -> Proof {
-        let proof = prove(self.program, self.function, &self.contract.rules);
+        let proof = self.prover.prove(self.member, self.function);
         let start = self.function.range.start;
         if !self.program.image.is_ifunc(self.name, start) {
             return proof;
@@ -113,13 +113,6 @@ impl<'a> Loaded<'a> {
         Ok(loaded)
     }
 
-    fn program(&'a self, image: usize) -> Program<'a> {
-        let file = &self.ranges[self.ranges.partition_point(|range| range.end <= image)];
-        let mut program = Program::new(&self.images[image]);
-        program.members = &self.images[file.clone()];
-        program
-    }
-
     fn unreadable_members(&self) -> impl Iterator<Item = Skipped> {
         let files = self.ranges.iter().filter_map(|range| self.images[range.clone()].first());
         files.flat_map(Image::skipped_members).map(|reason| Skipped {
@@ -142,6 +135,7 @@ impl<'a> Loaded<'a> {
 }
 
 struct Job<'a> {
+    source: usize,
     image: usize,
     found: Match,
     contract: &'a Contract,
@@ -177,7 +171,8 @@ impl<'a> Search<'a> {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
             }
             let unit = plan.sources[source].unit;
-            let job = |(index, found)| Job { image: range.start + index, found, contract, unit };
+            let job =
+                |(index, found)| Job { source, image: range.start + index, found, contract, unit };
             self.jobs.extend(matches.into_iter().map(job));
         }
         match only {
@@ -234,27 +229,43 @@ impl<'a> Search<'a> {
     }
 }
 
-fn run<'a, T: Send>(
-    loaded: &'a Loaded<'a>,
+fn run<T: Send>(
+    loaded: &Loaded<'_>,
     jobs: &[Job<'_>],
     work: impl Fn(&Subject<'_>) -> T + Sync,
 ) -> Vec<T> {
-    // Neighbouring jobs mostly share an image, and so what its program has learnt of callees.
-    let step = |current: &mut Option<(usize, Program<'a>)>, job: &Job<'_>| {
-        current.take_if(|(image, _)| *image != job.image);
-        let (_, program) = current.get_or_insert_with(|| (job.image, loaded.program(job.image)));
-        let Match { function, name } = &job.found;
-        work(&Subject { program, function, name, contract: job.contract, unit: job.unit })
+    let programs: Vec<Program<'_>> = loaded.images.iter().map(Program::new).collect();
+    let graphs: Vec<CallGraph<'_>> =
+        loaded.ranges.iter().map(|file| CallGraph::new(&programs[file.clone()])).collect();
+    let member = |job: &Job<'_>| job.image - loaded.ranges[job.source].start;
+    // The functions of one contract in one file are searched for its bans together.
+    let batches: Vec<&[Job<'_>]> = jobs
+        .chunk_by(|a, b| a.source == b.source && std::ptr::eq(a.contract, b.contract))
+        .collect();
+    let prepare = |batch: &&[Job<'_>]| {
+        let functions = Vec::from_iter(batch.iter().map(|job| (member(job), &job.found.function)));
+        Prover::new(&graphs[batch[0].source], &batch[0].contract.rules, &functions)
     };
-    let in_parallel = |pool: &rayon::ThreadPool| {
-        pool.install(|| jobs.par_iter().map_init(|| None, step).collect())
+    let all = || {
+        let progress = Progress::start("proving", jobs.len());
+        let provers = parallel::map(&batches, prepare);
+        let of_batch = batches
+            .iter()
+            .zip(&provers)
+            .flat_map(|(batch, prover)| batch.iter().map(move |job| (job, prover)));
+        parallel::map(&Vec::from_iter(of_batch), |&(job, prover)| {
+            let (program, Match { function, name }) = (&programs[job.image], &job.found);
+            let (contract, unit, member) = (job.contract, job.unit, member(job));
+            progress.step(work(&Subject {
+                program,
+                function,
+                name,
+                contract,
+                unit,
+                prover,
+                member,
+            }))
+        })
     };
-    if jobs.len() >= MANY
-        && let Ok(results) =
-            rayon::ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), in_parallel)
-    {
-        return results;
-    }
-    let mut current = None;
-    jobs.iter().map(|job| step(&mut current, job)).collect()
+    if jobs.len() < parallel::MANY { all() } else { parallel::pooled(all) }
 }

@@ -4,23 +4,27 @@
 //! instructions are lined up, the old labels get the numbers of their new counterparts, and a
 //! branch has changed exactly when its text still differs.
 
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, InternedInput};
 use rustc_hash::FxHashMap;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::renaming::Renaming;
 use super::rows::{Row, label_number, tokens};
 use super::{Pair, Registers};
-use crate::view::listing::allocatable_register;
+use crate::machine::allocatable_register;
 
 pub(super) fn align(left: &mut [Row], right: &[Row], registers: Registers) -> Vec<Pair> {
     let keys = |rows: &[Row]| rows.iter().map(|row| key(&row.code, registers)).collect::<Vec<_>>();
+    let (old_keys, new_keys) = (keys(left), keys(right));
     let mut pairs = Vec::new();
-    for step in capture_diff_slices(Algorithm::Myers, &keys(left), &keys(right)) {
-        match step.as_tag_tuple() {
-            (DiffTag::Equal, old, new) => pairs.extend(old.zip(new).map(|(l, r)| Pair::Same(l, r))),
-            (_, old, new) => {
-                pair_by_mnemonic((old.start, &left[old]), (new.start, &right[new]), &mut pairs);
-            }
+    for Stretch { is_same, old, new } in
+        stretches(old_keys.iter().map(String::as_str), new_keys.iter().map(String::as_str))
+    {
+        if is_same {
+            pairs.extend(old.zip(new).map(|(l, r)| Pair::Same(l, r)));
+        } else {
+            pair_by_mnemonic((old.start, &left[old]), (new.start, &right[new]), &mut pairs);
         }
     }
     relabel(left, right, &pairs);
@@ -33,6 +37,37 @@ pub(super) fn align(left: &mut [Row], right: &[Row], registers: Registers) -> Ve
         }
     }
     pairs
+}
+
+struct Stretch {
+    is_same: bool,
+    old: Range<usize>,
+    new: Range<usize>,
+}
+
+/// Cuts both sides into stretches that are the same and stretches that differ, in turn.
+fn stretches<'a>(
+    old: impl Iterator<Item = &'a str>,
+    new: impl Iterator<Item = &'a str>,
+) -> Vec<Stretch> {
+    let mut input = InternedInput::default();
+    input.update_before(old);
+    input.update_after(new);
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_no_heuristic(&input);
+    let (mut stretches, mut done) = (Vec::new(), (0, 0));
+    for hunk in diff.hunks() {
+        let [old, new] = [hunk.before, hunk.after].map(|it| it.start as usize..it.end as usize);
+        stretches.push(Stretch { is_same: true, old: done.0..old.start, new: done.1..new.start });
+        done = (old.end, new.end);
+        stretches.push(Stretch { is_same: false, old, new });
+    }
+    stretches.push(Stretch {
+        is_same: true,
+        old: done.0..input.before.len(),
+        new: done.1..input.after.len(),
+    });
+    stretches
 }
 
 fn key(code: &str, registers: Registers) -> String {
@@ -49,12 +84,12 @@ fn key(code: &str, registers: Registers) -> String {
 
 /// Pairs the instructions of a changed stretch, so that their operands can be compared.
 fn pair_by_mnemonic(left: (usize, &[Row]), right: (usize, &[Row]), pairs: &mut Vec<Pair>) {
-    fn mnemonics(rows: &[Row]) -> Vec<Option<&str>> {
-        rows.iter().map(|row| row.code.split(' ').next()).collect()
+    fn mnemonics(rows: &[Row]) -> impl Iterator<Item = &str> {
+        rows.iter().map(|row| row.code.split(' ').next().unwrap_or_default())
     }
-    for step in capture_diff_slices(Algorithm::Myers, &mnemonics(left.1), &mnemonics(right.1)) {
-        let mut old = step.old_range().map(|index| left.0 + index);
-        let mut new = step.new_range().map(|index| right.0 + index);
+    for stretch in stretches(mnemonics(left.1), mnemonics(right.1)) {
+        let mut old = stretch.old.map(|index| left.0 + index);
+        let mut new = stretch.new.map(|index| right.0 + index);
         pairs.extend(std::iter::from_fn(|| match (old.next(), new.next()) {
             (Some(l), Some(r)) => Some(Pair::Changed(l, r)),
             (Some(l), None) => Some(Pair::Removed(l)),

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::convert::Infallible;
 
 use super::rows::{self, tokens};
-use super::{Change, Changes, Registers, Status, Version};
+use super::{Change, Changes, Detail, Registers, Status, Version};
 use crate::analysis::Program;
 use crate::base::arch::Arch;
+use crate::base::parallel;
+use crate::base::progress::Progress;
 use crate::image::{Function, Image, NamePattern};
 use crate::view::listing::{Depth, Lister, Options, UNNAMED_PREFIX, for_each_chunk, readable_name};
 
@@ -21,19 +23,20 @@ struct Entry {
 }
 
 /// One side's functions. Only their hashes are kept, and those that differ are listed again.
-struct Build<'b, 'a> {
-    images: &'b [&'b Image<'a>],
+struct Build<'b> {
+    programs: Vec<Program<'b>>,
     entries: Vec<Entry>,
 }
 
 /// A file's images, and which of their functions to compare if not all.
-type Side<'b, 'a> = (&'b [&'b Image<'a>], Option<&'b NamePattern>);
+type Side<'b> = (&'b [&'b Image<'b>], Option<&'b NamePattern>);
 
 /// The functions that differ, by status and then by name.
 pub(crate) fn between_builds(
-    left: Side<'_, '_>,
-    right: Side<'_, '_>,
+    left: Side<'_>,
+    right: Side<'_>,
     registers: Registers,
+    detail: Detail,
 ) -> Changes {
     let (left, right) = (Build::read(left), Build::read(right));
     let (mut pairs, mut removed, mut added) = pair_by_name(&left, &right);
@@ -41,30 +44,68 @@ pub(crate) fn between_builds(
     let named_pairs = pairs.len();
     pairs.retain(|&(l, r)| left.entries[l].hash != right.entries[r].hash);
 
-    let old = left.list(pairs.iter().map(|&(l, _)| l).chain(removed.iter().copied()));
-    let new = right.list(pairs.iter().map(|&(_, r)| r).chain(added.iter().copied()));
-    let alike = pair_by_likeness((&left, &old, &mut removed), (&right, &new, &mut added));
+    let alike = pair_by_likeness((&left, &mut removed), (&right, &mut added));
     let renamed =
         alike.iter().map(|&(l, r)| (&*left.entries[l].name, &*right.entries[r].name)).collect();
-    let compare = |(l, r): &(usize, usize)| {
-        let old = Version { text: rename(&old[l].text, &renamed), ..old[l].clone() };
-        Change::between(old, new[r].clone(), registers)
+    let both = pairs.iter().chain(&alike).map(|&(l, r)| (Some(l), Some(r)));
+    let lone =
+        removed.iter().map(|&l| (Some(l), None)).chain(added.iter().map(|&r| (None, Some(r))));
+    let jobs = Vec::from_iter(both.chain(lone));
+    let progress = Progress::start("comparing", jobs.len());
+    // A lister's names are costly to work out, so each thread keeps to one share.
+    let threads = Vec::from_iter(0..parallel::threads().min(jobs.len()));
+    let share = |&first: &usize| {
+        let (mut old, mut new) = (Reader::new(&left, detail), Reader::new(&right, detail));
+        let compare = |&(l, r): &(Option<usize>, Option<usize>)| {
+            let change = match (l.map(|l| old.version(l)), r.map(|r| new.version(r))) {
+                (Some(old), Some(new)) => Change::between(
+                    Version { text: rename(&old.text, &renamed), ..old },
+                    new,
+                    registers,
+                ),
+                (old, new) => old.map(Change::removed).or(new.map(Change::added))?,
+            };
+            progress.step(Some(change.keeping(detail)).filter(|it| it.status != Status::Same))
+        };
+        Vec::from_iter(jobs.iter().skip(first).step_by(threads.len()).map(compare))
     };
-    let compared = pairs.iter().chain(&alike).map(compare);
-    let mut functions: Vec<Change> =
-        compared.filter(|change| change.status != Status::Same).collect();
-    let unchanged = named_pairs + alike.len() - functions.len();
-    functions.extend(removed.iter().map(|l| Change::removed(old[l].clone())));
-    functions.extend(added.iter().map(|r| Change::added(new[r].clone())));
+    let mut shares: Vec<_> = parallel::pooled(|| parallel::map(&threads, share))
+        .into_iter()
+        .map(Vec::into_iter)
+        .collect();
+    let in_order = (0..jobs.len()).filter_map(|job| shares[job % threads.len()].next()?);
+    let mut functions: Vec<Change> = in_order.collect();
+    let unchanged = named_pairs + alike.len() + removed.len() + added.len() - functions.len();
     functions.sort_by(|a, b| (a.status, &a.function).cmp(&(b.status, &b.function)));
     Changes { functions, unchanged }
 }
 
-/// Some entries in full.
-type Listed = HashMap<usize, Version>;
+/// Lists a build's entries again.
+struct Reader<'b> {
+    build: &'b Build<'b>,
+    options: Options,
+    lister: Option<Lister<'b, 'b>>,
+}
 
-impl<'b, 'a> Build<'b, 'a> {
-    fn read((images, pattern): Side<'b, 'a>) -> Self {
+impl<'b> Reader<'b> {
+    fn new(build: &'b Build<'b>, detail: Detail) -> Self {
+        // Loops are drawn, but not compared.
+        let depth = if detail == Detail::Instructions { Depth::Quick } else { Depth::Flat };
+        Reader { build, options: Options::stable(depth), lister: None }
+    }
+
+    fn version(&mut self, entry: usize) -> Version {
+        let Entry { image, function, .. } = &self.build.entries[entry];
+        let program = &self.build.programs[*image];
+        self.lister.take_if(|lister| !std::ptr::eq(lister.program, program));
+        let listing =
+            self.lister.get_or_insert_with(|| Lister::new(program, self.options)).list(function);
+        Version::new(program.image, listing.name.clone(), &listing)
+    }
+}
+
+impl<'b> Build<'b> {
+    fn read((images, pattern): Side<'b>) -> Self {
         let starts = |pattern| -> HashSet<(usize, u64)> {
             let found = |index: usize| {
                 images[index]
@@ -78,7 +119,7 @@ impl<'b, 'a> Build<'b, 'a> {
         let (mut entries, mut cold_parts) = (Vec::new(), HashSet::new());
         let Ok(()) = for_each_chunk::<_, Infallible>(
             images,
-            Options::stable(Depth::Quick),
+            Options::stable(Depth::Flat),
             |lister, chunk| {
                 let read = |function| {
                     let listing = lister.list(&function);
@@ -101,44 +142,29 @@ impl<'b, 'a> Build<'b, 'a> {
             },
         );
         entries.retain(|entry| !cold_parts.contains(&(entry.image, entry.function.range.start)));
-        Build { images, entries }
+        Build { programs: images.iter().map(|image| Program::new(image)).collect(), entries }
     }
 
     fn arch(&self, entry: usize) -> Arch {
-        self.images[self.entries[entry].image].arch()
+        self.programs[self.entries[entry].image].image.arch()
     }
 
     fn is_universal(&self) -> bool {
-        self.images.iter().any(|image| image.arch() != self.images[0].arch())
-    }
-
-    fn list(&self, entries: impl Iterator<Item = usize>) -> Listed {
-        let mut entries: Vec<usize> = entries.collect();
-        entries.sort_unstable();
-        let mut listed = Listed::new();
-        for run in entries.chunk_by(|&a, &b| self.entries[a].image == self.entries[b].image) {
-            let program = Program::new(self.images[self.entries[run[0]].image]);
-            let mut lister = Lister::new(&program, Options::stable(Depth::Quick));
-            for &entry in run {
-                let listing = lister.list(&self.entries[entry].function);
-                listed.insert(entry, Version::new(program.image, listing.name.clone(), &listing));
-            }
-        }
-        listed
+        self.programs.iter().any(|it| it.image.arch() != self.programs[0].image.arch())
     }
 }
 
 /// The pairs, and what is left on each side. Among namesakes, those with the same code pair first.
 fn pair_by_name(
-    left: &Build<'_, '_>,
-    right: &Build<'_, '_>,
+    left: &Build<'_>,
+    right: &Build<'_>,
 ) -> (Vec<(usize, usize)>, Vec<usize>, Vec<usize>) {
     let minds_arch = left.is_universal() || right.is_universal();
     let (mut removed, mut added): (Vec<_>, Vec<_>) =
         ((0..left.entries.len()).collect(), (0..right.entries.len()).collect());
     let mut pairs = Vec::new();
     for minds_code in [true, false] {
-        let key = |build: &Build<'_, '_>, index: usize| {
+        let key = |build: &Build<'_>, index: usize| {
             let Entry { name, hash, .. } = &build.entries[index];
             (minds_arch.then(|| build.arch(index)), name.clone(), minds_code.then(|| hash.clone()))
         };
@@ -159,13 +185,13 @@ fn pair_by_name(
 
 /// A function that one build merged with another is still there, under that one's name.
 fn pair_by_alias(
-    left: &Build<'_, '_>,
-    right: &Build<'_, '_>,
+    left: &Build<'_>,
+    right: &Build<'_>,
     removed: &mut Vec<usize>,
     added: &mut Vec<usize>,
     pairs: &mut Vec<(usize, usize)>,
 ) {
-    let aliases = |build: &Build<'_, '_>| -> HashMap<(Arch, String), usize> {
+    let aliases = |build: &Build<'_>| -> HashMap<(Arch, String), usize> {
         let of_entry = |index: usize| {
             let Entry { function, name, .. } = &build.entries[index];
             let others = function.names.iter().skip(1).map(|alias| readable_name(alias));
@@ -176,7 +202,7 @@ fn pair_by_alias(
         (0..build.entries.len()).flat_map(of_entry).collect()
     };
     let (old, new) = (aliases(left), aliases(right));
-    let find = |aliases: &HashMap<_, usize>, build: &Build<'_, '_>, index| {
+    let find = |aliases: &HashMap<_, usize>, build: &Build<'_>, index| {
         aliases.get(&(build.arch(index), build.entries[index].name.clone())).copied()
     };
     let mut found: Vec<_> =
@@ -190,30 +216,40 @@ fn pair_by_alias(
     pairs.extend(found);
 }
 
-type Unpaired<'u, 'b, 'a> = (&'u Build<'b, 'a>, &'u Listed, &'u mut Vec<usize>);
+type Unpaired<'u> = (&'u Build<'u>, &'u mut Vec<usize>);
 
 /// A nameless function is named after its code, so a changed one seems removed and added. Pairs
 /// those that have most of their instructions in common.
-fn pair_by_likeness(
-    left: Unpaired<'_, '_, '_>,
-    right: Unpaired<'_, '_, '_>,
-) -> Vec<(usize, usize)> {
-    let nameless =
-        |(build, listed, entries): &Unpaired<'_, '_, '_>| -> Vec<(usize, HashSet<String>)> {
-            let entries =
-                entries.iter().filter(|&&entry| build.entries[entry].function.names.is_empty());
-            let code =
-                |entry| rows::parse(&listed[entry].text).into_iter().map(|row| row.code).collect();
-            entries.map(|entry| (*entry, code(entry))).collect()
-        };
-    let (old, new) = (nameless(&left), nameless(&right));
-    if old.len().saturating_mul(new.len()) > MAX_TRIES {
+fn pair_by_likeness(left: Unpaired<'_>, right: Unpaired<'_>) -> Vec<(usize, usize)> {
+    let nameless = |(build, entries): &Unpaired<'_>| -> Vec<usize> {
+        entries
+            .iter()
+            .copied()
+            .filter(|&entry| build.entries[entry].function.names.is_empty())
+            .collect()
+    };
+    let mut sides = [(left.0, nameless(&left)), (right.0, nameless(&right))];
+    if !(1..=MAX_TRIES).contains(&sides[0].1.len().saturating_mul(sides[1].1.len())) {
         return Vec::new();
     }
-    let mut scored = Vec::new();
-    for ((l, old), (r, new)) in old.iter().flat_map(|old| new.iter().map(move |new| (old, new))) {
-        let percent = 100 * old.intersection(new).count() / old.len().max(new.len()).max(1);
-        scored.extend((percent >= 50).then_some((std::cmp::Reverse(percent), *l, *r)));
+    // Only the code of the side with fewer is held.
+    let is_swapped = sides[0].1.len() > sides[1].1.len();
+    sides.rotate_left(is_swapped.into());
+    let [few, many] = sides.map(|(build, entries)| {
+        let mut reader = Reader::new(build, Detail::Counts);
+        entries.into_iter().map(move |entry| {
+            let rows = rows::parse(&reader.version(entry).text);
+            (entry, HashSet::<String>::from_iter(rows.into_iter().map(|row| row.code)))
+        })
+    });
+    let (few, mut scored) = (Vec::from_iter(few), Vec::new());
+    for (one, code) in many {
+        for (other, other_code) in &few {
+            let shared = code.intersection(other_code).count();
+            let percent = 100 * shared / code.len().max(other_code.len()).max(1);
+            let (l, r) = if is_swapped { (one, *other) } else { (*other, one) };
+            scored.extend((percent >= 50).then_some((std::cmp::Reverse(percent), l, r)));
+        }
     }
     scored.sort_unstable();
     let (mut olds, mut news, mut pairs) = (HashSet::new(), HashSet::new(), Vec::new());
@@ -223,8 +259,8 @@ fn pair_by_likeness(
             pairs.push((l, r));
         }
     }
-    left.2.retain(|l| !olds.contains(l));
-    right.2.retain(|r| !news.contains(r));
+    left.1.retain(|l| !olds.contains(l));
+    right.1.retain(|r| !news.contains(r));
     pairs
 }
 

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Comparison, Registers};
+use super::{Comparison, Detail, Registers};
 use crate::base::arch::Arch;
 use crate::base::text::escape;
 use crate::image::Image;
-use crate::view::listing::{Listing, Summary};
+use crate::view::listing::{Listing, Overview};
 
 /// A function on one side. All its text is escaped.
 #[derive(Clone, Debug, Serialize)]
@@ -15,7 +15,7 @@ pub(crate) struct Version {
     pub function: String,
     pub arch: Arch,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: Overview,
     #[serde(skip)]
     pub title: String,
     /// Its stable listing.
@@ -31,7 +31,7 @@ impl Version {
             file,
             function,
             arch,
-            summary: listing.summary(),
+            summary: listing.overview(),
             title,
             text: listing.stable_text(),
         }
@@ -63,6 +63,13 @@ impl Change {
         let comparison = Comparison::new(&left.text, &right.text, registers);
         let status = if comparison.is_same() { Status::Same } else { Status::Changed };
         Change { status, left: Some(left), comparison: Some(comparison), ..Change::added(right) }
+    }
+
+    /// With the listings dropped, and their comparison too unless it is to be shown.
+    pub(super) fn keeping(mut self, detail: Detail) -> Change {
+        self.left.iter_mut().chain(&mut self.right).for_each(|side| side.text = String::new());
+        self.comparison.take_if(|_| detail == Detail::Counts);
+        self
     }
 
     pub fn added(right: Version) -> Change {

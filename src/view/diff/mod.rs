@@ -21,6 +21,13 @@ pub(crate) enum Registers {
     Ignore,
 }
 
+/// How much to keep of each change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Counts,
+    Instructions,
+}
+
 /// Indexes of instructions on the left and on the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Pair {

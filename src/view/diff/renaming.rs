@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pair;
 use super::rows::{Row, operands, tokens};
-use crate::view::listing::allocatable_register;
+use crate::machine::allocatable_register;
 
 /// A register at any width.
 type Register = (char, u8);

@@ -10,7 +10,8 @@ use super::rows::{Row, operands};
 use super::{Comparison, Pair};
 use crate::base::style::{self, paint};
 use crate::base::text::escape;
-use crate::view::listing::{NOTE_MARK, gap_after};
+use crate::machine::gap_after;
+use crate::view::listing::NOTE_MARK;
 
 const OLD: Style = AnsiColor::Red.on_default();
 const NEW: Style = AnsiColor::Green.on_default();

@@ -10,7 +10,7 @@ impl Names<'_, '_> {
         match purpose {
             Purpose::Destination | Purpose::Limit | Purpose::Place => None,
             _ if self.is_in_got(address) => None,
-            Purpose::Access(size) => match self.fixed_pointer(address) {
+            Purpose::Access(size) => match self.image().fixed_pointer(address) {
                 Some(target) => Some(self.pointee(address, target)),
                 None => contents::constant(image.read_only_at(address)?.get(..size.into())?),
             },
@@ -21,7 +21,7 @@ impl Names<'_, '_> {
                 text.or_else(|| self.own_section(address)).or_else(|| self.table_hash(address))
             }
             Purpose::Address(length) => {
-                match self.fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
+                match self.image().fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
                     Some(_) if self.symbol(address).is_some() => None,
                     Some(target) => Some(self.pointee(address, target)),
                     None => self

@@ -47,7 +47,7 @@ impl Conditions {
     }
 
     pub fn with_hash(&self, program: &Program<'_>, function: &Function) -> Conditions {
-        let listing = Lister::new(program, Options::stable(Depth::Quick)).list(function);
+        let listing = Lister::new(program, Options::stable(Depth::Flat)).list(function);
         Conditions { hash: Some(listing.code_hash()), ..self.clone() }
     }
 }

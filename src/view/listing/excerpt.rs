@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::render::{Renderer, notes_at};
-use super::{Lister, Listing, Options, Palette, Syntax};
+use super::{Lister, Listing, Options, Palette};
 use crate::analysis::Program;
 use crate::base::verdict::Note;
 use crate::image::Function;
+use crate::machine::Syntax;
 
 const GUTTER: &str = "   | ";
 /// Of a longer path, only the branches are shown, and of those only so many.
@@ -57,11 +58,11 @@ fn chosen_lines(listing: &Listing, path: &BTreeSet<u64>, noted: &BTreeSet<u64>) 
         among(noted).into_iter().take(MOST_NOTES).chain(path).collect();
     let mut ends = Vec::new();
     for found in &listing.loops {
-        if found.lines.iter().any(|run| chosen.range(run.clone()).next().is_some()) {
+        if found.runs.iter().any(|run| chosen.range(run.clone()).next().is_some()) {
             ends.extend([
-                found.lines[0].start,
+                found.runs[0].start,
                 found.header,
-                found.lines[found.lines.len() - 1].end - 1,
+                found.runs[found.runs.len() - 1].end - 1,
             ]);
         }
     }

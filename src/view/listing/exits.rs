@@ -1,43 +1,48 @@
 //! Says where each call, jump and trap leads.
 
-use super::decode::{Flow, Kind, Meaning};
-use super::flow::{Finding, Table};
 use super::lines::LineWriter;
 use super::names::{Naming, Purpose};
 use super::{COMMENT_MARK, Exit};
 use crate::analysis::Destination;
 use crate::base::text::count;
+use crate::flow::{Referent, Table};
 use crate::machine::system_call_name;
+use crate::machine::{FlowKind, Kind, Meaning};
 
 impl LineWriter<'_, '_, '_> {
     /// Records where a call, jump or trap goes, with a note if its operand does not say.
-    pub(super) fn note_exit(&mut self, index: usize, meaning: &Meaning, finding: Option<Finding>) {
+    pub(super) fn note_exit(
+        &mut self,
+        index: usize,
+        meaning: &Meaning,
+        referent: Option<Referent>,
+    ) {
         let item = &self.body.items[index];
-        let surveyed = self.survey.and_then(|survey| survey.destinations.get(&item.address));
+        let resolved = self.exact.and_then(|exact| exact.known.get(&item.address));
         if let Some(table) = self.body.table_at(index as u32) {
             return self.push_cases(table);
         }
-        if item.flow == Flow::Trap {
-            return self.note_trap(index, finding, surveyed);
+        if item.flow == FlowKind::SystemCall {
+            return self.note_trap(index, referent, resolved);
         }
         if !item.flow.has_destination() || item.kind != Kind::Instruction {
             return;
         }
-        let callee = match (item.target, finding, surveyed) {
-            (Some(slot), ..) if meaning.memory.is_some() => self.names.fixed_pointer(slot),
+        let callee = match (item.target, referent, resolved) {
+            (Some(slot), ..) if meaning.memory.is_some() => self.image.fixed_pointer(slot),
             (Some(callee), ..) | (_, _, Some(&Destination::Address(callee))) => Some(callee),
-            (_, Some(Finding::Callee(callee)), _) => Some(callee),
-            (_, Some(Finding::CalleeIn(slot)), _) => self.names.fixed_pointer(slot),
+            (_, Some(Referent::Callee(callee)), _) => Some(callee),
+            (_, Some(Referent::CalleeIn(slot)), _) => self.image.fixed_pointer(slot),
             _ => None,
         };
         let callee = callee.map(|callee| self.names.of(callee, Purpose::Destination));
-        let note = match (&callee, surveyed) {
+        let note = match (&callee, resolved) {
             (Some(callee), _) if item.target.is_none() => Some(callee.name.to_string()),
             (None, Some(Destination::Argument(number))) => Some(format!("argument {number}")),
             _ => None,
         };
         self.listing.notes.extend(note.map(|note| (index, note)));
-        if callee.is_some() || item.flow == Flow::Call {
+        if callee.is_some() || item.flow == FlowKind::Call {
             self.listing.exits.push(Exit::Call(callee.map(|callee| (callee.name, callee.address))));
         } else {
             self.listing.exits.push(Exit::Jump);
@@ -47,12 +52,12 @@ impl LineWriter<'_, '_, '_> {
     fn note_trap(
         &mut self,
         index: usize,
-        finding: Option<Finding>,
-        surveyed: Option<&Destination>,
+        referent: Option<Referent>,
+        resolved: Option<&Destination>,
     ) {
-        let number = match (surveyed, finding) {
+        let number = match (resolved, referent) {
             (Some(&Destination::SystemCall(number)), _)
-            | (_, Some(Finding::TrapNumber(number))) => Some(number),
+            | (_, Some(Referent::TrapNumber(number))) => Some(number),
             _ => None,
         };
         // Only Linux's numbers are known.

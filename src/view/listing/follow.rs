@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use super::{Exit, Lister, Listing, Options, Syntax, readable_name};
+use super::{Exit, Lister, Listing, Options, readable_name};
 use crate::analysis::Program;
 use crate::image::{Function, Image};
+use crate::machine::Syntax;
 
 /// With no depth given, stop after this many: `printf` alone leads to hundreds.
 const MOST_BY_DEFAULT: usize = 40;

@@ -2,20 +2,20 @@
 
 use serde::Serialize;
 
-use super::decode::Kind;
 use super::render::notes_at;
-use super::{Listing, Summary, contents};
+use super::{Listing, Overview, contents};
 use crate::image::Image;
+use crate::machine::Kind;
 
 #[derive(Serialize)]
 pub(crate) struct Details<'a> {
-    summary: Summary,
-    instructions: Vec<Instruction<'a>>,
-    loops: Vec<Loop>,
+    summary: Overview,
+    instructions: Vec<InstructionRecord<'a>>,
+    loops: Vec<LoopRecord>,
 }
 
 #[derive(Serialize)]
-struct Instruction<'a> {
+struct InstructionRecord<'a> {
     address: u64,
     size: u8,
     bytes: String,
@@ -37,7 +37,7 @@ struct Instruction<'a> {
 }
 
 #[derive(Serialize)]
-struct Loop {
+struct LoopRecord {
     header: u64,
     instructions: usize,
     bytes: usize,
@@ -55,7 +55,7 @@ impl Listing {
         let instructions = shown.map(|(index, line)| {
             let tokens = self.tokens(line);
             let bytes = image.unrelocated_bytes(line.address..line.address + u64::from(line.size));
-            Instruction {
+            InstructionRecord {
                 address: line.shown_address,
                 size: line.size,
                 bytes: contents::hex(bytes.unwrap_or_default()),
@@ -76,15 +76,15 @@ impl Listing {
         });
         let loops = self.loops.iter().map(|found| {
             let (instructions, bytes) = self.loop_size(found);
-            let ranges = found.lines.iter().map(|run| {
+            let ranges = found.runs.iter().map(|run| {
                 let (first, last) = (&self.lines[run.start], &self.lines[run.end - 1]);
                 [first.shown_address, last.shown_address + u64::from(last.size)]
             });
             let header = self.lines[found.header].shown_address;
-            Loop { header, instructions, bytes, ranges: ranges.collect() }
+            LoopRecord { header, instructions, bytes, ranges: ranges.collect() }
         });
         Details {
-            summary: self.summary(),
+            summary: self.overview(),
             instructions: instructions.collect(),
             loops: loops.collect(),
         }

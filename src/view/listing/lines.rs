@@ -2,20 +2,20 @@
 
 use std::fmt::Write;
 
-use super::decode::{Decoder, Flow, Meaning, Shape, Text, gap_after};
-use super::flow::{Body, Finding, Item};
 use super::names::{Names, Naming, Purpose};
 use super::{COMMENT_MARK, Line, Listing, Span, contents};
-use crate::analysis::Survey;
+use crate::analysis::Destinations;
 use crate::base::text::escape;
+use crate::flow::{Body, Item, Referent};
 use crate::image::{FileKind, Image};
+use crate::machine::{FlowKind, Kind, Meaning, Syntax, Text, gap_after};
 
 pub(super) struct LineWriter<'w, 'p, 'a> {
     pub image: &'a Image<'a>,
     pub body: &'w Body,
-    pub decoder: &'w Decoder,
+    pub syntax: Syntax,
     pub names: &'w mut Names<'p, 'a>,
-    pub survey: Option<&'w Survey>,
+    pub exact: Option<&'w Destinations>,
     /// Each item's label, or 0.
     pub labels: Vec<u32>,
     /// Where the jump tables start, in order.
@@ -26,9 +26,9 @@ pub(super) struct LineWriter<'w, 'p, 'a> {
 impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
     pub fn new(
         body: &'w Body,
-        decoder: &'w Decoder,
+        syntax: Syntax,
         names: &'w mut Names<'p, 'a>,
-        survey: Option<&'w Survey>,
+        exact: Option<&'w Destinations>,
     ) -> Self {
         let mut last = 0;
         let number = |item: &Item| {
@@ -39,17 +39,18 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             lines: Vec::with_capacity(body.items.len()),
             text: String::with_capacity(32 * body.items.len()),
             parts: body.parts.iter().map(|(range, _)| range.clone()).collect(),
+            prologue_bytes: body.prologue_bytes(),
             ..Listing::default()
         };
         let labels = body.items.iter().map(number).collect();
         let mut tables: Vec<u64> = body.tables.iter().map(|table| table.range.start).collect();
         tables.sort_unstable();
-        LineWriter { image: names.image(), body, decoder, names, survey, labels, tables, listing }
+        LineWriter { image: names.image(), body, syntax, names, exact, labels, tables, listing }
     }
 
     pub fn write(mut self) -> Listing {
         let is_object = self.image.kind() == FileKind::Object;
-        let mut findings = &self.body.findings[..];
+        let mut referents = &self.body.referents[..];
         for (number, (range, items)) in self.body.parts.iter().enumerate() {
             if number > 0 {
                 self.listing.headings.push((items.start, "cold part".to_owned()));
@@ -57,16 +58,16 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             let shift = self.image.display_address(range.start).wrapping_sub(range.start);
             for (index, item) in items.clone().zip(&self.body.items[items.clone()]) {
                 let here;
-                (here, findings) = findings
-                    .split_at(findings.iter().take_while(|(at, _)| *at as usize == index).count());
-                let span = match item.shape.map(|id| self.decoder.shape(id)) {
-                    Some(shape) if here.is_empty() && !is_object && self.is_plain(item, shape) => {
-                        self.push_head(self.decoder.text(shape))
+                (here, referents) = referents
+                    .split_at(referents.iter().take_while(|(at, _)| *at as usize == index).count());
+                let span = match item.kind {
+                    Kind::Data => self.datum(item),
+                    _ if here.is_empty() && !is_object && self.is_plain(item) => {
+                        self.push_head(item.text(self.syntax))
                     }
-                    Some(shape) => self.instruction(index, shape, here.first().map(|it| it.1)),
-                    None => self.datum(item),
+                    _ => self.instruction(index, here.first().map(|it| it.1)),
                 };
-                let Item { address, size, kind, flow, .. } = *item;
+                let (address, size, kind, flow) = (item.address, item.size(), item.kind, item.flow);
                 let (shown_address, label) = (address.wrapping_add(shift), self.labels[index]);
                 self.listing.lines.push(Line {
                     address,
@@ -84,18 +85,18 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
 
     /// Most instructions have nothing to name.
     #[inline]
-    fn is_plain(&self, item: &Item, shape: &Shape) -> bool {
+    fn is_plain(&self, item: &Item) -> bool {
         item.target.is_none()
-            && item.flow == Flow::Next
+            && item.flow == FlowKind::Next
             && !self.names.has_absolute_addresses
-            && !shape.meaning.memory.is_some_and(|memory| memory.is_thread_local)
+            && !item.meaning().memory.is_some_and(|memory| memory.is_thread_local)
     }
 
-    fn instruction(&mut self, index: usize, shape: &Shape, finding: Option<Finding>) -> Span {
-        let (item, meaning) = (&self.body.items[index], &shape.meaning);
-        let mut text = self.decoder.text(shape);
+    fn instruction(&mut self, index: usize, referent: Option<Referent>) -> Span {
+        let item = &self.body.items[index];
+        let (meaning, mut text) = (item.meaning(), item.text(self.syntax));
         let is_object = self.image.kind() == FileKind::Object;
-        let is_page = matches!(finding, Some(Finding::PageOf(_)));
+        let is_page = matches!(referent, Some(Referent::PageOf(_)));
         let undisguised;
         if is_page && text.mnemonic() == "adr" && self.names.naming != Naming::Located {
             undisguised = ["adrp", gap_after(4), text.operands()].concat();
@@ -105,18 +106,18 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         let mut span = match (item.target, local) {
             (Some(target), Some(local)) => self.with_label(text, (local, target), meaning),
             (Some(target), _) if is_page || !(is_object || self.names.has_absolute_addresses) => {
-                let reference = self.name_target(index, target, meaning, finding);
+                let reference = self.name_target(index, target, meaning, referent);
                 self.push(text, &reference.name, reference.comment())
             }
-            _ => match self.name_operands(index, meaning, finding) {
+            _ => match self.name_operands(index, meaning, referent) {
                 Some([head, name, tail, comment]) => {
                     self.push(Text { head: &head, tail: &tail, ..text }, &name, &comment)
                 }
                 None => self.push_head(text),
             },
         };
-        if item.flow != Flow::Next && local.is_none() {
-            self.note_exit(index, meaning, finding);
+        if item.flow != FlowKind::Next && local.is_none() {
+            self.note_exit(index, meaning, referent);
         }
         if is_object && let Some(name) = self.image.unapplied_relocation(item.address..item.end()) {
             self.listing.text.extend([COMMENT_MARK, "not final: ", &escape(&name)]);
@@ -188,7 +189,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
     }
 
     fn datum(&mut self, item: &Item) -> Span {
-        let directive = match item.size {
+        let directive = match item.size() {
             2 => ".short",
             4 => ".long",
             8 => ".quad",
@@ -214,7 +215,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             None => {
                 let bytes = self.image.code_at(item.address).unwrap_or_default();
                 self.push(
-                    Text { tail: &contents::number(&bytes[..item.size.into()]), ..text },
+                    Text { tail: &contents::number(&bytes[..item.size().into()]), ..text },
                     "",
                     "",
                 )

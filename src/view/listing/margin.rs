@@ -1,6 +1,6 @@
 //! Draws loops beside their instructions.
 
-use super::Loop;
+use crate::flow::ItemLoop;
 
 const START: char = '┌';
 const INSIDE: char = '│';
@@ -20,9 +20,9 @@ pub(super) struct Margin {
 }
 
 impl Margin {
-    pub fn new(loops: &[Loop], line_count: usize) -> Margin {
-        let span = |found: &Loop| found.lines[0].start..found.lines[found.lines.len() - 1].end;
-        let mut ordered: Vec<&Loop> = loops.iter().collect();
+    pub fn new(loops: &[ItemLoop], line_count: usize) -> Margin {
+        let span = |found: &ItemLoop| found.runs[0].start..found.runs[found.runs.len() - 1].end;
+        let mut ordered: Vec<&ItemLoop> = loops.iter().collect();
         ordered.sort_by_key(|found| (span(found).start, std::cmp::Reverse(span(found).end)));
         let mut free_from = [0; MAX_COLUMNS];
         let place = |found| {
@@ -30,7 +30,7 @@ impl Margin {
             free_from[column] = span(found).end;
             Some((column, found))
         };
-        let placed: Vec<(usize, &Loop)> = ordered.into_iter().filter_map(place).collect();
+        let placed: Vec<(usize, &ItemLoop)> = ordered.into_iter().filter_map(place).collect();
 
         let width = placed.iter().map(|(column, _)| column + 1).max().unwrap_or(0);
         let mut glyphs = vec![' '; width * line_count];
@@ -38,7 +38,7 @@ impl Margin {
             let (first, last) = (span(found).start, span(found).end - 1);
             let mut draw = |line: usize, glyph| glyphs[line * width + column] = glyph;
             span(found).for_each(|line| draw(line, ASIDE));
-            found.lines.iter().cloned().flatten().for_each(|line| draw(line, INSIDE));
+            found.runs.iter().cloned().flatten().for_each(|line| draw(line, INSIDE));
             draw(first, START);
             draw(last, if first == last { ALONE } else { END });
         }

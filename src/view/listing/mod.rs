@@ -1,15 +1,14 @@
 //! Functions into annotated listings, and listings into text and JSON.
 //!
-//! `decode` turns bytes into text, `flow` finds branches, tables and loops, `names` says what an
-//! address is, and `lister` puts them together as a [`Listing`]. Colour comes last, in `render`.
+//! `lister` takes a function's body and loops from `flow`, `names` says what each address is, and
+//! `lines` writes them as a [`Listing`]. Colour comes last, in `render`.
 
 mod comments;
 mod conditions;
 mod contents;
-mod decode;
+mod description;
 mod excerpt;
 mod exits;
-mod flow;
 mod follow;
 mod json;
 mod libraries;
@@ -18,18 +17,17 @@ mod lister;
 mod margin;
 mod names;
 mod operands;
+mod overview;
 mod parallel;
 mod references;
 mod render;
 mod source;
 mod strings;
-mod summary;
 
 use std::ops::Range;
 
 pub(crate) use conditions::{Build, Conditions};
 pub(crate) use contents::hash;
-pub(crate) use decode::{Syntax, allocatable_register, gap_after};
 pub(crate) use excerpt::excerpt;
 pub(crate) use follow::{Followed, Scope};
 pub(crate) use json::Details;
@@ -37,15 +35,16 @@ pub(crate) use libraries::Libraries;
 pub(crate) use lister::{Depth, Lister, Options};
 pub(crate) use margin::MARGIN_GLYPHS;
 pub(crate) use names::{Strings, UNNAMED_PREFIX, readable_name};
+pub(crate) use overview::Overview;
 pub(crate) use parallel::{Chunk, for_each_chunk};
 pub(crate) use render::{NOTE_MARK, Palette};
 pub(crate) use source::{Sources, short_location};
-pub(crate) use summary::Summary;
 
 use crate::analysis::Program;
 use crate::base::verdict::Note;
+use crate::flow::ItemLoop;
 use crate::image::Function;
-use decode::{Flow, Kind};
+use crate::machine::{FlowKind, Kind};
 
 /// One function. All its text is already escaped.
 #[derive(Debug, Default)]
@@ -54,7 +53,7 @@ pub(crate) struct Listing {
     lines: Vec<Line>,
     /// What the lines' spans point into.
     text: String,
-    loops: Vec<Loop>,
+    loops: Vec<ItemLoop>,
     /// Remarks on a line, in order. Unlike a comment, a note says nothing that the code does not.
     notes: Vec<(usize, String)>,
     /// Lines of text to show above a line, in order.
@@ -63,6 +62,7 @@ pub(crate) struct Listing {
     exits: Vec<Exit>,
     /// The function's addresses, and then those of each cold part.
     parts: Vec<Range<u64>>,
+    prologue_bytes: u64,
     /// If only some addresses are to be shown, those, in order.
     kept: Option<Vec<Range<u64>>>,
 }
@@ -75,7 +75,7 @@ struct Line {
     shown_address: u64,
     size: u8,
     kind: Kind,
-    flow: Flow,
+    flow: FlowKind,
     /// From 1, or 0 for none.
     label: u32,
     span: Span,
@@ -110,13 +110,6 @@ impl Tokens<'_> {
     fn operands(&self) -> String {
         [self.before, self.name, self.after].concat()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Loop {
-    header: usize,
-    /// In order, and never empty.
-    lines: Vec<Range<usize>>,
 }
 
 /// Where control leaves the function, other than by returning.

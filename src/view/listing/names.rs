@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 
 use super::{Depth, Lister, Options};
 use crate::analysis::Program;
-use crate::base::arch::Arch;
 use crate::base::text::escape;
 use crate::image::{self, Function, Image, Operand, Route};
 
@@ -77,6 +76,8 @@ pub(super) struct Names<'p, 'a> {
     pub strings: Strings,
     /// Whether any number in an instruction may be an address.
     pub has_absolute_addresses: bool,
+    /// Whether an address is built from a page and its low bits.
+    pub is_paged: bool,
     known: FxHashMap<(u64, Purpose), Reference>,
     capacity: usize,
     is_rust: OnceCell<bool>,
@@ -93,12 +94,13 @@ pub(super) struct Names<'p, 'a> {
 
 impl<'p, 'a> Names<'p, 'a> {
     pub fn new(program: &'p Program<'a>, options: Options, threads: usize) -> Self {
-        let image = program.image;
+        let (image, is_paged) = (program.image, program.code.target.builds_addresses_by_page);
         Names {
             program,
             naming: options.naming,
             strings: options.strings,
-            has_absolute_addresses: image.is_position_dependent() && image.arch() == Arch::X86_64,
+            has_absolute_addresses: image.is_position_dependent() && !is_paged,
+            is_paged,
             known: FxHashMap::default(),
             capacity: CACHED_REFERENCES / threads,
             is_rust: OnceCell::new(),
@@ -178,11 +180,6 @@ impl<'p, 'a> Names<'p, 'a> {
         }
     }
 
-    /// The address that the program always finds at `slot`.
-    pub fn fixed_pointer(&self, slot: u64) -> Option<u64> {
-        self.image().constant_at(slot, 8).and(self.image().pointer_at(slot))
-    }
-
     /// In code, only the start of a function is likelier to be an address than a number.
     pub fn is_plausible_address(&self, number: u64) -> bool {
         let image = self.image();
@@ -227,12 +224,12 @@ impl<'p, 'a> Names<'p, 'a> {
         // What has an unwind entry or a size is a function, and looking into each would be slow.
         let image = self.image();
         let is_veneer = || {
-            image.arch() == Arch::Aarch64
+            self.is_paged
                 && image.function_range(address).is_none_or(|range| range.end - range.start <= 24)
         };
         let may_be_stub =
             image.is_stub(address) || (purpose == Purpose::Destination && is_veneer());
-        if may_be_stub { self.program.past_stubs(address) } else { address }
+        if may_be_stub { self.program.code.past_stubs(address) } else { address }
     }
 
     pub fn is_in_got(&self, address: u64) -> bool {
@@ -318,7 +315,7 @@ impl<'p, 'a> Names<'p, 'a> {
                 let options = Options {
                     naming: Naming::Shallow,
                     strings: Strings::Utf8,
-                    ..Options::stable(Depth::Quick)
+                    ..Options::stable(Depth::Flat)
                 };
                 let lister =
                     self.shallow.get_or_insert_with(|| Box::new(Lister::new(program, options)));

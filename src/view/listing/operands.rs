@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::decode::parse_number;
+use crate::machine::parse_number;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Hole {
@@ -63,7 +63,7 @@ fn numbers(text: &str) -> impl Iterator<Item = (i64, Hole)> {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(move |word| {
         let (start, end) = (next, next + word.len());
         next = end + 1;
-        let (value, before) = (parse_number(word)?, &text[..start]);
+        let (value, before) = (parse_number(word)? as i64, &text[..start]);
         let is_scale = before.ends_with('*') || text[end..].starts_with(')');
         let (value, start, prefix) = match before {
             _ if is_scale => return None,

@@ -6,14 +6,14 @@ use std::thread;
 
 use super::{Lister, Options};
 use crate::analysis::Program;
+use crate::base::parallel;
+use crate::base::progress::Progress;
 use crate::image::{Function, Image};
 
 /// Bytes of code in a chunk. Its listing is about ten times as large.
 const CHUNK_BYTES: u64 = 16 << 10;
 /// Finished chunks that a thread may be ahead by.
 const BACKLOG: usize = 6;
-/// Each thread has its own caches, and beyond this they get too small to pay.
-const MAX_THREADS: usize = 12;
 
 /// Some consecutive functions of one image.
 pub(crate) struct Chunk<'f> {
@@ -50,7 +50,7 @@ impl<'f> Chunk<'f> {
 /// Runs `work` on each chunk of each image's functions, and hands the results to `consume` in
 /// order. Stops at its first error.
 ///
-/// A decoder cannot move between threads, so each thread keeps to its own share of the chunks.
+/// Each thread keeps to its own share of the chunks, so that its results come in order.
 pub(crate) fn for_each_chunk<R: Send, E>(
     images: &[&Image<'_>],
     options: Options,
@@ -60,13 +60,13 @@ pub(crate) fn for_each_chunk<R: Send, E>(
     let ranges: Vec<_> = images.iter().map(|image| image.function_ranges()).collect();
     let chunks: Vec<_> =
         ranges.iter().enumerate().flat_map(|(image, ranges)| Chunk::split(image, ranges)).collect();
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let threads = cores.min(MAX_THREADS).min(chunks.len());
+    let threads = parallel::threads().min(chunks.len());
+    let programs: Vec<_> = images.iter().map(|image| Program::new(image)).collect();
+    let progress = Progress::start("listing", chunks.len());
     let serve = |first: usize, results: mpsc::SyncSender<R>| {
         let mut share = chunks.iter().skip(first).step_by(threads).peekable();
         while let Some(&&Chunk { image, .. }) = share.peek() {
-            let program = Program::new(images[image]);
-            let mut lister = Lister::one_of(threads, &program, options);
+            let mut lister = Lister::one_of(threads, &programs[image], options);
             while let Some(chunk) = share.next_if(|chunk| chunk.image == image) {
                 if results.send(work(&mut lister, chunk)).is_err() {
                     return;
@@ -84,7 +84,7 @@ pub(crate) fn for_each_chunk<R: Send, E>(
         for (chunk, receiver) in chunks.iter().zip(receivers.iter().cycle()) {
             // A thread that is gone has panicked, and the scope passes that on.
             let Ok(result) = receiver.recv() else { break };
-            consume(chunk, result)?;
+            consume(chunk, progress.step(result))?;
         }
         Ok(())
     })

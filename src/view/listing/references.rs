@@ -1,12 +1,11 @@
 //! Works out which address an instruction means, wherever among its operands it is.
 
-use super::decode::{Action, Meaning, Text};
-use super::flow::{Finding, Item, is_page_in_disguise};
 use super::lines::LineWriter;
 use super::names::{Purpose, Reference, Strings};
 use super::operands::{self, Hole};
-use crate::base::arch::Arch;
+use crate::flow::{Item, Referent, is_page_in_disguise};
 use crate::image::Operand;
+use crate::machine::{Action, FlowKind, Meaning, Text};
 
 /// How far from a string's address its length may be set.
 const NEARBY: usize = 4;
@@ -18,7 +17,7 @@ impl LineWriter<'_, '_, '_> {
         index: usize,
         target: u64,
         meaning: &Meaning,
-        finding: Option<Finding>,
+        referent: Option<Referent>,
     ) -> Reference {
         let item = &self.body.items[index];
         let is_page = matches!(meaning.action, Action::Page(_));
@@ -27,8 +26,8 @@ impl LineWriter<'_, '_, '_> {
                 if is_page { Purpose::Place } else { self.purpose(index, target, meaning) };
             return self.names.of_operand(&operand, purpose);
         }
-        match finding {
-            Some(Finding::PageOf(address)) => self.name_or_label(address, Purpose::Place),
+        match referent {
+            Some(Referent::PageOf(address)) => self.name_or_label(address, Purpose::Place),
             _ if is_page || is_page_in_disguise(self.image.arch(), item) => {
                 self.names.of_page(target)
             }
@@ -41,17 +40,17 @@ impl LineWriter<'_, '_, '_> {
         &mut self,
         index: usize,
         meaning: &Meaning,
-        finding: Option<Finding>,
+        referent: Option<Referent>,
     ) -> Option<[String; 4]> {
         let item = &self.body.items[index];
-        let Text { head, tail, mnemonic } = self.decoder.text(self.decoder.shape(item.shape?));
+        let Text { head, tail, mnemonic } = item.text(self.syntax);
         let mut relocated = self.image.operands_in(item.address..item.end());
         let (mut before, reference, mut after) = if let Some(target) = item.target {
             relocated.next();
-            (head.to_owned(), self.name_target(index, target, meaning, finding), tail.to_owned())
+            (head.to_owned(), self.name_target(index, target, meaning, referent), tail.to_owned())
         } else {
             // A relocation may lie on bytes that have no operand to stand for it.
-            let named = self.name_number(index, head, relocated.next(), finding);
+            let named = self.name_number(index, head, relocated.next(), referent);
             let (reference, hole) = named.filter(|(_, hole)| hole.range.start > mnemonic)?;
             (
                 [&head[..hole.range.start], hole.prefix].concat(),
@@ -61,8 +60,8 @@ impl LineWriter<'_, '_, '_> {
         };
         let mut comment = reference.comment().to_owned();
         // x86_64 can store one address at another.
-        if self.image.arch() == Arch::X86_64
-            && finding.is_none()
+        if !self.names.is_paged
+            && referent.is_none()
             && !meaning.memory.is_some_and(|it| it.is_thread_local)
         {
             let rest = if before.contains('$') && !before.ends_with('$') {
@@ -84,20 +83,20 @@ impl LineWriter<'_, '_, '_> {
         index: usize,
         text: &str,
         relocated: Option<Operand<'_>>,
-        finding: Option<Finding>,
+        referent: Option<Referent>,
     ) -> Option<(Reference, Hole)> {
         let item = &self.body.items[index];
-        let meaning = item.meaning(self.decoder)?;
+        let meaning = item.meaning();
         let offset = match meaning.action {
             Action::AddConstant { amount, .. } | Action::Constant(_, amount) => amount,
             _ => meaning.memory.map_or(0, |memory| memory.offset),
         };
-        let hole = |value| match self.image.arch() {
-            Arch::Aarch64 => operands::low_bits(text),
-            Arch::X86_64 => operands::relocated(text, value),
+        let hole = |value| match self.names.is_paged {
+            true => operands::low_bits(text),
+            false => operands::relocated(text, value),
         };
         let purpose = |address, hole: &Hole| {
-            let is_value = self.image.arch() == Arch::X86_64 && operands::is_immediate(text, hole);
+            let is_value = !self.names.is_paged && operands::is_immediate(text, hole);
             let memory = meaning.memory.filter(|_| !is_value);
             self.purpose(index, address, &Meaning { memory, ..*meaning })
         };
@@ -106,18 +105,18 @@ impl LineWriter<'_, '_, '_> {
             let hole = hole(i32::from_le_bytes(*field));
             return Some((self.names.of_operand(&operand, purpose(operand.address, &hole)), hole));
         }
-        let (address, hole) = match (finding, meaning.memory) {
-            (Some(Finding::LowBitsOf(address) | Finding::PageOf(address)), _) => {
+        let (address, hole) = match (referent, meaning.memory) {
+            (Some(Referent::LowBitsOf(address) | Referent::PageOf(address)), _) => {
                 (address, hole(offset))
             }
-            (Some(Finding::ThreadLocal(total)), _) => {
+            (Some(Referent::ThreadLocal(total)), _) => {
                 (self.image.thread_local_at(total)?, hole(offset))
             }
             (_, Some(memory)) if memory.is_thread_local => {
                 (self.image.thread_local_at(offset.into())?, hole(offset))
             }
             _ if self.names.has_absolute_addresses => {
-                let mnemonic = self.decoder.text(self.decoder.shape(item.shape?)).mnemonic();
+                let mnemonic = item.text(self.syntax).mnemonic();
                 operands::absolute(mnemonic, text, |number| self.is_address(number))?
             }
             _ => return None,
@@ -155,9 +154,9 @@ impl LineWriter<'_, '_, '_> {
 
     /// What the next few instructions do, in the same run of code.
     fn soon_after(&self, index: usize) -> impl Iterator<Item = &Meaning> {
-        let is_straight = |item: &&Item| item.flow == super::Flow::Next && !item.is_labelled;
+        let is_straight = |item: &&Item| item.flow == FlowKind::Next && !item.is_labelled;
         let later = self.body.items[index + 1..].iter().take(NEARBY).take_while(is_straight);
-        later.filter_map(|item| item.meaning(self.decoder))
+        later.map(|item| item.meaning())
     }
 
     /// Whether the register that an instruction sets is next used as the base of 32-bit words.

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::decode::{Kind, gap_after};
 use super::margin::Margin;
-use super::{COMMENT_MARK, Line, Listing, Loop, contents};
+use super::{COMMENT_MARK, Line, Listing, contents};
 use crate::base::text::count;
+use crate::flow::ItemLoop;
+use crate::machine::{FlowKind, Kind, gap_after};
 
 /// What starts a note.
 pub(crate) const NOTE_MARK: &str = "  <- ";
@@ -78,7 +79,7 @@ impl<'l> Renderer<'l> {
     pub fn new(listing: &'l Listing, palette: Palette, has_addresses: bool) -> Self {
         let highest = listing.lines.iter().map(|line| line.shown_address).max().unwrap_or(0);
         let address_width = if has_addresses { (highest | 1).ilog2() as usize / 4 + 1 } else { 0 };
-        let describe = |found: &Loop| {
+        let describe = |found: &ItemLoop| {
             let (instructions, bytes) = listing.loop_size(found);
             // Its size in bytes can change with its alignment.
             let bytes =
@@ -237,8 +238,10 @@ impl Listing {
         let is_live = |(index, line): (usize, &Line)| {
             let is_live = !is_filler(line) || is_reached;
             // A call at the very end never returns.
-            let is_last_call = index + 1 == end && line.flow == super::Flow::Call;
-            is_reached = is_live && line.flow.falls_through() && !is_last_call;
+            let is_last_call = index + 1 == end && line.flow == FlowKind::Call;
+            // Stored listings have all of a run of `int3`, though only the first can run.
+            let is_breakpoint = line.kind == Kind::Padding && line.size == 1;
+            is_reached = is_live && (line.flow.falls_through() || is_breakpoint) && !is_last_call;
             is_live
         };
         self.lines.iter().enumerate().map(is_live).collect()
@@ -249,8 +252,8 @@ impl Listing {
     }
 
     /// In instructions and in bytes.
-    pub(super) fn loop_size(&self, found: &Loop) -> (usize, usize) {
-        let runs = || found.lines.iter().map(|run| &self.lines[run.clone()]);
+    pub(super) fn loop_size(&self, found: &ItemLoop) -> (usize, usize) {
+        let runs = || found.runs.iter().map(|run| &self.lines[run.clone()]);
         let bytes = runs().flatten().map(|line| usize::from(line.size)).sum();
         (runs().flatten().filter(|line| line.is_instruction()).count(), bytes)
     }

@@ -5,10 +5,10 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::Listing;
-use super::decode::Kind;
 use crate::base::files;
 use crate::base::text::escape;
 use crate::image::{Frame, Location, SourceMap, short_name};
+use crate::machine::Kind;
 
 /// Generated sources can be one enormous line.
 const LONGEST_LINE: usize = 160;

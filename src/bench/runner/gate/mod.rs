@@ -52,21 +52,21 @@ macro_rules! linked {
         unsafe extern "C" {
             fn $symbol(trips: usize, a: usize, b: usize, c: usize, d: usize, e: usize) -> u64;
         }
-        $crate::bench::runner::gate::Loop::new(stringify!($symbol), $symbol)
+        $crate::bench::runner::gate::TimedLoop::new(stringify!($symbol), $symbol)
     }};
 }
 pub(super) use linked;
 
 /// A function from `csrc/` that is not proved yet, and so cannot be run.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Loop {
+pub(super) struct TimedLoop {
     pub symbol: &'static str,
     code: Code,
 }
 
-impl Loop {
-    pub const fn new(symbol: &'static str, code: Code) -> Loop {
-        Loop { symbol, code }
+impl TimedLoop {
+    pub const fn new(symbol: &'static str, code: Code) -> TimedLoop {
+        TimedLoop { symbol, code }
     }
 
     /// The name that its contracts use, and its language.
@@ -80,7 +80,7 @@ impl Loop {
 
 /// A loop that has passed the gate, along with the caller that times it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Verified(Loop);
+pub(super) struct Verified(TimedLoop);
 
 impl Verified {
     pub fn symbol(self) -> &'static str {
@@ -124,15 +124,15 @@ pub(super) struct Passed {
 }
 
 impl Passed {
-    pub fn verified(&self, wanted: Loop) -> Verified {
+    pub fn verified(&self, wanted: TimedLoop) -> Verified {
         let mut loops = self.loops.iter().copied();
         loops.find(|known| known.symbol() == wanted.symbol).expect("a row lists each loop it runs")
     }
 }
 
 /// Proves `loops` and the timing caller. A refusal reports each one that did not pass.
-pub(super) fn prove(loops: impl IntoIterator<Item = Loop>) -> Result<Result<Passed, Report>> {
-    let mut distinct: Vec<Loop> = Vec::new();
+pub(super) fn prove(loops: impl IntoIterator<Item = TimedLoop>) -> Result<Result<Passed, Report>> {
+    let mut distinct: Vec<TimedLoop> = Vec::new();
     for candidate in loops {
         if distinct.iter().all(|known| known.symbol != candidate.symbol) {
             distinct.push(candidate);

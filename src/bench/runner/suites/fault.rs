@@ -4,7 +4,7 @@ use super::random_bytes;
 use crate::bench::runner::Options;
 use crate::bench::runner::call::call;
 use crate::bench::runner::entry::{Entry, Setup};
-use crate::bench::runner::gate::{Loop, linked};
+use crate::bench::runner::gate::{TimedLoop, linked};
 use crate::bench::runner::os::{Mapping, page_size};
 use crate::bench::runner::stage::scratch_file;
 use crate::bench::runner::trial::Trial;
@@ -15,7 +15,7 @@ const ANONYMOUS_PAGES: u64 = 1024;
 const FILE_PAGES: u64 = 32;
 const STORED: usize = 0x5a;
 
-const STORE: Loop = linked!(loop_store_c);
+const STORE: TimedLoop = linked!(loop_store_c);
 const USE_A_DISK: &str = "set TMPDIR to a folder on a local disk";
 
 pub(super) fn table(_: &Options) -> Vec<Entry> {

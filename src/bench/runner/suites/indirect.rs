@@ -8,7 +8,7 @@ use crate::bench::runner::Options;
 use crate::bench::runner::call::{Call, call};
 use crate::bench::runner::clock_rate::ADD_CHAIN;
 use crate::bench::runner::entry::{Entry, Setup, Shared};
-use crate::bench::runner::gate::{Loop, linked};
+use crate::bench::runner::gate::{TimedLoop, linked};
 use crate::bench::runner::measure::Results;
 use crate::bench::runner::os::Mapping;
 use crate::bench::runner::trial::Trial;
@@ -26,7 +26,7 @@ const WALKED_BYTES: usize = 8 << 20;
 const EVICTING_BYTES: usize = 8 << 20;
 const LONE_CALLS: u64 = 16;
 
-const WALK: Loop = linked!(loop_walk_c);
+const WALK: TimedLoop = linked!(loop_walk_c);
 
 pub(super) fn table(_: &Options) -> Vec<Entry> {
     let mut table = Vec::new();

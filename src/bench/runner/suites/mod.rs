@@ -14,13 +14,13 @@ mod trap;
 
 use super::Options;
 use super::entry::Entry;
-use super::gate::{Loop, linked};
+use super::gate::{TimedLoop, linked};
 use super::measure::Results;
 use super::stage::Stage;
 
 /// The two ends of a round trip.
-const ROUND_TRIP: Loop = linked!(loop_round_trip_c);
-pub(super) const ECHO: Loop = linked!(loop_echo_c);
+const ROUND_TRIP: TimedLoop = linked!(loop_round_trip_c);
+pub(super) const ECHO: TimedLoop = linked!(loop_echo_c);
 
 pub(super) struct Suite {
     pub name: &'static str,

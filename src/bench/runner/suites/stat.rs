@@ -7,7 +7,7 @@ use crate::base::error::describe;
 use crate::bench::runner::Options;
 use crate::bench::runner::call::{Call, call};
 use crate::bench::runner::entry::{Entry, Setup};
-use crate::bench::runner::gate::{Loop, linked};
+use crate::bench::runner::gate::{TimedLoop, linked};
 use crate::bench::runner::os::{Fd, Mapping};
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
@@ -20,7 +20,7 @@ const FILE_BYTES: usize = 12_345;
 /// The size of `struct statx`, which is larger than `struct stat`.
 const STATUS_BYTES: usize = 256;
 
-const STATX: Loop = linked!(loop_statx_c);
+const STATX: TimedLoop = linked!(loop_statx_c);
 
 pub(super) fn table(_: &Options) -> Vec<Entry> {
     let rows = [

@@ -8,7 +8,7 @@ use crate::base::lang::Lang;
 use crate::bench::runner::Options;
 use crate::bench::runner::call::{Call, call};
 use crate::bench::runner::entry::{Entry, Setup, Shared};
-use crate::bench::runner::gate::{Loop, linked};
+use crate::bench::runner::gate::{TimedLoop, linked};
 use crate::bench::runner::measure::Results;
 use crate::bench::runner::os::{Fd, Mapping};
 use crate::bench::runner::stage::scratch_file;
@@ -29,9 +29,9 @@ const LARGE: [usize; 2] = [64 << 10, MIB];
 const CALLS: u64 = 65_536;
 const LARGE_PASS_BYTES: usize = 256 * MIB;
 
-pub(super) const GETPPID: Loop = linked!(loop_getppid_c);
-pub(super) const CLOCK: Loop = linked!(loop_clock_c);
-pub(super) const PREAD: Loop = linked!(loop_pread_c);
+pub(super) const GETPPID: TimedLoop = linked!(loop_getppid_c);
+pub(super) const CLOCK: TimedLoop = linked!(loop_clock_c);
+pub(super) const PREAD: TimedLoop = linked!(loop_pread_c);
 
 pub(super) fn table(_: &Options) -> Vec<Entry> {
     let twins = [

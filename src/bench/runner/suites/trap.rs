@@ -6,7 +6,7 @@ use crate::bench::record::{Key, Skipped};
 use crate::bench::runner::Options;
 use crate::bench::runner::call::call;
 use crate::bench::runner::entry::{Entry, Setup};
-use crate::bench::runner::gate::{Loop, linked};
+use crate::bench::runner::gate::{TimedLoop, linked};
 use crate::bench::runner::measure::Results;
 use crate::bench::runner::os::{Mapping, clock};
 use crate::bench::runner::stage::Stage;
@@ -19,7 +19,7 @@ const PLAIN_CALLS: u64 = 65_536;
 /// For the floor, unless `--ipc` says otherwise: what a wide core can sustain.
 const DEFAULT_IPC: f64 = 4.0;
 
-const RAW: Loop = linked!(loop_getpid_raw_c);
+const RAW: TimedLoop = linked!(loop_getpid_raw_c);
 
 pub(super) fn table(_: &Options) -> Vec<Entry> {
     let rows = [

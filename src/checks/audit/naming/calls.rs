@@ -5,14 +5,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::Program;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Term, Terms, Value};
-use crate::analysis::{Program, Splicing};
-use crate::flow::known::Focus;
 use crate::image::{Function, demangle};
 use crate::machine::ir::Effect;
 
-pub(super) struct Call {
+pub(in crate::checks::audit) struct Call {
     pub code: std::ops::Range<u64>,
     /// Demangled. Empty if the callee has no name.
     pub name: String,
@@ -31,7 +30,7 @@ impl Call {
     }
 }
 
-pub(super) struct Spelled {
+pub(in crate::checks::audit) struct Spelled {
     pub text: String,
     /// Whether it starts a block that a call returned.
     pub is_allocated: bool,
@@ -39,7 +38,7 @@ pub(super) struct Spelled {
 
 /// What a function does, in the order of its control flow.
 #[derive(Default)]
-pub(super) struct Calls {
+pub(in crate::checks::audit) struct Calls {
     pub calls: Vec<Call>,
     /// Each constant word that it stores, with the object that it goes into.
     pub stored: Vec<(u64, Value)>,
@@ -52,7 +51,11 @@ pub(super) struct Calls {
 pub(in crate::checks::audit) struct CallCache(Mutex<FxHashMap<u64, Arc<OnceLock<Arc<Calls>>>>>);
 
 impl CallCache {
-    pub(super) fn get(&self, program: &Program<'_>, function: &Function) -> Arc<Calls> {
+    pub(in crate::checks::audit) fn get(
+        &self,
+        program: &Program<'_>,
+        function: &Function,
+    ) -> Arc<Calls> {
         let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let cell = cells.entry(function.range.start).or_default().clone();
         drop(cells);
@@ -62,7 +65,7 @@ impl CallCache {
 
 impl Calls {
     fn of(program: &Program<'_>, function: &Function) -> Option<Calls> {
-        let analysis = program.analyse(function, &Focus::default(), &Splicing::None)?;
+        let analysis = program.analyse_alone(function)?;
         let terms = &analysis.values.terms;
         let mut found = Calls::default();
         let mut bytes = BTreeMap::new();

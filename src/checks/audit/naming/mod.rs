@@ -1,25 +1,22 @@
 //! Ties a timed loop to the user's benchmark. No verdict rests on a name, so this may guess.
 
 mod calls;
-mod criterion;
-mod divan;
-mod google;
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
-use super::Survey;
 use super::harness::Harness;
+use super::inventory::Inventory;
 use crate::analysis::Program;
 use crate::image::{Function, Location, SourceMap, demangle};
-pub(super) use calls::CallCache;
+pub(super) use calls::{Call, CallCache};
 
 /// How many references lie between a timed loop and its registration, at most.
 const LONGEST_CHAIN: usize = 10;
 const MOST_VISITED: usize = 256;
 /// How far into a table of methods, or an entry, a function's pointer can be.
-const LARGEST_OBJECT: u64 = 0x180;
+pub(super) const LARGEST_OBJECT: u64 = 0x180;
 /// Parts of the paths of sources that are not the user's.
 const FOREIGN_SOURCES: &[&str] = &[
     "/rustc/",
@@ -40,7 +37,7 @@ pub(super) struct Name {
 }
 
 pub(super) struct Namer<'a, 's> {
-    pub survey: &'a Survey<'a>,
+    pub inventory: &'a Inventory<'a>,
     pub program: &'a Program<'a>,
     pub sources: Option<&'a SourceMap<'s>>,
 }
@@ -48,13 +45,13 @@ pub(super) struct Namer<'a, 's> {
 impl Namer<'_, '_> {
     /// Every benchmark that `function` times: compilers merge identical ones. Never empty.
     /// `addresses` are those of the timed code.
-    pub fn names(&self, harness: Harness, function: &Function, addresses: &[u64]) -> Vec<Name> {
-        let mut names = match harness {
-            Harness::GoogleBenchmark => self.google_names(function),
-            Harness::Criterion => self.criterion_names(function),
-            Harness::Divan => self.divan_names(function),
-            Harness::HandWritten => Vec::new(),
-        };
+    pub fn names(
+        &self,
+        harness: &dyn Harness,
+        function: &Function,
+        addresses: &[u64],
+    ) -> Vec<Name> {
+        let mut names = harness.names(self, function);
         names.sort_by(|a, b| a.text.cmp(&b.text));
         names.dedup_by(|a, b| a.text == b.text);
         if names.is_empty() {
@@ -79,7 +76,7 @@ impl Namer<'_, '_> {
     }
 
     /// The outermost line of the user's own that `address` was compiled from.
-    fn users_line(&self, address: u64, function: &Function) -> Option<Location> {
+    pub fn users_line(&self, address: u64, function: &Function) -> Option<Location> {
         let frames = self.sources.filter(|_| function.range.contains(&address))?.frames(address);
         let is_users = |at: &Location| !FOREIGN_SOURCES.iter().any(|part| at.file.contains(part));
         frames.into_iter().rev().filter_map(|frame| frame.location).find(is_users)
@@ -87,8 +84,8 @@ impl Namer<'_, '_> {
 
     /// Follows references to `function` backwards, through callers and tables of methods. On each
     /// way it stops where `name` finds something. That is given the referring place, and its target.
-    fn climb(&self, function: &Function, name: impl Fn(u64, u64) -> Vec<Name>) -> Vec<Name> {
-        let (image, references) = (self.program.image, &self.survey.references);
+    pub fn climb(&self, function: &Function, name: impl Fn(u64, u64) -> Vec<Name>) -> Vec<Name> {
+        let (image, references) = (self.program.image, &self.inventory.references);
         let mut pending = VecDeque::from([(function.range.start, 0)]);
         let mut visited = FxHashSet::default();
         let mut names = Vec::new();
@@ -109,7 +106,7 @@ impl Namer<'_, '_> {
     }
 
     /// The Rust string of `length` bytes at `address`, if it could be a name.
-    fn text_at(&self, address: u64, length: u64) -> Option<String> {
+    pub fn text_at(&self, address: u64, length: u64) -> Option<String> {
         const LONGEST: u64 = 512;
         let image = self.program.image;
         let bytes = image.read_only_at(address).filter(|_| image.code_at(address).is_none())?;

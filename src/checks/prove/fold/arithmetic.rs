@@ -2,15 +2,15 @@
 
 use super::holder::{Cause, Holder};
 use super::samples::Samples;
-use crate::analysis::cfg::NodeId;
-use crate::analysis::values::{Summary, scramble};
+use crate::analysis::values::{Properties, scramble};
+use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, UnaryOp, mask};
 
 /// An operand: what it holds of the outcome, and what is known of its value otherwise.
 #[derive(Clone, Debug)]
 pub(super) struct Input {
     pub holder: Option<Holder>,
-    pub value: Summary,
+    pub value: Properties,
 }
 
 impl Input {
@@ -39,14 +39,14 @@ impl From<Option<Holder>> for Computed {
 fn doubtful(inputs: &[&Input], node: NodeId, is_murky: bool) -> Option<Holder> {
     let holders = inputs.iter().filter_map(|input| input.holder.as_ref());
     let mut doubtful = holders.filter(|holder| holder.doubt().is_some());
-    let found = doubtful.find(|holder| matches!(holder, Holder::Murky { .. }) == is_murky);
-    found.map(|holder| holder.clouded(node, Cause::OpaqueInstruction))
+    let found = doubtful.find(|holder| matches!(holder, Holder::Unknown { .. }) == is_murky);
+    found.map(|holder| holder.doubted(node, Cause::OpaqueInstruction))
 }
 
-/// Applies `sure` to the inputs unless one is murky.
+/// Applies `sure` to the inputs unless one is unknown.
 fn combine(inputs: &[&Input], node: NodeId, sure: impl FnOnce() -> Computed) -> Computed {
-    if let Some(murky) = doubtful(inputs, node, true) {
-        return Some(murky).into();
+    if let Some(unknown) = doubtful(inputs, node, true) {
+        return Some(unknown).into();
     }
     let has_sure = inputs.iter().any(|input| input.samples().is_some());
     let computed = if has_sure { sure() } else { None.into() };
@@ -55,14 +55,14 @@ fn combine(inputs: &[&Input], node: NodeId, sure: impl FnOnce() -> Computed) -> 
 
 pub(super) fn opaque(inputs: &[Input], node: NodeId) -> Computed {
     let inputs: Vec<&Input> = inputs.iter().collect();
-    combine(&inputs, node, || Some(Holder::murky(node, Cause::OpaqueInstruction)).into())
+    combine(&inputs, node, || Some(Holder::unknown(node, Cause::OpaqueInstruction)).into())
 }
 
 pub(super) fn scrambled(inputs: &[Input], node: NodeId) -> Computed {
     let inputs: Vec<&Input> = inputs.iter().collect();
     // What is linear inside `crc32` could cancel, if the outcome came in twice.
     if inputs.iter().filter(|input| input.samples().is_some()).count() > 1 {
-        return Some(Holder::murky(node, Cause::OpaqueInstruction)).into();
+        return Some(Holder::unknown(node, Cause::OpaqueInstruction)).into();
     }
     combine(&inputs, node, || {
         inputs
@@ -155,11 +155,11 @@ impl Operation {
         let widest = match self.op {
             BinaryOp::And => with(other.value.max()),
             BinaryOp::Or => with(other.value.ones),
-            _ => return Some(Holder::murky(node, Cause::RunTimeOperand)).into(),
+            _ => return Some(Holder::unknown(node, Cause::RunTimeOperand)).into(),
         };
         match (worst, widest) {
             (_, None) => None.into(),
-            (None, Some(_)) => Some(Holder::murky(node, Cause::RunTimeOperand)).into(),
+            (None, Some(_)) => Some(Holder::unknown(node, Cause::RunTimeOperand)).into(),
             (Some(worst), Some(widest)) if worst.bits() == widest.bits() => typical.into(),
             (worst, _) => Computed { holder: worst, is_understated: true },
         }

@@ -4,9 +4,10 @@ use super::buffer::Buffer;
 use super::holder::Cause;
 use super::search::Search;
 use super::state::State;
-use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::cfg::Step;
 use crate::analysis::values::{Predicate, Roots, Term};
 use crate::checks::prove::failure::Success;
+use crate::flow::NodeId;
 
 impl Search<'_> {
     /// The states in which `predicate` holds and does not, without those that cannot happen and

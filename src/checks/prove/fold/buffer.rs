@@ -3,10 +3,10 @@
 use super::holder::{Cause, Holder};
 use super::samples::Samples;
 use super::state::may_overlap;
-use crate::analysis::cfg::NodeId;
 use crate::analysis::values::{Facts, Span, Term, Value, WrittenBuffer};
 use crate::checks::prove::assumption;
 use crate::checks::prove::case::Case;
+use crate::flow::NodeId;
 use crate::flow::known::Returns;
 use crate::machine::ir::{BinaryOp, mask};
 
@@ -91,8 +91,8 @@ impl Buffer {
         };
         let (offset, inside) = match (placement, self.disturbed) {
             (Placement::Outside, _) => return None,
-            (_, Some((node, cause))) => return Some(Holder::murky(node, cause)),
-            (Placement::Unsure, _) => return Some(Holder::perhaps(node, Cause::UnplacedLoad)),
+            (_, Some((node, cause))) => return Some(Holder::unknown(node, cause)),
+            (Placement::Unsure, _) => return Some(Holder::possible(node, Cause::UnplacedLoad)),
             (Placement::Inside(offset, inside), _) => (offset, inside),
         };
         let span = Span::new(case.terms, address, size.into());
@@ -102,11 +102,11 @@ impl Buffer {
                 _ if !may_overlap(case, stored, &span, case.values.traces[node].escaped) => {}
                 _ if stored.covers(&span) => return None,
                 Some(shift) => fresh &= !shift(mask(stored.size as u8)),
-                None => return Some(Holder::murky(node, Cause::MayAlias)),
+                None => return Some(Holder::unknown(node, Cause::MayAlias)),
             }
         }
         // Each byte has values of its own, so two loads of one byte can cancel.
-        let first = case.terms.summary(offset).sample;
+        let first = case.terms.properties(offset).sample;
         let byte =
             |at: u64| Samples::of_outcome(first.wrapping_add(at)).map(|x| (x & 0xff) << (at * 8));
         let word = (1..8).fold(byte(0), |word, at| word.zip(&byte(at), |word, byte| word | byte));
@@ -117,7 +117,7 @@ impl Buffer {
     fn through_own_pointer(&self, case: &Case<'_>, address: Value) -> Value {
         let (terms, own) = (case.terms, self.span().at.base);
         let home = |pointer| match terms.term(pointer) {
-            Term::Loaded { address, size: 8, .. } if terms.summary(address).born.is_none() => {
+            Term::Loaded { address, size: 8, .. } if terms.properties(address).born.is_none() => {
                 Some(address)
             }
             _ => None,
@@ -198,11 +198,12 @@ impl Buffer {
         let at = terms.locate(offset);
         let last = u64::try_from(at.offset)
             .ok()
-            .and_then(|first| first.checked_add(terms.summary(at.base).max()));
+            .and_then(|first| first.checked_add(terms.properties(at.base).max()));
         let room = if is_fixed {
             self.span().size
         } else {
-            let most = self.written.size.map_or(NEAR, |size| terms.summary(size).max().min(NEAR));
+            let most =
+                self.written.size.map_or(NEAR, |size| terms.properties(size).max().min(NEAR));
             case.values.layout.sure_room_at(self.span().at).min(most)
         };
         let is_same_variable = self.is_same_variable(case, at.offset);

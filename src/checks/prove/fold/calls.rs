@@ -6,10 +6,11 @@ use super::returns::is_read_after;
 use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
-use crate::analysis::cfg::{Callee, NodeId, Step};
+use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{CallTrace, Roots, Span, Value};
 use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
+use crate::flow::NodeId;
 use crate::flow::known::Returns;
 use crate::machine::ir::{Reg, mask};
 
@@ -43,7 +44,7 @@ impl Search<'_> {
                 let most = call
                     .arguments
                     .get(requested)
-                    .map_or(u64::MAX, |&it| case.terms.summary(it).max());
+                    .map_or(u64::MAX, |&it| case.terms.properties(it).max());
                 u64::MAX >> (most | 0xff).leading_zeros().max(1)
             }
             _ => mask(8) >> 1,
@@ -61,7 +62,7 @@ impl Search<'_> {
             for second in
                 [abi.results[1], Reg::vector(1, 0)].into_iter().filter(|&reg| is_read(reg))
             {
-                give(second, Some(Holder::perhaps(site, Cause::SecondResult)));
+                give(second, Some(Holder::possible(site, Cause::SecondResult)));
             }
             if call.may_return_in_memory && !is_read(abi.results[0]) {
                 state.suspect(site, Cause::ResultInMemory);
@@ -80,7 +81,7 @@ impl Search<'_> {
             self.failures.assume_success(&mut state.facts, node, success);
         }
         let is_carried = self.is_passed_on(state, node, call);
-        let carried = || is_carried.then(|| Holder::perhaps(node, Cause::Callee));
+        let carried = || is_carried.then(|| Holder::possible(node, Cause::Callee));
         self.clobber_registers(state, node, call);
         if self.callee(node).is_some() {
             let top = self.case.terms.locate(self.case.values.traces[node].stack_pointer);
@@ -156,7 +157,11 @@ impl Search<'_> {
             let may_be_kept = is_unread
                 && held.reg != abi.results[0]
                 && is_read_after(self.case, node, held.reg) == Some(true);
-            state.set(held.reg, may_be_kept.then(|| Holder::murky(node, Cause::CallerSaved)), node);
+            state.set(
+                held.reg,
+                may_be_kept.then(|| Holder::unknown(node, Cause::CallerSaved)),
+                node,
+            );
         }
         state.flags_depend = false;
     }
@@ -184,7 +189,7 @@ impl Search<'_> {
                 || call.arguments.iter().any(reaches)
         };
         for (_, holder) in state.memory.iter_mut().filter(|(span, _)| is_exposed(span)) {
-            *holder = holder.clouded(node, Cause::Callee);
+            *holder = holder.doubted(node, Cause::Callee);
         }
         if let Some(buffer) = state.buffer.as_mut().filter(|buffer| is_exposed(buffer.span())) {
             buffer.disturb(node, Cause::Callee);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::holder::Holder;
 use super::samples::Samples;
-use crate::analysis::cfg::NodeId;
+use crate::flow::NodeId;
 
 /// How many trips in a row a holder must shrink for that to be no chance.
 const TREND: u8 = 5;

@@ -5,9 +5,9 @@ use super::holder::{Cause, Doubt, Holder};
 use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
-use crate::analysis::cfg::NodeId;
 use crate::analysis::values::{Span, Trace, Value};
 use crate::checks::contract::Fold;
+use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
 
 /// One effect of one node.
@@ -83,13 +83,13 @@ impl Search<'_> {
                 let span = self.span(at, address, size);
                 let holds =
                     self.any_holds(&mut state, at, effect) || state.may_hold(case, &span, node);
-                state.set(to, holds.then(|| Holder::murky(node, Cause::OpaqueInstruction)), node);
+                state.set(to, holds.then(|| Holder::unknown(node, Cause::OpaqueInstruction)), node);
             }
             Effect::StoreOpaque { address, size, source, .. } => {
                 let copies = source
                     .is_some_and(|source| state.may_hold(case, &self.span(at, source, size), node));
                 let holds = self.any_holds(&mut state, at, effect) || copies;
-                let holder = holds.then(|| Holder::murky(node, Cause::OpaqueInstruction));
+                let holder = holds.then(|| Holder::unknown(node, Cause::OpaqueInstruction));
                 self.store(&mut state, &self.span(at, address, size), false, holder, node);
             }
             Effect::Unknown if state.holders().next().is_some() || state.buffer.is_some() => {
@@ -116,7 +116,7 @@ impl Search<'_> {
             Operand::Const(_) => None,
         };
         let value = state.facts.resolve(self.case.terms, self.value(at, operand));
-        Input { holder, value: self.case.terms.summary(value) }
+        Input { holder, value: self.case.terms.properties(value) }
     }
 
     fn load(&self, state: &mut State, at: At, address: Operand, size: u8) -> Option<Holder> {
@@ -134,7 +134,7 @@ impl Search<'_> {
             state.load(case, &span, node)
         };
         Holder::beside(from_buffer, from_slots)
-            .or_else(|| is_indexed.then(|| Holder::perhaps(node, Cause::UsedAsAddress)))
+            .or_else(|| is_indexed.then(|| Holder::possible(node, Cause::UsedAsAddress)))
     }
 
     /// A write to all of `span` if `is_certain`, and otherwise to any of it.
@@ -234,7 +234,7 @@ impl Search<'_> {
         // Floats are followed as stand-ins, which do not cancel in all the ways that two copies can.
         let adds_floats = matches!(operation.op, BinaryOp::FloatAdd | BinaryOp::FloatSub);
         if adds_floats && self.kind != Fold::Memory && inputs.iter().all(is_sure) {
-            inputs[0].holder = Some(Holder::murky(at.node, Cause::OpaqueInstruction));
+            inputs[0].holder = Some(Holder::unknown(at.node, Cause::OpaqueInstruction));
         }
         // A mask that is one of two constants is a select in disguise.
         let choice = |side: usize| {
@@ -255,7 +255,7 @@ impl Search<'_> {
         };
         for (holds, state) in self.sides(state, at.node, predicate, false) {
             inputs[side].value =
-                terms.summary(terms.constant(if holds { then } else { otherwise }));
+                terms.properties(terms.constant(if holds { then } else { otherwise }));
             after.push(self.finish(state, at, to, operation.on(&inputs[0], &inputs[1], at.node)));
         }
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::samples::Samples;
-use crate::analysis::cfg::NodeId;
+use crate::flow::NodeId;
 use crate::machine::ir::mask;
 
 /// Why the proof is not sure of a holder, or of a path.
@@ -43,9 +43,9 @@ pub(super) enum Holder {
     Sure(Rc<Samples>),
     /// It may carry the outcome by a route of its own, and takes nothing from a sure holder that it
     /// is combined with. `bits` are those that may carry it.
-    Perhaps { doubt: Doubt, bits: u64 },
+    Possible { doubt: Doubt, bits: u64 },
     /// It may be anything, such as the very value that cancels a sure holder.
-    Murky { doubt: Doubt, bits: u64 },
+    Unknown { doubt: Doubt, bits: u64 },
 }
 
 impl Holder {
@@ -54,12 +54,12 @@ impl Holder {
         (samples.bits() != 0).then(|| Holder::Sure(Rc::new(samples)))
     }
 
-    pub fn perhaps(node: NodeId, cause: Cause) -> Holder {
-        Holder::Perhaps { doubt: Doubt { node, cause }, bits: u64::MAX }
+    pub fn possible(node: NodeId, cause: Cause) -> Holder {
+        Holder::Possible { doubt: Doubt { node, cause }, bits: u64::MAX }
     }
 
-    pub fn murky(node: NodeId, cause: Cause) -> Holder {
-        Holder::Murky { doubt: Doubt { node, cause }, bits: u64::MAX }
+    pub fn unknown(node: NodeId, cause: Cause) -> Holder {
+        Holder::Unknown { doubt: Doubt { node, cause }, bits: u64::MAX }
     }
 
     pub fn samples(&self) -> Option<&Samples> {
@@ -72,7 +72,7 @@ impl Holder {
     pub fn doubt(&self) -> Option<Doubt> {
         match *self {
             Holder::Sure(_) => None,
-            Holder::Perhaps { doubt, .. } | Holder::Murky { doubt, .. } => Some(doubt),
+            Holder::Possible { doubt, .. } | Holder::Unknown { doubt, .. } => Some(doubt),
         }
     }
 
@@ -80,14 +80,14 @@ impl Holder {
     pub fn bits(&self) -> u64 {
         match self {
             Holder::Sure(samples) => samples.bits(),
-            Holder::Perhaps { bits, .. } | Holder::Murky { bits, .. } => *bits,
+            Holder::Possible { bits, .. } | Holder::Unknown { bits, .. } => *bits,
         }
     }
 
     /// What is left after a change that may have happened. The first doubt stands.
-    pub fn clouded(&self, node: NodeId, cause: Cause) -> Holder {
+    pub fn doubted(&self, node: NodeId, cause: Cause) -> Holder {
         match self {
-            Holder::Sure(_) => Holder::murky(node, cause),
+            Holder::Sure(_) => Holder::unknown(node, cause),
             doubtful => doubtful.with_bits(u64::MAX),
         }
     }
@@ -95,7 +95,7 @@ impl Holder {
     /// The same bits, no longer to be relied on.
     pub fn left_over(&self, node: NodeId) -> Holder {
         match self {
-            Holder::Sure(_) => Holder::perhaps(node, Cause::ReturnRegister).with_bits(self.bits()),
+            Holder::Sure(_) => Holder::possible(node, Cause::ReturnRegister).with_bits(self.bits()),
             doubtful => doubtful.clone(),
         }
     }
@@ -103,9 +103,9 @@ impl Holder {
     /// What it proves once it is returned or stored at `node`.
     pub fn handed_over(&self, node: NodeId) -> Holder {
         match self.samples() {
-            Some(samples) if samples.is_fragile() => Holder::murky(node, Cause::Fragile),
+            Some(samples) if samples.is_fragile() => Holder::unknown(node, Cause::Fragile),
             Some(samples) if samples.may_be_rounded_away() => {
-                Holder::murky(node, Cause::RoundedAway)
+                Holder::unknown(node, Cause::RoundedAway)
             }
             _ => self.clone(),
         }
@@ -114,8 +114,8 @@ impl Holder {
     fn with_bits(&self, bits: u64) -> Holder {
         match *self {
             Holder::Sure(_) => self.clone(),
-            Holder::Perhaps { doubt, .. } => Holder::Perhaps { doubt, bits },
-            Holder::Murky { doubt, .. } => Holder::Murky { doubt, bits },
+            Holder::Possible { doubt, .. } => Holder::Possible { doubt, bits },
+            Holder::Unknown { doubt, .. } => Holder::Unknown { doubt, bits },
         }
     }
 
@@ -145,8 +145,8 @@ impl Holder {
         let bits = left.bits() | right.bits();
         match (&left, &right) {
             (Holder::Sure(a), Holder::Sure(b)) => Holder::of(a.zip(b, |a, b| a | b)),
-            (murky @ Holder::Murky { .. }, _) | (_, murky @ Holder::Murky { .. }) => {
-                Some(murky.with_bits(bits))
+            (unknown @ Holder::Unknown { .. }, _) | (_, unknown @ Holder::Unknown { .. }) => {
+                Some(unknown.with_bits(bits))
             }
             (sure @ Holder::Sure(_), _) | (_, sure @ Holder::Sure(_)) => Some(sure.clone()),
             _ => Some(left.with_bits(bits)),

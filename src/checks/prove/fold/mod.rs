@@ -1,16 +1,4 @@
-//! "Each call's outcome reaches the return value."
-//!
-//! One outcome is followed from each site along every path, round back edges too. It is followed
-//! as many different values at once, through the real arithmetic, with everything else held
-//! fixed. A register or slot *holds* the outcome while those differ. So an outcome that is
-//! overwritten, cancelled, masked or shifted out is lost without a rule for each idiom, and chance
-//! can make the proof lose an outcome but never find one.
-//!
-//! Where the arithmetic depends on something unknown (a run-time mask, an opaque instruction, a
-//! store that may alias) the holder becomes doubtful, and a doubtful holder proves nothing.
-//!
-//! The check passes when every returning path delivers a sure holder, bar the paths that a failed
-//! call selects. It fails on a path that returns with none.
+#![doc = include_str!("README.md")]
 
 mod arithmetic;
 mod branches;

@@ -6,13 +6,14 @@ use rustc_hash::FxHashSet;
 
 use super::holder::{Cause, Doubt};
 use super::search::Search;
-use crate::analysis::cfg::{NodeId, Obstacle, Step};
+use crate::analysis::cfg::{Obstacle, Step};
 use crate::analysis::values::{Cell, Term, Value};
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Fold;
 use crate::checks::prove::case::Case;
 use crate::checks::prove::obstacle;
 use crate::checks::prove::work::Work;
+use crate::flow::NodeId;
 use crate::machine::register_name;
 
 pub(super) const KEY: &str = "fold";
@@ -50,7 +51,8 @@ impl Findings {
         let headers = case.analysis.loops.all.iter().flat_map(|found| &found.headers);
         let carried =
             headers.flat_map(|&header| case.values.joins_at(header)).map(|(join, _)| join);
-        let accumulators = carried.filter(|&join| case.values.counter(join).is_none()).collect();
+        let accumulators =
+            carried.filter(|&join| case.values.induction_variable(join).is_none()).collect();
         Findings { accumulators, ..Findings::default() }
     }
 

@@ -3,8 +3,10 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::cfg::{Node, NodeId, Step};
+use crate::analysis::cfg::{Node, Step};
 use crate::checks::prove::case::Case;
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 use crate::machine::ir::{Effect, Flow, Operand, Reg};
 
 #[derive(Clone, Debug)]

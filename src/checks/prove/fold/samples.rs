@@ -9,7 +9,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::analysis::values::{Summary, scramble};
+use crate::analysis::values::{Properties, scramble};
 use crate::machine::ir::{BinaryOp, mask};
 
 const ARBITRARY: Range<usize> = 0..16;
@@ -51,7 +51,7 @@ impl Samples {
     }
 
     /// Values for something that does not depend on the outcome.
-    pub fn of_other(value: &Summary) -> Samples {
+    pub fn of_other(value: &Properties) -> Samples {
         let values = std::array::from_fn(|index| match index {
             _ if ARBITRARY.contains(&index) => value.sample,
             _ if ONES.contains(&index) => value.max(),

@@ -12,16 +12,18 @@ use super::returns::Returned;
 use super::samples::Samples;
 use super::state::{Shape, State};
 use super::stores::Frames;
-use crate::analysis::cfg::{NodeId, Step};
+use crate::analysis::cfg::Step;
 use crate::analysis::values::{Roots, Span, Visits};
 use crate::base::verdict::Check;
 use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
+use crate::checks::prove::bounds::Ending;
 use crate::checks::prove::case::Case;
-use crate::checks::prove::counters::Ending;
 use crate::checks::prove::failure::{Failures, Success};
 use crate::checks::prove::paths::Trail;
 use crate::checks::prove::work::Work;
+use crate::flow::Digraph;
+use crate::flow::NodeId;
 use crate::machine::ir::{Effect, Flow};
 
 /// How many steps a search may take: so many for each node, and so many more. A step with
@@ -291,7 +293,7 @@ impl<'a> Search<'a> {
         let mut returned: Vec<Holder> =
             self.returns.surely.iter().filter_map(|&reg| held(reg).cloned()).collect();
         let perhaps = self.returns.perhaps.iter().filter_map(|&reg| held(reg));
-        returned.extend(perhaps.map(|holder| holder.clouded(exit, Cause::ReturnRegister)));
+        returned.extend(perhaps.map(|holder| holder.doubted(exit, Cause::ReturnRegister)));
         // A large result goes to memory that the caller points to. System V returns that pointer.
         let result_area = terms.entry(abi.indirect_result);
         let is_indirect = !abi.arguments.contains(&abi.indirect_result)
@@ -320,7 +322,7 @@ impl<'a> Search<'a> {
                 let Effect::Load { to, address } = *effect else { return false };
                 let address = case.values.traces[node].operand(case.terms, index, address);
                 let span = Span::new(case.terms, address, to.place.size.into());
-                case.terms.summary(address).born.is_some() && state.may_hold(case, &span, node)
+                case.terms.properties(address).born.is_some() && state.may_hold(case, &span, node)
             })
         };
         let is_skipped = |&node: &NodeId| {

@@ -3,9 +3,9 @@
 use super::buffer::Buffer;
 use super::decay::Decay;
 use super::holder::{Cause, Doubt, Holder};
-use crate::analysis::cfg::NodeId;
 use crate::analysis::values::{Escaped, Facts, Span, Value};
 use crate::checks::prove::case::Case;
+use crate::flow::NodeId;
 use crate::machine::ir::{Dest, Place, Reg, mask};
 
 #[derive(Clone, Debug)]
@@ -42,7 +42,10 @@ pub(super) struct Shape {
     registers: Vec<(Reg, Certainty, bool)>,
     memory: Vec<(Span, Certainty)>,
     buffer: Option<(Value, Vec<Span>, bool)>,
-    flags: [bool; 4],
+    flags_depend: bool,
+    is_latest: bool,
+    is_endless: bool,
+    is_doubtful: bool,
     shrinking_trips: u8,
 }
 
@@ -62,7 +65,10 @@ impl State {
                 .collect(),
             memory: self.memory.iter().map(|(span, holder)| (*span, certainty(holder))).collect(),
             buffer: self.buffer.as_ref().map(Buffer::shape),
-            flags: [self.flags_depend, self.is_latest, self.is_endless, self.doubt.is_some()],
+            flags_depend: self.flags_depend,
+            is_latest: self.is_latest,
+            is_endless: self.is_endless,
+            is_doubtful: self.doubt.is_some(),
             shrinking_trips: self.decay.trips,
         }
     }
@@ -128,7 +134,7 @@ impl State {
         overlapping.fold(None, |loaded, (held, holder)| {
             let part = match held.shift_to(span) {
                 Some(shift) => holder.rearranged(|word| shift(word) & mask(span.size as u8)),
-                None => Some(holder.clouded(node, Cause::MayAlias)),
+                None => Some(holder.doubted(node, Cause::MayAlias)),
             };
             Holder::beside(loaded, part)
         })
@@ -153,7 +159,7 @@ impl State {
                 Some(shift) if is_certain => {
                     holder.rearranged(|word| word & !shift(mask(span.size as u8)))
                 }
-                _ => Some(holder.clouded(node, Cause::MayAlias)),
+                _ => Some(holder.doubted(node, Cause::MayAlias)),
             };
             if left.is_none() && holder.doubt().is_none() {
                 *last_loss = Some(node);
@@ -175,7 +181,7 @@ impl State {
         if decay.has_faded(header, self.holders()) {
             let registers = self.registers.iter_mut().map(|held| &mut held.holder);
             for holder in registers.chain(self.memory.iter_mut().map(|(_, holder)| holder)) {
-                *holder = holder.clouded(latch, Cause::ManyTrips);
+                *holder = holder.doubted(latch, Cause::ManyTrips);
             }
         }
         self.decay = decay;
@@ -183,10 +189,10 @@ impl State {
 
     /// After a back edge to `header`, an address computed in the loop names another place.
     pub fn go_round(&mut self, case: &Case<'_>, latch: NodeId, header: NodeId) {
-        let is_stale = |span: &Span| case.terms.summary(span.at.base).is_renamed_at(header);
+        let is_stale = |span: &Span| case.terms.properties(span.at.base).is_renamed_at(header);
         let stale: Vec<_> = self.memory.extract_if(.., |(span, _)| is_stale(span)).collect();
         for (span, holder) in stale {
-            self.put(span.somewhere(), holder.clouded(latch, Cause::MayAlias));
+            self.put(span.somewhere(), holder.doubted(latch, Cause::MayAlias));
         }
         if let Some(buffer) = &mut self.buffer {
             buffer.go_round(is_stale, latch);

@@ -4,9 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::At;
 use super::search::Search;
-use crate::analysis::cfg::{ContextId, NodeId, ROOT_CONTEXT, Step};
+use crate::analysis::cfg::{ContextId, ROOT_CONTEXT, Step};
 use crate::analysis::values::{Location, Span};
 use crate::checks::prove::case::Case;
+use crate::flow::NodeId;
 use crate::machine::ir::{Effect, Operand};
 
 /// The top of the frame of each spliced callee that makes calls of its own.

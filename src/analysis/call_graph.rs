@@ -1,0 +1,240 @@
+//! Searches what functions lead to, over their summaries.
+//!
+//! A search goes outwards from all its starts at once, a level of calls at a time, and visits each
+//! function once. Distances are then worked out backwards, from what was found. So the answers for
+//! every function of a file together cost one pass over its call graph.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::OnceLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::cfg::Callee;
+use super::{Program, Summary};
+use crate::base::arch::Arch;
+use crate::base::parallel;
+use crate::base::progress::Progress;
+use crate::image::{FileKind, Function};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FunctionId {
+    /// The index of its image among the file's.
+    pub member: usize,
+    pub address: u64,
+}
+
+/// The functions of one file. In an archive, calls go from member to member.
+pub(crate) struct CallGraph<'a> {
+    pub members: &'a [Program<'a>],
+    /// Where a linker would take each name from.
+    definitions: OnceLock<FxHashMap<(Arch, String), FunctionId>>,
+}
+
+/// How many bytes of code searches may still read. A function is paid for once.
+pub(crate) struct Budget {
+    left: u64,
+    paid: FxHashSet<FunctionId>,
+}
+
+impl Budget {
+    pub fn new(bytes: u64) -> Budget {
+        Budget { left: bytes, paid: FxHashSet::default() }
+    }
+
+    fn affords(&mut self, id: FunctionId, bytes: u64) -> bool {
+        if bytes <= self.left && self.paid.insert(id) {
+            self.left -= bytes;
+        }
+        self.paid.contains(&id)
+    }
+}
+
+/// What a search makes of one function.
+pub(crate) struct Visit<T> {
+    /// What it was looking for. It goes no further from such a function.
+    pub hit: Option<T>,
+    /// Why the function may hold that all the same.
+    pub doubt: Option<T>,
+    pub callees: Vec<FunctionId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Until {
+    /// For one question about all the starts together.
+    FirstHit,
+    Exhausted,
+}
+
+/// The answers of a search, for each function that it met.
+pub(crate) struct Reach<T> {
+    indexes: FxHashMap<FunctionId, usize>,
+    visits: Vec<(FunctionId, Visit<T>)>,
+    hits: Vec<Option<Route>>,
+    doubts: Vec<Option<Route>>,
+}
+
+/// The way from a function to the nearest that has something. Earlier calls win ties.
+#[derive(Clone, Copy)]
+struct Route {
+    calls: usize,
+    next: usize,
+    end: usize,
+}
+
+impl<'a> CallGraph<'a> {
+    pub fn new(members: &'a [Program<'a>]) -> CallGraph<'a> {
+        CallGraph { members, definitions: OnceLock::new() }
+    }
+
+    /// Where the code is of a callee of `member`, if the file has it.
+    pub fn locate(&self, member: usize, callee: &Callee) -> Option<FunctionId> {
+        let (image, address) = (self.members[member].image, callee.address?);
+        if callee.is_local || image.ifunc_resolver(address).is_some() {
+            return Some(FunctionId { member, address });
+        }
+        // A linked file's imports are not in it.
+        let name = callee.names.first().filter(|_| image.kind() == FileKind::Object)?;
+        self.definitions.get_or_init(|| self.index()).get(&(image.arch(), name.clone())).copied()
+    }
+
+    fn index(&self) -> FxHashMap<(Arch, String), FunctionId> {
+        let mut definitions = FxHashMap::default();
+        for (member, Program { image, .. }) in self.members.iter().enumerate() {
+            for (name, address) in image.definitions() {
+                definitions
+                    .entry((image.arch(), name.into_owned()))
+                    .or_insert(FunctionId { member, address });
+            }
+        }
+        definitions
+    }
+
+    /// For what an IFUNC picks, it is the resolver.
+    pub fn function(&self, id: FunctionId) -> Option<Function> {
+        let image = self.members[id.member].image;
+        let start = image.ifunc_resolver(id.address).unwrap_or(id.address);
+        image.function_containing(start).filter(|function| function.range.start == start)
+    }
+
+    /// Visits what `starts` lead to. `visit` is given no summary where no function starts, or
+    /// where the budget has run out.
+    pub fn search<T: Send>(
+        &self,
+        starts: impl IntoIterator<Item = FunctionId>,
+        budget: &mut Budget,
+        until: Until,
+        visit: &(dyn Fn(FunctionId, Option<&Summary>) -> Visit<T> + Sync),
+    ) -> Reach<T> {
+        let (indexes, visits, hits, doubts) = Default::default();
+        let mut reach = Reach { indexes, visits, hits, doubts };
+        let mut pending = VecDeque::new();
+        reach.meet(starts, &mut pending);
+        let progress = Progress::start("reading callees", pending.len());
+        while !pending.is_empty() {
+            let count = if until == Until::FirstHit { 1 } else { pending.len() };
+            let afford = |id: FunctionId| {
+                let is_paid = |it: &Function| budget.affords(id, it.range.end - it.range.start);
+                (id, self.function(id).filter(is_paid))
+            };
+            let level: Vec<_> = pending.drain(..count).map(afford).collect();
+            let visited = parallel::map(&level, |(id, function)| {
+                let summary = function.as_ref().map(|it| self.members[id.member].summary(it));
+                progress.step((*id, visit(*id, summary.as_deref())))
+            });
+            let has_hit = visited.iter().any(|(_, visit)| visit.hit.is_some());
+            let waiting = pending.len();
+            for (id, visit) in visited {
+                if visit.hit.is_none() {
+                    reach.meet(visit.callees.iter().copied(), &mut pending);
+                }
+                reach.visits.push((id, visit));
+            }
+            progress.add_steps(pending.len() - waiting);
+            if has_hit && until == Until::FirstHit {
+                break;
+            }
+        }
+        reach.hits = reach.routes(|visit| visit.hit.is_some());
+        reach.doubts = reach.routes(|visit| visit.doubt.is_some());
+        reach
+    }
+}
+
+impl<T> Reach<T> {
+    fn meet(
+        &mut self,
+        functions: impl IntoIterator<Item = FunctionId>,
+        pending: &mut VecDeque<FunctionId>,
+    ) {
+        for id in functions {
+            let index = self.indexes.len();
+            if let Entry::Vacant(unmet) = self.indexes.entry(id) {
+                unmet.insert(index);
+                pending.push_back(id);
+            }
+        }
+    }
+
+    fn index(&self, id: &FunctionId) -> Option<usize> {
+        self.indexes.get(id).copied().filter(|&index| index < self.visits.len())
+    }
+
+    fn callees(&self, index: usize) -> impl Iterator<Item = usize> {
+        self.visits[index].1.callees.iter().filter_map(|callee| self.index(callee))
+    }
+
+    /// Breadth first, from each function that `is_end` accepts to its callers.
+    fn routes(&self, is_end: fn(&Visit<T>) -> bool) -> Vec<Option<Route>> {
+        let all = 0..self.visits.len();
+        let mut callers = vec![Vec::new(); all.len()];
+        all.clone().for_each(|caller| self.callees(caller).for_each(|it| callers[it].push(caller)));
+        let at_end =
+            |at: usize| is_end(&self.visits[at].1).then_some(Route { calls: 0, next: at, end: at });
+        let mut routes: Vec<Option<Route>> = all.clone().map(at_end).collect();
+        let mut pending: VecDeque<usize> = all.filter(|&at| routes[at].is_some()).collect();
+        while let Some(callee) = pending.pop_front() {
+            for &caller in &callers[callee] {
+                if routes[caller].is_none() {
+                    let onward =
+                        self.callees(caller).filter_map(|next| Some((next, routes[next]?)));
+                    let nearest = onward.min_by_key(|(_, route)| route.calls);
+                    routes[caller] =
+                        nearest.map(|(next, it)| Route { calls: it.calls + 1, next, ..it });
+                    pending.push_back(caller);
+                }
+            }
+        }
+        routes
+    }
+
+    fn nearest(
+        &self,
+        routes: &[Option<Route>],
+        starts: &[FunctionId],
+    ) -> Option<(usize, &(FunctionId, Visit<T>))> {
+        let found =
+            starts.iter().enumerate().filter_map(|(at, id)| Some((at, routes[self.index(id)?]?)));
+        found.min_by_key(|(_, route)| route.calls).map(|(at, route)| (at, &self.visits[route.end]))
+    }
+
+    /// The nearest hit that any of `starts` leads to: the index of that start, and where the hit is.
+    pub fn hit(&self, starts: &[FunctionId]) -> Option<(usize, FunctionId, &T)> {
+        let (start, (id, visit)) = self.nearest(&self.hits, starts)?;
+        Some((start, *id, visit.hit.as_ref()?))
+    }
+
+    /// As [`Reach::hit`], for a doubt. With neither, all that they lead to was searched.
+    pub fn doubt(&self, starts: &[FunctionId]) -> Option<(usize, FunctionId, &T)> {
+        let (start, (id, visit)) = self.nearest(&self.doubts, starts)?;
+        Some((start, *id, visit.doubt.as_ref()?))
+    }
+
+    /// The functions from `start` to its nearest hit, both included. Empty if it leads to none.
+    pub fn chain_to_hit(&self, start: FunctionId) -> impl Iterator<Item = FunctionId> {
+        let first = self.index(&start).filter(|&at| self.hits[at].is_some());
+        let next =
+            |&at: &usize| self.hits[at].filter(|route| route.calls > 0).map(|route| route.next);
+        std::iter::successors(first, next).map(|at| self.visits[at].0)
+    }
+}

@@ -1,0 +1,145 @@
+//! The control-flow graph of one function, with the small functions that it calls spliced in.
+//!
+//! A node is one instruction in one chain of calls. Nodes are numbered in reverse postorder, so an
+//! edge goes backwards exactly when it closes a cycle.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::flow::known::Model;
+use crate::flow::{Digraph, NodeId, Unreadable, reverse_postorder};
+use crate::machine::Abi;
+use crate::machine::Lifted;
+use crate::machine::ir::{Effect, Reg, RegSet};
+
+/// A chain of calls that were spliced in. The function's own code is [`ROOT_CONTEXT`].
+pub(crate) type ContextId = usize;
+pub(crate) const ROOT_CONTEXT: ContextId = 0;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub instruction: Rc<Lifted>,
+    pub context: ContextId,
+    pub step: Step,
+    /// Whether it is the call or the return that a tail call implies. These share the jump's
+    /// instruction and have no effects.
+    pub is_implied: bool,
+    /// After a branch: the fall-through, then the target.
+    pub successors: SmallVec<[NodeId; 2]>,
+}
+
+impl Node {
+    pub fn address(&self) -> u64 {
+        self.instruction.address
+    }
+
+    pub fn effects(&self) -> &[Effect] {
+        if self.is_implied { &[] } else { &self.instruction.effects }
+    }
+}
+
+/// What happens after a node's effects.
+#[derive(Clone, Debug)]
+pub(crate) enum Step {
+    /// Control moves on within the code that is being followed.
+    Plain,
+    Branch,
+    /// A call that is not followed. It has no successor if it never returns.
+    Call(Arc<Callee>),
+    /// A call whose callee's code follows.
+    Enter(Arc<Callee>),
+    /// The return from an [`Step::Enter`].
+    Leave,
+    /// The return from the function itself.
+    Exit,
+    Trap,
+    Stop,
+    Obstacle(Obstacle),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Callee {
+    /// Past any stub. `None` for a pointer that is known only at run time.
+    pub address: Option<u64>,
+    /// Which argument of the function, from 1, the pointer is.
+    pub argument: Option<usize>,
+    pub names: Vec<String>,
+    /// Whether its code is in the image.
+    pub is_local: bool,
+    /// Whether it is what the contract is about.
+    pub is_measured: bool,
+    pub model: Option<Model>,
+    /// The registers that it can write, where its code tells. gcc relies on this knowledge.
+    pub written: Option<RegSet>,
+}
+
+impl Callee {
+    pub fn may_change(&self, abi: &Abi, reg: Reg) -> bool {
+        self.written.is_none_or(|written| written.contains(reg)) && !abi.preserved.contains(&reg)
+    }
+}
+
+/// Why the code past a node is not known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    Unreadable(Unreadable),
+    UnknownTransfer,
+    UnresolvedJump,
+    LostStack,
+    TooLarge,
+}
+
+#[derive(Debug)]
+pub(crate) struct Graph {
+    pub nodes: Vec<Node>,
+    /// In ascending order.
+    pub predecessors: Vec<SmallVec<[NodeId; 2]>>,
+}
+
+impl Graph {
+    pub const ENTRY: NodeId = 0;
+
+    /// Renumbers `nodes`, all of which must be reachable from the first.
+    pub fn new(nodes: Vec<Node>) -> Graph {
+        let mut number = vec![0; nodes.len()];
+        for (new, old) in
+            reverse_postorder(nodes.len(), |id| &nodes[id].successors).into_iter().enumerate()
+        {
+            number[old] = new;
+        }
+        let mut numbered: Vec<(NodeId, Node)> = number.iter().copied().zip(nodes).collect();
+        numbered.sort_unstable_by_key(|(id, _)| *id);
+        let mut predecessors = vec![SmallVec::new(); numbered.len()];
+        for (id, node) in &mut numbered {
+            for successor in &mut node.successors {
+                *successor = number[*successor];
+                predecessors[*successor].push(*id);
+            }
+        }
+        Graph { nodes: numbered.into_iter().map(|(_, node)| node).collect(), predecessors }
+    }
+
+    pub fn ids(&self) -> std::ops::Range<NodeId> {
+        0..self.nodes.len()
+    }
+
+    pub fn exits(&self) -> impl Iterator<Item = NodeId> {
+        self.ids().filter(|&id| matches!(self.nodes[id].step, Step::Exit))
+    }
+}
+
+impl Digraph for Graph {
+    fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    fn successors(&self, node: NodeId) -> &[NodeId] {
+        &self.nodes[node].successors
+    }
+
+    fn predecessors(&self, node: NodeId) -> &[NodeId] {
+        &self.predecessors[node]
+    }
+}

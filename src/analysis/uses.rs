@@ -1,0 +1,218 @@
+//! Which effect feeds which, within some nodes of a graph, and what each one's result is for.
+//!
+//! Values name what a register holds, but not which instructions made it: a product of two
+//! constants is a constant there, even if `black_box` forced the multiplication on every trip.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::Analysis;
+use crate::analysis::cfg::Step;
+use crate::analysis::values::Span;
+use crate::flow::NodeId;
+use crate::machine::Abi;
+use crate::machine::ir::{Effect, Flow, Operand, Reg};
+
+pub(crate) type OpId = usize;
+
+/// What an input is to the operation that takes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Operand,
+    Address,
+    /// The store whose bytes a load reads back.
+    Memory,
+}
+
+/// One effect, or with none the branch or call that follows a node's effects.
+#[derive(Debug)]
+pub(crate) struct Op<'a> {
+    pub node: NodeId,
+    pub index: usize,
+    pub effect: Option<&'a Effect>,
+    /// The bytes that it loads or stores.
+    pub span: Option<Span>,
+    /// The operations in scope that it may take a value from.
+    pub inputs: Vec<(OpId, Role)>,
+}
+
+impl Op<'_> {
+    pub fn is_load(&self) -> bool {
+        matches!(self.effect, Some(Effect::Load { .. }))
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.effect, Some(Effect::Store { .. }))
+    }
+}
+
+pub(crate) struct Uses<'a> {
+    analysis: &'a Analysis,
+    abi: &'static Abi,
+    pub ops: Vec<Op<'a>>,
+    /// For each operation, those that take a value from it.
+    pub users: Vec<Vec<(OpId, Role)>>,
+    /// The first operation of each node in scope.
+    first: FxHashMap<NodeId, OpId>,
+}
+
+impl<'a> Uses<'a> {
+    pub fn new(analysis: &'a Analysis, abi: &'static Abi, scope: &[NodeId]) -> Uses<'a> {
+        let mut uses =
+            Uses { analysis, abi, ops: vec![], users: vec![], first: Default::default() };
+        scope.iter().for_each(|&node| uses.add(node));
+        uses.users = vec![Vec::new(); uses.ops.len()];
+        for id in uses.ids() {
+            uses.ops[id].inputs = uses.find_inputs(id);
+            for &(input, role) in &uses.ops[id].inputs {
+                uses.users[input].push((id, role));
+            }
+        }
+        uses
+    }
+
+    pub fn ids(&self) -> std::ops::Range<OpId> {
+        0..self.ops.len()
+    }
+
+    fn add(&mut self, node: NodeId) {
+        let (terms, trace) = (&self.analysis.values.terms, &self.analysis.values.traces[node]);
+        self.first.insert(node, self.ops.len());
+        let effects = self.analysis.graph.nodes[node].effects().iter().map(Some);
+        for (index, effect) in effects.chain([None]).enumerate() {
+            let span = |address, size: u8| {
+                Span::new(terms, trace.operand(terms, index, address), size.into())
+            };
+            let span = match effect {
+                Some(&Effect::Load { to, address }) => Some(span(address, to.place.size)),
+                Some(&Effect::Store { address, size, .. }) => Some(span(address, size)),
+                Some(_) => None,
+                None => trace.call.as_ref().and_then(|call| Some(call.buffer?.span)),
+            };
+            self.ops.push(Op { node, index, effect, span, inputs: Vec::new() });
+        }
+    }
+
+    fn find_inputs(&self, id: OpId) -> Vec<(OpId, Role)> {
+        let op = &self.ops[id];
+        let node = &self.analysis.graph.nodes[op.node];
+        let operand = |input: Operand| Some((input.reg()?, Role::Operand));
+        let address = |input: Operand| Some((input.reg()?, Role::Address));
+        let read: Vec<Option<(Reg, Role)>> = match (op.effect, node.instruction.flow) {
+            (Some(&Effect::Load { address: at, .. }), _) => vec![address(at)],
+            (Some(&Effect::Store { address: at, value, .. }), _) => {
+                vec![address(at), operand(value)]
+            }
+            (Some(effect), _) => effect.inputs().into_iter().map(operand).collect(),
+            (None, Flow::Branch { condition, .. }) => {
+                vec![Some((condition.subject().reg, Role::Operand))]
+            }
+            (None, flow) => {
+                let is_call = matches!(node.step, Step::Call(_));
+                let arguments = if is_call { self.abi.arguments } else { &[] };
+                let target = match flow {
+                    Flow::Call(target) | Flow::Jump(target) => address(target),
+                    _ => None,
+                };
+                arguments.iter().map(|&reg| Some((reg, Role::Address))).chain([target]).collect()
+            }
+        };
+        let mut inputs = Vec::new();
+        for (reg, role) in read.into_iter().flatten() {
+            let writers = self.writers(id, reg.is_temp(), |other| self.writes(other, reg));
+            inputs.extend(writers.into_iter().map(|writer| (writer, role)));
+        }
+        if let Some(loaded) = op.span.filter(|_| op.is_load()) {
+            let writes = |other: OpId| {
+                let stored = self.ops[other].span.filter(|_| !self.ops[other].is_load())?;
+                overlap(&stored, &loaded).then(|| stored.covers(&loaded))
+            };
+            inputs.extend(
+                self.writers(id, false, writes).into_iter().map(|store| (store, Role::Memory)),
+            );
+        }
+        inputs
+    }
+
+    /// The operations whose write to some place can reach `reader`. For those that write there,
+    /// `writes` says whether they replace all of it. A scratch place lasts for one node.
+    fn writers(
+        &self,
+        reader: OpId,
+        is_scratch: bool,
+        writes: impl Fn(OpId) -> Option<bool>,
+    ) -> Vec<OpId> {
+        let graph = &self.analysis.graph;
+        let (mut writers, mut entered) = (Vec::new(), FxHashSet::default());
+        let mut pending = vec![(self.ops[reader].node, reader)];
+        'paths: while let Some((node, end)) = pending.pop() {
+            for id in (self.first[&node]..end).rev() {
+                if let Some(is_whole) = writes(id) {
+                    writers.push(id);
+                    if is_whole {
+                        continue 'paths;
+                    }
+                }
+            }
+            for &before in graph.predecessors[node].iter().filter(|_| !is_scratch) {
+                if let Some(&first) = self.first.get(&before).filter(|_| entered.insert(before)) {
+                    pending.push((before, first + graph.nodes[before].effects().len() + 1));
+                }
+            }
+        }
+        writers
+    }
+
+    /// If an operation writes `reg`, whether it replaces all of it.
+    fn writes(&self, id: OpId, reg: Reg) -> Option<bool> {
+        match (self.ops[id].effect, &self.analysis.graph.nodes[self.ops[id].node].step) {
+            (Some(Effect::Assign { to, .. } | Effect::Load { to, .. }), _) => {
+                (to.place.reg == reg).then_some(to.clears_rest || to.place.size == 8)
+            }
+            (Some(effect), _) => (effect.output() == Some(reg)).then_some(true),
+            (None, Step::Call(callee)) => callee.may_change(self.abi, reg).then_some(true),
+            (None, _) => None,
+        }
+    }
+
+    /// `starts`, and what they take their values from by the inputs that `follows` accepts.
+    pub fn sources(
+        &self,
+        starts: impl IntoIterator<Item = OpId>,
+        follows: impl Fn(OpId, Role) -> bool,
+    ) -> Vec<bool> {
+        self.flood(starts, |id| &self.ops[id].inputs, |from, _, role| follows(from, role))
+    }
+
+    /// `starts`, and whatever is computed from them. An address does not make what it loads.
+    pub fn results(&self, starts: impl IntoIterator<Item = OpId>) -> Vec<bool> {
+        self.flood(starts, |id| &self.users[id], |_, _, role| role != Role::Address)
+    }
+
+    /// Whether an operation's result comes round to its own input.
+    pub fn is_recurrent(&self, id: OpId) -> bool {
+        let users = self.users[id].iter().filter(|(_, role)| *role != Role::Address);
+        self.results(users.map(|&(user, _)| user))[id]
+    }
+
+    fn flood<'b>(
+        &self,
+        starts: impl IntoIterator<Item = OpId>,
+        neighbours: impl Fn(OpId) -> &'b [(OpId, Role)],
+        follows: impl Fn(OpId, OpId, Role) -> bool,
+    ) -> Vec<bool> {
+        let mut seen = vec![false; self.ops.len()];
+        let mut pending: Vec<OpId> = starts.into_iter().collect();
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut seen[id], true) {
+                let next = neighbours(id).iter().filter(|&&(next, role)| follows(id, next, role));
+                pending.extend(next.map(|&(next, _)| next));
+            }
+        }
+        seen
+    }
+}
+
+fn overlap(a: &Span, b: &Span) -> bool {
+    let end = |span: &Span| i128::from(span.at.offset) + i128::from(span.size);
+    a.at.base == b.at.base && i128::from(a.at.offset) < end(b) && i128::from(b.at.offset) < end(a)
+}

@@ -1,0 +1,61 @@
+//! Work on several cores. No thread outlives the call that started it.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rayon::prelude::*;
+
+/// With fewer items than this, starting threads costs more than it saves.
+pub(crate) const MANY: usize = 16;
+
+/// Each thread has caches of its own, and beyond this they get too small to pay.
+const MAX_THREADS: usize = 12;
+
+pub(crate) fn threads() -> usize {
+    static THREADS: OnceLock<usize> = OnceLock::new();
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    *THREADS.get_or_init(|| cores().min(MAX_THREADS))
+}
+
+/// Runs `work` with threads that every [`map`] in it shares, so that their caches stay warm.
+pub(crate) fn pooled<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let (mut work, mut result) = (Some(work), None);
+    run_in_pool(&mut || result = work.take().map(|work| work()));
+    result.expect("the work is run once")
+}
+
+/// `work` on each item, with the results in order.
+pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let slots: Vec<Mutex<Option<R>>> = items.iter().map(|_| Mutex::new(None)).collect();
+    for_each_index(items.len(), &|index| {
+        let result = work(&items[index]);
+        *slots[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+    });
+    slots.into_iter().filter_map(|slot| slot.into_inner().ok()?).collect()
+}
+
+// These two are not generic, because each copy of rayon's machinery adds seconds to the build.
+
+fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    let least = if is_in_pool() { 2 } else { MANY };
+    if count < least {
+        return (0..count).for_each(work);
+    }
+    run_in_pool(&mut || match is_in_pool() {
+        true => (0..count).into_par_iter().with_max_len(1 + count / 256).for_each(work),
+        false => (0..count).for_each(work),
+    });
+}
+
+/// Where no thread can be started, it runs on this one.
+fn run_in_pool(work: &mut (dyn FnMut() + Send)) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads());
+    if is_in_pool()
+        || pool.build_scoped(|thread| thread.run(), |pool| pool.install(&mut *work)).is_err()
+    {
+        work();
+    }
+}
+
+fn is_in_pool() -> bool {
+    rayon::current_thread_index().is_some()
+}

@@ -1,0 +1,153 @@
+//! divan.
+
+use super::{Harness, Profile};
+use crate::analysis::TimedRegion;
+use crate::analysis::values::Value;
+use crate::checks::audit::hollow::Cause;
+use crate::checks::audit::inventory::Inventory;
+use crate::checks::audit::judge::Judge;
+use crate::checks::audit::markers::Marker;
+use crate::checks::audit::naming::LARGEST_OBJECT;
+use crate::checks::audit::naming::{Name, Namer};
+use crate::checks::audit::timeline::Timeline;
+use crate::checks::audit::trip::{Batches, Bookkeeping};
+use crate::flow::{Digraph, NodeId};
+use crate::image::{Function, Location};
+
+pub(super) struct Divan;
+
+impl Harness for Divan {
+    fn profile(&self) -> Profile {
+        Profile { is_generic: true, may_hide_its_loop: true, ..Profile::named("divan", "divan") }
+    }
+
+    fn sign(&self) -> Option<(&'static str, &'static str)> {
+        Some(("5divan", "DIVAN_SAMPLE_COUNT"))
+    }
+
+    fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
+        let references = &inventory.references;
+        let mut timers = inventory.functions_at(references.timer_reads.clone());
+        timers.retain(|function| references.timer_reads_in(&function.range) > 1);
+        timers
+    }
+
+    fn regions(&self, timeline: &Timeline<'_>) -> Vec<TimedRegion> {
+        timeline.between_synchronisations()
+    }
+
+    fn bookkeeping(&self, _: &Judge<'_>, _: &Timeline<'_>, _: &TimedRegion) -> Bookkeeping {
+        Bookkeeping { batches: Some(Batches::Deferred), ..Bookkeeping::default() }
+    }
+
+    fn advice(&self, _: Cause, _: bool) -> &'static str {
+        "hide the input inside the timed code, and return the result with no semicolon: \
+                 `bencher.bench(|| f(divan::black_box(x)))`"
+    }
+
+    fn names(&self, namer: &Namer<'_, '_>, function: &Function) -> Vec<Name> {
+        namer.divan_names(function)
+    }
+}
+
+impl Timeline<'_> {
+    /// divan calls one function with `true` just before it starts the clock, and with `false` just
+    /// after it stops it. Its calibration loops do not.
+    fn between_synchronisations(&self) -> Vec<TimedRegion> {
+        let (graph, values) = (self.graph(), &self.analysis.values);
+        let clocks = self.marked(Marker::Clock);
+        let is_call = |id: NodeId| self.markers[id].is_none() && self.callee(id).is_some();
+        let passes_no_call = |from: NodeId, to: NodeId| !is_call(from) && !is_call(to);
+        let leads = graph.reaching(clocks.iter().copied(), passes_no_call);
+        let follows = graph.reached_from(clocks.iter().copied(), passes_no_call);
+        let passes = |id: NodeId, flag: u64| {
+            let arguments = values.traces[id].call.iter().flat_map(|call| &call.arguments);
+            let is_flag = |&value: &Value| values.terms.as_constant(value) == Some(flag);
+            arguments.take(2).any(is_flag)
+        };
+        let calls = || graph.ids().filter(|&id| is_call(id));
+        let starts = calls()
+            .filter(|&id| passes(id, 1) && graph.nodes[id].successors.iter().any(|&n| leads[n]));
+        let stops: Vec<NodeId> = calls()
+            .filter(|&id| passes(id, 0) && graph.predecessors[id].iter().any(|&p| follows[p]))
+            .collect();
+        let region = |start: NodeId| {
+            let mut stops = stops.clone();
+            stops.retain(|&stop| stop != start && self.callee(stop) == self.callee(start));
+            let mut region = self.region(start, &[start], &stops)?;
+            let reads: Vec<NodeId> =
+                region.outside_loops().filter(|id| clocks.contains(id)).collect();
+            reads.iter().for_each(|&read| region.is_timed[read] = false);
+            (reads.len() > 1).then_some(region)
+        };
+        starts.filter_map(region).collect()
+    }
+}
+
+/// The size of the four strings and of the line and column.
+const DESCRIPTION: u64 = 0x48;
+/// How far an entry's function is from its description, or from its pointer to a group.
+const NEAR: u64 = 0x28;
+
+impl Namer<'_, '_> {
+    /// A static entry holds four strings (the name shown, the function's name, its
+    /// module and its file), then a line, and then a pointer that leads to the timed loop.
+    fn divan_names(&self, function: &Function) -> Vec<Name> {
+        let image = self.program.image;
+        self.climb(function, |site, _| {
+            if image.code_at(site).is_some() {
+                return Vec::new();
+            }
+            let before = || (0..=NEAR).step_by(8).filter_map(|distance| site.checked_sub(distance));
+            let own = before().find_map(|end| self.description_at(end.checked_sub(DESCRIPTION)?));
+            // An instance of a generic benchmark points to the entry of its group.
+            let of_group = || {
+                let groups = before().chain([site + 8]).filter_map(|at| image.pointer_at(at));
+                let mut fields =
+                    groups.flat_map(|at| (at..at.saturating_add(LARGEST_OBJECT)).step_by(8));
+                let mut name = fields.find_map(|at| self.description_at(at))?;
+                name.text.extend(self.type_name(site + 16).map(|instance| format!("::{instance}")));
+                Some(name)
+            };
+            Vec::from_iter(own.or_else(of_group))
+        })
+    }
+
+    /// What the function that `slot` points to returns, if it is a copy of `type_name`.
+    fn type_name(&self, slot: u64) -> Option<String> {
+        const LARGEST: u64 = 32;
+        let image = self.program.image;
+        let function = image.function_containing(image.pointer_at(slot)?);
+        let function = function.filter(|f| f.range.end - f.range.start <= LARGEST)?;
+        let analysis = self.program.analyse_alone(&function)?;
+        let values = &analysis.values;
+        let last_written = |reg| {
+            let mut steps = analysis.graph.nodes.iter().zip(&values.traces).rev();
+            let value = steps.find_map(|(node, trace)| {
+                trace.written(node.effects().iter().rposition(|e| e.output() == Some(reg))?)
+            });
+            values.terms.as_constant(value?)
+        };
+        let [address, length] = self.program.abi.results.map(last_written);
+        self.text_at(address?, length?).map(|path| without_modules(&path))
+    }
+
+    fn description_at(&self, address: u64) -> Option<Name> {
+        let image = self.program.image;
+        let string = |index: u64| {
+            let at = address.checked_add(16 * index)?;
+            self.text_at(image.pointer_at(at)?, image.initial_pointer_at(at + 8)?)
+        };
+        let (shown, _, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
+        let line =
+            image.initial_pointer_at(address + 0x40).filter(|_| file.ends_with(".rs"))? as u32;
+        let path: Vec<&str> = module.split("::").skip(1).chain([shown.as_str()]).collect();
+        Some(Name { text: path.join("::"), location: Some(Location { file, line }) })
+    }
+}
+
+/// `Vec<i32>` for `alloc::vec::Vec<i32>`, as divan shows it.
+fn without_modules(path: &str) -> String {
+    let outer = &path[..path.find('<').unwrap_or(path.len())];
+    path[outer.rfind("::").map_or(0, |at| at + 2)..].to_owned()
+}

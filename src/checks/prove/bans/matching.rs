@@ -1,0 +1,129 @@
+//! What a ban matches, among one function's own instructions and calls.
+
+use crate::analysis::CallSite;
+use crate::analysis::cfg::Callee;
+use crate::base::arch::Arch;
+use crate::checks::prove::MnemonicPattern;
+use crate::flow::known::{self, CalleeName, Focus};
+use crate::image::{NamePattern, demangle};
+use crate::machine;
+
+pub(crate) enum Ban {
+    Instructions(Vec<MnemonicPattern>),
+    Callees(Vec<CalleeName>),
+}
+
+impl Ban {
+    pub fn key(&self) -> &'static str {
+        match self {
+            Ban::Instructions(_) => "forbid",
+            Ban::Callees(_) => "forbid_calls",
+        }
+    }
+
+    pub(super) fn pass_message(&self) -> String {
+        match self {
+            Ban::Instructions(patterns) => {
+                let globs: Vec<&str> = patterns.iter().map(MnemonicPattern::as_str).collect();
+                format!("executes no {}", globs.join(" or "))
+            }
+            Ban::Callees(names) if bans_everything(names) => "makes no other call".into(),
+            Ban::Callees(names) => {
+                let names: Vec<String> = names.iter().map(CalleeName::to_string).collect();
+                format!("calls nothing that matches {}", names.join(" or "))
+            }
+        }
+    }
+
+    pub(super) fn forbids(&self, mnemonic: &str) -> bool {
+        matches!(self, Ban::Instructions(patterns) if patterns.iter().any(|it| it.matches(mnemonic)))
+    }
+
+    /// `is_measured` says that the contract requires the callee, which exempts it.
+    pub(super) fn examine(
+        &self,
+        site: &CallSite,
+        is_measured: bool,
+        focus: &Focus,
+        arch: Arch,
+    ) -> Option<Finding> {
+        let callee = site.callee.as_deref().filter(|_| !is_measured);
+        let Ban::Callees(names) = self else {
+            return callee.filter(|callee| callee.address.is_none()).map(|_| UNKNOWN_TARGET);
+        };
+        let trap_name = site.system_call.and_then(|trap| trap.name(arch));
+        if trap_name.is_some_and(|name| focus.names_trap(name)) {
+            return None;
+        }
+        let as_trap = site.system_call.and_then(|_| examine_trap(names, trap_name));
+        as_trap.or_else(|| examine_call(names, callee?, site.comes_back, arch))
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Finding {
+    /// What the instruction does, as in "it ...".
+    Banned(String),
+    Unknown(&'static str),
+}
+
+const UNKNOWN_TARGET: Finding = Finding::Unknown("the target of a call is known only at run time");
+
+fn bans_everything(names: &[CalleeName]) -> bool {
+    names
+        .iter()
+        .any(|name| matches!(name, CalleeName::Function(pattern) if pattern.as_str() == "*"))
+}
+
+fn examine_trap(names: &[CalleeName], trap: Option<&str>) -> Option<Finding> {
+    let mut banned = names.iter().filter_map(|name| match name {
+        CalleeName::SystemCall(glob) => Some(NamePattern::new(glob)),
+        _ => None,
+    });
+    match trap {
+        _ if bans_everything(names) => Some(Finding::Banned("makes a system call".into())),
+        Some(trap) => banned
+            .any(|glob| glob.matches(trap))
+            .then(|| Finding::Banned(format!("makes the {trap} system call"))),
+        None => banned.next().map(|_| Finding::Unknown("the number of a system call is not known")),
+    }
+}
+
+fn examine_call(
+    names: &[CalleeName],
+    callee: &Callee,
+    comes_back: bool,
+    arch: Arch,
+) -> Option<Finding> {
+    let mut symbols = callee.names.clone();
+    let is_panic = |symbol: &String| {
+        known::is_rust_panic(symbol) || (!comes_back && known::is_rust_dead_end(symbol))
+    };
+    if symbols.iter().any(is_panic) {
+        symbols.push("core::panicking::panic".into());
+    }
+    let makes_trap = |glob: &str| {
+        let functions = symbols.iter().map(|symbol| known::canonical(symbol));
+        let traps =
+            functions.flat_map(|it| known::system_calls_behind(it).iter().copied().chain([it]));
+        let is_trap =
+            |trap: &&str| *trap == glob || machine::system_call_number(arch, trap).is_some();
+        traps.filter(is_trap).any(|trap| NamePattern::new(glob).matches(trap))
+    };
+    let is_banned = |name: &CalleeName| {
+        name.names_function(&symbols)
+            || matches!(name, CalleeName::SystemCall(glob) if makes_trap(glob))
+            || name.names_argument(callee.argument)
+    };
+    match callee.names.first() {
+        Some(symbol) => names
+            .iter()
+            .any(is_banned)
+            .then(|| Finding::Banned(format!("calls {}", demangle(symbol)))),
+        None if bans_everything(names) || names.iter().any(is_banned) => {
+            Some(Finding::Banned("makes a call".into()))
+        }
+        None if callee.address.is_none() => Some(UNKNOWN_TARGET),
+        None => Some(Finding::Unknown("a callee has no name, as the file is stripped")),
+    }
+}

@@ -1,0 +1,74 @@
+//! `max_instructions`.
+
+use std::collections::BTreeSet;
+
+use super::obstacle;
+use crate::analysis::cfg::{Node, Obstacle};
+use crate::analysis::{Analysis, Program, Splicing};
+use crate::base::text;
+use crate::base::verdict::{Check, Verdict};
+use crate::checks::contract::Scope;
+use crate::flow::known::Focus;
+use crate::image::{Function, NamePattern};
+
+const KEY: &str = "max_instructions";
+
+pub(super) fn check(
+    program: &Program<'_>,
+    function: &Function,
+    focus: &Focus,
+    scope: Scope,
+    most: usize,
+) -> Check {
+    let Some(analysis) = program.analyse(function, focus, &Splicing::None) else {
+        return obstacle::explain(KEY, &Obstacle::TooLarge);
+    };
+    if let Some(check) = obstacle::no_loop(&analysis, KEY).filter(|_| scope == Scope::Loop) {
+        return check;
+    }
+    let is_counted = |(node, around): &(&Node, &Option<usize>)| {
+        !node.instruction.is_padding()
+            && !node.is_implied
+            && (scope == Scope::Function || around.is_some())
+    };
+    let nodes = analysis.graph.nodes.iter().zip(&analysis.loops.innermost);
+    let mut counted: BTreeSet<u64> =
+        nodes.filter(is_counted).map(|(node, _)| node.address()).collect();
+    let mut doubt = obstacle::first(&analysis, KEY);
+    let whole =
+        if scope == Scope::Function { parts(program, function, &analysis) } else { Vec::new() };
+    let mut data = analysis.data(program);
+    for part in whole {
+        data.extend_from_slice(program.image.data_in_code(part.range.clone()));
+        for decoded in program.code.sweep(part.range, &data) {
+            match decoded {
+                Ok(instruction) => {
+                    counted.extend((!instruction.is_padding()).then_some(instruction.address))
+                }
+                Err((address, cause)) => {
+                    doubt = Some(obstacle::at(KEY, &(address, Obstacle::Unreadable(cause))))
+                }
+            }
+        }
+    }
+    let subject = if scope == Scope::Loop { "its loops have" } else { "it has" };
+    let count = text::count(counted.len(), "instruction");
+    match counted.iter().nth(most) {
+        Some(&excess) => {
+            Check::new(KEY, Verdict::Fail, format!("{subject} {count}, more than {most}"))
+                .note(excess, "the first one too many")
+        }
+        None => doubt.unwrap_or_else(|| {
+            Check::new(KEY, Verdict::Pass, format!("{subject} {count}, of at most {most}"))
+        }),
+    }
+}
+
+/// The function and its cold parts, those that only an exception leads to included.
+fn parts(program: &Program<'_>, function: &Function, analysis: &Analysis) -> Vec<Function> {
+    let cold = |name: &String| program.image.find(&NamePattern::new(&format!("{name}.cold")));
+    let mut parts = analysis.cold_parts(program, function);
+    parts.extend(function.names.iter().flat_map(cold).map(|found| found.function));
+    parts.push(function.clone());
+    parts
+}

@@ -1,0 +1,249 @@
+//! A body's basic blocks, the edges between them, and its loops.
+
+use std::ops::Range;
+
+use super::graph::{Digraph, NodeId, reverse_postorder};
+use super::{Body, Code, Item, Loops};
+use crate::machine::FlowKind;
+
+/// A loop, by the indexes of a body's items.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ItemLoop {
+    pub header: usize,
+    /// In order, and never empty.
+    pub runs: Vec<Range<usize>>,
+}
+
+impl ItemLoop {
+    /// `runs` may be in any order, and may touch. `None` if there are none.
+    fn new(header: Option<usize>, mut runs: Vec<Range<usize>>) -> Option<ItemLoop> {
+        runs.sort_unstable_by_key(|run| run.start);
+        runs.dedup_by(|next, run| (run.end == next.start).then(|| run.end = next.end).is_some());
+        Some(ItemLoop { header: header.unwrap_or(runs.first()?.start), runs })
+    }
+}
+
+/// In the order of their items.
+pub(super) struct Blocks {
+    /// Each block's first item, and then the number of items.
+    starts: Vec<u32>,
+    pub successors: Adjacency,
+}
+
+/// A list of nodes for each node.
+pub(super) struct Adjacency {
+    offsets: Vec<u32>,
+    nodes: Vec<NodeId>,
+}
+
+impl Adjacency {
+    fn with_capacity(size: usize) -> Adjacency {
+        let mut offsets = Vec::with_capacity(size + 1);
+        offsets.push(0);
+        Adjacency { offsets, nodes: Vec::with_capacity(2 * size) }
+    }
+
+    /// Ends the list of the next node.
+    fn close(&mut self) {
+        self.offsets.push(self.nodes.len() as u32);
+    }
+
+    #[inline]
+    pub fn of(&self, node: NodeId) -> &[NodeId] {
+        &self.nodes[self.offsets[node] as usize..self.offsets[node + 1] as usize]
+    }
+
+    fn reversed(&self) -> Adjacency {
+        let mut offsets = vec![0; self.offsets.len()];
+        for &to in &self.nodes {
+            offsets[to] += 1;
+        }
+        for node in 1..offsets.len() {
+            offsets[node] += offsets[node - 1];
+        }
+        let mut nodes = vec![0; self.nodes.len()];
+        for from in 0..offsets.len() - 1 {
+            for &to in self.of(from) {
+                offsets[to] -= 1;
+                nodes[offsets[to] as usize] = from;
+            }
+        }
+        Adjacency { offsets, nodes }
+    }
+}
+
+impl Blocks {
+    pub fn new(body: &Body) -> Blocks {
+        let mut starts = Vec::with_capacity(body.items.len() / 3 + 2);
+        let mut block_of = Vec::with_capacity(body.items.len());
+        let mut has_ended = true;
+        for (index, item) in body.items.iter().enumerate() {
+            if has_ended || item.is_labelled {
+                starts.push(index as u32);
+            }
+            block_of.push(starts.len() as u32 - 1);
+            has_ended = !item.continues || item.flow == FlowKind::Branch;
+        }
+        starts.push(body.items.len() as u32);
+
+        let mut successors = Adjacency::with_capacity(starts.len());
+        let block = |item: u32| block_of[item as usize] as NodeId;
+        for &end in &starts[1..] {
+            let last = &body.items[end as usize - 1];
+            if last.continues {
+                successors.nodes.push(block(end));
+            }
+            if matches!(last.flow, FlowKind::Jump | FlowKind::Branch) {
+                successors.nodes.extend(last.local_target.map(block));
+            }
+            if last.flow == FlowKind::Jump
+                && let Some(table) = body.table_at(end - 1)
+            {
+                let mut cases = table.targets.clone();
+                cases.sort_unstable();
+                cases.dedup();
+                successors
+                    .nodes
+                    .extend(cases.into_iter().filter_map(|it| body.index_of(it)).map(block));
+            }
+            successors.close();
+        }
+        Blocks { starts, successors }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline]
+    pub fn items(&self, block: NodeId) -> Range<usize> {
+        self.starts[block] as usize..self.starts[block + 1] as usize
+    }
+}
+
+/// The blocks that can run, numbered in reverse postorder as a proof numbers its nodes.
+struct Reachable {
+    items: Vec<Range<usize>>,
+    successors: Adjacency,
+    predecessors: Adjacency,
+}
+
+impl Reachable {
+    /// `None` if they hold no cycle.
+    fn with_cycles(body: &Body) -> Option<Reachable> {
+        let blocks = Blocks::new(body);
+        let order = reverse_postorder(blocks.count(), |block| blocks.successors.of(block));
+        let mut numbers = vec![0; blocks.count()];
+        order.iter().enumerate().for_each(|(number, &block)| numbers[block] = number);
+        let (mut successors, mut has_cycle) = (Adjacency::with_capacity(order.len()), false);
+        for (number, &block) in order.iter().enumerate() {
+            for &next in blocks.successors.of(block) {
+                has_cycle |= numbers[next] <= number;
+                successors.nodes.push(numbers[next]);
+            }
+            successors.close();
+        }
+        has_cycle.then(|| Reachable {
+            items: order.iter().map(|&block| blocks.items(block)).collect(),
+            predecessors: successors.reversed(),
+            successors,
+        })
+    }
+}
+
+impl Digraph for Reachable {
+    fn size(&self) -> usize {
+        self.items.len()
+    }
+
+    fn successors(&self, node: NodeId) -> &[NodeId] {
+        self.successors.of(node)
+    }
+
+    fn predecessors(&self, node: NodeId) -> &[NodeId] {
+        self.predecessors.of(node)
+    }
+}
+
+impl Code<'_> {
+    /// The loops of `body`, by header. One that goes round through code outside the body, such as
+    /// a cold part, has only the body's own items.
+    pub fn loops(&self, body: &mut Body) -> Vec<ItemLoop> {
+        let mut loops = match self.with_continuations(body) {
+            None => self.loops_within(body),
+            Some(mut whole) => {
+                let found = self.loops_within(&mut whole);
+                let own = |index: usize| Some(body.index_of(whole.items[index].address)? as usize);
+                let restrict = |found: ItemLoop| {
+                    let items = found.runs.into_iter().flatten().filter_map(own);
+                    ItemLoop::new(own(found.header), items.map(|at| at..at + 1).collect())
+                };
+                found.into_iter().filter_map(restrict).collect()
+            }
+        };
+        loops.sort_by_key(|found| found.header);
+        loops
+    }
+
+    fn loops_within(&self, body: &mut Body) -> Vec<ItemLoop> {
+        let goes_back =
+            |(item, index): (&Item, u32)| item.local_target.is_some_and(|to| to <= index);
+        if body.tables.is_empty() && !body.items.iter().zip(0..).any(goes_back) {
+            return Vec::new();
+        }
+        let Some(mut graph) = Reachable::with_cycles(body) else { return Vec::new() };
+        if self.end_calls_that_never_return(body, &graph) {
+            let Some(smaller) = Reachable::with_cycles(body) else { return Vec::new() };
+            graph = smaller;
+        }
+        let by_items = |found: super::Loop| {
+            let runs = found.nodes.iter().map(|&block| graph.items[block].clone());
+            ItemLoop::new(Some(graph.items[found.headers[0]].start), runs.collect())
+        };
+        Loops::of(&graph).all.into_iter().filter_map(by_items).collect()
+    }
+
+    /// What follows such a call is some other code, which can close a false cycle or lead to a
+    /// dead one. Calls past every cycle are not looked into. Returns whether it found any.
+    fn end_calls_that_never_return(&self, body: &mut Body, graph: &Reachable) -> bool {
+        let is_latch = |&block: &NodeId| graph.successors(block).iter().any(|&next| next <= block);
+        let leads_to_cycle = graph.reaching((0..graph.size()).filter(is_latch), |_, _| true);
+        let mut has_found = false;
+        for (items, _) in graph.items.iter().zip(leads_to_cycle).filter(|(_, leads)| *leads) {
+            for index in items.clone() {
+                if body.items[index].flow == FlowKind::Call
+                    && body.items[index].continues
+                    && body.destination(self.image, index).is_some_and(|it| !self.may_return(it))
+                {
+                    (body.items[index].continues, has_found) = (false, true);
+                }
+            }
+        }
+        has_found
+    }
+
+    /// `body` with the code that it jumps on into, if there is any.
+    fn with_continuations(&self, body: &Body) -> Option<Body> {
+        /// Hand-written code shares its tails, but not without end.
+        const MOST_PARTS: usize = 64;
+        let mut parts: Vec<Range<u64>> =
+            body.parts.iter().map(|(range, _)| range.clone()).collect();
+        let mut whole = None;
+        while parts.len() < MOST_PARTS {
+            let known = parts.len();
+            for target in whole.as_ref().unwrap_or(body).jumps_out() {
+                if !parts.iter().any(|part| part.contains(&target)) {
+                    parts.extend(
+                        self.continuation(target).and_then(|it| self.image.function_range(it)),
+                    );
+                }
+            }
+            if parts.len() == known {
+                break;
+            }
+            whole = Some(Body::read(self.image, &parts));
+        }
+        whole.as_mut()?.adopt_flow_of(body);
+        whole
+    }
+}

@@ -1,0 +1,156 @@
+//! A function's instructions in order, with its branches and jump tables.
+//!
+//! This is the quick reading that whole files get. What it finds of tables and of addresses in
+//! registers may be a guess, so a proof works those out again from its values.
+
+use std::ops::{Deref, Range};
+
+use super::constants::{self, Referent};
+use super::sweep::{self, Data};
+use super::tables::{self, Table};
+use crate::image::Image;
+use crate::machine::{FlowKind, Instruction, Kind};
+
+/// Each round can uncover more code, and so more tables.
+const MAX_ROUNDS: usize = 8;
+
+/// An instruction, or a few bytes of data.
+#[derive(Clone, Debug)]
+pub(crate) struct Item {
+    pub instruction: Instruction,
+    // These two are the instruction's own, kept here because every pass looks at them.
+    pub kind: Kind,
+    pub flow: FlowKind,
+    /// Whether the next item can run after it.
+    pub continues: bool,
+    pub is_labelled: bool,
+    /// The item that holds `target`.
+    pub local_target: Option<u32>,
+}
+
+impl Deref for Item {
+    type Target = Instruction;
+
+    #[inline]
+    fn deref(&self) -> &Instruction {
+        &self.instruction
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Body {
+    pub items: Vec<Item>,
+    /// The addresses and items of the function, and then of each cold part.
+    pub parts: Vec<(Range<u64>, Range<usize>)>,
+    /// By the index of their jumps.
+    pub tables: Vec<Table>,
+    /// By item.
+    pub referents: Vec<(u32, Referent)>,
+}
+
+impl Body {
+    pub fn read(image: &Image<'_>, parts: &[Range<u64>]) -> Body {
+        let marked = parts.iter().flat_map(|part| image.data_in_code(part.clone())).cloned();
+        let mut data: Vec<Data> = marked.map(Data::plain).collect();
+        let mut body = sweep::sweep(image, parts, &mut data);
+        for _ in 0..MAX_ROUNDS {
+            let jumps;
+            (body.referents, jumps) = constants::propagate(&body, image);
+            let tables = tables::read(image, &body, &jumps);
+            let has_news = tables.iter().any(|table| body.table_at(table.jump).is_none());
+            body.adopt(tables);
+            if sweep::find_data(&body, &mut data) {
+                body = sweep::sweep(image, parts, &mut data);
+            } else if !has_news {
+                break;
+            }
+        }
+        body
+    }
+
+    /// The item that holds `address`.
+    pub fn index_of(&self, address: u64) -> Option<u32> {
+        let (_, items) = self.parts.iter().find(|(range, _)| range.contains(&address))?;
+        let after = self.items[items.clone()].partition_point(|item| item.address <= address);
+        Some((items.start + after.checked_sub(1)?) as u32)
+    }
+
+    pub fn referent_at(&self, index: usize) -> Option<Referent> {
+        let at = self.referents.binary_search_by_key(&index, |&(at, _)| at as usize).ok()?;
+        Some(self.referents[at].1)
+    }
+
+    /// Where the call or jump at `index` goes, before any stub, if that is a constant.
+    pub fn destination(&self, image: &Image<'_>, index: usize) -> Option<u64> {
+        let item = &self.items[index];
+        match (item.target, self.referent_at(index)) {
+            (Some(_), _) => named_destination(image, item),
+            (_, Some(Referent::Callee(callee))) => Some(callee),
+            (_, Some(Referent::CalleeIn(slot))) => image.fixed_pointer(slot),
+            _ => None,
+        }
+    }
+
+    /// Where its jumps and tables lead, other than into it.
+    pub fn jumps_out(&self) -> impl Iterator<Item = u64> {
+        let leaves = |item: &&Item| {
+            matches!(item.flow, FlowKind::Jump | FlowKind::Branch)
+                && item.local_target.is_none()
+                && item.meaning().memory.is_none()
+        };
+        let cases = self.tables.iter().flat_map(|table| table.targets.iter().copied());
+        let cases = cases.filter(|&case| self.index_of(case).is_none());
+        self.items.iter().filter(leaves).filter_map(|item| item.target).chain(cases)
+    }
+
+    /// How many bytes of stack its prologue takes. An early return may come before the prologue.
+    pub fn prologue_bytes(&self) -> u64 {
+        let growth = |item: &Item| u64::from(item.meaning().stack_growth);
+        let prologue = self.items.iter().skip_while(|item| growth(item) == 0);
+        prologue.take_while(|item| item.flow == FlowKind::Next).map(growth).sum()
+    }
+
+    /// Takes over the tables and the dead ends that are known of `part`, a body within this one.
+    pub(super) fn adopt_flow_of(&mut self, part: &Body) {
+        let moved = |table: &Table| {
+            Some(Table {
+                jump: self.index_of(part.items[table.jump as usize].address)?,
+                ..table.clone()
+            })
+        };
+        self.adopt(part.tables.iter().filter_map(moved).collect());
+        for call in part.items.iter().filter(|it| it.flow == FlowKind::Call && !it.continues) {
+            self.end_at(call.address);
+        }
+    }
+
+    /// Notes that the call at `address` does not come back.
+    pub fn end_at(&mut self, address: u64) {
+        if let Some(index) = self.index_of(address) {
+            self.items[index as usize].continues = false;
+        }
+    }
+
+    pub fn table_at(&self, jump: u32) -> Option<&Table> {
+        let at = self.tables.binary_search_by_key(&jump, |table| table.jump).ok()?;
+        Some(&self.tables[at])
+    }
+
+    /// Adds tables for jumps that have none.
+    pub fn adopt(&mut self, mut tables: Vec<Table>) {
+        tables.retain(|table| self.table_at(table.jump).is_none());
+        for &target in tables.iter().flat_map(|table| &table.targets) {
+            if let Some(index) = self.index_of(target) {
+                self.items[index as usize].is_labelled = true;
+            }
+        }
+        self.tables.extend(tables);
+        self.tables.sort_by_key(|table| table.jump);
+    }
+}
+
+/// Where a call or jump goes that names its destination, or a constant slot that holds it.
+pub(super) fn named_destination(image: &Image<'_>, instruction: &Instruction) -> Option<u64> {
+    let target = instruction.target?;
+    if instruction.meaning().memory.is_some() { image.fixed_pointer(target) } else { Some(target) }
+}

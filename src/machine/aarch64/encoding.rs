@@ -1,0 +1,32 @@
+//! The field of an aarch64 instruction that holds a distance.
+
+use crate::machine::decoder::Encoding;
+
+pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
+    let word = u32::from_le_bytes(*code.first_chunk()?);
+    let signed = |low: u32, bits: u32| i64::from((word << (32 - low - bits)) as i32 >> (32 - bits));
+    let in_words = |low: u32, bits: u32| {
+        (((1u32 << bits) - 1) << low, Some(address.wrapping_add_signed(signed(low, bits) * 4)))
+    };
+    let (field, target) = match word >> 24 {
+        top if top & 0x7c == 0x14 => in_words(0, 26),
+        // Conditional branches, cbz and cbnz, and loads of literals.
+        top if top == 0x54 || top & 0x7e == 0x34 || top & 0x3b == 0x18 => in_words(5, 19),
+        top if top & 0x7e == 0x36 => in_words(5, 14),
+        top if top & 0x1f == 0x10 => {
+            let distance = signed(5, 19) << 2 | i64::from(word >> 29 & 3);
+            let target = match top >> 7 {
+                0 => address.wrapping_add_signed(distance),
+                _ => (address & !0xfff).wrapping_add_signed(distance << 12),
+            };
+            (0x60ff_ffe0, Some(target))
+        }
+        _ => (0, None),
+    };
+    Some(Encoding { key: u128::from(word & !field) | 4 << 120, target })
+}
+
+/// The target is always the last operand.
+pub(super) fn around_target(operands: &str) -> [&str; 3] {
+    [&operands[..operands.rfind(' ').map_or(0, |at| at + 1)], "", ""]
+}

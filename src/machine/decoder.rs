@@ -1,0 +1,244 @@
+//! Bytes into instructions, asking capstone once for each distinct encoding.
+//!
+//! A few encodings make up most of any program, above all once the distance to a branch's target
+//! or to a global is blanked out. So the cache is keyed on an instruction with that field zeroed,
+//! and its text has a hole where the target's name goes.
+
+use std::cell::{OnceCell, RefCell};
+use std::fmt::Write;
+use std::rc::Rc;
+
+use capstone::Capstone;
+use rustc_hash::FxHashMap;
+
+use super::instruction::Form;
+use super::text::TextBuf;
+use super::{Decoded, FlowKind, Instruction, Kind, Meaning, Target};
+use crate::base::arch::Arch;
+use crate::base::parallel;
+
+/// Encodings to remember, over all threads.
+const CACHED_ENCODINGS: usize = 110_000;
+
+/// The mnemonic of bytes that capstone does not know.
+const UNDECODABLE: &str = "(undecodable)";
+
+/// An instruction apart from where it is.
+pub(super) struct Encoding {
+    /// Its bytes with any relative field zeroed. The top byte is its size.
+    pub key: u128,
+    /// What the field that was zeroed points at.
+    pub target: Option<u64>,
+}
+
+pub(crate) struct Decoder {
+    arch: Arch,
+    target: &'static Target,
+    capstone: Capstone,
+    att: OnceCell<Option<Capstone>>,
+    /// By the halves of a key, which pack more tightly than the whole.
+    known: FxHashMap<(u64, u64), Rc<Form>>,
+}
+
+thread_local! {
+    /// capstone's handles cannot move between threads.
+    static DECODERS: [OnceCell<RefCell<Decoder>>; Arch::ALL.len()] = Default::default();
+}
+
+impl Decoder {
+    /// Lends this thread's decoder. `work` must not ask for it again.
+    pub fn with<T>(arch: Arch, work: impl FnOnce(&mut Decoder) -> T) -> T {
+        let new = || {
+            let target = Target::of(arch);
+            let (att, known) = Default::default();
+            RefCell::new(Decoder { arch, target, capstone: (target.capstone)(), att, known })
+        };
+        DECODERS.with(|all| work(&mut all[arch as usize].get_or_init(new).borrow_mut()))
+    }
+
+    /// The instruction that `code`, which is not empty, starts with. It may be undecodable.
+    #[inline]
+    pub fn decode(&mut self, code: &[u8], address: u64) -> Instruction {
+        let Some(Encoding { key, target }) = (self.target.encoding)(code, address) else {
+            return self.decode_uncached(code, address);
+        };
+        match self.known.get(&(key as u64, (key >> 64) as u64)) {
+            Some(form) => Instruction { address, target, form: form.clone() },
+            None => self.learn(code, address, Encoding { key, target }),
+        }
+    }
+
+    #[cold]
+    fn learn(&mut self, code: &[u8], address: u64, encoding: Encoding) -> Instruction {
+        let Encoding { key, target } = encoding;
+        let bytes = key.to_le_bytes();
+        let bytes = &bytes[..usize::from(bytes[15])];
+        let derived = self.derive(bytes);
+        let form = match derived.or_else(|| self.ask_capstone(bytes, 0, target.is_some())) {
+            Some(form) if usize::from(form.bytes[15]) == bytes.len() => form,
+            Some(_) => return self.decode_uncached(code, address),
+            None => unknown_form(self.arch, bytes, target.is_some()),
+        };
+        // Common encodings are back within moments.
+        if self.known.len() % 1024 == 1023
+            && self.known.len() > CACHED_ENCODINGS / parallel::threads()
+        {
+            self.known.clear();
+        }
+        self.known.insert((key as u64, (key >> 64) as u64), form.clone());
+        Instruction { address, target, form }
+    }
+
+    /// The form of an instruction, from that of one with other registers.
+    fn derive(&mut self, bytes: &[u8]) -> Option<Rc<Form>> {
+        let (relative, restore) = (self.target.relative)(bytes)?;
+        let relative = self.decode(&relative, 0);
+        let form = Some(&relative.form).filter(|form| form.meaning.kind == Kind::Instruction)?;
+        let operands = restore.apply(form.text.operands())?;
+        Some(self.form(bytes, relative.mnemonic(), &operands, false))
+    }
+
+    fn decode_uncached(&mut self, code: &[u8], address: u64) -> Instruction {
+        match self.ask_capstone(code, address, false) {
+            Some(form) => Instruction { address, target: None, form },
+            None => undecodable(self.arch, &code[..code.len().min(self.target.alignment)], address),
+        }
+    }
+
+    fn ask_capstone(&self, code: &[u8], address: u64, is_relative: bool) -> Option<Rc<Form>> {
+        let mut instructions = self.capstone.disasm_iter(code, address).ok()?;
+        let found = instructions.next()?;
+        Some(self.form(code.get(..found.len())?, found.mnemonic()?, found.op_str()?, is_relative))
+    }
+
+    fn form(&self, bytes: &[u8], mnemonic: &str, operands: &str, is_relative: bool) -> Rc<Form> {
+        let decoded =
+            Decoded { bytes, mnemonic, operands, end: 0, target: is_relative.then_some(0) };
+        let mut meaning = (self.target.meaning)(&decoded);
+        meaning.reads = meaning.registers_read();
+        new_form(self.arch, bytes, meaning, self.text(mnemonic, operands, is_relative))
+    }
+
+    fn text(&self, mnemonic: &str, operands: &str, is_relative: bool) -> TextBuf {
+        TextBuf::new(mnemonic, operands, is_relative.then(|| (self.target.around_target)(operands)))
+    }
+}
+
+fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Rc<Form> {
+    let mut bytes = [0; 16];
+    bytes[..code.len()].copy_from_slice(code);
+    bytes[15] = code.len() as u8;
+    Rc::new(Form { meaning, text, bytes, arch, details: OnceCell::new() })
+}
+
+fn unknown_form(arch: Arch, bytes: &[u8], is_relative: bool) -> Rc<Form> {
+    let mut operands = String::new();
+    // Writing to a string cannot fail.
+    let _ = match <[u8; 4]>::try_from(bytes) {
+        Ok(word) if Target::of(arch).alignment == word.len() => {
+            write!(operands, "{:#010x} ", u32::from_le_bytes(word))
+        }
+        _ => bytes.iter().try_for_each(|byte| write!(operands, "{byte:02x} ")),
+    };
+    operands.pop();
+    if is_relative {
+        operands.push_str(", ");
+    }
+    let meaning = Meaning { kind: Kind::Undecodable, ..Meaning::default() };
+    new_form(arch, bytes, meaning, TextBuf::new(UNDECODABLE, &operands, None))
+}
+
+pub(super) fn undecodable(arch: Arch, bytes: &[u8], address: u64) -> Instruction {
+    Instruction { address, target: None, form: unknown_form(arch, bytes, false) }
+}
+
+/// Stands for `size` bytes of data among the code, at most 8.
+pub(crate) fn datum(arch: Arch, address: u64, size: u8) -> Instruction {
+    let meaning = Meaning { kind: Kind::Data, flow: FlowKind::Stop, ..Meaning::default() };
+    let form = new_form(arch, &[0; 8][..size.into()], meaning, TextBuf::new("", "", None));
+    Instruction { address, target: None, form }
+}
+
+pub(super) fn in_att_syntax(instruction: &Instruction) -> Option<TextBuf> {
+    Decoder::with(instruction.form.arch, |decoder| {
+        let att = decoder.att.get_or_init(decoder.target.att_capstone).as_ref()?;
+        let is_relative = instruction.target.is_some();
+        let address = if is_relative { 0 } else { instruction.address };
+        let mut instructions = att.disasm_iter(instruction.bytes(), address).ok()?;
+        let found = instructions.next()?;
+        Some(decoder.text(found.mnemonic()?, found.op_str()?, is_relative))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::{Syntax, decode, parse_number};
+
+    fn show(arch: Arch, code: &[u8], address: u64, syntax: Syntax) -> String {
+        let instruction = decode(arch, code, address);
+        let text = instruction.text(syntax);
+        let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
+        let target = instruction.target.map(|target| format!("<{target:x}>")).unwrap_or_default();
+        format!("{}: {mnemonic} {before}{target}{after}", instruction.size())
+    }
+
+    #[test]
+    fn one_cached_form_serves_every_distance() {
+        let x86 = |code: &[u8], address, syntax| show(Arch::X86_64, code, address, syntax);
+        assert_eq!(x86(b"\xe8\x10\0\0\0", 0x100, Syntax::Intel), "5: call <115>");
+        assert_eq!(x86(b"\xe8\xfb\xff\xff\xff\x90", 0x200, Syntax::Intel), "5: call <200>");
+        assert_eq!(Decoder::with(Arch::X86_64, |decoder| decoder.known.len()), 1);
+        let store = b"\xc7\x05\x10\0\0\0\x07\0\0\0";
+        assert_eq!(x86(store, 0, Syntax::Intel), "10: mov dword ptr [rip + <1a>], 7");
+        assert_eq!(x86(store, 0, Syntax::Att), "10: movl $7, <1a>(%rip)");
+    }
+
+    #[test]
+    fn unknown_instructions_keep_their_length() {
+        for (arch, code, expected) in [
+            (
+                Arch::X86_64,
+                &b"\x62\xf5\x7c\x48\x58\xc1\xc3"[..],
+                "6: (undecodable) 62 f5 7c 48 58 c1",
+            ),
+            (Arch::X86_64, b"\x06\xc3", "1: (undecodable) 06"),
+            (Arch::Aarch64, b"\xff\xff\xff\xff", "4: (undecodable) 0xffffffff"),
+            (Arch::Aarch64, b"\x01\x02", "2: (undecodable) 01 02"),
+        ] {
+            assert_eq!(show(arch, code, 0, Syntax::Intel), expected);
+        }
+    }
+
+    /// The cache must never change an answer: compare with capstone asked directly.
+    #[test]
+    fn random_bytes_decode_as_capstone_decodes_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for arch in Arch::ALL {
+            let direct = (Target::of(arch).capstone)();
+            for _ in 0..100_000 {
+                let (code, address) = (random.u128(..).to_le_bytes(), 1 << 40);
+                let instructions = direct.disasm_count(&code, address, 1).unwrap();
+                let found = decode(arch, &code, address);
+                let Some(expected) = instructions.first() else {
+                    assert_eq!(found.meaning().kind, Kind::Undecodable, "{code:02x?}");
+                    continue;
+                };
+                let text = found.text(Syntax::Intel);
+                let (mnemonic, before, after) = (text.mnemonic(), text.operands(), text.tail);
+                let operands = expected.op_str().unwrap();
+                assert_eq!(usize::from(found.size()), expected.len(), "{code:02x?}");
+                assert_eq!(Some(mnemonic), expected.mnemonic(), "{code:02x?}");
+                match found.target {
+                    None => assert_eq!(before, operands, "{code:02x?}"),
+                    Some(_) if before.ends_with("rip + ") => assert!(operands.ends_with(after)),
+                    Some(target) => {
+                        let written =
+                            operands.strip_prefix(before).unwrap().trim_start_matches('#');
+                        assert_eq!(parse_number(written), Some(target), "{expected}");
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The one decoded instruction, which listings, proofs and `audit` share.
+
+use std::cell::OnceCell;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use super::builder::Builder;
+use super::ir::{Effect, Flow};
+use super::text::{Syntax, Text, TextBuf};
+use super::{Class, Decoded, FlowKind, Kind, Meaning, Target, Traits, decoder};
+use crate::base::arch::Arch;
+
+/// An instruction at an address. It is cheap to copy, as all with its encoding share the rest.
+#[derive(Clone, Debug)]
+pub(crate) struct Instruction {
+    pub address: u64,
+    /// The address that it names relative to itself.
+    pub target: Option<u64>,
+    pub(super) form: Rc<Form>,
+}
+
+/// What an encoding is, wherever it lies.
+#[derive(Debug)]
+pub(super) struct Form {
+    pub meaning: Meaning,
+    pub text: TextBuf,
+    /// With any relative field zeroed. The last byte is the size.
+    pub bytes: [u8; 16],
+    pub arch: Arch,
+    pub details: OnceCell<Box<Details>>,
+}
+
+/// What few readers want, and so is worked out only when one asks.
+#[derive(Debug, Default)]
+pub(super) struct Details {
+    traits: OnceCell<Traits>,
+    att: OnceCell<Option<TextBuf>>,
+    /// Only for an encoding that names no address.
+    lifted: OnceCell<(Rc<[Effect]>, Flow)>,
+}
+
+impl Instruction {
+    #[inline]
+    pub fn size(&self) -> u8 {
+        self.form.bytes[15]
+    }
+
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.address.wrapping_add(self.size().into())
+    }
+
+    #[inline]
+    pub fn meaning(&self) -> &Meaning {
+        &self.form.meaning
+    }
+
+    /// Whether it is a filler that assemblers use for alignment.
+    pub fn is_padding(&self) -> bool {
+        self.meaning().kind == Kind::Padding
+    }
+
+    /// In Intel syntax on x86, with any prefix: `rep movsb`. Empty if it is undecodable.
+    pub fn mnemonic(&self) -> &str {
+        match self.meaning().kind {
+            Kind::Instruction | Kind::Padding => self.form.text.borrow().mnemonic(),
+            Kind::Undecodable | Kind::Data => "",
+        }
+    }
+
+    /// For printing. Nothing outside `machine` reads a meaning back out of it.
+    #[inline]
+    pub fn text(&self, syntax: Syntax) -> Text<'_> {
+        let in_att = || self.details().att.get_or_init(|| decoder::in_att_syntax(self)).as_ref();
+        (syntax == Syntax::Att).then(in_att).flatten().unwrap_or(&self.form.text).borrow()
+    }
+
+    pub fn traits(&self) -> &Traits {
+        let describe = || {
+            let decoded = self.decoded();
+            let mut traits = (Target::of(self.form.arch).traits)(&decoded);
+            let flow = self.meaning().flow;
+            let is_direct = self.target.is_some() && self.meaning().memory.is_none();
+            traits.classes.add_if(flow == FlowKind::Branch, Class::Branch);
+            traits.classes.add_if(flow.has_destination() && !is_direct, Class::Indirect);
+            traits
+        };
+        self.details().traits.get_or_init(describe)
+    }
+
+    pub fn is(&self, class: Class) -> bool {
+        self.traits().classes.contains(class)
+    }
+
+    /// What it does. `None` if it is undecodable.
+    pub fn lift(&self) -> Option<Lifted> {
+        if !matches!(self.meaning().kind, Kind::Instruction | Kind::Padding) {
+            return None;
+        }
+        let lift = || {
+            let ir = Builder::new();
+            (Target::of(self.form.arch).lift)(&self.decoded(), &ir);
+            let (effects, flow) = ir.finish();
+            (effects.into(), flow)
+        };
+        let (effects, flow) = match self.target {
+            Some(_) => lift(),
+            None => self.details().lifted.get_or_init(lift).clone(),
+        };
+        Some(Lifted { instruction: self.clone(), effects, flow })
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.form.bytes[..self.size().into()]
+    }
+
+    fn details(&self) -> &Details {
+        self.form.details.get_or_init(Box::default)
+    }
+
+    fn decoded(&self) -> Decoded<'_> {
+        Decoded {
+            bytes: self.bytes(),
+            mnemonic: self.mnemonic(),
+            operands: self.form.text.operands(),
+            end: self.end(),
+            target: self.target,
+        }
+    }
+}
+
+/// An instruction with what it does. Addresses relative to it come out as constants.
+#[derive(Clone, Debug)]
+pub(crate) struct Lifted {
+    instruction: Instruction,
+    pub effects: Rc<[Effect]>,
+    pub flow: Flow,
+}
+
+impl Lifted {
+    /// Stands for bytes that give no instruction.
+    pub fn missing(arch: Arch, address: u64) -> Lifted {
+        let instruction = decoder::undecodable(arch, &[0], address);
+        Lifted { instruction, effects: Rc::default(), flow: Flow::Unknown }
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.flow == Flow::Unknown || self.effects.contains(&Effect::Unknown)
+    }
+}
+
+impl Deref for Lifted {
+    type Target = Instruction;
+
+    fn deref(&self) -> &Instruction {
+        &self.instruction
+    }
+}

@@ -1,0 +1,70 @@
+//! All that differs between architectures. Each one's folder fills in a [`Target`].
+
+use capstone::Capstone;
+
+use super::aarch64::Renumbering;
+use super::builder::Builder;
+use super::decoder::Encoding;
+use super::ir::Reg;
+use super::text::RegisterName;
+use super::{Abi, Decoded, Meaning, Traits, aarch64, x86_64};
+use crate::base::arch::Arch;
+
+pub(crate) struct Target {
+    pub abi: &'static Abi,
+    /// Whether an address is built in two steps, a page and then its low bits. Otherwise one
+    /// instruction holds all of it.
+    pub builds_addresses_by_page: bool,
+    /// A bit for each register in which gcc keeps a page across a callee that it has seen.
+    pub keeps_pages_in: u32,
+    /// The least size of an instruction.
+    pub(super) alignment: usize,
+    pub(super) capstone: fn() -> Capstone,
+    pub(super) att_capstone: fn() -> Option<Capstone>,
+    /// `None` if the bytes are cut short, or are left to capstone to measure.
+    pub(super) encoding: fn(&[u8], u64) -> Option<Encoding>,
+    /// A commoner encoding that differs only in its registers.
+    pub(super) relative: fn(&[u8]) -> Option<([u8; 4], Renumbering)>,
+    /// The operands before a target whose distance was zeroed, what joins it on, and those after.
+    pub(super) around_target: fn(&str) -> [&str; 3],
+    pub(super) meaning: fn(&Decoded) -> Meaning,
+    pub(super) traits: fn(&Decoded) -> Traits,
+    pub(super) lift: fn(&Decoded, &Builder),
+    pub(super) register_name: fn(Reg) -> Option<String>,
+    pub(super) allocatable: fn(&str) -> Option<RegisterName>,
+    pub(super) system_call_name: fn(usize) -> Option<&'static str>,
+    pub(super) system_call_number: fn(&str) -> Option<i32>,
+}
+
+impl Target {
+    #[inline]
+    pub fn of(arch: Arch) -> &'static Target {
+        match arch {
+            Arch::X86_64 => &x86_64::TARGET,
+            Arch::Aarch64 => &aarch64::TARGET,
+        }
+    }
+}
+
+/// A register's name at its full width: `rax`, `x19`, `xmm0`.
+pub(crate) fn register_name(arch: Arch, reg: Reg) -> String {
+    let name = (Target::of(arch).register_name)(reg);
+    name.unwrap_or_else(|| if reg == Reg::FLAGS { "flags" } else { "scratch" }.to_owned())
+}
+
+/// Whether `word` names a register that a compiler is free to choose, and if so a name that all
+/// its widths share.
+pub(crate) fn allocatable_register(word: &str) -> Option<RegisterName> {
+    Arch::ALL.into_iter().find_map(|arch| (Target::of(arch).allocatable)(word))
+}
+
+/// The name of a Linux system call.
+pub(crate) fn system_call_name(arch: Arch, number: u64) -> Option<&'static str> {
+    (Target::of(arch).system_call_name)(number.try_into().ok()?)
+}
+
+/// The number of a Linux system call.
+pub(crate) fn system_call_number(arch: Arch, name: &str) -> Option<u64> {
+    let number = (Target::of(arch).system_call_number)(name)?.try_into().ok();
+    number.filter(|&number| system_call_name(arch, number) == Some(name))
+}

@@ -1,0 +1,94 @@
+//! An instruction as it is printed.
+
+/// How x86_64 instructions are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub(crate) enum Syntax {
+    /// Destination first: `mov eax, dword ptr [rdi]`
+    #[default]
+    Intel,
+    /// Source first: `movl (%rdi), %eax`
+    Att,
+}
+
+/// The text on either side of the hole for a target's name.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Text<'t> {
+    pub head: &'t str,
+    pub tail: &'t str,
+    /// The length of the mnemonic that `head` starts with.
+    pub mnemonic: usize,
+}
+
+impl<'t> Text<'t> {
+    pub fn mnemonic(&self) -> &'t str {
+        &self.head[..self.mnemonic]
+    }
+
+    /// Those before the hole.
+    pub fn operands(&self) -> &'t str {
+        self.head[self.mnemonic..].trim_ascii_start()
+    }
+}
+
+/// Owns a [`Text`] and, where that has a hole, the decoder's own operands after it.
+#[derive(Debug)]
+pub(super) struct TextBuf {
+    text: Box<str>,
+    /// The end of the mnemonic, the hole, and the end of the tail.
+    bounds: [u8; 3],
+}
+
+impl TextBuf {
+    /// `pieces` are the operands before the hole, what joins a name on, and those after it.
+    pub fn new(mnemonic: &str, operands: &str, pieces: Option<[&str; 3]>) -> TextBuf {
+        let gap = if operands.is_empty() { "" } else { gap_after(mnemonic.len()) };
+        let ([before, joint, after], own) =
+            pieces.map_or(([operands, "", ""], ""), |it| (it, operands));
+        let hole = mnemonic.len() + gap.len() + before.len() + joint.len();
+        // capstone's buffers hold 32 and 160 bytes.
+        let bounds = [mnemonic.len(), hole, hole + after.len()].map(|bound| bound as u8);
+        let mut text = String::with_capacity(hole + after.len() + own.len());
+        text.extend([mnemonic, gap, before, joint, after, own]);
+        TextBuf { text: text.into(), bounds }
+    }
+
+    #[inline]
+    pub fn borrow(&self) -> Text<'_> {
+        let [mnemonic, hole, end] = self.bounds.map(usize::from);
+        Text { head: &self.text[..hole], tail: &self.text[hole..end], mnemonic }
+    }
+
+    /// As the decoder wrote them.
+    pub fn operands(&self) -> &str {
+        match &self.text[self.bounds[2].into()..] {
+            "" => self.borrow().operands(),
+            own => own,
+        }
+    }
+}
+
+/// The spaces that line up the operands after a mnemonic of this length.
+pub(crate) fn gap_after(mnemonic: usize) -> &'static str {
+    &"       "[mnemonic.min(6)..]
+}
+
+/// A decimal or hexadecimal number as capstone prints it, in two's complement.
+pub(crate) fn parse_number(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let magnitude = match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16).ok()?,
+        None => digits.parse().ok()?,
+    };
+    Some(if digits.len() < text.len() { magnitude.wrapping_neg() } else { magnitude })
+}
+
+/// A register, apart from how it is spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RegisterName {
+    /// `g` for general, `v` for vector and `k` for mask registers.
+    pub bank: char,
+    pub number: u8,
+    /// In bytes.
+    pub size: u8,
+}
