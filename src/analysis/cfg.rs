@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::base::order::Order;
 use crate::flow::known::Model;
 use crate::flow::{Digraph, NodeId, Unreadable, reverse_postorder};
 use crate::machine::Abi;
@@ -110,7 +111,7 @@ impl Graph {
             number[old] = new;
         }
         let mut numbered: Vec<(NodeId, Node)> = number.iter().copied().zip(nodes).collect();
-        numbered.sort_unstable_by_key(|(id, _)| *id);
+        numbered.order_by_key(|(id, _)| *id);
         let mut predecessors = vec![SmallVec::new(); numbered.len()];
         for (id, node) in &mut numbered {
             for successor in &mut node.successors {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::{Analysis, Program};
 use crate::analysis::cfg::{Node, Step};
 use crate::analysis::values::SystemCall;
+use crate::base::order::Order;
 use crate::flow::NodeId;
 use crate::image::Function;
 use crate::machine::ir::{Effect, Flow, Operand};
@@ -83,7 +84,7 @@ impl Analysis {
                 }
             }
         }
-        data.sort_unstable_by_key(|range| (range.start, range.end));
+        data.order_by_key(|range| (range.start, range.end));
         data.dedup();
         data
     }

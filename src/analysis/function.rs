@@ -9,6 +9,7 @@ use super::explore::Explorer;
 use super::resolve::Resolution;
 use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT};
 use crate::analysis::values::{Setting, Values};
+use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::Unreadable;
 use crate::flow::known::Focus;
@@ -81,7 +82,7 @@ impl Analysis {
                 guessed_jumps.extend(is_guessed.then_some(address));
             }
         }
-        tables.sort_unstable_by_key(|table| (table.start, table.end));
+        tables.order_by_key(|table| (table.start, table.end));
         tables.dedup();
         Analysis { graph, loops, values, obstacles, tables, guessed_jumps }
     }
@@ -112,7 +113,7 @@ impl Analysis {
                 parts.extend(program.image.function_containing(node.address()));
             }
         }
-        parts.sort_unstable_by_key(|part| part.range.start);
+        parts.order_by_key(|part| part.range.start);
         parts
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod lang;
 pub(crate) mod memo;
+pub(crate) mod order;
 pub(crate) mod parallel;
 pub(crate) mod progress;
 #[cfg(feature = "cli")]

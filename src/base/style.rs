@@ -19,9 +19,11 @@ pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// `text` with no paint.
+/// `text` with no paint. Text from files is escaped, so the only codes in it are those of [`paint`].
 pub(crate) fn strip(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
+    let mut pieces = text.split('\x1b');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |plain, piece| plain + piece.split_once('m').map_or("", |(_, rest)| rest))
 }
 
 pub(crate) fn of_verdict(verdict: Verdict) -> Style {

@@ -1,5 +1,6 @@
 //! Verdicts and their evidence. Addresses are an image's own, not those that objdump prints.
 
+use crate::base::order::Order;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -83,7 +84,7 @@ impl Check {
     /// The same remark on each of several instructions.
     pub fn notes(mut self, addresses: impl IntoIterator<Item = u64>, text: &str) -> Check {
         self.notes.extend(addresses.into_iter().map(|address| Note { address, text: text.into() }));
-        self.notes.sort_unstable();
+        self.notes.order();
         self.notes.dedup();
         self
     }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::audit::{Settings, add_if_any};
 use super::{Exit, console};
 use crate::base::error::{Error, Result};
+use crate::base::order::Order;
 use crate::checks::audit::Audit;
 
 const EXAMPLES: &str = "\
@@ -147,7 +148,7 @@ impl Build {
                 executable.strip_prefix(&here).unwrap_or(&executable).to_owned()
             })
             .collect();
-        paths.sort();
+        paths.order();
         Ok(paths)
     }
 

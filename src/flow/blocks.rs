@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::graph::{Digraph, NodeId, reverse_postorder};
 use super::{Body, Code, Item, Loops};
+use crate::base::order::Order;
 use crate::machine::FlowKind;
 
 /// A loop, by the indexes of a body's items.
@@ -17,7 +18,7 @@ pub(crate) struct ItemLoop {
 impl ItemLoop {
     /// `runs` may be in any order, and may touch. `None` if there are none.
     fn new(header: Option<usize>, mut runs: Vec<Range<usize>>) -> Option<ItemLoop> {
-        runs.sort_unstable_by_key(|run| run.start);
+        runs.order_by_key(|run| run.start);
         runs.dedup_by(|next, run| (run.end == next.start).then(|| run.end = next.end).is_some());
         Some(ItemLoop { header: header.unwrap_or(runs.first()?.start), runs })
     }
@@ -181,7 +182,7 @@ impl Code<'_> {
                 found.into_iter().filter_map(restrict).collect()
             }
         };
-        loops.sort_by_key(|found| found.header);
+        loops.order_by_key(|found| found.header);
         loops
     }
 

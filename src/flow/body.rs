@@ -8,6 +8,7 @@ use std::ops::{Deref, Range};
 use super::constants::{self, Referent};
 use super::sweep::{self, Data};
 use super::tables::{self, Table};
+use crate::base::order::Order;
 use crate::image::Image;
 use crate::machine::{FlowKind, Instruction, Kind};
 
@@ -145,7 +146,7 @@ impl Body {
             }
         }
         self.tables.extend(tables);
-        self.tables.sort_by_key(|table| table.jump);
+        self.tables.order_by_key(|table| table.jump);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Algorithms on a directed graph, whether its nodes are blocks, instructions or functions.
 
+use crate::base::order::Order;
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) type NodeId = usize;
@@ -58,7 +59,7 @@ pub(crate) trait Digraph: Sized {
                 components.push(component.into_vec());
             }
         }
-        components.sort_unstable_by_key(|component| component[0]);
+        components.order_by_key(|component| component[0]);
         components
     }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Body, Item};
+use crate::base::order::Order;
 use crate::image::Image;
 use crate::machine::{Action, Decoder, FlowKind, Instruction, Kind, datum};
 
@@ -21,7 +22,7 @@ impl Data {
 }
 
 pub(super) fn sweep(image: &Image<'_>, parts: &[Range<u64>], data: &mut [Data]) -> Body {
-    data.sort_by_key(|data| data.range.start);
+    data.order_by_key(|data| data.range.start);
     let mut body = Body::default();
     for part in parts {
         let code = image.code_at(part.start).unwrap_or_default();

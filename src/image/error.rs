@@ -1,48 +1,84 @@
 //! Why a file cannot be used, in words that say what the file is and what to do.
 
-use std::io;
+use std::{fmt, io};
+
+use crate::base::error::{Error, describe};
 
 /// A file that cannot be used. Its message names the file, the cause and any remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{label}: {problem}")]
+#[derive(Debug)]
 pub(crate) struct LoadError {
     label: String,
     problem: Problem,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(super) enum Problem {
-    #[error("cannot read it: {}", crate::base::error::describe(.0))]
-    Unreadable(#[from] io::Error),
-    #[error("it is {0}, not a regular file; name an object file, a library or an executable")]
+    Unreadable(io::Error),
     NotAFile(&'static str),
-    #[error("the file is empty")]
     Empty,
-    #[error("the file is larger than the limit of {0} GiB")]
     TooLarge(u64),
-    #[error("it is {0}; asmgate reads 64-bit ELF and Mach-O files for x86_64 and aarch64")]
     Foreign(String),
-    #[error("the file is truncated: its {part} would end at byte {end}, but it has only {size}")]
     Truncated { part: &'static str, end: u64, size: usize },
-    #[error("the file is truncated or corrupt: {0}")]
     Corrupt(String),
-    #[error(
-        "it is {0} for link-time optimisation (LTO), with no machine code yet; name the linked \
-         program, or compile without LTO or with -ffat-lto-objects"
-    )]
     Bitcode(&'static str),
-    #[error(
-        "it holds debug information but no code; name the program or library that it describes"
-    )]
     DebugOnly,
-    #[error("it is a core dump; name the executable that made it")]
     CoreDump,
-    #[error("it is a linker script, not a library; name one of the files that it lists: {0}")]
     LinkerScript(String),
-    #[error("it is an archive with no object file in it")]
     NoObjects,
-    #[error("it holds Rust metadata but no machine code; {RUST_INLINING}")]
     RustMetadata,
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.label, self.problem)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Problem::Unreadable(cause) => write!(f, "cannot read it: {}", describe(cause)),
+            Problem::NotAFile(what) => write!(
+                f,
+                "it is {what}, not a regular file; name an object file, a library or an executable"
+            ),
+            Problem::Empty => write!(f, "the file is empty"),
+            Problem::TooLarge(what) => write!(f, "the file is larger than the limit of {what} GiB"),
+            Problem::Foreign(what) => write!(
+                f,
+                "it is {what}; asmgate reads 64-bit ELF and Mach-O files for x86_64 and aarch64"
+            ),
+            Problem::Truncated { part, end, size } => write!(
+                f,
+                "the file is truncated: its {part} would end at byte {end}, but it has only {size}"
+            ),
+            Problem::Corrupt(what) => write!(f, "the file is truncated or corrupt: {what}"),
+            Problem::Bitcode(what) => write!(
+                f,
+                "it is {what} for link-time optimisation (LTO), with no machine code yet; name the linked \
+         program, or compile without LTO or with -ffat-lto-objects"
+            ),
+            Problem::DebugOnly => write!(
+                f,
+                "it holds debug information but no code; name the program or library that it describes"
+            ),
+            Problem::CoreDump => write!(f, "it is a core dump; name the executable that made it"),
+            Problem::LinkerScript(what) => write!(
+                f,
+                "it is a linker script, not a library; name one of the files that it lists: {what}"
+            ),
+            Problem::NoObjects => write!(f, "it is an archive with no object file in it"),
+            Problem::RustMetadata => {
+                write!(f, "it holds Rust metadata but no machine code; {RUST_INLINING}")
+            }
+        }
+    }
+}
+
+impl From<io::Error> for Problem {
+    fn from(cause: io::Error) -> Problem {
+        Problem::Unreadable(cause)
+    }
 }
 
 pub(super) const RUST_INLINING: &str = "rustc leaves small, generic and #[inline] functions to be \
@@ -83,7 +119,7 @@ pub(super) fn file_part<'data>(
     })
 }
 
-impl From<LoadError> for crate::base::error::Error {
+impl From<LoadError> for Error {
     fn from(error: LoadError) -> Self {
         Self::new(error.to_string())
     }

@@ -6,6 +6,7 @@
 //! - A local label starts a function only where there is none yet.
 //! - An unwind entry whose start no symbol covers is a function with no name.
 
+use crate::base::order::Order;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -85,7 +86,7 @@ impl Image<'_> {
         let spans = self.runs().iter().flat_map(|run| self.spans(run));
         let mut ranges: Vec<_> = spans.map(|span| span.range.clone()).collect();
         ranges.extend(extents.filter_map(|extent| self.unnamed_range(extent.clone())));
-        ranges.sort_by_key(|range| range.start);
+        ranges.order_by_key(|range| range.start);
         ranges.dedup_by_key(|range| range.start);
         ranges
     }

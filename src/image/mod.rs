@@ -44,7 +44,7 @@ pub(crate) use find::{Match, find_in};
 pub(crate) use functions::Function;
 pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
-pub(crate) use names::{NamePattern, callable_path, cold_part_owner, demangle, short_name};
+pub(crate) use names::{Glob, NamePattern, callable_path, cold_part_owner, demangle, short_name};
 
 use crate::base::arch::Arch;
 

@@ -1,5 +1,6 @@
 //! The address ranges of an image: what each holds, and whether the program may change it.
 
+use crate::base::order::Order;
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -52,7 +53,7 @@ pub(super) struct Sections<'data>(Vec<Section<'data>>);
 impl<'data> Sections<'data> {
     pub fn new(mut sections: Vec<Section<'data>>) -> Result<Sections<'data>, Problem> {
         sections.retain(|section| !section.range.is_empty());
-        sections.sort_by_key(|section| section.range.start);
+        sections.order_by_key(|section| section.range.start);
         match sections.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
             Some([a, b]) => Err(Problem::Corrupt(format!("{} and {} overlap", a.name, b.name))),
             _ => Ok(Sections(sections)),
@@ -93,7 +94,7 @@ pub(super) fn address_range(start: u64, size: u64) -> Result<Range<u64>, Problem
 /// Sorts ranges, and joins those that touch.
 pub(super) fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges.retain(|range| !range.is_empty());
-    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.order_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let touches = next.start <= kept.end;
         if touches {

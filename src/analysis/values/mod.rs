@@ -32,6 +32,7 @@ pub(crate) use term::{Cell, Location, Term, Terms, Value};
 pub(crate) use trace::{CallTrace, SystemCall, Trace, WrittenBuffer};
 
 use crate::analysis::cfg::Graph;
+use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::flow::known::Focus;
@@ -83,7 +84,7 @@ impl Values {
         traces: Vec<Trace>,
         mut joins: FxHashMap<NodeId, Vec<Join>>,
     ) -> Values {
-        joins.values_mut().flatten().for_each(|join| join.inputs.sort_unstable());
+        joins.values_mut().flatten().for_each(|join| join.inputs.order());
         Values { terms, layout, traces, joins, guards: OnceCell::new() }
     }
 

@@ -4,6 +4,7 @@
 //! The noise is read from the pair of runs instead: from how far the row's three levels disagree,
 //! and how far its peers do. `ci/calibrate` checks the constants against real runs.
 
+use crate::base::order::Order;
 use serde::Serialize;
 
 use super::drift::Drift;
@@ -39,7 +40,7 @@ impl Estimate {
     /// `None` if a ratio is too large or too small for a number.
     pub fn new(shift: &Shift<'_>, drift: Drift) -> Option<Estimate> {
         let mut levels: Levels = std::array::from_fn(|at| shift.levels[at] - drift.levels[at]);
-        levels.sort_by(f64::total_cmp);
+        levels.order_by(f64::total_cmp);
         let [least, middle, most] = levels;
         let noise =
             |disagreement: f64| LEAST_NOISE.hypot(REACH * disagreement.hypot(drift.scatter));

@@ -1,10 +1,12 @@
 //! Order statistics, which a few wild values do not move.
 
+use crate::base::order::Order;
+
 /// The value that `share` of the others lie below, interpolated. With no values it is zero, which
 /// as the logarithm of a ratio means no change.
 pub(super) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut sorted: Vec<f64> = values.into_iter().collect();
-    sorted.sort_by(f64::total_cmp);
+    sorted.order_by(f64::total_cmp);
     let Some(last) = sorted.len().checked_sub(1) else { return 0.0 };
     let place = share * last as f64;
     let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);

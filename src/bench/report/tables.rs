@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::number::{count, number, percent};
 use super::table::{Table, numbers, words};
+use crate::base::order::Order;
 use crate::base::verdict::Verdict;
 use crate::bench::record::{Figures, Record, Row, Status, Witness};
 
@@ -97,7 +98,7 @@ pub(super) fn derived(record: &Record) -> Table {
     let mut items: Vec<(&str, &str)> = (record.derived.values().flatten())
         .flat_map(|(row, figures)| figures.iter().map(move |(name, _)| (row.as_str(), name)))
         .collect();
-    items.sort_unstable();
+    items.order();
     items.dedup();
     let mut columns = vec![
         words("row", |(row, _): &(&str, &str)| (*row).to_owned()),

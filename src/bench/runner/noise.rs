@@ -2,6 +2,7 @@
 
 use super::clock_rate::ClockRate;
 use super::os::cpus;
+use crate::base::order::Order;
 use crate::base::text;
 use crate::bench::record::{Machine, Row, Status, Warning};
 
@@ -56,7 +57,7 @@ fn shared_core(rows: &[Row]) -> Option<Warning> {
 
 fn variation(rows: &[Row]) -> Option<Warning> {
     let mut noisy: Vec<&Row> = rows.iter().filter(|row| row.cv > HIGH_VARIATION).collect();
-    noisy.sort_by(|left, right| right.cv.total_cmp(&left.cv));
+    noisy.order_by(|left, right| right.cv.total_cmp(&left.cv));
     let percent = HIGH_VARIATION * 100.0;
     let message = format!("passes varied by more than {percent:.0}% in {}", name_rows(&noisy)?);
     warn("variation", message, "trust their minimums only; stop other work, or raise `--reps`")

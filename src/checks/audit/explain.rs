@@ -4,6 +4,7 @@ use super::instruction::{CallKind, callee_of};
 use super::markers::Marker;
 use super::trip::{Doubt, Trip};
 use crate::analysis::cfg::{Node, Step};
+use crate::base::order::Order;
 use crate::base::text::count;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::NodeId;
@@ -63,7 +64,7 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
     let check = Check::new(KEY, Verdict::Pass, message).note(trip.node(work).address(), "work");
     let mut callees: Vec<String> =
         calls.iter().filter_map(|node| callee_of(node)?.names.first().cloned()).collect();
-    callees.sort();
+    callees.order();
     callees.dedup();
     let warning = clock_warning(trip).filter(|_| instructions < TINY_TRIP);
     Judged { check: check.path(trip.addresses()), warning, callees }

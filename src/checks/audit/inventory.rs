@@ -9,6 +9,7 @@ use super::markers::{Marker, Markers};
 use super::naming::CallCache;
 use super::references::References;
 use crate::analysis::Program;
+use crate::base::order::Order;
 use crate::image::{Function, Image, cold_part_owner};
 
 pub(super) struct Inventory<'a> {
@@ -40,7 +41,7 @@ impl<'a> Inventory<'a> {
     pub fn candidates(&self, harness: &dyn Harness) -> Vec<Function> {
         let mut functions = harness.candidates(self);
         functions.retain(|function| self.markers.of_function(function.range.start).is_none());
-        functions.sort_by_key(|function| function.range.start);
+        functions.order_by_key(|function| function.range.start);
         functions.dedup();
         functions
     }

@@ -15,6 +15,7 @@ use crate::analysis::TimedRegion;
 use crate::analysis::cfg::{ROOT_CONTEXT, Step};
 use crate::analysis::values::{Roots, Term, Value};
 use crate::analysis::{Program, Splicing};
+use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::flow::known::Focus;
@@ -109,7 +110,7 @@ impl<'a> Judge<'a> {
         let has_loops = regions.iter().any(|region| !region.loops.is_empty());
         let chosen = regions.iter().filter(|region| region.loops.is_empty() != has_loops);
         let mut judged: Vec<Judged> = chosen.filter_map(|it| self.region(timeline, it)).collect();
-        judged.sort_by_key(|one| (one.check.verdict, Reverse(one.check.path.len())));
+        judged.order_by_key(|one| (one.check.verdict, Reverse(one.check.path.len())));
         judged
     }
 

@@ -32,6 +32,7 @@ pub(crate) use report::{Audit, Audited};
 
 use crate::analysis::Program;
 use crate::base::error::Result;
+use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::verdict::Proof;
@@ -63,7 +64,7 @@ pub(crate) fn audit(path: &Path, options: Options) -> Result<FileAudit> {
     let mut found = FileAudit::default();
     let images = input.images()?;
     parallel::pooled(|| images.iter().for_each(|image| audit_image(image, options, &mut found)));
-    found.results.sort_by(|a, b| a.order().cmp(&b.order()));
+    found.results.order_by(|a, b| a.order().cmp(&b.order()));
     Ok(found)
 }
 

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::flow::{Body, Code, Mention};
@@ -40,7 +41,7 @@ impl References {
             timer_reads.extend(reads);
         }
         // A function may lie within another.
-        by_source.sort_by_key(|reference| reference.from);
+        by_source.order_by_key(|reference| reference.from);
         by_source.dedup();
         timer_reads.sort_unstable();
         timer_reads.dedup();

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::contracts::Pins;
+use crate::base::order::Order;
 use crate::base::style::{self, paint};
 use crate::base::text::escape;
 use crate::base::verdict::Verdict;
@@ -159,7 +160,7 @@ impl Audit {
         let is_among_files =
             self.results.windows(2).any(|r| r[0].outcome.file != r[1].outcome.file);
         let mut results: Vec<&Audited> = self.results.iter().collect();
-        results.sort_by_key(|result| result.outcome.verdict);
+        results.order_by_key(|result| result.outcome.verdict);
         let text: String = results.iter().map(|result| result.render(is_among_files)).collect();
         text.trim_start_matches('\n').to_owned() + &self.totals()
     }

@@ -7,6 +7,7 @@ use super::inventory::Inventory;
 use super::markers::Marker;
 use crate::analysis::cfg::{Callee, Graph, Step};
 use crate::analysis::{Analysis, Program, TimedRegion};
+use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 
@@ -110,7 +111,7 @@ impl<'a> Timeline<'a> {
             levels.values().flat_map(|reads| self.pair(reads)).collect();
         let starts: Vec<NodeId> = regions.iter().map(|region| region.start).collect();
         regions.retain(|region| !starts.iter().any(|&start| region.is_timed[start]));
-        regions.sort_by_key(|region| region.start);
+        regions.order_by_key(|region| region.start);
         regions
     }
 

@@ -10,6 +10,7 @@ use super::rules::Keyword;
 use super::{Contract, validate};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Location, Result, SourceText};
+use crate::base::order::Order;
 use crate::base::text;
 use crate::checks::keys::{Field, KEYS};
 
@@ -209,7 +210,7 @@ impl Reader {
 /// A table's entries as they were written, so that the first mistake is the one reported.
 fn in_order<'t, 'a>(table: &'t DeTable<'a>) -> Vec<(&'t TomlKey<'a>, &'t TomlValue<'a>)> {
     let mut entries: Vec<_> = table.iter().collect();
-    entries.sort_by_key(|(key, _)| key.span().start);
+    entries.order_by_key(|(key, _)| key.span().start);
     entries
 }
 

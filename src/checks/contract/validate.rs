@@ -1,13 +1,12 @@
 //! Refuses a contract that asserts nothing, could never hold, or has a key that does nothing.
 //! Each key has its own test. These are the ones that keys share.
 
-use globset::Glob;
-
 use super::{Contract, Rules};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::checks::keys::{self, KEYS};
+use crate::image::Glob;
 use crate::machine::{self, Abi};
 
 /// Checks a contract from any source: a file, flags or Rust.
@@ -101,7 +100,7 @@ impl Checker<'_> {
 
     pub fn glob(&self, glob: &str) -> Result<()> {
         Glob::new(glob).map(drop).map_err(|error| {
-            Error::new(format!("`{}` is not a valid glob: {}", text::escape(glob), error.kind()))
+            Error::new(format!("`{}` is not a valid glob: {}", text::escape(glob), error))
         })
     }
 

@@ -11,6 +11,7 @@ use super::work::Work;
 use crate::analysis::TimedRegion;
 use crate::analysis::cfg::Graph;
 use crate::analysis::values::Facts;
+use crate::base::order::Order;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
 use crate::flow::{Loop, NodeId};
@@ -78,7 +79,7 @@ impl Trips<'_> {
     pub fn idle_rivals(&self, judged: &[usize]) -> Vec<Check> {
         let mut parents: Vec<Option<usize>> =
             judged.iter().map(|&index| self.loops[index].parent).collect();
-        parents.sort_unstable();
+        parents.order();
         parents.dedup();
         parents.into_iter().filter_map(|parent| self.idle_rival(parent)).collect()
     }

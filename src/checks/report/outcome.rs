@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::analysis::Program;
 use crate::base::arch::Arch;
 use crate::base::lang::Lang;
+use crate::base::order::Order;
 use crate::base::style::{self, paint};
 use crate::base::text::escape;
 use crate::base::verdict::{Check, Proof, Verdict};
@@ -77,7 +78,7 @@ impl Outcome {
         let name = demangle(symbol);
         let mut merged_with: Vec<String> = function.names.iter().map(|n| demangle(n)).collect();
         merged_with.retain(|other| *other != name);
-        merged_with.sort();
+        merged_with.order();
         merged_with.dedup();
         let finding = |check| Finding::new(program, function, check, evidence);
         Outcome {

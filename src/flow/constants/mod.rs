@@ -14,6 +14,7 @@ use super::blocks::Blocks;
 use super::tables::Dispatch;
 use super::{Body, Item};
 use crate::base::arch::Arch;
+use crate::base::order::Order;
 use crate::image::{FileKind, Image};
 use crate::machine::{FlowKind, Kind, Target};
 use state::State;
@@ -65,7 +66,7 @@ pub(super) fn propagate(body: &Body, image: &Image<'_>) -> (Vec<(u32, Referent)>
     let mut dispatches: Vec<Dispatch> = solver.dispatches().collect();
     solver.guess_unreached();
     dispatches.extend(solver.dispatches());
-    dispatches.sort_by_key(|dispatch| dispatch.jump);
+    dispatches.order_by_key(|dispatch| dispatch.jump);
     dispatches.dedup_by_key(|dispatch| dispatch.jump);
     (solver.referents(), dispatches)
 }
@@ -179,7 +180,7 @@ impl Solver<'_> {
             }
         }
         referents.extend(page_uses.into_iter().map(|(adrp, used)| (adrp, Referent::PageOf(used))));
-        referents.sort_unstable_by_key(|&(index, _)| index);
+        referents.order_by_key(|&(index, _)| index);
         referents
     }
 }

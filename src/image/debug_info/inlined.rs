@@ -7,6 +7,7 @@ use gimli::{AttributeValue, DebuggingInformationEntry, Dwarf, UnitRef};
 use rustc_hash::FxHashMap;
 
 use super::{DebugInfo, Location, Reader};
+use crate::base::order::Order;
 use crate::image::NamePattern;
 use crate::image::sections::merged;
 
@@ -55,7 +56,7 @@ impl DebugInfo<'_> {
                 }
             });
         }
-        copies.sort_by_key(|copy| copy.ranges[0].start);
+        copies.order_by_key(|copy| copy.ranges[0].start);
         copies
     }
 

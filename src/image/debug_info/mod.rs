@@ -5,6 +5,7 @@ mod detached;
 mod inlined;
 mod load;
 
+use crate::base::order::Order;
 use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
 use object::{Object as _, ObjectSection as _};
 
@@ -66,7 +67,7 @@ impl Image<'_> {
             file.section_by_name(".comment").and_then(|s| s.data().ok()).unwrap_or_default();
         let mut tools: Vec<_> =
             comment.split(|byte| *byte == 0).filter(|s| !s.is_empty()).map(text).collect();
-        tools.sort();
+        tools.order();
         tools.dedup();
         // A detached or linked file's sections may be large, and compressed.
         let from_dwarf =

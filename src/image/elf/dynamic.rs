@@ -8,6 +8,7 @@ use object::{LittleEndian as LE, Pod, pod};
 
 use super::symbols::{Entry, Table};
 use super::{File, Header, Segment};
+use crate::base::order::Order;
 use crate::image::Libraries;
 use crate::image::error::{Problem, file_part};
 use crate::image::sections::address_range;
@@ -52,7 +53,7 @@ impl<'data> Dynamic<'data> {
             });
         }
         dynamic.mappings.retain(|mapping| !mapping.range.is_empty());
-        dynamic.mappings.sort_by_key(|mapping| mapping.range.start);
+        dynamic.mappings.order_by_key(|mapping| mapping.range.start);
         if let Some(segment) = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_DYNAMIC)
         {
             let entries: &[Dyn64<LE>] = items(bytes_of(segment)?);

@@ -11,6 +11,7 @@ use super::dynamic::{Dynamic, items};
 use super::symbols::{Table, is_undefined};
 use super::{File, has_flag};
 use crate::base::arch::Arch;
+use crate::base::order::Order;
 use crate::image::error::Problem;
 use crate::image::imports::Imports;
 use crate::image::memory::Patch;
@@ -261,7 +262,7 @@ fn unpack(words: &[[u8; 8]]) -> Vec<(u64, u64)> {
         (start, bits)
     });
     let mut runs: Vec<_> = runs.collect();
-    runs.sort_unstable();
+    runs.order();
     runs
 }
 

@@ -8,6 +8,7 @@ use object::read::elf::{SectionHeader as _, Sym as _};
 use object::{LittleEndian as LE, SectionIndex};
 
 use super::File;
+use crate::base::order::Order;
 use crate::image::Image;
 use crate::image::error::Problem;
 use crate::image::sections::{Sections, merged};
@@ -126,7 +127,7 @@ impl<'data> Gatherer<'data> {
     }
 
     fn data_in_code(&mut self, sections: &Sections<'_>) -> Vec<Range<u64>> {
-        self.marks.sort_unstable();
+        self.marks.order();
         let marks = self.marks.iter().enumerate().filter(|(_, (_, mark))| *mark == Mark::Data);
         let marked = marks.map(|(index, &(start, _))| {
             start..self.marks.get(index + 1).map_or(u64::MAX, |(next, _)| *next)

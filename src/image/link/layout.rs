@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use crate::base::arch::Arch;
+use crate::base::order::Order;
 use crate::image::error::Problem;
 use crate::image::imports::Imports;
 
@@ -81,7 +82,7 @@ impl Layout {
         let (thread_local, mut data): (Vec<_>, Vec<_>) =
             rest.into_iter().partition(|(piece, _)| piece.is_thread_local);
         // An enormous array must not push the other variables out of reach.
-        data.sort_by_key(|(piece, _)| piece.size > IMPORT_ROOM);
+        data.order_by_key(|(piece, _)| piece.size > IMPORT_ROOM);
 
         let code = cursor.place(code.into_iter())?;
         let ifunc_mirror =

@@ -20,6 +20,7 @@ use super::memory::Fixups;
 use super::sections::{Access, Content, Section, Sections};
 use super::symbols::{Name, text};
 use crate::base::arch::Arch;
+use crate::base::order::Order;
 
 /// How a relocated operand gets to its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -233,8 +234,8 @@ impl Linker {
         let thread_slots = self.thread_slots.room.start..self.thread_slots.end();
         sections.extend([self.got.into_section(), made_up_section(".got", thread_slots)]);
         image.sections = Sections::new(sections)?;
-        self.applied.operands.sort_by_key(|(place, _)| *place);
-        self.applied.unapplied.sort_by_key(|(field, _)| field.start);
+        self.applied.operands.order_by_key(|(place, _)| *place);
+        self.applied.unapplied.order_by_key(|(field, _)| field.start);
         self.applied.unapplied.dedup_by(|(next, _), (kept, _)| {
             next.start = next.start.max(kept.end);
             next.is_empty()

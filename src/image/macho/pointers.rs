@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::symbols::without_underscore;
 use super::{File, holds_slots};
+use crate::base::order::Order;
 use crate::image::Image;
 use crate::image::error::Problem;
 use crate::image::imports::Imports;
@@ -32,7 +33,7 @@ pub(super) fn read<'data>(
     // The last write wins: a lazy slot is first rebased to point at its helper, and then bound.
     let mut pointers = reader.pointers;
     pointers.reverse();
-    pointers.sort_by_key(|(address, _)| *address);
+    pointers.order_by_key(|(address, _)| *address);
     pointers.dedup_by_key(|(address, _)| *address);
     Ok(pointers)
 }

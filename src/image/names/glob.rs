@@ -1,11 +1,10 @@
 //! Reads a pattern as a glob, leaving alone the stars and brackets that belong to a name.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
+use super::braces::Glob;
 use super::spellings::is_word_char;
 
 /// `None` if the text has no wildcard, or is no valid glob.
-pub(super) fn compile(text: &str) -> Option<GlobSet> {
+pub(super) fn compile(text: &str) -> Option<Glob> {
     let mut glob = String::new();
     let mut has_wildcard = false;
     let mut open = Vec::new();
@@ -24,14 +23,11 @@ pub(super) fn compile(text: &str) -> Option<GlobSet> {
         };
         has_wildcard |= is_special;
         match c {
-            // In a path, two stars mean something else.
-            '*' if is_special && glob.ends_with('*') && !glob.ends_with("\\*") => {}
             '*' | '[' | ']' | '{' | '}' | '\\' if !is_special => glob.extend(['\\', c]),
             _ => glob.push(c),
         }
     }
-    let glob = has_wildcard.then(|| GlobBuilder::new(&glob).backslash_escape(true).build())?;
-    GlobSetBuilder::new().add(glob.ok()?).build().ok()
+    has_wildcard.then(|| Glob::new(&glob).ok()).flatten()
 }
 
 /// The star of `f(char*)`, which must not let it match `f(char, int)`.

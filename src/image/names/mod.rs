@@ -1,5 +1,6 @@
 //! Symbols as people write them: demangling, compilers' suffixes, and patterns. Knows no files.
 
+mod braces;
 mod cpp;
 mod demangle;
 mod glob;
@@ -9,6 +10,7 @@ mod resemblance;
 mod spellings;
 mod suffix;
 
+pub(crate) use braces::Glob;
 pub(crate) use demangle::{callable_path, demangle};
 pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;

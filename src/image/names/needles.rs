@@ -3,6 +3,7 @@
 //! Demangling costs a thousand times as much as a search, so most symbols are ruled out this way.
 
 use super::spellings::is_word_char;
+use crate::base::order::Order;
 
 /// The words that a demangler prints without finding them in the symbol.
 const IMPLIED_WORDS: &str = "\
@@ -37,7 +38,7 @@ pub(super) fn needles(pattern: &str, is_glob: bool) -> Vec<String> {
         .filter(|word| !is_implied(word))
         .map(str::to_owned)
         .collect();
-    words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+    words.order_by_key(|word| std::cmp::Reverse(word.len()));
     words
 }
 

@@ -1,7 +1,6 @@
 //! Decides whether a name that someone wrote means a symbol. A mere substring never does.
 
-use globset::GlobSet;
-
+use super::braces::Glob;
 use super::spellings::{Spellings, canonical, without_noise};
 use super::suffix::{self, Role};
 use super::{demangle, glob, needles};
@@ -20,7 +19,7 @@ pub(in crate::image) enum Closeness {
 pub(crate) struct NamePattern {
     text: String,
     canonical: String,
-    glob: Option<GlobSet>,
+    glob: Option<Glob>,
     needles: Vec<String>,
 }
 
@@ -77,7 +76,7 @@ impl NamePattern {
 
     fn globs(&self, symbol: &str, spellings: &Spellings) -> bool {
         let Some(glob) = &self.glob else { return false };
-        let is_match = |name: &String| glob.is_match(name) || glob.is_match(without_noise(name));
+        let is_match = |name: &String| glob.is_match(name) || glob.is_match(&without_noise(name));
         glob.is_match(symbol)
             || glob.is_match(suffix::split(symbol).0)
             || spellings.printed.iter().any(is_match)

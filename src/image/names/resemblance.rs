@@ -3,6 +3,7 @@
 use super::demangle;
 use super::spellings::{Spellings, is_word_char, without_arguments, without_noise};
 use super::suffix;
+use crate::base::order::Order;
 use crate::base::parallel;
 
 /// The most symbols that are demangled to be ranked.
@@ -47,7 +48,7 @@ impl Resemblance {
             Some((self.distance(&Resemblance::to_symbol(symbol))?, demangle(symbol)))
         };
         let mut ranked: Vec<_> = promising.into_iter().filter_map(rank).collect();
-        ranked.sort_by(|(a, first), (b, second)| {
+        ranked.order_by(|(a, first), (b, second)| {
             (a, first.len(), first).cmp(&(b, second.len(), second))
         });
         ranked.dedup();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Golden;
+use crate::base::order::Order;
 use crate::view::listing::hash;
 
 pub(super) const EXTENSION: &str = ".s";
@@ -23,7 +24,7 @@ pub(super) fn assign(goldens: &mut [Golden]) {
     }
     for mut group in clashes(&stems) {
         // Their order in the file may change from link to link, but not their code.
-        group.sort_by_key(|&at| (&goldens[at].header.function, &goldens[at].listing));
+        group.order_by_key(|&at| (&goldens[at].header.function, &goldens[at].listing));
         for (number, at) in (1..).zip(group) {
             stems[at] += &format!("+{number}");
         }

@@ -7,6 +7,7 @@ use super::rows::{self, tokens};
 use super::{Change, Changes, Detail, Registers, Status, Version};
 use crate::analysis::Program;
 use crate::base::arch::Arch;
+use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::image::{Function, Image, NamePattern};
@@ -76,7 +77,7 @@ pub(crate) fn between_builds(
     let in_order = (0..jobs.len()).filter_map(|job| shares[job % threads.len()].next()?);
     let mut functions: Vec<Change> = in_order.collect();
     let unchanged = named_pairs + alike.len() + removed.len() + added.len() - functions.len();
-    functions.sort_by(|a, b| (a.status, &a.function).cmp(&(b.status, &b.function)));
+    functions.order_by(|a, b| (a.status, &a.function).cmp(&(b.status, &b.function)));
     Changes { functions, unchanged }
 }
 
@@ -208,7 +209,7 @@ fn pair_by_alias(
     let mut found: Vec<_> =
         removed.iter().filter_map(|&l| Some((l, find(&new, left, l)?))).collect();
     found.extend(added.iter().filter_map(|&r| Some((find(&old, right, r)?, r))));
-    found.sort_unstable();
+    found.order();
     found.dedup();
     let (olds, news): (HashSet<usize>, HashSet<usize>) = found.iter().copied().unzip();
     removed.retain(|l| !olds.contains(l));
@@ -251,7 +252,7 @@ fn pair_by_likeness(left: Unpaired<'_>, right: Unpaired<'_>) -> Vec<(usize, usiz
             scored.extend((percent >= 50).then_some((std::cmp::Reverse(percent), l, r)));
         }
     }
-    scored.sort_unstable();
+    scored.order();
     let (mut olds, mut news, mut pairs) = (HashSet::new(), HashSet::new(), Vec::new());
     for (_, l, r) in scored {
         if !olds.contains(&l) && news.insert(r) {

@@ -2,6 +2,7 @@
 
 use super::{Listing, readable_name};
 use crate::analysis::{Program, Summary};
+use crate::base::order::Order;
 use crate::base::text::count;
 use crate::image::Function;
 
@@ -14,7 +15,7 @@ impl Listing {
             self.notes
                 .extend(traits.ok().filter(|text| !text.is_empty()).map(|text| (index, text)));
         }
-        self.notes.sort_by_key(|&(index, _)| index);
+        self.notes.order_by_key(|&(index, _)| index);
         self.headings.insert(0, (0, in_words(program, &program.summary(function))));
     }
 }

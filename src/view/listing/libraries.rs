@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::arch::Arch;
 use crate::base::files;
+use crate::base::order::Order;
 use crate::image::{FileKind, Format, Image, Input};
 
 /// What an object would most likely be linked with.
@@ -106,7 +107,7 @@ fn system_folders(root: &Path, arch: Arch) -> Vec<PathBuf> {
     let mut folders: Vec<String> = Vec::new();
     let configured = fs::read_dir(root.join("etc/ld.so.conf.d")).into_iter().flatten().flatten();
     let mut configured: Vec<PathBuf> = configured.map(|entry| entry.path()).collect();
-    configured.sort();
+    configured.order();
     for path in configured.into_iter().chain([root.join("etc/ld.so.conf")]) {
         let text = files::read_text(&path).unwrap_or_default();
         folders.extend(

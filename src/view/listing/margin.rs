@@ -1,5 +1,6 @@
 //! Draws loops beside their instructions.
 
+use crate::base::order::Order;
 use crate::flow::ItemLoop;
 
 const START: char = '┌';
@@ -23,7 +24,7 @@ impl Margin {
     pub fn new(loops: &[ItemLoop], line_count: usize) -> Margin {
         let span = |found: &ItemLoop| found.runs[0].start..found.runs[found.runs.len() - 1].end;
         let mut ordered: Vec<&ItemLoop> = loops.iter().collect();
-        ordered.sort_by_key(|found| (span(found).start, std::cmp::Reverse(span(found).end)));
+        ordered.order_by_key(|found| (span(found).start, std::cmp::Reverse(span(found).end)));
         let mut free_from = [0; MAX_COLUMNS];
         let place = |found| {
             let column = free_from.iter().position(|&free| free <= span(found).start)?;

@@ -41,6 +41,7 @@ pub(crate) use render::{NOTE_MARK, Palette};
 pub(crate) use source::{Sources, short_location};
 
 use crate::analysis::Program;
+use crate::base::order::Order;
 use crate::base::verdict::Note;
 use crate::flow::ItemLoop;
 use crate::image::Function;
@@ -145,7 +146,7 @@ impl Listing {
     /// Adds the notes that are about this function's instructions.
     pub fn annotate(&mut self, notes: &[Note]) {
         let mut notes: Vec<&Note> = notes.iter().collect();
-        notes.sort_by_key(|note| note.address);
+        notes.order_by_key(|note| note.address);
         let mut added = Vec::new();
         for (index, line) in self.lines.iter().enumerate() {
             let first = notes.partition_point(|note| note.address < line.address);
@@ -161,7 +162,7 @@ impl Listing {
         };
         self.notes.retain(|note| !is_repeated(note));
         self.notes.extend(added);
-        self.notes.sort_by_key(|&(index, _)| index);
+        self.notes.order_by_key(|&(index, _)| index);
         let mut seen = std::collections::HashSet::new();
         self.notes.retain(|note| seen.insert(note.clone()));
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::margin::Margin;
 use super::{COMMENT_MARK, Line, Listing, contents};
+use crate::base::order::Order;
 use crate::base::text::count;
 use crate::flow::ItemLoop;
 use crate::machine::{FlowKind, Kind, gap_after};
@@ -87,7 +88,7 @@ impl<'l> Renderer<'l> {
             (found.header, format!("loop of {}{bytes}", count(instructions, "instruction")))
         };
         let mut loop_notes: Vec<_> = listing.loops.iter().map(describe).collect();
-        loop_notes.sort_by_key(|&(header, _)| header);
+        loop_notes.order_by_key(|&(header, _)| header);
         let margin = Margin::new(&listing.loops, listing.lines.len());
         Renderer { listing, palette, margin, address_width, loop_notes }
     }

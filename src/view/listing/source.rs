@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Listing;
 use crate::base::files;
+use crate::base::order::Order;
 use crate::base::text::escape;
 use crate::image::{Frame, Location, SourceMap, short_name};
 use crate::machine::Kind;
@@ -52,7 +53,7 @@ impl Listing {
             self.headings.push((index, heading.trim_end().to_owned()));
             (last_place, last_chain) = (Some(location.clone()), chain);
         }
-        self.headings.sort_by_key(|&(index, _)| index);
+        self.headings.order_by_key(|&(index, _)| index);
         self.headings.len() > known
     }
 }

@@ -2,6 +2,7 @@
 
 use super::axis::is_plottable;
 use super::{Bars, Curve, Curves, Fit, Group, Plot, Shape, Unit};
+use crate::base::order::Order;
 use crate::bench::record::{Key, Record, Row, size_label};
 use crate::bench::report::number::{duration, number, size};
 use crate::bench::report::tables;
@@ -90,7 +91,7 @@ fn sweep(record: &Record, x: Unit, families: &[Vec<&Row>]) -> Plot {
         let height = |row: &Row| if is_relative { row.ratio } else { Some(row.min_ns) };
         let points = family.iter().filter_map(|row| split(&row.key, x).0.zip(height(row)));
         let mut points: Vec<(f64, f64)> = points.collect();
-        points.sort_by(|left, right| left.0.total_cmp(&right.0));
+        points.order_by(|left, right| left.0.total_cmp(&right.0));
         let (_, key) = split(&family[0].key, x);
         Curve { name: key.label(), points, fit: fit(record, &key, x) }
     };

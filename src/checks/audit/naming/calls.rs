@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::Program;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Term, Terms, Value};
+use crate::base::order::Order;
 use crate::image::{Function, demangle};
 use crate::machine::ir::Effect;
 
@@ -103,7 +104,7 @@ impl Calls {
             }
             found.latest.push((node.address(), latest));
         }
-        found.latest.sort_unstable();
+        found.latest.order();
         Some(found)
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::harness::Harness;
 use super::inventory::Inventory;
 use crate::analysis::Program;
+use crate::base::order::Order;
 use crate::image::{Function, Location, SourceMap, demangle};
 pub(super) use calls::{Call, CallCache};
 
@@ -52,7 +53,7 @@ impl Namer<'_, '_> {
         addresses: &[u64],
     ) -> Vec<Name> {
         let mut names = harness.names(self, function);
-        names.sort_by(|a, b| a.text.cmp(&b.text));
+        names.order_by(|a, b| a.text.cmp(&b.text));
         names.dedup_by(|a, b| a.text == b.text);
         if names.is_empty() {
             names.push(Name { text: self.plain_name(function), location: None });

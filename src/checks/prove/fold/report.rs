@@ -8,6 +8,7 @@ use super::holder::{Cause, Doubt};
 use super::search::Search;
 use crate::analysis::cfg::{Obstacle, Step};
 use crate::analysis::values::{Cell, Term, Value};
+use crate::base::order::Order;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Fold;
 use crate::checks::prove::case::Case;
@@ -166,7 +167,7 @@ impl Search<'_> {
                 text: format!("folds {short} into the accumulator ({place})"),
             }
         }));
-        check.notes.sort_unstable();
+        check.notes.order();
         check.notes.dedup();
         check
     }
