@@ -42,9 +42,25 @@ pub(crate) fn is_unsafe(character: char) -> bool {
     character.is_control() || is_bidi_control || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
+/// Several pieces onto a string. `extend` is slow for this in a build with no link-time optimisation.
+pub(crate) trait PushAll {
+    fn push_all(&mut self, pieces: &[&str]);
+}
+
+impl PushAll for String {
+    #[inline]
+    fn push_all(&mut self, pieces: &[&str]) {
+        for piece in pieces {
+            self.push_str(piece);
+        }
+    }
+}
+
 /// `1 function`, `2 functions`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let mut text = number.to_string();
+    text.push_all(&[" ", noun, if number == 1 { "" } else { "s" }]);
+    text
 }
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.

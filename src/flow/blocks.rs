@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::graph::{Digraph, NodeId, reverse_postorder};
-use super::{Body, Code, Item, Loops};
+use super::{Body, Code, Loops};
 use crate::base::order::Order;
 use crate::machine::FlowKind;
 
@@ -45,6 +45,7 @@ impl Adjacency {
     }
 
     /// Ends the list of the next node.
+    #[inline]
     fn close(&mut self) {
         self.offsets.push(self.nodes.len() as u32);
     }
@@ -75,17 +76,18 @@ impl Adjacency {
 
 impl Blocks {
     pub fn new(body: &Body) -> Blocks {
-        let mut starts = Vec::with_capacity(body.items.len() / 3 + 2);
-        let mut block_of = Vec::with_capacity(body.items.len());
-        let mut has_ended = true;
-        for (index, item) in body.items.iter().enumerate() {
-            if has_ended || item.is_labelled {
-                starts.push(index as u32);
-            }
-            block_of.push(starts.len() as u32 - 1);
-            has_ended = !item.continues || item.flow == FlowKind::Branch;
+        let mut starts = vec![0; body.items.len() + 1];
+        let mut block_of = vec![0; body.items.len()];
+        let (mut count, mut has_ended) = (0, true);
+        // With no branch, as where blocks end cannot be predicted.
+        for (index, (item, block)) in body.items.iter().zip(&mut block_of).enumerate() {
+            starts[count] = index as u32;
+            count += usize::from(has_ended | item.is_labelled);
+            *block = count as u32 - 1;
+            has_ended = !item.continues | (item.flow == FlowKind::Branch);
         }
-        starts.push(body.items.len() as u32);
+        starts[count] = body.items.len() as u32;
+        starts.truncate(count + 1);
 
         let mut successors = Adjacency::with_capacity(starts.len());
         let block = |item: u32| block_of[item as usize] as NodeId;
@@ -94,8 +96,10 @@ impl Blocks {
             if last.continues {
                 successors.nodes.push(block(end));
             }
-            if matches!(last.flow, FlowKind::Jump | FlowKind::Branch) {
-                successors.nodes.extend(last.local_target.map(block));
+            if let (FlowKind::Jump | FlowKind::Branch, Some(target)) =
+                (last.flow, last.local_target)
+            {
+                successors.nodes.push(block(target));
             }
             if last.flow == FlowKind::Jump
                 && let Some(table) = body.table_at(end - 1)
@@ -157,10 +161,12 @@ impl Digraph for Reachable {
         self.items.len()
     }
 
+    #[inline]
     fn successors(&self, node: NodeId) -> &[NodeId] {
         self.successors.of(node)
     }
 
+    #[inline]
     fn predecessors(&self, node: NodeId) -> &[NodeId] {
         self.predecessors.of(node)
     }
@@ -187,9 +193,7 @@ impl Code<'_> {
     }
 
     fn loops_within(&self, body: &mut Body) -> Vec<ItemLoop> {
-        let goes_back =
-            |(item, index): (&Item, u32)| item.local_target.is_some_and(|to| to <= index);
-        if body.tables.is_empty() && !body.items.iter().zip(0..).any(goes_back) {
+        if body.tables.is_empty() && !body.has_back_jump {
             return Vec::new();
         }
         let Some(mut graph) = Reachable::with_cycles(body) else { return Vec::new() };

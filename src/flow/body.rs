@@ -45,6 +45,9 @@ pub(crate) struct Body {
     pub parts: Vec<(Range<u64>, Range<usize>)>,
     /// By the index of their jumps.
     pub tables: Vec<Table>,
+    /// The items that jump to an address outside it.
+    pub(super) leaving: Vec<u32>,
+    pub(super) has_back_jump: bool,
     /// By item.
     pub referents: Vec<(u32, Referent)>,
 }
@@ -94,21 +97,21 @@ impl Body {
 
     /// Where its jumps and tables lead, other than into it.
     pub fn jumps_out(&self) -> impl Iterator<Item = u64> {
-        let leaves = |item: &&Item| {
-            matches!(item.flow, FlowKind::Jump | FlowKind::Branch)
-                && item.local_target.is_none()
-                && item.meaning().memory.is_none()
-        };
         let cases = self.tables.iter().flat_map(|table| table.targets.iter().copied());
         let cases = cases.filter(|&case| self.index_of(case).is_none());
-        self.items.iter().filter(leaves).filter_map(|item| item.target).chain(cases)
+        self.leaving.iter().filter_map(|&jump| self.items[jump as usize].target).chain(cases)
     }
 
     /// How many bytes of stack its prologue takes. An early return may come before the prologue.
     pub fn prologue_bytes(&self) -> u64 {
-        let growth = |item: &Item| u64::from(item.meaning().stack_growth);
-        let prologue = self.items.iter().skip_while(|item| growth(item) == 0);
-        prologue.take_while(|item| item.flow == FlowKind::Next).map(growth).sum()
+        let mut bytes = 0;
+        for item in &self.items {
+            if bytes > 0 && item.flow != FlowKind::Next {
+                break;
+            }
+            bytes += u64::from(item.meaning().stack_growth);
+        }
+        bytes
     }
 
     /// Takes over the tables and the dead ends that are known of `part`, a body within this one.

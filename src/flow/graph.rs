@@ -33,13 +33,14 @@ pub(crate) trait Digraph: Sized {
         flood(self, ends.into_iter().collect(), Self::predecessors, &|to, from| allows(from, to))
     }
 
-    /// The strongly connected sets of `region` that hold a cycle, each in ascending order.
-    /// Only the edges that `allows` accepts count. This is Kosaraju's method, with no recursion.
+    /// The strongly connected sets of `region` that hold a cycle. It and each of them are in ascending
+    /// order. Only the edges that `allows` accepts count. This is Kosaraju's method, with no recursion.
     fn cycles_within(
         &self,
         region: &[NodeId],
         allows: impl Fn(NodeId, NodeId) -> bool,
     ) -> Vec<Vec<NodeId>> {
+        let region = &spanned_by_back_edges(self, region)[..];
         let mut unassigned = NodeSet::of(region);
         let mut components = Vec::new();
         for root in postorder_within(self, region, &allows).into_iter().rev() {
@@ -49,8 +50,11 @@ pub(crate) trait Digraph: Sized {
             let mut component: SmallVec<[NodeId; 4]> = smallvec![root];
             let mut visited = 0;
             while let Some(&node) = component.get(visited) {
-                let sources = self.predecessors(node).iter().filter(|&&from| allows(from, node));
-                component.extend(sources.copied().filter(|&from| unassigned.remove(from)));
+                for &from in self.predecessors(node) {
+                    if allows(from, node) && unassigned.remove(from) {
+                        component.push(from);
+                    }
+                }
                 visited += 1;
             }
             if component.len() > 1 || (self.successors(root).contains(&root) && allows(root, root))
@@ -98,7 +102,11 @@ fn flood<G: Digraph>(
     let mut seen = vec![false; graph.size()];
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut seen[node], true) {
-            pending.extend(neighbours(graph, node).iter().filter(|&&next| allows(node, next)));
+            for &next in neighbours(graph, node) {
+                if !seen[next] && allows(node, next) {
+                    pending.push(next);
+                }
+            }
         }
     }
     seen
@@ -127,6 +135,25 @@ pub(crate) fn reverse_postorder<'a>(
     }
     order.reverse();
     order
+}
+
+/// Those of `region` that lie between the ends of an edge that goes backwards in it. No other node
+/// can be on a cycle, and in reverse postorder that leaves few.
+fn spanned_by_back_edges(graph: &impl Digraph, region: &[NodeId]) -> Vec<NodeId> {
+    debug_assert!(region.is_sorted());
+    let (mut spanned, mut lowest) = (Vec::new(), NodeId::MAX);
+    for &node in region.iter().rev() {
+        for &next in graph.successors(node) {
+            if next <= node && next < lowest && region.binary_search(&next).is_ok() {
+                lowest = next;
+            }
+        }
+        if lowest <= node {
+            spanned.push(node);
+        }
+    }
+    spanned.reverse();
+    spanned
 }
 
 fn postorder_within(
@@ -162,15 +189,17 @@ struct NodeSet {
 }
 
 impl NodeSet {
+    /// `nodes` are in ascending order.
     fn of(nodes: &[NodeId]) -> NodeSet {
-        let first = nodes.iter().copied().min().unwrap_or(0);
-        let last = nodes.iter().copied().max().unwrap_or(0);
+        let first = nodes.first().copied().unwrap_or(0);
+        let last = nodes.last().copied().unwrap_or(0);
         let mut words = vec![0; (last - first) / 64 + 1];
         nodes.iter().map(|node| node - first).for_each(|at| words[at / 64] |= 1 << (at % 64));
         NodeSet { first, words }
     }
 
     /// Returns whether it was a member.
+    #[inline]
     fn remove(&mut self, node: NodeId) -> bool {
         let at = node.wrapping_sub(self.first);
         let bit = 1 << (at % 64);

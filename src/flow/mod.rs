@@ -73,6 +73,13 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The first place from `address` where control may do other than fall through, or else `end`.
+    fn next_turn(&self, address: u64, end: u64) -> u64 {
+        let code = self.image.code_at(address).unwrap_or_default();
+        let length = code.len().min(end.saturating_sub(address) as usize);
+        address + (self.target.straight_run)(&code[..length]) as u64
+    }
+
     /// Decodes `range` from its start, passing over `data`. It ends after the first bytes that it cannot read.
     pub fn sweep(
         &self,

@@ -27,14 +27,23 @@ impl Code<'_> {
     /// Whether it jumps into the middle of a later function. Linkers put cold parts first, and in
     /// a stripped file only this tells one from a function.
     fn rejoins(&self, function: Range<u64>) -> bool {
-        let jumps = self.sweep(function.clone(), &[]).flatten().filter(|instruction| {
-            let meaning = instruction.meaning();
-            matches!(meaning.flow, FlowKind::Jump | FlowKind::Branch) && meaning.memory.is_none()
-        });
-        jumps.filter_map(|jump| jump.target).filter(|it| !function.contains(it)).any(|target| {
+        let is_in_later = |target: u64| {
             let home = self.image.function_range(target);
             home.is_some_and(|home| home.start != target && home.start > function.start)
-        })
+        };
+        let mut address = self.next_turn(function.start, function.end);
+        while address < function.end
+            && let Ok(turn) = self.instruction_at(address)
+        {
+            let meaning = turn.meaning();
+            let is_jump = matches!(meaning.flow, FlowKind::Jump | FlowKind::Branch)
+                && meaning.memory.is_none();
+            if turn.target.is_some_and(|it| is_jump && !function.contains(&it) && is_in_later(it)) {
+                return true;
+            }
+            address = self.next_turn(turn.end(), function.end);
+        }
+        false
     }
 
     /// Whether there is more than padding from `address` to the end of the function at `home`.

@@ -137,7 +137,13 @@ impl Search {
     /// Goes along one path, as far as its next call. `None` if it finds a way back.
     fn follow(&mut self, code: &Code<'_>, mut address: u64) -> Option<()> {
         let home = self.home(code, address)?;
-        while self.seen.insert(address) {
+        loop {
+            address = code.next_turn(address, home.end);
+            if !home.contains(&address) {
+                return self.jump(code, &home, address);
+            } else if !self.seen.insert(address) {
+                break;
+            }
             let instruction = code.instruction_at(address).ok()?;
             address = instruction.end();
             match instruction.meaning().flow {
@@ -155,9 +161,6 @@ impl Search {
                 FlowKind::Call => return self.call(code, &home, &instruction),
                 FlowKind::SystemCall if code.goes_on_at(&home, address) => {}
                 FlowKind::SystemCall => break,
-            }
-            if !home.contains(&address) {
-                return self.jump(code, &home, address);
             }
         }
         Some(())
@@ -219,7 +222,15 @@ impl Search {
     }
 
     fn add_every_instruction(&mut self, body: &Body) {
-        let runs = |item: &&Item| matches!(item.kind, Kind::Instruction | Kind::Undecodable);
+        // Any other instruction only leads on to one of these, or off the end.
+        let last =
+            body.items.iter().rfind(|item| item.kind != Kind::Padding).map(|item| item.address);
+        let runs = |item: &&Item| {
+            matches!(item.kind, Kind::Instruction | Kind::Undecodable)
+                && (item.flow != FlowKind::Next
+                    || item.kind == Kind::Undecodable
+                    || Some(item.address) == last)
+        };
         self.pending.extend(body.items.iter().filter(runs).map(|item| item.address));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Body, Item};
+use super::{Body, Item, Table};
 use crate::base::order::Order;
 use crate::image::Image;
 use crate::machine::{Action, Decoder, FlowKind, Instruction, Kind, datum};
@@ -28,7 +28,7 @@ pub(super) fn sweep(image: &Image<'_>, parts: &[Range<u64>], data: &mut [Data]) 
         let code = image.code_at(part.start).unwrap_or_default();
         let code = &code[..code.len().min(part.end.saturating_sub(part.start) as usize)];
         let first = body.items.len();
-        body.items.reserve(code.len() / 4);
+        body.items.reserve(code.len() / 3 + 1);
         Decoder::with(image.arch(), |decoder| {
             sweep_part(image, decoder, code, part.start, data, &mut body.items);
         });
@@ -102,34 +102,48 @@ fn link(body: &mut Body) {
         {
             body.items[index].local_target = Some(local);
             body.items[local as usize].is_labelled = true;
+            body.has_back_jump |= local as usize <= index;
+        } else if matches!(flow, FlowKind::Jump | FlowKind::Branch)
+            && body.items[index].meaning().memory.is_none()
+        {
+            body.leaving.push(index as u32);
         }
     }
 }
 
 /// Adds what the code itself shows to be data, and says whether any of it is new.
 pub(super) fn find_data(body: &Body, data: &mut Vec<Data>) -> bool {
-    let tables =
-        body.tables.iter().map(|table| Data { range: table.range.clone(), unit: table.unit });
-    let mut found: Vec<Data> = tables.chain(loaded_constants(body)).collect();
+    let table = |table: &Table| Data { range: table.range.clone(), unit: table.unit };
+    let mut found: Vec<Data> = body.tables.iter().map(table).collect();
+    let mut skipped = Vec::new();
+    for item in &body.items {
+        if item.local_target.is_some() {
+            if let Some(constant) = loaded_constant(item) {
+                found.push(constant);
+            }
+            if let Some(bytes) = jumped_over(body, item) {
+                skipped.push(bytes);
+            }
+        }
+    }
     found.retain(|data| {
         let first = body.index_of(data.range.start);
         first.is_some_and(|first| body.items[first as usize].kind != Kind::Data)
     });
     // Data that is known for what it is may be what put the instructions out of step.
     if found.is_empty() {
-        found.extend(body.items.iter().filter_map(|item| jumped_over(body, item)));
+        found = skipped;
     }
     found.retain(|new| !data.contains(new));
     data.extend_from_slice(&found);
     !found.is_empty()
 }
 
-fn loaded_constants(body: &Body) -> impl Iterator<Item = Data> {
-    body.items.iter().filter(|item| item.local_target.is_some()).filter_map(|item| {
-        let size = item.meaning().memory?.size;
-        let start = item.target?;
-        Some(Data { range: start..start + u64::from(size), unit: size.clamp(1, 8) })
-    })
+fn loaded_constant(item: &Item) -> Option<Data> {
+    // A branch never reads its target, and looking at its meaning would miss the cache.
+    let size = Some(item).filter(|item| item.flow != FlowKind::Branch)?.meaning().memory?.size;
+    let start = item.target?;
+    Some(Data { range: start..start + u64::from(size), unit: size.clamp(1, 8) })
 }
 
 /// When a branch lands inside an instruction that nothing runs into, the bytes before it are data.

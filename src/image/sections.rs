@@ -41,6 +41,7 @@ pub(super) struct Section<'data> {
 
 impl Section<'_> {
     /// The bytes from `address`, which it holds, to its end.
+    #[inline]
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         self.bytes.get((address - self.range.start) as usize..).filter(|bytes| !bytes.is_empty())
     }
@@ -60,6 +61,7 @@ impl<'data> Sections<'data> {
         }
     }
 
+    #[inline]
     pub fn at(&self, address: u64) -> Option<&Section<'data>> {
         let index = self.0.partition_point(|section| section.range.end <= address);
         self.0.get(index).filter(|section| section.range.start <= address)
@@ -70,6 +72,7 @@ impl<'data> Sections<'data> {
         self.at(address).filter(|section| section.content == Content::Code)
     }
 
+    #[inline]
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         self.at(address)?.bytes_from(address)
     }

@@ -9,16 +9,12 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use capstone::Capstone;
-use rustc_hash::FxHashMap;
 
+use super::cache::Cache;
 use super::instruction::Form;
 use super::text::TextBuf;
 use super::{Decoded, FlowKind, Instruction, Kind, Meaning, Target};
 use crate::base::arch::Arch;
-use crate::base::parallel;
-
-/// Encodings to remember, over all threads.
-const CACHED_ENCODINGS: usize = 110_000;
 
 /// The mnemonic of bytes that capstone does not know.
 const UNDECODABLE: &str = "(undecodable)";
@@ -36,8 +32,7 @@ pub(crate) struct Decoder {
     target: &'static Target,
     capstone: Capstone,
     att: OnceCell<Option<Capstone>>,
-    /// By the halves of a key, which pack more tightly than the whole.
-    known: FxHashMap<(u64, u64), Rc<Form>>,
+    known: Cache,
 }
 
 thread_local! {
@@ -50,57 +45,42 @@ impl Decoder {
     pub fn with<T>(arch: Arch, work: impl FnOnce(&mut Decoder) -> T) -> T {
         let new = || {
             let target = Target::of(arch);
-            let (att, known) = Default::default();
+            let (att, known) = (OnceCell::new(), Cache::new());
             RefCell::new(Decoder { arch, target, capstone: (target.capstone)(), att, known })
         };
         DECODERS.with(|all| work(&mut all[arch as usize].get_or_init(new).borrow_mut()))
     }
 
     /// The instruction that `code`, which is not empty, starts with. It may be undecodable.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&mut self, code: &[u8], address: u64) -> Instruction {
         let Some(Encoding { key, target }) = (self.target.encoding)(code, address) else {
             return self.decode_uncached(code, address);
         };
-        match self.known.get(&(key as u64, (key >> 64) as u64)) {
-            Some(form) => Instruction { address, target, form: form.clone() },
+        match self.known.get(key) {
+            Some(form) => Instruction { address, target, form, size: (key >> 120) as u8 },
             None => self.learn(code, address, Encoding { key, target }),
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn learn(&mut self, code: &[u8], address: u64, encoding: Encoding) -> Instruction {
         let Encoding { key, target } = encoding;
         let bytes = key.to_le_bytes();
         let bytes = &bytes[..usize::from(bytes[15])];
-        let derived = self.derive(bytes);
+        let derived = (self.target.derive)(self, bytes);
         let form = match derived.or_else(|| self.ask_capstone(bytes, 0, target.is_some())) {
             Some(form) if usize::from(form.bytes[15]) == bytes.len() => form,
             Some(_) => return self.decode_uncached(code, address),
             None => unknown_form(self.arch, bytes, target.is_some()),
         };
-        // Common encodings are back within moments.
-        if self.known.len() % 1024 == 1023
-            && self.known.len() > CACHED_ENCODINGS / parallel::threads()
-        {
-            self.known.clear();
-        }
-        self.known.insert((key as u64, (key >> 64) as u64), form.clone());
-        Instruction { address, target, form }
-    }
-
-    /// The form of an instruction, from that of one with other registers.
-    fn derive(&mut self, bytes: &[u8]) -> Option<Rc<Form>> {
-        let (relative, restore) = (self.target.relative)(bytes)?;
-        let relative = self.decode(&relative, 0);
-        let form = Some(&relative.form).filter(|form| form.meaning.kind == Kind::Instruction)?;
-        let operands = restore.apply(form.text.operands())?;
-        Some(self.form(bytes, relative.mnemonic(), &operands, false))
+        self.known.insert(form.clone());
+        Instruction::new(address, target, form)
     }
 
     fn decode_uncached(&mut self, code: &[u8], address: u64) -> Instruction {
         match self.ask_capstone(code, address, false) {
-            Some(form) => Instruction { address, target: None, form },
+            Some(form) => Instruction::new(address, None, form),
             None => undecodable(self.arch, &code[..code.len().min(self.target.alignment)], address),
         }
     }
@@ -111,7 +91,13 @@ impl Decoder {
         Some(self.form(code.get(..found.len())?, found.mnemonic()?, found.op_str()?, is_relative))
     }
 
-    fn form(&self, bytes: &[u8], mnemonic: &str, operands: &str, is_relative: bool) -> Rc<Form> {
+    pub(super) fn form(
+        &self,
+        bytes: &[u8],
+        mnemonic: &str,
+        operands: &str,
+        is_relative: bool,
+    ) -> Rc<Form> {
         let decoded =
             Decoded { bytes, mnemonic, operands, end: 0, target: is_relative.then_some(0) };
         let mut meaning = (self.target.meaning)(&decoded);
@@ -124,7 +110,7 @@ impl Decoder {
     }
 }
 
-fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Rc<Form> {
+pub(super) fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Rc<Form> {
     let mut bytes = [0; 16];
     bytes[..code.len()].copy_from_slice(code);
     bytes[15] = code.len() as u8;
@@ -149,14 +135,14 @@ fn unknown_form(arch: Arch, bytes: &[u8], is_relative: bool) -> Rc<Form> {
 }
 
 pub(super) fn undecodable(arch: Arch, bytes: &[u8], address: u64) -> Instruction {
-    Instruction { address, target: None, form: unknown_form(arch, bytes, false) }
+    Instruction::new(address, None, unknown_form(arch, bytes, false))
 }
 
 /// Stands for `size` bytes of data among the code, at most 8.
 pub(crate) fn datum(arch: Arch, address: u64, size: u8) -> Instruction {
     let meaning = Meaning { kind: Kind::Data, flow: FlowKind::Stop, ..Meaning::default() };
     let form = new_form(arch, &[0; 8][..size.into()], meaning, TextBuf::new("", "", None));
-    Instruction { address, target: None, form }
+    Instruction::new(address, None, form)
 }
 
 pub(super) fn in_att_syntax(instruction: &Instruction) -> Option<TextBuf> {
@@ -188,7 +174,9 @@ mod tests {
         let x86 = |code: &[u8], address, syntax| show(Arch::X86_64, code, address, syntax);
         assert_eq!(x86(b"\xe8\x10\0\0\0", 0x100, Syntax::Intel), "5: call <115>");
         assert_eq!(x86(b"\xe8\xfb\xff\xff\xff\x90", 0x200, Syntax::Intel), "5: call <200>");
-        assert_eq!(Decoder::with(Arch::X86_64, |decoder| decoder.known.len()), 1);
+        let [near, far] =
+            [b"\xe8\x10\0\0\0", b"\xe8\0\0\x10\0"].map(|it| decode(Arch::X86_64, it, 0));
+        assert!(Rc::ptr_eq(&near.form, &far.form));
         let store = b"\xc7\x05\x10\0\0\0\x07\0\0\0";
         assert_eq!(x86(store, 0, Syntax::Intel), "10: mov dword ptr [rip + <1a>], 7");
         assert_eq!(x86(store, 0, Syntax::Att), "10: movl $7, <1a>(%rip)");
@@ -229,6 +217,10 @@ mod tests {
                 let operands = expected.op_str().unwrap();
                 assert_eq!(usize::from(found.size()), expected.len(), "{code:02x?}");
                 assert_eq!(Some(mnemonic), expected.mnemonic(), "{code:02x?}");
+                let fresh = Decoder::with(arch, |it| {
+                    it.ask_capstone(found.bytes(), 0, found.target.is_some())
+                });
+                assert!(fresh.is_none_or(|it| it.meaning == *found.meaning()), "{code:02x?}");
                 match found.target {
                     None => assert_eq!(before, operands, "{code:02x?}"),
                     Some(_) if before.ends_with("rip + ") => assert!(operands.ends_with(after)),

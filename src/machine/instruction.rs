@@ -17,16 +17,20 @@ pub(crate) struct Instruction {
     /// The address that it names relative to itself.
     pub target: Option<u64>,
     pub(super) form: Rc<Form>,
+    /// The form has it too, but a sweep that waited for each form would go at the speed of memory.
+    pub(super) size: u8,
 }
 
 /// What an encoding is, wherever it lies.
 #[derive(Debug)]
+// What every reader wants comes first, within one line of the cache.
+#[repr(C)]
 pub(super) struct Form {
-    pub meaning: Meaning,
-    pub text: TextBuf,
     /// With any relative field zeroed. The last byte is the size.
     pub bytes: [u8; 16],
+    pub meaning: Meaning,
     pub arch: Arch,
+    pub text: TextBuf,
     pub details: OnceCell<Box<Details>>,
 }
 
@@ -40,9 +44,13 @@ pub(super) struct Details {
 }
 
 impl Instruction {
+    pub(super) fn new(address: u64, target: Option<u64>, form: Rc<Form>) -> Instruction {
+        Instruction { address, target, size: form.bytes[15], form }
+    }
+
     #[inline]
     pub fn size(&self) -> u8 {
-        self.form.bytes[15]
+        self.size
     }
 
     #[inline]
@@ -56,6 +64,7 @@ impl Instruction {
     }
 
     /// Whether it is a filler that assemblers use for alignment.
+    #[inline]
     pub fn is_padding(&self) -> bool {
         self.meaning().kind == Kind::Padding
     }
@@ -69,10 +78,15 @@ impl Instruction {
     }
 
     /// For printing. Nothing outside `machine` reads a meaning back out of it.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, syntax: Syntax) -> Text<'_> {
-        let in_att = || self.details().att.get_or_init(|| decoder::in_att_syntax(self)).as_ref();
-        (syntax == Syntax::Att).then(in_att).flatten().unwrap_or(&self.form.text).borrow()
+        match syntax {
+            Syntax::Intel => self.form.text.borrow(),
+            Syntax::Att => {
+                let att = self.details().att.get_or_init(|| decoder::in_att_syntax(self));
+                att.as_ref().unwrap_or(&self.form.text).borrow()
+            }
+        }
     }
 
     pub fn traits(&self) -> &Traits {

@@ -55,10 +55,12 @@ pub(crate) enum FlowKind {
 }
 
 impl FlowKind {
+    #[inline]
     pub fn falls_through(self) -> bool {
         !matches!(self, FlowKind::Jump | FlowKind::Return | FlowKind::Stop)
     }
 
+    #[inline]
     pub fn has_destination(self) -> bool {
         matches!(self, FlowKind::Jump | FlowKind::Branch | FlowKind::Call)
     }

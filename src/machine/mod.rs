@@ -9,6 +9,7 @@
 mod aarch64;
 mod abi;
 mod builder;
+mod cache;
 mod decoder;
 mod instruction;
 pub(crate) mod ir;
@@ -16,7 +17,7 @@ mod lanes;
 mod meaning;
 mod target;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod text;
 mod traits;
 mod x86_64;

@@ -1,10 +1,12 @@
 //! All that differs between architectures. Each one's folder fills in a [`Target`].
 
+use std::rc::Rc;
+
 use capstone::Capstone;
 
-use super::aarch64::Renumbering;
 use super::builder::Builder;
-use super::decoder::Encoding;
+use super::decoder::{Decoder, Encoding};
+use super::instruction::Form;
 use super::ir::Reg;
 use super::text::RegisterName;
 use super::{Abi, Decoded, Meaning, Traits, aarch64, x86_64};
@@ -23,8 +25,11 @@ pub(crate) struct Target {
     pub(super) att_capstone: fn() -> Option<Capstone>,
     /// `None` if the bytes are cut short, or are left to capstone to measure.
     pub(super) encoding: fn(&[u8], u64) -> Option<Encoding>,
-    /// A commoner encoding that differs only in its registers.
-    pub(super) relative: fn(&[u8]) -> Option<([u8; 4], Renumbering)>,
+    /// How many bytes, from the first, are whole instructions that surely fall through. It is much
+    /// quicker than decoding them.
+    pub straight_run: fn(&[u8]) -> usize,
+    /// A form from that of a commoner encoding, which spares capstone.
+    pub(super) derive: fn(&mut Decoder, &[u8]) -> Option<Rc<Form>>,
     /// The operands before a target whose distance was zeroed, what joins it on, and those after.
     pub(super) around_target: fn(&str) -> [&str; 3],
     pub(super) meaning: fn(&Decoded) -> Meaning,

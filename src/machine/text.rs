@@ -1,5 +1,7 @@
 //! An instruction as it is printed.
 
+use smallvec::SmallVec;
+
 /// How x86_64 instructions are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -21,6 +23,7 @@ pub(crate) struct Text<'t> {
 }
 
 impl<'t> Text<'t> {
+    #[inline]
     pub fn mnemonic(&self) -> &'t str {
         &self.head[..self.mnemonic]
     }
@@ -34,7 +37,8 @@ impl<'t> Text<'t> {
 /// Owns a [`Text`] and, where that has a hole, the decoder's own operands after it.
 #[derive(Debug)]
 pub(super) struct TextBuf {
-    text: Box<str>,
+    /// UTF-8. Most fit in place, which saves the decoder a miss in the processor's cache.
+    text: SmallVec<[u8; 48]>,
     /// The end of the mnemonic, the hole, and the end of the tail.
     bounds: [u8; 3],
 }
@@ -47,21 +51,34 @@ impl TextBuf {
             pieces.map_or(([operands, "", ""], ""), |it| (it, operands));
         let hole = mnemonic.len() + gap.len() + before.len() + joint.len();
         // capstone's buffers hold 32 and 160 bytes.
-        let bounds = [mnemonic.len(), hole, hole + after.len()].map(|bound| bound as u8);
-        let mut text = String::with_capacity(hole + after.len() + own.len());
-        text.extend([mnemonic, gap, before, joint, after, own]);
-        TextBuf { text: text.into(), bounds }
+        let bounds = [mnemonic.len() as u8, hole as u8, (hole + after.len()) as u8];
+        let (mut joined, mut length) = ([0; 512], 0);
+        for piece in [mnemonic, gap, before, joint, after, own] {
+            if !piece.is_empty() {
+                joined[length..length + piece.len()].copy_from_slice(piece.as_bytes());
+                length += piece.len();
+            }
+        }
+        let text = SmallVec::from_slice(&joined[..length]);
+        TextBuf { text, bounds }
+    }
+
+    #[inline]
+    fn all(&self) -> &str {
+        // SAFETY: `new` alone writes the bytes, and only by joining whole strings.
+        unsafe { str::from_utf8_unchecked(&self.text) }
     }
 
     #[inline]
     pub fn borrow(&self) -> Text<'_> {
-        let [mnemonic, hole, end] = self.bounds.map(usize::from);
-        Text { head: &self.text[..hole], tail: &self.text[hole..end], mnemonic }
+        let [mnemonic, hole, end] = self.bounds;
+        let (head, tail) = self.all()[..end.into()].split_at(hole.into());
+        Text { head, tail, mnemonic: mnemonic.into() }
     }
 
     /// As the decoder wrote them.
     pub fn operands(&self) -> &str {
-        match &self.text[self.bounds[2].into()..] {
+        match &self.all()[self.bounds[2].into()..] {
             "" => self.borrow().operands(),
             own => own,
         }

@@ -49,10 +49,12 @@ pub(super) struct State {
 }
 
 impl State {
+    #[inline]
     pub fn get(&self, place: Storage) -> Option<Constant> {
         self.known.iter().find(|(known, _)| *known == place).map(|&(_, value)| value)
     }
 
+    #[inline]
     pub fn register(&self, register: Register) -> Option<Constant> {
         (self.registers & 1 << register != 0).then(|| self.get(Storage::Register(register)))?
     }

@@ -17,6 +17,7 @@ pub(super) struct Needs {
 }
 
 impl Needs {
+    #[inline]
     pub fn add(&mut self, image: &Image<'_>, item: &Item, meaning: &Meaning) {
         self.tables |= item.flow == FlowKind::Jump && item.target.is_none();
         self.addresses |= self.tables || matches!(meaning.action, Action::Through(_));
@@ -122,6 +123,7 @@ impl Stepper<'_> {
             && self.body.table_at(index).is_none()
     }
 
+    #[inline]
     fn target(&self) -> &'static Target {
         Target::of(self.image.arch())
     }

@@ -30,3 +30,10 @@ pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
 pub(super) fn around_target(operands: &str) -> [&str; 3] {
     [&operands[..operands.rfind(' ').map_or(0, |at| at + 1)], "", ""]
 }
+
+pub(super) fn straight_run(code: &[u8]) -> usize {
+    // The class of branches, exceptions and system instructions; and `udf`.
+    let may_turn = |word: u32| word >> 26 & 0b111 == 0b101 || word >> 16 == 0;
+    let words = code.as_chunks().0;
+    4 * words.iter().position(|&word| may_turn(u32::from_le_bytes(word))).unwrap_or(words.len())
+}

@@ -106,15 +106,17 @@ fn add(to: Register, left: Register, args: &[Arg<'_>]) -> Action {
 }
 
 fn writes(name: &str, flow: FlowKind, first: Option<Register>, second: Option<Register>) -> u32 {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    match flow {
-        FlowKind::Call => CALLER_SAVED,
-        FlowKind::SystemCall => 1,
-        FlowKind::Next if starts(&["stx", "stlx"]) => bit(first),
-        FlowKind::Next if starts(&["st", "cmp", "cmn", "tst", "ccm"]) => 0,
+    match (flow, name.as_bytes()) {
+        (FlowKind::Call, _) => CALLER_SAVED,
+        (FlowKind::SystemCall, _) => 1,
+        (FlowKind::Next, [b's', b't', b'x', ..] | [b's', b't', b'l', b'x', ..]) => bit(first),
+        (FlowKind::Next, [b's', b't', ..] | [b'c', b'c', b'm', ..] | b"cmp" | b"cmn" | b"tst") => 0,
         // Pairs and atomics.
-        FlowKind::Next if starts(&["ld", "swp", "casp"]) => bit(first) | bit(second),
-        FlowKind::Next => bit(first),
+        (
+            FlowKind::Next,
+            [b'l', b'd', ..] | [b's', b'w', b'p', ..] | [b'c', b'a', b's', b'p', ..],
+        ) => bit(first) | bit(second),
+        (FlowKind::Next, _) => bit(first),
         _ => 0,
     }
 }

@@ -13,7 +13,6 @@ mod traits;
 use capstone::Capstone;
 use capstone::arch::BuildsCapstone;
 use capstone::arch::arm64::ArchMode;
-pub(super) use relatives::Renumbering;
 
 use super::Target;
 
@@ -29,7 +28,8 @@ pub(super) static TARGET: Target = Target {
     },
     att_capstone: || None,
     encoding: encoding::encoding,
-    relative: relatives::relative,
+    straight_run: encoding::straight_run,
+    derive: relatives::derive,
     around_target: encoding::around_target,
     meaning: meaning::meaning,
     traits: traits::traits,

@@ -72,7 +72,11 @@ pub(super) fn parse<'a>(decoded: &Decoded<'a>) -> SmallVec<[Arg<'a>; 5]> {
         let end = comma.map_or(rest.len(), |comma| list_end + comma);
         let item = &rest[..end];
         is_in_address |= item.starts_with('[');
-        let body = if is_in_address { item.trim_end_matches([']', '!']) } else { item };
+        let body = match item.as_bytes() {
+            [.., b']', b'!'] if is_in_address => &item[..item.len() - 2],
+            [.., b']'] if is_in_address => &item[..item.len() - 1],
+            _ => item,
+        };
         let arg = match body.strip_prefix('[') {
             Some(base) => parse_general(base).and_then(|(reg, _)| reg).map(Arg::Base),
             None => parse_arg(body),
@@ -110,21 +114,32 @@ fn parse_arg(text: &str) -> Option<Arg<'_>> {
 
 /// A general register and its size. The register is `None` for `xzr` and `wzr`.
 pub(super) fn parse_general(text: &str) -> Option<(Option<Reg>, u8)> {
-    let (size, rest) = match text.split_at_checked(1)? {
-        ("x", rest) => (8, rest),
-        ("w", rest) => (4, rest),
-        _ => return (text == "sp").then_some((Some(SP), 8)),
+    let (size, rest) = match text.as_bytes() {
+        [b'x', rest @ ..] => (8, rest),
+        [b'w', rest @ ..] => (4, rest),
+        other => return (other == b"sp").then_some((Some(SP), 8)),
     };
-    let reg = match rest {
-        "zr" => None,
-        "sp" => Some(SP),
-        _ => Some(Reg::general(rest.parse().ok().filter(|&number| number < 31)?)),
+    let reg = match *rest {
+        [b'z', b'r'] => None,
+        [b's', b'p'] => Some(SP),
+        [ones @ b'0'..=b'9'] => Some(Reg::general((ones - b'0').into())),
+        [tens @ b'1'..=b'2', ones @ b'0'..=b'9'] | [tens @ b'3', ones @ b'0'] => {
+            Some(Reg::general((10 * (tens - b'0') + ones - b'0').into()))
+        }
+        _ => return None,
     };
     Some((reg, size))
 }
 
 fn lane_size(letter: &str) -> Option<u8> {
-    Some(1 << "bhsdq".find(letter).filter(|_| letter.len() == 1)?)
+    match letter.as_bytes() {
+        b"b" => Some(1),
+        b"h" => Some(2),
+        b"s" => Some(4),
+        b"d" => Some(8),
+        b"q" => Some(16),
+        _ => None,
+    }
 }
 
 /// `d0`, `v0.4s`, `v0.s[1]` or `v0.4b[1]`.

@@ -4,6 +4,11 @@
 //! known one with other registers. Which registers are equal, and which are number 31, decides the
 //! alias, so a relative keeps both.
 
+use std::rc::Rc;
+
+use crate::machine::instruction::Form;
+use crate::machine::{Decoder, Kind};
+
 /// The lowest bit of each register field.
 const D: u32 = 0;
 const N: u32 = 5;
@@ -26,11 +31,19 @@ const CLASSES: [(u32, u32, &[u32]); 9] = [
     (0x1fe0_0000, 0x1a80_0000, &[D, N, M]), // conditional select
 ];
 
+pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<Rc<Form>> {
+    let (relative, renumbering) = relative(bytes)?;
+    let relative =
+        Some(decoder.decode(&relative, 0)).filter(|it| it.meaning().kind == Kind::Instruction)?;
+    let operands = renumbering.apply(relative.form.text.operands())?;
+    Some(decoder.form(bytes, relative.mnemonic(), &operands, false))
+}
+
 /// The numbers that a relative's registers, from [`FIRST`], stand for.
-pub(in crate::machine) struct Renumbering([u8; 3]);
+struct Renumbering([u8; 3]);
 
 /// An instruction with its registers renumbered. `None` if it has no relative but itself.
-pub(super) fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
+fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
     let word = u32::from_le_bytes(bytes.try_into().ok()?);
     let (.., fields) = CLASSES.iter().find(|(mask, bits, _)| word & mask == *bits)?;
     let (mut relative, mut registers, mut count) = (word, [0; 3], 0);
@@ -47,24 +60,27 @@ pub(super) fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
 impl Renumbering {
     /// Turns the relative's operands into the original's. `None` if they do not start with a
     /// register, as when a prefetch uses that field for its kind.
-    pub fn apply(&self, operands: &str) -> Option<String> {
-        let is_bank = |letter: &u8| b"xwbhsdq".contains(letter);
+    fn apply(&self, operands: &str) -> Option<String> {
+        let is_bank =
+            |letter: &u8| matches!(letter, b'x' | b'w' | b'b' | b'h' | b's' | b'd' | b'q');
         operands.as_bytes().first().filter(|first| is_bank(first))?;
         let mut restored = String::with_capacity(operands.len() + 3);
-        let mut before = [b' '; 2];
-        for byte in operands.bytes() {
-            if matches!(before[0], b' ' | b'[')
-                && is_bank(&before[1])
-                && (b'0' + FIRST..b'3' + FIRST).contains(&byte)
+        let (bytes, mut copied) = (operands.as_bytes(), 0);
+        for at in 1..bytes.len() {
+            if (b'0' + FIRST..b'3' + FIRST).contains(&bytes[at])
+                && is_bank(&bytes[at - 1])
+                && (at == 1 || matches!(bytes[at - 2], b' ' | b'['))
             {
-                let number = self.0[usize::from(byte - b'0' - FIRST)];
-                restored.extend((number >= 10).then(|| char::from(b'0' + number / 10)));
+                let number = self.0[usize::from(bytes[at] - b'0' - FIRST)];
+                restored.push_str(&operands[copied..at]);
+                if number >= 10 {
+                    restored.push(char::from(b'0' + number / 10));
+                }
                 restored.push(char::from(b'0' + number % 10));
-            } else {
-                restored.push(char::from(byte));
+                copied = at + 1;
             }
-            before = [before[1], byte];
         }
+        restored.push_str(&operands[copied..]);
         Some(restored)
     }
 }

@@ -11,6 +11,8 @@ mod traits;
 
 use std::collections::BTreeMap;
 
+pub(crate) use samples::library_path;
+
 use crate::base::arch::Arch;
 use crate::machine::Lifted;
 use crate::machine::ir::{Condition, Effect, Expr, FlagSource, Flow, Operand, Reg};

@@ -1,5 +1,7 @@
 //! Instructions to check: those of the system's libraries, and seeded random encodings.
 
+use std::path::PathBuf;
+
 use fastrand::Rng;
 use iced_x86::{Decoder, DecoderOptions};
 use object::{Object, ObjectSection};
@@ -12,12 +14,16 @@ pub(super) fn effort() -> usize {
     std::env::var("ASMGATE_ISA_EFFORT").map_or(1, |text| text.parse().expect("a whole number"))
 }
 
-/// Each distinct instruction of a system library, with how often it occurs.
-pub(super) fn library(arch: Arch, name: &str) -> Vec<(Vec<u8>, usize)> {
+pub(crate) fn library_path(arch: Arch, name: &str) -> PathBuf {
     let paths =
         [format!("/usr/lib/{arch}-linux-gnu/{name}"), format!("/usr/{arch}-linux-gnu/lib/{name}")];
-    let bytes = paths.iter().find_map(|path| std::fs::read(path).ok());
-    let bytes = bytes.unwrap_or_else(|| panic!("none of {paths:?} exists"));
+    let found = paths.iter().map(PathBuf::from).find(|path| path.exists());
+    found.unwrap_or_else(|| panic!("none of {paths:?} exists"))
+}
+
+/// Each distinct instruction of a system library, with how often it occurs.
+pub(super) fn library(arch: Arch, name: &str) -> Vec<(Vec<u8>, usize)> {
+    let bytes = std::fs::read(library_path(arch, name)).unwrap();
     let file = object::File::parse(&*bytes).unwrap();
     let mut text = file.section_by_name(".text").unwrap().data().unwrap();
     let mut counts = FxHashMap::default();

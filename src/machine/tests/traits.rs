@@ -10,7 +10,7 @@ use iced_x86::{Decoder, DecoderOptions, EncodingKind};
 use super::{Findings, lift, samples, writes};
 use crate::base::arch::Arch;
 use crate::machine::ir::Flow;
-use crate::machine::{Abi, Class, FlowKind, Lifted, decode};
+use crate::machine::{Abi, Class, FlowKind, Lifted, Target, decode};
 
 fn bytes(hex: &str) -> Vec<u8> {
     (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
@@ -105,6 +105,9 @@ fn the_quick_meaning_agrees_with_the_effects() {
                 | (FlowKind::Stop, Flow::Stop) => true,
                 _ => false,
             };
+            let run = (Target::of(arch).straight_run)(lifted.bytes());
+            let agrees =
+                agrees && (run == 0 || lifted.flow == Flow::Next && run == lifted.bytes().len());
             let moves_stack = writes(&lifted).contains(&Abi::of(arch).stack_pointer);
             let agrees = agrees && (lifted.meaning().stack_growth == 0 || moves_stack);
             findings.note(&lifted, &code, agrees.then_some(()).ok_or(format!("{:?}", lifted.flow)));

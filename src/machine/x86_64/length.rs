@@ -8,73 +8,177 @@ use std::ops::Range;
 use crate::machine::decoder::Encoding;
 
 const LONGEST: usize = 15;
+/// Enough bytes that no prefixes can lead past them.
+const WINDOW: usize = 24;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Layout {
     size: usize,
-    /// The bytes that hold a distance from the instruction's end.
-    relative: Option<Range<usize>>,
+    /// Where the opcode starts.
+    opcode: usize,
+    /// The bytes that hold a distance or a displacement, and which.
+    field_start: usize,
+    field_size: usize,
+    field: Field,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Field {
+    None,
+    /// From the instruction's end.
+    Distance,
+    /// From a base register.
+    Displacement,
 }
 
 /// What follows an opcode.
+#[derive(Clone, Copy)]
 enum Tail {
-    Immediate(usize),
+    Immediate(u8),
     /// A ModRM operand, then an immediate of this size.
-    Operand(usize),
-    Distance(usize),
+    Operand(u8),
+    Distance(u8),
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Prefixes {
     short_operand: bool,
     short_address: bool,
     wide: bool,
 }
 
+/// What follows each one-byte opcode that has no prefix but REX, without and with its wide bit.
+/// `None` where more must be looked at.
+static USUAL: [[Option<Tail>; 256]; 2] = {
+    let mut tails = [[None; 256]; 2];
+    let mut at = 0;
+    while at < 512 {
+        let (wide, opcode) = (at >= 256, at as u8);
+        let is_special = is_prefix(opcode)
+            || matches!(opcode, 0x0f | 0x62 | 0x8f | 0xc4 | 0xc5 | 0xc7 | 0xf6 | 0xf7);
+        if !is_special {
+            tails[at / 256][at % 256] =
+                one_byte(opcode, 0, Prefixes { short_operand: false, short_address: false, wide });
+        }
+        at += 1;
+    }
+    tails
+};
+
+/// All ones in so many low bytes.
+static ONES: [u128; 16] = {
+    let mut ones = [0; 16];
+    let mut count = 1;
+    while count < 16 {
+        ones[count] = ones[count - 1] << 8 | 0xff;
+        count += 1;
+    }
+    ones
+};
+
 pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
-    let layout = measure(code)?;
-    let bytes = match code.first_chunk() {
-        Some(&bytes) => u128::from_le_bytes(bytes),
-        None => code.iter().rev().fold(0, |bytes, &byte| bytes << 8 | u128::from(byte)),
-    };
-    let ones = |count: usize| (1u128 << (8 * count)) - 1;
-    let mut key = bytes & ones(layout.size) | (layout.size as u128) << 120;
-    let target = layout.relative.map(|field| {
-        key &= !(ones(field.len()) << (8 * field.start));
-        let raw = bytes >> (8 * field.start);
-        let distance = if field.len() == 1 { i64::from(raw as i8) } else { i64::from(raw as i32) };
-        address.wrapping_add(layout.size as u64).wrapping_add_signed(distance)
-    });
+    let mut spare = None;
+    let window = window(code, &mut spare);
+    let Layout { size, field_start: start, field_size, field, .. } = measure(window, code.len())?;
+    let mut key = u128::from_le_bytes(*window.first_chunk()?) & ONES[size] | (size as u128) << 120;
+    let mut target = None;
+    if field == Field::Distance {
+        key &= !(ONES[start + field_size] ^ ONES[start]);
+        let raw = i32::from_le_bytes(*window[start..].first_chunk()?);
+        let distance = if field_size == 1 { i64::from(raw as i8) } else { i64::from(raw) };
+        target = Some(address.wrapping_add(size as u64).wrapping_add_signed(distance));
+    }
     Some(Encoding { key, target })
 }
 
-/// `None` if `code` is cut short or has no opcode that 64-bit mode allows.
-#[inline]
-fn measure(code: &[u8]) -> Option<Layout> {
-    let code = &code[..code.len().min(LONGEST)];
-    let (prefixes, start) = prefixes(code)?;
-    let (opcode_size, tail) = opcode(&code[start..], &prefixes)?;
-    let at = start + opcode_size;
-    let (size, relative) = match tail {
-        Tail::Immediate(size) => (at + size, None),
-        Tail::Distance(size) => (at + size, Some(at..at + size)),
-        Tail::Operand(immediate) => {
-            let is_relative = code.get(at)? & 0xc7 == 0x05 && !prefixes.short_address;
-            (at + operand_size(&code[at..])? + immediate, is_relative.then_some(at + 1..at + 5))
-        }
-    };
-    (size <= code.len()).then_some(Layout { size, relative })
+/// The bytes of an instruction that hold a plain displacement from a base register.
+pub(super) fn displacement(code: &[u8]) -> Option<Range<usize>> {
+    let layout = measure(window(code, &mut None), code.len())?;
+    // EVEX scales its displacements.
+    (layout.field == Field::Displacement && code[layout.opcode] != 0x62)
+        .then_some(layout.field_start..layout.field_start + layout.field_size)
 }
 
-fn prefixes(code: &[u8]) -> Option<(Prefixes, usize)> {
-    let mut found = Prefixes::default();
-    for (at, &byte) in code.iter().enumerate() {
-        match byte {
-            0x66 => found.short_operand = true,
-            0x67 => found.short_address = true,
-            0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64 | 0x65 | 0xf0 | 0xf2 | 0xf3 => {}
-            _ => return Some((found, at)),
+pub(super) fn straight_run(code: &[u8]) -> usize {
+    let (mut length, mut spare) = (0, None);
+    loop {
+        let window = window(&code[length..], &mut spare);
+        let Some(layout) = measure(window, code.len() - length) else { return length };
+        match window[layout.opcode..] {
+            [0x70..=0x7f | 0xc2 | 0xc3 | 0xca..=0xcf | 0xe0..=0xe3 | 0xe8..=0xeb | 0xf4, ..]
+            | [0x0f, 0x05 | 0x07 | 0x0b | 0x80..=0x8f | 0xb9 | 0xff, ..]
+            | [0xc7, 0xf8, ..] => return length,
+            [0xff, operand, ..] if matches!(operand >> 3 & 7, 2..=5) => return length,
+            _ => length += layout.size,
         }
+    }
+}
+
+/// The first bytes of `code`, with zeros after its end, so that nothing need check for that.
+#[inline(always)]
+fn window<'w>(code: &'w [u8], spare: &'w mut Option<[u8; WINDOW]>) -> &'w [u8; WINDOW] {
+    code.first_chunk().unwrap_or_else(|| {
+        let spare = spare.insert([0; WINDOW]);
+        spare[..code.len()].copy_from_slice(code);
+        spare
+    })
+}
+
+/// `None` if it is longer than what is `available`, or has no opcode that 64-bit mode allows.
+#[inline(always)]
+fn measure(code: &[u8; WINDOW], available: usize) -> Option<Layout> {
+    let rex = usize::from(code[0] & 0xf0 == 0x40);
+    let (opcode, at, tail, short_address) =
+        match USUAL[usize::from(code[0] & 0xf8 == 0x48)][usize::from(code[rex])] {
+            Some(tail) => (rex, rex + 1, tail, false),
+            None => {
+                let (prefixes, start) = prefixes(code)?;
+                let (size, tail) = opcode(code[start..].first_chunk()?, prefixes)?;
+                (start, start + size, tail, prefixes.short_address)
+            }
+        };
+    let (field, field_start, field_size, immediate) = match tail {
+        Tail::Immediate(size) => (Field::None, at, 0, size),
+        Tail::Distance(size) => (Field::Distance, at, size, 0),
+        Tail::Operand(immediate) => {
+            let (mode, base) = (code[at] >> 6, code[at] & 7);
+            let has_sib = mode != 3 && base == 4;
+            let (field, size) = match (mode, if has_sib { code[at + 1] & 7 } else { base }) {
+                (1, _) => (Field::Displacement, 1),
+                (2, _) => (Field::Displacement, 4),
+                (0, 5) => (if has_sib { Field::None } else { Field::Distance }, 4),
+                _ => (Field::None, 0),
+            };
+            (
+                if short_address { Field::None } else { field },
+                at + 1 + usize::from(has_sib),
+                size,
+                immediate,
+            )
+        }
+    };
+    let (size, field_size) = (field_start + usize::from(field_size + immediate), field_size.into());
+    (size <= available.min(LONGEST)).then_some(Layout {
+        size,
+        opcode,
+        field_start,
+        field_size,
+        field,
+    })
+}
+
+pub(super) const fn is_prefix(byte: u8) -> bool {
+    matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3)
+}
+
+fn prefixes(code: &[u8; WINDOW]) -> Option<(Prefixes, usize)> {
+    let mut found = Prefixes { short_operand: false, short_address: false, wide: false };
+    for (at, &byte) in code[..LONGEST].iter().enumerate() {
+        if !is_prefix(byte) {
+            return Some((found, at));
+        }
+        found.short_operand |= byte == 0x66;
+        found.short_address |= byte == 0x67;
         // A REX prefix counts only when it is the last.
         found.wide = byte & 0xf8 == 0x48;
     }
@@ -82,25 +186,24 @@ fn prefixes(code: &[u8]) -> Option<(Prefixes, usize)> {
 }
 
 /// The opcode's size, escapes included, and what follows it.
-fn opcode(code: &[u8], prefixes: &Prefixes) -> Option<(usize, Tail)> {
-    let byte = |at: usize| code.get(at).copied();
+fn opcode(code: &[u8; 5], prefixes: Prefixes) -> Option<(usize, Tail)> {
     Some(match code[0] {
-        0x0f => match byte(1)? {
+        0x0f => match code[1] {
             0x38 => (3, Tail::Operand(0)),
             0x3a => (3, Tail::Operand(1)),
             0x80..=0x8f if prefixes.short_operand => return None,
             opcode => (2, two_byte(opcode)),
         },
-        0xc5 => (3, vector(1, byte(2)?)?),
-        0xc4 => (4, vector(byte(1)? & 0x1f, byte(3)?)?),
-        0x62 => (5, vector(byte(1)? & 0x07, byte(4)?)?),
-        0x8f if byte(1)? & 0x1f >= 8 => (4, vector(byte(1)? & 0x1f, byte(3)?)?),
-        0xc7 if byte(1)? == 0xf8 && !prefixes.short_operand => (2, Tail::Distance(4)),
-        opcode => (1, one_byte(opcode, byte(1).unwrap_or(0), prefixes)?),
+        0xc5 => (3, vector(1, code[2])?),
+        0xc4 => (4, vector(code[1] & 0x1f, code[3])?),
+        0x62 => (5, vector(code[1] & 0x07, code[4])?),
+        0x8f if code[1] & 0x1f >= 8 => (4, vector(code[1] & 0x1f, code[3])?),
+        0xc7 if code[1] == 0xf8 && !prefixes.short_operand => (2, Tail::Distance(4)),
+        opcode => (1, one_byte(opcode, code[1], prefixes)?),
     })
 }
 
-fn one_byte(opcode: u8, next: u8, prefixes: &Prefixes) -> Option<Tail> {
+const fn one_byte(opcode: u8, next: u8, prefixes: Prefixes) -> Option<Tail> {
     let full = if prefixes.short_operand && !prefixes.wide { 2 } else { 4 };
     let is_test = next & 0x30 == 0;
     Some(match opcode {
@@ -156,19 +259,6 @@ fn vector(map: u8, opcode: u8) -> Option<Tail> {
     })
 }
 
-/// The size of a ModRM byte with its SIB byte and displacement.
-fn operand_size(code: &[u8]) -> Option<usize> {
-    let (mode, base) = (code[0] >> 6, code[0] & 7);
-    let has_sib = mode != 3 && base == 4;
-    let base = if has_sib { code.get(1)? & 7 } else { base };
-    let displacement = match (mode, base) {
-        (1, _) => 1,
-        (2, _) | (0, 5) => 4,
-        _ => 0,
-    };
-    Some(1 + usize::from(has_sib) + displacement)
-}
-
 #[cfg(test)]
 mod tests {
     use iced_x86::{Decoder, DecoderOptions, Mnemonic};
@@ -186,7 +276,9 @@ mod tests {
             let expected = Decoder::new(64, &code, DecoderOptions::NONE).decode();
             // These two AMD instructions alone take two immediates.
             let is_odd = matches!(expected.mnemonic(), Mnemonic::Extrq | Mnemonic::Insertq);
-            if let Some(layout) = measure(&code).filter(|_| !expected.is_invalid() && !is_odd) {
+            if let Some(layout) = measure(window(&code, &mut None), code.len())
+                .filter(|_| !expected.is_invalid() && !is_odd)
+            {
                 assert_eq!(layout.size, expected.len(), "{code:02x?}");
                 compared += 1;
             }

@@ -8,6 +8,7 @@ mod meaning;
 mod operands;
 mod prefixes;
 mod registers;
+mod relatives;
 mod traits;
 
 use capstone::Capstone;
@@ -24,7 +25,8 @@ pub(super) static TARGET: Target = Target {
     capstone: || capstone(ArchSyntax::Intel),
     att_capstone: || Some(capstone(ArchSyntax::Att)),
     encoding: length::encoding,
-    relative: |_| None,
+    straight_run: length::straight_run,
+    derive: relatives::derive,
     around_target: operands::around_target,
     meaning: meaning::meaning,
     traits: traits::traits,

@@ -1,5 +1,6 @@
 //! What an x86_64 instruction's prefixes say that its text leaves out or gets wrong.
 
+use super::length::is_prefix;
 use crate::machine::is_listed;
 
 const SEGMENTS: [u8; 6] = [0x26, 0x2e, 0x36, 0x3e, FS, GS];
@@ -28,12 +29,7 @@ fn is_rex(byte: &u8) -> bool {
 
 impl<'a> Prefixes<'a> {
     pub fn scan(bytes: &'a [u8]) -> Prefixes<'a> {
-        let is_prefix = |byte: &&u8| {
-            matches!(**byte, OPERAND_SIZE | ADDRESS_SIZE | LOCK | REPNE | REP)
-                || is_rex(byte)
-                || SEGMENTS.contains(byte)
-        };
-        Prefixes(&bytes[..bytes.iter().take_while(is_prefix).count()])
+        Prefixes(&bytes[..bytes.iter().take_while(|&&byte| is_prefix(byte)).count()])
     }
 
     pub fn len(self) -> usize {

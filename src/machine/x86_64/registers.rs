@@ -17,8 +17,6 @@ pub(super) const X87: Reg = Reg::special(10);
 pub(super) const MXCSR: Reg = Reg::special(11);
 
 const STEMS: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
-const LOW_BYTES: [&str; 8] = ["al", "cl", "dl", "bl", "spl", "bpl", "sil", "dil"];
-const HIGH_BYTES: [&str; 4] = ["ah", "ch", "dh", "bh"];
 
 /// The mask register `k0` to `k7`.
 pub(super) const fn mask_register(number: u16) -> Reg {
@@ -27,27 +25,46 @@ pub(super) const fn mask_register(number: u16) -> Reg {
 
 /// The general or mask register with this name.
 pub(super) fn parse(name: &str) -> Option<Place> {
-    let find = |table: &[&str], name: &str| {
-        table.iter().position(|&entry| entry == name).map(|number| Reg::general(number as u16))
-    };
+    let low = |number: u16, size| Some(Place::low(Reg::general(number), size));
     match *name.as_bytes() {
-        [b'r', b'0'..=b'9', ..] => parse_numbered(&name[1..]),
-        [b'r', _, _] => Some(Place::low(find(&STEMS, name.get(1..)?)?, 8)),
-        [b'e', _, _] => Some(Place::low(find(&STEMS, &name[1..])?, 4)),
+        [b'r', digit @ b'8'..=b'9', ref suffix @ ..] => {
+            low((digit - b'0').into(), numbered_size(suffix)?)
+        }
+        [b'r', b'1', digit @ b'0'..=b'5', ref suffix @ ..] => {
+            low((10 + digit - b'0').into(), numbered_size(suffix)?)
+        }
+        [b'r', first, second] => low(legacy(first, second)?, 8),
+        [b'e', first, second] => low(legacy(first, second)?, 4),
         [b'k', digit @ b'0'..=b'7'] => Some(Place::word(mask_register((digit - b'0').into()))),
-        [.., b'l'] => Some(Place::low(find(&LOW_BYTES, name)?, 1)),
-        [_, b'h'] => Some(Place { reg: find(&HIGH_BYTES, name)?, offset: 1, size: 1 }),
-        _ => Some(Place::low(find(&STEMS, name)?, 2)),
+        [first, b'l'] => low(legacy(first, b'x')?, 1),
+        [first, b'h'] => Some(Place { offset: 1, ..low(legacy(first, b'x')?, 1)? }),
+        [first, second, b'l'] => low(legacy(first, second).filter(|&number| number >= 4)?, 1),
+        [first, second] => low(legacy(first, second)?, 2),
+        _ => None,
     }
 }
 
-fn parse_numbered(name: &str) -> Option<Place> {
-    let (digits, size) = match super::operands::suffix_size(name) {
-        Some(size) => (&name[..name.len() - 1], size),
-        None => (name, 8),
-    };
-    let number = digits.parse().ok().filter(|number| (8..16).contains(number))?;
-    Some(Place::low(Reg::general(number), size))
+/// The number of the register that has these letters in [`STEMS`].
+fn legacy(first: u8, second: u8) -> Option<u16> {
+    Some(match &[first, second] {
+        b"ax" => 0,
+        b"cx" => 1,
+        b"dx" => 2,
+        b"bx" => 3,
+        b"sp" => 4,
+        b"bp" => 5,
+        b"si" => 6,
+        b"di" => 7,
+        _ => return None,
+    })
+}
+
+fn numbered_size(suffix: &[u8]) -> Option<u8> {
+    match *suffix {
+        [] => Some(8),
+        [letter] => super::operands::letter_size(letter).filter(|&size| size < 8),
+        _ => None,
+    }
 }
 
 pub(super) fn is_stack_pointer(name: &str) -> bool {

@@ -4,6 +4,7 @@ use super::lines::LineWriter;
 use super::names::{Naming, Purpose};
 use super::{COMMENT_MARK, Exit};
 use crate::analysis::Destination;
+use crate::base::text::PushAll;
 use crate::base::text::count;
 use crate::flow::{Referent, Table};
 use crate::machine::system_call_name;
@@ -77,7 +78,7 @@ impl LineWriter<'_, '_, '_> {
         // The prover knows where a jump can go, but not which entry leads where.
         let noun = if table.range.is_empty() { "target" } else { "case" };
         let most = if self.names.naming == Naming::Stable { usize::MAX } else { MOST_READ };
-        self.listing.text.extend([COMMENT_MARK, &count(table.targets.len(), noun), ":"]);
+        self.listing.text.push_all(&[COMMENT_MARK, &count(table.targets.len(), noun), ":"]);
         for &target in table.targets.iter().take(most) {
             self.listing.text.push(' ');
             self.push_label(target);

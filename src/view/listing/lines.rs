@@ -3,8 +3,10 @@
 use std::fmt::Write;
 
 use super::names::{Names, Naming, Purpose};
+use super::render::take_at;
 use super::{COMMENT_MARK, Line, Listing, Span, contents};
 use crate::analysis::Destinations;
+use crate::base::text::PushAll;
 use crate::base::text::escape;
 use crate::flow::{Body, Item, Referent};
 use crate::image::{FileKind, Image};
@@ -56,10 +58,9 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
                 self.listing.headings.push((items.start, "cold part".to_owned()));
             }
             let shift = self.image.display_address(range.start).wrapping_sub(range.start);
-            for (index, item) in items.clone().zip(&self.body.items[items.clone()]) {
-                let here;
-                (here, referents) = referents
-                    .split_at(referents.iter().take_while(|(at, _)| *at as usize == index).count());
+            for index in items.clone() {
+                let item = &self.body.items[index];
+                let here = take_at(&mut referents, index as u32);
                 let span = match item.kind {
                     Kind::Data => self.datum(item),
                     _ if here.is_empty() && !is_object && self.is_plain(item) => {
@@ -120,7 +121,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             self.note_exit(index, meaning, referent);
         }
         if is_object && let Some(name) = self.image.unapplied_relocation(item.address..item.end()) {
-            self.listing.text.extend([COMMENT_MARK, "not final: ", &escape(&name)]);
+            self.listing.text.push_all(&[COMMENT_MARK, "not final: ", &escape(&name)]);
         }
         span.end = self.position();
         span
@@ -140,6 +141,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
     }
 
     /// Ends a line whose head and name are written.
+    #[inline]
     fn push_rest(&mut self, head: Span, tail: &str, comment: &str) -> Span {
         let name_end = self.position();
         if !tail.is_empty() {
@@ -147,7 +149,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         }
         let marks = [head.end, name_end, self.position()];
         if !comment.is_empty() {
-            self.listing.text.extend([COMMENT_MARK, comment]);
+            self.listing.text.push_all(&[COMMENT_MARK, comment]);
         }
         Span { end: self.position(), marks, ..head }
     }

@@ -23,6 +23,8 @@ mod references;
 mod render;
 mod source;
 mod strings;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -167,16 +169,12 @@ impl Listing {
         self.notes.retain(|note| seen.insert(note.clone()));
     }
 
-    /// How many instructions it has, padding aside.
-    pub fn instruction_count(&self) -> usize {
-        self.lines.iter().filter(|line| line.is_instruction() && self.is_kept(line)).count()
-    }
-
     /// Shows only the lines in `ranges`, which are in order.
     pub fn keep_only(&mut self, ranges: Vec<Range<u64>>) {
         self.kept = Some(ranges);
     }
 
+    #[inline]
     fn is_kept(&self, line: &Line) -> bool {
         self.kept.as_ref().is_none_or(|ranges| {
             let next = ranges.get(ranges.partition_point(|range| range.end <= line.address));
@@ -191,6 +189,7 @@ impl Listing {
 }
 
 impl Line {
+    #[inline]
     fn is_instruction(&self) -> bool {
         matches!(self.kind, Kind::Instruction | Kind::Undecodable)
     }

@@ -20,7 +20,7 @@ pub(crate) struct Overview {
 impl Listing {
     pub fn overview(&self) -> Overview {
         let mut overview = Overview {
-            instructions: self.instruction_count(),
+            instructions: self.size().0,
             frame_bytes: self.prologue_bytes,
             ..Overview::default()
         };

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::margin::Margin;
 use super::{COMMENT_MARK, Line, Listing, contents};
 use crate::base::order::Order;
+use crate::base::text::PushAll;
 use crate::base::text::count;
 use crate::flow::ItemLoop;
 use crate::machine::{FlowKind, Kind, gap_after};
@@ -48,7 +49,7 @@ impl Palette {
         if color.is_empty() || text.is_empty() {
             out.push_str(text);
         } else {
-            out.extend([color, text, self.reset]);
+            out.push_all(&[color, text, self.reset]);
         }
     }
 
@@ -78,7 +79,10 @@ pub(super) struct Renderer<'l> {
 
 impl<'l> Renderer<'l> {
     pub fn new(listing: &'l Listing, palette: Palette, has_addresses: bool) -> Self {
-        let highest = listing.lines.iter().map(|line| line.shown_address).max().unwrap_or(0);
+        let mut highest = 0;
+        for line in &listing.lines {
+            highest = line.shown_address.max(highest);
+        }
         let address_width = if has_addresses { (highest | 1).ilog2() as usize / 4 + 1 } else { 0 };
         let describe = |found: &ItemLoop| {
             let (instructions, bytes) = listing.loop_size(found);
@@ -93,13 +97,13 @@ impl<'l> Renderer<'l> {
         Renderer { listing, palette, margin, address_width, loop_notes }
     }
 
-    fn push_all(&self, out: &mut String, is_shown: impl Fn(usize) -> bool) {
-        let mut headings = self.listing.headings.iter().peekable();
+    fn push_shown(&self, out: &mut String, is_shown: impl Fn(usize) -> bool) {
+        let mut headings = &self.listing.headings[..];
         let mut notes = &self.listing.notes[..];
         let mut next = None;
-        for (index, line) in self.listing.lines.iter().enumerate() {
-            let here;
-            (here, notes) = notes.split_at(notes.iter().take_while(|(at, _)| *at == index).count());
+        for index in 0..self.listing.lines.len() {
+            let line = &self.listing.lines[index];
+            let here = take_at(&mut notes, index);
             if !is_shown(index) {
                 continue;
             }
@@ -109,20 +113,24 @@ impl<'l> Renderer<'l> {
             if line.label > 0 {
                 self.push_label_line(out, index);
             }
-            while let Some((_, heading)) = headings.next_if(|(at, _)| *at <= index) {
+            while let [(at, heading), later @ ..] = headings
+                && *at <= index
+            {
+                headings = later;
                 self.push_heading(out, index, &format!("# {heading}"));
             }
             self.push_line(out, index, here);
         }
     }
 
-    #[inline]
-    fn push_margin(&self, out: &mut String, glyphs: impl Iterator<Item = char>) {
+    /// The margin beside a line, or else just above it.
+    #[inline(always)]
+    fn push_margin(&self, out: &mut String, line: usize, is_above: bool) {
         if self.margin.width == 0 {
             out.push(' ');
         } else {
             self.palette.set(out, self.palette.margin);
-            glyphs.for_each(|glyph| out.push(glyph));
+            self.margin.push(out, line, is_above);
             self.palette.set(out, self.palette.reset);
         }
     }
@@ -136,13 +144,13 @@ impl<'l> Renderer<'l> {
 
     /// Text in place of an instruction, just above line `index`.
     fn push_heading(&self, out: &mut String, index: usize, text: &str) {
-        self.push_margin(out, self.margin.above(index));
+        self.push_margin(out, index, true);
         pad(out, self.address_width + 2);
         self.palette.push_remark(out, text);
     }
 
     pub fn push_label_line(&self, out: &mut String, index: usize) {
-        self.push_margin(out, self.margin.above(index));
+        self.push_margin(out, index, true);
         self.palette.set(out, self.palette.name);
         let start = out.len();
         push_label(out, self.listing.lines[index].label);
@@ -150,27 +158,37 @@ impl<'l> Renderer<'l> {
         let width = out.len() - start;
         self.palette.set(out, self.palette.reset);
         let room = (self.address_width + 2 + CODE_WIDTH).saturating_sub(width);
-        self.end_line(out, room, notes_at(&self.loop_notes, index));
+        let notes =
+            if self.loop_notes.is_empty() { &[] } else { notes_at(&self.loop_notes, index) };
+        self.end_line(out, room, notes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_line(&self, out: &mut String, index: usize, notes: &[(usize, String)]) {
         let (line, palette) = (&self.listing.lines[index], &self.palette);
         let code = self.listing.code(line);
-        self.push_margin(out, self.margin.beside(index));
+        self.push_margin(out, index, false);
         if self.address_width == 0 {
             // A name or a string must not pass for the start of a note, which is never compared.
-            out.extend(["  ", &code.replace(NOTE_MARK.trim_end(), r"  \x3c-")]);
+            match code.contains('<') {
+                true => out.push_all(&["  ", &code.replace(NOTE_MARK.trim_end(), r"  \x3c-")]),
+                false => out.push_all(&["  ", code]),
+            }
+        } else if palette.reset.is_empty() {
+            push_address(out, line.shown_address, self.address_width);
+            out.push_str("  ");
+            out.push_str(code);
         } else {
             palette.set(out, palette.faint);
             push_address(out, line.shown_address, self.address_width);
             palette.set(out, palette.reset);
             out.push_str("  ");
-            if palette.reset.is_empty() { out.push_str(code) } else { self.push_painted(out, line) }
+            self.push_painted(out, line);
         }
         self.end_line(out, CODE_WIDTH.saturating_sub(code.len()), notes);
     }
 
+    #[inline(never)]
     fn push_painted(&self, out: &mut String, line: &Line) {
         let (tokens, palette) = (self.listing.tokens(line), &self.palette);
         let color = match line.kind {
@@ -180,24 +198,30 @@ impl<'l> Renderer<'l> {
         };
         palette.push(out, color, tokens.mnemonic);
         if self.listing.code(line) != tokens.mnemonic {
-            out.extend([gap_after(tokens.mnemonic.len()), tokens.before]);
+            out.push_all(&[gap_after(tokens.mnemonic.len()), tokens.before]);
         }
         palette.push(out, palette.name, tokens.name);
         out.push_str(tokens.after);
         if !tokens.comment.is_empty() {
-            out.extend([palette.faint, COMMENT_MARK, tokens.comment, palette.reset]);
+            out.push_all(&[palette.faint, COMMENT_MARK, tokens.comment, palette.reset]);
         }
     }
 
     #[inline]
     fn end_line(&self, out: &mut String, room: usize, notes: &[(usize, String)]) {
-        if let [(_, first), rest @ ..] = notes {
-            pad(out, room);
-            out.extend([self.palette.note, NOTE_MARK, first]);
-            out.extend(rest.iter().flat_map(|(_, note)| ["; ", note]));
-            out.push_str(self.palette.reset);
+        if !notes.is_empty() {
+            self.push_notes(out, room, notes);
         }
         out.push('\n');
+    }
+
+    fn push_notes(&self, out: &mut String, room: usize, notes: &[(usize, String)]) {
+        pad(out, room);
+        out.push_str(self.palette.note);
+        for (index, (_, note)) in notes.iter().enumerate() {
+            out.push_all(&[if index == 0 { NOTE_MARK } else { "; " }, note]);
+        }
+        out.push_str(self.palette.reset);
     }
 }
 
@@ -205,18 +229,25 @@ impl Listing {
     /// The first line: `title`, and how large the function is.
     pub fn push_title(&self, out: &mut String, palette: Palette, title: &str) {
         palette.push(out, palette.title, title);
-        let instructions = count(self.instruction_count(), "instruction");
-        out.extend([": ", &instructions, ", ", &count(self.size(), "byte"), "\n"]);
+        let (instructions, bytes) = self.size();
+        out.push_all(&[
+            ": ",
+            &count(instructions, "instruction"),
+            ", ",
+            &count(bytes, "byte"),
+            "\n",
+        ]);
     }
 
     pub fn push_lines(&self, out: &mut String, palette: Palette) {
-        Renderer::new(self, palette, true).push_all(out, |index| self.is_kept(&self.lines[index]));
+        Renderer::new(self, palette, true)
+            .push_shown(out, |index| self.is_kept(&self.lines[index]));
     }
 
     /// With no addresses, if it was made with stable names.
     pub fn stable_text(&self) -> String {
         let (mut out, live) = (String::new(), self.live_lines());
-        Renderer::new(self, Palette::new(false), false).push_all(&mut out, |index| live[index]);
+        Renderer::new(self, Palette::new(false), false).push_shown(&mut out, |index| live[index]);
         out
     }
 
@@ -248,16 +279,41 @@ impl Listing {
         self.lines.iter().enumerate().map(is_live).collect()
     }
 
-    pub fn size(&self) -> usize {
-        self.lines.iter().filter(|line| self.is_kept(line)).map(|line| usize::from(line.size)).sum()
+    /// How many instructions it shows, padding aside, and how many bytes.
+    pub(super) fn size(&self) -> (usize, usize) {
+        let (mut instructions, mut bytes) = (0, 0);
+        for line in &self.lines {
+            if self.is_kept(line) {
+                instructions += usize::from(line.is_instruction());
+                bytes += usize::from(line.size);
+            }
+        }
+        (instructions, bytes)
     }
 
     /// In instructions and in bytes.
     pub(super) fn loop_size(&self, found: &ItemLoop) -> (usize, usize) {
-        let runs = || found.runs.iter().map(|run| &self.lines[run.clone()]);
-        let bytes = runs().flatten().map(|line| usize::from(line.size)).sum();
-        (runs().flatten().filter(|line| line.is_instruction()).count(), bytes)
+        let (mut instructions, mut bytes) = (0, 0);
+        for run in &found.runs {
+            for line in &self.lines[run.clone()] {
+                instructions += usize::from(line.is_instruction());
+                bytes += usize::from(line.size);
+            }
+        }
+        (instructions, bytes)
     }
+}
+
+/// Takes the items at `index` from the front of `rest`, which is in order.
+#[inline]
+pub(super) fn take_at<'r, I: PartialEq, T>(rest: &mut &'r [(I, T)], index: I) -> &'r [(I, T)] {
+    let mut count = 0;
+    while count < rest.len() && rest[count].0 == index {
+        count += 1;
+    }
+    let here;
+    (here, *rest) = rest.split_at(count);
+    here
 }
 
 pub(super) fn notes_at(notes: &[(usize, String)], index: usize) -> &[(usize, String)] {
@@ -272,34 +328,40 @@ fn pad(out: &mut String, spaces: usize) {
 }
 
 pub(super) fn push_label(out: &mut String, label: u32) {
-    fn push_digits(out: &mut String, number: u32) {
+    fn push_decimal(out: &mut String, number: u32) {
         if number >= 10 {
-            push_digits(out, number / 10);
+            push_decimal(out, number / 10);
         }
         out.push(char::from(b'0' + (number % 10) as u8));
     }
     out.push_str(".L");
-    push_digits(out, label);
+    push_decimal(out, label);
 }
 
-/// In hexadecimal, right-aligned in `width`. All sixteen digits are worked out side by side.
-#[inline]
+/// In hexadecimal, right-aligned in `width`.
+#[inline(always)]
 fn push_address(out: &mut String, address: u64, width: usize) {
-    const ONES: u128 = u128::MAX / 255;
-    let mut nibbles = u128::from(address);
-    for (shift, mask) in [
-        (32, u128::MAX / ((1 << 32) + 1)),
-        (16, u128::MAX / 65537),
-        (8, u128::MAX / 257),
-        (4, u128::MAX / 17),
-    ] {
-        nibbles = (nibbles | nibbles << shift) & mask;
+    let (high, low) = ((address >> 32) as u32, address as u32);
+    if width > 8 {
+        push_digits(out, high, width - 8, high.leading_zeros() / 4);
     }
+    push_digits(out, low, width.min(8), if high == 0 { (low | 1).leading_zeros() / 4 } else { 0 });
+}
+
+/// The last `width` of eight digits, of which the first `blank` are spaces. All are worked out
+/// side by side.
+#[inline(always)]
+fn push_digits(out: &mut String, number: u32, width: usize, blank: u32) {
+    const ONES: u64 = u64::MAX / 255;
+    let mut nibbles = u64::from(number);
+    nibbles = (nibbles | nibbles << 16) & (u64::MAX / 65537);
+    nibbles = (nibbles | nibbles << 8) & (u64::MAX / 257);
+    nibbles = (nibbles | nibbles << 4) & (u64::MAX / 17);
     let letters = (nibbles + 6 * ONES) >> 4 & ONES;
-    let digits = nibbles + u128::from(b'0') * ONES + u128::from(b'a' - b'9' - 1) * letters;
-    let leading = !(u128::MAX >> (8 * ((address | 1).leading_zeros() / 4)));
-    let padded = digits - ((u128::from(b'0' - b' ') * ONES) & leading);
-    let text = (padded << (8 * (16 - width))).to_be_bytes();
+    let digits = nibbles + u64::from(b'0') * ONES + u64::from(b'a' - b'9' - 1) * letters;
+    let leading = !u64::MAX.unbounded_shr(8 * blank);
+    let padded = digits - ((u64::from(b'0' - b' ') * ONES) & leading);
+    let text = (padded << (8 * (8 - width))).to_be_bytes();
     let end = out.len() + width;
     // SAFETY: every byte is a space, a hexadecimal digit or zero, and so is ASCII.
     out.push_str(unsafe { str::from_utf8_unchecked(&text) });
