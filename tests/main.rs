@@ -7,8 +7,10 @@ mod suite {
     #[cfg(timed_loops)]
     mod bench;
     mod contracts;
+    mod layers;
     mod library;
     mod listings;
+    mod progress;
     mod proofs;
     mod saved_runs;
     mod soundness;

@@ -5,7 +5,18 @@ use super::cfg::{Node, Step};
 use crate::flow::{Body, known};
 use crate::machine::{Action, FlowKind};
 
-const DEEPEST_WRAPPER: usize = 4;
+/// How many calls down a wrapper's clock, and its helpers, may lie.
+const DEEPEST: usize = 4;
+
+/// What a function amounts to beside a timer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Errand {
+    /// It reads a clock once, and does nothing else that takes time.
+    Clock,
+    /// It takes no time to speak of: it has no loop, and calls only its like or what ends the program.
+    Trivial,
+    Other,
+}
 
 impl Program<'_> {
     pub fn reads_clock(&self, node: &Node) -> bool {
@@ -19,54 +30,52 @@ impl Program<'_> {
 
     /// Whether the function or import at `address` does little but read a clock once.
     pub fn is_clock(&self, address: u64) -> bool {
-        self.is_clock_within(address, DEEPEST_WRAPPER)
+        self.errand(address, DEEPEST) == Errand::Clock
     }
 
-    fn is_clock_within(&self, address: u64, wrappers: usize) -> bool {
-        self.clocks.get_or((address, wrappers), || {
-            self.image.names_at(address).iter().any(|name| known::is_clock(name))
-                || wrappers.checked_sub(1).is_some_and(|inner| self.wraps_clock(address, inner))
+    fn errand(&self, address: u64, depth: usize) -> Errand {
+        self.errands.get_or((address, depth), || {
+            let names = self.image.names_at(address);
+            let is_errno = |name: &String| known::canonical(name) == "__errno_location";
+            if names.iter().any(|name| known::is_clock(name)) {
+                return Errand::Clock;
+            } else if names.iter().any(is_errno) || !self.code.may_return(address) {
+                return Errand::Trivial;
+            }
+            match depth.checked_sub(1).and_then(|inner| self.clock_reads(address, inner)) {
+                Some(0) => Errand::Trivial,
+                Some(1) => Errand::Clock,
+                _ => Errand::Other,
+            }
         })
     }
 
-    /// A wrapper has no loop, reads one clock, and calls nothing else that could take time.
-    fn wraps_clock(&self, address: u64, inner: usize) -> bool {
-        let Some(body) = self.body_without_loops(address) else { return false };
+    /// How many clocks a function reads. `None` if it may do anything else that takes time.
+    fn clock_reads(&self, address: u64, depth: usize) -> Option<usize> {
+        let range = self.image.function_range(address).filter(|range| range.start == address)?;
+        let mut body = Body::read(self.image, &[range]);
+        self.code.loops(&mut body).is_empty().then_some(())?;
         let mut reads = 0;
         for (index, item) in body.items.iter().enumerate() {
             reads += usize::from(item.meaning().action == Action::ReadTimer);
-            if !item.flow.has_destination() || item.local_target.is_some() {
+            let is_call = item.flow == FlowKind::Call;
+            if !item.flow.has_destination()
+                || item.local_target.is_some()
+                || body.table_at(index as u32).is_some()
+            {
                 continue;
             }
-            let Some(called) = body.destination(self.image, index) else {
-                if item.flow == FlowKind::Call {
-                    return false;
-                }
+            let called = body.destination(self.image, index)?;
+            // A cold part is for errors, and a call of itself swaps its arguments.
+            if called == address || !is_call && self.code.continuation(called).is_some() {
                 continue;
-            };
-            let callee = self.code.past_stubs(called);
-            if item.flow != FlowKind::Call && self.code.continuation(called).is_some() {
-                continue;
-            } else if self.is_clock_within(callee, inner) {
-                reads += 1;
-            } else if reads > 1 || !self.is_incidental(callee) {
-                return false;
+            }
+            match self.errand(self.code.past_stubs(called), depth) {
+                Errand::Clock => reads += 1,
+                Errand::Trivial => {}
+                Errand::Other => return None,
             }
         }
-        reads == 1
-    }
-
-    /// Whether a callee only reports an error, or converts a reading.
-    fn is_incidental(&self, callee: u64) -> bool {
-        let is_errno = |name: &String| known::canonical(name) == "__errno_location";
-        !self.code.may_return(callee)
-            || self.image.names_at(callee).iter().any(is_errno)
-            || self.body_without_loops(callee).is_some()
-    }
-
-    fn body_without_loops(&self, address: u64) -> Option<Body> {
-        let range = self.image.function_range(address).filter(|range| range.start == address)?;
-        let mut body = Body::read(self.image, &[range]);
-        self.code.loops(&mut body).is_empty().then_some(body)
+        Some(reads)
     }
 }

@@ -47,14 +47,14 @@ pub(crate) struct Program<'a> {
     callees: Memo<u64, Arc<Callee>>,
     outlines: Memo<u64, Option<Arc<Outline>>>,
     summaries: Memo<u64, Arc<Summary>>,
-    /// By function, and by how many wrappers deep its clock may lie.
-    clocks: Memo<(u64, usize), bool>,
+    /// By function, and by how many calls down it was followed.
+    errands: Memo<(u64, usize), clocks::Errand>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
-        let (callees, outlines, summaries, clocks) = Default::default();
+        let (callees, outlines, summaries, errands) = Default::default();
         let (abi, code) = (Abi::of(image.arch()), Code::new(image));
-        Program { image, abi, code, callees, outlines, summaries, clocks }
+        Program { image, abi, code, callees, outlines, summaries, errands }
     }
 }

@@ -155,12 +155,14 @@ impl Explorer<'_> {
             if is_own {
                 boundaries.get_or_init(|| self.boundaries()).contains(&address)
             } else {
+                // Linkers put cold parts first. What follows a table is that of a later function.
                 self.may_jump_to(site, address)
+                    || address < self.function.range.start && self.may_be_cold(address)
             }
         };
         // A table within the code throws the sweep off, so a checked table's word is taken.
         let is_in_reach =
-            |&address: &u64| self.home(site).contains(&address) || self.may_jump_to(site, address);
+            |&address: &u64| self.may_jump_to(site, address) || self.may_be_cold(address);
         let checked = values.enumerate(graph, image, id, target).filter(|found| {
             let is_bounded =
                 !found.tables.is_empty() || found.numbers.iter().all(|&to| is_target(to));
@@ -186,6 +188,15 @@ impl Explorer<'_> {
             || image.function_range(address).is_some_and(|function| {
                 function.start == address || self.program.code.is_fragment(function)
             })
+    }
+
+    /// In a stripped file, any instruction of a nameless function may be in a cold part of this one.
+    fn may_be_cold(&self, address: u64) -> bool {
+        let function = self.program.image.function_containing(address);
+        function.filter(|function| function.names.is_empty()).is_some_and(|function| {
+            let before = self.program.code.sweep(function.range.start..address, &[]).last();
+            before.is_some_and(|it| it.is_ok_and(|instruction| instruction.end() == address))
+        })
     }
 
     /// A call that falls through to code with another stack depth does not return: its callee is

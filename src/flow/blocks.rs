@@ -227,6 +227,14 @@ impl Code<'_> {
         has_found
     }
 
+    /// The function that holds `address`. Code in none, such as a linker's fix for an erratum, runs
+    /// to its first jump.
+    fn part_at(&self, address: u64) -> Option<Range<u64>> {
+        let to_first_jump =
+            || Some(address..self.instruction_at(self.next_turn(address, u64::MAX)).ok()?.end());
+        self.image.function_range(address).or_else(to_first_jump)
+    }
+
     /// `body` with the code that it jumps on into, if there is any.
     fn with_continuations(&self, body: &Body) -> Option<Body> {
         /// Hand-written code shares its tails, but not without end.
@@ -238,9 +246,7 @@ impl Code<'_> {
             let known = parts.len();
             for target in whole.as_ref().unwrap_or(body).jumps_out() {
                 if !parts.iter().any(|part| part.contains(&target)) {
-                    parts.extend(
-                        self.continuation(target).and_then(|it| self.image.function_range(it)),
-                    );
+                    parts.extend(self.continuation(target).and_then(|it| self.part_at(it)));
                 }
             }
             if parts.len() == known {

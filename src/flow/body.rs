@@ -10,7 +10,7 @@ use super::sweep::{self, Data};
 use super::tables::{self, Table};
 use crate::base::order::Order;
 use crate::image::Image;
-use crate::machine::{FlowKind, Instruction, Kind};
+use crate::machine::{Action, FlowKind, Instruction, Kind, Meaning};
 
 /// Each round can uncover more code, and so more tables.
 const MAX_ROUNDS: usize = 8;
@@ -47,6 +47,7 @@ pub(crate) struct Body {
     pub tables: Vec<Table>,
     /// The items that jump to an address outside it.
     pub(super) leaving: Vec<u32>,
+    pub(super) indirect_jumps: Vec<u32>,
     pub(super) has_back_jump: bool,
     /// By item.
     pub referents: Vec<(u32, Referent)>,
@@ -93,6 +94,29 @@ impl Body {
             (_, Some(Referent::CalleeIn(slot))) => image.fixed_pointer(slot),
             _ => None,
         }
+    }
+
+    /// Whether a table was read past its end, or not found though a jump's address is computed. A
+    /// pointer that is only loaded or copied is a tail call's.
+    pub fn has_doubtful_table(&self) -> bool {
+        let is_astray = |&target: &u64| {
+            self.index_of(target).is_some_and(|at| self.items[at as usize].address != target)
+        };
+        if self.tables.iter().any(|table| table.targets.iter().any(is_astray)) {
+            return true;
+        }
+        self.indirect_jumps.iter().any(|&jump| {
+            let (item, before) = (&self.items[jump as usize], &self.items[..jump as usize]);
+            let Action::Through(register) = item.meaning().action else { return false };
+            let mut run =
+                before.iter().rev().take_while(|item| item.continues).map(|item| item.meaning());
+            let is_computed = |meaning: &Meaning| match meaning.action {
+                Action::Load(..) => meaning.memory.is_some_and(|memory| memory.index.is_some()),
+                action => !matches!(action, Action::Copy { .. }) && meaning.flow == FlowKind::Next,
+            };
+            self.table_at(jump).is_none()
+                && run.find(|meaning| meaning.writes >> register & 1 == 1).is_some_and(is_computed)
+        })
     }
 
     /// Where its jumps and tables lead, other than into it.

@@ -88,6 +88,9 @@ fn link(body: &mut Body) {
     }
     for index in 0..body.items.len() {
         let (Some(target), flow) = (body.items[index].target, body.items[index].flow) else {
+            if body.items[index].flow == FlowKind::Jump {
+                body.indirect_jumps.push(index as u32);
+            }
             continue;
         };
         // Recursion, and the function's own address, go by its name. An `adrp` names only a page.

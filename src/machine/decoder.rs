@@ -98,8 +98,7 @@ impl Decoder {
         operands: &str,
         is_relative: bool,
     ) -> Rc<Form> {
-        let decoded =
-            Decoded { bytes, mnemonic, operands, end: 0, target: is_relative.then_some(0) };
+        let decoded = Decoded { bytes, mnemonic, operands, target: is_relative.then_some(0) };
         let mut meaning = (self.target.meaning)(&decoded);
         meaning.reads = meaning.registers_read();
         new_form(self.arch, bytes, meaning, self.text(mnemonic, operands, is_relative))

@@ -137,7 +137,6 @@ impl Instruction {
             bytes: self.bytes(),
             mnemonic: self.mnemonic(),
             operands: self.form.text.operands(),
-            end: self.end(),
             target: self.target,
         }
     }

@@ -44,8 +44,6 @@ struct Decoded<'a> {
     bytes: &'a [u8],
     mnemonic: &'a str,
     operands: &'a str,
-    /// The address of the next instruction.
-    end: u64,
     /// What the field that was zeroed points at.
     target: Option<u64>,
 }

@@ -100,6 +100,16 @@ pub(crate) fn parse_number(text: &str) -> Option<u64> {
     Some(if digits.len() < text.len() { magnitude.wrapping_neg() } else { magnitude })
 }
 
+/// Writes a number as capstone prints it.
+pub(super) fn push_magnitude(out: &mut String, number: u64) {
+    if number >= 10 {
+        out.push_str("0x");
+    }
+    for place in (0..=(number | 1).ilog2() / 4).rev() {
+        out.push(b"0123456789abcdef"[(number >> (4 * place) & 15) as usize].into());
+    }
+}
+
 /// A register, apart from how it is spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RegisterName {

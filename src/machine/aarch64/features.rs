@@ -55,7 +55,13 @@ pub(super) fn features(decoded: &Decoded, args: &[Arg<'_>]) -> Option<Vec<Featur
     let is_hint = word & 0xffff_f01f == 0xd503_201f;
     let needed = match word >> 25 & 0xf {
         _ if is_hint => Vec::new(),
-        0b0000 if word >> 31 == 1 => vec!["sme"],
+        0b0000 if word >> 31 == 1 => match has_stem("fmop smop umop sumop usmop addha addva", name)
+            && decoded.operands.contains(".d,")
+        {
+            true if name.starts_with('f') => vec!["sme", "sme-f64f64"],
+            true => vec!["sme", "sme-i16i64"],
+            false => vec!["sme"],
+        },
         0b0010 => scalable(word, name, decoded.operands),
         _ => fixed(name, args),
     };

@@ -1,4 +1,5 @@
-//! Spares capstone the aarch64 instructions that differ from another only in their registers.
+//! Spares capstone the aarch64 instructions that differ from another only in their registers and
+//! their offset.
 //!
 //! capstone takes microseconds to print an alias, and most words that are new to the cache are a
 //! known one with other registers. Which registers are equal, and which are number 31, decides the
@@ -7,7 +8,8 @@
 use std::rc::Rc;
 
 use crate::machine::instruction::Form;
-use crate::machine::{Decoder, Kind};
+use crate::machine::text::push_magnitude;
+use crate::machine::{Decoder, Kind, parse_number};
 
 /// The lowest bit of each register field.
 const D: u32 = 0;
@@ -18,17 +20,21 @@ const M: u32 = 16;
 /// No other register number in a relative starts with this digit or the next two.
 const FIRST: u8 = 4;
 
-/// Common classes of instruction: a mask, the bits under it, and the register fields.
-const CLASSES: [(u32, u32, &[u32]); 9] = [
-    (0x3b00_0000, 0x3900_0000, &[D, N]), // load or store at an offset
-    (0x3b20_0000, 0x3800_0000, &[D, N]), // the same, unscaled or indexed
-    (0x3b20_0c00, 0x3820_0800, &[D, N, M]), // the same, at a register's offset
-    (0x3a00_0000, 0x2800_0000, &[D, N, T2]), // load or store a pair
-    (0x1f80_0000, 0x1100_0000, &[D, N]), // add or subtract an immediate
-    (0x1e80_0000, 0x1200_0000, &[D, N]), // logic with an immediate, and bit fields
-    (0x1f80_0000, 0x1280_0000, &[D]),    // move an immediate
-    (0x1e00_0000, 0x0a00_0000, &[D, N, M]), // arithmetic and logic on registers
-    (0x1fe0_0000, 0x1a80_0000, &[D, N, M]), // conditional select
+/// A field that holds a multiple of what its first `#` prints: its lowest bit, its width, and
+/// whether it is signed.
+type Immediate = Option<(u32, u32, bool)>;
+
+/// Common classes of instruction: a mask, the bits under it, the register fields and the immediate.
+const CLASSES: [(u32, u32, &[u32], Immediate); 9] = [
+    (0x3b00_0000, 0x3900_0000, &[D, N], Some((10, 12, false))), // load or store at an offset
+    (0x3b20_0000, 0x3800_0000, &[D, N], Some((12, 9, true))),   // the same, unscaled or indexed
+    (0x3b20_0c00, 0x3820_0800, &[D, N, M], None),               // the same, at a register's offset
+    (0x3a00_0000, 0x2800_0000, &[D, N, T2], Some((15, 7, true))), // load or store a pair
+    (0x1f80_0000, 0x1100_0000, &[D, N], Some((10, 12, false))), // add or subtract an immediate
+    (0x1e80_0000, 0x1200_0000, &[D, N], None), // logic with an immediate, and bit fields
+    (0x1f80_0000, 0x1280_0000, &[D], None),    // move an immediate
+    (0x1e00_0000, 0x0a00_0000, &[D, N, M], None), // arithmetic and logic on registers
+    (0x1fe0_0000, 0x1a80_0000, &[D, N, M], None), // conditional select
 ];
 
 pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<Rc<Form>> {
@@ -39,13 +45,17 @@ pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<
     Some(decoder.form(bytes, relative.mnemonic(), &operands, false))
 }
 
-/// The numbers that a relative's registers, from [`FIRST`], stand for.
-struct Renumbering([u8; 3]);
+struct Renumbering {
+    /// The numbers that a relative's registers, from [`FIRST`], stand for.
+    registers: [u8; 3],
+    /// What its immediate, whose field is 1, must be multiplied by.
+    factor: i64,
+}
 
 /// An instruction with its registers renumbered. `None` if it has no relative but itself.
 fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
     let word = u32::from_le_bytes(bytes.try_into().ok()?);
-    let (.., fields) = CLASSES.iter().find(|(mask, bits, _)| word & mask == *bits)?;
+    let &(.., fields, immediate) = CLASSES.iter().find(|(mask, bits, ..)| word & mask == *bits)?;
     let (mut relative, mut registers, mut count) = (word, [0; 3], 0);
     for field in fields.iter().filter(|&field| word >> field & 31 != 31) {
         let number = (word >> field & 31) as u8;
@@ -54,7 +64,24 @@ fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
         count = count.max(place + 1);
         relative = relative & !(31 << field) | (place as u32 + u32::from(FIRST)) << field;
     }
-    (relative != word).then_some((relative.to_le_bytes(), Renumbering(registers)))
+    let mut factor = 1;
+    // A zero is not printed, and can change the alias.
+    if let Some((low, width, is_signed)) = immediate
+        && word >> low & ((1 << width) - 1) != 0
+    {
+        let top = word << (32 - low - width);
+        factor = if is_signed {
+            (top as i32 >> (32 - width)).into()
+        } else {
+            (top >> (32 - width)).into()
+        };
+        // capstone prints a negative step after an access as if it were unsigned.
+        if factor < 0 && width == 9 && word >> 10 & 3 == 1 {
+            return None;
+        }
+        relative = relative & !(((1 << width) - 1) << low) | 1 << low;
+    }
+    (relative != word).then_some((relative.to_le_bytes(), Renumbering { registers, factor }))
 }
 
 impl Renumbering {
@@ -64,14 +91,24 @@ impl Renumbering {
         let is_bank =
             |letter: &u8| matches!(letter, b'x' | b'w' | b'b' | b'h' | b's' | b'd' | b'q');
         operands.as_bytes().first().filter(|first| is_bank(first))?;
-        let mut restored = String::with_capacity(operands.len() + 3);
+        let mut restored = String::with_capacity(operands.len() + 10);
         let (bytes, mut copied) = (operands.as_bytes(), 0);
         for at in 1..bytes.len() {
+            if bytes[at - 1] == b'#' && self.factor != 1 {
+                let length =
+                    bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+                let number = parse_number(&operands[at..at + length])? as i64 * self.factor;
+                restored.push_str(&operands[copied..at]);
+                restored.push_str(if number < 0 { "-" } else { "" });
+                push_magnitude(&mut restored, number.unsigned_abs());
+                copied = at + length;
+                break;
+            }
             if (b'0' + FIRST..b'3' + FIRST).contains(&bytes[at])
                 && is_bank(&bytes[at - 1])
                 && (at == 1 || matches!(bytes[at - 2], b' ' | b'['))
             {
-                let number = self.0[usize::from(bytes[at] - b'0' - FIRST)];
+                let number = self.registers[usize::from(bytes[at] - b'0' - FIRST)];
                 restored.push_str(&operands[copied..at]);
                 if number >= 10 {
                     restored.push(char::from(b'0' + number / 10));

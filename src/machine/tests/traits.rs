@@ -121,7 +121,8 @@ fn x86_64_floats_have_the_lanes_that_iced_gives() {
     let (mut findings, mut compared) = (Findings::default(), 0);
     for (code, lifted) in libc_and_random(Arch::X86_64, 4) {
         let theirs = Decoder::new(64, &code, DecoderOptions::NONE).decode();
-        let is_plain = matches!(theirs.encoding(), EncodingKind::Legacy | EncodingKind::VEX);
+        let is_plain = !theirs.is_invalid()
+            && matches!(theirs.encoding(), EncodingKind::Legacy | EncodingKind::VEX);
         // A conversion's operand has other lanes than its result.
         if is_plain
             && lifted.is(Class::Float)

@@ -198,7 +198,8 @@ fn opcode(code: &[u8; 5], prefixes: Prefixes) -> Option<(usize, Tail)> {
         0xc4 => (4, vector(code[1] & 0x1f, code[3])?),
         0x62 => (5, vector(code[1] & 0x07, code[4])?),
         0x8f if code[1] & 0x1f >= 8 => (4, vector(code[1] & 0x1f, code[3])?),
-        0xc7 if code[1] == 0xf8 && !prefixes.short_operand => (2, Tail::Distance(4)),
+        0xc7 if code[1] == 0xf8 && prefixes.short_operand => return None,
+        0xc7 if code[1] == 0xf8 => (2, Tail::Distance(4)),
         opcode => (1, one_byte(opcode, code[1], prefixes)?),
     })
 }

@@ -56,15 +56,14 @@ pub(super) struct Operands {
     pub mask: Option<Reg>,
     /// Whether the other lanes become zero.
     pub zeroing: bool,
-    /// Whether some part is left out: an [`Arg::Other`], or a vector of indexes.
+    /// Whether some part is left out: an [`Arg::Other`], a vector of indexes, or `eip`.
     pub is_exotic: bool,
 }
 
 impl Operands {
     pub fn parse(decoded: &Decoded) -> Operands {
         let mut operands = Operands::default();
-        // With its distance zeroed, an operand names the instruction's end.
-        let origin = decoded.target.unwrap_or(decoded.end);
+        let origin = decoded.target.unwrap_or(0);
         let mut rest = decoded.operands;
         while !rest.is_empty() {
             let end = rest.bytes().position(|byte| matches!(byte, b',' | b'{' | b'}'));
@@ -169,7 +168,7 @@ fn parse_memory(text: &str, origin: u64, is_exotic: &mut bool) -> Option<Memory>
     for term in terms[1..].split_ascii_whitespace() {
         match term {
             "+" | "-" => negative = term == "-",
-            "rip" | "eip" => memory.displacement = origin,
+            "rip" => memory.displacement = origin,
             _ => *is_exotic |= memory.add_term(term, negative).is_none(),
         }
     }

@@ -7,7 +7,7 @@ use super::length::displacement;
 use crate::base::arch::Arch;
 use crate::machine::decoder::new_form;
 use crate::machine::instruction::Form;
-use crate::machine::text::TextBuf;
+use crate::machine::text::{TextBuf, push_magnitude};
 use crate::machine::{Action, Decoder, Kind};
 
 /// The displacement that every relative has, and how its operand then ends.
@@ -38,13 +38,7 @@ pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<
     let mut operands = String::with_capacity(usual.len() + 10);
     operands.push_str(before.strip_suffix(USUAL_TEXT)?);
     operands.push_str(if offset < 0 { " - " } else { " + " });
-    let magnitude = offset.unsigned_abs();
-    if magnitude >= 10 {
-        operands.push_str("0x");
-    }
-    for digit in (0..=magnitude.ilog2() / 4).rev() {
-        operands.push(char::from_digit(magnitude >> (4 * digit) & 15, 16)?);
-    }
+    push_magnitude(&mut operands, offset.unsigned_abs().into());
     operands.push(']');
     operands.push_str(after);
     match (&mut meaning.memory, &mut meaning.action) {

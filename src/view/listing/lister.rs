@@ -78,8 +78,20 @@ impl<'p, 'a> Lister<'p, 'a> {
         let exact = (depth == Depth::Exact && has_doubts(&body))
             .then(|| self.program.destinations(function));
         exact.iter().for_each(|exact| adopt(&mut body, exact));
-        let loops =
-            if depth == Depth::Flat { Vec::new() } else { self.program.code.loops(&mut body) };
+        let loops = match depth {
+            Depth::Flat => Vec::new(),
+            // The values' tables go only into the loops, since the text of a table is compared.
+            _ if body.has_doubtful_table() => {
+                let asked = exact.clone().unwrap_or_else(|| self.program.destinations(function));
+                let mut informed = self.read(function);
+                let Body { tables, items, .. } = &mut informed;
+                tables
+                    .retain(|table| !asked.known.contains_key(&items[table.jump as usize].address));
+                adopt(&mut informed, &asked);
+                self.program.code.loops(&mut informed)
+            }
+            _ => self.program.code.loops(&mut body),
+        };
         // A loop's note goes beside its label, but a stable listing's labels are compared.
         for found in loops.iter().filter(|_| self.options.naming == Naming::Located) {
             body.items[found.header].is_labelled = true;

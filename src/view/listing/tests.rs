@@ -24,14 +24,17 @@ fn drawn(listing: &Listing) -> LoopSet {
 
 /// As far as `listing` shows them.
 fn proved(analysis: &Analysis, listing: &Listing) -> LoopSet {
-    let is_shown = |address: &u64| listing.parts.iter().any(|part| part.contains(address));
-    let shown = analysis.loops.all.iter().map(|found| -> BTreeSet<u64> {
-        found
-            .nodes
+    // A jump over a `lock` prefix lands within a line.
+    let line_of = |address: u64| {
+        listing
+            .lines
             .iter()
-            .map(|&node| analysis.graph.nodes[node].address())
-            .filter(is_shown)
-            .collect()
+            .map(|line| line.address..line.address + u64::from(line.size))
+            .find(|it| it.contains(&address))
+    };
+    let shown = analysis.loops.all.iter().map(|found| -> BTreeSet<u64> {
+        let addresses = found.nodes.iter().map(|&node| analysis.graph.nodes[node].address());
+        addresses.filter_map(line_of).map(|line| line.start).collect()
     });
     shown.filter(|addresses| !addresses.is_empty()).collect()
 }

@@ -284,3 +284,43 @@ fn long_inlined_chains_keep_their_ends_and_near_names_get_advice() {
     let run = sandbox.run(&format!("disasm a -f {address:x}"));
     run.exits(2).stderr_has(&format!("write `{address:#x}`"));
 }
+
+#[test]
+fn describe_sums_up_a_function_and_notes_its_instructions() {
+    let source = "void qsort(void *, long, long, void *), exit(int), fill(char *);
+        static int compare(const void *a, const void *b) { return a > b; }
+        void sorts(void *p) { qsort(p, 9, 8, compare); exit(0); }
+        double ratio(double a, double b) { return a / b; }
+        void framed(void) { char b[4000]; fill(b); }
+        void unbounded(long n) { char b[n]; fill(b); }
+        void below(int i) { volatile char b[64]; b[i] = 1; }";
+    for arch in ARCHES {
+        let sandbox = Sandbox::new();
+        sandbox.compile(&format!("{} -O2 -fstack-usage -c", gnu(arch, "gcc")), "c", "k.o", source);
+        let describe =
+            |name: &str| sandbox.run(&format!("disasm k.o --function {name} --describe")).exits(0);
+        describe("sorts").stdout_has("# never returns; ").stdout_has("hands out compare;");
+        describe("ratio")
+            .stdout_has("# returns; stack 0 bytes; executes float divide\n")
+            .stdout_has("<- float divide");
+        describe("unbounded").stdout_has("stack unknown");
+        describe("below").stdout_lacks("stack 0 bytes").stdout_lacks("stack unknown");
+        // gcc counts the return address that an x86_64 call pushes.
+        let usage = sandbox.read("k.su");
+        let line = usage.lines().find(|line| line.contains(":framed")).unwrap();
+        let bytes = line.split('\t').nth(1).unwrap().parse::<u64>().unwrap()
+            - if arch == Arch::X86_64 { 8 } else { 0 };
+        describe("framed").stdout_has(&format!("stack {bytes} bytes"));
+    }
+}
+
+#[test]
+fn the_frame_is_the_same_in_either_syntax() {
+    let sandbox = Sandbox::new();
+    sandbox.asm(Arch::X86_64, "k.o", "f: push rbx; sub rsp, 32; call g; add rsp, 32; pop rbx; ret");
+    for syntax in ["intel", "att"] {
+        let document =
+            sandbox.run(&format!("disasm k.o --function f --syntax {syntax} --format json")).json();
+        assert_eq!(document["functions"][0]["summary"]["frame_bytes"], 40);
+    }
+}

@@ -101,3 +101,44 @@ fn every_panic_of_rust_s_library_matches_panic() {
         );
     }
 }
+
+#[test]
+fn functions_that_are_asked_about_together_get_the_answers_that_they_get_alone() {
+    let mut source = "#define F __attribute__((noinline)) long\nlong (*hook)(long);\n".to_owned();
+    let (count, mut random) = (40, fastrand::Rng::with_seed(9));
+    source.extend((0..count).map(|at| format!("F f{at}(long);\n")));
+    for at in 0..count {
+        let own = ["77 / n", "hook(n)", "n", "n", "n", "n", "n", "n", "n"][random.usize(..9)];
+        let calls = (0..random.usize(..3))
+            .map(|_| format!(" + (n ? f{}(n - 1) : 0)", random.usize(..count)));
+        source +=
+            &format!("F f{at}(long n) {{ return {at} + {own}{}; }}\n", String::from_iter(calls));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.c(Arch::X86_64, "web.o", &source);
+    let results = |function: &str| {
+        let report = sandbox
+            .run(&format!("verify web.o --function {function} --forbid *div --format json"))
+            .json();
+        report["results"].as_array().unwrap().clone()
+    };
+    let together = results("f*");
+    for result in &together {
+        assert_eq!(results(result["function"].as_str().unwrap()), std::slice::from_ref(result));
+    }
+    for verdict in ["pass", "fail", "unproven"] {
+        assert!(together.iter().any(|result| result["verdict"] == verdict), "{verdict}");
+    }
+}
+
+#[test]
+fn a_required_pointer_exempts_no_pointer_of_a_callee() {
+    let source = "typedef long (*fn)(long); extern fn other;
+        __attribute__((noinline)) long applies(fn f) { return f(1) + 1; }
+        long both(fn f) { long first = f(0); return first + applies(other); }";
+    for arch in ARCHES {
+        let sandbox = Sandbox::new();
+        sandbox.c(arch, "k.o", source);
+        check(&sandbox, "k.o", "both --always-calls argument:1 --forbid *div => unproven");
+    }
+}

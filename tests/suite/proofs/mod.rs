@@ -4,6 +4,7 @@ mod bans;
 mod broken_loops;
 mod corpus;
 mod keys;
+mod returns;
 mod shapes;
 mod system_libraries;
 
