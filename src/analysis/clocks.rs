@@ -56,7 +56,8 @@ impl Program<'_> {
         let mut body = Body::read(self.image, &[range]);
         self.code.loops(&mut body).is_empty().then_some(())?;
         let mut reads = 0;
-        for (index, item) in body.items.iter().enumerate() {
+        for index in body.on_ways_out() {
+            let item = &body.items[index];
             reads += usize::from(item.meaning().action == Action::ReadTimer);
             let is_call = item.flow == FlowKind::Call;
             if !item.flow.has_destination()

@@ -33,11 +33,20 @@ pub(crate) struct Destinations {
 }
 
 impl Program<'_> {
-    /// Lifts the whole function, which costs several times as much as decoding it.
+    /// With no summary at hand it lifts the whole function, at several times the cost of decoding
+    /// it. It keeps nothing, as a listing of a whole file must not.
     pub fn destinations(&self, function: &Function) -> Destinations {
-        let Some(analysis) = self.analyse_alone(function) else { return Destinations::default() };
-        let graph = &analysis.graph;
-        let located = |id: NodeId| Some((graph.nodes[id].address(), analysis.destination(id)?));
+        match self.summaries.get(&function.range.start) {
+            Some(summary) => summary.destinations.clone(),
+            None => self.analyse_alone(function).map(|it| it.destinations()).unwrap_or_default(),
+        }
+    }
+}
+
+impl Analysis {
+    pub(super) fn destinations(&self) -> Destinations {
+        let graph = &self.graph;
+        let located = |id: NodeId| Some((graph.nodes[id].address(), self.destination(id)?));
         let is_dead_end = |node: &&Node| {
             matches!(node.step, Step::Call(_)) && !node.is_implied && node.successors.is_empty()
         };
@@ -46,9 +55,7 @@ impl Program<'_> {
             dead_ends: graph.nodes.iter().filter(is_dead_end).map(Node::address).collect(),
         }
     }
-}
 
-impl Analysis {
     fn destination(&self, id: NodeId) -> Option<Destination> {
         let node = &self.graph.nodes[id];
         match (&node.step, node.instruction.flow) {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::cfg::{Callee, Obstacle, Step};
 use super::values::{SystemCall, Value};
-use super::{Analysis, Program};
+use super::{Analysis, Destinations, Program};
 use crate::flow::{Body, Mention, NodeId};
 use crate::image::Function;
 use crate::machine::ir::Effect;
@@ -22,6 +22,7 @@ pub(crate) struct Summary {
     pub returns: Option<bool>,
     /// Its calls, tail calls and system calls, in the order of its graph.
     pub calls: Vec<CallSite>,
+    pub destinations: Destinations,
     /// The functions and imports whose addresses it takes, in ascending order. Others may call them.
     pub hands_out: Vec<u64>,
     /// All that it can return, if those are constants, as an IFUNC's resolver's are.
@@ -51,6 +52,7 @@ impl Program<'_> {
         self.summaries.get_or(start, || {
             let summary = match self.analyse_alone(function) {
                 Some(analysis) => Summary {
+                    destinations: analysis.destinations(),
                     hands_out: self.addresses_taken(function, &analysis),
                     ..Summary::of(self, &analysis, |_| true)
                 },

@@ -136,6 +136,10 @@ struct Reachable {
 impl Reachable {
     /// `None` if they hold no cycle.
     fn with_cycles(body: &Body) -> Option<Reachable> {
+        Reachable::of(body, true)
+    }
+
+    fn of(body: &Body, needs_cycle: bool) -> Option<Reachable> {
         let blocks = Blocks::new(body);
         let order = reverse_postorder(blocks.count(), |block| blocks.successors.of(block));
         let mut numbers = vec![0; blocks.count()];
@@ -148,7 +152,7 @@ impl Reachable {
             }
             successors.close();
         }
-        has_cycle.then(|| Reachable {
+        (has_cycle || !needs_cycle).then(|| Reachable {
             items: order.iter().map(|&block| blocks.items(block)).collect(),
             predecessors: successors.reversed(),
             successors,
@@ -169,6 +173,27 @@ impl Digraph for Reachable {
     #[inline]
     fn predecessors(&self, node: NodeId) -> &[NodeId] {
         self.predecessors.of(node)
+    }
+}
+
+impl Body {
+    /// The items on some path from the entry to a return or a jump out. That leaves out handlers,
+    /// and the code that ends in a trap.
+    pub fn on_ways_out(&self) -> Vec<usize> {
+        let graph = (!self.items.is_empty()).then(|| Reachable::of(self, false)).flatten();
+        let Some(graph) = graph else { return Vec::new() };
+        let leaves = |&block: &NodeId| {
+            let last = graph.items[block].end - 1;
+            match self.items[last].flow {
+                FlowKind::Return => true,
+                FlowKind::Jump | FlowKind::Branch => {
+                    self.items[last].local_target.is_none() && self.table_at(last as u32).is_none()
+                }
+                _ => false,
+            }
+        };
+        let leads_out = graph.reaching((0..graph.size()).filter(leaves), |_, _| true);
+        graph.items.into_iter().zip(leads_out).filter(|it| it.1).flat_map(|it| it.0).collect()
     }
 }
 

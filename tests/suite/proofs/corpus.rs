@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
+use serde_json::Value;
 
 use super::result_of;
 use crate::suite::support::{ARCHES, Arch, Sandbox, clang, fixture, gnu, rustc};
@@ -88,7 +89,8 @@ impl Case {
         finding.trim().split(':').next().unwrap().to_owned()
     }
 
-    /// A complaint, if the verdict on this build is not its label.
+    /// A complaint, if this build's verdict is not its label, or its listing has other loops than
+    /// its proof.
     fn judge(&self, compiler: &str, arch: Arch) -> Option<String> {
         let sandbox = Sandbox::new();
         let name = self.path.file_name().unwrap().to_str().unwrap();
@@ -103,8 +105,34 @@ impl Case {
             result_of(&sandbox, "case.o", "subject", &format!("--calls {calls} --fold {fold}"));
         let verdict = result["verdict"].as_str().unwrap();
         let is_right = verdict == label || Some(verdict) == self.field("may be");
+        let (drawn, proved) = (drawn_in_loops(&sandbox), proved_in_loops(&sandbox));
+        if drawn != proved {
+            return Some(format!("{compiler} {name}: loops of {drawn} drawn, of {proved} proved"));
+        }
         (!is_right).then(|| format!("{compiler} {name}: {verdict}, not {label}"))
     }
+}
+
+/// How many instructions the subject's listing puts in some loop.
+fn drawn_in_loops(sandbox: &Sandbox) -> u64 {
+    let listing = sandbox.run("disasm case.o --function subject --format json").json();
+    let loops = listing["functions"][0]["loops"].as_array().unwrap();
+    let number = |value: &Value| value.as_u64().unwrap();
+    let size = |found: &Value| number(&found["instructions"]);
+    let is_inside = |inner: &Value, outer: &Value| {
+        let holds_header = |range: &Value| {
+            (number(&range[0])..number(&range[1])).contains(&number(&inner["header"]))
+        };
+        size(inner) < size(outer) && outer["ranges"].as_array().unwrap().iter().any(holds_header)
+    };
+    loops.iter().filter(|inner| !loops.iter().any(|outer| is_inside(inner, outer))).map(size).sum()
+}
+
+fn proved_in_loops(sandbox: &Sandbox) -> u64 {
+    let result = result_of(sandbox, "case.o", "subject", "--scope loop --max-instructions 100000");
+    let message = result["checks"][0]["message"].as_str().unwrap();
+    let count = message.strip_prefix("its loops have ").and_then(|rest| rest.split(' ').next());
+    count.map_or(0, |count| count.parse().unwrap())
 }
 
 fn judge_all(builds: impl Fn(&Case, usize, Arch) -> Vec<String> + Sync) {
