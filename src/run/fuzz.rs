@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use crate::analysis::Program;
+use crate::base::error::Error;
 use crate::base::files;
 use crate::base::style;
 use crate::base::text;
@@ -16,7 +17,7 @@ pub fn file(bytes: &[u8]) {
     let input = Input::from_bytes("input", bytes.to_vec());
     let images = match input.images() {
         Ok(images) => images,
-        Err(error) => return assert_printable(&crate::Error::from(error).to_string()),
+        Err(error) => return assert_printable(&Error::from(error).to_string()),
     };
     black_box(image::explain_missing(&images, &NamePattern::new("missing")));
     for image in images.iter().take(4) {
