@@ -36,10 +36,10 @@ impl Program<'_> {
     fn errand(&self, address: u64, depth: usize) -> Errand {
         self.errands.get_or((address, depth), || {
             let names = self.image.names_at(address);
-            let is_errno = |name: &String| known::canonical(name) == "__errno_location";
+            let is_trivial = |name: &String| known::takes_no_time(name);
             if names.iter().any(|name| known::is_clock(name)) {
                 return Errand::Clock;
-            } else if names.iter().any(is_errno) || !self.code.may_return(address) {
+            } else if names.iter().any(is_trivial) || !self.code.may_return(address) {
                 return Errand::Trivial;
             }
             match depth.checked_sub(1).and_then(|inner| self.clock_reads(address, inner)) {

@@ -140,6 +140,7 @@ impl Reachable {
     }
 
     fn of(body: &Body, needs_cycle: bool) -> Option<Reachable> {
+        body.items.first()?;
         let blocks = Blocks::new(body);
         let order = reverse_postorder(blocks.count(), |block| blocks.successors.of(block));
         let mut numbers = vec![0; blocks.count()];
@@ -177,11 +178,18 @@ impl Digraph for Reachable {
 }
 
 impl Body {
+    /// The items to which no path leads from the first.
+    pub(super) fn unreached(&self) -> Vec<usize> {
+        let mut is_reached = vec![false; self.items.len()];
+        let blocks = Reachable::of(self, false).into_iter().flat_map(|graph| graph.items);
+        blocks.for_each(|items| is_reached[items].fill(true));
+        (0..is_reached.len()).filter(|&index| !is_reached[index]).collect()
+    }
+
     /// The items on some path from the entry to a return or a jump out. That leaves out handlers,
     /// and the code that ends in a trap.
     pub fn on_ways_out(&self) -> Vec<usize> {
-        let graph = (!self.items.is_empty()).then(|| Reachable::of(self, false)).flatten();
-        let Some(graph) = graph else { return Vec::new() };
+        let Some(graph) = Reachable::of(self, false) else { return Vec::new() };
         let leaves = |&block: &NodeId| {
             let last = graph.items[block].end - 1;
             match self.items[last].flow {

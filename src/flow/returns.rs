@@ -18,7 +18,7 @@ struct Search {
     start: u64,
     /// The function, and any code that it continues into.
     homes: Vec<Range<u64>>,
-    /// How many of those have been looked at for handlers.
+    /// How many of those have been looked at for other ways in.
     opened: usize,
     /// Where those start that jump through a table.
     dispatching: FxHashSet<u64>,
@@ -41,13 +41,13 @@ impl Code<'_> {
     /// Whether a call to `address` may come back. An import is judged by its name.
     pub fn may_return(&self, address: u64) -> bool {
         self.returns.get_or(address, || match self.past_stubs(address) {
-            callee if self.image.code_at(callee).is_none() => self.import_may_return(callee),
+            callee if self.image.code_at(callee).is_none() => self.may_return_by_name(callee),
             callee => self.returns.get(&callee).unwrap_or_else(|| self.solve(callee)),
         })
     }
 
-    fn import_may_return(&self, import: u64) -> bool {
-        !self.image.names_at(import).iter().any(|name| known::never_returns(name))
+    fn may_return_by_name(&self, callee: u64) -> bool {
+        !self.image.names_at(callee).iter().any(|name| known::never_returns(name))
     }
 
     /// Takes each function on a cycle of calls not to return, until a round shows no more that do.
@@ -102,6 +102,9 @@ impl Search {
     }
 
     fn run(&mut self, code: &Code<'_>, assumed: &mut FxHashMap<u64, bool>) -> Answer {
+        if code.image.is_placeholder(self.start) && code.may_return_by_name(self.start) {
+            return Answer::Returns;
+        }
         loop {
             if let Some(address) = self.pending.pop() {
                 if self.follow(code, address).is_none() {
@@ -110,7 +113,7 @@ impl Search {
             } else if let Some(&(callee, after)) = self.calls.last() {
                 let returns = match (code.returns.get(&callee), assumed.get_mut(&callee)) {
                     (Some(returns), _) => returns,
-                    _ if code.image.code_at(callee).is_none() => code.import_may_return(callee),
+                    _ if code.image.code_at(callee).is_none() => code.may_return_by_name(callee),
                     (None, Some(is_relied_on)) => {
                         (*is_relied_on, self.is_provisional) = (true, true);
                         false
@@ -124,10 +127,7 @@ impl Search {
                 }
             } else if let Some(home) = self.homes.get(self.opened).cloned() {
                 self.opened += 1;
-                // An exception can land anywhere in a function that has handlers.
-                if code.image.may_catch(home.start) {
-                    self.add_every_instruction(&Body::read(code.image, &[home]));
-                }
+                self.add_side_doors(code, home);
             } else {
                 return Answer::Never;
             }
@@ -202,8 +202,25 @@ impl Search {
         Some(())
     }
 
-    /// The quick reading may miss a case, so a jump through a table is taken to go anywhere in the
-    /// function. `None` if some indirect jump is through no table, and so may be a tail call.
+    /// An exception can land anywhere in a function that has handlers. Code that nothing leads to
+    /// is there for some reason too: a breakpoint resumes, or an `asm goto` is patched in.
+    fn add_side_doors(&mut self, code: &Code<'_>, home: Range<u64>) {
+        let mut body = Body::read(code.image, std::slice::from_ref(&home));
+        if code.image.may_catch(home.start) {
+            return self.add_every_instruction(&body);
+        }
+        // The compiler knew of these callees too, so what follows their calls is not for them.
+        for item in body.items.iter_mut().filter(|item| item.flow == FlowKind::Call) {
+            let callee = named_destination(code.image, item).map(|it| code.past_stubs(it));
+            item.continues &= callee.is_none_or(|callee| code.may_return_by_name(callee));
+        }
+        let unreached = body.unreached().into_iter().map(|index| &body.items[index]);
+        let runs = |item: &&Item| matches!(item.kind, Kind::Instruction | Kind::Undecodable);
+        self.pending.extend(unreached.filter(runs).map(|item| item.address));
+    }
+
+    /// A jump through a table is taken to go anywhere in the function too. `None` if some indirect
+    /// jump is through no table of a known length, and so may go anywhere at all.
     fn add_cases(&mut self, code: &Code<'_>, home: Range<u64>) -> Option<()> {
         if !self.dispatching.insert(home.start) {
             return Some(());
@@ -212,7 +229,7 @@ impl Search {
         let is_unexplained = |(item, index): (&Item, u32)| {
             item.flow == FlowKind::Jump
                 && named_destination(code.image, item).is_none()
-                && body.table_at(index).is_none()
+                && body.table_at(index).is_none_or(|table| table.is_guessed)
         };
         if body.items.iter().zip(0..).any(is_unexplained) {
             return None;

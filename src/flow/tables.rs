@@ -52,6 +52,8 @@ pub(crate) struct Table {
     pub range: Range<u64>,
     pub unit: u8,
     pub targets: Vec<u64>,
+    /// Whether its length is a guess, which misses any case from the first that is in a cold part.
+    pub is_guessed: bool,
 }
 
 pub(super) fn read(image: &Image<'_>, body: &Body, jumps: &[Dispatch]) -> Vec<Table> {
@@ -61,24 +63,31 @@ pub(super) fn read(image: &Image<'_>, body: &Body, jumps: &[Dispatch]) -> Vec<Ta
         let Recipe { table, unit, .. } = dispatch.recipe;
         let next = starts.get(starts.partition_point(|&start| start <= table));
         let room = next.map_or(MAX_ENTRIES, |next| (next - table) / u64::from(unit));
-        let targets = targets(image, body, dispatch, room.min(MAX_ENTRIES));
-        let range = dispatch.recipe.range(targets.len());
-        (!targets.is_empty()).then_some(Table { jump: dispatch.jump, range, unit, targets })
+        let entries = dispatch.recipe.targets(image).take(room.min(MAX_ENTRIES) as usize);
+        let bounded = dispatch.bound.and_then(|bound| within(image, body, entries.clone(), bound));
+        let is_guessed = bounded.is_none();
+        let targets = bounded.unwrap_or_else(|| guess(body, entries));
+        let (jump, range) = (dispatch.jump, dispatch.recipe.range(targets.len()));
+        (!targets.is_empty()).then_some(Table { jump, range, unit, targets, is_guessed })
     };
     jumps.iter().filter(|jump| body.table_at(jump.jump).is_none()).filter_map(read_one).collect()
 }
 
-fn targets(image: &Image<'_>, body: &Body, dispatch: &Dispatch, room: u64) -> Vec<u64> {
-    let entries = dispatch.recipe.targets(image).take(room as usize);
-    if let Some(bound) = dispatch.bound.filter(|&bound| bound > 1) {
-        let targets: Vec<u64> = entries.clone().take(bound as usize).collect();
-        let is_code = |&target: &u64| image.code_at(target).is_some();
-        let is_inside = |&target: &u64| body.index_of(target).is_some();
-        if targets.iter().all(is_code) && targets.iter().any(is_inside) {
-            return targets;
-        }
-    }
-    // With no bound, the table ends where its entries stop making sense.
+/// The first `bound` entries, if they make sense.
+fn within(
+    image: &Image<'_>,
+    body: &Body,
+    entries: impl Iterator<Item = u64>,
+    bound: u64,
+) -> Option<Vec<u64>> {
+    let targets: Vec<u64> = entries.take(bound as usize).collect();
+    let is_code = |&target: &u64| image.code_at(target).is_some();
+    let is_inside = |&target: &u64| body.index_of(target).is_some();
+    (bound > 1 && targets.iter().all(is_code) && targets.iter().any(is_inside)).then_some(targets)
+}
+
+/// With no bound, a table ends where its entries stop making sense.
+fn guess(body: &Body, entries: impl Iterator<Item = u64>) -> Vec<u64> {
     let start_of = |target: u64| {
         body.index_of(target).map(|at| at as usize).filter(|&at| body.items[at].address == target)
     };

@@ -38,6 +38,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 pub(crate) use debug_info::{DebugInfo, Frame, InlinedCopy, Location, SourceMap};
 pub(crate) use explain::explain_missing;
 pub(crate) use find::{Match, find_in};
@@ -92,6 +94,8 @@ pub(crate) struct Image<'data> {
     functions: functions::Index,
     /// Sorted and disjoint.
     data_in_code: Vec<Range<u64>>,
+    /// An object's weak definitions, other than the copies of an inline function.
+    placeholders: FxHashSet<u64>,
     libraries: Libraries,
     /// Whether the symbols of its local functions are gone.
     is_stripped: bool,
@@ -115,6 +119,7 @@ impl<'data> Image<'data> {
             unwind: Default::default(),
             functions: Default::default(),
             data_in_code: Vec::new(),
+            placeholders: FxHashSet::default(),
             libraries: Libraries::default(),
             is_stripped: false,
             is_position_dependent: false,

@@ -230,6 +230,11 @@ impl Image<'_> {
             && aliases.iter().all(|symbol| symbol.scope == Scope::Local)
     }
 
+    /// Whether the code at `address` is a weak default, which the link may replace with any other.
+    pub fn is_placeholder(&self, address: u64) -> bool {
+        self.placeholders.contains(&address)
+    }
+
     /// Whether the function at `address` is an IFUNC's resolver, and not what its name stands for.
     pub fn is_ifunc_resolver(&self, address: u64) -> bool {
         self.symbols.at(address).iter().any(|symbol| symbol.kind == SymbolKind::Resolver)

@@ -37,3 +37,8 @@ pub(crate) fn is_clock(symbol: &str) -> bool {
         || (METHOD_NEEDLES.iter().any(|needle| symbol.contains(needle))
             && callable_path(symbol).is_some_and(is_method))
 }
+
+/// Whether it is what a wrapper calls when its clock fails, and is too coarse to be one itself.
+pub(crate) fn takes_no_time(symbol: &str) -> bool {
+    matches!(canonical(symbol), "__errno_location" | "time")
+}

@@ -9,7 +9,7 @@ mod focus;
 pub(crate) use aliases::{
     canonical, is_rust_dead_end, is_rust_panic, never_returns, system_calls_behind,
 };
-pub(crate) use clocks::{clock_needles, is_clock};
+pub(crate) use clocks::{clock_needles, is_clock, takes_no_time};
 pub(crate) use focus::{CalleeName, Focus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

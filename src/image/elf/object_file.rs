@@ -154,6 +154,9 @@ fn resolve_symbols<'data>(
             if address <= range.end {
                 gatherer.add(0, entry, address, static_scope(entry));
             }
+            if is_weak(entry) && !has_flag(file.sections.section(number).ok()?, elf::SHF_GROUP) {
+                image.placeholders.insert(address);
+            }
             if entry.st_type() == elf::STT_GNU_IFUNC {
                 image.imports.picked_by(address)?
             } else {

@@ -157,6 +157,7 @@ fn adopt(body: &mut Body, exact: &Destinations) {
             range: 0..0,
             unit: 0,
             targets: targets.clone(),
+            is_guessed: false,
         }),
         _ => None,
     });

@@ -124,3 +124,37 @@ fn a_table_goes_on_past_a_case_in_a_nameless_cold_part() {
     sandbox.tool(&format!("{} -shared -s k.o -o k.so", gnu(Arch::X86_64, "gcc")));
     check(&sandbox, "k.so", "picks --forbid div => fail");
 }
+
+#[test]
+fn a_way_back_that_no_branch_shows_still_counts() {
+    let source = std::fs::read_to_string(fixture("proofs/hidden_returns.c")).unwrap();
+    for arch in ARCHES {
+        let sandbox = Sandbox::new();
+        for form in ["-c -fno-pic", "-shared -fPIC -fno-semantic-interposition -s"] {
+            sandbox.compile(&format!("{} -O2 {form}", gnu(arch, "gcc")), "c", "k", &source);
+            for callee in ["switches", "interprets", "breaks", "is_patched"] {
+                check(
+                    &sandbox,
+                    "k",
+                    &format!("past_{callee} --forbid-calls after => fail: calls after"),
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_weak_default_that_aborts_may_be_replaced_by_one_that_returns() {
+    let source = "
+        void abort(void), after(void);
+        __attribute__((weak)) void hook(void) { abort(); }
+        __attribute__((noipa)) void wraps(void) { hook(); }
+        void directly(void) { hook(); after(); }
+        void wrapped(void) { wraps(); after(); }";
+    for arch in ARCHES {
+        let sandbox = Sandbox::new();
+        sandbox.compile(&format!("{} -O2 -c", gnu(arch, "gcc")), "c", "k.o", source);
+        check(&sandbox, "k.o", "directly --forbid-calls after => fail");
+        check(&sandbox, "k.o", "wrapped --forbid-calls after => fail");
+    }
+}
