@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::base::order::Order;
 use crate::flow::known::Model;
 use crate::flow::{Digraph, NodeId, Unreadable, reverse_postorder};
 use crate::machine::Abi;
@@ -104,22 +103,19 @@ impl Graph {
 
     /// Renumbers `nodes`, all of which must be reachable from the first.
     pub fn new(nodes: Vec<Node>) -> Graph {
+        let order = reverse_postorder(nodes.len(), |id| &nodes[id].successors);
         let mut number = vec![0; nodes.len()];
-        for (new, old) in
-            reverse_postorder(nodes.len(), |id| &nodes[id].successors).into_iter().enumerate()
-        {
-            number[old] = new;
-        }
-        let mut numbered: Vec<(NodeId, Node)> = number.iter().copied().zip(nodes).collect();
-        numbered.order_by_key(|(id, _)| *id);
-        let mut predecessors = vec![SmallVec::new(); numbered.len()];
-        for (id, node) in &mut numbered {
+        order.iter().enumerate().for_each(|(new, &old)| number[old] = new);
+        let mut unplaced = Vec::from_iter(nodes.into_iter().map(Some));
+        let mut nodes = Vec::from_iter(order.iter().filter_map(|&old| unplaced[old].take()));
+        let mut predecessors = vec![SmallVec::new(); nodes.len()];
+        for (id, node) in nodes.iter_mut().enumerate() {
             for successor in &mut node.successors {
                 *successor = number[*successor];
-                predecessors[*successor].push(*id);
+                predecessors[*successor].push(id);
             }
         }
-        Graph { nodes: numbered.into_iter().map(|(_, node)| node).collect(), predecessors }
+        Graph { nodes, predecessors }
     }
 
     pub fn ids(&self) -> std::ops::Range<NodeId> {
