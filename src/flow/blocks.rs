@@ -249,12 +249,7 @@ impl Code<'_> {
         let mut has_found = false;
         for (items, _) in graph.items.iter().zip(leads_to_cycle).filter(|(_, leads)| *leads) {
             for index in items.clone() {
-                if body.items[index].flow == FlowKind::Call
-                    && body.items[index].continues
-                    && body.destination(self.image, index).is_some_and(|it| !self.may_return(it))
-                {
-                    (body.items[index].continues, has_found) = (false, true);
-                }
+                has_found |= self.end_if_final_call(body, index);
             }
         }
         has_found

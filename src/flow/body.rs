@@ -5,7 +5,8 @@
 
 use std::ops::{Deref, Range};
 
-use super::constants::{self, Referent};
+use super::Code;
+use super::constants::{self, Care, Referent};
 use super::sweep::{self, Data};
 use super::tables::{self, Table};
 use crate::base::order::Order;
@@ -38,7 +39,7 @@ impl Deref for Item {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Body {
     pub items: Vec<Item>,
     /// The addresses and items of the function, and then of each cold part.
@@ -60,7 +61,7 @@ impl Body {
         let mut body = sweep::sweep(image, parts, &mut data);
         for _ in 0..MAX_ROUNDS {
             let jumps;
-            (body.referents, jumps) = constants::propagate(&body, image);
+            (body.referents, jumps) = constants::propagate(&body, image, Care::Quick);
             let tables = tables::read(image, &body, &jumps);
             let has_news = tables.iter().any(|table| body.table_at(table.jump).is_none());
             body.adopt(tables);
@@ -115,8 +116,15 @@ impl Body {
                 action => !matches!(action, Action::Copy { .. }) && meaning.flow == FlowKind::Next,
             };
             self.table_at(jump).is_none()
-                && run.find(|meaning| meaning.writes >> register & 1 == 1).is_some_and(is_computed)
+                && (self.label_jumped_to(jump).is_some()
+                    || run.find(|it| it.writes >> register & 1 == 1).is_some_and(is_computed))
         })
+    }
+
+    /// Where an indirect jump goes, if that is one place within the body.
+    fn label_jumped_to(&self, jump: u32) -> Option<u64> {
+        let Referent::Callee(target) = self.referent_at(jump as usize)? else { return None };
+        self.index_of(target).map(|_| target)
     }
 
     /// Where its jumps and tables lead, other than into it.
@@ -174,6 +182,37 @@ impl Body {
         }
         self.tables.extend(tables);
         self.tables.order_by_key(|table| table.jump);
+    }
+}
+
+impl Code<'_> {
+    /// `body` with its tables read again, thoroughly. `None` if that leaves any in doubt.
+    pub fn with_settled_tables(&self, body: &Body) -> Option<Body> {
+        let mut body = body.clone();
+        (0..body.items.len()).for_each(|index| _ = self.end_if_final_call(&mut body, index));
+        body.tables.clear();
+        for _ in 0..MAX_ROUNDS {
+            let jumps;
+            (body.referents, jumps) = constants::propagate(&body, self.image, Care::Thorough);
+            let before = std::mem::take(&mut body.tables);
+            let mut tables = tables::read(self.image, &body, &jumps);
+            let to_label = |&jump: &u32| Some(Table::of(jump, vec![body.label_jumped_to(jump)?]));
+            tables.extend(body.indirect_jumps.iter().filter_map(to_label));
+            body.adopt(tables);
+            if body.tables == before {
+                return (!body.has_doubtful_table()).then_some(body);
+            }
+        }
+        None
+    }
+
+    /// Ends the path at `index` if a call is there that never returns. Says whether it did.
+    pub(super) fn end_if_final_call(&self, body: &mut Body, index: usize) -> bool {
+        let is_final = body.items[index].flow == FlowKind::Call
+            && body.items[index].continues
+            && body.destination(self.image, index).is_some_and(|it| !self.may_return(it));
+        body.items[index].continues &= !is_final;
+        is_final
     }
 }
 

@@ -53,11 +53,10 @@ fn sweep_part(
     let rest = Data::plain(end..end);
     let mut address = start;
     for data in data.iter().filter(|data| data.range.start < end).chain([&rest]) {
-        while address < data.range.start {
+        if address < data.range.start {
             let bytes = &code[(address - start) as usize..(data.range.start - start) as usize];
-            let item = Item::new(decoder.decode(bytes, address));
-            address = item.end();
-            items.push(item);
+            decoder.decode_all(bytes, address, |instruction| items.push(Item::new(instruction)));
+            address = data.range.start;
         }
         let data_end = data.range.end.min(end);
         while address < data_end {

@@ -56,6 +56,13 @@ pub(crate) struct Table {
     pub is_guessed: bool,
 }
 
+impl Table {
+    /// For a jump whose targets are known, but not from the entries of one table.
+    pub fn of(jump: u32, targets: Vec<u64>) -> Table {
+        Table { jump, range: 0..0, unit: 0, targets, is_guessed: false }
+    }
+}
+
 pub(super) fn read(image: &Image<'_>, body: &Body, jumps: &[Dispatch]) -> Vec<Table> {
     let mut starts: Vec<u64> = jumps.iter().map(|jump| jump.recipe.table).collect();
     starts.sort_unstable();

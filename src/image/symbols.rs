@@ -74,7 +74,8 @@ pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 impl<'data> Symbols<'data> {
     pub fn new(tables: Vec<Cow<'data, [u8]>>, mut list: Vec<Symbol>) -> Symbols<'data> {
-        list.sort_unstable_by_key(|symbol| symbol.address);
+        // A comparison sort would be half the cost of looking at one function of a large library.
+        radsort::sort_by_key(&mut list, |symbol| symbol.address);
         Symbols { tables, list }
     }
 

@@ -3,6 +3,7 @@
 //! Each has two places that it can be in, and a newcomer takes that of the one used less recently.
 //! So memory is bounded, and common encodings stay.
 
+use std::hint::black_box;
 use std::rc::Rc;
 
 use super::instruction::Form;
@@ -54,6 +55,19 @@ impl Cache {
             pair.swap(0, 1);
         }
         pair[0].form.as_ref().filter(|form| u128::from_le_bytes(form.bytes) == key).cloned()
+    }
+
+    /// Brings the keys' slots and forms into the processor's cache, with no branch to wait on.
+    #[inline]
+    pub fn fetch(&mut self, keys: impl Iterator<Item = u128> + Clone) {
+        for key in keys.clone() {
+            black_box(self.pair(hash(key))[0].hash);
+        }
+        for key in keys {
+            let pair = self.pair(hash(key));
+            let slot = &pair[usize::from(pair[0].hash != hash(key))];
+            black_box(slot.form.as_ref().map(|form| (form.bytes[0], form.arch)));
+        }
     }
 
     pub fn insert(&mut self, form: Rc<Form>) {

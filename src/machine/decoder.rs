@@ -20,11 +20,19 @@ use crate::base::arch::Arch;
 const UNDECODABLE: &str = "(undecodable)";
 
 /// An instruction apart from where it is.
+#[derive(Clone, Copy)]
 pub(super) struct Encoding {
     /// Its bytes with any relative field zeroed. The top byte is its size.
     pub key: u128,
     /// What the field that was zeroed points at.
     pub target: Option<u64>,
+}
+
+impl Encoding {
+    #[inline]
+    fn size(self) -> u8 {
+        (self.key >> 120) as u8
+    }
 }
 
 pub(crate) struct Decoder {
@@ -51,15 +59,62 @@ impl Decoder {
         DECODERS.with(|all| work(&mut all[arch as usize].get_or_init(new).borrow_mut()))
     }
 
+    /// Leaves what this thread has learnt to the end of the process, which frees it far sooner.
+    pub fn abandon(arch: Arch) {
+        Decoder::with(arch, |it| std::mem::forget(std::mem::replace(&mut it.known, Cache::new())));
+    }
+
     /// The instruction that `code`, which is not empty, starts with. It may be undecodable.
     #[inline(always)]
     pub fn decode(&mut self, code: &[u8], address: u64) -> Instruction {
-        let Some(Encoding { key, target }) = (self.target.encoding)(code, address) else {
-            return self.decode_uncached(code, address);
-        };
-        match self.known.get(key) {
-            Some(form) => Instruction { address, target, form, size: (key >> 120) as u8 },
-            None => self.learn(code, address, Encoding { key, target }),
+        match (self.target.encoding)(code, address) {
+            Some(encoding) => self.look_up(code, address, encoding),
+            None => self.decode_uncached(code, address),
+        }
+    }
+
+    /// Decodes all of `code`. Finding an encoding in the cache waits twice for memory, so the
+    /// next few are measured first, and fetched side by side.
+    #[inline]
+    pub fn decode_all(
+        &mut self,
+        mut code: &[u8],
+        mut address: u64,
+        mut take: impl FnMut(Instruction),
+    ) {
+        let mut ahead = [Encoding { key: 0, target: None }; 32];
+        while !code.is_empty() {
+            let (mut count, mut length) = (0, 0);
+            while count < ahead.len()
+                && length < code.len()
+                && let Some(encoding) =
+                    (self.target.encoding)(&code[length..], address.wrapping_add(length as u64))
+            {
+                ahead[count] = encoding;
+                (count, length) = (count + 1, length + usize::from(encoding.size()));
+            }
+            self.known.fetch(ahead[..count].iter().map(|encoding| encoding.key));
+            for index in 0..count.max(1) {
+                let instruction = match count {
+                    0 => self.decode_uncached(code, address),
+                    _ => self.look_up(code, address, ahead[index]),
+                };
+                let size = instruction.size();
+                (code, address) = (&code[size.into()..], instruction.end());
+                take(instruction);
+                if size != ahead[index].size() {
+                    break;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, code: &[u8], address: u64, encoding: Encoding) -> Instruction {
+        let (target, size) = (encoding.target, encoding.size());
+        match self.known.get(encoding.key) {
+            Some(form) => Instruction { address, target, form, size },
+            None => self.learn(code, address, encoding),
         }
     }
 

@@ -96,6 +96,14 @@ pub(crate) enum Action {
         shift: u8,
         signed: bool,
     },
+    /// The same by way of an address, as hand-written code does it: `lea to, [left + right]`.
+    Sum {
+        to: Register,
+        left: Register,
+        right: Register,
+    },
+    /// A load of one byte, with zeros above it.
+    LoadByte(Register),
     /// One register, or a pair.
     Load(Register, Option<Register>),
     Store(Register, Option<Register>),

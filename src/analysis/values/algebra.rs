@@ -52,6 +52,13 @@ impl Terms {
         self.sum(0, &[(left, 1), (right, MINUS_ONE)])
     }
 
+    /// False only if nothing bounds `left - right`, as one part is subtracted that nothing cancels.
+    /// It names no term, and so is quick.
+    pub(super) fn may_differ_little(&self, left: Value, right: Value) -> bool {
+        let is_plain = |value| !matches!(*self.peek(value), Term::Const(_) | Term::Sum { .. });
+        !(is_plain(left) && is_plain(right)) || left == right || self.properties(right).max() <= 1
+    }
+
     pub fn locate(&self, address: Value) -> Location {
         match *self.peek(address) {
             Term::Sum { constant, ref parts } => {

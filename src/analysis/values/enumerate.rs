@@ -63,8 +63,17 @@ impl Values {
             _ => (part, 8),
         };
         let Term::Loaded { address, size, .. } = terms.term(entry) else { return None };
-        let (table, index) = terms.linear(address);
-        let is_indexed = matches!(index[..], [(_, stride)] if stride == u64::from(size));
+        let (first, index) = terms.linear(address);
+        let is_step = |bytes: u64| bytes % u64::from(size) == 0;
+        // Entries that are relative to the table show where it starts, whatever the index adds.
+        let is_relative = first.abs_diff(origin) < MAX_NUMBERS as u64
+            && is_step(first.wrapping_sub(origin))
+            && image.code_at(origin).is_none();
+        let (table, is_indexed) = match index[..] {
+            [_, ..] if is_relative => (origin, index.iter().all(|part| is_step(part.1))),
+            [(_, stride)] => (first, stride == u64::from(size)),
+            _ => return None,
+        };
         if !is_indexed || !scale.is_power_of_two() || signed_size < size {
             return None;
         }

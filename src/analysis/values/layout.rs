@@ -193,6 +193,9 @@ impl Layout {
         };
         // One may be the other's base plus a small index.
         let is_clear_of = |indexed: &Span, fixed: &Span| {
+            if !terms.may_differ_little(indexed.at.base, fixed.at.base) {
+                return false;
+            }
             let index = terms.properties(terms.minus(indexed.at.base, fixed.at.base)).max();
             index < Span::UNBOUNDED && !indexed.meets(fixed, index)
         };

@@ -58,7 +58,7 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
     let mut solver = Solver {
         setting,
         graph,
-        terms: Terms::new(setting.abi),
+        terms: Terms::new(setting.abi, 64 + 3 * graph.nodes.len()),
         layout: Layout::default(),
         carried: FxHashMap::default(),
         joins: FxHashMap::default(),

@@ -148,7 +148,7 @@ struct Row {
     properties: Properties,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Table {
     rows: Vec<Row>,
     /// By the hash of their terms.
@@ -174,9 +174,10 @@ impl Terms {
     /// The most sub-terms, counted as a tree, that a term has before it is sealed.
     const MAX_WEIGHT: u16 = 48;
 
-    pub fn new(abi: &Abi) -> Terms {
+    pub fn new(abi: &Abi, expected: usize) -> Terms {
+        let (rows, names) = (Vec::with_capacity(expected), HashTable::with_capacity(expected));
         let terms = Terms {
-            table: RefCell::default(),
+            table: RefCell::new(Table { rows, names }),
             stack_pointer: abi.stack_pointer,
             entry_misalignment: if abi.return_address == ReturnAddress::OnStack { 8 } else { 0 },
         };

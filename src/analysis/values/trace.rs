@@ -1,5 +1,7 @@
 //! The values that one node works on.
 
+use smallvec::SmallVec;
+
 use super::layout::{Escaped, Span};
 use super::predicate::Predicate;
 use super::term::{Terms, Value};
@@ -11,8 +13,8 @@ use crate::machine::ir::{Operand, Place};
 /// Effects are counted from 0, and the node's flow counts as one more after the last.
 #[derive(Clone, Debug)]
 pub(crate) struct Trace {
-    pub(super) reads: Vec<(usize, Place, Value)>,
-    pub(super) writes: Vec<(usize, Value)>,
+    pub(super) reads: SmallVec<[(usize, Place, Value); 4]>,
+    pub(super) writes: SmallVec<[(usize, Value); 2]>,
     pub(super) selects: Vec<(usize, Predicate)>,
     /// When a branch is taken.
     pub branch: Option<Predicate>,
@@ -64,8 +66,8 @@ pub(crate) struct WrittenBuffer {
 impl Trace {
     pub(super) fn new() -> Trace {
         Trace {
-            reads: Vec::new(),
-            writes: Vec::new(),
+            reads: SmallVec::new(),
+            writes: SmallVec::new(),
             selects: Vec::new(),
             branch: None,
             target: None,
@@ -76,12 +78,12 @@ impl Trace {
         }
     }
 
-    /// Makes it as new, but keeps its memory.
+    /// Forgets what a node does not always set.
     pub(super) fn clear(&mut self) {
-        let Trace { mut reads, mut writes, .. } = std::mem::replace(self, Trace::new());
-        reads.clear();
-        writes.clear();
-        (self.reads, self.writes) = (reads, writes);
+        self.reads.clear();
+        self.writes.clear();
+        self.selects.clear();
+        (self.branch, self.target, self.call, self.returned) = Default::default();
     }
 
     /// What an effect's operand holds.

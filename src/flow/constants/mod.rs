@@ -36,7 +36,19 @@ pub(crate) enum Referent {
     ThreadLocal(i64),
 }
 
-pub(super) fn propagate(body: &Body, image: &Image<'_>) -> (Vec<(u32, Referent)>, Vec<Dispatch>) {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Care {
+    /// For a listing's text, which stored listings pin.
+    Quick,
+    /// For its loops: only code that is reached, and with the rules for rarer tables.
+    Thorough,
+}
+
+pub(super) fn propagate(
+    body: &Body,
+    image: &Image<'_>,
+    care: Care,
+) -> (Vec<(u32, Referent)>, Vec<Dispatch>) {
     let has_thread_offsets = image.kind() == FileKind::Executable;
     let mut needs = Needs::default();
     for item in &body.items {
@@ -52,7 +64,7 @@ pub(super) fn propagate(body: &Body, image: &Image<'_>) -> (Vec<(u32, Referent)>
     let blocks = Blocks::new(body);
     let (seen, pages_at_calls, pages_at_gotos) = Default::default();
     let mut solver = Solver {
-        stepper: Stepper { body, image, needs, seen, pages_at_calls, pages_at_gotos },
+        stepper: Stepper { body, image, needs, care, seen, pages_at_calls, pages_at_gotos },
         entries: vec![None; blocks.count()],
         last_seen: vec![0..0; blocks.count()],
         blocks,
@@ -64,8 +76,10 @@ pub(super) fn propagate(body: &Body, image: &Image<'_>) -> (Vec<(u32, Referent)>
     solver.settle(false);
     // A table's cases are among the unreached blocks, and guessing at them may lose the table.
     let mut dispatches: Vec<Dispatch> = solver.dispatches().collect();
-    solver.guess_unreached();
-    dispatches.extend(solver.dispatches());
+    if care == Care::Quick {
+        solver.guess_unreached();
+        dispatches.extend(solver.dispatches());
+    }
     dispatches.order_by_key(|dispatch| dispatch.jump);
     dispatches.dedup_by_key(|dispatch| dispatch.jump);
     (solver.referents(), dispatches)
@@ -137,6 +151,12 @@ impl Solver<'_> {
 
     fn enter(&mut self, block: u32, state: &State, is_doubtful: bool) {
         let has_changed = match &mut self.entries[block as usize] {
+            Some(entry) if self.stepper.care == Care::Thorough => {
+                let (image, mut state) = (self.stepper.image, state.clone());
+                state.absorb_cases(entry, image);
+                entry.absorb_cases(&state, image)
+                    | entry.meet(&state, is_doubtful, &mut self.same_pages)
+            }
             Some(entry) => entry.meet(state, is_doubtful, &mut self.same_pages),
             entry => {
                 *entry = Some(state.clone());

@@ -1,6 +1,7 @@
 //! The values that are known at one point. There are seldom more than a few.
 
 use crate::flow::Recipe;
+use crate::image::Image;
 use crate::machine::{Action, FlowKind, Register};
 
 /// Keeps a step cheap however many pages a function spills.
@@ -140,6 +141,22 @@ impl State {
                 self.set(place, value);
             }
         }
+    }
+
+    /// Takes the entry of a table from `other` where this holds one of that table's cases, as the
+    /// default of a computed `goto` is. Says whether it did.
+    pub fn absorb_cases(&mut self, other: &State, image: &Image<'_>) -> bool {
+        const MOST_CASES: usize = 256;
+        let mut has_changed = false;
+        for (place, value) in &mut self.known {
+            if let (Constant::Address(case), Some(Constant::Entry(table))) =
+                (*value, other.get(*place))
+                && table.targets(image).take(MOST_CASES).any(|target| target == case)
+            {
+                (*value, has_changed) = (Constant::Entry(table), true);
+            }
+        }
+        has_changed
     }
 
     /// Keeps what `other` agrees with, and says whether anything went. No edge takes a page away,

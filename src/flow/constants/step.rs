@@ -1,7 +1,7 @@
 //! What one instruction does to the known values, and what they tell of it.
 
 use super::state::{Constant, State, Storage};
-use super::{Referent, is_page_in_disguise};
+use super::{Care, Referent, is_page_in_disguise};
 use crate::flow::tables::{Dispatch, Recipe};
 use crate::flow::{Body, Item};
 use crate::image::Image;
@@ -43,6 +43,7 @@ pub(super) struct Stepper<'a> {
     pub body: &'a Body,
     pub image: &'a Image<'a>,
     pub needs: Needs,
+    pub care: Care,
     pub seen: Vec<Seen>,
     pub pages_at_calls: State,
     /// `None` until a jump is met that goes who knows where, with the frame still set up.
@@ -61,6 +62,7 @@ impl Stepper<'_> {
             Action::Address(_) | Action::Page(_) | Action::ThreadPointer(_) => true,
             Action::Constant(_, number) => self.needs.numbers || (number < 0 && self.needs.offsets),
             Action::LowHalf(..) => self.needs.offsets,
+            Action::Sum { .. } => self.care == Care::Thorough,
             Action::Compare(_) => self.needs.tables,
             Action::Load(..) => meaning.memory.is_some_and(|memory| memory.base.is_none()),
             _ => false,
@@ -82,6 +84,9 @@ impl Stepper<'_> {
             && matches!(state.register(base), Some(Constant::Page { .. }))
         {
             state.forget_registers(1 << base);
+        }
+        if self.care == Care::Thorough {
+            self.translate_bound(meaning, state);
         }
         let loaded = meaning.memory.and_then(|memory| self.access(index, memory, state));
         if meaning.flow != FlowKind::Next {
@@ -113,6 +118,17 @@ impl Stepper<'_> {
             state.set(place, value);
         }
         spill_or_reload(meaning, state);
+    }
+
+    /// Where one table gives the index into another, the bounds check was for the first.
+    fn translate_bound(&self, meaning: &Meaning, state: &mut State) {
+        let index = meaning.memory.and_then(|memory| state.register(memory.index?));
+        if let (Some(Constant::Entry(first @ Recipe { unit: 1, base: 0, .. })), Some(bound)) =
+            (index, state.bound())
+            && let Some(greatest) = first.targets(self.image).take(bound as usize).max()
+        {
+            state.set(Storage::Bound, Constant::Number(greatest as i64 + 1));
+        }
     }
 
     /// Compilers make aarch64's indirect tail calls through x16 and x17.
@@ -229,21 +245,12 @@ impl Stepper<'_> {
                 (to, self.offset(index, state.register(from)?, amount)?)
             }
             Action::Add { to, left, right, shift, signed } => {
-                let (base, entry) = match (state.register(left)?, state.register(right)?) {
-                    (Constant::Address(base), Constant::Entry(entry))
-                    | (Constant::Entry(entry), Constant::Address(base)) => (base, entry),
-                    _ => return None,
-                };
-                (
-                    to,
-                    Constant::Entry(Recipe {
-                        base,
-                        shift,
-                        signed: signed || entry.signed,
-                        ..entry
-                    }),
-                )
+                (to, add_base(state.register(left)?, state.register(right)?, shift, signed)?)
             }
+            Action::Sum { to, left, right } if self.care == Care::Thorough => {
+                (to, add_base(state.register(left)?, state.register(right)?, 0, true)?)
+            }
+            Action::LoadByte(to) if self.care == Care::Thorough => (to, loaded?),
             Action::Load(to, None) => (to, loaded?),
             Action::Compare(number) if self.needs.tables => {
                 return Some((Storage::Compared, Constant::Number(number.into())));
@@ -283,6 +290,16 @@ impl Stepper<'_> {
             _ => {}
         }
     }
+}
+
+/// The sum of a table's entry and the address that it is relative to.
+fn add_base(left: Constant, right: Constant, shift: u8, signed: bool) -> Option<Constant> {
+    let ((Constant::Address(base), Constant::Entry(entry))
+    | (Constant::Entry(entry), Constant::Address(base))) = (left, right)
+    else {
+        return None;
+    };
+    Some(Constant::Entry(Recipe { base, shift, signed: signed || entry.signed, ..entry }))
 }
 
 /// An x86_64 library finds its private thread-local variables at offsets from one block, which it

@@ -44,6 +44,12 @@ pub(super) fn meaning(decoded: &Decoded) -> Meaning {
         ("lea", Some(to), _, Some(Access { base: Some(from), index: None, offset, .. })) => {
             Action::AddConstant { to, from, amount: offset }
         }
+        ("lea", Some(to), _, Some(Access { base: Some(left), index: Some(right), .. }))
+            if matches!(args[1], Arg::Memory(Memory { scale: 1, displacement: 0, .. })) =>
+        {
+            Action::Sum { to, left, right }
+        }
+        ("movzx", Some(to), _, Some(Access { size: 1, .. })) => Action::LoadByte(to),
         ("xor", Some(to), Some(from), _) if to == from => Action::Constant(to, 0),
         ("mov" | "movsxd", Some(to), Some(from), _) => Action::Copy { to, from },
         ("mov", Some(to), _, Some(THREAD_POINTER_SLOT)) => Action::ThreadPointer(to),

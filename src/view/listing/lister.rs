@@ -80,15 +80,9 @@ impl<'p, 'a> Lister<'p, 'a> {
         exact.iter().for_each(|exact| adopt(&mut body, exact));
         let loops = match depth {
             Depth::Flat => Vec::new(),
-            // The values' tables go only into the loops, since the text of a table is compared.
+            // The better tables go only into the loops, since the text of a table is compared.
             _ if body.has_doubtful_table() => {
-                let asked = exact.clone().unwrap_or_else(|| self.program.destinations(function));
-                let mut informed = self.read(function);
-                let Body { tables, items, .. } = &mut informed;
-                tables
-                    .retain(|table| !asked.known.contains_key(&items[table.jump as usize].address));
-                adopt(&mut informed, &asked);
-                self.program.code.loops(&mut informed)
+                self.program.code.loops(&mut self.informed(function, &body, exact.as_ref()))
             }
             _ => self.program.code.loops(&mut body),
         };
@@ -100,6 +94,22 @@ impl<'p, 'a> Lister<'p, 'a> {
         listing.name = self.names.of_function(function);
         listing.loops = loops;
         listing
+    }
+
+    /// `body` with its doubtful tables settled: by the values, unless a cheaper reading will do.
+    fn informed(&self, function: &Function, body: &Body, exact: Option<&Destinations>) -> Body {
+        let is_quick = self.options.depth == Depth::Quick;
+        is_quick.then(|| self.program.code.with_settled_tables(body)).flatten().unwrap_or_else(
+            || {
+                let asked = exact.cloned().unwrap_or_else(|| self.program.destinations(function));
+                let mut informed = self.read(function);
+                let Body { tables, items, .. } = &mut informed;
+                tables
+                    .retain(|table| !asked.known.contains_key(&items[table.jump as usize].address));
+                adopt(&mut informed, &asked);
+                informed
+            },
+        )
     }
 
     fn read(&self, function: &Function) -> Body {
@@ -152,13 +162,7 @@ fn has_doubts(body: &Body) -> bool {
 /// Adds the jump tables and the dead ends that the quick reading missed.
 fn adopt(body: &mut Body, exact: &Destinations) {
     let tables = exact.known.iter().filter_map(|(&jump, destination)| match destination {
-        Destination::Table(targets) => Some(Table {
-            jump: body.index_of(jump)?,
-            range: 0..0,
-            unit: 0,
-            targets: targets.clone(),
-            is_guessed: false,
-        }),
+        Destination::Table(targets) => Some(Table::of(body.index_of(jump)?, targets.clone())),
         _ => None,
     });
     body.adopt(tables.collect());

@@ -9,6 +9,7 @@ use crate::analysis::Program;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::image::{Function, Image};
+use crate::machine::Decoder;
 
 /// Bytes of code in a chunk. Its listing is about ten times as large.
 const CHUNK_BYTES: u64 = 16 << 10;
@@ -73,6 +74,7 @@ pub(crate) fn for_each_chunk<R: Send, E>(
                 }
             }
         }
+        images.first().inspect(|image| Decoder::abandon(image.arch()));
     };
     thread::scope(|scope| {
         let start = |first| {
