@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::cfg::{Callee, Obstacle, Step};
 use super::values::{SystemCall, Value};
 use super::{Analysis, Destinations, Program};
+use crate::base::order::distinct;
 use crate::flow::{Body, Mention, NodeId};
 use crate::image::Function;
 use crate::machine::ir::Effect;
@@ -81,7 +82,7 @@ impl Program<'_> {
             Mention::Address(address) => Some(address).filter(is_function),
             Mention::Transfer(_) => None,
         });
-        Vec::from_iter(BTreeSet::from_iter(taken))
+        distinct(taken)
     }
 }
 

@@ -28,6 +28,14 @@ impl<T> Order<T> for [T] {
     }
 }
 
+/// The distinct items, in order. Collecting a `BTreeSet` would compile a tree and a sort for each type.
+pub(crate) fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.order();
+    items.dedup();
+    items
+}
+
 /// The swaps that sort `count` items, given how the items at two indexes compare.
 fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<(usize, usize)> {
     if (1..count).all(|at| compare(at - 1, at).is_le()) {

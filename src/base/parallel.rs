@@ -1,8 +1,7 @@
 //! Work on several cores. No thread outlives the call that started it.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
-
-use rayon::prelude::*;
 
 /// With fewer items than this, starting threads costs more than it saves.
 pub(crate) const MANY: usize = 16;
@@ -40,15 +39,23 @@ fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
     if count < least {
         return (0..count).for_each(work);
     }
+    let next = AtomicUsize::new(0);
+    let serve = || {
+        let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        indexes.take_while(|&index| index < count).for_each(work);
+    };
     run_in_pool(&mut || match is_in_pool() {
-        true => (0..count).into_par_iter().with_max_len(1 + count / 256).for_each(work),
-        false => (0..count).for_each(work),
+        true => rayon_core::scope(|scope| {
+            (1..threads().min(count)).for_each(|_| scope.spawn(|_| serve()));
+            serve();
+        }),
+        false => serve(),
     });
 }
 
 /// Where no thread can be started, it runs on this one.
 fn run_in_pool(work: &mut (dyn FnMut() + Send)) {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads());
+    let pool = rayon_core::ThreadPoolBuilder::new().num_threads(threads());
     if is_in_pool()
         || pool.build_scoped(|thread| thread.run(), |pool| pool.install(&mut *work)).is_err()
     {
@@ -57,5 +64,5 @@ fn run_in_pool(work: &mut (dyn FnMut() + Send)) {
 }
 
 fn is_in_pool() -> bool {
-    rayon::current_thread_index().is_some()
+    rayon_core::current_thread_index().is_some()
 }

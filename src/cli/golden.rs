@@ -1,6 +1,5 @@
 //! `asmgate golden`: compares listings with their golden files, or rewrites those.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -9,6 +8,7 @@ use super::options::{Format, Strictness};
 use super::selection::{Chosen, Selection};
 use super::{Exit, console};
 use crate::base::error::Result;
+use crate::base::order::Order;
 use crate::base::style::{self, paint};
 use crate::base::text::{self, count, escape};
 use crate::base::verdict::Verdict;
@@ -135,11 +135,10 @@ impl Args {
 }
 
 fn notice_other_compilers(findings: &[Finding]) {
-    let mut counts: BTreeMap<&[String; 2], usize> = BTreeMap::new();
-    for compilers in findings.iter().filter_map(|finding| finding.compilers.as_ref()) {
-        *counts.entry(compilers).or_default() += 1;
-    }
-    for ([old, new], number) in counts {
+    let mut pairs = Vec::from_iter(findings.iter().filter_map(|it| it.compilers.as_ref()));
+    pairs.order();
+    for same in pairs.chunk_by(|left, right| left == right) {
+        let ([old, new], number) = (same[0], same.len());
         let (goldens, old) = (count(number, "golden"), escape(old));
         console::notice(&format!(
             "skipped {goldens} from another compiler, {old}; this code is from {new}"
@@ -179,12 +178,10 @@ fn render(finding: &Finding) -> String {
 }
 
 fn tally(findings: &[Finding]) -> String {
-    let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
-    for finding in findings {
-        *counts.entry(finding.status).or_default() += 1;
-    }
-    let parts =
-        Vec::from_iter(counts.iter().map(|(status, number)| format!("{number} {}", word(*status))));
+    let mut statuses = Vec::from_iter(findings.iter().map(|finding| finding.status));
+    statuses.order();
+    let runs = statuses.chunk_by(|left, right| left == right);
+    let parts = Vec::from_iter(runs.map(|same| format!("{} {}", same.len(), word(same[0]))));
     if parts.is_empty() {
         return String::new();
     }

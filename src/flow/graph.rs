@@ -41,6 +41,9 @@ pub(crate) trait Digraph: Sized {
         allows: impl Fn(NodeId, NodeId) -> bool,
     ) -> Vec<Vec<NodeId>> {
         let region = &spanned_by_back_edges(self, region)[..];
+        if region.is_empty() {
+            return Vec::new();
+        }
         let mut unassigned = NodeSet::of(region);
         let mut components = Vec::new();
         for root in postorder_within(self, region, &allows).into_iter().rev() {
@@ -120,7 +123,8 @@ pub(crate) fn reverse_postorder<'a>(
     let mut order = Vec::with_capacity(size);
     let mut seen = vec![false; size];
     seen[ENTRY] = true;
-    let mut stack = vec![(ENTRY, successors(ENTRY).iter().rev())];
+    let mut stack = Vec::with_capacity(size.min(64));
+    stack.push((ENTRY, successors(ENTRY).iter().rev()));
     while let Some((node, later)) = stack.last_mut() {
         match later.find(|&&next| !seen[next]) {
             Some(&next) => {
@@ -141,7 +145,7 @@ pub(crate) fn reverse_postorder<'a>(
 /// can be on a cycle, and in reverse postorder that leaves few.
 fn spanned_by_back_edges(graph: &impl Digraph, region: &[NodeId]) -> Vec<NodeId> {
     debug_assert!(region.is_sorted());
-    let (mut spanned, mut lowest) = (Vec::new(), NodeId::MAX);
+    let (mut spanned, mut lowest) = (Vec::with_capacity(region.len()), NodeId::MAX);
     for &node in region.iter().rev() {
         for &next in graph.successors(node) {
             if next <= node && next < lowest && region.binary_search(&next).is_ok() {
@@ -163,7 +167,7 @@ fn postorder_within(
 ) -> Vec<NodeId> {
     let mut unseen = NodeSet::of(region);
     let mut order = Vec::with_capacity(region.len());
-    let mut stack = Vec::new();
+    let mut stack = Vec::with_capacity(region.len());
     for &root in region {
         if unseen.remove(root) {
             stack.push((root, graph.successors(root).iter()));
@@ -185,7 +189,7 @@ fn postorder_within(
 /// A bit for each node from the least member to the greatest.
 struct NodeSet {
     first: NodeId,
-    words: Vec<u64>,
+    words: SmallVec<[u64; 4]>,
 }
 
 impl NodeSet {
@@ -193,7 +197,7 @@ impl NodeSet {
     fn of(nodes: &[NodeId]) -> NodeSet {
         let first = nodes.first().copied().unwrap_or(0);
         let last = nodes.last().copied().unwrap_or(0);
-        let mut words = vec![0; (last - first) / 64 + 1];
+        let mut words = smallvec![0; (last - first) / 64 + 1];
         nodes.iter().map(|node| node - first).for_each(|at| words[at / 64] |= 1 << (at % 64));
         NodeSet { first, words }
     }

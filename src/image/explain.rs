@@ -1,11 +1,10 @@
 //! Says why a function was not found: the likely cause, its remedy, and the nearest names.
 
-use std::collections::BTreeSet;
-
 use super::error::RUST_INLINING;
 use super::names::{Resemblance, Role, split_suffix};
 use super::symbols::{Symbol, SymbolKind};
 use super::{Image, NamePattern, demangle, short_name};
+use crate::base::order::distinct;
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -41,8 +40,7 @@ pub(crate) fn explain_missing(images: &[Image<'_>], pattern: &NamePattern) -> St
 }
 
 fn files_of(images: &[Image<'_>]) -> String {
-    let files: BTreeSet<&str> = images.iter().map(|image| &*image.container.label).collect();
-    match Vec::from_iter(files)[..] {
+    match distinct(images.iter().map(|image| &*image.container.label))[..] {
         [only] => only.to_owned(),
         [first, second] => format!("{first} or {second}"),
         ref files => format!("any of {} files", files.len()),
@@ -63,8 +61,7 @@ fn only_split_off(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
 fn only_inlined(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
     let copies = image.debug_info()?.inlined_copies(pattern);
     let callers = copies.iter().filter_map(|copy| image.function_containing(copy.ranges[0].start));
-    let callers: BTreeSet<String> =
-        callers.filter_map(|f| f.names.first().map(|name| demangle(name))).collect();
+    let callers = distinct(callers.filter_map(|f| f.names.first().map(|name| demangle(name))));
     let place =
         copies.first()?.call.as_ref().map(|call| format!(" (at {}:{})", call.file, call.line));
     let callers =
@@ -94,7 +91,7 @@ fn only_imported(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
 fn only_qualified(image: &Image<'_>, pattern: &NamePattern) -> Option<Cause> {
     let qualified = NamePattern::new(&format!("*::{}", pattern.as_str()));
     let found = image.find(&qualified);
-    let names: BTreeSet<String> = found.iter().map(|found| short_name(&found.name)).collect();
+    let names = distinct(found.iter().map(|found| short_name(&found.name)));
     let first = names.first()?;
     let note = format!("a name must be given whole, and there is {}", quoted_list(names.iter()));
     Some(Cause::new(note, format!("write `{first}`, or `{}` for all", qualified.as_str())))
@@ -165,7 +162,7 @@ fn nearest_names(images: &[Image<'_>], pattern: &NamePattern) -> Option<String> 
         return Some(format!("{title} {}", quoted_list(nearest.iter())));
     }
     let few = symbols.iter().take(4 * MAX_SUGGESTIONS).map(|symbol| demangle(symbol));
-    let few: BTreeSet<String> = few.collect();
+    let few = distinct(few);
     let is_all = !few.is_empty() && symbols.len() <= 4 * MAX_SUGGESTIONS;
     is_all.then(|| format!("the functions there are {}", quoted_list(few.iter())))
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::{FileKind, Image};
+use crate::base::order::Order;
 
 /// Longer names are cut, so that a string table with no terminator costs little.
 const MAX_NAME_BYTES: usize = 1 << 16;
@@ -125,9 +126,9 @@ impl<'data> Symbols<'data> {
         let mut aliases: Vec<&Symbol> = self.at(address).iter().collect();
         if aliases.len() > 1 {
             // A name can be in both the full and the dynamic table.
-            aliases.sort_by_cached_key(|s| (self.name_bytes(s.name), s.kind, s.scope));
+            aliases.order_by_key(|s| (self.name_bytes(s.name), s.kind, s.scope));
             aliases.dedup_by_key(|symbol| self.name_bytes(symbol.name));
-            aliases.sort_by_cached_key(|symbol| self.preference(symbol));
+            aliases.order_by_key(|symbol| self.preference(symbol));
         }
         let names = aliases.into_iter().map(|symbol| self.name(symbol).into_owned());
         names.filter(|name| !name.is_empty()).collect()

@@ -51,7 +51,7 @@ impl Unwind {
                     .map_or(Vec::new(), Frames::scan),
             };
             extents.retain(|extent: &Range<u64>| !extent.is_empty());
-            extents.sort_unstable_by_key(|extent| extent.start);
+            radsort::sort_by_key(&mut extents, |extent| extent.start);
             extents
         })
     }

@@ -21,7 +21,6 @@ pub(super) struct Cache {
 }
 
 /// The hash tells which of a pair to look at before either form has come from memory.
-#[derive(Clone, Default)]
 struct Slot {
     hash: u64,
     form: Option<Rc<Form>>,
@@ -33,9 +32,13 @@ fn hash(key: u128) -> u64 {
     (key as u64 ^ ((key >> 64) as u64).wrapping_mul(ODD).rotate_left(23)).wrapping_mul(ODD)
 }
 
+fn empty_pairs(count: usize) -> Vec<[Slot; 2]> {
+    (0..count).map(|_| [const { Slot { hash: 0, form: None } }; 2]).collect()
+}
+
 impl Cache {
     pub fn new() -> Cache {
-        Cache { pairs: vec![Default::default(); FIRST_PAIRS], added: 0 }
+        Cache { pairs: empty_pairs(FIRST_PAIRS), added: 0 }
     }
 
     #[inline]
@@ -73,7 +76,7 @@ impl Cache {
     pub fn insert(&mut self, form: Rc<Form>) {
         self.added += 1;
         if self.added == self.pairs.len() / 2 && self.has_room_to_grow() {
-            let grown = vec![Default::default(); 2 * self.pairs.len()];
+            let grown = empty_pairs(2 * self.pairs.len());
             for [recent, older] in std::mem::replace(&mut self.pairs, grown) {
                 self.place(older);
                 self.place(recent);

@@ -1,9 +1,8 @@
 //! Whether the timed code changed between two runs, and how.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
+use crate::base::order::distinct;
 use crate::bench::record::{Gate, Proved, Row};
 use crate::view::diff;
 
@@ -31,7 +30,7 @@ impl Code {
         }
         let shared = new.functions.iter().map(|it| &it.symbol).filter(|it| find(old, it).is_some());
         let used = pairs.iter().flat_map(|(old, new)| old.loops.iter().chain(&new.loops));
-        let symbols: BTreeSet<&String> = shared.chain(used).collect();
+        let symbols = distinct(shared.chain(used));
         let change = |symbol: &String| {
             let diff = between(find(old, symbol), find(new, symbol))?;
             Some(Changed { symbol: symbol.clone(), diff })

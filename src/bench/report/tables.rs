@@ -1,10 +1,8 @@
 //! What a report says, in no format. No text here is escaped.
 
-use std::collections::BTreeSet;
-
 use super::number::{count, number, percent};
 use super::table::{Table, numbers, words};
-use crate::base::order::Order;
+use crate::base::order::{Order, distinct};
 use crate::base::verdict::Verdict;
 use crate::bench::record::{Figures, Record, Row, Status, Witness};
 
@@ -17,8 +15,8 @@ pub(super) fn is_bilingual(rows: &[&Row]) -> bool {
 }
 
 /// The names of these rows' further figures, in order.
-pub(super) fn figure_names<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<&'a str> {
-    rows.into_iter().flat_map(|row| row.figures.iter().map(|(name, _)| name)).collect()
+pub(super) fn figure_names<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
+    distinct(rows.into_iter().flat_map(|row| row.figures.iter().map(|(name, _)| name)))
 }
 
 /// A suite's times, and then its rows' further figures if it has any.

@@ -1,7 +1,5 @@
 //! What a look at a whole image tells: its harnesses, its markers, and what refers to what.
 
-use std::collections::BTreeSet;
-
 use memchr::memmem;
 
 use super::harness::{HARNESSES, Harness};
@@ -9,7 +7,7 @@ use super::markers::{Marker, Markers};
 use super::naming::CallCache;
 use super::references::References;
 use crate::analysis::Program;
-use crate::base::order::Order;
+use crate::base::order::{Order, distinct};
 use crate::image::{Function, Image, cold_part_owner};
 
 pub(super) struct Inventory<'a> {
@@ -53,7 +51,7 @@ impl<'a> Inventory<'a> {
     /// The functions that hold `sites`. A cold part stands for the function that jumps to it.
     pub fn functions_at(&self, sites: Vec<u64>) -> Vec<Function> {
         let starts = sites.into_iter().filter_map(|site| self.image.function_range(site));
-        let starts: BTreeSet<u64> = starts.map(|range| range.start).collect();
+        let starts = distinct(starts.map(|range| range.start));
         let functions =
             starts.into_iter().filter_map(|start| self.image.function_containing(start));
         functions.filter_map(|function| self.owner(function)).collect()

@@ -1,13 +1,12 @@
 //! The functions and instructions that start and stop a timer.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 
 use super::harness::HARNESSES;
 use super::references::References;
 use crate::analysis::Program;
 use crate::analysis::cfg::{Node, Step};
+use crate::base::order::distinct;
 use crate::base::parallel;
 use crate::flow::known;
 use crate::image::{Image, callable_path};
@@ -40,11 +39,8 @@ impl Markers {
         while !sites.is_empty() {
             let users =
                 sites.into_iter().filter_map(|site| Some(image.function_range(site)?.start));
-            let users =
-                BTreeSet::from_iter(users.filter(|&user| markers.of_function(user).is_none()));
-            let found = parallel::map(&Vec::from_iter(users), |&user| {
-                program.is_clock(user).then_some(user)
-            });
+            let users = distinct(users.filter(|&user| markers.of_function(user).is_none()));
+            let found = parallel::map(&users, |&user| program.is_clock(user).then_some(user));
             sites = found.iter().flatten().flat_map(|&wrapper| references.to(wrapper)).collect();
             found.into_iter().flatten().for_each(|wrapper| markers.add(wrapper, Marker::Clock));
         }

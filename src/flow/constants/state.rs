@@ -1,5 +1,7 @@
 //! The values that are known at one point. There are seldom more than a few.
 
+use smallvec::SmallVec;
+
 use crate::flow::Recipe;
 use crate::image::Image;
 use crate::machine::{Action, FlowKind, Register};
@@ -42,11 +44,19 @@ pub(super) enum Constant {
     Thread(i64),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct State {
-    known: Vec<(Storage, Constant)>,
+    known: SmallVec<[(Storage, Constant); 4]>,
     /// A bit for each register that may be in `known`, or be the base of a slot that is.
     registers: u32,
+}
+
+impl Clone for State {
+    /// One copy of memory, where the derived one would push each value.
+    #[inline]
+    fn clone(&self) -> State {
+        State { known: SmallVec::from_slice(&self.known), registers: self.registers }
+    }
 }
 
 impl State {

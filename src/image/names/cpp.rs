@@ -43,12 +43,15 @@ fn before_deadline<T: Send + 'static>(
     deadline: Duration,
     is_late: &AtomicBool,
 ) -> Option<T> {
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new()
-        .stack_size(LARGE_STACK_BYTES)
-        .spawn(move || sender.send(work()).is_ok())
-        .ok()?;
-    receiver.recv_timeout(deadline).inspect_err(|_| is_late.store(true, Ordering::Relaxed)).ok()
+    // The channel closes when the work ends.
+    let (working, ended) = mpsc::channel::<()>();
+    let run = move || (work(), drop(working)).0;
+    let worker = thread::Builder::new().stack_size(LARGE_STACK_BYTES).spawn(run).ok()?;
+    if ended.recv_timeout(deadline) == Err(mpsc::RecvTimeoutError::Timeout) {
+        is_late.store(true, Ordering::Relaxed);
+        return None;
+    }
+    worker.join().ok()
 }
 
 fn within_depth<const N: usize>(

@@ -7,9 +7,11 @@
 
 use std::rc::Rc;
 
+use crate::base::arch::Arch;
+use crate::machine::decoder::new_form;
 use crate::machine::instruction::Form;
-use crate::machine::text::push_magnitude;
-use crate::machine::{Decoder, Kind, parse_number};
+use crate::machine::text::{TextBuf, push_magnitude};
+use crate::machine::{Access, Action, Decoder, Kind, Meaning, Register, parse_number};
 
 /// The lowest bit of each register field.
 const D: u32 = 0;
@@ -25,13 +27,14 @@ const FIRST: u8 = 4;
 type Immediate = Option<(u32, u32, bool)>;
 
 /// Common classes of instruction: a mask, the bits under it, the register fields and the immediate.
-const CLASSES: [(u32, u32, &[u32], Immediate); 9] = [
+const CLASSES: [(u32, u32, &[u32], Immediate); 10] = [
     (0x3b00_0000, 0x3900_0000, &[D, N], Some((10, 12, false))), // load or store at an offset
     (0x3b20_0000, 0x3800_0000, &[D, N], Some((12, 9, true))),   // the same, unscaled or indexed
     (0x3b20_0c00, 0x3820_0800, &[D, N, M], None),               // the same, at a register's offset
     (0x3a00_0000, 0x2800_0000, &[D, N, T2], Some((15, 7, true))), // load or store a pair
     (0x1f80_0000, 0x1100_0000, &[D, N], Some((10, 12, false))), // add or subtract an immediate
     (0x1e80_0000, 0x1200_0000, &[D, N], None), // logic with an immediate, and bit fields
+    (0x5fe0_0000, 0x5280_0000, &[D], Some((5, 16, false))), // move into the lowest bits
     (0x1f80_0000, 0x1280_0000, &[D], None),    // move an immediate
     (0x1e00_0000, 0x0a00_0000, &[D, N, M], None), // arithmetic and logic on registers
     (0x1fe0_0000, 0x1a80_0000, &[D, N, M], None), // conditional select
@@ -42,7 +45,13 @@ pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<
     let relative =
         Some(decoder.decode(&relative, 0)).filter(|it| it.meaning().kind == Kind::Instruction)?;
     let operands = renumbering.apply(relative.form.text.operands())?;
-    Some(decoder.form(bytes, relative.mnemonic(), &operands, false))
+    Some(match renumbering.meaning(relative.meaning()) {
+        Some(meaning) => {
+            let text = TextBuf::new(relative.mnemonic(), &operands, None);
+            new_form(Arch::Aarch64, bytes, meaning, text)
+        }
+        None => decoder.form(bytes, relative.mnemonic(), &operands, false),
+    })
 }
 
 struct Renumbering {
@@ -85,6 +94,41 @@ fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
 }
 
 impl Renumbering {
+    /// Turns the relative's meaning into the original's. `None` where it must be worked out afresh.
+    fn meaning(&self, relative: &Meaning) -> Option<Meaning> {
+        const STACK_POINTER: u32 = 1 << 31;
+        let real = |register: Register| {
+            let place = usize::from(register.wrapping_sub(FIRST));
+            self.registers.get(place).copied().unwrap_or(register)
+        };
+        let mask = |mask: u32| {
+            let renumbered = (FIRST..FIRST + 3).map(|it| (mask >> it & 1) << real(it));
+            renumbered.fold(mask & STACK_POINTER, |all, bit| all | bit)
+        };
+        let scaled = |number: i32| number * self.factor as i32;
+        let action = match relative.action {
+            _ if relative.writes & STACK_POINTER != 0 => return None,
+            Action::Other => Action::Other,
+            Action::Load(first, second) => Action::Load(real(first), second.map(real)),
+            Action::Store(first, second) => Action::Store(real(first), second.map(real)),
+            Action::Copy { to, from } => Action::Copy { to: real(to), from: real(from) },
+            Action::Constant(to, number) => Action::Constant(real(to), scaled(number)),
+            Action::Compare(number) => Action::Compare(scaled(number)),
+            Action::AddConstant { to, from, amount } => {
+                Action::AddConstant { to: real(to), from: real(from), amount: scaled(amount) }
+            }
+            _ => return None,
+        };
+        let memory = relative.memory.map(|memory| Access {
+            base: memory.base.map(real),
+            index: memory.index.map(real),
+            offset: scaled(memory.offset),
+            ..memory
+        });
+        let (writes, reads) = (mask(relative.writes), mask(relative.reads));
+        Some(Meaning { action, memory, writes, reads, ..*relative })
+    }
+
     /// Turns the relative's operands into the original's. `None` if they do not start with a
     /// register, as when a prefetch uses that field for its kind.
     fn apply(&self, operands: &str) -> Option<String> {

@@ -1,12 +1,12 @@
 //! Finds the functions that a plan's contracts match, and does some work on each.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::plan::{Plan, Task};
 use crate::analysis::{CallGraph, Program};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
+use crate::base::order::distinct;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::text;
@@ -124,8 +124,8 @@ impl<'a> Loaded<'a> {
     }
 
     fn nothing_applies(&self) -> Error {
-        let arches: BTreeSet<&str> = self.images.iter().map(|image| image.arch().name()).collect();
-        let cause = match Vec::from_iter(arches).join(" and ") {
+        let arches = distinct(self.images.iter().map(|image| image.arch().name()));
+        let cause = match arches.join(" and ") {
             arches if arches.is_empty() => "every contract is for another architecture".to_owned(),
             arches => format!("no contract applies to the {arches} code in these files"),
         };
@@ -158,7 +158,7 @@ impl<'a> Search<'a> {
         let applies = |image: &Image<'_>| only.is_none_or(|only| only == image.arch());
         let pattern = NamePattern::new(&contract.function);
         let first = self.jobs.len();
-        let mut searched = BTreeSet::new();
+        let mut searched = Vec::new();
         let mut unmatched = Vec::new();
         for &source in &task.sources {
             let range = loaded.ranges[source].clone();
@@ -178,7 +178,7 @@ impl<'a> Search<'a> {
         match only {
             Some(only) if searched.is_empty() => self.not_applicable(contract, only),
             _ if self.jobs.len() == first => return Err(self.missing(task, only, &pattern)),
-            _ => self.partly_missing(contract, first, searched, &unmatched),
+            _ => self.partly_missing(contract, first, distinct(searched), &unmatched),
         }
         Ok(())
     }
@@ -195,12 +195,12 @@ impl<'a> Search<'a> {
         &mut self,
         contract: &Contract,
         first_job: usize,
-        mut arches: BTreeSet<Arch>,
+        mut arches: Vec<Arch>,
         unmatched: &[String],
     ) {
         let function = text::escape(&contract.function);
         for job in &self.jobs[first_job..] {
-            arches.remove(&self.loaded.images[job.image].arch());
+            arches.retain(|&arch| arch != self.loaded.images[job.image].arch());
         }
         if let ([label, rest @ ..], true) = (unmatched, arches.is_empty()) {
             let others = match rest.len() {

@@ -1,6 +1,6 @@
 //! Compares two builds, pairing their functions by name.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::convert::Infallible;
 
 use super::rows::{self, tokens};
@@ -169,7 +169,7 @@ fn pair_by_name(
             let Entry { name, hash, .. } = &build.entries[index];
             (minds_arch.then(|| build.arch(index)), name.clone(), minds_code.then(|| hash.clone()))
         };
-        let mut waiting: BTreeMap<_, VecDeque<usize>> = BTreeMap::new();
+        let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::default();
         for r in added {
             waiting.entry(key(right, r)).or_default().push_back(r);
         }

@@ -75,12 +75,11 @@ fn chosen_lines(listing: &Listing, path: &BTreeSet<u64>, noted: &BTreeSet<u64>) 
 
 fn push_lines(listing: &Listing, chosen: &BTreeSet<usize>, out: &mut String) {
     let renderer = Renderer::new(listing, Palette::new(false), true);
-    let targets: BTreeSet<&str> =
-        chosen.iter().map(|&at| listing.tokens(&listing.lines[at]).name).collect();
+    let targets = Vec::from_iter(chosen.iter().map(|&at| listing.tokens(&listing.lines[at]).name));
     let mut next = None;
     for &index in chosen {
         renderer.push_gap(out, next.unwrap_or(index)..index);
-        if targets.contains(&*format!(".L{}", listing.lines[index].label)) {
+        if targets.contains(&&*format!(".L{}", listing.lines[index].label)) {
             renderer.push_label_line(out, index);
         }
         renderer.push_line(out, index, notes_at(&listing.notes, index));

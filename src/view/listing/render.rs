@@ -5,8 +5,7 @@ use std::ops::Range;
 use super::margin::Margin;
 use super::{COMMENT_MARK, Line, Listing, contents};
 use crate::base::order::Order;
-use crate::base::text::PushAll;
-use crate::base::text::count;
+use crate::base::text::{PushAll, count, push_count, push_decimal};
 use crate::flow::ItemLoop;
 use crate::machine::{FlowKind, Kind, gap_after};
 
@@ -86,10 +85,15 @@ impl<'l> Renderer<'l> {
         let address_width = if has_addresses { (highest | 1).ilog2() as usize / 4 + 1 } else { 0 };
         let describe = |found: &ItemLoop| {
             let (instructions, bytes) = listing.loop_size(found);
+            let mut note = String::with_capacity(48);
+            note.push_str("loop of ");
+            push_count(&mut note, instructions, "instruction");
             // Its size in bytes can change with its alignment.
-            let bytes =
-                if has_addresses { format!(", {}", count(bytes, "byte")) } else { String::new() };
-            (found.header, format!("loop of {}{bytes}", count(instructions, "instruction")))
+            if has_addresses {
+                note.push_str(", ");
+                push_count(&mut note, bytes, "byte");
+            }
+            (found.header, note)
         };
         let mut loop_notes: Vec<_> = listing.loops.iter().map(describe).collect();
         loop_notes.order_by_key(|&(header, _)| header);
@@ -177,7 +181,7 @@ impl<'l> Renderer<'l> {
         } else if palette.reset.is_empty() {
             push_address(out, line.shown_address, self.address_width);
             out.push_str("  ");
-            out.push_str(code);
+            push_short(out, &self.listing.text[line.span.start as usize..], code.len());
         } else {
             palette.set(out, palette.faint);
             push_address(out, line.shown_address, self.address_width);
@@ -230,13 +234,11 @@ impl Listing {
     pub fn push_title(&self, out: &mut String, palette: Palette, title: &str) {
         palette.push(out, palette.title, title);
         let (instructions, bytes) = self.size();
-        out.push_all(&[
-            ": ",
-            &count(instructions, "instruction"),
-            ", ",
-            &count(bytes, "byte"),
-            "\n",
-        ]);
+        out.push_str(": ");
+        push_count(out, instructions, "instruction");
+        out.push_str(", ");
+        push_count(out, bytes, "byte");
+        out.push('\n');
     }
 
     pub fn push_lines(&self, out: &mut String, palette: Palette) {
@@ -321,6 +323,20 @@ pub(super) fn notes_at(notes: &[(usize, String)], index: usize) -> &[(usize, Str
     &notes[first..notes.partition_point(|(at, _)| *at <= index)]
 }
 
+/// Writes the first `length` bytes of `text`. A copy of a fixed size has no branch to mispredict.
+#[inline(always)]
+fn push_short(out: &mut String, text: &str, length: usize) {
+    const FIXED: usize = 64;
+    match text.get(..FIXED) {
+        Some(fixed) if length <= FIXED => {
+            let end = out.len() + length;
+            out.push_str(fixed);
+            out.truncate(end);
+        }
+        _ => out.push_str(&text[..length]),
+    }
+}
+
 #[inline]
 fn pad(out: &mut String, spaces: usize) {
     const SPACES: &str = "                                                        ";
@@ -328,14 +344,8 @@ fn pad(out: &mut String, spaces: usize) {
 }
 
 pub(super) fn push_label(out: &mut String, label: u32) {
-    fn push_decimal(out: &mut String, number: u32) {
-        if number >= 10 {
-            push_decimal(out, number / 10);
-        }
-        out.push(char::from(b'0' + (number % 10) as u8));
-    }
     out.push_str(".L");
-    push_decimal(out, label);
+    push_decimal(out, label as usize);
 }
 
 /// In hexadecimal, right-aligned in `width`.
