@@ -12,6 +12,9 @@ pub(crate) trait Order<T> {
         self.order_by(|left, right| key(left).cmp(&key(right)));
     }
 
+    /// For large tables.
+    fn order_by_number(&mut self, key: impl Fn(&T) -> u64);
+
     fn order(&mut self)
     where
         T: Ord,
@@ -25,6 +28,18 @@ impl<T> Order<T> for [T] {
         for (left, right) in swaps(self.len(), &|left, right| compare(&self[left], &self[right])) {
             self.swap(left, right);
         }
+    }
+
+    fn order_by_number(&mut self, key: impl Fn(&T) -> u64) {
+        // A word that holds both key and index sorts several times as fast as the item would.
+        let bits = usize::BITS - self.len().leading_zeros();
+        if self.iter().any(|item| key(item).leading_zeros() < bits) {
+            return self.order_by_key(key);
+        }
+        let mut words = Vec::from_iter(self.iter().zip(0..).map(|(it, at)| key(it) << bits | at));
+        words.sort_unstable();
+        words.iter_mut().for_each(|word| *word &= (1 << bits) - 1);
+        permute(&mut words, |left, right| self.swap(left, right));
     }
 }
 
@@ -41,19 +56,24 @@ fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<(usize
     if (1..count).all(|at| compare(at - 1, at).is_le()) {
         return Vec::new();
     }
-    let mut sources: Vec<usize> = (0..count).collect();
-    sources.sort_by(|&left, &right| compare(left, right));
+    let mut sources = Vec::from_iter(0..count as u64);
+    sources.sort_by(|&left, &right| compare(left as usize, right as usize));
     let mut swaps = Vec::with_capacity(count);
-    for first in 0..count {
+    permute(&mut sources, |left, right| swaps.push((left, right)));
+    swaps
+}
+
+/// Makes the swaps that bring each item from the index in `sources`, which it uses up.
+fn permute(sources: &mut [u64], mut swap: impl FnMut(usize, usize)) {
+    for first in 0..sources.len() {
         let mut at = first;
-        while sources[at] != first {
-            let source = std::mem::replace(&mut sources[at], at);
-            swaps.push((at, source));
+        while sources[at] != first as u64 {
+            let source = std::mem::replace(&mut sources[at], at as u64) as usize;
+            swap(at, source);
             at = source;
         }
-        sources[at] = at;
+        sources[at] = at as u64;
     }
-    swaps
 }
 
 #[cfg(test)]
@@ -65,10 +85,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         for length in 0..200 {
             let mut ours: Vec<(u8, usize)> = (0..length).map(|at| (random.u8(..20), at)).collect();
-            let mut theirs = ours.clone();
+            let (mut theirs, mut by_number) = (ours.clone(), ours.clone());
+            by_number.order_by_number(|item| u64::from(item.0) << (length % 60));
             ours.order_by_key(|item| item.0);
             theirs.sort_by_key(|item| item.0);
-            assert_eq!(ours, theirs);
+            assert_eq!((&ours, &by_number), (&theirs, &theirs));
         }
     }
 }

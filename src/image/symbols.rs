@@ -75,8 +75,7 @@ pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 impl<'data> Symbols<'data> {
     pub fn new(tables: Vec<Cow<'data, [u8]>>, mut list: Vec<Symbol>) -> Symbols<'data> {
-        // A comparison sort would be half the cost of looking at one function of a large library.
-        radsort::sort_by_key(&mut list, |symbol| symbol.address);
+        list.order_by_number(|symbol| symbol.address);
         Symbols { tables, list }
     }
 

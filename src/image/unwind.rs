@@ -10,6 +10,7 @@ use gimli::{
 
 use super::Image;
 use super::sections::Sections;
+use crate::base::order::Order;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -51,7 +52,7 @@ impl Unwind {
                     .map_or(Vec::new(), Frames::scan),
             };
             extents.retain(|extent: &Range<u64>| !extent.is_empty());
-            radsort::sort_by_key(&mut extents, |extent| extent.start);
+            extents.order_by_number(|extent| extent.start);
             extents
         })
     }

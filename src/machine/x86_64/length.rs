@@ -99,6 +99,15 @@ pub(super) fn displacement(code: &[u8]) -> Option<Range<usize>> {
         .then_some(layout.field_start..layout.field_start + layout.field_size)
 }
 
+/// The bytes that hold the constant of a plain move, comparison or sum that names no address.
+pub(super) fn constant(code: &[u8]) -> Option<Range<usize>> {
+    let layout = measure(window(code, &mut None), code.len())?;
+    let field = layout.field_start + layout.field_size..layout.size;
+    let is_plain =
+        matches!(code[layout.opcode], 0x3d | 0x80 | 0x81 | 0x83 | 0xb8..=0xbf | 0xc6 | 0xc7);
+    (is_plain && layout.field != Field::Distance && matches!(field.len(), 1 | 4)).then_some(field)
+}
+
 pub(super) fn straight_run(code: &[u8]) -> usize {
     let (mut length, mut spare) = (0, None);
     loop {
