@@ -73,13 +73,32 @@ impl Lang {
 struct Compiler {
     arch: Arch,
     lang: Lang,
-    program: PathBuf,
+    program: Program,
     version: String,
 }
 
+/// A program with the arguments that belong to its name, as in `CC="ccache gcc"`.
+#[derive(PartialEq)]
+struct Program {
+    path: PathBuf,
+    arguments: Vec<String>,
+}
+
+impl Program {
+    fn alone(path: PathBuf) -> Program {
+        Program { path, arguments: Vec::new() }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(&self.arguments);
+        command
+    }
+}
+
 impl Compiler {
-    fn new(arch: Arch, lang: Lang, program: PathBuf) -> Option<Compiler> {
-        let banner = run(Command::new(&program).arg("--version")).ok()?;
+    fn new(arch: Arch, lang: Lang, program: Program) -> Option<Compiler> {
+        let banner = run(program.command().arg("--version")).ok()?;
         let banner = banner.lines().next()?;
         // gcc opens with the name it was run by, which is `cc` here and a triple there.
         let version = match banner.split_once(" (") {
@@ -99,7 +118,7 @@ impl Compiler {
             Lang::C => (C_PLUMBING, "-DLINKED"),
             Lang::Rust => (RUST_PLUMBING, "--cfg=linked"),
         };
-        let mut command = Command::new(&self.program);
+        let mut command = self.program.command();
         command.args(self.lang.flags().split(' ')).args(plumbing.split(' '));
         if self.lang == Lang::Rust || self.version.contains("clang") {
             command.arg(format!("--target={}", self.arch.triple()));
@@ -210,7 +229,7 @@ fn build(arch: Arch, lang: Lang, watcher: &mut Watcher) -> Built {
     let candidates = if lang == Lang::C { c_compilers(arch) } else { rust_compilers(arch) };
     let mut reason = format!("no {lang:?} compiler for {} was found", arch.name);
     for program in candidates {
-        watcher.watch_program(&program);
+        watcher.watch_program(&program.path);
         let Some(compiler) = Compiler::new(arch, lang, program) else { continue };
         let library = target_library(&compiler);
         match compiler.compile_suites(false) {
@@ -225,21 +244,36 @@ fn build(arch: Arch, lang: Lang, watcher: &mut Watcher) -> Built {
     Err(reason)
 }
 
-fn c_compilers(arch: Arch) -> Vec<PathBuf> {
-    let chosen = cc::Build::new().target(&arch.triple()).cargo_warnings(false).try_get_compiler();
-    // Only the program is taken from `cc`: its arguments hold the profile's and the user's flags.
-    let mut programs: Vec<_> = chosen.iter().map(|tool| tool.path().to_owned()).collect();
-    programs.push(format!("{}-linux-gnu-gcc", arch.name).into());
+fn c_compilers(arch: Arch) -> Vec<Program> {
+    let triple = arch.triple();
+    let chosen = cc::Build::new().target(&triple).cargo_warnings(false).try_get_compiler();
+    // The arguments that `cc` gives hold the profile's and the user's flags too, so those of the
+    // variable that named the program are read again. These are `cc`'s variables, in its order.
+    let side = if triple == var("HOST") { "HOST_CC" } else { "TARGET_CC" };
+    let names = [
+        format!("CC_{triple}"),
+        format!("CC_{}", triple.replace('-', "_")),
+        side.into(),
+        "CC".into(),
+    ];
+    let named = names.iter().find_map(|name| env::var(name).ok()).unwrap_or_default();
+    let mut words = named.split_whitespace().map(str::to_owned);
+    let program = |tool: cc::Tool| match words.next().filter(|_| !Path::new(&named).exists()) {
+        Some(first) => Program { path: first.into(), arguments: words.collect() },
+        None => Program::alone(tool.path().to_owned()),
+    };
+    let mut programs = Vec::from_iter(chosen.ok().map(program));
+    programs.push(Program::alone(format!("{}-linux-gnu-gcc", arch.name).into()));
     programs.dedup();
     programs
 }
 
-fn rust_compilers(arch: Arch) -> Vec<PathBuf> {
+fn rust_compilers(arch: Arch) -> Vec<Program> {
     let variable = format!("ASMGATE_RUSTC_{}", arch.name.to_uppercase());
     println!("cargo::rerun-if-env-changed={variable}");
     let named = env::var_os(variable).filter(|name| !name.is_empty()).map(PathBuf::from);
     let pinned = Path::new(&var("CARGO_MANIFEST_DIR")).join(".toolchain/bin/rustc");
-    named.into_iter().chain([pinned, var("RUSTC").into()]).collect()
+    named.into_iter().chain([pinned, var("RUSTC").into()]).map(Program::alone).collect()
 }
 
 /// Where a cross compiler's standard library appears once it is installed.
@@ -247,7 +281,7 @@ fn target_library(compiler: &Compiler) -> PathBuf {
     match compiler.lang {
         Lang::C => format!("/usr/{}-linux-gnu/include/unistd.h", compiler.arch.name).into(),
         Lang::Rust => {
-            let sysroot = run(Command::new(&compiler.program).args(["--print", "sysroot"]));
+            let sysroot = run(compiler.program.command().args(["--print", "sysroot"]));
             let rustlib = Path::new(sysroot.unwrap_or_default().trim()).join("lib/rustlib");
             rustlib.join(compiler.arch.triple())
         }

@@ -7,9 +7,9 @@
 // The pipeline, in order. Each part uses only those before it: see docs/architecture.md.
 mod base;
 
-mod image;
-
 mod machine;
+
+mod image;
 
 mod flow;
 

@@ -6,6 +6,7 @@ mod suite {
     mod audit;
     #[cfg(timed_loops)]
     mod bench;
+    mod cases;
     mod contracts;
     mod layers;
     mod library;

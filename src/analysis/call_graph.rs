@@ -15,7 +15,8 @@ use super::{Program, Summary};
 use crate::base::arch::Arch;
 use crate::base::parallel;
 use crate::base::progress::Progress;
-use crate::image::{FileKind, Function};
+use crate::flow::known;
+use crate::image::{FileKind, Function, Image};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FunctionId {
@@ -24,12 +25,16 @@ pub(crate) struct FunctionId {
     pub address: u64,
 }
 
-/// The functions of one file. In an archive, calls go from member to member.
+/// The functions of some files. In an archive, calls go from member to member, and a Rust crate's go
+/// to the others that were given.
 pub(crate) struct CallGraph<'a> {
     pub members: &'a [Program<'a>],
     /// Where a linker would take each name from.
-    definitions: OnceLock<FxHashMap<(Arch, String), FunctionId>>,
+    definitions: OnceLock<FxHashMap<Key, FunctionId>>,
 }
+
+/// A name within one file, or within any if its hash makes it unique.
+type Key = (Option<usize>, Arch, String);
 
 /// How many bytes of code searches may still read. A function is paid for once.
 pub(crate) struct Budget {
@@ -57,7 +62,12 @@ pub(crate) struct Visit<T> {
     /// Why the function may hold that all the same.
     pub doubt: Option<T>,
     pub callees: Vec<FunctionId>,
+    /// What it may have others call. A hit by way of these is only a doubt.
+    pub handed_out: Vec<FunctionId>,
 }
+
+/// It is given no summary where no function starts, or where the budget has run out.
+pub(crate) type Visitor<'v, T> = &'v (dyn Fn(FunctionId, Option<&Summary>) -> Visit<T> + Sync);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Until {
@@ -90,21 +100,36 @@ impl<'a> CallGraph<'a> {
     /// Where the code is of a callee of `member`, if the file has it.
     pub fn locate(&self, member: usize, callee: &Callee) -> Option<FunctionId> {
         let (image, address) = (self.members[member].image, callee.address?);
-        if callee.is_local || image.ifunc_resolver(address).is_some() {
-            return Some(FunctionId { member, address });
-        }
+        let is_here = callee.is_local || image.ifunc_resolver(address).is_some();
+        let here = is_here.then_some(FunctionId { member, address });
         // A linked file's imports are not in it.
-        let name = callee.names.first().filter(|_| image.kind() == FileKind::Object)?;
-        self.definitions.get_or_init(|| self.index()).get(&(image.arch(), name.clone())).copied()
+        if image.kind() != FileKind::Object || (is_here && !image.is_placeholder(address)) {
+            return here;
+        }
+        let definitions = self.definitions.get_or_init(|| self.index());
+        let defined = |name: &String| definitions.get(&key(image, name.clone())).copied();
+        let strong = |id: &FunctionId| !self.members[id.member].image.is_placeholder(id.address);
+        callee
+            .names
+            .iter()
+            .filter_map(defined)
+            .find(|id| !is_here || strong(id) && id.member != member)
+            .or(here)
     }
 
-    fn index(&self) -> FxHashMap<(Arch, String), FunctionId> {
+    /// The first definition of each name, but a strong one before any weak one.
+    fn index(&self) -> FxHashMap<Key, FunctionId> {
         let mut definitions = FxHashMap::default();
-        for (member, Program { image, .. }) in self.members.iter().enumerate() {
-            for (name, address) in image.definitions() {
-                definitions
-                    .entry((image.arch(), name.into_owned()))
-                    .or_insert(FunctionId { member, address });
+        for takes_weak in [false, true] {
+            for (member, Program { image, .. }) in self.members.iter().enumerate() {
+                for (name, address) in
+                    image.definitions().filter(|_| image.kind() == FileKind::Object)
+                {
+                    if image.is_placeholder(address) == takes_weak {
+                        let id = FunctionId { member, address };
+                        definitions.entry(key(image, name.into_owned())).or_insert(id);
+                    }
+                }
             }
         }
         definitions
@@ -117,20 +142,21 @@ impl<'a> CallGraph<'a> {
         image.function_containing(start).filter(|function| function.range.start == start)
     }
 
-    /// Visits what `starts` lead to. `visit` is given no summary where no function starts, or
-    /// where the budget has run out.
+    /// Visits what `starts` lead to.
     pub fn search<T: Send>(
         &self,
         starts: impl IntoIterator<Item = FunctionId>,
         budget: &mut Budget,
         until: Until,
-        visit: &(dyn Fn(FunctionId, Option<&Summary>) -> Visit<T> + Sync),
+        visit: Visitor<'_, T>,
     ) -> Reach<T> {
         let (indexes, visits, hits, doubts) = Default::default();
         let mut reach = Reach { indexes, visits, hits, doubts };
         let mut pending = VecDeque::new();
         reach.meet(starts, &mut pending);
         let progress = Progress::start("reading callees", pending.len());
+        // A hit by way of a hand-out settles nothing.
+        let mut has_hand_outs = false;
         while !pending.is_empty() {
             let count = if until == Until::FirstHit { 1 } else { pending.len() };
             let afford = |id: FunctionId| {
@@ -146,19 +172,25 @@ impl<'a> CallGraph<'a> {
             let waiting = pending.len();
             for (id, visit) in visited {
                 if visit.hit.is_none() {
-                    reach.meet(visit.callees.iter().copied(), &mut pending);
+                    reach
+                        .meet(visit.callees.iter().chain(&visit.handed_out).copied(), &mut pending);
                 }
                 reach.visits.push((id, visit));
             }
             progress.add_steps(pending.len() - waiting);
-            if has_hit && until == Until::FirstHit {
+            has_hand_outs |= reach.visits.last().is_some_and(|it| !it.1.handed_out.is_empty());
+            if has_hit && until == Until::FirstHit && !has_hand_outs {
                 break;
             }
         }
-        reach.hits = reach.routes(|visit| visit.hit.is_some());
-        reach.doubts = reach.routes(|visit| visit.doubt.is_some());
+        reach.hits = reach.routes(false);
+        reach.doubts = reach.routes(true);
         reach
     }
+}
+
+fn key(image: &Image<'_>, name: String) -> Key {
+    ((!known::is_rust_symbol(&name)).then(|| image.file_identity()), image.arch(), name)
 }
 
 impl<T> Reach<T> {
@@ -180,15 +212,20 @@ impl<T> Reach<T> {
         self.indexes.get(id).copied().filter(|&index| index < self.visits.len())
     }
 
-    fn callees(&self, index: usize) -> impl Iterator<Item = usize> {
-        self.visits[index].1.callees.iter().filter_map(|callee| self.index(callee))
+    fn callees(&self, index: usize, with_hand_outs: bool) -> impl Iterator<Item = usize> {
+        let Visit { callees, handed_out, .. } = &self.visits[index].1;
+        let handed_out = if with_hand_outs { &handed_out[..] } else { &[] };
+        callees.iter().chain(handed_out).filter_map(|callee| self.index(callee))
     }
 
-    /// Breadth first, from each function that `is_end` accepts to its callers.
-    fn routes(&self, is_end: fn(&Visit<T>) -> bool) -> Vec<Option<Route>> {
+    /// Breadth first, from each function with a hit, or else with any finding, to its callers.
+    fn routes(&self, is_doubt: bool) -> Vec<Option<Route>> {
         let all = 0..self.visits.len();
         let mut callers = vec![Vec::new(); all.len()];
-        all.clone().for_each(|caller| self.callees(caller).for_each(|it| callers[it].push(caller)));
+        for caller in all.clone() {
+            self.callees(caller, is_doubt).for_each(|it| callers[it].push(caller));
+        }
+        let is_end = |visit: &Visit<T>| visit.hit.is_some() || (is_doubt && visit.doubt.is_some());
         let at_end =
             |at: usize| is_end(&self.visits[at].1).then_some(Route { calls: 0, next: at, end: at });
         let mut routes: Vec<Option<Route>> = all.clone().map(at_end).collect();
@@ -196,8 +233,9 @@ impl<T> Reach<T> {
         while let Some(callee) = pending.pop_front() {
             for &caller in &callers[callee] {
                 if routes[caller].is_none() {
-                    let onward =
-                        self.callees(caller).filter_map(|next| Some((next, routes[next]?)));
+                    let onward = self
+                        .callees(caller, is_doubt)
+                        .filter_map(|next| Some((next, routes[next]?)));
                     let nearest = onward.min_by_key(|(_, route)| route.calls);
                     routes[caller] =
                         nearest.map(|(next, it)| Route { calls: it.calls + 1, next, ..it });
@@ -224,10 +262,10 @@ impl<T> Reach<T> {
         Some((start, *id, visit.hit.as_ref()?))
     }
 
-    /// As [`Reach::hit`], for a doubt. With neither, all that they lead to was searched.
+    /// As [`Reach::hit`], for a doubt or any hit. With neither, all that they lead to was searched.
     pub fn doubt(&self, starts: &[FunctionId]) -> Option<(usize, FunctionId, &T)> {
         let (start, (id, visit)) = self.nearest(&self.doubts, starts)?;
-        Some((start, *id, visit.doubt.as_ref()?))
+        Some((start, *id, visit.hit.as_ref().or(visit.doubt.as_ref())?))
     }
 
     /// The functions from `start` to its nearest hit, both included. Empty if it leads to none.

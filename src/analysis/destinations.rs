@@ -59,6 +59,8 @@ impl Analysis {
     fn destination(&self, id: NodeId) -> Option<Destination> {
         let node = &self.graph.nodes[id];
         match (&node.step, node.instruction.flow) {
+            // The slot of a thread-local variable is no place to go.
+            (Step::Call(callee), _) if !callee.is_local && callee.written.is_some() => None,
             (Step::Call(callee), _) => callee
                 .address
                 .map(Destination::Address)

@@ -187,7 +187,9 @@ impl<'a> Explorer<'a> {
                 Some(Resolution::Argument(_) | Resolution::Pointer) => {
                     (Step::Plain, smallvec![Key::TailCall(site, None)])
                 }
-                Some(Resolution::Failed) | None => blocked(Obstacle::UnresolvedJump),
+                Some(Resolution::Failed | Resolution::ThreadLookup(_)) | None => {
+                    blocked(Obstacle::UnresolvedJump)
+                }
             },
             Flow::Call(Operand::Const(target)) => self.call(site, Some(target), after),
             Flow::Call(_) => {
@@ -231,7 +233,8 @@ impl<'a> Explorer<'a> {
         if target.is_some_and(|target| target != home.start && home.contains(&target)) {
             return blocked(Obstacle::UnknownTransfer);
         }
-        if !self.may_return(&callee) || self.dead_ends.contains(&site) {
+        let exits = target.is_some_and(|it| self.program.code.exits_by_status(site.1, it));
+        if exits || !self.may_return(&callee) || self.dead_ends.contains(&site) {
             return (Step::Call(callee), smallvec![]);
         }
         let resumed = self.resume(site, after);
@@ -264,6 +267,9 @@ impl<'a> Explorer<'a> {
     fn callee(&mut self, site: Site, target: Option<u64>) -> Arc<Callee> {
         let (program, focus) = (self.program, self.focus);
         let Some(called) = target else {
+            if let Some(&Resolution::ThreadLookup(slot)) = self.resolutions.get(&site) {
+                return Arc::new(program.thread_lookup(slot));
+            }
             let argument = match self.resolutions.get(&site) {
                 Some(&Resolution::Argument(number)) => Some(number),
                 _ => None,

@@ -6,7 +6,8 @@
 //! | `cfg`, `values` | That graph, and what each register and slot holds in it |
 //! | `uses`, `induction` | Which operation feeds which, and which variables count a loop's trips |
 //! | `clocks`, `timed` | What reads a clock, and what runs between two readings |
-//! | `summary`, `call_graph` | One summary for each function, and searches over them |
+//! | `handlers`, `hand_outs` | What can run though no branch or call leads to it |
+//! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
 //! | `destinations` | What the values add to a listing |
 
 mod call_graph;
@@ -14,7 +15,10 @@ pub(crate) mod cfg;
 mod clocks;
 mod destinations;
 mod explore;
+mod frame;
 mod function;
+mod hand_outs;
+mod handlers;
 mod induction;
 mod outline;
 mod resolve;
@@ -25,7 +29,7 @@ pub(crate) mod values;
 
 use std::sync::Arc;
 
-pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit};
+pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit, Visitor};
 use cfg::Callee;
 pub(crate) use destinations::{Destination, Destinations};
 pub(crate) use function::{Analysis, Splicing};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Program;
 use super::cfg::Callee;
 use crate::flow::known;
+use crate::image::Format;
 use crate::machine::ir::{Effect, Flow, Operand, Reg, RegSet};
 
 /// The size, in bytes, of a callee that is worth splicing in.
@@ -31,7 +32,7 @@ impl Outline {
 
 impl Program<'_> {
     /// What a call to `called` reaches.
-    pub(super) fn callee(&self, called: u64) -> Arc<Callee> {
+    pub fn callee(&self, called: u64) -> Arc<Callee> {
         self.callees.get_or(called, || {
             let address = self.code.past_stubs(called);
             let names = self.image.names_at(address);
@@ -42,7 +43,12 @@ impl Program<'_> {
                 written.add_all(&self.abi.stub_scratch.iter().copied().collect());
             }
             let model = names.iter().find_map(|name| known::lookup(name));
-            let model = model.filter(|_| !self.image.is_private(address));
+            // A project's own `send` is not the C library's.
+            let is_standard = || {
+                let is_builtin = names.iter().any(|name| known::is_builtin(name));
+                !is_local || self.image.holds_c_library() || is_builtin
+            };
+            let model = model.filter(|_| is_standard() && !self.image.is_private(address));
             Arc::new(Callee {
                 address: Some(address),
                 is_local,
@@ -52,6 +58,21 @@ impl Program<'_> {
                 ..Callee::default()
             })
         })
+    }
+
+    /// What a descriptor calls to find a thread-local variable. By ELF's and Mach-O's conventions
+    /// it keeps all registers but its result and those of the linker's stubs.
+    pub(super) fn thread_lookup(&self, slot: u64) -> Callee {
+        let scratch = self.abi.stub_scratch.iter().filter(|_| {
+            self.image.format() == Format::MachO && self.code.target.builds_addresses_by_page
+        });
+        Callee {
+            address: Some(slot),
+            names: vec!["__tls_get_addr".to_owned()],
+            model: known::lookup("__errno_location"),
+            written: Some(scratch.copied().chain([self.abi.results[0], Reg::FLAGS]).collect()),
+            ..Callee::default()
+        }
     }
 
     /// The outline of the function that starts at `address`.

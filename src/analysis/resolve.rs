@@ -20,6 +20,8 @@ pub(super) enum Resolution {
     Targets { found: Enumeration, is_guessed: bool },
     /// To the function pointer that is this argument, from 1.
     Argument(usize),
+    /// To what finds the thread-local variable that this slot describes.
+    ThreadLookup(u64),
     /// A tail call through some other pointer.
     Pointer,
     /// An earlier answer proved wrong once more of the graph was known.
@@ -147,7 +149,14 @@ impl Explorer<'_> {
             return Some(Resolution::Argument(index + 1));
         }
         if is_call {
-            return None;
+            // Mach-O has a pointer to the description in the slot.
+            let loaded_from = |&value: &Value| match terms.term(value) {
+                Term::Loaded { address, size: 8, .. } => Some(address),
+                _ => None,
+            };
+            let addresses = std::iter::successors(loaded_from(&target), loaded_from).take(2);
+            let slot = addresses.filter_map(|address| terms.as_constant(address)).next()?;
+            return image.describes_thread_local(slot).then_some(Resolution::ThreadLookup(slot));
         }
         let site = site_of(&graph.nodes[id]);
         let is_target = |address: u64| {
@@ -199,13 +208,16 @@ impl Explorer<'_> {
         })
     }
 
-    /// A call that falls through to code with another stack depth does not return: its callee is
-    /// one that the compiler was told never does.
+    /// A call does not return if it falls through to code with another stack depth, which then
+    /// returns to nowhere. After `alloca` depths differ too, but the frame pointer settles them.
     fn end_stray_calls(&mut self, graph: &Graph, values: &Values) -> bool {
         let depth = |id: NodeId| values.terms.locate(values.traces[id].stack_pointer);
         let entry = values.terms.entry(self.program.abi.stack_pointer);
         let before = self.dead_ends.len();
-        for (id, node) in graph.nodes.iter().enumerate() {
+        let mut lost = self.obstacles(graph, values);
+        lost.retain(|(_, obstacle)| *obstacle == Obstacle::LostStack);
+        let is_lost = |node: &Node| lost.iter().any(|it| graph.nodes[it.0].context == node.context);
+        for (id, node) in graph.nodes.iter().enumerate().filter(|(_, node)| is_lost(node)) {
             let (Step::Call(_), &[next], false) =
                 (&node.step, &node.successors[..], node.is_implied)
             else {

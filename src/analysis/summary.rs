@@ -6,13 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::cfg::{Callee, Obstacle, Step};
-use super::values::{SystemCall, Value};
+use super::values::SystemCall;
 use super::{Analysis, Destinations, Program};
-use crate::base::order::distinct;
-use crate::flow::{Body, Mention, NodeId};
+use crate::flow::NodeId;
 use crate::image::Function;
-use crate::machine::ir::Effect;
-use crate::machine::{Classes, Feature};
+use crate::machine::{Classes, Feature, FlowKind, Instruction};
 
 /// With a `gap`, each list has only what was seen before it, and nothing is known of the rest.
 #[derive(Debug, Default)]
@@ -24,8 +22,8 @@ pub(crate) struct Summary {
     /// Its calls, tail calls and system calls, in the order of its graph.
     pub calls: Vec<CallSite>,
     pub destinations: Destinations,
-    /// The functions and imports whose addresses it takes, in ascending order. Others may call them.
-    pub hands_out: Vec<u64>,
+    /// The functions and imports whose addresses it takes, each with where. Others may call them.
+    pub hands_out: Vec<(u64, u64)>,
     /// All that it can return, if those are constants, as an IFUNC's resolver's are.
     pub results: Option<Vec<u64>>,
     /// Each mnemonic that it executes, with the first place, in the order of its graph.
@@ -54,7 +52,7 @@ impl Program<'_> {
             let summary = match self.analyse_alone(function) {
                 Some(analysis) => Summary {
                     destinations: analysis.destinations(),
-                    hands_out: self.addresses_taken(function, &analysis),
+                    hands_out: self.hand_outs(function, &analysis),
                     ..Summary::of(self, &analysis, |_| true)
                 },
                 None => Summary { gap: Some((start, Obstacle::TooLarge)), ..Summary::default() },
@@ -65,24 +63,6 @@ impl Program<'_> {
             };
             Arc::new(Summary { returns, ..summary })
         })
-    }
-
-    fn addresses_taken(&self, function: &Function, analysis: &Analysis) -> Vec<u64> {
-        let cold = analysis.cold_parts(self, function).into_iter().map(|part| part.range);
-        let body = Body::read(
-            self.image,
-            &Vec::from_iter([function.range.clone()].into_iter().chain(cold)),
-        );
-        let is_function = |&address: &u64| {
-            self.image.is_import(address)
-                || self.image.ifunc_resolver(address).is_some()
-                || self.image.function_range(address).is_some_and(|range| range.start == address)
-        };
-        let taken = self.code.mentions(&body).filter_map(|(_, mention)| match mention {
-            Mention::Address(address) => Some(address).filter(is_function),
-            Mention::Transfer(_) => None,
-        });
-        distinct(taken)
     }
 }
 
@@ -95,16 +75,12 @@ impl Summary {
     ) -> Summary {
         let mut summary = Summary { gap: analysis.first_obstacle(), ..Summary::default() };
         let mut mnemonics = FxHashSet::default();
+        let handlers = program.handlers(analysis);
         for id in analysis.graph.ids().filter(|&id| is_wanted(id)) {
             let (node, system_call) =
                 (&analysis.graph.nodes[id], analysis.values.traces[id].system_call());
-            let (address, mnemonic) = (node.address(), node.instruction.mnemonic());
-            if !mnemonic.is_empty() && mnemonics.insert(mnemonic) {
-                summary.executes.push((mnemonic.into(), address));
-            }
-            let traits = node.instruction.traits();
-            summary.classes.add_all(traits.classes);
-            summary.features.extend(traits.features.iter().flatten().cloned());
+            let address = node.address();
+            summary.add(&node.instruction, &mut mnemonics);
             let callee = match &node.step {
                 Step::Call(callee) => Some(callee.clone()),
                 Step::Trap => None,
@@ -113,11 +89,47 @@ impl Summary {
             let comes_back = !node.successors.is_empty();
             summary.calls.push(CallSite { address, callee, system_call, comes_back });
         }
+        // Handlers lie within a part of the function only if they go back into that part.
+        if analysis.graph.ids().all(&is_wanted) || handlers.rejoins.iter().any(|&id| is_wanted(id))
+        {
+            for (instruction, callee) in &handlers.code {
+                summary.add(instruction, &mut mnemonics);
+                summary.calls.extend(call_in_handler(program, instruction, *callee));
+            }
+            summary.gap = summary.gap.or(handlers.lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
+        }
         if summary.gap.is_none() {
-            (summary.results, summary.stack) = (results(analysis), stack(program, analysis));
+            let frame = analysis.frame(program);
+            summary.results = results(analysis);
+            summary.stack = frame.is_bounded.then_some(frame.bytes.max(frame.stored));
         }
         summary
     }
+
+    fn add<'i>(&mut self, instruction: &'i Instruction, mnemonics: &mut FxHashSet<&'i str>) {
+        let mnemonic = instruction.mnemonic();
+        if !mnemonic.is_empty() && mnemonics.insert(mnemonic) {
+            self.executes.push((mnemonic.into(), instruction.address));
+        }
+        let traits = instruction.traits();
+        self.classes.add_all(traits.classes);
+        self.features.extend(traits.features.iter().flatten().cloned());
+    }
+}
+
+fn call_in_handler(
+    program: &Program<'_>,
+    instruction: &Instruction,
+    called: Option<u64>,
+) -> Option<CallSite> {
+    let (callee, system_call) = match (instruction.meaning().flow, called) {
+        (_, Some(called)) => (Some(program.callee(called)), None),
+        (FlowKind::Call, None) => (Some(Arc::default()), None),
+        (FlowKind::SystemCall, _) => (None, Some(SystemCall::Unknown)),
+        _ => return None,
+    };
+    let comes_back = called.is_none_or(|called| program.code.may_return(called));
+    Some(CallSite { address: instruction.address, callee, system_call, comes_back })
 }
 
 fn results(Analysis { graph, values, .. }: &Analysis) -> Option<Vec<u64>> {
@@ -128,25 +140,4 @@ fn results(Analysis { graph, values, .. }: &Analysis) -> Option<Vec<u64>> {
         }
     }
     Some(results)
-}
-
-fn stack(program: &Program<'_>, Analysis { graph, values, .. }: &Analysis) -> Option<u64> {
-    let terms = &values.terms;
-    let entry = terms.entry(program.abi.stack_pointer);
-    let offset = |address: Value| {
-        Some(terms.locate(address)).filter(|at| at.base == entry).map(|at| at.offset)
-    };
-    let mut lowest = 0;
-    for (node, trace) in graph.nodes.iter().zip(&values.traces) {
-        lowest = lowest.min(offset(trace.stack_pointer)?);
-        for (index, effect) in node.effects().iter().enumerate() {
-            let Effect::Store { address, .. } = *effect else { continue };
-            // An array in the red zone is stored to at an index from its start.
-            let (start, parts) = terms.linear(trace.operand(terms, index, address));
-            if parts.contains(&(entry, 1)) {
-                lowest = lowest.min(start as i64);
-            }
-        }
-    }
-    Some(lowest.unsigned_abs())
 }

@@ -9,11 +9,26 @@ use tempfile::NamedTempFile;
 use super::error::{Error, Result};
 use super::files::special_kind;
 
+const TEMPORARY_PREFIX: &str = ".asmgate-";
+const TEMPORARY_LETTERS: usize = 6;
+
 /// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
 /// Its folder must exist.
 pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| PathBuf::from(path));
     replace(&target, contents.as_ref()).map_err(|cause| Error::io("write", path, &cause))
+}
+
+/// Removes what a [`write`] into `folder` left when its process was killed, if it can.
+pub(crate) fn remove_leftovers(folder: &Path) {
+    let is_random =
+        |it: &str| it.len() == TEMPORARY_LETTERS && it.bytes().all(|it| it.is_ascii_alphanumeric());
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().strip_prefix(TEMPORARY_PREFIX).is_some_and(is_random)
+        {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
 }
 
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
@@ -34,7 +49,8 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     // Opened here so that it gets ordinary permissions, and errors that do not name it.
     tempfile::Builder::new()
-        .prefix(".asmgate-")
+        .prefix(TEMPORARY_PREFIX)
+        .rand_bytes(TEMPORARY_LETTERS)
         .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))
 }
 

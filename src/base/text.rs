@@ -5,8 +5,19 @@ use std::fmt::Write;
 use std::path::Path;
 
 /// `text` with everything that could move the cursor, start an escape code, break the line or
-/// reorder it spelled out as `\x1b` or `\u{202e}`. Escaping twice changes nothing more.
+/// reorder it spelled out as `\x1b` or `\u{202e}`. So is what would make a line of it a command to
+/// a CI runner. Escaping twice changes nothing more.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    let text = escape_controls(text);
+    // GitHub obeys `::name::` at the start of a line, and `##[name]` anywhere in one.
+    let starts_command = text.trim_start().starts_with("::");
+    if !starts_command && !(text.contains('#') && text.contains("##[")) {
+        return text;
+    }
+    text.replacen("::", "\\x3a:", starts_command.into()).replace("##[", "#\\x23[").into()
+}
+
+fn escape_controls(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.chars().any(is_unsafe) {
         return Cow::Borrowed(text);
     }
@@ -106,6 +117,13 @@ mod tests {
         assert_eq!(escape("a\x1b[2J\r\n\x7f\u{9b}b"), r"a\x1b[2J\x0d\x0a\x7f\u{9b}b");
         assert_eq!(escape("if\u{202e}\u{2066}x"), r"if\u{202e}\u{2066}x");
         assert_eq!(escape_lines("a\n\x07b"), "a\n\\x07b");
+    }
+
+    #[test]
+    fn no_text_is_a_command_to_a_runner() {
+        assert_eq!(escape(" ::error::a"), r" \x3a:error::a");
+        assert_eq!(escape("a###[group]"), r"a##\x23[group]");
+        assert_eq!(escape_lines("a::b\n::c"), "a::b\n\\x3a:c");
     }
 
     #[test]

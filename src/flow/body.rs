@@ -134,16 +134,26 @@ impl Body {
         self.leaving.iter().filter_map(|&jump| self.items[jump as usize].target).chain(cases)
     }
 
-    /// How many bytes of stack its prologue takes. An early return may come before the prologue.
-    pub fn prologue_bytes(&self) -> u64 {
-        let mut bytes = 0;
-        for item in &self.items {
-            if bytes > 0 && item.flow != FlowKind::Next {
-                break;
+    /// How many bytes of stack its prologue takes, and whether that may not be all: it probes its
+    /// frame in a loop, or moves the stack pointer by a register. An early return may come first.
+    pub fn prologue_bytes(&self) -> (u64, bool) {
+        let (mut bytes, mut is_over, mut last_growth, mut has_doubt) = (0, false, 0, false);
+        for (item, index) in self.items.iter().zip(0..) {
+            const LONGEST_PROBE_LOOP: u32 = 4;
+            is_over |= bytes > 0 && item.flow != FlowKind::Next;
+            match item.meaning().stack_growth {
+                Meaning::BY_REGISTER => has_doubt = true,
+                0 => {
+                    let loops_back =
+                        |to: u32| to <= last_growth && index - to <= LONGEST_PROBE_LOOP;
+                    has_doubt |= bytes > 0 && item.local_target.is_some_and(loops_back);
+                }
+                growth => {
+                    (bytes, last_growth) = (bytes + u64::from(growth) * u64::from(!is_over), index)
+                }
             }
-            bytes += u64::from(item.meaning().stack_growth);
         }
-        bytes
+        (bytes, has_doubt)
     }
 
     /// Takes over the tables and the dead ends that are known of `part`, a body within this one.
@@ -210,14 +220,16 @@ impl Code<'_> {
     pub(super) fn end_if_final_call(&self, body: &mut Body, index: usize) -> bool {
         let is_final = body.items[index].flow == FlowKind::Call
             && body.items[index].continues
-            && body.destination(self.image, index).is_some_and(|it| !self.may_return(it));
+            && body
+                .destination(self.image, index)
+                .is_some_and(|it| !self.call_may_return(body.items[index].address, it));
         body.items[index].continues &= !is_final;
         is_final
     }
 }
 
 /// Where a call or jump goes that names its destination, or a constant slot that holds it.
-pub(super) fn named_destination(image: &Image<'_>, instruction: &Instruction) -> Option<u64> {
+pub(crate) fn named_destination(image: &Image<'_>, instruction: &Instruction) -> Option<u64> {
     let target = instruction.target?;
     if instruction.meaning().memory.is_some() { image.fixed_pointer(target) } else { Some(target) }
 }

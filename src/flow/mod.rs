@@ -3,7 +3,7 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `graph`, `loops` | Algorithms on any directed graph, and the one finder of loops |
-//! | `stubs`, `passage`, `returns` | What a call or a jump out of a function amounts to |
+//! | `stubs`, `passage`, `returns`, `status` | What a call or a jump out of a function amounts to |
 //! | `body`, `sweep`, `blocks` | A function's instructions in order, and its blocks |
 //! | `constants`, `tables`, `mentions` | The addresses that its code builds, and what they lead to |
 //! | `known` | What is known of callees by name |
@@ -17,14 +17,16 @@ mod loops;
 mod mentions;
 mod passage;
 mod returns;
+mod status;
 mod stubs;
 mod sweep;
 mod tables;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use blocks::ItemLoop;
-pub(crate) use body::{Body, Item};
+pub(crate) use body::{Body, Item, named_destination};
 pub(crate) use constants::{Referent, is_page_in_disguise};
 pub(crate) use graph::{Digraph, NodeId, reverse_postorder};
 pub(crate) use loops::{Loop, Loops};
@@ -43,6 +45,9 @@ pub(crate) struct Code<'a> {
     stubs: Memo<u64, Option<Stub>>,
     fragments: Memo<u64, bool>,
     returns: Memo<u64, bool>,
+    status_takers: Memo<u64, bool>,
+    /// By function, the calls in it that exit by their status.
+    final_calls: Memo<u64, Arc<[u64]>>,
 }
 
 /// Why there is no instruction at an address.
@@ -56,8 +61,16 @@ pub(crate) enum Unreadable {
 
 impl<'a> Code<'a> {
     pub fn new(image: &'a Image<'a>) -> Code<'a> {
-        let (stubs, fragments, returns) = Default::default();
-        Code { image, target: Target::of(image.arch()), stubs, fragments, returns }
+        let (stubs, fragments, returns, status_takers, final_calls) = Default::default();
+        Code {
+            image,
+            target: Target::of(image.arch()),
+            stubs,
+            fragments,
+            returns,
+            status_takers,
+            final_calls,
+        }
     }
 
     pub fn instruction_at(&self, address: u64) -> Result<Instruction, Unreadable> {

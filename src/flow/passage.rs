@@ -12,7 +12,7 @@ impl Code<'_> {
     pub fn continuation(&self, target: u64) -> Option<u64> {
         let address = self.past_stubs(target);
         self.image.code_at(address)?;
-        let function = self.image.function_range(address).filter(|it| it.start == address);
+        let function = self.image.declared_range(address).filter(|it| it.start == address);
         function.is_none_or(|function| self.is_fragment(function)).then_some(address)
     }
 

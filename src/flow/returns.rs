@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::named_destination;
 use super::{Body, Code, Item, Stub, known};
+use crate::image::FileKind;
 use crate::machine::{FlowKind, Instruction, Kind};
 
 /// The search of one function.
@@ -47,7 +48,12 @@ impl Code<'_> {
     }
 
     fn may_return_by_name(&self, callee: u64) -> bool {
-        !self.image.names_at(callee).iter().any(|name| known::never_returns(name))
+        // A linked program's import has no likely source but the C library.
+        let is_libc = self.image.is_import(callee) && self.image.kind() != FileKind::Object;
+        let ends = |name: &String| {
+            known::never_returns(name) || (is_libc && known::always_exits_with_status(name))
+        };
+        !self.image.names_at(callee).iter().any(ends)
     }
 
     /// Takes each function on a cycle of calls not to return, until a round shows no more that do.

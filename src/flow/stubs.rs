@@ -4,8 +4,9 @@
 use rustc_hash::FxHashMap;
 
 use super::Code;
-use crate::machine::ReturnAddress;
+use crate::image::Format;
 use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Operand, Place, Reg, mask};
+use crate::machine::{ReturnAddress, register_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stub {
@@ -44,9 +45,22 @@ impl Code<'_> {
 
     pub fn stub_at(&self, address: u64) -> Option<Stub> {
         let run = || {
+            if self.image.is_import(address) {
+                return self.imported_thunk(self.image.names_at(address).first()?);
+            }
             Interpreter { code: self, registers: FxHashMap::default(), pushed: None }.run(address)
         };
         self.stubs.get_or(address, run)
+    }
+
+    /// Compilers leave these to be defined elsewhere, and the name is the convention.
+    fn imported_thunk(&self, name: &str) -> Option<Stub> {
+        if name == "__x86_return_thunk" {
+            return Some(Stub::Return);
+        }
+        let register = name.strip_prefix("__x86_indirect_thunk_")?;
+        let mut all = (0..16).map(Reg::general);
+        all.find(|&reg| register_name(self.image.arch(), reg) == register).map(Stub::JumpThrough)
     }
 }
 
@@ -57,9 +71,23 @@ impl Interpreter<'_> {
         let mut address = start;
         for _ in 0..LONGEST {
             let instruction = self.code.instruction_at(address).ok()?.lift()?;
-            instruction.effects.iter().try_for_each(|effect| self.apply(effect))?;
+            for effect in instruction.effects.iter() {
+                // A stub for a message loads its selector into the second argument.
+                let sets_selector = effect.output() == Some(abi.arguments[1])
+                    && self.code.image.format() == Format::MachO
+                    && self.code.image.may_be_stray_stub(start);
+                if !sets_selector {
+                    self.apply(effect)?;
+                }
+            }
             address = match instruction.flow {
                 Flow::Next => instruction.end(),
+                // The stubs of a retpoline's table share their second half.
+                Flow::Jump(Operand::Const(target))
+                    if self.uses_scratch() && self.code.image.is_stub(target) =>
+                {
+                    target
+                }
                 Flow::Jump(target) => return self.jump(start, self.read(target)?),
                 Flow::Call(Operand::Const(target))
                     if abi.return_address == ReturnAddress::OnStack && self.pushed.is_none() =>
@@ -79,14 +107,18 @@ impl Interpreter<'_> {
         Known::Entry(self.code.target.abi.stack_pointer, 8u64.wrapping_neg())
     }
 
+    fn uses_scratch(&self) -> bool {
+        self.code.target.abi.stub_scratch.iter().any(|reg| self.registers.contains_key(reg))
+    }
+
     fn jump(&self, start: u64, target: Known) -> Option<Stub> {
         let Known::Number(target) = target else { return None };
         let code = self.code;
-        let uses_scratch =
-            code.target.abi.stub_scratch.iter().any(|reg| self.registers.contains_key(reg));
         let moves_stack = self.registers.contains_key(&code.target.abi.stack_pointer);
         // A function that is nothing but a tail call is still a function of the user's.
-        let is_stub = uses_scratch || code.image.function_containing(start).is_none();
+        let is_stub = self.uses_scratch()
+            || code.image.declared_range(start).is_none()
+            || code.image.may_be_stray_stub(start);
         (is_stub && !moves_stack).then_some(Stub::JumpTo(target))
     }
 
@@ -96,6 +128,9 @@ impl Interpreter<'_> {
             (_, Known::Entry(reg, 0)) if reg == stack_pointer => Some(Stub::Return),
             (Known::Entry(reg, 0), top) if top == self.below_entry() => {
                 Some(Stub::JumpThrough(reg))
+            }
+            (Known::Number(target), top) if top == self.below_entry() && self.uses_scratch() => {
+                Some(Stub::JumpTo(target))
             }
             _ => None,
         }

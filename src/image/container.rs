@@ -21,7 +21,7 @@ pub(super) struct Remarks {
     pub is_rlib: bool,
 }
 
-/// A universal file may hold archives, but nothing nests deeper than that.
+/// A universal file or a thin archive may hold archives, but nothing nests deeper than that.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Level {
     File,
@@ -43,7 +43,7 @@ pub(super) fn images<'data>(
     let label = file.label.clone();
     let mut collector = Collector::default();
     if is_thin_archive(file.data) {
-        thin_members.into_iter().try_for_each(|member| collector.add(member, Level::Member))?;
+        thin_members.into_iter().try_for_each(|member| collector.add(member, Level::Slice))?;
     } else {
         collector.add(file, Level::File)?;
     }
@@ -55,8 +55,38 @@ pub(super) fn thin_member_paths(data: &[u8]) -> Result<Vec<&Path>, Problem> {
     if !is_thin_archive(data) {
         return Ok(Vec::new());
     }
-    let members = ArchiveFile::parse(data)?.members();
-    members.map(|member| Ok(Path::new(OsStr::from_bytes(member?.name())))).collect()
+    // `object` refuses the `/NAME:OFFSET` by which GNU ar refers to a member of another archive.
+    const HEADER: usize = 60;
+    let (mut rest, mut names, mut paths) = (&data[8..], &[][..], Vec::new());
+    while !rest.is_empty() {
+        let header =
+            file_part(data, (data.len() - rest.len()) as u64, HEADER as u64, "last member")?;
+        let corrupt = || Problem::corrupt("a member's header is not valid");
+        let number = |field: &[u8]| {
+            let digits = field.split(|byte| !byte.is_ascii_digit()).next()?;
+            str::from_utf8(digits).ok()?.parse::<u64>().ok()
+        };
+        rest = &rest[HEADER..];
+        let name = match header {
+            [b'/', b'0'..=b'9', ..] => {
+                let start = number(&header[1..16]).and_then(|at| names.get(at as usize..));
+                start
+                    .and_then(|it: &[u8]| it.split(|&byte| byte == b'\n').next())
+                    .ok_or_else(corrupt)?
+            }
+            [b'/', kind, ..] => {
+                let size = number(&header[48..58]).ok_or_else(corrupt)?;
+                let table = file_part(data, (data.len() - rest.len()) as u64, size, "tables")?;
+                names = if *kind == b'/' { table } else { names };
+                rest = rest.get(table.len().next_multiple_of(2)..).unwrap_or_default();
+                continue;
+            }
+            _ => header[..16].trim_ascii_end(),
+        };
+        paths.push(Path::new(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name))));
+    }
+    paths.dedup();
+    Ok(paths)
 }
 
 impl<'data> Collector<'data> {
@@ -94,8 +124,13 @@ impl<'data> Collector<'data> {
     }
 
     fn members(&mut self, archive: &Origin<'data>) -> Result<Vec<(Origin<'data>, Level)>, Problem> {
-        let mut members = Vec::new();
-        for member in ArchiveFile::parse(archive.data)?.members() {
+        let (file, mut members) = (ArchiveFile::parse(archive.data)?, Vec::new());
+        // A file that was cut between two members shows it only in its index.
+        let indexed = file.symbols().ok().flatten().into_iter().flatten().map_while(Result::ok);
+        if let Some(last) = indexed.map(|symbol| symbol.offset().0).max() {
+            file_part(archive.data, last, 1, "last member")?;
+        }
+        for member in file.members() {
             let member = member?;
             let (offset, size) = member.file_range();
             let label = format!("{}({})", archive.label, String::from_utf8_lossy(member.name()));

@@ -5,6 +5,7 @@ use super::names::{Closeness, NamePattern};
 use super::symbols::{Symbol, SymbolKind};
 use super::{Format, Function, Image};
 use crate::base::arch::Arch;
+use crate::base::order::Order;
 
 /// A function that a pattern matched.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,12 +15,25 @@ pub(crate) struct Match {
     pub name: String,
 }
 
+/// Which of the functions that go by a name are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Copies {
+    /// The function itself, or its specialised copies if there is nothing else.
+    Closest,
+    /// Both, since either may be what runs.
+    All,
+}
+
 /// As [`Image::find`] over the images of one file, each match with its image's index. An exact
 /// match in one member hides looser ones in the others of its architecture.
-pub(crate) fn find_in(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize, Match)> {
+pub(crate) fn find_in(
+    images: &[Image<'_>],
+    pattern: &NamePattern,
+    copies: Copies,
+) -> Vec<(usize, Match)> {
     let found = images.iter().enumerate();
     let found: Vec<_> =
-        found.filter_map(|(index, image)| Some((index, image.closest(pattern)?))).collect();
+        found.filter_map(|(index, image)| Some((index, image.closest(pattern, copies)?))).collect();
     let best = Arch::ALL.map(|arch| {
         let of_arch = found.iter().filter(|(index, _)| images[*index].arch == arch);
         (arch, of_arch.map(|(_, (closeness, _))| *closeness).min())
@@ -35,15 +49,35 @@ impl Image<'_> {
     /// The functions that the pattern matches, by address. Exact matches hide glob matches, and a
     /// glob matches no cold part.
     pub fn find(&self, pattern: &NamePattern) -> Vec<Match> {
-        self.closest(pattern).map_or(Vec::new(), |(_, matches)| matches)
+        self.closest(pattern, Copies::Closest).map_or(Vec::new(), |(_, matches)| matches)
     }
 
-    fn closest(&self, pattern: &NamePattern) -> Option<(Closeness, Vec<Match>)> {
-        self.by_name(pattern).or_else(|| self.by_address(pattern.address()?)).or_else(|| {
-            let bare =
-                pattern.as_str().strip_prefix('_').filter(|_| self.format == Format::MachO)?;
-            self.by_name(&NamePattern::new(bare))
-        })
+    fn closest(&self, pattern: &NamePattern, copies: Copies) -> Option<(Closeness, Vec<Match>)> {
+        if pattern.matches_everything() {
+            return self.everything(pattern);
+        }
+        self.by_name(pattern, copies).or_else(|| self.by_address(pattern.address()?)).or_else(
+            || {
+                let bare =
+                    pattern.as_str().strip_prefix('_').filter(|_| self.format == Format::MachO)?;
+                self.by_name(&NamePattern::new(bare), copies)
+            },
+        )
+    }
+
+    /// Nameless functions too.
+    fn everything(&self, pattern: &NamePattern) -> Option<(Closeness, Vec<Match>)> {
+        let mut matches = self.by_name(pattern, Copies::All).map_or(Vec::new(), |it| it.1);
+        let nameless =
+            self.function_ranges().into_iter().filter(|it| self.symbols.at(it.start).is_empty());
+        matches.extend(nameless.map(|range| self.matched(Function { range, names: Vec::new() })));
+        matches.order_by_number(|found| found.function.range.start);
+        (!matches.is_empty()).then_some((Closeness::Glob, matches))
+    }
+
+    fn matched(&self, function: Function) -> Match {
+        let unnamed = || format!("{:#x}", self.display_address(function.range.start));
+        Match { name: function.names.first().cloned().unwrap_or_else(unnamed), function }
     }
 
     /// The symbols that could match, by address. Most others are ruled out unread.
@@ -54,11 +88,13 @@ impl Image<'_> {
         }
     }
 
-    fn by_name(&self, pattern: &NamePattern) -> Option<(Closeness, Vec<Match>)> {
+    fn by_name(&self, pattern: &NamePattern, copies: Copies) -> Option<(Closeness, Vec<Match>)> {
         let hits = self.candidates(pattern).into_iter().filter_map(|symbol| {
             let name = self.symbols.name(symbol);
             self.sections.code_at(symbol.address)?;
             let closeness = pattern.closeness(&name)?;
+            let is_wanted_too = closeness == Closeness::Clone && copies == Copies::All;
+            let closeness = if is_wanted_too { Closeness::Exact } else { closeness };
             let range = self.function_range(symbol.address)?;
             // A label inside a function is an entry point only to someone who spells it out.
             let is_entry = range.start == symbol.address
@@ -79,12 +115,8 @@ impl Image<'_> {
     /// The functions that hold the address that objdump prints as `shown`. In an object every
     /// section starts at zero, so there can be several.
     fn by_address(&self, shown: u64) -> Option<(Closeness, Vec<Match>)> {
-        let matches = self.code_displayed_at(shown).filter_map(|address| {
-            let function = self.function_containing(address)?;
-            let unnamed = || format!("{:#x}", self.display_address(function.range.start));
-            Some(Match { name: function.names.first().cloned().unwrap_or_else(unnamed), function })
-        });
-        let matches: Vec<Match> = matches.collect();
+        let functions = self.code_displayed_at(shown).filter_map(|it| self.function_containing(it));
+        let matches = Vec::from_iter(functions.map(|function| self.matched(function)));
         (!matches.is_empty()).then_some((Closeness::Exact, matches))
     }
 }

@@ -3,15 +3,17 @@
 //! - A symbol with a size is a function of that size, even inside another.
 //! - A typed or global symbol with no size runs to the end of the function around it; or else to
 //!   the end of its unwind entry, the next such symbol or the end of its section.
-//! - A local label starts a function only where there is none yet.
+//! - A local label starts a function only where there is none yet, or where the code before it
+//!   has no size and has ended.
 //! - An unwind entry whose start no symbol covers is a function with no name.
+//! - What code is left is read for functions: see `undeclared`.
 
-use crate::base::order::Order;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::Image;
 use super::symbols::{Scope, Symbol, SymbolKind};
+use crate::base::order::Order;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Function {
@@ -25,6 +27,7 @@ pub(crate) struct Function {
 #[derive(Default)]
 pub(super) struct Index {
     named: OnceLock<Vec<Run>>,
+    undeclared: OnceLock<Vec<Range<u64>>>,
     all: OnceLock<Vec<Function>>,
 }
 
@@ -82,11 +85,21 @@ impl Image<'_> {
 
     /// The ranges of [`Image::functions`], without the memory that their names take.
     pub fn function_ranges(&self) -> Vec<Range<u64>> {
+        let mut ranges = self.declared_ranges();
+        let undeclared = &self.functions.undeclared;
+        ranges.extend_from_slice(
+            undeclared.get_or_init(|| self.undeclared_functions(ranges.clone())),
+        );
+        ranges.order_by_number(|range| range.start);
+        ranges
+    }
+
+    fn declared_ranges(&self) -> Vec<Range<u64>> {
         let extents = self.unwind.extents(&self.sections).iter();
         let spans = self.runs().iter().flat_map(|run| self.spans(run));
         let mut ranges: Vec<_> = spans.map(|span| span.range.clone()).collect();
         ranges.extend(extents.filter_map(|extent| self.unnamed_range(extent.clone())));
-        ranges.order_by_key(|range| range.start);
+        ranges.order_by_number(|range| range.start);
         ranges.dedup_by_key(|range| range.start);
         ranges
     }
@@ -98,6 +111,17 @@ impl Image<'_> {
 
     /// The range of [`Image::function_containing`], with no allocation.
     pub fn function_range(&self, address: u64) -> Option<Range<u64>> {
+        self.declared_range(address).or_else(|| {
+            self.sections.code_at(address)?;
+            let find = || self.undeclared_functions(self.declared_ranges());
+            let found = self.functions.undeclared.get_or_init(find);
+            let last = found[..found.partition_point(|it| it.start <= address)].last();
+            last.filter(|range| range.contains(&address)).cloned()
+        })
+    }
+
+    /// The same, but only if a symbol or an unwind entry gives it.
+    pub fn declared_range(&self, address: u64) -> Option<Range<u64>> {
         self.sections.code_at(address)?;
         self.named_range(address).or_else(|| {
             let range = self.unnamed_range(self.unwind.containing(address, &self.sections)?)?;
@@ -135,7 +159,11 @@ impl Image<'_> {
             let spans = self.spans(run);
             spans.get(spans.partition_point(|span| span.range.start <= extent.start))
         });
-        Some(extent.start..next.map_or(end, |span| span.range.start.min(end)))
+        Some(
+            self.without_zero_padding(
+                extent.start..next.map_or(end, |span| span.range.start.min(end)),
+            ),
+        )
     }
 
     fn runs(&self) -> &[Run] {
@@ -193,8 +221,15 @@ impl Image<'_> {
 
     fn unsized_end(&self, start: u64, later: &[Symbol], limit: u64) -> u64 {
         let unwound = self.unwind.containing(start, &self.sections);
-        let limit = unwound.map_or(limit, |extent| extent.end.min(limit));
-        let mut inside = later.iter().take_while(|symbol| symbol.address < limit);
-        inside.find(|symbol| !is_local_label(symbol)).map_or(limit, |symbol| symbol.address)
+        let limit = unwound.as_ref().map_or(limit, |extent| extent.end.min(limit));
+        let inside = || later.iter().take_while(|symbol| symbol.address < limit);
+        let end = inside().find(|symbol| !is_local_label(symbol)).map_or(limit, |it| it.address);
+        let is_label = |address| !self.symbols.at(address).is_empty();
+        if unwound.is_none() && inside().any(|label| label.address < end) {
+            let own = self.end_of_function(start..end, &|_| false, &is_label);
+            let next = inside().find(|label| (own..end).contains(&label.address));
+            return next.map_or(end, |label| label.address);
+        }
+        self.without_zero_padding(start..end).end
     }
 }

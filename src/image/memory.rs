@@ -78,6 +78,15 @@ impl Image<'_> {
         self.constant_at(slot, 8).and(self.pointer_at(slot))
     }
 
+    /// A quick test that every address with a [`Image::fixed_pointer`] near it passes.
+    pub fn may_hold_fixed_pointers(&self, address: u64) -> bool {
+        self.sections.at(address).is_some_and(|section| match section.access {
+            Access::AfterStartUp => true,
+            Access::Constant => self.kind == FileKind::Object || self.is_position_dependent,
+            Access::Writable => false,
+        })
+    }
+
     /// The eight bytes at `address` when the program starts. It may change them afterwards.
     pub fn initial_pointer_at(&self, address: u64) -> Option<u64> {
         match self.patch(address..address.checked_add(8)?) {

@@ -1,4 +1,4 @@
-//! Files into linked address spaces: functions, bytes, names and pointers. Knows no instructions.
+//! Files into linked address spaces: functions, bytes, names and pointers.
 //!
 //! Every form of input comes out looking like a linked program. An object file's sections are laid
 //! out at distinct addresses and its relocations are applied, through a made-up global offset
@@ -10,7 +10,7 @@
 //! | `input`, `identify`, `container` | Read a file, say what it is, and take archives apart |
 //! | `elf`, `macho`, `link` | Fill in an [`Image`] |
 //! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind` | Its tables |
-//! | `memory`, `functions`, `find`, `explain`, `debug_info` | Questions about it |
+//! | `memory`, `functions`, `undeclared`, `find`, `explain`, `debug_info` | Questions about it |
 //! | `names` | Demangling and patterns |
 
 mod container;
@@ -32,21 +32,24 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 mod thread_locals;
+mod undeclared;
 mod unwind;
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 
 pub(crate) use debug_info::{DebugInfo, Frame, InlinedCopy, Location, SourceMap};
 pub(crate) use explain::explain_missing;
-pub(crate) use find::{Match, find_in};
+pub(crate) use find::{Copies, Match, find_in};
 pub(crate) use functions::Function;
 pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
-pub(crate) use names::{Glob, NamePattern, callable_path, cold_part_owner, demangle, short_name};
+pub(crate) use names::{
+    Glob, NamePattern, callable_path, cold_part_owner, demangle, is_clone, short_name,
+};
 
 use crate::base::arch::Arch;
 
@@ -99,6 +102,7 @@ pub(crate) struct Image<'data> {
     libraries: Libraries,
     /// Whether the symbols of its local functions are gone.
     is_stripped: bool,
+    holds_c_library: OnceLock<bool>,
     is_position_dependent: bool,
     thread_block: thread_locals::Block,
     container: Arc<container::Remarks>,
@@ -122,6 +126,7 @@ impl<'data> Image<'data> {
             placeholders: FxHashSet::default(),
             libraries: Libraries::default(),
             is_stripped: false,
+            holds_c_library: OnceLock::new(),
             is_position_dependent: false,
             thread_block: Default::default(),
             container: Arc::default(),
@@ -148,6 +153,11 @@ impl<'data> Image<'data> {
     /// The file as people write it: `a.o`, `libm.a(sin.o)`.
     pub fn label(&self) -> &str {
         &self.origin.label
+    }
+
+    /// The same for the members of one file, and for no others.
+    pub fn file_identity(&self) -> usize {
+        Arc::as_ptr(&self.container).addr()
     }
 
     /// The file on disk that holds it.

@@ -136,6 +136,15 @@ impl Image<'_> {
         self.sections.at(address).is_some_and(|section| section.content == Content::Stubs)
     }
 
+    /// Whether nameless code at `address` may be a linker's, though no table of stubs holds it.
+    pub fn may_be_stray_stub(&self, address: u64) -> bool {
+        let may_hold_stubs = |section: &Section<'_>| {
+            section.name.ends_with("__objc_stubs")
+                || (section.index.is_none() && section.content == Content::Code)
+        };
+        self.sections.at(address).is_some_and(may_hold_stubs) && self.symbols.at(address).is_empty()
+    }
+
     /// The bytes of `range` as the file has them, before any relocation.
     pub fn unrelocated_bytes(&self, range: Range<u64>) -> Option<&[u8]> {
         let size = range.end.checked_sub(range.start)? as usize;

@@ -231,6 +231,14 @@ impl Image<'_> {
             && aliases.iter().all(|symbol| symbol.scope == Scope::Local)
     }
 
+    /// Whether the C library's code is in it, as in a static executable.
+    pub fn holds_c_library(&self) -> bool {
+        let is_start =
+            |symbol: &Symbol| self.symbols.name_bytes(symbol.name) == b"__libc_start_main";
+        let holds = || self.symbols.mentioning("__libc_start_main").any(is_start);
+        *self.holds_c_library.get_or_init(holds)
+    }
+
     /// Whether the code at `address` is a weak default, which the link may replace with any other.
     pub fn is_placeholder(&self, address: u64) -> bool {
         self.placeholders.contains(&address)

@@ -39,6 +39,13 @@ impl Image<'_> {
         address.checked_sub(BLOCK_START).filter(|offset| *offset < MADE_UP_ADDRESSES)
     }
 
+    /// Whether `slot` describes a thread-local variable, so that a call through it finds that.
+    pub fn describes_thread_local(&self, slot: u64) -> bool {
+        self.thread_local_of_slot(slot).is_some()
+            || matches!(&self.fixups, Fixups::Applied(it) if it.thread_slots.contains(&slot))
+            || self.section_at(slot).is_some_and(|(name, _)| name.ends_with("__thread_vars"))
+    }
+
     /// The made-up address of the variable, perhaps an import, that the GOT slot at `slot` describes.
     pub fn thread_local_of_slot(&self, slot: u64) -> Option<u64> {
         let Fixups::Dynamic(relocations) = &self.fixups else { return None };

@@ -21,6 +21,10 @@ pub(crate) struct Abi {
     /// The integer result, and its second word.
     pub results: [Reg; 2],
     pub float_result: Reg,
+    /// How many vector registers, from that one, a structure of floats can be returned in.
+    pub float_results: u16,
+    /// Where a function that keeps its return address on a second stack has that stack's pointer.
+    pub shadow_stack: Option<Reg>,
     /// The register that points to a result too large for registers.
     pub indirect_result: Reg,
     /// What a call leaves as it was.

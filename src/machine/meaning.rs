@@ -14,11 +14,15 @@ pub(crate) struct Meaning {
     pub writes: u32,
     /// The same for those that its action and its memory operand use.
     pub reads: u32,
-    /// How many bytes of stack it takes, if that is a constant.
+    /// How many bytes of stack it takes, or [`Meaning::BY_REGISTER`].
     pub stack_growth: u32,
 }
 
 impl Meaning {
+    /// The `stack_growth` of what moves the stack pointer by a register, or to one that is not the
+    /// frame pointer.
+    pub const BY_REGISTER: u32 = u32::MAX;
+
     pub(super) fn registers_read(&self) -> u32 {
         let in_action = match self.action {
             Action::Copy { from, .. }

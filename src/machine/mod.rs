@@ -20,6 +20,7 @@ mod target;
 pub(crate) mod tests;
 mod text;
 mod traits;
+mod vocabulary;
 mod x86_64;
 
 pub(crate) use abi::{Abi, ReturnAddress};
@@ -31,6 +32,7 @@ pub(crate) use target::{
 };
 pub(crate) use text::{Syntax, Text, gap_after, parse_number};
 pub(crate) use traits::{Class, Classes, Feature, Lanes, Traits};
+pub(crate) use vocabulary::{PREFIXES, any_mnemonic, usual_spellings};
 
 use crate::base::arch::Arch;
 

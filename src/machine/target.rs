@@ -20,7 +20,7 @@ pub(crate) struct Target {
     /// A bit for each register in which gcc keeps a page across a callee that it has seen.
     pub keeps_pages_in: u32,
     /// The least size of an instruction.
-    pub(super) alignment: usize,
+    pub alignment: usize,
     pub(super) capstone: fn() -> Capstone,
     pub(super) att_capstone: fn() -> Option<Capstone>,
     /// `None` if the bytes are cut short, or are left to capstone to measure.
@@ -37,6 +37,9 @@ pub(crate) struct Target {
     pub(super) lift: fn(&Decoded, &Builder),
     pub(super) register_name: fn(Reg) -> Option<String>,
     pub(super) allocatable: fn(&str) -> Option<RegisterName>,
+    /// Offers each mnemonic that capstone does not list, until one is accepted.
+    pub(super) any_further_mnemonic: fn(&mut dyn FnMut(&str) -> bool) -> bool,
+    pub(super) usual_spellings: fn(&str) -> Vec<String>,
     pub(super) system_call_name: fn(usize) -> Option<&'static str>,
     pub(super) system_call_number: fn(&str) -> Option<i32>,
 }

@@ -1,7 +1,7 @@
 //! What branches, calls, traps and returns do to a state.
 
 use super::properties::Roots;
-use super::term::{Term, Value};
+use super::term::{Location, Term, Value};
 use super::trace::{CallTrace, SystemCall, WrittenBuffer};
 use super::transfer::Transfer;
 use crate::analysis::cfg::{Callee, Step};
@@ -69,7 +69,9 @@ impl Transfer<'_> {
         let abi = self.setting.abi;
         // Arguments fill the registers in order. Only a callee whose code the compiler saw can be
         // left without one that it ignores.
-        let has_gaps = (callee.is_local && !callee.is_measured) || callee.model.is_some();
+        let has_gaps = (callee.is_local && !callee.is_measured)
+            || callee.model.is_some()
+            || callee.names.iter().any(|name| known::takes_selector(name));
         let is_set = |reg: &&Reg| has_gaps || self.state.get(**reg) != Value::GARBAGE;
         let used = &abi.arguments[..abi.arguments.iter().take_while(is_set).count().max(1)];
         let mut arguments: Vec<Value> = used.iter().map(|&reg| self.word(reg)).collect();
@@ -85,17 +87,23 @@ impl Transfer<'_> {
         }
         let result_area = self.state.get(abi.indirect_result);
         self.drop_dead_stack();
+        let stacked = self.pointers_in_frame();
         // A tail call leaves the link to the caller for the callee to return by.
         let is_link = |reg| abi.return_address == ReturnAddress::InRegister(reg);
         let is_tail = self.node.is_implied;
+        // A program that has a shadow stack keeps its pointer throughout.
+        let has_shadow =
+            |_: &Reg| self.state.slots.iter().any(|it| it.is_saved && !it.span.is_on_stack());
+        let shadow = abi.shadow_stack.filter(has_shadow);
         let is_changed = |reg| {
-            if is_link(reg) { !is_tail } else { callee.may_change(abi, reg) }
+            if is_link(reg) { !is_tail } else { callee.may_change(abi, reg) && Some(reg) != shadow }
         };
         self.clobber(is_changed);
         let results = [abi.results[0], abi.results[1], abi.float_result];
         results.into_iter().filter(|&reg| is_changed(reg)).for_each(|reg| self.set_result(reg));
         self.finish_call(arguments, system_call, callee.model, callee.is_measured);
         if let Some(call) = self.trace.call.as_mut().filter(|call| call.model.is_none()) {
+            call.stacked = stacked;
             call.may_return_in_memory = self.terms.roots(result_area).has(Roots::STACK);
         }
     }
@@ -119,6 +127,14 @@ impl Transfer<'_> {
     fn set_result(&mut self, reg: Reg) {
         let roots = Roots::foreign(self.id);
         self.state.set(reg, self.terms.name(Term::Result { node: self.id, reg, roots }));
+    }
+
+    /// Only a proof about a callee's outcome has a use for them.
+    fn pointers_in_frame(&self) -> Vec<(Location, Value)> {
+        let slots = self.state.slots.iter().filter(|_| !self.setting.focus.callees.is_empty());
+        let own = slots.filter(|slot| slot.span.is_on_stack() && !slot.is_saved);
+        let pointers = own.filter(|slot| self.terms.roots(slot.value) != Roots::NONE);
+        pointers.map(|slot| (slot.span.at, slot.value)).collect()
     }
 
     /// Arguments past the registers lie in a run from the top of the stack.
@@ -172,6 +188,7 @@ impl Transfer<'_> {
             system_call,
             model,
             buffer,
+            stacked: Vec::new(),
             may_return_in_memory: false,
         }));
     }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Escaped, Span};
 use super::predicate::Predicate;
-use super::term::{Terms, Value};
+use super::term::{Location, Terms, Value};
 use crate::base::arch::Arch;
 use crate::flow::known::Model;
 use crate::machine;
@@ -33,6 +33,8 @@ pub(crate) struct Trace {
 #[derive(Clone, Debug)]
 pub(crate) struct CallTrace {
     pub arguments: Vec<Value>,
+    /// The pointers that lie in the frame. Any of them may be an argument, or part of one.
+    pub stacked: Vec<(Location, Value)>,
     /// For a trap, and for a call to the C library's `syscall`.
     pub system_call: Option<SystemCall>,
     pub model: Option<Model>,

@@ -227,8 +227,10 @@ impl Transfer<'_> {
         }
         self.state.slots.retain(|slot| !span.covers(&slot.span));
         self.overwrite(&span, &[]);
-        self.state
-            .remember(self.terms, Slot { span, value, is_saved: is_saved && span.is_on_stack() });
+        let is_shadow = |reg| span.at.base == self.terms.entry(reg);
+        let is_saved = is_saved
+            && (span.is_on_stack() || self.setting.abi.shadow_stack.is_some_and(is_shadow));
+        self.state.remember(self.terms, Slot { span, value, is_saved });
     }
 
     /// Forgets what a write to `span` may change. The `spared` values are taken to lie elsewhere.

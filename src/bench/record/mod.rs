@@ -82,7 +82,11 @@ pub(crate) struct Machine {
     /// Over 1, 5 and 15 minutes, as the run began.
     pub load_average: Option<[f64; 3]>,
     pub kernel: Option<String>,
+    /// The kernel's parameters that bear on timing.
     pub cmdline: Option<String>,
+    /// How many CPUs' worth of time its control group may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_quota: Option<f64>,
     pub vulnerabilities: BTreeMap<String, String>,
     /// Of the folder that held the temporary files.
     pub file_system: Option<String>,

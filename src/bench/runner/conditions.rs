@@ -14,6 +14,52 @@ use crate::run::builtin;
 use crate::view::listing::Build;
 
 const CPUS: &str = "/sys/devices/system/cpu";
+const CGROUPS: &str = "/sys/fs/cgroup";
+
+/// The kernel parameters that bear on timing, up to any dot. Others can hold secrets.
+const TIMING_PARAMETERS: &str = "mitigations pti nopti kpti spectre_v2 spectre_v2_user spectre_bhi \
+    nospectre_v1 nospectre_v2 nospectre_bhb spec_store_bypass_disable nospec_store_bypass_disable ssbd \
+    spec_rstack_overflow retbleed l1tf l1d_flush mds tsx tsx_async_abort mmio_stale_data srbds \
+    gather_data_sampling reg_file_data_sampling indirect_target_selection tsa vmscape nosmt nosmp \
+    maxcpus nr_cpus isolcpus nohz nohz_full rcu_nocbs rcu_nocb_poll irqaffinity threadirqs preempt \
+    skew_tick clocksource tsc notsc highres idle cpuidle intel_idle processor cpufreq intel_pstate \
+    amd_pstate transparent_hugepage hugepages hugepagesz default_hugepagesz numa_balancing \
+    init_on_alloc init_on_free page_poison slub_debug debug_pagealloc randomize_kstack_offset \
+    hardened_usercopy nopcid noinvpcid nosmap nosmep nofsgsbase clearcpuid vdso vsyscall iommu \
+    intel_iommu amd_iommu audit selinux apparmor nmi_watchdog nowatchdog nosoftlockup psi";
+
+/// What follows `--` is for the first process.
+fn timing_parameters(line: &str) -> String {
+    let bears_on_timing = |word: &&str| {
+        let name = word.split(['=', '.']).next().unwrap_or_default().replace('-', "_");
+        TIMING_PARAMETERS.split(' ').any(|known| known == name)
+    };
+    let mut is_quoted = false;
+    let words = line.split(|it: char| {
+        is_quoted ^= it == '"';
+        it == ' ' && !is_quoted
+    });
+    Vec::from_iter(words.take_while(|&word| word != "--").filter(bears_on_timing)).join(" ")
+}
+
+/// The least quota, in CPUs, of the control groups in `membership` and of those above them.
+fn cpu_quota(root: &Path, membership: &str) -> Option<f64> {
+    let groups = membership.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let has_cpu = controllers.is_empty() || controllers.split(',').any(|it| it == "cpu");
+        has_cpu.then(|| (root.join(controllers), Path::new(path.trim_start_matches('/'))))
+    });
+    let quota = |folder: &Path| {
+        let setting = |name: &str| read_setting(folder.join(name));
+        let first_version =
+            || Some(setting("cpu.cfs_quota_us")? + " " + &setting("cpu.cfs_period_us")?);
+        let both = setting("cpu.max").or_else(first_version)?;
+        let (quota, period) = both.split_once(' ')?;
+        Some(quota.parse::<u64>().ok()? as f64 / period.parse::<f64>().ok()?)
+    };
+    let folders = groups.flat_map(|(mount, path)| path.ancestors().map(move |it| mount.join(it)));
+    folders.filter_map(|folder| quota(&folder)).min_by(f64::total_cmp)
+}
 
 pub(super) fn machine(stage: &Stage, rate: &ClockRate) -> Machine {
     // SAFETY: it takes no pointer.
@@ -34,7 +80,9 @@ pub(super) fn machine(stage: &Stage, rate: &ClockRate) -> Machine {
         ),
         load_average: load_average(),
         kernel: read_setting("/proc/sys/kernel/osrelease"),
-        cmdline: read_setting("/proc/cmdline"),
+        cmdline: read_setting("/proc/cmdline").map(|line| timing_parameters(&line)),
+        cpu_quota: read_setting("/proc/self/cgroup")
+            .and_then(|it| cpu_quota(Path::new(CGROUPS), &it)),
         vulnerabilities: vulnerabilities(),
         file_system: mounts.zip(scratch).and_then(|(mounts, folder)| file_system(&mounts, &folder)),
         libc: libc_version(),
@@ -136,6 +184,32 @@ fn compilers() -> BTreeMap<Lang, Compiler> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_parameters_that_bear_on_timing_are_kept() {
+        let line =
+            r#"root=/dev/a token="a nosmt b" nosmt intel_idle.max_cstate=1 ds=x -- pti=secret"#;
+        assert_eq!(timing_parameters(line), "nosmt intel_idle.max_cstate=1");
+    }
+
+    #[test]
+    fn the_least_quota_above_the_process_counts() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, text) in [
+            ("a/b/cpu.max", "max 100000"),
+            ("a/cpu.max", "50000 100000"),
+            ("cpu,cpuacct/c/cpu.cfs_quota_us", "-1"),
+            ("cpu,cpuacct/c/cpu.cfs_period_us", "1000"),
+            ("cpu,cpuacct/cpu.cfs_quota_us", "2000"),
+            ("cpu,cpuacct/cpu.cfs_period_us", "1000"),
+        ] {
+            fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
+            fs::write(root.path().join(file), text).unwrap();
+        }
+        let quotas = ["0::/a/b", "3:cpu,cpuacct:/c\n2:memory:/a", "0::/"]
+            .map(|it| cpu_quota(root.path(), it));
+        assert_eq!(quotas, [Some(0.5), Some(2.0), None]);
+    }
 
     #[test]
     fn the_pinned_cpu_is_the_one_named() {

@@ -13,6 +13,7 @@ const ROWS_NAMED: usize = 3;
 pub(super) fn warnings(machine: &Machine, rate: &ClockRate, rows: &[Row]) -> Vec<Warning> {
     let found = [
         load(machine),
+        quota(machine),
         scaling(machine),
         clock_rate(rate),
         shared_core(rows),
@@ -32,6 +33,13 @@ fn load(machine: &Machine) -> Option<Warning> {
         Some(machine.load_average?[0]).filter(|&it| it > (f64::from(cores) / 2.0).max(1.0))?;
     let message = format!("the load average was {load:.2} on {}", text::count(cores as _, "core"));
     warn("load", message, "stop other work, or give `--cpu` an idle CPU")
+}
+
+fn quota(machine: &Machine) -> Option<Warning> {
+    let cpus =
+        machine.cpu_quota.filter(|&it| machine.cores.is_none_or(|cores| it < cores.into()))?;
+    let message = format!("a control group allows only {cpus:.2} CPUs, and may pause the run");
+    warn("cpu_quota", message, "lift the quota, or limit the container by CPU set instead")
 }
 
 fn scaling(machine: &Machine) -> Option<Warning> {
@@ -100,8 +108,8 @@ mod tests {
         let mut noisy = steady.clone();
         (noisy[0].cv, noisy[0].witness.status) = (0.4, Status::Unavailable);
         assert_eq!(
-            kinds(&machine(2.5, "powersave"), 3.5, &noisy),
-            ["load", "frequency_scaling", "clock_rate", "variation", "not_witnessed"]
+            kinds(&Machine { cpu_quota: Some(1.5), ..machine(2.5, "powersave") }, 3.5, &noisy),
+            ["load", "cpu_quota", "frequency_scaling", "clock_rate", "variation", "not_witnessed"]
         );
     }
 }

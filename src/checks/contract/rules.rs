@@ -112,3 +112,11 @@ impl Keyword for crate::base::arch::Arch {
         self.name()
     }
 }
+
+impl Rules {
+    /// Whether they speak of the function's own arguments, by number.
+    pub(crate) fn numbers_arguments(&self) -> bool {
+        let mut callees = self.calls.iter().chain(&self.always_calls).chain(&self.forbid_calls);
+        self.loads.or(self.stores).is_some() || callees.any(|it| it.starts_with("argument:"))
+    }
+}

@@ -6,6 +6,7 @@ use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::checks::keys::{self, KEYS};
+use crate::checks::prove::MnemonicPattern;
 use crate::image::Glob;
 use crate::machine::{self, Abi};
 
@@ -95,7 +96,26 @@ impl Checker<'_> {
             return Err(Error::new(format!("no mnemonic can match `{}`", text::escape(glob)))
                 .help("operands are not matched; for several mnemonics, give a list"));
         }
-        self.glob(glob)
+        self.glob(glob)?;
+        if MnemonicPattern::new(glob).is_possible() {
+            return Ok(());
+        }
+        let mut known = Vec::new();
+        for arch in Arch::ALL {
+            machine::any_mnemonic(arch, &mut |name| {
+                known.push(name.to_owned());
+                false
+            });
+        }
+        let first = glob.split(' ').next().unwrap_or(glob).replace('*', "");
+        let error = Error::new(format!("no mnemonic can match `{}`", text::escape(glob)));
+        Err(match text::nearest(&first, known.iter().map(String::as_str)) {
+            Some(nearest) => {
+                error.help(format!("did you mean `{nearest}`? Operands are not matched"))
+            }
+            None => error
+                .help("give a mnemonic as `asmgate disasm` prints it; operands are not matched"),
+        })
     }
 
     pub fn glob(&self, glob: &str) -> Result<()> {

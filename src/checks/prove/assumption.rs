@@ -14,6 +14,10 @@ pub(super) const SIZE_COVERS: &str =
     "a buffer's size, if it is not a known constant, covers the bytes that are loaded";
 pub(super) const FIRST_TRIPS: &str =
     "copies of an outcome that do not cancel in the first 72 ways round do not cancel later";
+pub(super) const CHAINED: &str = "the callee's result depends on the argument that it is given";
+pub(super) const DATA_FACTORS: &str = "a factor that is loaded from the data is not zero";
+pub(super) const LIBC_EXITS: &str =
+    "an import named `err` or `error` that is given an exit status is the C library's";
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
@@ -29,6 +33,9 @@ pub(super) fn tidy(proof: &mut Proof) {
         RETURNS_VALUE,
         WHOLE_RESULT,
         FIRST_TRIPS,
+        CHAINED,
+        DATA_FACTORS,
+        LIBC_EXITS,
         MASK_ENABLES,
         IMPORTS_UNSEEN,
     ];

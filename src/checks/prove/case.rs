@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::hidden::Callees;
 use super::{assumption, obstacle};
-use crate::analysis::cfg::Graph;
+use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::values::{Terms, Values};
 use crate::analysis::{Analysis, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
@@ -58,7 +58,11 @@ impl Case<'_> {
                 assumptions: RefCell::new(vec![assumption::ABI, assumption::IN_BOUNDS]),
                 wanted: RefCell::new(required.clone()),
             };
-            let checks = checks(&case).into_iter().map(|check| case.qualify(check)).collect();
+            if case.graph.ids().any(|node| case.exits_by_status(node)) {
+                case.assume(assumption::LIBC_EXITS);
+            }
+            let caught = case.caught_exception();
+            let checks = checks(&case).into_iter().map(|it| case.qualify(it, caught)).collect();
             proof = Some(Proof { checks, assumptions: case.assumptions.take() });
             let known = required.len();
             required = case.wanted.take();
@@ -69,8 +73,36 @@ impl Case<'_> {
         proof
     }
 
+    fn exits_by_status(&self, node: NodeId) -> bool {
+        let node = &self.graph.nodes[node];
+        let exits = |callee| self.program.code.exits_by_status(node.address(), callee);
+        matches!(&node.step, Step::Call(callee) if node.successors.is_empty() && callee.address.is_some_and(exits))
+    }
+
+    /// A call whose exception a handler may catch and go on from, on a path that the graph lacks:
+    /// the function's own throw, or a call in a loop that a handler goes back into.
+    fn caught_exception(&self) -> Option<NodeId> {
+        let handlers = self.program.handlers(self.analysis);
+        handlers.code.first()?;
+        let loops = &self.analysis.loops;
+        let in_loops = handlers.rejoins.iter().copied().filter(|&id| loops.innermost[id].is_some());
+        let after = self.graph.reached_from(in_loops, |_, _| true);
+        self.graph.ids().find(|&id| match &self.graph.nodes[id].step {
+            Step::Call(callee) if callee.is_measured || callee.model.is_some() => false,
+            Step::Call(callee) if callee.names.iter().any(|name| name == "__cxa_throw") => true,
+            Step::Call(_) => after[id] && (loops.innermost[id].is_some() || !self.can_return[id]),
+            _ => false,
+        })
+    }
+
     /// A pass needs all the code, and a witness must not rest on a guess.
-    fn qualify(&self, check: Check) -> Check {
+    fn qualify(&self, check: Check, caught: Option<NodeId>) -> Check {
+        if let (Verdict::Pass, Some(call)) = (check.verdict, caught) {
+            let message = "it catches exceptions, and goes on by paths that are not followed";
+            return Check::new(check.key, Verdict::Unproven, message)
+                .note(self.address(call), "this may throw")
+                .help("move the `try` block out of the timed loop");
+        }
         let guessed = self.analysis.guessed_jumps.iter().find(|jump| check.path.contains(jump));
         match (check.verdict, guessed) {
             (Verdict::Pass, _) => obstacle::first(self.analysis, check.key).unwrap_or(check),

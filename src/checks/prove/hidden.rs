@@ -3,16 +3,18 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::MnemonicPattern;
 use super::case::Case;
 use super::work::Work;
 use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{Predicate, SystemCall, Term, Value};
-use crate::analysis::{Budget, CallGraph, FunctionId, Program, Summary, Until, Visit};
+use crate::analysis::{Budget, CallGraph, FunctionId, Program, Summary, Until, Visit, Visitor};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::NodeId;
 use crate::flow::known::{CalleeName, Focus};
+use crate::machine::Class;
 use crate::machine::ir::Effect;
 
 /// How many bytes of callees are searched for one function's calls.
@@ -28,6 +30,22 @@ pub(super) struct Callees<'a> {
 impl<'a> Callees<'a> {
     pub fn new(program: &'a Program<'a>, focus: &'a Focus) -> Callees<'a> {
         Callees { program, focus, budget: RefCell::new(Budget::new(BUDGET)) }
+    }
+
+    /// As [`Callees::wrappers`], for an instruction.
+    fn executors(&self, start: u64, pattern: &MnemonicPattern) -> Option<Vec<u64>> {
+        self.search(start, &|_, summary| {
+            let mut mnemonics = summary.iter().flat_map(|summary| &summary.executes);
+            let sites = summary.iter().flat_map(|summary| &summary.calls);
+            let callees =
+                sites.filter_map(|site| site.callee.as_deref().filter(|it| it.is_local)?.address);
+            Visit {
+                hit: mnemonics.any(|(mnemonic, _)| pattern.matches(mnemonic)).then_some(()),
+                doubt: summary.is_none_or(|summary| summary.gap.is_some()).then_some(()),
+                callees: callees.map(|address| FunctionId { member: 0, address }).collect(),
+                handed_out: Vec::new(),
+            }
+        })
     }
 
     /// `None` if the function at `start` cannot come to call `name` and return. Otherwise the
@@ -47,13 +65,22 @@ impl<'a> Callees<'a> {
             let inner = callees().filter(|callee| !focus.names_function(&callee.names));
             let inner = inner.filter_map(|callee| entrance(callee, name));
             let callees = inner.map(|address| FunctionId { member: 0, address }).collect();
-            Visit { hit: is_hit.then_some(()), doubt: is_doubtful.then_some(()), callees }
+            Visit {
+                hit: is_hit.then_some(()),
+                doubt: is_doubtful.then_some(()),
+                callees,
+                handed_out: Vec::new(),
+            }
         };
+        self.search(start, &visit)
+    }
+
+    fn search(&self, start: u64, visit: Visitor<'_, ()>) -> Option<Vec<u64>> {
         let (graph, start) = (
-            CallGraph::new(std::slice::from_ref(program)),
+            CallGraph::new(std::slice::from_ref(self.program)),
             FunctionId { member: 0, address: start },
         );
-        let reach = graph.search([start], &mut self.budget.borrow_mut(), Until::FirstHit, &visit);
+        let reach = graph.search([start], &mut self.budget.borrow_mut(), Until::FirstHit, visit);
         let chain: Vec<u64> = reach.chain_to_hit(start).map(|id| id.address).collect();
         (!chain.is_empty() || reach.doubt(&[start]).is_some()).then_some(chain)
     }
@@ -90,7 +117,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
         Work::Load(number) | Work::Store(number) => {
             return qualify_access(case, work, number, nodes, check);
         }
-        Work::Execute(_) => return check,
+        Work::Execute(ref pattern) => return qualify_instruction(case, pattern, nodes, check),
     };
     let mut searched = FxHashMap::default();
     let mut doubts = nodes.iter().filter_map(|&node| {
@@ -121,6 +148,35 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
     Check { verdict: Verdict::Unproven, message, ..check }
         .note(case.address(node), remark)
         .help(help)
+}
+
+/// A callee that was too large to splice in may execute it.
+fn qualify_instruction(
+    case: &Case<'_>,
+    pattern: &MnemonicPattern,
+    nodes: &[NodeId],
+    check: Check,
+) -> Check {
+    let may_execute = |&&node: &&NodeId| match &case.graph.nodes[node].step {
+        Step::Call(callee) if callee.is_local && !callee.is_measured && case.can_return[node] => {
+            let chain = callee.address.and_then(|start| case.callees.executors(start, pattern));
+            chain.map(|chain| case.want_spliced(chain)).is_some()
+        }
+        _ => false,
+    };
+    let Some(&node) = nodes.iter().find(may_execute) else { return check };
+    Check { verdict: Verdict::Unproven, ..check }
+        .note(case.address(node), "this callee may execute it, but could not be followed")
+        .help("give that callee a contract of its own")
+}
+
+/// Whether a branch on `path` tests the result of a vector instruction that is not modelled, as
+/// when a compiler guards each lane's store. The path may then be one that cannot run.
+pub(super) fn is_steered_by_lanes(case: &Case<'_>, path: &[NodeId]) -> bool {
+    tested_on(case, path).into_iter().any(|value| {
+        matches!(case.terms.term(value), Term::Opaque { node, .. }
+            if case.graph.nodes[node].instruction.is(Class::Vector))
+    })
 }
 
 /// A callee that is given the pointer in argument `number` may make the access, and so may
@@ -172,18 +228,19 @@ fn qualify_access(
 /// Whether a branch on `path` tests what a function of the same file returned. That may be an
 /// iterator's `next`, whose first answer is certain.
 pub(super) fn is_steered_by_helper(case: &Case<'_>, path: &[NodeId]) -> bool {
-    let tested = path
-        .iter()
-        .filter_map(|&node| case.values.traces[node].branch)
-        .flat_map(Predicate::subjects);
-    let behind =
-        case.values.ancestry(tested, |value| !matches!(case.terms.term(value), Term::Join { .. }));
-    behind.into_iter().any(|value| match case.terms.term(value) {
+    tested_on(case, path).into_iter().any(|value| match case.terms.term(value) {
         Term::Result { node, .. } => {
             matches!(&case.graph.nodes[node].step, Step::Call(callee) if callee.is_local && callee.model.is_none())
         }
         _ => false,
     })
+}
+
+/// What the branches of `path` depend on, as far back as any join.
+fn tested_on(case: &Case<'_>, path: &[NodeId]) -> FxHashSet<Value> {
+    let branches = path.iter().filter_map(|&node| case.values.traces[node].branch);
+    let is_plain = |value| !matches!(case.terms.term(value), Term::Join { .. });
+    case.values.ancestry(branches.flat_map(Predicate::subjects), is_plain)
 }
 
 fn may_reach(case: &Case<'_>, start: u64, name: &CalleeName) -> bool {

@@ -9,6 +9,7 @@ mod failure;
 mod fold;
 mod handoff;
 mod hidden;
+mod mnemonic;
 mod obstacle;
 mod once;
 mod paths;
@@ -21,8 +22,9 @@ mod work;
 pub(crate) use bans::Ban;
 use bans::BanSearch;
 use case::Case;
+pub(crate) use mnemonic::MnemonicPattern;
 pub(crate) use timing::prove_timing;
-pub(crate) use work::{MnemonicPattern, Work};
+pub(crate) use work::Work;
 
 use super::contract::{Fold, Nesting, Rules, Scope};
 use super::keys;

@@ -184,7 +184,7 @@ impl Trips<'_> {
         };
         let is_block_move = |effect: &Effect| matches!(effect, Effect::StoreOpaque { .. });
         let block_move = in_loops().find(|node| node.effects().iter().any(is_block_move));
-        let is_builtin = matches!(known::canonical(name.as_str()), "memcpy" | "memmove" | "memset");
+        let is_builtin = known::is_builtin(name.as_str());
         match (is_builtin, block_move) {
             (true, Some(node)) => Check { message: format!("{}: the compiler made it `{}`", check.message, node.instruction.mnemonic()), ..check }
                 .note(node.address(), format!("what became of {}", name.as_str()))
@@ -230,6 +230,7 @@ impl Trips<'_> {
             )
             .is_empty();
         let is_certain = !hidden::is_steered_by_helper(case, &trip)
+            && !hidden::is_steered_by_lanes(case, &trip)
             && self.advances(found, facts, &trip)
             && (!skips_inner || self.can_be_first(found, &trip));
         let verdict = if is_certain { Verdict::Fail } else { Verdict::Unproven };

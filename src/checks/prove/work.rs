@@ -1,11 +1,11 @@
 //! The work that a contract asks for, and the nodes that do it: its sites.
 
+use super::MnemonicPattern;
 use super::case::Case;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Term, Value};
 use crate::flow::NodeId;
 use crate::flow::known::CalleeName;
-use crate::image::NamePattern;
 use crate::machine::ir::{BinaryOp, Effect};
 
 #[derive(Clone, Debug)]
@@ -15,26 +15,6 @@ pub(crate) enum Work {
     Load(usize),
     Store(usize),
     Execute(MnemonicPattern),
-}
-
-/// A glob on mnemonics, in either case.
-#[derive(Clone, Debug)]
-pub(crate) struct MnemonicPattern(NamePattern);
-
-impl MnemonicPattern {
-    pub fn new(glob: &str) -> MnemonicPattern {
-        MnemonicPattern(NamePattern::new(&glob.to_ascii_lowercase()))
-    }
-
-    pub fn as_str(&self) -> &str {
-        self.0.as_str()
-    }
-
-    /// Whether it matches the mnemonic, or its prefix or its stem: `rep movsb` has both.
-    pub fn matches(&self, mnemonic: &str) -> bool {
-        let matches = |word| self.0.matches(word);
-        self.0.may_match(mnemonic) && (matches(mnemonic) || mnemonic.split(' ').any(matches))
-    }
 }
 
 impl Work {
@@ -129,7 +109,16 @@ fn is_offset_from(case: &Case<'_>, address: Value, pointer: Value) -> bool {
             .find(|part| part.1 == 1 && net == 1)
             .map_or(value, |part| unaligned(case, part.0))
     };
-    case.values.sources(address, pointer_part).is_some_and(|sources| sources == [pointer])
+    let Some(sources) = case.values.sources(address, pointer_part) else { return false };
+    // In a walk along a list, each pointer after the first is loaded through the one before.
+    let is_link = |&source: &Value| match terms.term(source) {
+        Term::Loaded { address, size: 8, .. } => {
+            let before = case.values.sources(terms.locate(address).base, pointer_part);
+            before.is_some_and(|before| before.iter().all(|it| sources.contains(it)))
+        }
+        _ => source == pointer,
+    };
+    sources.contains(&pointer) && sources.iter().all(is_link)
 }
 
 /// The pointer that `value` was rounded from, to a power of two; or else `value`.

@@ -93,7 +93,7 @@ fn details(change: &Change, layout: Option<Layout>) -> Option<String> {
 fn sum_up(old: &Overview, new: &Overview) -> String {
     let mut parts = vec![
         format!("instructions {} -> {}", old.instructions, new.instructions),
-        format!("frame {} -> {} bytes", old.frame_bytes, new.frame_bytes),
+        format!("frame {} -> {} bytes", frame(old), frame(new)),
     ];
     let only =
         |own: &[String], other: &[String]| match own.iter().filter(|name| !other.contains(name)) {
@@ -109,4 +109,8 @@ fn sum_up(old: &Overview, new: &Overview) -> String {
         }
     }
     format!("{}: {}", paint(style::NOTE, "summary"), parts.join("; "))
+}
+
+fn frame(overview: &Overview) -> String {
+    format!("{}{}", overview.frame_bytes, if overview.frame_is_unbounded { " or more" } else { "" })
 }

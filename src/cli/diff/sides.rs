@@ -108,7 +108,7 @@ fn versions(
     skipped: &mut Vec<Skipped>,
 ) -> Result<Option<Vec<Version>>> {
     let Some(images) = images else { return builtin(pattern.as_str(), targets, skipped).map(Some) };
-    let found = image::find_in(images, pattern);
+    let found = image::find_in(images, pattern, crate::image::Copies::Closest);
     if found.is_empty() {
         return Err(Error::new(image::explain_missing(images, pattern)));
     }

@@ -47,7 +47,10 @@ fn find(images: &[Image<'_>], pattern: &NamePattern) -> Result<Vec<Choice>> {
         let name = (!found.function.names.is_empty()).then(|| readable_name(&found.name));
         Choice { image, function: found.function, name, inlined: None }
     };
-    let mut choices: Vec<Choice> = image::find_in(images, pattern).into_iter().map(named).collect();
+    let mut choices: Vec<Choice> = image::find_in(images, pattern, crate::image::Copies::Closest)
+        .into_iter()
+        .map(named)
+        .collect();
     if choices.is_empty() {
         for (index, image) in images.iter().enumerate() {
             let copies = image.debug_info().map(|info| info.inlined_copies(pattern));

@@ -2,42 +2,92 @@
 
 use crate::image::demangle;
 
+/// glibc's functions that have a twin for large files, which `-D_FILE_OFFSET_BITS=64` picks. A
+/// user's `hash64` is no twin of `hash`, so the ending alone cannot tell. A test holds this to glibc.
+const LARGE_FILE_TWINS: &str = "aio_cancel aio_error aio_fsync aio_read aio_return aio_suspend \
+    aio_write alphasort creat fallocate fcntl fgetpos fopen freopen fseeko fsetpos fstat fstatat \
+    fstatfs fstatvfs ftello ftruncate ftw getdents getdirentries getrlimit glob globfree lio_listio \
+    lockf lseek lstat mkostemp mkostemps mkstemp mkstemps mmap nftw open openat posix_fadvise \
+    posix_fallocate pread preadv prlimit pwrite pwritev readdir scandir scandirat sendfile \
+    setrlimit stat statfs statvfs tmpfile truncate versionsort";
+
+/// What glibc's headers put before a name, to pick a standard's version of the function.
+const REVISIONS: [&str; 6] = ["__isoc99_", "__isoc23_", "__xpg_", "__posix_", "__sysv_", "__bsd_"];
+
 /// The name that a contract would use for `symbol`.
 pub(crate) fn canonical(symbol: &str) -> &str {
-    match symbol {
-        "pread64" | "__pread64" | "__libc_pread" | "__libc_pread64" => "pread",
-        "pwrite64" | "__pwrite64" | "__libc_pwrite" | "__libc_pwrite64" => "pwrite",
-        "pread$NOCANCEL" | "__pread64_chk" => "pread",
-        "preadv64" => "preadv",
-        "pwritev64" => "pwritev",
-        "__read" | "__libc_read" | "read$NOCANCEL" => "read",
-        "__write" | "__libc_write" | "write$NOCANCEL" => "write",
+    let name = without_reserved_parts(without_darwin_variant(symbol));
+    let plain = name.strip_suffix("64").filter(|plain| {
+        plain.starts_with("__") || LARGE_FILE_TWINS.split(' ').any(|twin| twin == *plain)
+    });
+    match plain.unwrap_or(name) {
+        "__pread" | "__libc_pread" => "pread",
+        "__pwrite" | "__libc_pwrite" => "pwrite",
+        "__read" | "__libc_read" => "read",
+        "__write" | "__libc_write" => "write",
         "__clock_gettime" => "clock_gettime",
         "__getpid" => "getpid",
         "__getppid" => "getppid",
-        "fstat64" | "__fstat64" | "fstat$INODE64" => "fstat",
-        "stat64" | "stat$INODE64" => "stat",
-        "lstat64" | "lstat$INODE64" => "lstat",
-        "fstatat64" | "newfstatat" => "fstatat",
-        "open64" | "__open_2" | "__open64_2" => "open",
-        "lseek64" => "lseek",
-        "mmap64" => "mmap",
         "__error" => "__errno_location",
-        _ => {
-            let revised =
-                || ["__isoc99_", "__isoc23_"].iter().find_map(|it| symbol.strip_prefix(it));
-            unfortified(symbol).or_else(revised).unwrap_or(symbol)
-        }
+        "__fstat" | "__fxstat" => "fstat",
+        "__xstat" => "stat",
+        "__lxstat" => "lstat",
+        "newfstatat" | "__fxstatat" => "fstatat",
+        "__xmknod" => "mknod",
+        "__xmknodat" => "mknodat",
+        "preadv64v2" => "preadv2",
+        "pwritev64v2" => "pwritev2",
+        "readdir64_r" => "readdir_r",
+        "fts64_children" => "fts_children",
+        "fts64_close" => "fts_close",
+        "fts64_open" => "fts_open",
+        "fts64_read" => "fts_read",
+        "fts64_set" => "fts_set",
+        other if other.starts_with("__") => name,
+        other => other,
     }
+}
+
+/// Before glibc 2.33 the `stat` family took a version before its own arguments.
+pub(super) fn takes_version_first(symbol: &str) -> bool {
+    symbol.starts_with("__") && symbol.contains("xstat")
+}
+
+/// `readdir` for `readdir$INODE64`.
+fn without_darwin_variant(symbol: &str) -> &str {
+    let is_variant = |byte: u8| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$');
+    match symbol.split_once('$') {
+        Some((name, variant)) if !name.is_empty() && variant.bytes().all(is_variant) => name,
+        _ => symbol,
+    }
+}
+
+/// The function that `_FORTIFY_SOURCE`, or a standard, replaced with `symbol`.
+fn without_reserved_parts(symbol: &str) -> &str {
+    let Some(inner) = symbol.strip_prefix("__") else { return symbol };
+    let opens = |name: &&str| name.contains("open");
+    let fortified = inner.strip_suffix("_chk").or(inner.strip_suffix("_2").filter(opens));
+    fortified.or_else(|| REVISIONS.iter().find_map(|it| symbol.strip_prefix(it))).unwrap_or(symbol)
+}
+
+/// Whether these names of one function are those of glibc's own, which keeps a reserved twin of each.
+pub(crate) fn has_reserved_twin(names: &[String]) -> bool {
+    let is_twin = |name: &str| {
+        let mut plain = ["__", "__libc_", "_IO_"].iter().filter_map(|it| name.strip_prefix(it));
+        plain.any(|plain| names.iter().any(|other| other == plain))
+    };
+    names.iter().any(|name| is_twin(name) || (name.starts_with("__") && name.ends_with("_chk")))
 }
 
 /// The system calls, other than one of its own name, that a function of the C library may be.
 pub(crate) fn system_calls_behind(function: &str) -> &'static [&'static str] {
     match function {
+        "getdents" => &["getdents64"],
+        "prlimit" => &["prlimit64"],
         "pread" => &["pread64"],
         "pwrite" => &["pwrite64"],
         "stat" | "lstat" | "fstat" | "fstatat" => &["newfstatat"],
-        "open" | "creat" | "openat64" => &["openat"],
+        "open" | "creat" => &["openat"],
         "send" => &["sendto"],
         "recv" => &["recvfrom"],
         "fork" | "vfork" => &["clone"],
@@ -57,43 +107,15 @@ pub(crate) fn system_calls_behind(function: &str) -> &'static [&'static str] {
     }
 }
 
-/// The function that `_FORTIFY_SOURCE` replaced with `symbol`.
-fn unfortified(symbol: &str) -> Option<&str> {
-    const FORTIFIED: &[&str] = &[
-        "explicit_bzero",
-        "fgets",
-        "fprintf",
-        "fread",
-        "getcwd",
-        "longjmp",
-        "memcpy",
-        "memmove",
-        "mempcpy",
-        "memset",
-        "poll",
-        "ppoll",
-        "pread",
-        "printf",
-        "read",
-        "readlink",
-        "realpath",
-        "recv",
-        "recvfrom",
-        "snprintf",
-        "sprintf",
-        "stpcpy",
-        "stpncpy",
-        "strcat",
-        "strcpy",
-        "strncat",
-        "strncpy",
-        "vfprintf",
-        "vprintf",
-        "vsnprintf",
-        "vsprintf",
-    ];
-    let name = symbol.strip_prefix("__")?.strip_suffix("_chk")?;
-    FORTIFIED.contains(&name).then_some(name)
+/// Whether the C library's function of this name exits, given a status other than zero. No standard
+/// reserves these names, and programs have loggers of their own that share them.
+pub(crate) fn exits_with_status(symbol: &str) -> bool {
+    matches!(symbol, "error" | "error_at_line") || always_exits_with_status(symbol)
+}
+
+/// Those of them that exit whatever the status.
+pub(crate) fn always_exits_with_status(symbol: &str) -> bool {
+    matches!(symbol, "err" | "errx" | "verr" | "verrx" | "errc" | "verrc")
 }
 
 /// Whether an import is declared never to return. A function in the file is judged by its code.
@@ -105,10 +127,8 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "_Exit",
         "quick_exit",
         "pthread_exit",
-        "err",
-        "errx",
-        "verr",
-        "verrx",
+        "thrd_exit",
+        "__assert",
         "longjmp",
         "_longjmp",
         "siglongjmp",
@@ -170,6 +190,22 @@ pub(crate) fn is_rust_dead_end(symbol: &str) -> bool {
         && !name.contains('(')
         && !name.starts_with("std::process::")
         && !name.ends_with("handle_alloc_error")
+}
+
+/// Whether it is a Rust function whose code is in some other crate than the standard library's.
+pub(crate) fn is_rust_dependency(symbol: &str) -> bool {
+    const STANDARD: [&str; 6] = ["core", "alloc", "std", "std_detect", "hashbrown", "__rustc"];
+    let name = if is_rust_symbol(symbol) { demangle(symbol) } else { String::new() };
+    let paths = name.split(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | ':'));
+    let mut roots = paths.filter_map(|path| path.split_once("::")).map(|(root, _)| root);
+    roots.any(|root| !root.is_empty() && !STANDARD.contains(&root))
+}
+
+/// Whether it is mangled as Rust's are, with a hash that makes it unique.
+pub(crate) fn is_rust_symbol(symbol: &str) -> bool {
+    // C++ mangles a plain path as Rust does, but for the hash.
+    (symbol.starts_with("_R") || symbol.contains("17h"))
+        && rustc_demangle::try_demangle(symbol).is_ok()
 }
 
 fn is_rust_library(name: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{canonical, lookup};
-use crate::image::NamePattern;
+use crate::image::{NamePattern, short_name};
 
 #[derive(Clone, Debug)]
 pub(crate) enum CalleeName {
@@ -36,6 +36,16 @@ impl CalleeName {
                 || alias == Some(usual)
                 || (usual != symbol && pattern.matches(usual))
         })
+    }
+
+    /// For a ban, a name with no `::` also stands for the last part of a path.
+    pub fn names_last_part(&self, symbols: &[String]) -> bool {
+        let CalleeName::Function(pattern) = self else { return false };
+        let matches = |symbol: &String| {
+            short_name(symbol).rsplit_once("::").is_some_and(|(_, last)| pattern.matches(last))
+        };
+        !pattern.as_str().contains("::")
+            && symbols.iter().filter(|symbol| pattern.may_match(symbol)).any(matches)
     }
 
     pub fn names_trap(&self, name: &str) -> bool {

@@ -7,7 +7,8 @@ mod clocks;
 mod focus;
 
 pub(crate) use aliases::{
-    canonical, is_rust_dead_end, is_rust_panic, never_returns, system_calls_behind,
+    always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_rust_dead_end,
+    is_rust_dependency, is_rust_panic, is_rust_symbol, never_returns, system_calls_behind,
 };
 pub(crate) use clocks::{clock_needles, is_clock, takes_no_time};
 pub(crate) use focus::{CalleeName, Focus};
@@ -55,6 +56,16 @@ pub(crate) enum BufferSize {
 /// The function that makes the system call named by its first argument.
 pub(crate) const SYSTEM_CALL_WRAPPER: &str = "syscall";
 
+/// Whether compilers rely on what a function of this name does, so that any definition must do it.
+pub(crate) fn is_builtin(name: &str) -> bool {
+    matches!(canonical(name), "memcpy" | "memmove" | "memset")
+}
+
+/// Whether a stub may fill in an argument between those that the caller sets.
+pub(crate) fn takes_selector(name: &str) -> bool {
+    name.starts_with("objc_msgSend")
+}
+
 /// The model of a callee, under any of its names.
 pub(crate) fn lookup(name: &str) -> Option<Model> {
     use BufferSize::{Argument, Fixed};
@@ -64,6 +75,7 @@ pub(crate) fn lookup(name: &str) -> Option<Model> {
         writes: Some(Buffer { argument, size }),
         reads: None,
     };
+    let shift = usize::from(aliases::takes_version_first(name));
     let count = |requested| Returns::Count { requested };
     Some(match canonical(name) {
         "read" | "pread" | "recv" => writing(count(2), 1, Argument(2)),
@@ -77,8 +89,8 @@ pub(crate) fn lookup(name: &str) -> Option<Model> {
         "strlen" => Model { reads: Some(0), ..plain(Returns::Number) },
         "clock_gettime" | "clock_getres" => writing(Returns::Status, 1, Fixed(16)),
         // `struct stat` is 128 or 144 bytes, and the last 16 of those are spare.
-        "fstat" | "stat" | "lstat" => writing(Returns::Status, 1, Fixed(128)),
-        "fstatat" => writing(Returns::Status, 2, Fixed(128)),
+        "fstat" | "stat" | "lstat" => writing(Returns::Status, 1 + shift, Fixed(128)),
+        "fstatat" => writing(Returns::Status, 2 + shift, Fixed(128)),
         "statx" => writing(Returns::Status, 4, Fixed(256)),
         "getrusage" => writing(Returns::Status, 1, Fixed(144)),
         "getpid" | "getppid" | "gettid" | "getuid" | "geteuid" | "getgid" | "getegid" => {
@@ -93,6 +105,28 @@ pub(crate) fn lookup(name: &str) -> Option<Model> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_twin_in_glibc_is_known_by_its_plain_name() {
+        let path =
+            crate::machine::tests::library_path(crate::base::arch::Arch::X86_64, "libc.so.6");
+        let input = crate::image::Input::open(&path).unwrap();
+        let images = input.images().unwrap();
+        let names = Vec::from_iter(images[0].definitions().map(|(name, _)| name.into_owned()));
+        let mut twins = 0;
+        for name in &names {
+            let fortified = name.strip_prefix("__").and_then(|it| it.strip_suffix("_chk"));
+            let plain = fortified.unwrap_or(name).replace("64", "");
+            if plain != *name && !plain.starts_with('_') && names.contains(&plain) {
+                assert_eq!(canonical(name), plain);
+                twins += 1;
+            }
+        }
+        assert!(twins > 120, "{twins}");
+        for own in ["hash64", "__hash64", "__step_2", "objc_msgSend$size"] {
+            assert_eq!(canonical(own), own);
+        }
+    }
 
     #[test]
     fn aliases_share_a_model_and_similar_names_do_not() {

@@ -10,7 +10,7 @@ use object::read::elf::{FileHeader as _, SectionHeader as _, Sym as _};
 
 use super::dynamic::{Dynamic, Mapping};
 use super::symbols::{Entry, Gatherer, Table, is_undefined, is_weak, static_scope};
-use super::{DynamicRelocations, File, SectionHeader, has_flag, is_executable};
+use super::{DynamicRelocations, File, SectionHeader, go, has_flag, is_executable};
 use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::memory::Fixups;
@@ -54,9 +54,15 @@ pub(super) fn load<'data>(
     let relocations = DynamicRelocations::new(file, &dynamic, exported, arch)?;
     let mut gatherer = gather([full, exported], &dynamic, &mut image);
     name_resolvers_after_stubs(&mut gatherer.symbols, &image.sections, &relocations);
-    gatherer.finish(&mut image);
     image.is_stripped = full.entries.is_empty();
     image.fixups = Fixups::Dynamic(relocations);
+    if let Some((names, functions)) =
+        image.is_stripped.then(|| go::functions(&image, FULL)).flatten()
+    {
+        gatherer.tables[usize::from(FULL)].strings = names;
+        gatherer.symbols.extend(functions);
+    }
+    gatherer.finish(&mut image);
     Ok(image)
 }
 

@@ -1,6 +1,7 @@
 //! Loads 64-bit little-endian ELF: the headers, and what objects and linked files have in common.
 
 mod dynamic;
+mod go;
 mod linked;
 mod object_file;
 mod recipes;

@@ -88,7 +88,7 @@ pub(super) fn static_scope(entry: &Entry) -> Scope {
 
 /// Gathers the defined symbols of up to two tables.
 pub(super) struct Gatherer<'data> {
-    tables: [Table<'data>; 2],
+    pub tables: [Table<'data>; 2],
     pub symbols: Vec<Symbol>,
     marks: Vec<(u64, Mark)>,
 }

@@ -91,6 +91,7 @@ pub(super) struct Relocation {
 /// The record of a link.
 #[derive(Default)]
 pub(super) struct Applied {
+    pub thread_slots: Range<u64>,
     /// The relocations of code, sorted by place.
     operands: Vec<(u64, Relocation)>,
     /// Sorted and disjoint, each with its description.
@@ -232,6 +233,7 @@ impl Linker {
         image: &mut Image<'data>,
     ) -> Result<(), Problem> {
         let thread_slots = self.thread_slots.room.start..self.thread_slots.end();
+        self.applied.thread_slots = thread_slots.clone();
         sections.extend([self.got.into_section(), made_up_section(".got", thread_slots)]);
         image.sections = Sections::new(sections)?;
         self.applied.operands.order_by_key(|(place, _)| *place);

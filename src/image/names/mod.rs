@@ -16,5 +16,5 @@ pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;
 pub(super) use resemblance::Resemblance;
 pub(crate) use spellings::short_name;
-pub(crate) use suffix::cold_part_owner;
 pub(super) use suffix::{Role, split as split_suffix};
+pub(crate) use suffix::{cold_part_owner, is_clone};

@@ -11,6 +11,8 @@ pub(in crate::image) enum Closeness {
     Exact,
     /// It names the function that the symbol is a specialised copy of.
     Clone,
+    /// The symbol is the rest of that function, whose start was inlined.
+    Part,
     Glob,
 }
 
@@ -41,8 +43,12 @@ impl NamePattern {
         self.glob.is_some()
     }
 
-    /// Whether it matches `symbol`, exactly or as a glob. `f` matches `f.constprop.0`, but neither
-    /// `f.part.0` nor `f.cold`.
+    pub(in crate::image) fn matches_everything(&self) -> bool {
+        !self.text.is_empty() && self.text.bytes().all(|byte| byte == b'*')
+    }
+
+    /// Whether it matches `symbol`, exactly or as a glob. `f` matches `f.constprop.0` and
+    /// `f.part.0`, but not `f.cold`.
     pub fn matches(&self, symbol: &str) -> bool {
         let symbol = undecorated(symbol);
         // `forbid_calls = "*"` must catch a call of another function's cold part too.
@@ -64,6 +70,9 @@ impl NamePattern {
             Role::Cold => None,
             Role::Whole | Role::Clone if is_whole(stem) || spellings.include(&self.canonical) => {
                 Some(if role == Role::Whole { Closeness::Exact } else { Closeness::Clone })
+            }
+            Role::Part if is_whole(stem) || spellings.include(&self.canonical) => {
+                Some(Closeness::Part)
             }
             _ => self.globs(symbol, &spellings).then_some(Closeness::Glob),
         }

@@ -39,7 +39,7 @@ fn role_of(word: &str) -> Option<Role> {
         "llvm" | "lto_priv" | "__uniq" | "localalias" => Some(Role::Whole),
         "constprop" | "isra" | "specialized" | "clone" | "argprom" | "argelim" => Some(Role::Clone),
         "part" => Some(Role::Part),
-        "cold" => Some(Role::Cold),
+        "cold" | "__part" | "eh" => Some(Role::Cold),
         _ => None,
     }
 }
@@ -58,4 +58,10 @@ pub(super) fn without_lto_hash(symbol: &str) -> &str {
 pub(crate) fn cold_part_owner(symbol: &str) -> Option<&str> {
     let (owner, role) = strip_one(without_lto_hash(symbol))?;
     (role == Role::Cold).then_some(owner)
+}
+
+/// Whether it is a specialised copy or a part, whose arguments need not be the source function's.
+pub(crate) fn is_clone(symbol: &str) -> bool {
+    let words = symbol.split('.').skip(1);
+    words.filter_map(role_of).any(|role| matches!(role, Role::Clone | Role::Part))
 }

@@ -97,7 +97,7 @@ fn copies_stand_in_only_for_a_missing_function() {
 
     let other = shop.assemble("gcc", "g: ret");
     let members = [image, only_image(&other)];
-    let found = find_in(&members, &NamePattern::new("g"));
+    let found = find_in(&members, &NamePattern::new("g"), crate::image::Copies::Closest);
     assert_eq!(
         found.iter().map(|(index, found)| (*index, &*found.name)).collect::<Vec<_>>(),
         [(1, "g")]

@@ -14,6 +14,8 @@ pub(super) static AAPCS64: Abi = Abi {
     arguments: &general([0, 1, 2, 3, 4, 5, 6, 7]),
     results: general([0, 1]),
     float_result: Reg::vector(0, 0),
+    float_results: 4,
+    shadow_stack: Some(Reg::general(18)),
     indirect_result: Reg::general(8),
     preserved: &[
         Reg::general(19),

@@ -6,6 +6,7 @@ use crate::machine::meaning::{bit, small};
 use crate::machine::{Access, Action, Decoded, FlowKind, Kind, Meaning, Register, has_stem};
 
 const STACK_POINTER: Register = 31;
+const FRAME_POINTER: Register = 29;
 /// x0 to x18, and the link register.
 const CALLER_SAVED: u32 = 0x7_ffff | 1 << 30;
 
@@ -47,16 +48,16 @@ pub(super) fn meaning(decoded: &Decoded) -> Meaning {
         (.., Some(Access { base: Some(STACK_POINTER), offset, .. })) => offset.saturating_neg(),
         _ => 0,
     };
+    let is_by_register = to == Some(STACK_POINTER)
+        && match name {
+            "sub" => general(args.get(2)).is_some(),
+            "mov" => from != Some(FRAME_POINTER),
+            _ => false,
+        };
+    let stack_growth =
+        if is_by_register { Meaning::BY_REGISTER } else { stack_growth.max(0) as u32 };
     let writes = writes(name, flow, to, from) | bit(moved.and_then(|memory| memory.base));
-    Meaning {
-        kind,
-        flow,
-        action,
-        memory,
-        writes,
-        reads: 0,
-        stack_growth: stack_growth.max(0) as u32,
-    }
+    Meaning { kind, flow, action, memory, writes, reads: 0, stack_growth }
 }
 
 pub(super) fn flow_of(name: &str, args: &[Arg<'_>]) -> FlowKind {

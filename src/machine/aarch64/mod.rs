@@ -8,6 +8,7 @@ mod meaning;
 mod operands;
 mod registers;
 mod relatives;
+mod spellings;
 mod traits;
 
 use capstone::Capstone;
@@ -36,6 +37,8 @@ pub(super) static TARGET: Target = Target {
     lift: lift::lift,
     register_name: registers::register_name,
     allocatable: registers::allocatable,
+    any_further_mnemonic: spellings::any_further_mnemonic,
+    usual_spellings: spellings::usual_spellings,
     system_call_name: abi::system_call_name,
     system_call_number: abi::system_call_number,
 };

@@ -12,6 +12,8 @@ pub(super) static SYSTEM_V: Abi = Abi {
     arguments: &general([7, 6, 2, 1, 8, 9]),
     results: general([0, 2]),
     float_result: Reg::vector(0, 0),
+    float_results: 2,
+    shadow_stack: None,
     indirect_result: Reg::general(7),
     preserved: &[
         Reg::general(3),

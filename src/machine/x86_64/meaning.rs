@@ -7,6 +7,7 @@ use crate::machine::meaning::{bit, small};
 use crate::machine::{Access, Action, Decoded, FlowKind, Kind, Meaning, Register};
 
 const STACK_POINTER: Register = 4;
+const FRAME_POINTER: Register = 5;
 
 const RAX: u32 = 1 << 0;
 const RCX: u32 = 1 << 1;
@@ -71,6 +72,9 @@ pub(super) fn meaning(decoded: &Decoded) -> Meaning {
         ("push", ..) => 8,
         ("sub", Some(STACK_POINTER), Some(amount @ 0..))
         | ("add", Some(STACK_POINTER), Some(amount @ ..0)) => amount.unsigned_abs(),
+        ("sub" | "mov", Some(STACK_POINTER), _) if from.is_some_and(|it| it != FRAME_POINTER) => {
+            Meaning::BY_REGISTER
+        }
         _ => 0,
     };
     let (memory, writes) = (memory.filter(|_| name != "lea"), writes(name, flow, args));

@@ -2,18 +2,20 @@
 
 use crate::base::arch::Arch;
 use crate::base::lang::Lang;
-use crate::view::listing::Strings;
+use crate::view::listing::Edition;
 
 const FIRST_LINE: &str = "# asmgate golden, format ";
 const UNKNOWN: &str = "unknown";
 
-/// Each format, by the strings that its listing shows.
-const FORMATS: [(&str, Strings); 2] = [("1", Strings::Utf8), ("2", Strings::All)];
+/// A format's number is that of its listing's edition, from 1.
+fn number(edition: Edition) -> String {
+    (edition as u8 + 1).to_string()
+}
 
 /// All its text is escaped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
-    pub strings: Strings,
+    pub edition: Edition,
     pub function: String,
     pub arch: Arch,
     /// Only a built-in loop has one.
@@ -37,7 +39,7 @@ impl Header {
         ];
         let lines =
             fields.into_iter().filter_map(|(key, value)| Some(format!("# {key}: {}\n", value?)));
-        let (version, _) = FORMATS[usize::from(self.strings == Strings::All)];
+        let version = number(self.edition);
         format!("{FIRST_LINE}{version}\n{}\n", lines.collect::<String>())
     }
 
@@ -46,9 +48,10 @@ impl Header {
         let version = text.lines().next().and_then(|line| line.strip_prefix(FIRST_LINE));
         let version =
             version.ok_or_else(|| format!("it does not start with `{FIRST_LINE}N`"))?.trim();
-        let (_, strings) =
-            FORMATS.into_iter().find(|format| format.0 == version).ok_or_else(|| {
-                format!("it has format {version}, and this asmgate reads formats 1 and 2")
+        let edition =
+            Edition::ALL.into_iter().find(|&it| number(it) == version).ok_or_else(|| {
+                let latest = number(Edition::LATEST);
+                format!("it has format {version}, and this asmgate reads formats 1 to {latest}")
             })?;
         let field = |key: &str| {
             let mut fields = text.lines().map_while(|line| line.strip_prefix("# "));
@@ -57,7 +60,7 @@ impl Header {
         let required = |key| field(key).ok_or_else(|| format!("its header has no `{key}` line"));
         let arch = required("arch")?;
         Ok(Header {
-            strings,
+            edition,
             function: required("function")?.to_owned(),
             arch: (Arch::ALL.into_iter().find(|known| known.name() == arch))
                 .ok_or_else(|| format!("`{arch}` is no architecture"))?,
@@ -77,7 +80,7 @@ mod tests {
     #[test]
     fn a_header_reads_back_whatever_its_line_endings() {
         let header = Header {
-            strings: Strings::All,
+            edition: Edition::LATEST,
             function: "a::b(int)".to_owned(),
             arch: Arch::Aarch64,
             lang: Some(Lang::Rust),
@@ -87,7 +90,7 @@ mod tests {
         for text in [header.write(), header.write().replace('\n', "\r\n")] {
             assert_eq!(Header::read(&text).as_ref(), Ok(&header));
         }
-        let newer = header.write().replace("format 2", "format 3");
-        assert!(Header::read(&newer).unwrap_err().contains("it has format 3"));
+        let newer = header.write().replace("format 3", "format 4");
+        assert!(Header::read(&newer).unwrap_err().contains("it has format 4"));
     }
 }

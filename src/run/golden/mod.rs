@@ -19,7 +19,7 @@ use crate::checks::report::{Evidence, Outcome, Report};
 use crate::run::builtin::Unit;
 use crate::run::verify::{Plan, Subject};
 use crate::view::diff::{Comparison, Registers};
-use crate::view::listing::{Conditions, Depth, Lister, Listing, Options, Strings, readable_name};
+use crate::view::listing::{Conditions, Depth, Edition, Lister, Listing, Options, readable_name};
 
 /// What one function's golden file should hold.
 pub(crate) struct Golden {
@@ -27,14 +27,13 @@ pub(crate) struct Golden {
     header: Header,
     /// The file that holds the code.
     origin: String,
-    listing: String,
-    /// What a file of format 1 is compared with.
-    utf8_listing: String,
+    /// In each edition.
+    listings: [String; Edition::ALL.len()],
 }
 
 impl Golden {
     fn text(&self) -> String {
-        self.header.write() + &self.listing
+        self.header.write() + &self.listings[self.header.edition as usize]
     }
 }
 
@@ -72,8 +71,7 @@ struct Draft {
     header: Header,
     origin: String,
     start: u64,
-    /// With all strings, and with only the UTF-8 ones.
-    listings: [Listing; 2],
+    listings: [Listing; Edition::ALL.len()],
     notes: Vec<Note>,
 }
 
@@ -94,15 +92,15 @@ pub(crate) fn current(plan: &Plan) -> Result<(Vec<Golden>, Report)> {
         }
     }
     let finish = |Draft { mut header, origin, listings, notes, .. }| {
-        let [listing, utf8_listing] = listings.map(|mut listing| {
+        let listings = listings.map(|mut listing| {
             listing.annotate(&notes);
             listing.stable_text()
         });
-        // The older format where it says as much, so that an upgrade rewrites few files.
-        if listing == utf8_listing {
-            header.strings = Strings::Utf8;
-        }
-        Golden { file_name: String::new(), header, origin, listing, utf8_listing }
+        // The oldest format that says as much, so that an upgrade rewrites few files.
+        let says_all =
+            |&edition: &Edition| listings[edition as usize] == listings[Edition::LATEST as usize];
+        header.edition = Edition::ALL.into_iter().find(says_all).unwrap_or(Edition::LATEST);
+        Golden { file_name: String::new(), header, origin, listings }
     };
     let mut goldens: Vec<Golden> = merged.into_iter().map(finish).collect();
     naming::assign(&mut goldens);
@@ -114,12 +112,12 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
     let proof = subject.prove();
     let passed = proof.checks.iter().filter(|check| check.verdict == Verdict::Pass);
     let notes = passed.flat_map(|check| check.notes.iter().cloned()).collect();
-    let listings = [Strings::All, Strings::Utf8].map(|strings| {
-        Lister::new(program, Options { strings, ..Options::stable(Depth::Exact) }).list(function)
+    let listings = Edition::ALL.map(|edition| {
+        Lister::new(program, Options { edition, ..Options::stable(Depth::Exact) }).list(function)
     });
     let conditions = Conditions::of_image(program.image, unit.and_then(Unit::build));
     let header = Header {
-        strings: Strings::All,
+        edition: Edition::LATEST,
         function: if function.names.is_empty() {
             listings[0].name.clone()
         } else {
@@ -162,10 +160,7 @@ impl Store {
             let compilers = Some([&header, &golden.header].map(|it| it.compiler().to_owned()));
             return Ok(Finding { compilers, ..found(Status::OtherCompiler) });
         }
-        let listing = match header.strings {
-            Strings::All => &golden.listing,
-            Strings::Utf8 => &golden.utf8_listing,
-        };
+        let listing = &golden.listings[header.edition as usize];
         let comparison = Comparison::new(text, listing, Registers::Compare);
         if comparison.is_same() {
             return Ok(found(Status::Same));
@@ -176,6 +171,7 @@ impl Store {
     /// Writes the goldens that differ in any way, and removes the stale ones.
     pub fn update(&self, goldens: &[Golden], scope: Scope<'_>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
+        self.remove_leftovers();
         // First, in case a new name differs from an old one only by case.
         for (name, header) in self.stale(goldens, scope) {
             self.remove(name)?;

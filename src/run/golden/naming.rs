@@ -24,7 +24,7 @@ pub(super) fn assign(goldens: &mut [Golden]) {
     }
     for mut group in clashes(&stems) {
         // Their order in the file may change from link to link, but not their code.
-        group.order_by_key(|&at| (&goldens[at].header.function, &goldens[at].listing));
+        group.order_by_key(|&at| (&goldens[at].header.function, &goldens[at].listings[0]));
         for (number, at) in (1..).zip(group) {
             stems[at] += &format!("+{number}");
         }
@@ -97,9 +97,8 @@ mod tests {
     fn names(functions: &[(&str, &str)]) -> Vec<String> {
         let golden = |&(function, origin): &(&str, &str)| Golden {
             file_name: String::new(),
-            utf8_listing: String::new(),
             header: Header {
-                strings: crate::view::listing::Strings::Utf8,
+                edition: crate::view::listing::Edition::Utf8Strings,
                 function: function.to_owned(),
                 arch: Arch::X86_64,
                 lang: None,
@@ -107,7 +106,7 @@ mod tests {
                 flags: None,
             },
             origin: origin.to_owned(),
-            listing: String::new(),
+            listings: Default::default(),
         };
         let mut goldens: Vec<_> = functions.iter().map(golden).collect();
         assign(&mut goldens);

@@ -50,6 +50,11 @@ impl Store {
         save::write(&self.path(name), contents)
     }
 
+    /// Of an update that was killed.
+    pub(super) fn remove_leftovers(&self) {
+        self.folder.iter().for_each(|folder| save::remove_leftovers(folder));
+    }
+
     pub(super) fn remove(&self, name: &str) -> Result<()> {
         let path = self.path(name);
         fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause))

@@ -14,7 +14,8 @@ use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::Contract;
 use crate::checks::prove::Prover;
 use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
-use crate::image::{self, Function, Image, Match, NamePattern};
+use crate::flow::Code;
+use crate::image::{self, Copies, Function, Image, Match, NamePattern};
 use crate::run::builtin::Unit;
 
 /// One function that a contract matched.
@@ -27,7 +28,7 @@ pub(crate) struct Subject<'a> {
     /// What a built-in loop was built from.
     pub unit: Option<&'static Unit>,
     prover: &'a Prover<'a>,
-    /// The index of its image among the file's.
+    /// The index of its image among the plan's.
     member: usize,
 }
 
@@ -53,16 +54,36 @@ impl Subject<'_> {
     pub fn prove(&self) -> Proof {
         let proof = self.prover.prove(self.member, self.function);
         let start = self.function.range.start;
-        if !self.program.image.is_ifunc(self.name, start) {
+        if image::is_clone(self.name)
+            && self.contract.rules.numbers_arguments()
+            && self.contract.function != self.name
+        {
+            return in_doubt(&proof, start, CLONE);
+        } else if !self.program.image.is_ifunc(self.name, start) {
             return proof;
         }
-        let unproven = |check: &Check| {
-            Check::new(check.key, Verdict::Unproven, "it is an IFUNC: its code is picked at load time")
-                .note(start, "this is only the resolver that picks it")
-                .help("name the versions that it picks from, which `asmgate disasm` shows in the resolver")
-        };
-        Proof { checks: proof.checks.iter().map(unproven).collect(), assumptions: Vec::new() }
+        in_doubt(&proof, start, IFUNC)
     }
+}
+
+/// Why no key can be judged, a remark on the function's first instruction, and the remedy.
+type Reason = [&'static str; 3];
+
+const IFUNC: Reason = [
+    "it is an IFUNC: its code is picked at load time",
+    "this is only the resolver that picks it",
+    "name the versions that it picks from, which `asmgate disasm` shows in the resolver",
+];
+const CLONE: Reason = [
+    "it is a specialised copy, whose arguments may have other numbers",
+    "the compiler made this copy",
+    "give this symbol a contract of its own, or mark the function `noipa`",
+];
+
+fn in_doubt(proof: &Proof, start: u64, [message, remark, help]: Reason) -> Proof {
+    let unproven =
+        |it: &Check| Check::new(it.key, Verdict::Unproven, message).note(start, remark).help(help);
+    Proof { checks: proof.checks.iter().map(unproven).collect(), assumptions: Vec::new() }
 }
 
 pub(crate) struct Visited<T> {
@@ -165,8 +186,11 @@ impl<'a> Search<'a> {
             let images = &loaded.images[range.clone()];
             let Some(sample) = images.iter().find(|image| applies(image)) else { continue };
             searched.extend(images.iter().filter(|image| applies(image)).map(Image::arch));
-            let mut matches = image::find_in(images, &pattern);
+            let mut matches = image::find_in(images, &pattern, Copies::All);
             matches.retain(|(index, _)| applies(&images[*index]));
+            if pattern.is_glob() {
+                drop_nameless_fragments(images, &mut matches);
+            }
             if matches.is_empty() {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
             }
@@ -229,22 +253,28 @@ impl<'a> Search<'a> {
     }
 }
 
+/// A cold part is checked with its function, and in a stripped file only its jumps tell it from one.
+fn drop_nameless_fragments(images: &[Image<'_>], matches: &mut Vec<(usize, Match)>) {
+    matches.retain(|(index, Match { function, .. })| {
+        !function.names.is_empty()
+            || !Code::new(&images[*index]).is_fragment(function.range.clone())
+    });
+}
+
 fn run<T: Send>(
     loaded: &Loaded<'_>,
     jobs: &[Job<'_>],
     work: impl Fn(&Subject<'_>) -> T + Sync,
 ) -> Vec<T> {
     let programs: Vec<Program<'_>> = loaded.images.iter().map(Program::new).collect();
-    let graphs: Vec<CallGraph<'_>> =
-        loaded.ranges.iter().map(|file| CallGraph::new(&programs[file.clone()])).collect();
-    let member = |job: &Job<'_>| job.image - loaded.ranges[job.source].start;
+    let graph = CallGraph::new(&programs);
     // The functions of one contract in one file are searched for its bans together.
     let batches: Vec<&[Job<'_>]> = jobs
         .chunk_by(|a, b| a.source == b.source && std::ptr::eq(a.contract, b.contract))
         .collect();
     let prepare = |batch: &&[Job<'_>]| {
-        let functions = Vec::from_iter(batch.iter().map(|job| (member(job), &job.found.function)));
-        Prover::new(&graphs[batch[0].source], &batch[0].contract.rules, &functions)
+        let functions = Vec::from_iter(batch.iter().map(|job| (job.image, &job.found.function)));
+        Prover::new(&graph, &batch[0].contract.rules, &functions)
     };
     let all = || {
         let progress = Progress::start("proving", jobs.len());
@@ -255,7 +285,7 @@ fn run<T: Send>(
             .flat_map(|(batch, prover)| batch.iter().map(move |job| (job, prover)));
         parallel::map(&Vec::from_iter(of_batch), |&(job, prover)| {
             let (program, Match { function, name }) = (&programs[job.image], &job.found);
-            let (contract, unit, member) = (job.contract, job.unit, member(job));
+            let (contract, unit, member) = (job.contract, job.unit, job.image);
             progress.step(work(&Subject {
                 program,
                 function,

@@ -31,7 +31,7 @@ impl Version {
             file,
             function,
             arch,
-            summary: listing.overview(),
+            summary: listing.overview(image),
             title,
             text: listing.stable_text(),
         }

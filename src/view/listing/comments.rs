@@ -1,7 +1,10 @@
 //! Says what is stored at an address, and how far it goes.
 
-use super::names::{Names, Naming, Purpose, Strings};
+use super::names::{Edition, Names, Naming, Purpose};
 use super::{contents, strings};
+
+/// Of a larger table, only so many bytes are compared.
+const LARGEST_TABLE: u64 = 1 << 16;
 
 impl Names<'_, '_> {
     /// What is stored at `address`, if the program cannot change it.
@@ -20,14 +23,21 @@ impl Names<'_, '_> {
                 let text = is_text.then(|| self.string(address, None)).flatten();
                 text.or_else(|| self.own_section(address)).or_else(|| self.table_hash(address))
             }
+            Purpose::Table { bytes, is_words } => {
+                let plain = if is_words { Purpose::Words } else { Purpose::Address(None) };
+                let is_named = self.symbol(address).is_some();
+                let hash = (!is_named).then(|| self.contents_hash(address, bytes.into())).flatten();
+                hash.or_else(|| self.comment(address, plain))
+            }
             Purpose::Address(length) => {
                 match self.image().fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
-                    Some(_) if self.symbol(address).is_some() => None,
+                    Some(_) if self.symbol(address).is_some() => self.pointers_hash(address),
                     Some(target) => Some(self.pointee(address, target)),
                     None => self
                         .string(address, length)
                         .or_else(|| self.own_section(address))
-                        .or_else(|| self.table_hash(address)),
+                        .or_else(|| self.table_hash(address))
+                        .or_else(|| self.pointers_hash(address)),
                 }
             }
         }
@@ -60,7 +70,7 @@ impl Names<'_, '_> {
         let bytes = image.read_only_at(address).filter(|_| image.code_at(address).is_none())?;
         let is_exact = self.naming != Naming::Located;
         let (section, _) = image.section_at(address).filter(|it| it.0 != ".eh_frame")?;
-        let shows_all = self.strings == Strings::All;
+        let shows_all = self.edition >= Edition::AllStrings;
         if shows_all && let Some(unit) = string_unit(section).filter(|_| !self.is_rust()) {
             let text = strings::terminated(bytes, unit).filter(|text| !text.is_empty())?;
             let plain = strings::utf8(text, is_exact).filter(|_| unit == 1);
@@ -109,19 +119,11 @@ impl Names<'_, '_> {
 
     /// Stands for the contents of a named table of constants, so that a change to it shows.
     fn table_hash(&self, address: u64) -> Option<String> {
-        const LARGEST: u64 = 1 << 16;
         let image = self.image();
         let bytes = image.read_only_at(address).filter(|_| self.naming != Naming::Located)?;
         let (symbol, offset) = image.symbol_containing(address)?;
-        let holds = |size: u64| {
-            image.symbol_containing(address + size).is_some_and(|(_, at)| at == offset + size)
-        };
-        let (mut inside, mut outside) = (0, LARGEST.min(bytes.len() as u64));
-        while inside + 1 < outside {
-            let middle = inside.midpoint(outside);
-            *(if holds(middle) { &mut inside } else { &mut outside }) = middle;
-        }
-        if self.strings == Strings::All
+        let outside = self.rest_of_symbol(address, offset, bytes.len() as u64);
+        if self.edition >= Edition::AllStrings
             && is_relative_table(&symbol)
             && let Some(hash) = self.targets_hash(address - offset, &bytes[..outside as usize])
         {
@@ -131,6 +133,57 @@ impl Names<'_, '_> {
         let has_pointers = range.clone().step_by(8).any(|at| image.pointer_at(at).is_some());
         let bytes = image.unrelocated_bytes(range).filter(|_| !has_pointers && outside > 1)?;
         Some(format!("data {}", contents::hash(bytes)))
+    }
+
+    /// How many bytes, up to `most`, are left of the symbol that `address` is at `offset` in.
+    fn rest_of_symbol(&self, address: u64, offset: u64, most: u64) -> u64 {
+        let holds = |size: u64| {
+            self.image()
+                .symbol_containing(address + size)
+                .is_some_and(|(_, at)| at == offset + size)
+        };
+        let (mut inside, mut outside) = (0, LARGEST_TABLE.min(most));
+        while inside + 1 < outside {
+            let middle = inside.midpoint(outside);
+            *(if holds(middle) { &mut inside } else { &mut outside }) = middle;
+        }
+        outside
+    }
+
+    /// Stands for a named constant table that holds pointers.
+    fn pointers_hash(&mut self, address: u64) -> Option<String> {
+        let image = self.image();
+        let is_shown = self.edition >= Edition::Tables && self.naming != Naming::Located;
+        let bytes = image
+            .bytes_at(address)
+            .filter(|_| is_shown && image.may_hold_fixed_pointers(address))?;
+        let (_, offset) = image.symbol_containing(address)?;
+        let size = self.rest_of_symbol(address, offset, bytes.len() as u64);
+        (0..size).step_by(8).find_map(|at| image.fixed_pointer(address + at))?;
+        self.contents_hash(address, size)
+    }
+
+    /// A hash of constant bytes, with names in place of the pointers among them.
+    fn contents_hash(&mut self, address: u64, size: u64) -> Option<String> {
+        let image = self.image();
+        let is_constant =
+            image.read_only_at(address).is_some() || image.may_hold_fixed_pointers(address);
+        let bytes = image
+            .bytes_at(address)
+            .filter(|_| is_constant)?
+            .get(..size.min(LARGEST_TABLE) as usize)?;
+        let mut contents = Vec::with_capacity(bytes.len());
+        for (at, word) in (address..).step_by(8).zip(bytes.chunks(8)) {
+            match image.fixed_pointer(at).filter(|_| word.len() == 8) {
+                Some(target) => {
+                    let text = self.symbol(target).or_else(|| self.string(target, None));
+                    contents.extend(text.unwrap_or_else(|| self.name(target)).bytes().chain([0]));
+                }
+                // Other relocations of an object change with its layout.
+                None => contents.extend(image.unrelocated_bytes(at..at + word.len() as u64)?),
+            }
+        }
+        Some(format!("data {}", contents::hash(&contents)))
     }
 
     /// A hash of what a table of distances from `base` leads to, since those change with each link.

@@ -33,7 +33,10 @@ fn in_words(program: &Program<'_>, summary: &Summary) -> String {
     };
     let stack = summary.stack.map_or("unknown".to_owned(), |bytes| count(bytes as usize, "byte"));
     let lists = [
-        ("hands out", Vec::from_iter(summary.hands_out.iter().map(name)).join(", ")),
+        (
+            "hands out",
+            Vec::from_iter(summary.hands_out.iter().map(|(address, _)| name(address))).join(", "),
+        ),
         ("executes", Vec::from_iter(summary.classes.names()).join(" ")),
         ("needs", Vec::from_iter(summary.features.iter().map(|it| &**it)).join(" ")),
     ];

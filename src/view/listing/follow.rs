@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use super::{Exit, Lister, Listing, Options, readable_name};
 use crate::analysis::Program;
+use crate::flow::known;
 use crate::image::{Function, Image};
 use crate::machine::Syntax;
 
@@ -92,7 +93,8 @@ impl<'a> Walk<'_, 'a> {
         for exit in &listing.exits {
             match exit {
                 // Their listings are long, and say nothing of what the caller costs.
-                Exit::Call(Some((name, _))) if crate::flow::known::never_returns(name) => {}
+                Exit::Call(Some((name, _)))
+                    if known::never_returns(name) || known::always_exits_with_status(name) => {}
                 Exit::Call(Some((_, address))) => self.call(image, *address, caller, depth),
                 Exit::Call(None) | Exit::Jump => goes_elsewhere = true,
                 Exit::Trap(_) => {}

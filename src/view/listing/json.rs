@@ -84,7 +84,7 @@ impl Listing {
             LoopRecord { header, instructions, bytes, ranges: ranges.collect() }
         });
         Details {
-            summary: self.overview(),
+            summary: self.overview(image),
             instructions: instructions.collect(),
             loops: loops.collect(),
         }

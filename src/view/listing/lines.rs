@@ -41,7 +41,7 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             lines: Vec::with_capacity(body.items.len()),
             text: String::with_capacity(32 * body.items.len()),
             parts: body.parts.iter().map(|(range, _)| range.clone()).collect(),
-            prologue_bytes: body.prologue_bytes(),
+            prologue: body.prologue_bytes(),
             ..Listing::default()
         };
         let labels = body.items.iter().map(number).collect();

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Listing;
 use super::lines::LineWriter;
-use super::names::{Names, Naming, Strings};
+use super::names::{Edition, Names, Naming};
 use crate::analysis::{Destination, Destinations, Program};
 use crate::flow::{Body, Table};
 use crate::image::{Function, cold_part_owner};
@@ -25,7 +25,7 @@ pub(crate) enum Depth {
 pub(crate) struct Options {
     pub syntax: Syntax,
     pub naming: Naming,
-    pub strings: Strings,
+    pub edition: Edition,
     pub depth: Depth,
     /// Whether a function's listing goes on into the cold parts that it jumps to.
     pub joins_cold_parts: bool,
@@ -47,7 +47,7 @@ impl Options {
         Options {
             syntax: Syntax::Intel,
             naming: Naming::Stable,
-            strings: Strings::All,
+            edition: Edition::LATEST,
             depth,
             joins_cold_parts: true,
         }

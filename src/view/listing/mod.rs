@@ -36,7 +36,7 @@ pub(crate) use json::Details;
 pub(crate) use libraries::Libraries;
 pub(crate) use lister::{Depth, Lister, Options};
 pub(crate) use margin::MARGIN_GLYPHS;
-pub(crate) use names::{Strings, UNNAMED_PREFIX, readable_name};
+pub(crate) use names::{Edition, UNNAMED_PREFIX, readable_name};
 pub(crate) use overview::Overview;
 pub(crate) use parallel::{Chunk, for_each_chunk};
 pub(crate) use render::{NOTE_MARK, Palette};
@@ -65,7 +65,8 @@ pub(crate) struct Listing {
     exits: Vec<Exit>,
     /// The function's addresses, and then those of each cold part.
     parts: Vec<Range<u64>>,
-    prologue_bytes: u64,
+    /// The stack that its prologue takes, and whether it may take more.
+    prologue: (u64, bool),
     /// If only some addresses are to be shown, those, in order.
     kept: Option<Vec<Range<u64>>>,
 }

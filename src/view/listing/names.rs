@@ -27,12 +27,19 @@ pub(crate) enum Naming {
     Shallow,
 }
 
-/// Which strings are shown, and so compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Strings {
-    All,
-    /// As in goldens of format 1, and in the hashes that name functions with no symbol.
-    Utf8,
+/// What a listing shows, and so compares. A golden is compared in the edition that it was made in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Edition {
+    /// Also in the hashes that name functions with no symbol.
+    Utf8Strings,
+    AllStrings,
+    /// Nameless tables and tables of pointers; and callees that no symbol or unwind entry covers.
+    Tables,
+}
+
+impl Edition {
+    pub const ALL: [Edition; 3] = [Edition::Utf8Strings, Edition::AllStrings, Edition::Tables];
+    pub const LATEST: Edition = Edition::Tables;
 }
 
 /// What an instruction does with an address.
@@ -45,6 +52,11 @@ pub(super) enum Purpose {
     Address(Option<u16>),
     /// Takes it to index a table of 32-bit words.
     Words,
+    /// Takes it to index a table, of which it can read so many bytes.
+    Table {
+        bytes: u32,
+        is_words: bool,
+    },
     /// Compares with it, as with the end of an array.
     Limit,
     /// Takes its page, or takes it as a jump table: what is there says nothing.
@@ -73,7 +85,7 @@ impl Reference {
 pub(super) struct Names<'p, 'a> {
     program: &'p Program<'a>,
     pub naming: Naming,
-    pub strings: Strings,
+    pub edition: Edition,
     /// Whether any number in an instruction may be an address.
     pub has_absolute_addresses: bool,
     /// Whether an address is built from a page and its low bits.
@@ -98,7 +110,7 @@ impl<'p, 'a> Names<'p, 'a> {
         Names {
             program,
             naming: options.naming,
-            strings: options.strings,
+            edition: options.edition,
             has_absolute_addresses: image.is_position_dependent() && !is_paged,
             is_paged,
             known: FxHashMap::default(),
@@ -185,7 +197,7 @@ impl<'p, 'a> Names<'p, 'a> {
         let image = self.image();
         match image.code_at(number) {
             Some(_) if image.is_stub(number) => number.is_multiple_of(8),
-            Some(_) => image.function_range(number).is_none_or(|range| range.start == number),
+            Some(_) => image.declared_range(number).is_none_or(|range| range.start == number),
             None => {
                 image.section_at(number).or(image.section_at(number.wrapping_sub(1))).is_some()
                     || self.is_after_data(number)
@@ -225,10 +237,11 @@ impl<'p, 'a> Names<'p, 'a> {
         let image = self.image();
         let is_veneer = || {
             self.is_paged
-                && image.function_range(address).is_none_or(|range| range.end - range.start <= 24)
+                && image.declared_range(address).is_none_or(|range| range.end - range.start <= 24)
         };
-        let may_be_stub =
-            image.is_stub(address) || (purpose == Purpose::Destination && is_veneer());
+        let may_be_stub = image.is_stub(address)
+            || image.may_be_stray_stub(address)
+            || (purpose == Purpose::Destination && is_veneer());
         if may_be_stub { self.program.code.past_stubs(address) } else { address }
     }
 
@@ -273,7 +286,8 @@ impl<'p, 'a> Names<'p, 'a> {
         }
         let image = self.image();
         let address = image.ifunc_resolver(address).unwrap_or(address);
-        if let Some(range) = image.function_range(address) {
+        let is_known = self.edition >= Edition::Tables || image.declared_range(address).is_some();
+        if let Some(range) = is_known.then(|| image.function_range(address)).flatten() {
             return with_offset(self.unnamed_function(range.start), (address - range.start) as i64);
         }
         if self.naming != Naming::Located && self.is_after_data(address) {
@@ -314,7 +328,7 @@ impl<'p, 'a> Names<'p, 'a> {
             Naming::Stable => {
                 let options = Options {
                     naming: Naming::Shallow,
-                    strings: Strings::Utf8,
+                    edition: Edition::Utf8Strings,
                     ..Options::stable(Depth::Flat)
                 };
                 let lister =

@@ -5,12 +5,17 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::{Exit, Listing};
+use crate::analysis::Program;
+use crate::image::Image;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Overview {
     pub instructions: usize,
-    /// The stack that its prologue takes.
+    /// The stack that its prologue takes, probes included.
     pub frame_bytes: u64,
+    /// Whether it takes more by an amount that is known only at run time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub frame_is_unbounded: bool,
     /// Callees, tail calls included, once each.
     pub calls: Vec<String>,
     /// System calls, once each.
@@ -18,10 +23,12 @@ pub(crate) struct Overview {
 }
 
 impl Listing {
-    pub fn overview(&self) -> Overview {
+    pub fn overview(&self, image: &Image<'_>) -> Overview {
+        let (frame_bytes, frame_is_unbounded) = self.frame(image);
         let mut overview = Overview {
             instructions: self.size().0,
-            frame_bytes: self.prologue_bytes,
+            frame_bytes,
+            frame_is_unbounded,
             ..Overview::default()
         };
         let mut seen = HashSet::new();
@@ -39,5 +46,18 @@ impl Listing {
             }
         }
         overview
+    }
+
+    fn frame(&self, image: &Image<'_>) -> (u64, bool) {
+        let (bytes, may_take_more) = self.prologue;
+        let function = may_take_more.then(|| image.function_containing(self.parts.first()?.start));
+        let program = Program::new(image);
+        match function.flatten().and_then(|function| program.analyse_alone(&function)) {
+            Some(analysis) => {
+                let frame = analysis.frame(&program);
+                (frame.bytes.max(bytes), !frame.is_bounded)
+            }
+            None => (bytes, may_take_more),
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! Works out which address an instruction means, wherever among its operands it is.
 
 use super::lines::LineWriter;
-use super::names::{Purpose, Reference, Strings};
+use super::names::{Edition, Naming, Purpose, Reference};
 use super::operands::{self, Hole};
 use crate::flow::{Item, Referent, is_page_in_disguise};
 use crate::image::Operand;
-use crate::machine::{Action, FlowKind, Meaning, Text};
+use crate::machine::{Action, FlowKind, Meaning, Register, Text};
 
 /// How far from a string's address its length may be set.
 const NEARBY: usize = 4;
@@ -147,9 +147,47 @@ impl LineWriter<'_, '_, '_> {
             _ if self.tables.binary_search(&address).is_ok() => Purpose::Place,
             (Some(memory), _) if memory.index.is_none() => Purpose::Access(memory.size),
             (None, Action::Compare(_)) => Purpose::Limit,
-            _ if self.indexes_words(index, meaning) => Purpose::Words,
-            _ => Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten()),
+            _ if self.indexes_words(index, meaning) => {
+                self.table(index, meaning, true).unwrap_or(Purpose::Words)
+            }
+            _ => self.table(index, meaning, false).unwrap_or_else(|| {
+                Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten())
+            }),
         }
+    }
+
+    /// If an instruction takes or indexes a table behind a bounds check, how much of it can be read.
+    fn table(&self, index: usize, meaning: &Meaning, is_words: bool) -> Option<Purpose> {
+        const FARTHEST_CHECK: usize = 12;
+        if self.names.edition < Edition::Tables || self.names.naming == Naming::Located {
+            return None;
+        }
+        let uses_it = |later: &&Meaning| (later.reads | later.writes) & meaning.writes != 0;
+        let user = if meaning.memory.is_some() {
+            meaning
+        } else {
+            self.soon_after(index).find(uses_it)?
+        };
+        let access = user.memory.filter(|it| it.index.is_some() && user.flow != FlowKind::Jump)?;
+        // Entries that are added to the table's address are distances, which change with each link.
+        let is_base = |it: Register| meaning.writes & 1 << it != 0;
+        let is_relative = |later: &Meaning| matches!(later.action, Action::Add { left, right, .. } if is_base(left) || is_base(right));
+        if meaning.memory.is_none() && self.soon_after(index).any(is_relative) {
+            return None;
+        }
+        let block = self.body.items[..=index].windows(2).rev().take(FARTHEST_CHECK);
+        let mut before =
+            block.take_while(|pair| !pair[1].is_labelled).map(|pair| pair[0].meaning());
+        let Action::Bound(more) = before.find(|it| it.flow != FlowKind::Next)?.action else {
+            return None;
+        };
+        let limit = before.find_map(|it| match it.action {
+            Action::Compare(limit) => u32::try_from(limit).ok(),
+            _ => None,
+        })?;
+        let bytes =
+            (limit + u32::from(more)).checked_mul(access.size.into()).filter(|&it| it > 0)?;
+        Some(Purpose::Table { bytes, is_words })
     }
 
     /// What the next few instructions do, in the same run of code.
@@ -163,7 +201,7 @@ impl LineWriter<'_, '_, '_> {
     fn indexes_words(&self, index: usize, meaning: &Meaning) -> bool {
         let mut uses = self.soon_after(index);
         let next_use = uses.find(|later| (later.reads | later.writes) & meaning.writes != 0);
-        self.names.strings == Strings::All
+        self.names.edition >= Edition::AllStrings
             && next_use.and_then(|later| later.memory).is_some_and(|memory| {
                 let is_base = memory.base.is_some_and(|base| meaning.writes & 1 << base != 0);
                 is_base && memory.index.is_some() && memory.size == 4

@@ -17,31 +17,14 @@ fn loops(sandbox: &Sandbox, file: &str, function: &str) -> usize {
 
 #[test]
 fn a_large_callee_that_never_returns_closes_no_loop() {
-    let source = std::fs::read_to_string(fixture("proofs/large_noreturn.c")).unwrap();
+    let source =
+        std::fs::read_to_string(fixture("cases/proofs/large-noreturn-callee/k.c")).unwrap();
     for arch in ARCHES {
         let sandbox = Sandbox::new();
         sandbox.compile(&format!("{} -Os -c", gnu(arch, "gcc")), "c", "k.o", &source);
         check(&sandbox, "k.o", "k --calls work => fail: no loop");
         assert_eq!(loops(&sandbox, "k.o", "k"), 0);
     }
-}
-
-#[test]
-fn the_listing_and_the_prover_agree_on_large_callees() {
-    let sandbox = Sandbox::new();
-    sandbox.asm(
-        Arch::X86_64,
-        "k.o",
-        &std::fs::read_to_string(fixture("proofs/returns.s")).unwrap(),
-    );
-    check(
-        &sandbox,
-        "k.o",
-        "past_trap --calls work => fail
-         past_abort --calls work => fail
-         real --calls work => pass",
-    );
-    assert_eq!(["past_trap", "past_abort", "real"].map(|it| loops(&sandbox, "k.o", it)), [0, 0, 1]);
 }
 
 /// `NAME` goes round only if `callee` comes back.

@@ -35,6 +35,14 @@ impl Ban {
         }
     }
 
+    pub(super) fn forbids_every_call(&self) -> bool {
+        matches!(self, Ban::Callees(names) if bans_everything(names))
+    }
+
+    pub(super) fn nearly_forbids(&self, mnemonic: &str) -> bool {
+        matches!(self, Ban::Instructions(all) if all.iter().any(|it| it.nearly_matches(mnemonic)))
+    }
+
     pub(super) fn forbids(&self, mnemonic: &str) -> bool {
         matches!(self, Ban::Instructions(patterns) if patterns.iter().any(|it| it.matches(mnemonic)))
     }
@@ -112,6 +120,7 @@ fn examine_call(
     };
     let is_banned = |name: &CalleeName| {
         name.names_function(&symbols)
+            || name.names_last_part(&callee.names)
             || matches!(name, CalleeName::SystemCall(glob) if makes_trap(glob))
             || name.names_argument(callee.argument)
     };

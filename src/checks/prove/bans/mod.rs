@@ -19,10 +19,12 @@ use crate::base::progress::Progress;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Scope;
 use crate::flow::known::{self, Focus};
-use crate::image::{Function, Image, demangle};
+use crate::image::{FileKind, Function, Image, demangle};
 
 /// How many bytes of callees are searched, for each function that is asked about.
 const BUDGET: u64 = 1 << 20;
+
+const MISSING_CRATE: &str = "a callee's code is in another crate, whose rlib was not given";
 
 /// One ban, searched for from all the functions of a contract at once.
 pub(super) struct BanSearch {
@@ -39,12 +41,18 @@ struct Own {
     /// Its callees that are searched, and the address of the call to each.
     callees: Vec<FunctionId>,
     calls: Vec<u64>,
+    /// The same for the functions whose addresses it hands out.
+    handed_out: Vec<FunctionId>,
+    taken_at: Vec<u64>,
+    /// A mnemonic that it executes, and that the ban just misses.
+    near_miss: Option<Box<str>>,
 }
 
 /// What a callee does, or why that is not known.
 struct Seen {
     text: String,
     address: Option<u64>,
+    is_banned: bool,
 }
 
 impl BanSearch {
@@ -56,15 +64,18 @@ impl BanSearch {
         functions: &[(usize, &Function)],
     ) -> BanSearch {
         let (mnemonics, callees) = Default::default();
-        let examiner = Examiner { graph, focus, ban: &ban, mnemonics, callees };
+        let enters_libc = functions.iter().any(|(_, it)| known::has_reserved_twin(&it.names));
+        let examiner = Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees };
         let progress = Progress::start("reading functions", functions.len());
         let own = parallel::map(functions, |&(member, function)| {
             progress.step((id(member, function), examiner.own(member, function, scope)))
         });
         drop(progress);
-        let starts = own.iter().flat_map(|(_, own)| own.callees.iter().copied());
+        let starts =
+            own.iter().flat_map(|(_, own)| own.callees.iter().chain(&own.handed_out).copied());
         let mut budget = Budget::new(BUDGET.saturating_mul(functions.len() as u64));
-        let until = if functions.len() == 1 { Until::FirstHit } else { Until::Exhausted };
+        let is_one_question = matches!(&own[..], [(_, only)] if only.handed_out.is_empty());
+        let until = if is_one_question { Until::FirstHit } else { Until::Exhausted };
         let reach =
             graph.search(starts, &mut budget, until, &|id, summary| examiner.visit(id, summary));
         drop(examiner);
@@ -76,10 +87,12 @@ impl BanSearch {
         // Another member's addresses mean nothing in this one.
         let place =
             |holder: FunctionId, seen: &Seen| seen.address.filter(|_| holder.member == member);
+        let name = |holder| {
+            let symbol = graph.function(holder).and_then(|it| it.names.into_iter().next());
+            symbol.map_or("a callee".into(), |symbol| demangle(&symbol))
+        };
         if let Some((call, holder, seen)) = self.reach.hit(&own.callees) {
-            let symbol =
-                graph.function(holder).and_then(|function| function.names.into_iter().next());
-            let name = symbol.map_or("a callee".into(), |symbol| demangle(&symbol));
+            let name = name(holder);
             return Check::new(
                 key,
                 Verdict::Fail,
@@ -88,22 +101,42 @@ impl BanSearch {
             .note(own.calls[call], "from here")
             .notes(place(holder, seen), "forbidden");
         }
-        let deeper = self.reach.doubt(&own.callees).map(|(call, holder, seen)| {
-            unknown(key, &seen.text, place(holder, seen).unwrap_or(own.calls[call]))
-        });
-        let found = deeper.or_else(|| own.check.clone());
-        found.unwrap_or_else(|| Check::new(key, Verdict::Pass, self.ban.pass_message()))
+        let doubt = |starts: &[FunctionId], places: &[u64]| {
+            let (start, holder, seen) = self.reach.doubt(starts)?;
+            if !seen.is_banned {
+                return Some(unknown(
+                    key,
+                    &seen.text,
+                    place(holder, seen).unwrap_or(places[start]),
+                ));
+            }
+            let message = format!("a callback may lead to {}, which {}", name(holder), seen.text);
+            let check =
+                Check::new(key, Verdict::Unproven, message).note(places[start], "from here");
+            Some(check.notes(place(holder, seen), "forbidden").help(CALLBACK_HELP))
+        };
+        let found = doubt(&own.callees, &own.calls)
+            .or_else(|| own.check.clone())
+            .or_else(|| doubt(&own.handed_out, &own.taken_at));
+        found.unwrap_or_else(|| {
+            let aside = own.near_miss.as_ref().map(|it| format!(", but it does execute {it}"));
+            Check::new(key, Verdict::Pass, self.ban.pass_message() + &aside.unwrap_or_default())
+        })
     }
 }
+
+const CALLBACK_HELP: &str =
+    "its address is handed to a callee that may call it: mend the callback too";
 
 fn id(member: usize, function: &Function) -> FunctionId {
     FunctionId { member, address: function.range.start }
 }
 
 fn unknown(key: &'static str, why: &str, address: u64) -> Check {
-    Check::new(key, Verdict::Unproven, why)
-        .note(address, "here")
-        .help("narrow the contract with `scope = \"loop\"`, or require that call, which exempts it")
+    Check::new(key, Verdict::Unproven, why).note(address, "here").help(match why {
+        MISSING_CRATE => "give that crate's rlib as a further file, or check the linked program",
+        _ => "narrow the contract with `scope = \"loop\"`, or require that call, which exempts it",
+    })
 }
 
 /// Matching a name is slow, and the same few come up in every function.
@@ -111,7 +144,10 @@ struct Examiner<'a> {
     graph: &'a CallGraph<'a>,
     focus: &'a Focus,
     ban: &'a Ban,
-    mnemonics: Memo<Box<str>, bool>,
+    /// Whether a static program's C library is searched, as it must be when it is what is asked about.
+    enters_libc: bool,
+    /// Whether each is forbidden, and whether it nearly is.
+    mnemonics: Memo<Box<str>, (bool, bool)>,
     callees: Memo<(FunctionId, Option<SystemCall>, bool), Examined>,
 }
 
@@ -125,7 +161,7 @@ impl Examiner<'_> {
             let summary = program.summary(function);
             // A summary has only the first place of each mnemonic, and a failure shows them all.
             if self.first_forbidden(&summary).is_none() {
-                return self.own_calls(member, &summary);
+                return self.own_calls(member, &summary, &summary.hands_out);
             }
         }
         let decided = |check| Own { check: Some(check), ..Own::default() };
@@ -139,7 +175,12 @@ impl Examiner<'_> {
         };
         match self.own_instructions(&analysis, &in_scope) {
             Some(fault) => decided(fault),
-            None => self.own_calls(member, &Summary::of(program, &analysis, |id| in_scope[id])),
+            None => {
+                let summary = Summary::of(program, &analysis, |id| in_scope[id]);
+                self.own_in_handlers(&summary).map(decided).unwrap_or_else(|| {
+                    self.own_calls(member, &summary, &program.summary(function).hands_out)
+                })
+            }
         }
     }
 
@@ -152,7 +193,13 @@ impl Examiner<'_> {
         Some(forbidden.fold(check, |check, it| check.note(it.address, "forbidden")))
     }
 
-    fn own_calls(&self, member: usize, summary: &Summary) -> Own {
+    fn own_in_handlers(&self, summary: &Summary) -> Option<Check> {
+        let (mnemonic, address) = self.first_forbidden(summary)?;
+        let message = format!("it executes {mnemonic} when it catches an exception");
+        Some(Check::new(self.ban.key(), Verdict::Fail, message).note(*address, "forbidden"))
+    }
+
+    fn own_calls(&self, member: usize, summary: &Summary, hands_out: &[(u64, u64)]) -> Own {
         let key = self.ban.key();
         let mut own =
             Own { check: summary.gap.as_ref().map(|gap| obstacle::at(key, gap)), ..Own::default() };
@@ -172,12 +219,55 @@ impl Examiner<'_> {
             own.callees.extend(callee);
             own.calls.extend(callee.map(|_| site.address));
         }
-        if fault.is_some() { Own { check: fault, ..Own::default() } } else { own }
+        if fault.is_some() {
+            return Own { check: fault, ..Own::default() };
+        }
+        for (place, banned, callback) in self.callbacks(member, summary, hands_out) {
+            let handed = |does| {
+                Check::new(key, Verdict::Unproven, format!("a callback that it hands out {does}"))
+            };
+            let doubt = banned.map(|does| handed(does).note(place, "here").help(CALLBACK_HELP));
+            own.check = own.check.or(doubt);
+            own.handed_out.extend(callback);
+            own.taken_at.extend(callback.map(|_| place));
+        }
+        let mut mnemonics = summary.executes.iter().map(|(mnemonic, _)| mnemonic);
+        Own { near_miss: mnemonics.find(|it| self.judge(it).1).cloned(), ..own }
+    }
+
+    /// For each hand-out that a callee could be given: where it is taken, what it does if to call
+    /// it is itself banned, and its code.
+    fn callbacks(
+        &self,
+        member: usize,
+        summary: &Summary,
+        hands_out: &[(u64, u64)],
+    ) -> Vec<(u64, Option<String>, Option<FunctionId>)> {
+        let may_call_back =
+            |site: &CallSite| site.callee.as_ref().is_some_and(|it| it.model.is_none());
+        let hands_out = if summary.calls.iter().any(may_call_back) { hands_out } else { &[] };
+        let examine = |&(callback, address): &(u64, u64)| {
+            let callee = self.graph.members[member].callee(callback);
+            // A variable that is imported looks like a function, so `*` says nothing of it.
+            let is_plain_import = !callee.is_local && self.ban.forbids_every_call();
+            let site =
+                CallSite { address, callee: Some(callee), system_call: None, comes_back: true };
+            match self.examine(member, &site, false) {
+                (Some(Finding::Banned(does)), code) if !is_plain_import => {
+                    (address, Some(does), code)
+                }
+                (_, code) => (address, None, code),
+            }
+        };
+        hands_out.iter().map(examine).collect()
     }
 
     fn visit(&self, id: FunctionId, summary: Option<&Summary>) -> Visit<Seen> {
-        let seen = |text: &str, address| Some(Seen { text: text.to_owned(), address });
-        let mut visit = Visit { hit: None, doubt: None, callees: Vec::new() };
+        let seen =
+            |text: &str, address| Some(Seen { text: text.into(), address, is_banned: false });
+        let banned = |text, address| Some(Seen { text, address: Some(address), is_banned: true });
+        let mut visit =
+            Visit { hit: None, doubt: None, callees: Vec::new(), handed_out: Vec::new() };
         let Some(summary) = summary.filter(|it| !matches!(it.gap, Some((_, Obstacle::TooLarge))))
         else {
             return Visit {
@@ -197,13 +287,13 @@ impl Examiner<'_> {
             return visit;
         }
         if let Some((mnemonic, address)) = self.first_forbidden(summary) {
-            return Visit { hit: seen(&format!("executes {mnemonic}"), Some(*address)), ..visit };
+            return Visit { hit: banned(format!("executes {mnemonic}"), *address), ..visit };
         }
         for site in &summary.calls {
             let (finding, callee) = self.examine(id.member, site, false);
             match finding {
                 Some(Finding::Banned(does)) => {
-                    return Visit { hit: seen(&does, Some(site.address)), ..visit };
+                    return Visit { hit: banned(does, site.address), ..visit };
                 }
                 Some(Finding::Unknown(why)) if visit.doubt.is_none() => {
                     visit.doubt = seen(why, Some(site.address))
@@ -211,6 +301,10 @@ impl Examiner<'_> {
                 _ => {}
             }
             visit.callees.extend(callee);
+        }
+        for (place, does, callback) in self.callbacks(id.member, summary, &summary.hands_out) {
+            visit.doubt = visit.doubt.or(does.and_then(|does| banned(does, place)));
+            visit.handed_out.extend(callback);
         }
         visit
     }
@@ -220,13 +314,28 @@ impl Examiner<'_> {
     }
 
     fn forbids(&self, mnemonic: &str) -> bool {
-        self.mnemonics.get(mnemonic).unwrap_or_else(|| {
-            self.mnemonics.get_or(mnemonic.into(), || self.ban.forbids(mnemonic))
-        })
+        self.judge(mnemonic).0
+    }
+
+    fn judge(&self, mnemonic: &str) -> (bool, bool) {
+        let judge = || (self.ban.forbids(mnemonic), self.ban.nearly_forbids(mnemonic));
+        self.mnemonics
+            .get(mnemonic)
+            .unwrap_or_else(|| self.mnemonics.get_or(mnemonic.into(), judge))
     }
 
     fn first_forbidden<'s>(&self, summary: &'s Summary) -> Option<&'s (Box<str>, u64)> {
         summary.executes.iter().find(|(mnemonic, _)| self.forbids(mnemonic))
+    }
+
+    /// Whether `code` is the C library's own, whose insides are not the caller's doing.
+    fn is_libc(&self, code: FunctionId, callee: &Callee) -> bool {
+        let image = self.image(code.member);
+        let is_linked_in =
+            || !self.enters_libc && image.kind() == FileKind::Executable && image.holds_c_library();
+        (callee.model.is_some() || is_linked_in())
+            && (known::has_reserved_twin(&image.names_at(code.address))
+                || (image.holds_c_library() && image.ifunc_resolver(code.address).is_some()))
     }
 
     /// `argument:N` speaks of the arguments of the function that is asked about, its `own`, and
@@ -239,10 +348,14 @@ impl Examiner<'_> {
                     || is_own && self.focus.names_argument(it.argument)
             });
             let image = self.image(member);
-            let searched =
-                callee.filter(|it| !is_measured && it.model.is_none() && !is_fatal(image, it));
-            let finding = self.ban.examine(site, is_measured, self.focus, image.arch());
-            (finding, searched.and_then(|callee| self.graph.locate(member, callee)))
+            let searched = callee.filter(|it| !is_measured && !is_fatal(image, it));
+            let code = searched.and_then(|callee| self.graph.locate(member, callee));
+            let is_missing = |callee: &&Callee| {
+                code.is_none() && callee.names.iter().any(|name| known::is_rust_dependency(name))
+            };
+            let missing = searched.filter(is_missing).map(|_| Finding::Unknown(MISSING_CRATE));
+            let finding = self.ban.examine(site, is_measured, self.focus, image.arch()).or(missing);
+            (finding, code.filter(|&code| searched.is_some_and(|it| !self.is_libc(code, it))))
         };
         match callee.and_then(|callee| callee.address) {
             Some(address) => {

@@ -168,6 +168,14 @@ impl Buffer {
         {
             return Some(Placement::Inside(offset, size));
         }
+        let is_remainder = |value| {
+            let low = |value| terms.low_part(value, 4);
+            matches!(terms.term(value), Term::Binary(BinaryOp::RemUnsigned, _, _, by) if Some(low(by)) == end.map(low))
+        };
+        let sources = end.and_then(|_| case.values.sources(offset, |value| value));
+        if sources.is_some_and(|all| !all.is_empty() && all.into_iter().all(is_remainder)) {
+            return Some(Placement::Inside(offset, 1));
+        }
         let counts = |value| match terms.term(value) {
             Term::Result { node, .. } if node == self.site => {
                 let model = case.values.traces[node].call.as_ref().and_then(|call| call.model);

@@ -7,15 +7,35 @@ use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
 use crate::analysis::cfg::{Callee, Step};
-use crate::analysis::values::{CallTrace, Roots, Span, Value};
+use crate::analysis::values::{CallTrace, Roots, Span, Value, scramble};
 use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
+use crate::checks::prove::case::Case;
+use crate::checks::prove::work::Work;
 use crate::flow::NodeId;
 use crate::flow::known::Returns;
 use crate::machine::ir::{Reg, mask};
 
 /// Both ABIs pass floats in the first eight vector registers.
 const FLOAT_ARGUMENTS: u16 = 8;
+
+/// Whether every call of the `work` surely returns two words: the second is read, and is not one
+/// that the compiler knew the callee to leave alone.
+pub(super) fn returns_pair(case: &Case<'_>, work: &Work) -> bool {
+    let (image, second) = (case.program.image, case.program.abi.results[1]);
+    let sets_it = |callee: &Callee| {
+        let range = callee.address.and_then(|address| image.function_range(address));
+        let mut code = range.into_iter().flat_map(|range| case.program.code.sweep(range, &[]));
+        code.any(|it| it.is_ok_and(|it| it.meaning().writes >> second.index() & 1 == 1))
+    };
+    let has_pair = |site: NodeId| {
+        matches!(&case.graph.nodes[site].step, Step::Call(callee)
+            if callee.model.is_none() && (!callee.is_local || sets_it(callee)))
+            && is_read_after(case, site, second) == Some(true)
+    };
+    let sites = work.sites(case);
+    sites.contains(&true) && case.graph.ids().filter(|&node| sites[node]).all(has_pair)
+}
 
 impl Search<'_> {
     fn callee(&self, node: NodeId) -> Option<&Callee> {
@@ -35,6 +55,10 @@ impl Search<'_> {
             let size = call.buffer.and_then(|written| written.size);
             let is_positive = |size| case.terms.within(size, 8, 1, i64::MAX as u64 - 1);
             return size.is_none_or(|size| state.facts.assume(case.terms, is_positive(size)));
+        }
+        if self.word == 1 {
+            state.set(abi.results[1], Holder::of(Samples::of_outcome(0)), site);
+            return true;
         }
         // A result that succeeds is not negative, a count is no more than was asked for, and
         // nothing is known above an `int`.
@@ -59,9 +83,8 @@ impl Search<'_> {
             if is_read(abi.float_result) || self.returns.is_float {
                 give(abi.float_result, Holder::of(Samples::of_outcome(0)));
             }
-            for second in
-                [abi.results[1], Reg::vector(1, 0)].into_iter().filter(|&reg| is_read(reg))
-            {
+            let floats = (1..abi.float_results).map(|number| Reg::vector(number, 0));
+            for second in floats.chain([abi.results[1]]).filter(|&reg| is_read(reg)) {
                 give(second, Some(Holder::possible(site, Cause::SecondResult)));
             }
             if call.may_return_in_memory && !is_read(abi.results[0]) {
@@ -82,6 +105,7 @@ impl Search<'_> {
         }
         let is_carried = self.is_passed_on(state, node, call);
         let carried = || is_carried.then(|| Holder::possible(node, Cause::Callee));
+        let chained = self.chained(state, node, call);
         self.clobber_registers(state, node, call);
         if self.callee(node).is_some() {
             let top = self.case.terms.locate(self.case.values.traces[node].stack_pointer);
@@ -111,9 +135,25 @@ impl Search<'_> {
                 .into_iter()
                 .for_each(|reg| state.set(reg, carried(), node));
         }
+        if chained.is_some() {
+            self.case.assume(assumption::CHAINED);
+            state.set(abi.results[0], chained, node);
+        }
         if is_carried && self.kind == Fold::Observed && !self.measured[node] {
             state.suspect(node, Cause::Callee);
         }
+    }
+
+    /// In `x = work(x)`, the next result: a site that is surely given the outcome passes it on.
+    fn chained(&self, state: &State, node: NodeId, call: &CallTrace) -> Option<Holder> {
+        let is_chain = self.sites[node] && self.kind != Fold::Memory && call.model.is_none();
+        let registers = self.case.program.abi.arguments.iter().filter(|_| is_chain);
+        let given = registers.take(call.arguments.len()).find_map(|&reg| {
+            let holder = state.register(reg)?.holder.handed_over(node);
+            holder.samples()?;
+            self.arguments.is_in(self.case, &self.sites, node, reg).then_some(holder)
+        })?;
+        Holder::of(given.samples()?.map(scramble))
     }
 
     /// Whether the callee is handed the outcome, or a pointer to it.
@@ -171,9 +211,12 @@ impl Search<'_> {
         let (case, terms) = (self.case, self.case.terms);
         let is_other = !self.measured[node];
         let shares_file = is_other && self.callee(node).is_some_and(|callee| callee.is_local);
+        let given = if is_other { self.arguments.all(case, call) } else { call.arguments.clone() };
+        let mut escaped = case.values.traces[node].escaped;
+        given[call.arguments.len()..].iter().for_each(|&stacked| escaped.add(terms, stacked));
         let is_exposed = |span: &Span| {
             if span.is_on_stack() {
-                return case.values.traces[node].escaped.exposes(terms, span);
+                return escaped.exposes(terms, span);
             }
             let is_buffer = |argument| call.buffer.is_some_and(|buffer| buffer.address == argument);
             let reaches = |&argument: &Value| {
@@ -183,10 +226,8 @@ impl Search<'_> {
             case.assume(assumption::NO_ALIAS);
             // What it is given on the stack may hold a pointer to anything.
             let is_given_stack =
-                call.arguments.iter().any(|&argument| terms.roots(argument).has(Roots::STACK));
-            shares_file
-                || (is_other && (is_named || is_given_stack))
-                || call.arguments.iter().any(reaches)
+                given.iter().any(|&argument| terms.roots(argument).has(Roots::STACK));
+            shares_file || (is_other && (is_named || is_given_stack)) || given.iter().any(reaches)
         };
         for (_, holder) in state.memory.iter_mut().filter(|(span, _)| is_exposed(span)) {
             *holder = holder.doubted(node, Cause::Callee);

@@ -5,8 +5,10 @@ use super::holder::{Cause, Doubt, Holder};
 use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
-use crate::analysis::values::{Span, Trace, Value};
+use crate::analysis::values::{Roots, Span, Term, Trace, Value};
 use crate::checks::contract::Fold;
+use crate::checks::prove::assumption;
+use crate::checks::prove::work::Work;
 use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
 
@@ -121,7 +123,13 @@ impl Search<'_> {
 
     fn load(&self, state: &mut State, at: At, address: Operand, size: u8) -> Option<Holder> {
         let (case, node) = (self.case, at.node);
-        let is_indexed = self.input(state, at, address).holder.is_some();
+        let index = self.input(state, at, address).holder;
+        if let Some(entry) =
+            index.as_ref().and_then(|it| it.samples()?.look_up(case.program.image, size))
+        {
+            return Holder::of(entry).or(Some(Holder::possible(node, Cause::UsedAsAddress)));
+        }
+        let is_indexed = index.is_some();
         let address = self.value(at, address);
         let from_buffer =
             state.buffer.as_ref().and_then(|b| b.load(case, &state.facts, address, size, node));
@@ -236,6 +244,22 @@ impl Search<'_> {
         if adds_floats && self.kind != Fold::Memory && inputs.iter().all(is_sure) {
             inputs[0].holder = Some(Holder::unknown(at.node, Cause::OpaqueInstruction));
         }
+        let is_product = matches!(operation.op, BinaryOp::Mul | BinaryOp::FloatMul);
+        let is_fresh = |input: &Input| {
+            input.holder.as_ref().and_then(Holder::samples).is_some_and(Samples::is_fresh)
+        };
+        let is_weight = |&side: &usize| {
+            is_fresh(&inputs[1 - side])
+                && inputs[side].holder.is_none()
+                && self.is_data(at.node, values[side])
+        };
+        if let Some(side) = (0..2).filter(|_| is_product).find(is_weight) {
+            self.case.assume(assumption::DATA_FACTORS);
+            let product =
+                inputs[1 - side].holder.as_ref().and_then(Holder::samples).map(Samples::weighted);
+            let product = product.and_then(Holder::of).and_then(|it| it.bytes(0, operation.size));
+            return after.push(self.finish(state, at, to, product.into()));
+        }
         // A mask that is one of two constants is a select in disguise.
         let choice = |side: usize| {
             Some((
@@ -257,6 +281,29 @@ impl Search<'_> {
             inputs[side].value =
                 terms.properties(terms.constant(if holds { then } else { otherwise }));
             after.push(self.finish(state, at, to, operation.on(&inputs[0], &inputs[1], at.node)));
+        }
+    }
+
+    /// Whether `value` is an element of an array that the function is given, and no fixed setting.
+    fn is_data(&self, node: NodeId, mut value: Value) -> bool {
+        let (terms, loops) = (self.case.terms, &self.case.analysis.loops);
+        loop {
+            value = match terms.term(value) {
+                Term::Truncate(inner, _) | Term::SignExtend(inner, _) => inner,
+                Term::Binary(BinaryOp::ShiftRight, 8, word, by)
+                    if terms.as_constant(by) == Some(32) =>
+                {
+                    word
+                }
+                Term::Loaded { address, .. } => {
+                    let moves =
+                        |at: usize| terms.properties(address).is_renamed_at(loops.all[at].nodes[0]);
+                    return matches!(self.work, Work::Load(_))
+                        && !terms.roots(address).has(Roots::STACK)
+                        && loops.innermost[node].is_none_or(moves);
+                }
+                _ => return false,
+            };
         }
     }
 

@@ -1,5 +1,6 @@
 #![doc = include_str!("README.md")]
 
+mod arguments;
 mod arithmetic;
 mod branches;
 mod buffer;
@@ -50,12 +51,21 @@ pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check
 }
 
 fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
-    let attempt = |success| Search::new(case, work, kind, measured, success).run();
-    let first = attempt(Success::Full);
-    // A callee that fills a buffer may as well return a count as a status.
-    let may_return_status = kind == Fold::Memory && case.focus.buffer.is_some();
-    if first.verdict == Verdict::Pass || !may_return_status {
-        return first;
+    let attempt = |success, word| Search::new(case, work, kind, measured, success, word).run();
+    let mut best = attempt(Success::Full, 0);
+    let others: &[_] = match (kind, work) {
+        // A callee that fills a buffer may as well return a count as a status.
+        (Fold::Memory, _) if case.focus.buffer.is_some() => &[(Success::Zero, 0)],
+        // The first of two words may only say whether the second is there, as in Rust's `Result`.
+        (Fold::Result | Fold::Observed, Work::Call(_)) if calls::returns_pair(case, work) => {
+            &[(Success::Full, 1), (Success::Zero, 1)]
+        }
+        _ => &[],
+    };
+    for &(success, word) in others {
+        if best.verdict != Verdict::Pass {
+            best = std::cmp::min_by_key(best, attempt(success, word), |check| check.verdict);
+        }
     }
-    std::cmp::min_by_key(first, attempt(Success::Zero), |check| check.verdict)
+    best
 }

@@ -39,9 +39,12 @@ impl Returned {
         surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));
         if is_float {
             surely.push(float);
-            perhaps.extend([vector[1], Reg::vector(1, 0)]);
+            perhaps.push(vector[1]);
         } else if !has_integer && !float_writes.is_empty() {
             perhaps.extend(vector);
+        }
+        if is_float || !float_writes.is_empty() && !has_integer {
+            perhaps.extend((1..abi.float_results).map(|number| Reg::vector(number, 0)));
         }
         Returned { surely, perhaps, is_float }
     }
@@ -56,7 +59,7 @@ fn last_calls_give_floats(case: &Case<'_>) -> bool {
         && calls.all(|call| is_read_after(case, call, case.program.abi.float_result) == Some(true))
 }
 
-fn writes(node: &Node, reg: Reg) -> bool {
+pub(super) fn writes(node: &Node, reg: Reg) -> bool {
     node.effects().iter().any(|effect| effect.output() == Some(reg))
 }
 
@@ -128,7 +131,7 @@ fn search_reads(case: &Case<'_>, start: NodeId, reg: Reg, calls_read: bool) -> O
 }
 
 /// Whether the node's first use of `reg` is a read.
-fn first_use(node: &Node, reg: Reg) -> Option<bool> {
+pub(super) fn first_use(node: &Node, reg: Reg) -> Option<bool> {
     let by_flow = || match node.instruction.flow {
         Flow::Branch { condition, .. } => condition.subject().reg == reg,
         Flow::Jump(Operand::Place(target)) | Flow::Call(Operand::Place(target)) => {

@@ -10,6 +10,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::analysis::values::{Properties, scramble};
+use crate::image::Image;
 use crate::machine::ir::{BinaryOp, mask};
 
 const ARBITRARY: Range<usize> = 0..16;
@@ -36,6 +37,8 @@ const TANGLED: u16 = 4;
 const SCALED: u16 = 0xf8;
 /// Two copies cancel if the unknowns that they were xored with are 0 and -1.
 const MAY_CANCEL: u16 = 0x100;
+/// It was multiplied by an element of the data. A second such factor may be one of many.
+const WEIGHTED: u16 = 0x200;
 
 impl Samples {
     /// Values for an outcome. The first two of each world differ in every bit.
@@ -67,6 +70,25 @@ impl Samples {
     pub fn zip(&self, other: &Samples, combine: impl Fn(u64, u64) -> u64) -> Samples {
         let values = std::array::from_fn(|index| combine(self.values[index], other.values[index]));
         Samples { values, history: self.history | other.history }
+    }
+
+    /// The entries of a constant table that these addresses pick. `None` if any is in no such table.
+    pub fn look_up(&self, image: &Image<'_>, size: u8) -> Option<Samples> {
+        let mut entries = self.clone();
+        for value in &mut entries.values {
+            *value = image.constant_at(*value, size)?;
+        }
+        Some(entries)
+    }
+
+    /// Whether it has met nothing that is known only at run time.
+    pub fn is_fresh(&self) -> bool {
+        self.history == 0
+    }
+
+    /// These times some factor other than zero, which tells them apart as before.
+    pub fn weighted(&self) -> Samples {
+        Samples { values: self.values, history: self.history | WEIGHTED }
     }
 
     /// Notes that these came of `op` on a holder and an unknown.

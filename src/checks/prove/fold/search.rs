@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::arguments::Arguments;
 use super::effects::depends;
 use super::holder::{Cause, Doubt, Holder};
 use super::report::{Findings, Loss};
@@ -43,9 +44,12 @@ pub(super) struct Search<'a> {
     holds_site: Vec<bool>,
     pub frames: Frames,
     pub returns: Returned,
+    pub arguments: Arguments,
     pub findings: RefCell<Findings>,
     pub failures: Failures<'a>,
     pub other_failures: Failures<'a>,
+    /// Which word of a result is followed, from 0.
+    pub word: usize,
     /// What the followed call is taken to return.
     pub own_success: Success,
     /// What later calls are taken to return. `None` if the loop ends only by a failure.
@@ -57,22 +61,17 @@ pub(super) struct Search<'a> {
 struct Variants(Vec<(Vec<Samples>, Visits)>);
 
 impl Variants {
-    /// Two holders can come to cancel after many trips, as each changes in its own way.
+    /// An outcome can fade or cancel after many trips. One that fades from a word does so within 64.
     const MOST: usize = 72;
-    /// One holder cannot, so after a few variants only its live bits matter.
-    const MOST_OF_ONE: usize = 3;
 
     fn visits(&mut self, case: &Case<'_>, state: &State) -> &mut Visits {
         let sure: Vec<&Samples> = state.holders().filter_map(Holder::samples).collect();
         let is_same = |seen: &[Samples]| seen.iter().zip(&sure).all(|(a, b)| a.varies_like(b));
         let is_weaker = |seen: &[Samples]| seen.iter().zip(&sure).all(|(a, b)| a.is_weaker_than(b));
-        let most = if sure.len() > 1 { Self::MOST } else { Self::MOST_OF_ONE };
         let mut found = self.0.iter().position(|(seen, _)| is_same(seen));
-        if found.is_none() && self.0.len() >= most {
+        if found.is_none() && self.0.len() >= Self::MOST {
             found = self.0.iter().position(|(seen, _)| is_weaker(seen));
-            if sure.len() > 1 {
-                case.assume(assumption::FIRST_TRIPS);
-            }
+            case.assume(assumption::FIRST_TRIPS);
         }
         let at = found.unwrap_or_else(|| {
             self.0.push((sure.into_iter().cloned().collect(), Visits::default()));
@@ -99,6 +98,7 @@ impl<'a> Search<'a> {
         kind: Fold,
         measured: &'a [bool],
         own_success: Success,
+        word: usize,
     ) -> Search<'a> {
         let sites = work.sites(case);
         let failures = Failures::of(case, measured.to_vec());
@@ -128,6 +128,8 @@ impl<'a> Search<'a> {
                 .graph
                 .reaching(case.graph.ids().filter(|&node| sites[node]), |_, _| true),
             returns: Returned::of(case),
+            arguments: Arguments::default(),
+            word,
             findings: RefCell::new(Findings::new(case)),
             case,
             work,

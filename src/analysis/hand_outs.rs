@@ -1,0 +1,75 @@
+//! The functions whose addresses a function takes, which whoever is given them may call.
+
+use rustc_hash::FxHashSet;
+
+use super::{Analysis, Program};
+use crate::base::order::{Order, distinct};
+use crate::flow::{Body, Digraph, Mention};
+use crate::image::Function;
+
+/// How many words of a constant table are looked at, if a symbol gives its size and if none does.
+const MOST_WORDS: u64 = 4096;
+const MOST_NAMELESS_WORDS: u64 = 32;
+
+impl Program<'_> {
+    /// Functions and imports, in ascending order, each with an instruction that takes it or a
+    /// constant table that holds it. What is taken only on the way to a panic is left out.
+    pub(super) fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
+        let cold = analysis.cold_parts(self, function).into_iter().map(|part| part.range);
+        let parts = Vec::from_iter([function.range.clone()].into_iter().chain(cold));
+        let body = Body::read(self.image, &parts);
+        let mut taken = Vec::new();
+        for (place, mention) in self.code.mentions(&body) {
+            if let Mention::Address(address) = mention {
+                taken.extend(self.functions_at(address).into_iter().map(|found| (found, place)));
+            }
+        }
+        if !taken.is_empty() {
+            let fatal = fatal_places(analysis);
+            taken.retain(|(_, place)| !fatal.contains(place));
+        }
+        taken.order();
+        taken.dedup_by_key(|(found, _)| *found);
+        taken
+    }
+
+    fn is_function(&self, address: u64) -> bool {
+        self.image.is_import(address)
+            || self.image.ifunc_resolver(address).is_some()
+            || self.image.function_range(address).is_some_and(|range| range.start == address)
+    }
+
+    /// The function at `address`, or those in a constant table there, such as a vtable.
+    fn functions_at(&self, address: u64) -> Vec<u64> {
+        let image = self.image;
+        if self.is_function(address) {
+            return vec![address];
+        } else if !address.is_multiple_of(8) || !image.may_hold_fixed_pointers(address) {
+            return Vec::new();
+        }
+        let start_of = |at: u64| image.symbol_containing(at).map(|(_, offset)| at - offset);
+        let (start, end) = (start_of(address), image.section_at(address).map_or(0, |it| it.1.end));
+        let most = if start.is_some() { MOST_WORDS } else { MOST_NAMELESS_WORDS };
+        let words = (address..end.min(address + 8 * most)).step_by(8);
+        let pointers =
+            words.take_while(|&at| start_of(at) == start).filter_map(|at| image.fixed_pointer(at));
+        // A nameless table ends where other data starts.
+        let pointers = pointers.take_while(|&pointer| start.is_some() || self.is_function(pointer));
+        distinct(pointers.filter(|&pointer| self.is_function(pointer)))
+    }
+}
+
+/// The instructions from which the function can neither return nor go round, if it can return at all.
+fn fatal_places(Analysis { graph, loops, obstacles, .. }: &Analysis) -> FxHashSet<u64> {
+    if graph.exits().next().is_none() || !obstacles.is_empty() {
+        return FxHashSet::default();
+    }
+    let ends = graph.exits().chain(graph.ids().filter(|&id| loops.innermost[id].is_some()));
+    let goes_on = graph.reaching(ends, |_, _| true);
+    let mut fatal = FxHashSet::from_iter(graph.nodes.iter().map(|node| node.address()));
+    graph
+        .ids()
+        .filter(|&id| goes_on[id])
+        .for_each(|id| _ = fatal.remove(&graph.nodes[id].address()));
+    fatal
+}

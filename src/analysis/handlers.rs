@@ -1,0 +1,157 @@
+//! The code that catches exceptions. No branch leads to it, so it is in no graph.
+//!
+//! In a function with a table of handlers, all code that the graph lacks is taken to be a handler's.
+//! Clean-ups, which pass the exception on, are left out: they run only on the way to failing.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Analysis, Program};
+use crate::base::order::distinct;
+use crate::flow::{Body, Digraph, NodeId, named_destination};
+use crate::machine::{FlowKind, Instruction, Kind};
+
+/// What C++ calls on entering a `catch` block.
+const BEGIN_CATCH: &str = "__cxa_begin_catch";
+
+#[derive(Debug, Default)]
+pub(crate) struct Handlers {
+    /// Each with where it calls, if that is a constant.
+    pub code: Vec<(Instruction, Option<u64>)>,
+    /// The nodes at which they go back into the graph.
+    pub rejoins: Vec<NodeId>,
+    /// A jump in them that cannot be followed.
+    pub lost_at: Option<u64>,
+}
+
+/// An instruction that the graph lacks.
+struct Stray {
+    instruction: Instruction,
+    callee: Option<u64>,
+    next: Vec<u64>,
+}
+
+impl Program<'_> {
+    pub fn handlers(&self, analysis: &Analysis) -> Handlers {
+        let nodes = &analysis.graph.nodes;
+        let entered = nodes
+            .iter()
+            .enumerate()
+            .filter(|&(id, node)| id == 0 || nodes[id - 1].instruction.end() != node.address());
+        let homes = entered.filter_map(|(_, node)| self.image.function_range(node.address()));
+        let mut homes = distinct(homes.map(|home| (home.start, home.end)));
+        homes.retain(|home| self.image.may_catch(home.0));
+        if homes.is_empty() || !analysis.obstacles.is_empty() {
+            return Handlers::default();
+        }
+        let known = FxHashMap::from_iter(nodes.iter().map(|node| node.address()).zip(0..));
+        let mut starts = Vec::new();
+        for (start, end) in homes {
+            let body = Body::read(self.image, &[Range { start, end }]);
+            starts.extend(
+                body.items.iter().filter(|it| it.kind == Kind::Instruction).map(|it| it.address),
+            );
+        }
+        let strays = self.strays(starts, &known);
+        let goes_on = analysis.graph.reaching(analysis.graph.exits(), |_, _| true);
+        let rejoin = |address: &u64| {
+            known
+                .get(address)
+                .copied()
+                .filter(|&id| goes_on[id] || analysis.loops.innermost[id].is_some())
+        };
+        let mut handlers = Handlers::default();
+        for stray in self.catching(&strays, &|address| rejoin(&address).is_some()) {
+            let instruction = &stray.instruction;
+            if instruction.meaning().flow == FlowKind::Jump
+                && stray.next.is_empty()
+                && stray.callee.is_none()
+            {
+                handlers.lost_at.get_or_insert(instruction.address);
+            }
+            handlers.rejoins.extend(stray.next.iter().filter_map(rejoin));
+            handlers.code.push((instruction.clone(), stray.callee));
+        }
+        handlers
+    }
+
+    /// All that `pending` leads to, short of the `known` instructions.
+    fn strays(
+        &self,
+        mut pending: Vec<u64>,
+        known: &FxHashMap<u64, NodeId>,
+    ) -> FxHashMap<u64, Stray> {
+        let mut strays = FxHashMap::default();
+        while let Some(address) = pending.pop() {
+            if !known.contains_key(&address)
+                && !strays.contains_key(&address)
+                && let Ok(instruction) = self.code.instruction_at(address)
+            {
+                let stray = self.stray(instruction);
+                pending.extend(&stray.next);
+                strays.insert(address, stray);
+            }
+        }
+        strays
+    }
+
+    fn stray(&self, instruction: Instruction) -> Stray {
+        let (code, flow) = (&self.code, instruction.meaning().flow);
+        let home = self.image.function_range(instruction.address).unwrap_or_default();
+        let target = named_destination(self.image, &instruction).filter(|_| flow.has_destination());
+        let stays = |&to: &u64| {
+            flow != FlowKind::Call && (home.contains(&to) || code.continuation(to).is_some())
+        };
+        let (jump, callee) = (target.filter(stays), target.filter(|to| !stays(to)));
+        let falls = flow.falls_through()
+            && home.contains(&instruction.end())
+            && (flow != FlowKind::Call || callee.is_none_or(|callee| code.may_return(callee)));
+        let next = jump.into_iter().chain(falls.then(|| instruction.end())).collect();
+        Stray { instruction, callee, next }
+    }
+
+    /// Those in a `catch` block, and those from which the function goes on or returns. By address.
+    fn catching<'s>(
+        &self,
+        strays: &'s FxHashMap<u64, Stray>,
+        rejoins: &dyn Fn(u64) -> bool,
+    ) -> Vec<&'s Stray> {
+        let mut before: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
+        let (mut ways_back, mut catches) = (Vec::new(), Vec::new());
+        for (&address, stray) in strays {
+            stray.next.iter().for_each(|&next| before.entry(next).or_default().push(address));
+            let callee = stray.callee.map(|callee| self.callee(callee));
+            let leaves = match stray.instruction.meaning().flow {
+                FlowKind::Return => true,
+                FlowKind::Jump => {
+                    stray.next.is_empty() && stray.callee.is_none_or(|it| self.code.may_return(it))
+                }
+                _ => false,
+            };
+            ways_back
+                .extend((leaves || stray.next.iter().any(|&it| rejoins(it))).then_some(address));
+            catches.extend(
+                callee
+                    .filter(|it| it.names.iter().any(|name| name == BEGIN_CATCH))
+                    .map(|_| address),
+            );
+        }
+        let mut kept = flood(ways_back, &|address| before.get(&address).map(Vec::as_slice));
+        kept.extend(flood(catches, &|address| strays.get(&address).map(|it| &it.next[..])));
+        distinct(kept).iter().filter_map(|address| strays.get(address)).collect()
+    }
+}
+
+fn flood<'n>(
+    mut pending: Vec<u64>,
+    neighbours: &dyn Fn(u64) -> Option<&'n [u64]>,
+) -> FxHashSet<u64> {
+    let mut seen = FxHashSet::default();
+    while let Some(address) = pending.pop() {
+        if seen.insert(address) {
+            pending.extend(neighbours(address).unwrap_or_default());
+        }
+    }
+    seen
+}

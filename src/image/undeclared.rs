@@ -1,0 +1,127 @@
+//! Finds functions in the code that no symbol and no unwind entry covers, by reading it.
+//!
+//! A function goes on until control cannot fall through and none of its own branches leads further.
+//! Something that this code calls starts one too. All such code ends up in some function, bar padding.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::sections::{Content, merged};
+use super::{Format, Image};
+use crate::machine::{self, FlowKind, Instruction};
+
+impl Image<'_> {
+    /// By address, given the ranges that are `declared`.
+    pub(super) fn undeclared_functions(&self, mut declared: Vec<Range<u64>>) -> Vec<Range<u64>> {
+        declared.extend_from_slice(&self.data_in_code);
+        let gaps = self.gaps(&merged(declared));
+        let instructions = gaps.iter().flat_map(|gap| self.instructions(gap.clone()));
+        let calls = instructions.filter(|it| it.meaning().flow == FlowKind::Call);
+        let called = FxHashSet::from_iter(calls.filter_map(|call| direct_target(&call)));
+        let mut functions = Vec::new();
+        for gap in gaps {
+            let mut start = self.past_filler(gap.clone());
+            while start < gap.end {
+                let end =
+                    self.end_of_function(start..gap.end, &|at| called.contains(&at), &|_| true);
+                functions.push(start..end);
+                start = self.past_filler(end..gap.end);
+            }
+        }
+        functions
+    }
+
+    /// The runs of code outside `covered` that hold more than filler.
+    fn gaps(&self, covered: &[Range<u64>]) -> Vec<Range<u64>> {
+        let mut gaps = Vec::new();
+        for section in self.sections.iter().filter(|section| section.content == Content::Code) {
+            let Range { mut start, end } = section.range;
+            let later = &covered[covered.partition_point(|it| it.end <= start)..];
+            for next in later.iter().take_while(|it| it.start < end).chain([&(end..end)]) {
+                let first = self.past_filler(start..next.start);
+                gaps.extend((first < next.start).then_some(first..next.start));
+                start = next.end;
+            }
+        }
+        gaps
+    }
+
+    fn instructions(&self, range: Range<u64>) -> impl Iterator<Item = Instruction> {
+        let (code, mut at) = (self.bytes_in(range.clone()), 0);
+        std::iter::from_fn(move || {
+            let rest = code.get(at..).filter(|rest| !rest.is_empty())?;
+            let instruction = machine::decode(self.arch, rest, range.start + at as u64);
+            at += usize::from(instruction.size());
+            Some(instruction)
+        })
+    }
+
+    fn bytes_in(&self, range: Range<u64>) -> &[u8] {
+        let code = self.code_at(range.start).unwrap_or_default();
+        &code[..code.len().min(range.end.saturating_sub(range.start) as usize)]
+    }
+
+    /// The first place in `range` that is neither padding nor zeros, or else its end.
+    fn past_filler(&self, mut range: Range<u64>) -> u64 {
+        let unit = machine::Target::of(self.arch).alignment;
+        loop {
+            let code = self.bytes_in(range.clone());
+            let Some(zeros) = code.iter().position(|&byte| byte != 0) else { return range.end };
+            range.start += (zeros - zeros % unit) as u64;
+            match self.instructions(range.clone()).next() {
+                Some(first) if first.is_padding() => range.start = first.end(),
+                _ => return range.start,
+            }
+        }
+    }
+
+    /// Where the function ends that starts `range`. Another surely starts where `is_called` says,
+    /// and none does but where `may_start` says.
+    pub(super) fn end_of_function(
+        &self,
+        range: Range<u64>,
+        is_called: &dyn Fn(u64) -> bool,
+        may_start: &dyn Fn(u64) -> bool,
+    ) -> u64 {
+        let (mut reach, mut has_table) = (range.start, false);
+        let (mut end, mut falls_through) = (range.start, true);
+        for instruction in self.instructions(range.clone()) {
+            let (meaning, address) = (instruction.meaning(), instruction.address);
+            if address > range.start && (is_called(address) || (!falls_through && address == end)) {
+                let next = self.past_filler(address..range.end);
+                let is_apart = next > reach && !has_table && may_start(next);
+                if next == range.end || is_called(next) || is_apart {
+                    return end;
+                }
+            }
+            if matches!(meaning.flow, FlowKind::Jump | FlowKind::Branch) {
+                let target =
+                    direct_target(&instruction).filter(|&to| range.contains(&to) && !is_called(to));
+                reach = reach.max(target.unwrap_or(0));
+                has_table |= instruction.target.is_none();
+            }
+            if !instruction.is_padding() || end == range.start {
+                (end, falls_through) = (instruction.end(), meaning.flow.falls_through());
+            }
+        }
+        end
+    }
+
+    /// `range` without the zeros that a Mach-O linker puts after x86_64 code.
+    pub(super) fn without_zero_padding(&self, range: Range<u64>) -> Range<u64> {
+        if self.format != Format::MachO || machine::Target::of(self.arch).alignment > 1 {
+            return range;
+        }
+        let code = self.bytes_in(range.clone());
+        let used = range.start + code.iter().rposition(|&byte| byte != 0).unwrap_or(0) as u64;
+        let is_padded = code.last() == Some(&0) && self.data_in_code(range.clone()).is_empty();
+        let last = is_padded.then(|| self.instructions(range.clone()).find(|it| it.end() > used));
+        let last = last.flatten().filter(|it| it.meaning().flow != FlowKind::Next);
+        range.start..last.map_or(range.end, |last| last.end())
+    }
+}
+
+fn direct_target(instruction: &Instruction) -> Option<u64> {
+    instruction.target.filter(|_| instruction.meaning().memory.is_none())
+}
