@@ -123,10 +123,13 @@ impl Solver<'_> {
     }
 
     /// The first pass takes what is left in the argument registers for arguments, and so sees
-    /// addresses escape that do not. What it learned of memory is learned again.
+    /// addresses escape that do not. It also takes a frame that is probed to end after one page.
+    /// What it learned of memory is learned again.
     fn forget_first_impressions(&mut self) {
+        let stack_pointer = Cell::Reg(self.setting.abi.stack_pointer);
+        let has_moved = self.carried.values().any(|it| it.cells.contains_key(&stack_pointer));
         for carried in
-            self.carried.values_mut().filter(|carried| carried.escaped != Escaped::NOTHING)
+            self.carried.values_mut().filter(|it| has_moved || it.escaped != Escaped::NOTHING)
         {
             carried.escaped = Escaped::NOTHING;
             carried.cells.retain(|cell, _| matches!(cell, Cell::Reg(_)));

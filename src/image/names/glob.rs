@@ -11,6 +11,7 @@ pub(super) fn compile(text: &str) -> Option<Glob> {
     for (at, c) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
         let is_special = match c {
+            '*' if open.last() == Some(&true) && after.starts_with(',') => true,
             '*' => !is_pointer(before, after) && !before.ends_with("operator"),
             '?' => true,
             '[' | '{' => {

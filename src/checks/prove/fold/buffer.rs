@@ -3,7 +3,7 @@
 use super::holder::{Cause, Holder};
 use super::samples::Samples;
 use super::state::may_overlap;
-use crate::analysis::values::{Facts, Span, Term, Value, WrittenBuffer};
+use crate::analysis::values::{Facts, Span, Term, Terms, Value, WrittenBuffer};
 use crate::checks::prove::assumption;
 use crate::checks::prove::case::Case;
 use crate::flow::NodeId;
@@ -168,12 +168,9 @@ impl Buffer {
         {
             return Some(Placement::Inside(offset, size));
         }
-        let is_remainder = |value| {
-            let low = |value| terms.low_part(value, 4);
-            matches!(terms.term(value), Term::Binary(BinaryOp::RemUnsigned, _, _, by) if Some(low(by)) == end.map(low))
-        };
+        let is_index = |value| end.is_some_and(|end| is_remainder(terms, value, end));
         let sources = end.and_then(|_| case.values.sources(offset, |value| value));
-        if sources.is_some_and(|all| !all.is_empty() && all.into_iter().all(is_remainder)) {
+        if sources.is_some_and(|all| !all.is_empty() && all.into_iter().all(is_index)) {
             return Some(Placement::Inside(offset, 1));
         }
         let counts = |value| match terms.term(value) {
@@ -233,5 +230,25 @@ impl Buffer {
             case.program.image.symbol_containing(address).map(|(_, within)| address - within)
         };
         Some(symbol_start(start)? == symbol_start(start.wrapping_add_signed(offset))?)
+    }
+}
+
+/// Whether `value` is something modulo `size`. aarch64 works that out as `x - x / size * size`.
+fn is_remainder(terms: &Terms, value: Value, size: Value) -> bool {
+    let is_size = |it: Value| terms.low_part(it, 4) == terms.low_part(size, 4);
+    let is_rounded = |whole: Value, quotient: Value, by: Value| {
+        matches!(terms.term(quotient), Term::Binary(BinaryOp::DivUnsigned, _, of, divisor)
+            if of == whole && is_size(divisor) && is_size(by))
+    };
+    match terms.term(value) {
+        Term::Truncate(inner, _) => is_remainder(terms, inner, size),
+        Term::Binary(BinaryOp::RemUnsigned, _, _, by) => is_size(by),
+        _ => terms.linear(value).1.iter().any(|&(part, sign)| match terms.term(part) {
+            Term::Binary(BinaryOp::Mul, _, left, right) if sign == u64::MAX => {
+                let whole = terms.sum(0, &[(value, 1), (part, 1)]);
+                is_rounded(whole, left, right) || is_rounded(whole, right, left)
+            }
+            _ => false,
+        }),
     }
 }

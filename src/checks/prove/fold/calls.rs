@@ -4,7 +4,7 @@ use super::buffer::Buffer;
 use super::holder::{Cause, Holder};
 use super::returns::is_read_after;
 use super::samples::Samples;
-use super::search::Search;
+use super::search::{Part, Search};
 use super::state::State;
 use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{CallTrace, Roots, Span, Value, scramble};
@@ -56,7 +56,7 @@ impl Search<'_> {
             let is_positive = |size| case.terms.within(size, 8, 1, i64::MAX as u64 - 1);
             return size.is_none_or(|size| state.facts.assume(case.terms, is_positive(size)));
         }
-        if self.word == 1 {
+        if self.part == Part::SecondWord {
             state.set(abi.results[1], Holder::of(Samples::of_outcome(0)), site);
             return true;
         }

@@ -28,8 +28,14 @@ impl Search<'_> {
         self.trace(at).operand(self.case.terms, at.effect, operand)
     }
 
-    /// The states after `node`'s effects. At the `origin` of a followed load, that load gives the outcome.
-    pub fn run_effects(&self, state: State, node: NodeId, is_origin: bool) -> Vec<State> {
+    /// The states after `node`'s effects. At the `origin` of a followed load, that load gives the
+    /// outcome: the bits that the origin gives for its effect.
+    pub fn run_effects(
+        &self,
+        state: State,
+        node: NodeId,
+        origin: Option<&dyn Fn(usize) -> u64>,
+    ) -> Vec<State> {
         let mut states = vec![state];
         for (index, effect) in self.case.graph.nodes[node].effects().iter().enumerate() {
             let at = At { node, effect: index };
@@ -37,9 +43,11 @@ impl Search<'_> {
             for mut state in states {
                 match *effect {
                     Effect::Load { to, .. }
-                        if is_origin && self.work.is_done_by(self.case, node, index) =>
+                        if origin.is_some() && self.work.is_done_by(self.case, node, index) =>
                     {
-                        state.write(to, Holder::of(Samples::of_outcome(index as u64)), node);
+                        let bits = origin.map_or(0, |bits| bits(index));
+                        let outcome = Samples::of_outcome(index as u64).map(|it| it & bits);
+                        state.write(to, Holder::of(outcome), node);
                         after.push(state);
                     }
                     _ => self.apply(state, at, effect, &mut after),
@@ -133,7 +141,7 @@ impl Search<'_> {
         let address = self.value(at, address);
         let from_buffer =
             state.buffer.as_ref().and_then(|b| b.load(case, &state.facts, address, size, node));
-        let span = Span::new(case.terms, address, size.into());
+        let span = self.array_at(address).unwrap_or(Span::new(case.terms, address, size.into()));
         let from_slots = if from_buffer.as_ref().is_some_and(|holder| holder.doubt().is_none()) {
             self.findings.borrow_mut().buffer_loads.insert(node);
             // Whatever was stored into the buffer has been allowed for.
@@ -143,6 +151,19 @@ impl Search<'_> {
         };
         Holder::beside(from_buffer, from_slots)
             .or_else(|| is_indexed.then(|| Holder::possible(node, Cause::UsedAsAddress)))
+    }
+
+    /// The site's buffer on the stack, if `address` is an index from its start and so lies in it.
+    fn array_at(&self, address: Value) -> Option<Span> {
+        let terms = self.case.terms;
+        let is_indexed = |buffer: &&Span| {
+            let index = terms.minus(address, terms.plus(buffer.at.base, buffer.at.offset));
+            let (constant, parts) = terms.linear(index);
+            constant == 0
+                && !parts.is_empty()
+                && parts.iter().all(|it| !terms.roots(it.0).has(Roots::STACK))
+        };
+        self.stack_buffers.iter().find(is_indexed).map(Span::clone)
     }
 
     /// A write to all of `span` if `is_certain`, and otherwise to any of it.

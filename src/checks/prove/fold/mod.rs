@@ -15,7 +15,7 @@ mod search;
 mod state;
 mod stores;
 
-use search::Search;
+use search::{Part, Search};
 
 use super::case::Case;
 use super::failure::Success;
@@ -51,20 +51,20 @@ pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check
 }
 
 fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
-    let attempt = |success, word| Search::new(case, work, kind, measured, success, word).run();
-    let mut best = attempt(Success::Full, 0);
+    let attempt = |success, part| Search::new(case, work, kind, measured, success, part).run();
+    let mut best = attempt(Success::Full, Part::Whole);
     let others: &[_] = match (kind, work) {
         // A callee that fills a buffer may as well return a count as a status.
-        (Fold::Memory, _) if case.focus.buffer.is_some() => &[(Success::Zero, 0)],
-        // The first of two words may only say whether the second is there, as in Rust's `Result`.
+        (Fold::Memory, _) if case.focus.buffer.is_some() => &[(Success::Zero, Part::Whole)],
         (Fold::Result | Fold::Observed, Work::Call(_)) if calls::returns_pair(case, work) => {
-            &[(Success::Full, 1), (Success::Zero, 1)]
+            &[(Success::Full, Part::SecondWord), (Success::Zero, Part::SecondWord)]
         }
+        (_, Work::Load(_)) if best.verdict == Verdict::Unproven => &[(Success::Full, Part::Lanes)],
         _ => &[],
     };
-    for &(success, word) in others {
+    for &(success, part) in others {
         if best.verdict != Verdict::Pass {
-            best = std::cmp::min_by_key(best, attempt(success, word), |check| check.verdict);
+            best = std::cmp::min_by_key(best, attempt(success, part), |check| check.verdict);
         }
     }
     best

@@ -14,7 +14,8 @@ use super::samples::Samples;
 use super::state::{Shape, State};
 use super::stores::Frames;
 use crate::analysis::cfg::Step;
-use crate::analysis::values::{Roots, Span, Visits};
+use crate::analysis::values::{Roots, Span, Visits, WrittenBuffer};
+use crate::base::order::distinct;
 use crate::base::verdict::Check;
 use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
@@ -25,12 +26,22 @@ use crate::checks::prove::paths::Trail;
 use crate::checks::prove::work::Work;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
-use crate::machine::ir::{Effect, Flow};
+use crate::machine::ir::{Effect, Flow, mask};
 
 /// How many steps a search may take: so many for each node, and so many more. A step with
 /// many holders counts for more.
 const STEPS_PER_NODE: usize = 40;
 const SPARE_STEPS: usize = 1_000_000;
+
+/// What of each outcome is followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Whole,
+    /// The first of two words may only say whether the second is there, as in Rust's `Result`.
+    SecondWord,
+    /// Each four bytes of a load by themselves, so that lanes that are added are not two copies.
+    Lanes,
+}
 
 pub(super) struct Search<'a> {
     pub case: &'a Case<'a>,
@@ -48,8 +59,9 @@ pub(super) struct Search<'a> {
     pub findings: RefCell<Findings>,
     pub failures: Failures<'a>,
     pub other_failures: Failures<'a>,
-    /// Which word of a result is followed, from 0.
-    pub word: usize,
+    pub part: Part,
+    /// The buffers of a known size, on the stack, that the sites write.
+    pub stack_buffers: Vec<Span>,
     /// What the followed call is taken to return.
     pub own_success: Success,
     /// What later calls are taken to return. `None` if the loop ends only by a failure.
@@ -98,7 +110,7 @@ impl<'a> Search<'a> {
         kind: Fold,
         measured: &'a [bool],
         own_success: Success,
-        word: usize,
+        part: Part,
     ) -> Search<'a> {
         let sites = work.sites(case);
         let failures = Failures::of(case, measured.to_vec());
@@ -116,6 +128,12 @@ impl<'a> Search<'a> {
         let around =
             case.analysis.loops.innermost.iter().zip(&sites).filter(|(_, is_site)| **is_site);
         around.filter_map(|(index, _)| *index).for_each(|index| holds_site[index] = true);
+        let calls = case.values.traces.iter().zip(&sites).filter(|it| *it.1);
+        let buffers = calls.filter_map(|(trace, _)| trace.call.as_ref()?.buffer);
+        let is_sized =
+            |it: &WrittenBuffer| it.size.is_some_and(|size| case.terms.as_constant(size).is_some());
+        let stack_buffers =
+            distinct(buffers.filter(is_sized).map(|it| it.span).filter(Span::is_on_stack));
         Search {
             holds_site,
             frames: Frames::of(case),
@@ -129,7 +147,8 @@ impl<'a> Search<'a> {
                 .reaching(case.graph.ids().filter(|&node| sites[node]), |_, _| true),
             returns: Returned::of(case),
             arguments: Arguments::default(),
-            word,
+            part,
+            stack_buffers,
             findings: RefCell::new(Findings::new(case)),
             case,
             work,
@@ -154,7 +173,7 @@ impl<'a> Search<'a> {
 
         while let Some((node, step, state)) = frontier.pending.pop_front() {
             frontier.spent += 1 + state.holders().count() / 4;
-            for mut state in self.run_effects(state, node, false) {
+            for mut state in self.run_effects(state, node, None) {
                 if let Some(call) = &case.values.traces[node].call {
                     self.pass_call(&mut state, node, call);
                 }
@@ -186,8 +205,23 @@ impl<'a> Search<'a> {
                 let has_outcome = self.seed(&mut state, site, call);
                 has_outcome.then_some(state).into_iter().collect()
             }
-            _ => self.run_effects(state, site, true),
+            _ if self.part == Part::Lanes => self.first_states_by_lane(&state, site),
+            _ => self.run_effects(state, site, Some(&|_| u64::MAX)),
         }
+    }
+
+    fn first_states_by_lane(&self, state: &State, site: NodeId) -> Vec<State> {
+        let mut states = Vec::new();
+        for (index, effect) in self.case.graph.nodes[site].effects().iter().enumerate() {
+            let Effect::Load { to, .. } = effect else { continue };
+            let lanes =
+                [mask(4), !mask(4)].into_iter().take(usize::from(to.place.size).div_ceil(4));
+            for lane in lanes.filter(|_| self.work.is_done_by(self.case, site, index)) {
+                let bits = |effect| if effect == index { lane } else { 0 };
+                states.extend(self.run_effects(state.clone(), site, Some(&bits)));
+            }
+        }
+        states
     }
 
     /// Sends `state` along each edge from `node` that it can take.
