@@ -8,6 +8,7 @@
 //! | `clocks`, `timed` | What reads a clock, and what runs between two readings |
 //! | `handlers`, `hand_outs` | What can run though no branch or call leads to it |
 //! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
+//! | `references` | What refers to what, in a whole image |
 //! | `destinations` | What the values add to a listing |
 
 mod call_graph;
@@ -21,9 +22,12 @@ mod hand_outs;
 mod handlers;
 mod induction;
 mod outline;
+pub(crate) mod references;
 mod resolve;
 mod summary;
 mod timed;
+#[cfg(test)]
+mod traces;
 pub(crate) mod uses;
 pub(crate) mod values;
 

@@ -92,7 +92,7 @@ impl Image<'_> {
         let hits = self.candidates(pattern).into_iter().filter_map(|symbol| {
             let name = self.symbols.name(symbol);
             self.sections.code_at(symbol.address)?;
-            let closeness = pattern.closeness(&name)?;
+            let closeness = pattern.closeness(&name).filter(|&it| it != Closeness::Part)?;
             let is_wanted_too = closeness == Closeness::Clone && copies == Copies::All;
             let closeness = if is_wanted_too { Closeness::Exact } else { closeness };
             let range = self.function_range(symbol.address)?;

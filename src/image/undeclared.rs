@@ -21,7 +21,7 @@ impl Image<'_> {
         let called = FxHashSet::from_iter(calls.filter_map(|call| direct_target(&call)));
         let mut functions = Vec::new();
         for gap in gaps {
-            let mut start = self.past_filler(gap.clone());
+            let mut start = gap.start;
             while start < gap.end {
                 let end =
                     self.end_of_function(start..gap.end, &|at| called.contains(&at), &|_| true);
@@ -39,8 +39,13 @@ impl Image<'_> {
             let Range { mut start, end } = section.range;
             let later = &covered[covered.partition_point(|it| it.end <= start)..];
             for next in later.iter().take_while(|it| it.start < end).chain([&(end..end)]) {
-                let first = self.past_filler(start..next.start);
-                gaps.extend((first < next.start).then_some(first..next.start));
+                let first = self.past_filler(start..next.start.max(start));
+                // Nothing pads the start of a section, so a `nop` there is part of a function.
+                let is_first = start == section.range.start && section.bytes.first() != Some(&0);
+                gaps.extend(
+                    (first < next.start)
+                        .then_some(if is_first { start } else { first }..next.start),
+                );
                 start = next.end;
             }
         }
@@ -69,7 +74,8 @@ impl Image<'_> {
             let code = self.bytes_in(range.clone());
             let Some(zeros) = code.iter().position(|&byte| byte != 0) else { return range.end };
             range.start += (zeros - zeros % unit) as u64;
-            match self.instructions(range.clone()).next() {
+            // A signal frame's unwind entry starts within the padding before it.
+            match self.instructions(range.start..u64::MAX).next() {
                 Some(first) if first.is_padding() => range.start = first.end(),
                 _ => return range.start,
             }

@@ -10,7 +10,9 @@ use super::trace::Trace;
 use crate::analysis::cfg::{Node, ROOT_CONTEXT};
 use crate::flow::NodeId;
 use crate::machine::ReturnAddress;
-use crate::machine::ir::{Condition, Dest, Effect, Expr, FlagSource, Operand, Place, Reg, UnaryOp};
+use crate::machine::ir::{
+    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Operand, Place, Reg, UnaryOp,
+};
 
 pub(super) struct Transfer<'a> {
     pub setting: &'a Setting<'a>,
@@ -139,6 +141,11 @@ impl Transfer<'_> {
                 let predicate = self.condition(condition);
                 self.trace.selects.push((self.effect, predicate));
                 terms.select(predicate, self.read(then), self.read(otherwise))
+            }
+            Expr::Lanewise { op: BinaryOp::Add | BinaryOp::Sub, left, right, .. }
+                if self.read(right) == Value::ZERO =>
+            {
+                self.read(left)
             }
             Expr::Lanewise { .. } | Expr::Scramble(_) | Expr::Opaque(_) => {
                 self.opaque(&expr.inputs())

@@ -5,8 +5,8 @@ use memchr::memmem;
 use super::harness::{HARNESSES, Harness};
 use super::markers::{Marker, Markers};
 use super::naming::CallCache;
-use super::references::References;
 use crate::analysis::Program;
+use crate::analysis::references::References;
 use crate::base::order::{Order, distinct};
 use crate::image::{Function, Image, cold_part_owner};
 

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::harness::HARNESSES;
-use super::references::References;
 use crate::analysis::Program;
 use crate::analysis::cfg::{Node, Step};
+use crate::analysis::references::References;
 use crate::base::order::distinct;
 use crate::base::parallel;
 use crate::flow::known;

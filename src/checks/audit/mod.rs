@@ -20,7 +20,6 @@ mod inventory;
 mod judge;
 mod markers;
 mod naming;
-mod references;
 mod report;
 mod rules;
 mod timeline;

@@ -18,6 +18,8 @@ pub(super) const CHAINED: &str = "the callee's result depends on the argument th
 pub(super) const DATA_FACTORS: &str = "a factor that is loaded from the data is not zero";
 pub(super) const LIBC_EXITS: &str =
     "an import named `err` or `error` that is given an exit status is the C library's";
+pub(super) const COPIES_ALIKE: &str =
+    "its inlined copies keep to the keys that speak of its arguments, its return or its size";
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
@@ -36,6 +38,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         CHAINED,
         DATA_FACTORS,
         LIBC_EXITS,
+        COPIES_ALIKE,
         MASK_ENABLES,
         IMPORTS_UNSEEN,
     ];

@@ -9,6 +9,7 @@ mod failure;
 mod fold;
 mod handoff;
 mod hidden;
+mod inlined;
 mod mnemonic;
 mod obstacle;
 mod once;
@@ -85,7 +86,7 @@ impl<'a> Prover<'a> {
         let focus =
             Focus { callees, buffer: rules.buffer.and_then(|number| number.checked_sub(1)) };
         let Rules { nesting, scope, .. } = *rules;
-        let search = |ban| BanSearch::new(graph, &focus, ban, scope, functions);
+        let search = |ban| BanSearch::new(graph, &focus, ban, (scope, None), functions);
         let bans = bans.into_iter().map(search).collect();
         Prover { graph, focus, nesting, scope, each_trip, each_return, folds, bans, sizes }
     }

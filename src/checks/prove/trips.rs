@@ -11,6 +11,7 @@
 use super::bounds::Ending;
 use super::case::Case;
 use super::failure::{Failures, Success};
+use super::inlined::Region;
 use super::work::Work;
 use super::{assumption, hidden};
 use crate::analysis::cfg::Step;
@@ -72,6 +73,48 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     faults.extend(trips.loop_in_callee());
     let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
     worst.unwrap_or_else(|| trips.pass(&innermost))
+}
+
+/// For a copy that is inlined in `region`: it has a loop of its own with the work on every trip.
+pub(super) fn check_copy(case: &Case<'_>, work: &Work, region: Region<'_>) -> Check {
+    let (sites, loops) = (work.sites(case), &case.analysis.loops.all[..]);
+    let is_inside = |node: NodeId| region.contains(case.address(node));
+    // A caller's loop may hold a whole copy, but the branch that ends it is the caller's.
+    let is_own = |found: &Loop| {
+        let leaves = |&node: &NodeId| {
+            let next = &case.graph.nodes[node].successors;
+            next.iter()
+                .any(|&to| !found.contains(to) && case.can_return[to] == case.can_return[node])
+        };
+        found.nodes.iter().copied().filter(leaves).any(is_inside)
+    };
+    let works =
+        loops.iter().map(|it| is_own(it) && it.nodes.iter().any(|&node| sites[node])).collect();
+    let trips = Trips { case, work, sites, loops, works };
+    let judged = (0..loops.len()).filter(|&index| trips.works[index]);
+    let innermost = judged.filter(|&index| {
+        !loops.iter().zip(&trips.works).any(|(inner, &works)| works && inner.parent == Some(index))
+    });
+    let checks =
+        innermost.map(|index| trips.idle_trip(index).unwrap_or_else(|| trips.pass(&[index])));
+    let found = match work {
+        Work::Execute(_) => checks.min_by_key(|check| check.verdict),
+        _ => checks.max_by_key(|check| check.verdict),
+    };
+    found.unwrap_or_else(|| {
+        let nodes = Vec::from_iter(case.graph.ids().filter(|&node| is_inside(node)));
+        // Line tables can give a loop's test to the caller.
+        let is_repeated =
+            |&node: &NodeId| trips.sites[node] && case.analysis.loops.innermost[node].is_some();
+        let has_idle_loop = loops.iter().any(is_own);
+        let is_certain = has_idle_loop || !nodes.iter().any(is_repeated);
+        let verdict = if is_certain { Verdict::Fail } else { Verdict::Unproven };
+        let check = trips
+            .verdict(verdict, format!("no loop of its own {}", work.does()))
+            .note(region.0[0].start, "the copy starts here")
+            .help("keep the function out of line: `__attribute__((noipa))`, or `#[inline(never)]`");
+        case.unless_blocked(hidden::qualify(case, work, &nodes, check))
+    })
 }
 
 impl Trips<'_> {

@@ -116,8 +116,13 @@ mod tests {
         let mut twins = 0;
         for name in &names {
             let fortified = name.strip_prefix("__").and_then(|it| it.strip_suffix("_chk"));
+            // `strtof64` is for another type, and no twin.
             let plain = fortified.unwrap_or(name).replace("64", "");
-            if plain != *name && !plain.starts_with('_') && names.contains(&plain) {
+            if plain != *name
+                && !plain.starts_with('_')
+                && !name.contains("f64")
+                && names.contains(&plain)
+            {
                 assert_eq!(canonical(name), plain);
                 twins += 1;
             }

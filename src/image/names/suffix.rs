@@ -60,8 +60,8 @@ pub(crate) fn cold_part_owner(symbol: &str) -> Option<&str> {
     (role == Role::Cold).then_some(owner)
 }
 
-/// Whether it is a specialised copy or a part, whose arguments need not be the source function's.
+/// Whether it is a specialised copy, whose arguments need not be the source function's.
 pub(crate) fn is_clone(symbol: &str) -> bool {
     let words = symbol.split('.').skip(1);
-    words.filter_map(role_of).any(|role| matches!(role, Role::Clone | Role::Part))
+    words.filter_map(role_of).any(|role| role == Role::Clone)
 }

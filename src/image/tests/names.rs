@@ -112,7 +112,7 @@ fn callees_never_match_by_accident() {
         ("_exit", "exit", false),
         ("int", "i", false),
         ("work", "work.constprop.0", true),
-        ("work", "work.part.0", false),
+        ("work", "work.part.0", true),
         ("work", "work.cold", false),
         ("*", "work.cold", true),
         ("f(char*)", "_Z1fci", false),

@@ -4,7 +4,7 @@ use crate::machine::vocabulary::paired;
 
 const CONDITIONS: &str = "eq ne hs lo mi pl vs vc hi ls ge lt gt le al nv";
 /// Aliases that capstone prints, but does not list.
-const UNLISTED: &str = "nop";
+const UNLISTED: &str = "bfc";
 
 pub(super) fn any_further_mnemonic(is_wanted: &mut dyn FnMut(&str) -> bool) -> bool {
     CONDITIONS.split(' ').any(|it| is_wanted(&format!("b.{it}")) || is_wanted(&format!("bc.{it}")))

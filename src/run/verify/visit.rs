@@ -1,8 +1,10 @@
 //! Finds the functions that a plan's contracts match, and does some work on each.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::plan::{Plan, Task};
+use crate::analysis::references::References;
 use crate::analysis::{CallGraph, Program};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
@@ -15,8 +17,9 @@ use crate::checks::contract::Contract;
 use crate::checks::prove::Prover;
 use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
 use crate::flow::Code;
-use crate::image::{self, Copies, Function, Image, Match, NamePattern};
+use crate::image::{self, Copies, FileKind, Function, Image, Match, NamePattern};
 use crate::run::builtin::Unit;
+use crate::view::listing::readable_name;
 
 /// One function that a contract matched.
 pub(crate) struct Subject<'a> {
@@ -52,7 +55,11 @@ impl Subject<'_> {
 
     /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
     pub fn prove(&self) -> Proof {
-        let proof = self.prover.prove(self.member, self.function);
+        let mut proof = self.prover.prove(self.member, self.function);
+        let pattern = NamePattern::new(&self.contract.function);
+        if !pattern.is_glob() && !image::is_clone(self.name) {
+            self.prover.add_inlined_copies(self.member, &pattern, &self.contract.rules, &mut proof);
+        }
         let start = self.function.range.start;
         if image::is_clone(self.name)
             && self.contract.rules.numbers_arguments()
@@ -121,16 +128,19 @@ struct Loaded<'a> {
     images: Vec<Image<'a>>,
     /// Each source's indices in `images`.
     ranges: Vec<Range<usize>>,
+    /// For each image.
+    references: Vec<OnceLock<References>>,
 }
 
 impl<'a> Loaded<'a> {
     fn of(plan: &'a Plan) -> Result<Loaded<'a>> {
-        let mut loaded = Loaded { images: Vec::new(), ranges: Vec::new() };
+        let mut loaded = Loaded { images: Vec::new(), ranges: Vec::new(), references: Vec::new() };
         for source in &plan.sources {
             let start = loaded.images.len();
             loaded.images.extend(source.input.images()?);
             loaded.ranges.push(start..loaded.images.len());
         }
+        loaded.references.resize_with(loaded.images.len(), OnceLock::new);
         Ok(loaded)
     }
 
@@ -190,6 +200,10 @@ impl<'a> Search<'a> {
             matches.retain(|(index, _)| applies(&images[*index]));
             if pattern.is_glob() {
                 drop_nameless_fragments(images, &mut matches);
+            } else {
+                self.notices.extend(
+                    matches.iter().filter_map(|(at, it)| unused(loaded, range.start + at, it)),
+                );
             }
             if matches.is_empty() {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
@@ -251,6 +265,21 @@ impl<'a> Search<'a> {
         Error::new(image::explain_missing(&images, pattern))
             .at(task.contract.origin.key("function"))
     }
+}
+
+/// A program that never refers to a function runs some copy of it, or nothing of it.
+fn unused(loaded: &Loaded<'_>, index: usize, found: &Match) -> Option<String> {
+    let (image, range) = (&loaded.images[index], &found.function.range);
+    let is_entry =
+        image.exported(&found.name).is_some() || matches!(&*found.name, "main" | "_start");
+    if image.kind() != FileKind::Executable || is_entry || image.is_ifunc_resolver(range.start) {
+        return None;
+    }
+    let references = loaded.references[index].get_or_init(|| References::of(&Code::new(image)));
+    references.to(range.start).all(|from| range.contains(&from)).then(|| {
+        let (file, name) = (text::escape(image.label()), readable_name(&found.name));
+        format!("nothing in {file} refers to `{name}`: what runs may be an inlined copy of it")
+    })
 }
 
 /// A cold part is checked with its function, and in a stripped file only its jumps tell it from one.

@@ -153,7 +153,7 @@ fn a_libc_that_cheats_is_caught_at_run_time() {
 }
 
 #[test]
-fn a_stripped_executable_is_proved_through_its_unwind_tables_or_refused() {
+fn a_stripped_executable_is_proved_with_or_without_its_unwind_tables() {
     let sandbox = Sandbox::new();
     let gate = |program| {
         let mut command = bench_by(&sandbox, &[program], "batch --quick --format json --out kept");
@@ -168,8 +168,9 @@ fn a_stripped_executable_is_proved_through_its_unwind_tables_or_refused() {
     assert_no_figure(&sandbox, &mut bench_by(&sandbox, &["./copy"], QUICK), "loop_pread_c");
 
     sandbox.tool("strip -R .eh_frame -R .eh_frame_hdr stripped");
-    let run = Run::of(&mut bench_by(&sandbox, &["./stripped"], QUICK));
-    run.exits(1).stdout_has("unproven: loop_pread_c").stdout_lacks(" ns");
+    assert_eq!(gate("./stripped")["code_hash"], gate(ASMGATE)["code_hash"]);
+    sandbox.tool("strip -R .eh_frame -R .eh_frame_hdr copy");
+    assert_no_figure(&sandbox, &mut bench_by(&sandbox, &["./copy"], QUICK), "loop_pread_c");
 }
 
 #[test]

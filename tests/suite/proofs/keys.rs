@@ -158,7 +158,7 @@ fn an_outcome_in_a_register_or_on_the_stack_need_not_be_used() {
                  checked_sum --calls work --fold result => pass or unproven
                  results_array --calls work --fold result => unproven
                  aligned --loads 2 => pass
-                 chases --loads 2 => unproven
+                 chases --loads 2 => pass
                  lists_usage --calls work => pass or unproven",
             );
         }

@@ -7,6 +7,7 @@ pub(crate) use matching::Ban;
 use matching::Finding;
 use rustc_hash::FxHashMap;
 
+use super::inlined::Region;
 use super::obstacle;
 use crate::analysis::cfg::{Callee, Obstacle};
 use crate::analysis::values::SystemCall;
@@ -25,6 +26,9 @@ use crate::image::{FileKind, Function, Image, demangle};
 const BUDGET: u64 = 1 << 20;
 
 const MISSING_CRATE: &str = "a callee's code is in another crate, whose rlib was not given";
+
+/// What of a function is searched: its scope, within an inlined copy if there is one.
+type Part<'a> = (Scope, Option<Region<'a>>);
 
 /// One ban, searched for from all the functions of a contract at once.
 pub(super) struct BanSearch {
@@ -60,7 +64,7 @@ impl BanSearch {
         graph: &CallGraph<'_>,
         focus: &Focus,
         ban: Ban,
-        scope: Scope,
+        part: Part<'_>,
         functions: &[(usize, &Function)],
     ) -> BanSearch {
         let (mnemonics, callees) = Default::default();
@@ -68,7 +72,7 @@ impl BanSearch {
         let examiner = Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees };
         let progress = Progress::start("reading functions", functions.len());
         let own = parallel::map(functions, |&(member, function)| {
-            progress.step((id(member, function), examiner.own(member, function, scope)))
+            progress.step((id(member, function), examiner.own(member, function, part)))
         });
         drop(progress);
         let starts =
@@ -155,9 +159,9 @@ struct Examiner<'a> {
 type Examined = (Option<Finding>, Option<FunctionId>);
 
 impl Examiner<'_> {
-    fn own(&self, member: usize, function: &Function, scope: Scope) -> Own {
+    fn own(&self, member: usize, function: &Function, (scope, region): Part<'_>) -> Own {
         let (program, key) = (&self.graph.members[member], self.ban.key());
-        if scope == Scope::Function {
+        if scope == Scope::Function && region.is_none() {
             let summary = program.summary(function);
             // A summary has only the first place of each mnemonic, and a failure shows them all.
             if self.first_forbidden(&summary).is_none() {
@@ -168,18 +172,24 @@ impl Examiner<'_> {
         let Some(analysis) = program.analyse_alone(function) else {
             return decided(obstacle::explain(key, &Obstacle::TooLarge));
         };
-        let in_scope = match (scope, obstacle::no_loop(&analysis, key)) {
+        let mut in_scope = match (scope, obstacle::no_loop(&analysis, key)) {
             (Scope::Function, _) => vec![true; analysis.graph.nodes.len()],
-            (Scope::Loop, Some(check)) => return decided(check),
-            (Scope::Loop, None) => analysis.in_loops(true),
+            (Scope::Loop, Some(check)) if region.is_none() => return decided(check),
+            (Scope::Loop, _) => analysis.in_loops(true),
         };
+        let is_inside = |address| region.is_none_or(|region| region.contains(address));
+        for (is_in, node) in in_scope.iter_mut().zip(&analysis.graph.nodes) {
+            *is_in &= is_inside(node.address());
+        }
+        let mut hands_out = program.summary(function).hands_out.clone();
+        hands_out.retain(|&(_, place)| is_inside(place));
         match self.own_instructions(&analysis, &in_scope) {
             Some(fault) => decided(fault),
             None => {
                 let summary = Summary::of(program, &analysis, |id| in_scope[id]);
-                self.own_in_handlers(&summary).map(decided).unwrap_or_else(|| {
-                    self.own_calls(member, &summary, &program.summary(function).hands_out)
-                })
+                self.own_in_handlers(&summary)
+                    .map(decided)
+                    .unwrap_or_else(|| self.own_calls(member, &summary, &hands_out))
             }
         }
     }

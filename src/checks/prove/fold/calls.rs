@@ -150,7 +150,8 @@ impl Search<'_> {
         let registers = self.case.program.abi.arguments.iter().filter(|_| is_chain);
         let given = registers.take(call.arguments.len()).find_map(|&reg| {
             let holder = state.register(reg)?.holder.handed_over(node);
-            holder.samples()?;
+            // An accumulator that is also the argument must keep the outcome by itself.
+            holder.samples().filter(|samples| samples.is_fresh())?;
             self.arguments.is_in(self.case, &self.sites, node, reg).then_some(holder)
         })?;
         Holder::of(given.samples()?.map(scramble))
@@ -215,8 +216,15 @@ impl Search<'_> {
         let mut escaped = case.values.traces[node].escaped;
         given[call.arguments.len()..].iter().for_each(|&stacked| escaped.add(terms, stacked));
         let is_exposed = |span: &Span| {
+            // What it is given on the stack may hold a pointer to anything.
+            let is_given_stack = given.iter().any(|&it| terms.roots(it).has(Roots::STACK));
             if span.is_on_stack() {
-                return escaped.exposes(terms, span);
+                let has_escaped = escaped.exposes(terms, span);
+                if has_escaped && !is_other && !is_given_stack {
+                    case.assume(assumption::NO_ALIAS);
+                    return false;
+                }
+                return has_escaped;
             }
             let is_buffer = |argument| call.buffer.is_some_and(|buffer| buffer.address == argument);
             let reaches = |&argument: &Value| {
@@ -224,9 +232,6 @@ impl Search<'_> {
             };
             let is_named = span.roots.has(Roots::GLOBAL | Roots::THREAD_LOCAL);
             case.assume(assumption::NO_ALIAS);
-            // What it is given on the stack may hold a pointer to anything.
-            let is_given_stack =
-                given.iter().any(|&argument| terms.roots(argument).has(Roots::STACK));
             shares_file || (is_other && (is_named || is_given_stack)) || given.iter().any(reaches)
         };
         for (_, holder) in state.memory.iter_mut().filter(|(span, _)| is_exposed(span)) {

@@ -1,5 +1,5 @@
-//! What refers to what, in a whole image. It picks the few functions that are worth analysing,
-//! and leads from a timed loop back to the place where its benchmark was registered.
+//! What refers to what, in a whole image. For `audit` it picks the few functions that are worth
+//! analysing, and leads from a timed loop back to the place where its benchmark was registered.
 
 use std::ops::Range;
 
@@ -14,14 +14,14 @@ use crate::machine::Action;
 const BATCH: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Reference {
+pub(crate) struct Reference {
     /// A function, an import or data, past any stub or import slot.
     pub to: u64,
     /// The address of an instruction, or of a pointer.
     pub from: u64,
 }
 
-pub(super) struct References {
+pub(crate) struct References {
     by_target: Vec<Reference>,
     by_source: Vec<Reference>,
     /// The instructions that read a timer of the processor, in ascending order.
@@ -99,8 +99,10 @@ fn in_code(code: &Code<'_>, functions: &[Range<u64>]) -> (Vec<Reference>, Vec<u6
 fn in_data(image: &Image<'_>) -> Vec<Reference> {
     let holds_pointers = |name: &str| {
         let is_absolute = image.is_position_dependent() && name.contains("rodata");
-        let is_data =
-            name.contains(".data") || name.ends_with("__data") || name.ends_with("__const");
+        let is_data = name.contains(".data")
+            || name.ends_with("__data")
+            || name.ends_with("__const")
+            || name.ends_with("_array");
         !is_slot_table(name) && (is_data || is_absolute)
     };
     let sections = image.data_sections().filter(|(name, ..)| holds_pointers(name));
