@@ -15,8 +15,7 @@ use super::{Program, Summary};
 use crate::base::arch::Arch;
 use crate::base::parallel;
 use crate::base::progress::Progress;
-use crate::flow::known;
-use crate::image::{FileKind, Function, Image};
+use crate::image::{FileKind, Function};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FunctionId {
@@ -25,15 +24,16 @@ pub(crate) struct FunctionId {
     pub address: u64,
 }
 
-/// The functions of some files. In an archive, calls go from member to member, and a Rust crate's go
-/// to the others that were given.
+/// The functions of some files. Calls go from object to object: within one archive if they can.
 pub(crate) struct CallGraph<'a> {
     pub members: &'a [Program<'a>],
+    /// The members whose definitions others may use.
+    linked: Vec<usize>,
     /// Where a linker would take each name from.
     definitions: OnceLock<FxHashMap<Key, FunctionId>>,
 }
 
-/// A name within one file, or within any if its hash makes it unique.
+/// A name within one file, or within any.
 type Key = (Option<usize>, Arch, String);
 
 /// How many bytes of code searches may still read. A function is paid for once.
@@ -94,7 +94,11 @@ struct Route {
 
 impl<'a> CallGraph<'a> {
     pub fn new(members: &'a [Program<'a>]) -> CallGraph<'a> {
-        CallGraph { members, definitions: OnceLock::new() }
+        CallGraph::among(members, (0..members.len()).collect())
+    }
+
+    pub fn among(members: &'a [Program<'a>], linked: Vec<usize>) -> CallGraph<'a> {
+        CallGraph { members, linked, definitions: OnceLock::new() }
     }
 
     /// Where the code is of a callee of `member`, if the file has it.
@@ -107,7 +111,10 @@ impl<'a> CallGraph<'a> {
             return here;
         }
         let definitions = self.definitions.get_or_init(|| self.index());
-        let defined = |name: &String| definitions.get(&key(image, name.clone())).copied();
+        let defined = |name: &String| {
+            let within = |file| definitions.get(&(file, image.arch(), name.clone())).copied();
+            within(Some(image.file_identity())).or_else(|| within(None))
+        };
         let strong = |id: &FunctionId| !self.members[id.member].image.is_placeholder(id.address);
         callee
             .names
@@ -121,13 +128,13 @@ impl<'a> CallGraph<'a> {
     fn index(&self) -> FxHashMap<Key, FunctionId> {
         let mut definitions = FxHashMap::default();
         for takes_weak in [false, true] {
-            for (member, Program { image, .. }) in self.members.iter().enumerate() {
-                for (name, address) in
-                    image.definitions().filter(|_| image.kind() == FileKind::Object)
+            for (member, image) in self.linked.iter().map(|&at| (at, self.members[at].image)) {
+                let defined = image.definitions().filter(|_| image.kind() == FileKind::Object);
+                for (name, address) in defined.filter(|it| image.is_placeholder(it.1) == takes_weak)
                 {
-                    if image.is_placeholder(address) == takes_weak {
-                        let id = FunctionId { member, address };
-                        definitions.entry(key(image, name.into_owned())).or_insert(id);
+                    for file in [Some(image.file_identity()), None] {
+                        let key = (file, image.arch(), name.to_string());
+                        definitions.entry(key).or_insert(FunctionId { member, address });
                     }
                 }
             }
@@ -187,10 +194,6 @@ impl<'a> CallGraph<'a> {
         reach.doubts = reach.routes(true);
         reach
     }
-}
-
-fn key(image: &Image<'_>, name: String) -> Key {
-    ((!known::is_rust_symbol(&name)).then(|| image.file_identity()), image.arch(), name)
 }
 
 impl<T> Reach<T> {

@@ -7,14 +7,14 @@ use rustc_hash::FxHashSet;
 use super::Program;
 use super::explore::Explorer;
 use super::resolve::Resolution;
-use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT};
-use crate::analysis::values::{Setting, Values};
+use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT, Step};
+use crate::analysis::values::{Setting, SystemCall, Trace, Values};
 use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::Unreadable;
 use crate::flow::known::Focus;
 use crate::flow::{Loops, NodeId};
-use crate::image::Function;
+use crate::image::{Format, Function};
 
 /// How many nodes all the rounds of one analysis may build together.
 const MAX_WORK: usize = 2_000_000;
@@ -55,15 +55,41 @@ impl Program<'_> {
         focus: &Focus,
         splicing: &Splicing,
     ) -> Option<Analysis> {
-        let setting = Setting { image: self.image, abi: self.abi, focus };
+        self.settle(function, focus, splicing, false)
+    }
+
+    /// As [`Program::analyse_alone`], with the same graph but only those values that a summary
+    /// needs, where those are enough. That takes about half the time.
+    pub(super) fn sketch(&self, function: &Function) -> Option<Analysis> {
+        // A resolver's results, and a call to find one of Mach-O's thread-locals, take all the values.
+        let may_do = self.image.format() == Format::Elf
+            && !self.image.is_ifunc_resolver(function.range.start);
+        let sketch =
+            may_do.then(|| self.settle(function, &Focus::default(), &Splicing::None, true));
+        sketch.flatten().or_else(|| self.analyse_alone(function))
+    }
+
+    fn settle(
+        &self,
+        function: &Function,
+        focus: &Focus,
+        splicing: &Splicing,
+        mut is_sketch: bool,
+    ) -> Option<Analysis> {
         let mut explorer = Explorer::new(self, function, focus, splicing);
         let mut work = 0;
         for _ in 0..MAX_ROUNDS {
             let graph = explorer.graph()?;
             work += graph.nodes.len();
+            // Only the values can read a table.
+            let is_blocked =
+                || graph.nodes.iter().any(|node| matches!(node.step, Step::Obstacle(_)));
+            is_sketch = is_sketch && !is_blocked();
+            let setting = Setting { image: self.image, abi: self.abi, focus, is_sketch };
             let values = Values::of(&setting, &graph).filter(|_| work <= MAX_WORK)?;
             if !explorer.learn(&graph, &values) {
-                return Some(Analysis::finish(&explorer, graph, values));
+                let analysis = Analysis::finish(&explorer, graph, values);
+                return (!is_sketch || analysis.is_whole()).then_some(analysis);
             }
         }
         None
@@ -85,6 +111,12 @@ impl Analysis {
         tables.order_by_key(|table| (table.start, table.end));
         tables.dedup();
         Analysis { graph, loops, values, obstacles, tables, guessed_jumps }
+    }
+
+    /// Whether more values could tell no more of where control goes.
+    fn is_whole(&self) -> bool {
+        let is_unknown = |trace: &Trace| trace.system_call() == Some(SystemCall::Unknown);
+        self.obstacles.is_empty() && !self.values.traces.iter().any(is_unknown)
     }
 
     /// Its first obstacle, and the instruction that shows it.

@@ -1,5 +1,7 @@
 //! The functions whose addresses a function takes, which whoever is given them may call.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 
 use super::{Analysis, Program};
@@ -7,13 +9,16 @@ use crate::base::order::{Order, distinct};
 use crate::flow::{Body, Digraph, Mention};
 use crate::image::Function;
 
-/// How many words of a constant table are looked at, if a symbol gives its size and if none does.
+/// How many words of a table are looked at, if a symbol gives its size and if none does.
 const MOST_WORDS: u64 = 4096;
 const MOST_NAMELESS_WORDS: u64 = 32;
+/// How many pointers in a row are followed, and into how many tables at each step.
+const MOST_STEPS: usize = 3;
+const MOST_TABLES: usize = 64;
 
 impl Program<'_> {
-    /// Functions and imports, in ascending order, each with an instruction that takes it or a
-    /// constant table that holds it. What is taken only on the way to a panic is left out.
+    /// Functions and imports, in ascending order, each with an instruction that takes it or
+    /// data that leads to it. What is taken only on the way to a panic is left out.
     pub(super) fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
         let cold = analysis.cold_parts(self, function).into_iter().map(|part| part.range);
         let parts = Vec::from_iter([function.range.clone()].into_iter().chain(cold));
@@ -21,7 +26,7 @@ impl Program<'_> {
         let mut taken = Vec::new();
         for (place, mention) in self.code.mentions(&body) {
             if let Mention::Address(address) = mention {
-                taken.extend(self.functions_at(address).into_iter().map(|found| (found, place)));
+                taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
             }
         }
         if !taken.is_empty() {
@@ -39,23 +44,37 @@ impl Program<'_> {
             || self.image.function_range(address).is_some_and(|range| range.start == address)
     }
 
-    /// The function at `address`, or those in a constant table there, such as a vtable.
-    fn functions_at(&self, address: u64) -> Vec<u64> {
+    /// The function at `address`, or those that the data there starts out leading to, as an object
+    /// does by its vtable.
+    fn functions_at(&self, address: u64) -> Arc<[u64]> {
+        self.pointed_to.get_or(address, || {
+            let (mut found, mut level) = (Vec::new(), vec![address]);
+            for _ in 0..=MOST_STEPS {
+                let (functions, data): (Vec<u64>, _) =
+                    level.iter().partition(|&&it| self.is_function(it));
+                found.extend(functions);
+                level =
+                    distinct(data.iter().take(MOST_TABLES).flat_map(|&it| self.pointers_at(it)));
+            }
+            distinct(found).into()
+        })
+    }
+
+    /// The pointers in the rest of the variable or table at `address`.
+    fn pointers_at(&self, address: u64) -> Vec<u64> {
         let image = self.image;
-        if self.is_function(address) {
-            return vec![address];
-        } else if !address.is_multiple_of(8) || !image.may_hold_fixed_pointers(address) {
+        if !address.is_multiple_of(8) || !image.may_hold_pointers(address) {
             return Vec::new();
         }
         let start_of = |at: u64| image.symbol_containing(at).map(|(_, offset)| at - offset);
-        let (start, end) = (start_of(address), image.section_at(address).map_or(0, |it| it.1.end));
+        let start = start_of(address);
+        let end = address + image.bytes_at(address).map_or(0, <[u8]>::len) as u64;
         let most = if start.is_some() { MOST_WORDS } else { MOST_NAMELESS_WORDS };
         let words = (address..end.min(address + 8 * most)).step_by(8);
         let pointers =
-            words.take_while(|&at| start_of(at) == start).filter_map(|at| image.fixed_pointer(at));
+            words.take_while(|&at| start_of(at) == start).filter_map(|at| image.pointer_at(at));
         // A nameless table ends where other data starts.
-        let pointers = pointers.take_while(|&pointer| start.is_some() || self.is_function(pointer));
-        distinct(pointers.filter(|&pointer| self.is_function(pointer)))
+        pointers.take_while(|&pointer| start.is_some() || self.is_function(pointer)).collect()
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Handlers {
     pub code: Vec<(Instruction, Option<u64>)>,
     /// The nodes at which they go back into the graph.
     pub rejoins: Vec<NodeId>,
-    /// A jump in them that cannot be followed.
+    /// A jump in them that cannot be followed, or code of which it is not known what leads to it.
     pub lost_at: Option<u64>,
 }
 
@@ -41,7 +41,9 @@ impl Program<'_> {
             .filter(|&(id, node)| id == 0 || nodes[id - 1].instruction.end() != node.address());
         let homes = entered.filter_map(|(_, node)| self.image.function_range(node.address()));
         let mut homes = distinct(homes.map(|home| (home.start, home.end)));
-        homes.retain(|home| self.image.may_catch(home.0));
+        // Where only its code says how far a function goes, what is not reached may be another.
+        let is_guessed = |start: u64| self.image.declared_range(start).is_none();
+        homes.retain(|home| self.image.may_catch(home.0) || is_guessed(home.0));
         if homes.is_empty() || !analysis.obstacles.is_empty() {
             return Handlers::default();
         }
@@ -69,6 +71,9 @@ impl Program<'_> {
                 && stray.callee.is_none()
             {
                 handlers.lost_at.get_or_insert(instruction.address);
+            }
+            if is_guessed(instruction.address) && !self.image.may_catch(instruction.address) {
+                return Handlers { lost_at: Some(instruction.address), ..Handlers::default() };
             }
             handlers.rejoins.extend(stray.next.iter().filter_map(rejoin));
             handlers.code.push((instruction.clone(), stray.callee));

@@ -37,6 +37,7 @@ pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit, 
 use cfg::Callee;
 pub(crate) use destinations::{Destination, Destinations};
 pub(crate) use function::{Analysis, Splicing};
+pub(crate) use handlers::Handlers;
 pub(crate) use induction::InductionVariable;
 use outline::Outline;
 pub(crate) use summary::{CallSite, Summary};
@@ -52,7 +53,11 @@ pub(crate) struct Program<'a> {
     pub image: &'a Image<'a>,
     pub abi: &'static Abi,
     pub code: Code<'a>,
+    /// What was shown of a callee for a remark on one of its instructions.
+    pub excerpts: Memo<(u64, String), String>,
     callees: Memo<u64, Arc<Callee>>,
+    /// By address, the functions that the data there leads to.
+    pointed_to: Memo<u64, Arc<[u64]>>,
     outlines: Memo<u64, Option<Arc<Outline>>>,
     summaries: Memo<u64, Arc<Summary>>,
     /// By function, and by how many calls down it was followed.
@@ -61,8 +66,8 @@ pub(crate) struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
-        let (callees, outlines, summaries, errands) = Default::default();
+        let (excerpts, callees, pointed_to, outlines, summaries, errands) = Default::default();
         let (abi, code) = (Abi::of(image.arch()), Code::new(image));
-        Program { image, abi, code, callees, outlines, summaries, errands }
+        Program { image, abi, code, excerpts, callees, pointed_to, outlines, summaries, errands }
     }
 }

@@ -49,7 +49,7 @@ impl Program<'_> {
     pub fn summary(&self, function: &Function) -> Arc<Summary> {
         let start = function.range.start;
         self.summaries.get_or(start, || {
-            let summary = match self.analyse_alone(function) {
+            let summary = match self.sketch(function) {
                 Some(analysis) => Summary {
                     destinations: analysis.destinations(),
                     hands_out: self.hand_outs(function, &analysis),

@@ -33,13 +33,13 @@ impl<T> Order<T> for [T] {
     fn order_by_number(&mut self, key: impl Fn(&T) -> u64) {
         // A word that holds both key and index sorts several times as fast as the item would.
         let bits = usize::BITS - self.len().leading_zeros();
-        if self.iter().any(|item| key(item).leading_zeros() < bits) {
-            return self.order_by_key(key);
-        }
-        let mut words = Vec::from_iter(self.iter().zip(0..).map(|(it, at)| key(it) << bits | at));
+        let packed = |(item, at): (&T, u64)| key(item).min(u64::MAX >> bits) << bits | at;
+        let mut words = Vec::from_iter(self.iter().zip(0..).map(packed));
         words.sort_unstable();
         words.iter_mut().for_each(|word| *word &= (1 << bits) - 1);
         permute(&mut words, |left, right| self.swap(left, right));
+        let fitting = self.partition_point(|item| key(item) < u64::MAX >> bits);
+        self[fitting..].order_by_key(key);
     }
 }
 

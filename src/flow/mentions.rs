@@ -1,6 +1,7 @@
 //! The functions and data that a body refers to.
 
 use super::{Body, Code, Referent};
+use crate::image::{FileKind, Route};
 use crate::machine::Action;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,12 @@ impl Code<'_> {
         let named = match (item.target, meaning.action) {
             (_, Action::Page(_)) => return None,
             (Some(target), _) => target,
+            _ if !self.target.builds_addresses_by_page && image.kind() == FileKind::Object => {
+                let last = image.operands_in(item.address..item.end()).last();
+                return last
+                    .filter(|it| it.route == Route::Direct)
+                    .map(|it| Mention::Address(it.address));
+            }
             (_, Action::Constant(_, number) | Action::StoreConstant(number)) => {
                 let address =
                     u64::try_from(number).ok().filter(|_| image.is_position_dependent())?;

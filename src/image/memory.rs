@@ -87,6 +87,12 @@ impl Image<'_> {
         })
     }
 
+    /// The same for any pointer.
+    pub fn may_hold_pointers(&self, address: u64) -> bool {
+        let is_writable = |section: &Section<'_>| section.access == Access::Writable;
+        self.sections.at(address).is_some_and(is_writable) || self.may_hold_fixed_pointers(address)
+    }
+
     /// The eight bytes at `address` when the program starts. It may change them afterwards.
     pub fn initial_pointer_at(&self, address: u64) -> Option<u64> {
         match self.patch(address..address.checked_add(8)?) {

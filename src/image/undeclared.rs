@@ -90,7 +90,7 @@ impl Image<'_> {
         is_called: &dyn Fn(u64) -> bool,
         may_start: &dyn Fn(u64) -> bool,
     ) -> u64 {
-        let (mut reach, mut has_table) = (range.start, false);
+        let (mut reach, mut has_indexed, mut has_table) = (range.start, false, false);
         let (mut end, mut falls_through) = (range.start, true);
         for instruction in self.instructions(range.clone()) {
             let (meaning, address) = (instruction.meaning(), instruction.address);
@@ -101,11 +101,13 @@ impl Image<'_> {
                     return end;
                 }
             }
+            has_indexed |= meaning.memory.is_some_and(|memory| memory.index.is_some())
+                && !instruction.is_padding();
             if matches!(meaning.flow, FlowKind::Jump | FlowKind::Branch) {
                 let target =
                     direct_target(&instruction).filter(|&to| range.contains(&to) && !is_called(to));
                 reach = reach.max(target.unwrap_or(0));
-                has_table |= instruction.target.is_none();
+                has_table |= instruction.target.is_none() && has_indexed;
             }
             if !instruction.is_padding() || end == range.start {
                 (end, falls_through) = (instruction.end(), meaning.flow.falls_through());

@@ -8,12 +8,15 @@ use crate::analysis::cfg::{Callee, Step};
 use crate::flow::known::{self, Buffer, BufferSize, Model, Returns};
 use crate::image::Format;
 use crate::machine::ReturnAddress;
-use crate::machine::ir::{Flow, Reg};
+use crate::machine::ir::{Flow, Operand, Reg};
 
 impl Transfer<'_> {
     pub fn step(&mut self) {
         match self.node.instruction.flow {
             _ if self.node.is_implied => {}
+            Flow::Branch { condition, .. }
+                if self.setting.is_sketch
+                    && self.is_garbage(Operand::Place(condition.subject())) => {}
             Flow::Branch { condition, .. } => self.trace.branch = Some(self.condition(condition)),
             Flow::Jump(target) | Flow::Call(target) => self.trace.target = Some(self.read(target)),
             _ => {}
@@ -69,7 +72,8 @@ impl Transfer<'_> {
         let abi = self.setting.abi;
         // Arguments fill the registers in order. Only a callee whose code the compiler saw can be
         // left without one that it ignores.
-        let has_gaps = (callee.is_local && !callee.is_measured)
+        let has_gaps = self.setting.is_sketch
+            || (callee.is_local && !callee.is_measured)
             || callee.model.is_some()
             || callee.names.iter().any(|name| known::takes_selector(name));
         let is_set = |reg: &&Reg| has_gaps || self.state.get(**reg) != Value::GARBAGE;

@@ -12,6 +12,7 @@ mod layout;
 mod numbers;
 mod predicate;
 mod properties;
+mod sketch;
 mod solve;
 mod state;
 mod term;
@@ -44,6 +45,8 @@ pub(crate) struct Setting<'a> {
     pub image: &'a Image<'a>,
     pub abi: &'static Abi,
     pub focus: &'a Focus,
+    /// Whether only the stack and the targets of calls are wanted.
+    pub is_sketch: bool,
 }
 
 #[derive(Clone, Debug)]

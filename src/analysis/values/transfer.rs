@@ -31,7 +31,9 @@ impl Transfer<'_> {
         self.trace.clear();
         let stack_pointer = self.setting.abi.stack_pointer;
         for effect in self.node.effects() {
-            self.apply(effect);
+            if !(self.setting.is_sketch && self.passes_over(effect)) {
+                self.apply(effect);
+            }
             if effect.output() == Some(stack_pointer) {
                 self.layout.add_frame(self.terms.locate(self.state.get(stack_pointer)).base);
             }
@@ -204,7 +206,7 @@ impl Transfer<'_> {
                 }
             }
         }
-        if is_alone {
+        if is_alone && !self.setting.is_sketch {
             self.state.remember(terms, Slot { span, value, is_saved: false });
         }
         value
@@ -237,7 +239,9 @@ impl Transfer<'_> {
         let is_shadow = |reg| span.at.base == self.terms.entry(reg);
         let is_saved = is_saved
             && (span.is_on_stack() || self.setting.abi.shadow_stack.is_some_and(is_shadow));
-        self.state.remember(self.terms, Slot { span, value, is_saved });
+        if is_saved || self.is_worth_keeping(&span, value) {
+            self.state.remember(self.terms, Slot { span, value, is_saved });
+        }
     }
 
     /// Forgets what a write to `span` may change. The `spared` values are taken to lie elsewhere.

@@ -8,7 +8,7 @@ use super::hidden::Callees;
 use super::{assumption, obstacle};
 use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::values::{Terms, Values};
-use crate::analysis::{Analysis, Program, Splicing};
+use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
@@ -61,8 +61,8 @@ impl Case<'_> {
             if case.graph.ids().any(|node| case.exits_by_status(node)) {
                 case.assume(assumption::LIBC_EXITS);
             }
-            let caught = case.caught_exception();
-            let checks = checks(&case).into_iter().map(|it| case.qualify(it, caught)).collect();
+            let handlers = program.handlers(&analysis);
+            let checks = checks(&case).into_iter().map(|it| case.qualify(it, &handlers)).collect();
             proof = Some(Proof { checks, assumptions: case.assumptions.take() });
             let known = required.len();
             required = case.wanted.take();
@@ -80,9 +80,9 @@ impl Case<'_> {
     }
 
     /// A call whose exception a handler may catch and go on from, on a path that the graph lacks:
-    /// the function's own throw, or a call in a loop that a handler goes back into.
-    fn caught_exception(&self) -> Option<NodeId> {
-        let handlers = self.program.handlers(self.analysis);
+    /// the function's own throw, or a call in a loop that a handler goes back into. For a check of
+    /// every return, it is any call.
+    fn caught_exception(&self, handlers: &Handlers, is_of_returns: bool) -> Option<NodeId> {
         handlers.code.first()?;
         let loops = &self.analysis.loops;
         let in_loops = handlers.rejoins.iter().copied().filter(|&id| loops.innermost[id].is_some());
@@ -90,18 +90,20 @@ impl Case<'_> {
         self.graph.ids().find(|&id| match &self.graph.nodes[id].step {
             Step::Call(callee) if callee.is_measured || callee.model.is_some() => false,
             Step::Call(callee) if callee.names.iter().any(|name| name == "__cxa_throw") => true,
+            Step::Call(_) if is_of_returns => true,
             Step::Call(_) => after[id] && (loops.innermost[id].is_some() || !self.can_return[id]),
             _ => false,
         })
     }
 
     /// A pass needs all the code, and a witness must not rest on a guess.
-    fn qualify(&self, check: Check, caught: Option<NodeId>) -> Check {
+    fn qualify(&self, check: Check, handlers: &Handlers) -> Check {
+        let caught = self.caught_exception(handlers, check.key == "always_calls");
         if let (Verdict::Pass, Some(call)) = (check.verdict, caught) {
             let message = "it catches exceptions, and goes on by paths that are not followed";
             return Check::new(check.key, Verdict::Unproven, message)
                 .note(self.address(call), "this may throw")
-                .help("move the `try` block out of the timed loop");
+                .help("move the `try` block into the caller");
         }
         let guessed = self.analysis.guessed_jumps.iter().find(|jump| check.path.contains(jump));
         match (check.verdict, guessed) {

@@ -33,6 +33,9 @@ pub(crate) fn canonical(symbol: &str) -> &str {
         "__xstat" => "stat",
         "__lxstat" => "lstat",
         "newfstatat" | "__fxstatat" => "fstatat",
+        "_setjmp" => "setjmp",
+        "__sigsetjmp" => "sigsetjmp",
+        "__assert_fail" | "__assert_rtn" => "assert",
         "__xmknod" => "mknod",
         "__xmknodat" => "mknodat",
         "preadv64v2" => "preadv2",
@@ -132,8 +135,6 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "longjmp",
         "_longjmp",
         "siglongjmp",
-        "__assert_fail",
-        "__assert_rtn",
         "__assert_perror_fail",
         "__stack_chk_fail",
         "__chk_fail",
@@ -158,6 +159,7 @@ pub(crate) fn never_returns(symbol: &str) -> bool {
         "std::process::exit",
     ];
     C.contains(&canonical(symbol))
+        || matches!(symbol, "__assert_fail" | "__assert_rtn")
         || (starts_with_any(&demangle(symbol), PREFIXES) && !symbol.ends_with("_noabort"))
         || is_rust_panic(symbol)
         || (symbol.starts_with("__ubsan_handle_") && symbol.ends_with("_abort"))
@@ -201,8 +203,8 @@ pub(crate) fn is_rust_dependency(symbol: &str) -> bool {
     roots.any(|root| !root.is_empty() && !STANDARD.contains(&root))
 }
 
-/// Whether it is mangled as Rust's are, with a hash that makes it unique.
-pub(crate) fn is_rust_symbol(symbol: &str) -> bool {
+/// Whether it is mangled as Rust's are.
+fn is_rust_symbol(symbol: &str) -> bool {
     // C++ mangles a plain path as Rust does, but for the hash.
     (symbol.starts_with("_R") || symbol.contains("17h"))
         && rustc_demangle::try_demangle(symbol).is_ok()

@@ -8,6 +8,7 @@ mod layout;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -92,6 +93,8 @@ pub(super) struct Relocation {
 #[derive(Default)]
 pub(super) struct Applied {
     pub thread_slots: Range<u64>,
+    /// Where the relocations of code and the pointers in data lead, and the symbols. Sorted.
+    referenced: OnceLock<Vec<u64>>,
     /// The relocations of code, sorted by place.
     operands: Vec<(u64, Relocation)>,
     /// Sorted and disjoint, each with its description.
@@ -262,6 +265,30 @@ impl Image<'_> {
         let later = &operands[operands.partition_point(|(place, _)| *place < instruction.start)..];
         let inside = later.iter().take_while(move |(place, _)| *place < instruction.end);
         inside.map(move |(place, relocation)| self.operand(*place, relocation, instruction.end))
+    }
+
+    /// In an object, the first address after `address` that anything refers to or names, or else
+    /// the end of its section. A nameless constant goes no further.
+    pub fn next_referenced(&self, address: u64) -> Option<u64> {
+        let Fixups::Applied(applied) = &self.fixups else { return None };
+        let referenced = applied.referenced.get_or_init(|| {
+            let by_code = applied
+                .operands
+                .iter()
+                .map(|(place, relocation)| self.operand(*place, relocation, place + 4).address);
+            let words = self
+                .data_sections()
+                .flat_map(|(_, start, bytes)| (start..start + bytes.len() as u64).step_by(8));
+            let by_data = words.filter_map(|at| self.pointer_at(at));
+            let mut all = Vec::from_iter(
+                by_code.chain(by_data).chain(self.symbols.all().iter().map(|it| it.address)),
+            );
+            all.sort_unstable();
+            all
+        });
+        let (next, end) =
+            (referenced.partition_point(|&it| it <= address), self.sections.at(address)?.range.end);
+        Some(referenced.get(next).map_or(end, |&next| next.min(end)))
     }
 
     fn operand(&self, place: u64, relocation: &Relocation, next_instruction: u64) -> Operand<'_> {

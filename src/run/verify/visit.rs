@@ -167,6 +167,8 @@ impl<'a> Loaded<'a> {
 
 struct Job<'a> {
     source: usize,
+    /// All the sources of its contract.
+    files: &'a [usize],
     image: usize,
     found: Match,
     contract: &'a Contract,
@@ -209,8 +211,14 @@ impl<'a> Search<'a> {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
             }
             let unit = plan.sources[source].unit;
-            let job =
-                |(index, found)| Job { source, image: range.start + index, found, contract, unit };
+            let job = |(index, found)| Job {
+                source,
+                files: &task.sources,
+                image: range.start + index,
+                found,
+                contract,
+                unit,
+            };
             self.jobs.extend(matches.into_iter().map(job));
         }
         match only {
@@ -296,14 +304,22 @@ fn run<T: Send>(
     work: impl Fn(&Subject<'_>) -> T + Sync,
 ) -> Vec<T> {
     let programs: Vec<Program<'_>> = loaded.images.iter().map(Program::new).collect();
-    let graph = CallGraph::new(&programs);
+    // Calls go between the files of one contract, and no further.
+    let files = distinct(jobs.iter().map(|job| job.files));
+    let members =
+        |files: &&[usize]| files.iter().flat_map(|&it| loaded.ranges[it].clone()).collect();
+    let graphs = Vec::from_iter(files.iter().map(|it| CallGraph::among(&programs, members(it))));
     // The functions of one contract in one file are searched for its bans together.
     let batches: Vec<&[Job<'_>]> = jobs
         .chunk_by(|a, b| a.source == b.source && std::ptr::eq(a.contract, b.contract))
         .collect();
     let prepare = |batch: &&[Job<'_>]| {
         let functions = Vec::from_iter(batch.iter().map(|job| (job.image, &job.found.function)));
-        Prover::new(&graph, &batch[0].contract.rules, &functions)
+        Prover::new(
+            &graphs[files.partition_point(|&it| it < batch[0].files)],
+            &batch[0].contract.rules,
+            &functions,
+        )
     };
     let all = || {
         let progress = Progress::start("proving", jobs.len());

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::convert::Infallible;
 
 use super::rows::{self, tokens};
-use super::{Change, Changes, Detail, Registers, Status, Version};
+use super::{Change, Changes, Detail, Registers, Status, Version, constants};
 use crate::analysis::Program;
 use crate::base::arch::Arch;
 use crate::base::order::Order;
@@ -39,6 +39,10 @@ pub(crate) fn between_builds(
     registers: Registers,
     detail: Detail,
 ) -> Changes {
+    let wholes = match (left, right) {
+        ((&[old], None), (&[new], None)) => Some((old, new)),
+        _ => None,
+    };
     let (left, right) = (Build::read(left), Build::read(right));
     let (mut pairs, mut removed, mut added) = pair_by_name(&left, &right);
     pair_by_alias(&left, &right, &mut removed, &mut added, &mut pairs);
@@ -77,6 +81,9 @@ pub(crate) fn between_builds(
     let in_order = (0..jobs.len()).filter_map(|job| shares[job % threads.len()].next()?);
     let mut functions: Vec<Change> = in_order.collect();
     let unchanged = named_pairs + alike.len() + removed.len() + added.len() - functions.len();
+    if let Some((old, new)) = wholes.filter(|_| functions.is_empty()) {
+        functions.extend(constants::change(old, new).map(|change| change.keeping(detail)));
+    }
     functions.order_by(|a, b| (a.status, &a.function).cmp(&(b.status, &b.function)));
     Changes { functions, unchanged }
 }

@@ -3,6 +3,7 @@
 mod align;
 mod builds;
 mod change;
+mod constants;
 mod renaming;
 mod render;
 mod rows;

@@ -3,12 +3,17 @@
 use super::names::{Edition, Names, Naming, Purpose};
 use super::{contents, strings};
 
-/// Of a larger table, only so many bytes are compared.
-const LARGEST_TABLE: u64 = 1 << 16;
-
 impl Names<'_, '_> {
     /// What is stored at `address`, if the program cannot change it.
     pub fn comment(&mut self, address: u64, purpose: Purpose) -> Option<String> {
+        let shown = self.start_of_contents(address, purpose);
+        match (self.rest_of_table(address, purpose, shown.as_deref()), shown) {
+            (Some(rest), Some(shown)) => Some(format!("{shown}, {rest}")),
+            (rest, shown) => rest.or(shown),
+        }
+    }
+
+    fn start_of_contents(&mut self, address: u64, purpose: Purpose) -> Option<String> {
         let image = self.image();
         match purpose {
             Purpose::Destination | Purpose::Limit | Purpose::Place => None,
@@ -23,21 +28,18 @@ impl Names<'_, '_> {
                 let text = is_text.then(|| self.string(address, None)).flatten();
                 text.or_else(|| self.own_section(address)).or_else(|| self.table_hash(address))
             }
-            Purpose::Table { bytes, is_words } => {
-                let plain = if is_words { Purpose::Words } else { Purpose::Address(None) };
-                let is_named = self.symbol(address).is_some();
-                let hash = (!is_named).then(|| self.contents_hash(address, bytes.into())).flatten();
-                hash.or_else(|| self.comment(address, plain))
-            }
+            Purpose::Table { is_words, .. } => self.start_of_contents(
+                address,
+                if is_words { Purpose::Words } else { Purpose::Address(None) },
+            ),
             Purpose::Address(length) => {
                 match self.image().fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
-                    Some(_) if self.symbol(address).is_some() => self.pointers_hash(address),
+                    Some(_) if self.symbol(address).is_some() => None,
                     Some(target) => Some(self.pointee(address, target)),
                     None => self
                         .string(address, length)
                         .or_else(|| self.own_section(address))
-                        .or_else(|| self.table_hash(address))
-                        .or_else(|| self.pointers_hash(address)),
+                        .or_else(|| self.table_hash(address)),
                 }
             }
         }
@@ -58,7 +60,7 @@ impl Names<'_, '_> {
     }
 
     /// Describes what the pointer at `slot` leads to. In Rust a length may follow it.
-    fn pointee(&mut self, slot: u64, target: u64) -> String {
+    pub(super) fn pointee(&mut self, slot: u64, target: u64) -> String {
         let next = self.image().bytes_at(slot + 8).and_then(|bytes| bytes.first_chunk().copied());
         let length = next.and_then(|bytes| u64::from_le_bytes(bytes).try_into().ok());
         let string = self.symbol(target).is_none().then(|| self.string(target, length)).flatten();
@@ -119,10 +121,11 @@ impl Names<'_, '_> {
 
     /// Stands for the contents of a named table of constants, so that a change to it shows.
     fn table_hash(&self, address: u64) -> Option<String> {
+        const LARGEST: u64 = 1 << 16;
         let image = self.image();
         let bytes = image.read_only_at(address).filter(|_| self.naming != Naming::Located)?;
         let (symbol, offset) = image.symbol_containing(address)?;
-        let outside = self.rest_of_symbol(address, offset, bytes.len() as u64);
+        let outside = self.rest_of_symbol(address, offset, LARGEST.min(bytes.len() as u64));
         if self.edition >= Edition::AllStrings
             && is_relative_table(&symbol)
             && let Some(hash) = self.targets_hash(address - offset, &bytes[..outside as usize])
@@ -135,64 +138,19 @@ impl Names<'_, '_> {
         Some(format!("data {}", contents::hash(bytes)))
     }
 
-    /// How many bytes, up to `most`, are left of the symbol that `address` is at `offset` in.
-    fn rest_of_symbol(&self, address: u64, offset: u64, most: u64) -> u64 {
-        let holds = |size: u64| {
-            self.image()
-                .symbol_containing(address + size)
-                .is_some_and(|(_, at)| at == offset + size)
-        };
-        let (mut inside, mut outside) = (0, LARGEST_TABLE.min(most));
-        while inside + 1 < outside {
-            let middle = inside.midpoint(outside);
-            *(if holds(middle) { &mut inside } else { &mut outside }) = middle;
-        }
-        outside
-    }
-
-    /// Stands for a named constant table that holds pointers.
-    fn pointers_hash(&mut self, address: u64) -> Option<String> {
-        let image = self.image();
-        let is_shown = self.edition >= Edition::Tables && self.naming != Naming::Located;
-        let bytes = image
-            .bytes_at(address)
-            .filter(|_| is_shown && image.may_hold_fixed_pointers(address))?;
-        let (_, offset) = image.symbol_containing(address)?;
-        let size = self.rest_of_symbol(address, offset, bytes.len() as u64);
-        (0..size).step_by(8).find_map(|at| image.fixed_pointer(address + at))?;
-        self.contents_hash(address, size)
-    }
-
-    /// A hash of constant bytes, with names in place of the pointers among them.
-    fn contents_hash(&mut self, address: u64, size: u64) -> Option<String> {
-        let image = self.image();
-        let is_constant =
-            image.read_only_at(address).is_some() || image.may_hold_fixed_pointers(address);
-        let bytes = image
-            .bytes_at(address)
-            .filter(|_| is_constant)?
-            .get(..size.min(LARGEST_TABLE) as usize)?;
-        let mut contents = Vec::with_capacity(bytes.len());
-        for (at, word) in (address..).step_by(8).zip(bytes.chunks(8)) {
-            match image.fixed_pointer(at).filter(|_| word.len() == 8) {
-                Some(target) => {
-                    let text = self.symbol(target).or_else(|| self.string(target, None));
-                    contents.extend(text.unwrap_or_else(|| self.name(target)).bytes().chain([0]));
-                }
-                // Other relocations of an object change with its layout.
-                None => contents.extend(image.unrelocated_bytes(at..at + word.len() as u64)?),
-            }
-        }
-        Some(format!("data {}", contents::hash(&contents)))
-    }
-
     /// A hash of what a table of distances from `base` leads to, since those change with each link.
-    fn targets_hash(&self, base: u64, table: &[u8]) -> Option<String> {
+    pub(super) fn targets_hash(&self, base: u64, table: &[u8]) -> Option<String> {
         let describe = |entry: &[u8; 4]| {
             let target = base.wrapping_add_signed(i32::from_le_bytes(*entry).into());
             let is_outside = target.wrapping_sub(base) >= table.len() as u64;
             self.image().section_at(target).filter(|_| is_outside)?;
-            Some(self.symbol(target).or_else(|| self.string(target, None)).unwrap_or_default())
+            let whole = || self.own_section(target).filter(|_| self.edition >= Edition::Tables);
+            Some(
+                self.symbol(target)
+                    .or_else(|| self.string(target, None))
+                    .or_else(whole)
+                    .unwrap_or_default(),
+            )
         };
         let targets: Vec<String> =
             table.as_chunks().0.iter().map(describe).collect::<Option<_>>()?;
@@ -208,7 +166,7 @@ fn is_relative_table(symbol: &str) -> bool {
 
 /// The size of a character in a section of an object that holds only strings, such as
 /// `.rodata.str1.8`, `.rodata.main.str4.4` or Mach-O's `__cstring`.
-fn string_unit(section: &str) -> Option<usize> {
+pub(super) fn string_unit(section: &str) -> Option<usize> {
     if section.ends_with("__cstring") {
         return Some(1);
     }

@@ -6,7 +6,7 @@ use super::render::{Renderer, notes_at};
 use super::{Lister, Listing, Options, Palette};
 use crate::analysis::Program;
 use crate::base::verdict::Note;
-use crate::image::Function;
+use crate::image::{Function, cold_part_owner};
 use crate::machine::Syntax;
 
 const GUTTER: &str = "   | ";
@@ -28,6 +28,17 @@ pub(crate) fn excerpt(
     let path: BTreeSet<u64> = path.iter().copied().collect();
     let mut next = (!unshown.is_empty() || !path.is_empty()).then(|| function.clone());
     let mut text = String::new();
+    // The bans of many functions lead to the same few places.
+    if let ([note], true) = (notes, path.is_empty())
+        && let Some(callee) = program.image.function_containing(note.address)
+        && callee.range.start != function.range.start
+        && !callee.names.iter().any(|name| cold_part_owner(name).is_some())
+    {
+        return program.excerpts.get_or((note.address, note.text.clone()), || {
+            let lines = excerpt(program, &callee, &[], notes);
+            format!("{GUTTER}in {}:\n{lines}", lister.name_of(&callee))
+        });
+    }
     for number in 0..MOST_FUNCTIONS {
         let Some(function) = next else { break };
         let mut listing = lister.list(&function);

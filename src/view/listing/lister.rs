@@ -96,6 +96,10 @@ impl<'p, 'a> Lister<'p, 'a> {
         listing
     }
 
+    pub(super) fn name_of(&mut self, function: &Function) -> String {
+        self.names.of_function(function)
+    }
+
     /// `body` with its doubtful tables settled: by the values, unless a cheaper reading will do.
     fn informed(&self, function: &Function, body: &Body, exact: Option<&Destinations>) -> Body {
         let is_quick = self.options.depth == Depth::Quick;

@@ -23,6 +23,7 @@ mod references;
 mod render;
 mod source;
 mod strings;
+mod tables;
 #[cfg(test)]
 mod tests;
 

@@ -179,7 +179,12 @@ impl<'p, 'a> Names<'p, 'a> {
             Route::Got | Route::ThreadLocal => {
                 let name = own.unwrap_or_else(|| self.name(address));
                 let suffix = if operand.route == Route::Got { "@got" } else { "@tls" };
-                Reference::named(&(name + suffix), address)
+                let table = (operand.route == Route::Got)
+                    .then(|| self.rest_of_table(address, Purpose::Words, None));
+                Reference {
+                    comment: table.flatten().map(Arc::from),
+                    ..Reference::named(&(name + suffix), address)
+                }
             }
         }
     }
@@ -218,7 +223,12 @@ impl<'p, 'a> Names<'p, 'a> {
         let image = self.image();
         let address = self.past_stubs(address, purpose);
         if let Some(name) = self.slot(address).or_else(|| self.thread_local(address)) {
-            return Reference::named(&name, address);
+            let comment =
+                self.is_in_got(address).then(|| self.rest_of_table(address, purpose, None));
+            return Reference {
+                comment: comment.flatten().map(Arc::from),
+                ..Reference::named(&name, address)
+            };
         }
         if purpose == Purpose::Limit
             && let Some((symbol, last @ 1..)) = image.symbol_containing(address.wrapping_sub(1))

@@ -232,7 +232,10 @@ impl Examiner<'_> {
         if fault.is_some() {
             return Own { check: fault, ..Own::default() };
         }
-        for (place, banned, callback) in self.callbacks(member, summary, hands_out) {
+        let may_call_back =
+            |site: &CallSite| site.callee.as_ref().is_some_and(|it| it.model.is_none());
+        let hands_out = if summary.calls.iter().any(may_call_back) { hands_out } else { &[] };
+        for (place, banned, callback) in self.callbacks(member, hands_out) {
             let handed = |does| {
                 Check::new(key, Verdict::Unproven, format!("a callback that it hands out {does}"))
             };
@@ -245,17 +248,13 @@ impl Examiner<'_> {
         Own { near_miss: mnemonics.find(|it| self.judge(it).1).cloned(), ..own }
     }
 
-    /// For each hand-out that a callee could be given: where it is taken, what it does if to call
+    /// For each hand-out: where it is taken, what it does if to call
     /// it is itself banned, and its code.
     fn callbacks(
         &self,
         member: usize,
-        summary: &Summary,
         hands_out: &[(u64, u64)],
     ) -> Vec<(u64, Option<String>, Option<FunctionId>)> {
-        let may_call_back =
-            |site: &CallSite| site.callee.as_ref().is_some_and(|it| it.model.is_none());
-        let hands_out = if summary.calls.iter().any(may_call_back) { hands_out } else { &[] };
         let examine = |&(callback, address): &(u64, u64)| {
             let callee = self.graph.members[member].callee(callback);
             // A variable that is imported looks like a function, so `*` says nothing of it.
@@ -312,7 +311,7 @@ impl Examiner<'_> {
             }
             visit.callees.extend(callee);
         }
-        for (place, does, callback) in self.callbacks(id.member, summary, &summary.hands_out) {
+        for (place, does, callback) in self.callbacks(id.member, &summary.hands_out) {
             visit.doubt = visit.doubt.or(does.and_then(|does| banned(does, place)));
             visit.handed_out.extend(callback);
         }

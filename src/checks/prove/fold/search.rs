@@ -163,7 +163,11 @@ impl<'a> Search<'a> {
     pub fn run(self) -> Check {
         let case = self.case;
         let mut frontier = Frontier::default();
-        for site in case.graph.ids().filter(|&node| self.sites[node]) {
+        let mut sites = Vec::from_iter(case.graph.ids().filter(|&node| self.sites[node]));
+        if !sites.iter().all(|&site| self.loads_link(site)) {
+            sites.retain(|&site| !self.loads_link(site));
+        }
+        for site in sites {
             let step = frontier.trail.push(site, None);
             for state in self.first_states(site) {
                 self.leave(state, site, step, &mut frontier);
@@ -190,6 +194,19 @@ impl<'a> Search<'a> {
             }
         }
         self.report()
+    }
+
+    /// Whether `site` only loads the next pointer of a walk along a list.
+    fn loads_link(&self, site: NodeId) -> bool {
+        let (case, trace) = (self.case, &self.case.values.traces[site]);
+        let is_link = |(index, effect): (usize, &Effect)| {
+            let Effect::Load { address, .. } = *effect else { return true };
+            let base = case.terms.locate(trace.operand(case.terms, index, address)).base;
+            let sources = case.values.sources(base, |value| value).unwrap_or_default();
+            trace.written(index).is_some_and(|loaded| sources.contains(&loaded))
+        };
+        matches!(self.work, Work::Load(_))
+            && case.graph.nodes[site].effects().iter().enumerate().all(is_link)
     }
 
     fn first_states(&self, site: NodeId) -> Vec<State> {

@@ -1,0 +1,113 @@
+//! Stands for the whole of a constant table that code refers to, so that a change to it shows.
+
+use std::ops::Range;
+
+use super::comments::string_unit;
+use super::contents;
+use super::names::{Edition, Names, Naming, Purpose};
+
+impl Names<'_, '_> {
+    /// A hash of the table at `address`, unless what is `shown` of it is all there is.
+    pub fn rest_of_table(
+        &mut self,
+        address: u64,
+        purpose: Purpose,
+        shown: Option<&str>,
+    ) -> Option<String> {
+        let image = self.image();
+        let is_taken =
+            matches!(purpose, Purpose::Address(_) | Purpose::Words | Purpose::Table { .. });
+        if self.edition < Edition::Tables || self.naming == Naming::Located {
+            return None;
+        } else if self.is_in_got(address) {
+            let table = image.pointer_at(address).filter(|&it| self.symbol(it).is_some())?;
+            return self.contents_hash(self.extent(table, purpose)?);
+        }
+        let extent = is_taken.then(|| self.extent(address, purpose))??;
+        let is_whole = match shown {
+            Some(hash) if hash.starts_with("data ") => {
+                extent.start == address
+                    && extent.end - address <= 1 << 16
+                    && !self.has_pointers(&extent)
+            }
+            // The line and column of a panic change with every edit above it.
+            Some(location) if location.starts_with("-> ") => location.ends_with(".rs\""),
+            Some(_) => self.is_rust() || self.is_one_string(address..extent.end),
+            None => false,
+        };
+        (!is_whole).then(|| self.contents_hash(extent))?
+    }
+
+    /// By its symbol; in an object, as far as the next thing that is referred to; or else as far as
+    /// a bounds check allows.
+    fn extent(&self, address: u64, purpose: Purpose) -> Option<Range<u64>> {
+        let image = self.image();
+        let is_constant =
+            image.read_only_at(address).is_some() || image.may_hold_fixed_pointers(address);
+        let room =
+            image.bytes_at(address).filter(|_| is_constant && image.code_at(address).is_none())?;
+        let room = room.len() as u64;
+        if let Some((_, offset)) = image.symbol_containing(address) {
+            return Some(address - offset..address + self.rest_of_symbol(address, offset, room));
+        }
+        let size = match (image.next_referenced(address), purpose) {
+            _ if image.section_at(address).is_some_and(|it| string_unit(it.0).is_some()) => None,
+            (Some(next), _) => Some(next - address),
+            (None, Purpose::Table { bytes, .. }) => Some(bytes.into()),
+            _ => None,
+        };
+        Some(address..address + size?.min(room))
+    }
+
+    /// How many bytes, up to `most`, are left of the symbol that `address` is at `offset` in.
+    pub fn rest_of_symbol(&self, address: u64, offset: u64, most: u64) -> u64 {
+        let holds = |size: u64| {
+            self.image()
+                .symbol_containing(address + size)
+                .is_some_and(|(_, at)| at == offset + size)
+        };
+        let (mut inside, mut outside) = (0, most);
+        while inside + 1 < outside {
+            let middle = inside.midpoint(outside);
+            *(if holds(middle) { &mut inside } else { &mut outside }) = middle;
+        }
+        outside
+    }
+
+    fn bytes(&self, range: &Range<u64>) -> &[u8] {
+        let bytes = self.image().bytes_at(range.start).unwrap_or_default();
+        &bytes[..bytes.len().min((range.end - range.start) as usize)]
+    }
+
+    fn is_one_string(&self, range: Range<u64>) -> bool {
+        self.bytes(&range).iter().skip_while(|&&byte| byte != 0).all(|&byte| byte == 0)
+    }
+
+    fn has_pointers(&self, range: &Range<u64>) -> bool {
+        self.image().may_hold_fixed_pointers(range.start)
+            && range.clone().step_by(8).any(|at| self.image().fixed_pointer(at).is_some())
+    }
+
+    /// With what the pointers lead to in their place, and without the padding at the end.
+    fn contents_hash(&mut self, range: Range<u64>) -> Option<String> {
+        let image = self.image();
+        let original = image.unrelocated_bytes(range.clone())?;
+        let mut contents = Vec::with_capacity(original.len());
+        if self.has_pointers(&range) {
+            for (at, word) in range.step_by(8).zip(original.chunks(8)) {
+                match image.fixed_pointer(at).filter(|_| word.len() == 8) {
+                    Some(target) => contents.extend(self.pointee(at, target).bytes().chain([0])),
+                    None => contents.extend(word),
+                }
+            }
+        } else if original != self.bytes(&range) {
+            let entries = self.bytes(&range);
+            let used = entries.iter().rposition(|&byte| byte != 0).map_or(0, |it| it / 4 * 4 + 4);
+            return self.targets_hash(range.start, entries.get(..used)?);
+        } else {
+            contents.extend(original);
+        }
+        contents.truncate(contents.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+        Some(format!("data {}", contents::hash(&contents)))
+    }
+}
