@@ -73,8 +73,11 @@ impl Program<'_> {
         let words = (address..end.min(address + 8 * most)).step_by(8);
         let pointers =
             words.take_while(|&at| start_of(at) == start).filter_map(|at| image.pointer_at(at));
-        // A nameless table ends where other data starts.
-        pointers.take_while(|&pointer| start.is_some() || self.is_function(pointer)).collect()
+        // A nameless table ends where other data starts, but an object starts with its vtable.
+        let is_own = |&(index, pointer): &(usize, u64)| {
+            start.is_some() || index == 0 || self.is_function(pointer)
+        };
+        pointers.enumerate().take_while(is_own).map(|(_, pointer)| pointer).collect()
     }
 }
 

@@ -11,7 +11,7 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     let text = escape_controls(text);
     // GitHub obeys `::name::` at the start of a line, and `##[name]` anywhere in one.
     let starts_command = text.trim_start().starts_with("::");
-    if !starts_command && !(text.contains('#') && text.contains("##[")) {
+    if !(starts_command || text.contains('#') && text.contains("##[")) {
         return text;
     }
     text.replacen("::", "\\x3a:", starts_command.into()).replace("##[", "#\\x23[").into()

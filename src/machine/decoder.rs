@@ -94,15 +94,15 @@ impl Decoder {
                 (count, length) = (count + 1, length + usize::from(encoding.size()));
             }
             self.known.fetch(ahead[..count].iter().map(|encoding| encoding.key));
-            for index in 0..count.max(1) {
+            for &encoding in &ahead[..count.max(1)] {
                 let instruction = match count {
                     0 => self.decode_uncached(code, address),
-                    _ => self.look_up(code, address, ahead[index]),
+                    _ => self.look_up(code, address, encoding),
                 };
                 let size = instruction.size();
                 (code, address) = (&code[size.into()..], instruction.end());
                 take(instruction);
-                if size != ahead[index].size() {
+                if size != encoding.size() {
                     break;
                 }
             }

@@ -9,6 +9,7 @@ use super::decoder::{Decoder, Encoding};
 use super::instruction::Form;
 use super::ir::Reg;
 use super::text::RegisterName;
+use super::vocabulary::Wanted;
 use super::{Abi, Decoded, Meaning, Traits, aarch64, x86_64};
 use crate::base::arch::Arch;
 
@@ -38,7 +39,7 @@ pub(crate) struct Target {
     pub(super) register_name: fn(Reg) -> Option<String>,
     pub(super) allocatable: fn(&str) -> Option<RegisterName>,
     /// Offers each mnemonic that capstone does not list, until one is accepted.
-    pub(super) any_further_mnemonic: fn(&mut dyn FnMut(&str) -> bool) -> bool,
+    pub(super) any_further_mnemonic: fn(Wanted<'_>) -> bool,
     pub(super) usual_spellings: fn(&str) -> Vec<String>,
     pub(super) system_call_name: fn(usize) -> Option<&'static str>,
     pub(super) system_call_number: fn(&str) -> Option<i32>,

@@ -5,15 +5,18 @@ use capstone::InsnId;
 use super::Target;
 use crate::base::arch::Arch;
 
+/// Is offered mnemonics until it accepts one.
+pub(crate) type Wanted<'w> = &'w mut dyn FnMut(&str) -> bool;
+
 /// What x86_64 prints before a mnemonic.
 pub(crate) const PREFIXES: &str = "lock rep repe repne repz repnz notrack bnd xacquire xrelease";
 
 /// Whether `is_wanted` accepts any mnemonic of `arch`, those that the decoder lacks included.
-pub(crate) fn any_mnemonic(arch: Arch, is_wanted: &mut dyn FnMut(&str) -> bool) -> bool {
+pub(crate) fn any_mnemonic(arch: Arch, is_wanted: Wanted<'_>) -> bool {
     any_decoded(arch, is_wanted) || (Target::of(arch).any_further_mnemonic)(is_wanted)
 }
 
-pub(super) fn any_decoded(arch: Arch, is_wanted: &mut dyn FnMut(&str) -> bool) -> bool {
+pub(super) fn any_decoded(arch: Arch, is_wanted: Wanted<'_>) -> bool {
     let capstone = (Target::of(arch).capstone)();
     (1..).map_while(|id| capstone.insn_name(InsnId(id))).any(|name| is_wanted(&name))
 }
@@ -38,7 +41,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for arch in Arch::ALL {
             let mut known = std::collections::HashSet::new();
-            any_mnemonic(arch, &mut |name| known.insert(name.to_owned()) && false);
+            any_mnemonic(arch, &mut |name| {
+                known.insert(name.to_owned());
+                false
+            });
             let mut missing = std::collections::BTreeSet::new();
             for round in 0..300_000 {
                 let mut code = random.u128(..).to_le_bytes();

@@ -64,7 +64,7 @@ impl Values {
         };
         let Term::Loaded { address, size, .. } = terms.term(entry) else { return None };
         let (first, index) = terms.linear(address);
-        let is_step = |bytes: u64| bytes % u64::from(size) == 0;
+        let is_step = |bytes: u64| bytes.is_multiple_of(size.into());
         // Entries that are relative to the table show where it starts, whatever the index adds.
         let is_relative = first.abs_diff(origin) < MAX_NUMBERS as u64
             && is_step(first.wrapping_sub(origin))

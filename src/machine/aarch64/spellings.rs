@@ -1,12 +1,12 @@
 //! The mnemonics that capstone's list lacks, and the aliases of those it has.
 
-use crate::machine::vocabulary::paired;
+use crate::machine::vocabulary::{Wanted, paired};
 
 const CONDITIONS: &str = "eq ne hs lo mi pl vs vc hi ls ge lt gt le al nv";
 /// Aliases that capstone prints, but does not list.
 const UNLISTED: &str = "bfc";
 
-pub(super) fn any_further_mnemonic(is_wanted: &mut dyn FnMut(&str) -> bool) -> bool {
+pub(super) fn any_further_mnemonic(is_wanted: Wanted<'_>) -> bool {
     CONDITIONS.split(' ').any(|it| is_wanted(&format!("b.{it}")) || is_wanted(&format!("bc.{it}")))
         || UNLISTED.split(' ').any(is_wanted)
 }

@@ -3,7 +3,7 @@
 use iced_x86::Mnemonic;
 
 use crate::base::arch::Arch;
-use crate::machine::vocabulary::{PREFIXES, any_decoded, paired};
+use crate::machine::vocabulary::{PREFIXES, Wanted, any_decoded, paired};
 
 const CONDITIONS: &str =
     "z=e nz=ne c=b nae=b nc=ae nb=ae na=be nbe=a nge=l nl=ge ng=le nle=g pe=p po=np";
@@ -22,7 +22,7 @@ const COMPARISONS: [(&str, &str); 4] = [
     ("vpcom", "b w d q ub uw ud uq"),
 ];
 
-pub(super) fn any_further_mnemonic(is_wanted: &mut dyn FnMut(&str) -> bool) -> bool {
+pub(super) fn any_further_mnemonic(is_wanted: Wanted<'_>) -> bool {
     for (stem, types) in COMPARISONS {
         for predicate in PREDICATES.split(' ') {
             if types.split(' ').any(|kind| is_wanted(&[stem, predicate, kind].concat())) {

@@ -14,9 +14,13 @@ pub(super) fn change(old: &Image<'_>, new: &Image<'_>) -> Option<Change> {
     if old.kind() == FileKind::Object || !old.code_sections().eq(new.code_sections()) {
         return None;
     }
+    // Rust keeps the line of each panic among its tables of pointers.
+    let is_rust = old.producer().is_some_and(|it| it.contains("rustc"));
     let version = |image: &Image<'_>| {
-        let is_constant =
-            |name: &str| [".rodata", "__const", "__cstring"].iter().any(|it| name.ends_with(it));
+        let is_constant = |name: &str| {
+            [".rodata", "__const", "__cstring"].iter().any(|it| name.ends_with(it))
+                || (name == ".data.rel.ro" && !is_rust)
+        };
         let sections = image.data_sections().filter(|(name, ..)| is_constant(name));
         let lines =
             sections.map(|(name, _, bytes)| format!("   {} data {}\n", escape(name), hash(bytes)));

@@ -26,7 +26,8 @@ impl Names<'_, '_> {
         let extent = is_taken.then(|| self.extent(address, purpose))??;
         let is_whole = match shown {
             Some(hash) if hash.starts_with("data ") => {
-                extent.start == address
+                image.unrelocated_bytes(extent.clone()) == Some(self.bytes(&extent))
+                    && extent.start == address
                     && extent.end - address <= 1 << 16
                     && !self.has_pointers(&extent)
             }

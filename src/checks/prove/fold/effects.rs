@@ -163,7 +163,7 @@ impl Search<'_> {
                 && !parts.is_empty()
                 && parts.iter().all(|it| !terms.roots(it.0).has(Roots::STACK))
         };
-        self.stack_buffers.iter().find(is_indexed).map(Span::clone)
+        self.stack_buffers.iter().find(is_indexed).copied()
     }
 
     /// A write to all of `span` if `is_certain`, and otherwise to any of it.
