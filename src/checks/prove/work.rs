@@ -111,12 +111,17 @@ fn is_offset_from(case: &Case<'_>, address: Value, pointer: Value) -> bool {
     };
     let Some(sources) = case.values.sources(address, pointer_part) else { return false };
     // In a walk along a list, each pointer after the first is loaded through the one before.
-    let is_link = |&source: &Value| match terms.term(source) {
-        Term::Loaded { address, size: 8, .. } => {
-            let before = case.values.sources(terms.locate(address).base, pointer_part);
-            before.is_some_and(|before| before.iter().all(|it| sources.contains(it)))
-        }
-        _ => source == pointer,
+    let loaded_through = |&link: &Value| match terms.term(link) {
+        Term::Loaded { address, size: 8, .. } => Some(terms.locate(address).base),
+        _ => None,
+    };
+    let is_in_walk = |value: Value| {
+        let before = case.values.sources(value, pointer_part);
+        before.is_some_and(|before| before.iter().all(|it| sources.contains(it)))
+    };
+    let is_link = |source: &Value| {
+        *source == pointer
+            || std::iter::successors(loaded_through(source), loaded_through).any(is_in_walk)
     };
     sources.contains(&pointer) && sources.iter().all(is_link)
 }

@@ -59,8 +59,13 @@ fn serves_only(case: &Case<'_>, sites: &[bool], writer: NodeId, reg: Reg) -> boo
             Some(true) => return false,
             Some(false) => {}
             None if sites[id] || !seen.insert(id) => {}
-            None if is_call(&nodes[id]) => return false,
-            None if is_result && matches!(nodes[id].step, Step::Exit) => return false,
+            // A callee that is followed may be given an argument that it ignores, and the reverse.
+            None if is_call(&nodes[id]) || matches!(nodes[id].step, Step::Enter(_)) => {
+                return false;
+            }
+            None if is_result && matches!(nodes[id].step, Step::Exit | Step::Leave) => {
+                return false;
+            }
             None => pending.extend(&nodes[id].successors),
         }
     }
