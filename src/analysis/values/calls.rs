@@ -47,6 +47,7 @@ impl Transfer<'_> {
             ReturnAddress::InRegister(reg) => self.state.set(reg, return_address),
             ReturnAddress::OnStack => {
                 let top = self.move_stack_pointer(-8);
+                self.layout.add_store(self.terms.locate(top), 8, true, false);
                 self.store(top, return_address, 8, true);
             }
         }
@@ -76,20 +77,22 @@ impl Transfer<'_> {
             || (callee.is_local && !callee.is_measured)
             || callee.model.is_some()
             || callee.names.iter().any(|name| known::takes_selector(name));
-        let is_set = |reg: &&Reg| has_gaps || self.state.get(**reg) != Value::GARBAGE;
+        let is_set = |reg: &&Reg| has_gaps || !self.terms.is_left_over(self.state.get(**reg));
         let used = &abi.arguments[..abi.arguments.iter().take_while(is_set).count().max(1)];
         let mut arguments: Vec<Value> = used.iter().map(|&reg| self.word(reg)).collect();
         let is_wrapper = callee.names.iter().any(|name| name == known::SYSTEM_CALL_WRAPPER);
         let system_call = is_wrapper.then(|| self.system_call(arguments.remove(0)));
+        let result_area =
+            Some(self.state.get(abi.indirect_result)).filter(|&it| !self.terms.is_left_over(it));
+        let result_area = result_area.unwrap_or(Value::GARBAGE);
         if callee.model.is_none() {
             if !abi.arguments.contains(&abi.indirect_result) {
-                self.state.escaped.add(self.terms, self.state.get(abi.indirect_result));
+                self.state.escaped.add(self.terms, result_area);
             }
             if used.len() == abi.arguments.len() {
                 self.expose_stack_arguments();
             }
         }
-        let result_area = self.state.get(abi.indirect_result);
         self.drop_dead_stack();
         let stacked = self.pointers_in_frame();
         // A tail call leaves the link to the caller for the callee to return by.

@@ -48,7 +48,19 @@ impl Facts {
                 return Predicate::Always(holds);
             }
         }
-        predicate
+        self.decide_by_arm(terms, predicate).unwrap_or(predicate)
+    }
+
+    /// For a test of some bits of a select whose own condition the path decides.
+    fn decide_by_arm(&self, terms: &Terms, predicate: Predicate) -> Option<Predicate> {
+        let Predicate::Within { value, size, low, span } = predicate else { return None };
+        let Term::Binary(BinaryOp::And, width, whole, bits) = terms.term(value) else {
+            return None;
+        };
+        let Term::Select(condition, then, otherwise) = terms.term(whole) else { return None };
+        let Predicate::Always(holds) = self.decide(terms, condition) else { return None };
+        let masked = terms.binary(BinaryOp::And, width, if holds { then } else { otherwise }, bits);
+        Some(terms.within(masked, size, low, span)).filter(|it| matches!(it, Predicate::Always(_)))
     }
 
     fn rules_out(&self, terms: &Terms, predicate: Predicate) -> bool {

@@ -92,6 +92,8 @@ struct Stored {
     size: u8,
     /// The size of the widest store of something that is no constant.
     variable_size: u8,
+    /// Whether every store here is a later word of one vector, which lies within one variable.
+    is_tail: bool,
 }
 
 /// What the whole function shows of where its variables lie. It only grows.
@@ -111,11 +113,15 @@ impl Layout {
         self.frames.insert(base);
     }
 
-    pub(super) fn add_store(&mut self, at: Location, size: u8, is_constant: bool) {
+    pub(super) fn add_store(&mut self, at: Location, size: u8, is_constant: bool, is_tail: bool) {
         let before = self.stores.get(&at).copied();
         let (widest, widest_variable) = before.map_or((0, 0), |old| (old.size, old.variable_size));
         let variable_size = widest_variable.max(if is_constant { 0 } else { size });
-        let after = Stored { size: widest.max(size), variable_size };
+        let after = Stored {
+            size: widest.max(size),
+            variable_size,
+            is_tail: is_tail && before.is_none_or(|old| old.is_tail),
+        };
         self.has_grown |= self.frames.contains(&at.base) && before != Some(after);
         self.stores.insert(at, after);
     }
@@ -144,7 +150,9 @@ impl Layout {
     /// of constants may go on into the next variable.
     pub fn sure_room_at(&self, start: Location) -> u64 {
         let later = self.stores.range(start..=Location { offset: i64::MAX, ..start });
-        let mut stored = later.filter(|(at, _)| self.frames.contains(&at.base) && **at != start);
+        let mut stored = later.filter(|(at, stored)| {
+            self.frames.contains(&at.base) && **at != start && !stored.is_tail
+        });
         let before_stores = stored.next().map(|(at, _)| at.offset.abs_diff(start.offset));
         self.room_at(start).min(before_stores.unwrap_or(u64::MAX))
     }

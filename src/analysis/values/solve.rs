@@ -202,7 +202,10 @@ impl Solver<'_> {
         }
         let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.properties(i.1).zeros);
         let zeros = if carried.is_some() || is_given_up { !mask(size as u8) } else { shared };
-        let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros });
+        let is_dead = matches!(cell, Cell::Reg(_))
+            && (carried.is_some_and(|it| it.has_garbage)
+                || inputs.clone().all(|it| terms.is_left_over(it.1)));
+        let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros, is_dead });
         self.joins.entry(node).or_default().push(Join {
             value,
             cell,

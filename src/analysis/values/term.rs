@@ -68,6 +68,8 @@ pub(crate) enum Term {
         cell: Cell,
         roots: Roots,
         zeros: u64,
+        /// Whether a trip of its loop leaves garbage there, so that nothing can want it.
+        is_dead: bool,
     },
     /// What a call or trap returned in a register.
     Result {
@@ -230,6 +232,11 @@ impl Terms {
             Term::Const(constant) => Some(constant),
             _ => None,
         }
+    }
+
+    /// Whether it is only what a register was left with, and so is no argument.
+    pub(super) fn is_left_over(&self, value: Value) -> bool {
+        matches!(*self.peek(value), Term::Garbage | Term::Join { is_dead: true, .. })
     }
 
     pub fn entry(&self, reg: Reg) -> Value {

@@ -60,7 +60,15 @@ impl Transfer<'_> {
             Effect::Store { address, value: source, size } => {
                 let (address, value) = (self.read(address), self.read(source));
                 let is_saved = size == 8 && self.is_save(source, value);
-                self.store(address, self.terms.truncate(value, size), size, is_saved);
+                let value = self.terms.truncate(value, size);
+                let is_tail =
+                    source.reg().and_then(Reg::as_vector).is_some_and(|(_, word)| word > 0)
+                        && self.node.effects()[..self.effect]
+                            .iter()
+                            .any(|it| matches!(it, Effect::Store { .. }));
+                let is_constant = self.terms.as_constant(value).is_some();
+                self.layout.add_store(self.terms.locate(address), size, is_constant, is_tail);
+                self.store(address, value, size, is_saved);
             }
             Effect::SetFlags { ref source, size } => {
                 let flags = self.flags(source, size);
@@ -230,7 +238,6 @@ impl Transfer<'_> {
 
     pub fn store(&mut self, address: Value, value: Value, size: u8, is_saved: bool) {
         let span = Span::new(self.terms, address, size.into());
-        self.layout.add_store(span.at, size, self.terms.as_constant(value).is_some());
         if !span.is_on_stack() {
             self.state.escaped.add(self.terms, value);
         }

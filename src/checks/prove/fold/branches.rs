@@ -53,7 +53,12 @@ impl Search<'_> {
             }
             if let Some(cause) = is_open
                 .then(|| {
-                    self.steering(&state, [predicate, on_path].map(|p| p.when(holds)), is_steered)
+                    self.steering(
+                        &state,
+                        node,
+                        [predicate, on_path].map(|p| p.when(holds)),
+                        is_steered,
+                    )
                 })
                 .flatten()
             {
@@ -72,10 +77,29 @@ impl Search<'_> {
         [true, false].into_iter().zip(std::iter::repeat_n(state, 2)).filter_map(side).collect()
     }
 
+    /// Whether `predicate` asks, after a loop with several ways out, how far its counter got.
+    fn tests_how_loop_ended(&self, node: NodeId, predicate: Predicate) -> bool {
+        let case = self.case;
+        let is_counter_of_earlier_loop = |value| {
+            let Term::Join { node: header, .. } = case.terms.term(value) else { return false };
+            let index = case.analysis.loops.innermost[header].filter(|&it| self.holds_site[it]);
+            index.map(|it| &case.analysis.loops.all[it]).is_some_and(|found| {
+                let next = found.nodes.iter().flat_map(|&it| &case.graph.nodes[it].successors);
+                let ways_out = next.filter(|&&to| !found.contains(to) && case.can_return[to]);
+                !found.contains(node)
+                    && ways_out.count() > 1
+                    && case.values.induction_variable(value).is_some()
+            })
+        };
+        let mut parts = predicate.subjects().into_iter().flat_map(|it| case.terms.linear(it).1);
+        parts.any(|(part, _)| is_counter_of_earlier_loop(part))
+    }
+
     /// Why a path that meets `predicate` may be one that the program never means to take.
     fn steering(
         &self,
         state: &State,
+        node: NodeId,
         [anywhere, predicate]: [Predicate; 2],
         is_steered: bool,
     ) -> Option<Cause> {
@@ -97,7 +121,9 @@ impl Search<'_> {
             || predicate.subjects().into_iter().any(is_errno)
         {
             Some(Cause::SteeredByOtherCall)
-        } else if values.tests_saved_condition(anywhere) {
+        } else if values.tests_saved_condition(anywhere)
+            || self.tests_how_loop_ended(node, anywhere)
+        {
             Some(Cause::Contradiction)
         } else {
             state.buffer.as_ref().is_some_and(tests_size).then_some(Cause::SteeredBySize)

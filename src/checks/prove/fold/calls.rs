@@ -5,7 +5,7 @@ use super::holder::{Cause, Holder};
 use super::returns::is_read_after;
 use super::samples::Samples;
 use super::search::{Part, Search};
-use super::state::State;
+use super::state::{InRegister, State};
 use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{CallTrace, Roots, Span, Value, scramble};
 use crate::checks::contract::Fold;
@@ -174,11 +174,15 @@ impl Search<'_> {
             abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
                 || reg.as_vector().is_some_and(|(number, _)| number < FLOAT_ARGUMENTS)
         };
+        let is_first_and_folded = |held: &InRegister| {
+            held.reg == abi.arguments[0] && !held.holder.samples().is_some_and(Samples::is_fresh)
+        };
         // How many arguments there are is not known. A copy that was used is most likely left over.
         let in_register = state.registers.iter().any(|held| {
-            let is_left_over = held.holder.doubt().is_some_and(|doubt| {
-                matches!(doubt.cause, Cause::CallerSaved | Cause::SecondResult)
-            }) || (held.is_used && self.measured[node]);
+            let is_left_over =
+                held.holder.doubt().is_some_and(|doubt| {
+                    matches!(doubt.cause, Cause::CallerSaved | Cause::SecondResult)
+                }) || (held.is_used && self.measured[node] && !is_first_and_folded(held));
             is_argument(held.reg) && !is_left_over
         });
         in_register || call.arguments.iter().any(points_to_holder)

@@ -2,6 +2,7 @@
 
 use super::arithmetic::{self, Computed, Input, Operation};
 use super::holder::{Cause, Doubt, Holder};
+use super::returns::is_used_whole;
 use super::samples::Samples;
 use super::search::Search;
 use super::state::State;
@@ -10,7 +11,9 @@ use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
 use crate::checks::prove::work::Work;
 use crate::flow::NodeId;
-use crate::machine::ir::{BinaryOp, Condition, Dest, Effect, Expr, Operand, Reg, sign_extend};
+use crate::machine::ir::{
+    BinaryOp, Condition, Dest, Effect, Expr, Operand, Place, Reg, sign_extend,
+};
 
 /// One effect of one node.
 #[derive(Clone, Copy, Debug)]
@@ -63,8 +66,12 @@ impl Search<'_> {
         match *effect {
             Effect::Assign { to, ref value } => return self.assign(state, at, to, value, after),
             Effect::Load { to, address } => {
-                let loaded = self.load(&mut state, at, address, to.place.size);
-                state.write(to, loaded, node);
+                for (mut state, span) in self.places(state, at, address, to.place.size, false) {
+                    let loaded = self.load(&mut state, at, address, span);
+                    self.write(&mut state, node, to, loaded);
+                    after.push(state);
+                }
+                return;
             }
             Effect::Store { address, value, size } => {
                 let holder =
@@ -82,7 +89,11 @@ impl Search<'_> {
                         None => return self.findings.borrow_mut().deliver(node),
                     }
                 }
-                self.store(&mut state, &span, true, holder, node);
+                for (mut state, span) in self.places(state, at, address, size, holder.is_some()) {
+                    self.store(&mut state, &span, true, holder.clone(), node);
+                    after.push(state);
+                }
+                return;
             }
             Effect::SetFlags { .. } => {
                 let holds = |input: &Operand| matches!(*input, Operand::Place(place) if state.peek(place).is_some());
@@ -116,6 +127,22 @@ impl Search<'_> {
         self.case.values.layout.buffer_span(self.case.terms, address, Some(size))
     }
 
+    /// An index that depends on the outcome is not held fixed, so it picks no one element.
+    fn places(
+        &self,
+        state: State,
+        at: At,
+        address: Operand,
+        size: u8,
+        is_kept: bool,
+    ) -> Vec<(State, Span)> {
+        let span = Span::new(self.case.terms, self.value(at, address), size.into());
+        match address.reg().and_then(|reg| state.register(reg)) {
+            Some(_) => vec![(state, span)],
+            None => self.by_element(state, span, is_kept, at.node),
+        }
+    }
+
     fn any_holds(&self, state: &mut State, at: At, effect: &Effect) -> bool {
         effect.inputs().into_iter().any(|input| self.input(state, at, input).holder.is_some())
     }
@@ -129,8 +156,8 @@ impl Search<'_> {
         Input { holder, value: self.case.terms.properties(value) }
     }
 
-    fn load(&self, state: &mut State, at: At, address: Operand, size: u8) -> Option<Holder> {
-        let (case, node) = (self.case, at.node);
+    fn load(&self, state: &mut State, at: At, address: Operand, span: Span) -> Option<Holder> {
+        let (case, node, size) = (self.case, at.node, span.size as u8);
         let index = self.input(state, at, address).holder;
         if let Some(entry) =
             index.as_ref().and_then(|it| it.samples()?.look_up(case.program.image, size))
@@ -141,7 +168,7 @@ impl Search<'_> {
         let address = self.value(at, address);
         let from_buffer =
             state.buffer.as_ref().and_then(|b| b.load(case, &state.facts, address, size, node));
-        let span = self.array_at(address).unwrap_or(Span::new(case.terms, address, size.into()));
+        let span = self.array_at(address).unwrap_or(span);
         let from_slots = if from_buffer.as_ref().is_some_and(|holder| holder.doubt().is_none()) {
             self.findings.borrow_mut().buffer_loads.insert(node);
             // Whatever was stored into the buffer has been allowed for.
@@ -153,17 +180,19 @@ impl Search<'_> {
             .or_else(|| is_indexed.then(|| Holder::possible(node, Cause::UsedAsAddress)))
     }
 
-    /// The site's buffer on the stack, if `address` is an index from its start and so lies in it.
+    /// The site's buffer on the stack, if `address` is an index from its start or its end, and so
+    /// lies in it.
     fn array_at(&self, address: Value) -> Option<Span> {
         let terms = self.case.terms;
-        let is_indexed = |buffer: &&Span| {
-            let index = terms.minus(address, terms.plus(buffer.at.base, buffer.at.offset));
+        let is_indexed = |(span, size): &&(Span, Option<Value>)| {
+            let index = terms.minus(address, terms.plus(span.at.base, span.at.offset));
             let (constant, parts) = terms.linear(index);
-            constant == 0
+            let from_end = size.and_then(|size| terms.as_constant(terms.minus(index, size)));
+            (constant == 0 || from_end.is_some_and(|back| (back as i64) < 0))
                 && !parts.is_empty()
                 && parts.iter().all(|it| !terms.roots(it.0).has(Roots::STACK))
         };
-        self.stack_buffers.iter().find(is_indexed).copied()
+        self.stack_buffers.iter().find(is_indexed).map(|&(span, _)| span)
     }
 
     /// A write to all of `span` if `is_certain`, and otherwise to any of it.
@@ -189,7 +218,7 @@ impl Search<'_> {
         let is_steered =
             matches!(*expr, Expr::Select { condition, .. } if depends(&state, condition));
         if !is_steered && !expr.inputs().iter().any(holds) {
-            state.write(to, None, at.node);
+            self.write(&mut state, at.node, to, None);
             return after.push(state);
         }
         let (node, size) = (at.node, to.place.size);
@@ -265,6 +294,14 @@ impl Search<'_> {
         if adds_floats && self.kind != Fold::Memory && inputs.iter().all(is_sure) {
             inputs[0].holder = Some(Holder::unknown(at.node, Cause::OpaqueInstruction));
         }
+        if let Some((side, factor)) =
+            self.as_multiple(operation, values).filter(|_| inputs.iter().all(is_sure))
+        {
+            let factor = Input { holder: None, value: terms.properties(terms.constant(factor)) };
+            let product =
+                Operation { op: BinaryOp::Mul, ..operation }.on(&inputs[side], &factor, at.node);
+            return after.push(self.finish(state, at, to, product));
+        }
         let is_product = matches!(operation.op, BinaryOp::Mul | BinaryOp::FloatMul);
         let is_fresh = |input: &Input| {
             input.holder.as_ref().and_then(Holder::samples).is_some_and(Samples::is_fresh)
@@ -305,6 +342,19 @@ impl Search<'_> {
         }
     }
 
+    /// `x + 2 * x` is how a compiler multiplies, and no meeting of two copies: the side that is `x`,
+    /// and the factor.
+    fn as_multiple(&self, operation: Operation, values: [Value; 2]) -> Option<(usize, u64)> {
+        let (terms, size) = (self.case.terms, operation.size);
+        let is_sum = operation.op == BinaryOp::Add && operation.lane == size;
+        let scales = (0..2).filter(|_| is_sum).flat_map(|side| [1, 2, 4, 8].map(|it| (side, it)));
+        let is_scaled = |&(side, scale): &(usize, u64)| {
+            let rest = terms.sum(0, &[(values[side], scale), (values[1 - side], u64::MAX)]);
+            values[side] != Value::GARBAGE && terms.low_part(rest, size) == Value::ZERO
+        };
+        scales.into_iter().find(is_scaled).map(|(side, scale)| (side, scale + 1))
+    }
+
     /// Whether `value` is an element of an array that the function is given, and no fixed setting.
     fn is_data(&self, node: NodeId, mut value: Value) -> bool {
         let (terms, loops) = (self.case.terms, &self.case.analysis.loops);
@@ -336,8 +386,21 @@ impl Search<'_> {
             .trace(at)
             .written(at.effect)
             .is_some_and(|v| self.case.terms.as_constant(v).is_some());
-        state.write(to, computed.holder.filter(|_| !is_constant), at.node);
+        self.write(&mut state, at.node, to, computed.holder.filter(|_| !is_constant));
         state
+    }
+
+    /// `mov al, 1` sets a `bool`, and what is left above it is no part of that, unless the whole
+    /// register is then worked on.
+    fn write(&self, state: &mut State, node: NodeId, to: Dest, holder: Option<Holder>) {
+        let Place { reg, offset, .. } = to.place;
+        let is_narrow = holder.is_none() && offset == 0 && reg.is_general();
+        state.write(to, holder, node);
+        if let Some(held) = state.register(reg).filter(|_| is_narrow)
+            && !is_used_whole(self.case, node, reg)
+        {
+            state.set(reg, Some(held.holder.left_over(node)), node);
+        }
     }
 }
 

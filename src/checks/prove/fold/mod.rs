@@ -7,6 +7,7 @@ mod buffer;
 mod calls;
 mod decay;
 mod effects;
+mod elements;
 mod holder;
 mod report;
 mod returns;

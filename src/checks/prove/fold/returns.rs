@@ -91,6 +91,29 @@ pub(super) fn is_read_after(case: &Case<'_>, start: NodeId, reg: Reg) -> Option<
     search_reads(case, start, reg, false)
 }
 
+/// Whether the next use of `reg`, before any branch, is a computation on all eight bytes of it.
+pub(super) fn is_used_whole(case: &Case<'_>, start: NodeId, reg: Reg) -> bool {
+    let nodes = &case.graph.nodes;
+    let only_next = |&id: &NodeId| match nodes[id].successors[..] {
+        [next] if next > id => Some(next),
+        _ => None,
+    };
+    let mut later = std::iter::successors(only_next(&start), only_next).map(|id| &nodes[id]);
+    let is_call = |node: &Node| matches!(node.step, Step::Call(_) | Step::Trap);
+    let is_whole = |effect: &Effect| {
+        let is_all =
+            |it: &Operand| matches!(it, Operand::Place(it) if it.reg == reg && it.size == 8);
+        matches!(effect, Effect::Assign { to, .. } if to.place.size == 8 && !to.place.reg.is_temp())
+            && effect.inputs().iter().any(is_all)
+    };
+    later
+        .find(|node| {
+            first_use(node, reg).is_some()
+                || (is_call(node) && !case.program.abi.preserved.contains(&reg))
+        })
+        .is_some_and(|node| node.effects().iter().any(is_whole))
+}
+
 fn search_reads(case: &Case<'_>, start: NodeId, reg: Reg, calls_read: bool) -> Option<bool> {
     const FARTHEST: usize = 256;
     let abi = case.program.abi;

@@ -14,7 +14,7 @@ use super::samples::Samples;
 use super::state::{Shape, State};
 use super::stores::Frames;
 use crate::analysis::cfg::Step;
-use crate::analysis::values::{Roots, Span, Visits, WrittenBuffer};
+use crate::analysis::values::{Roots, Span, Value, Visits};
 use crate::base::order::distinct;
 use crate::base::verdict::Check;
 use crate::checks::contract::Fold;
@@ -52,7 +52,7 @@ pub(super) struct Search<'a> {
     pub measured: &'a [bool],
     pub leads_to_site: Vec<bool>,
     /// For each loop, whether it is the innermost that holds a site.
-    holds_site: Vec<bool>,
+    pub holds_site: Vec<bool>,
     pub frames: Frames,
     pub returns: Returned,
     pub arguments: Arguments,
@@ -60,8 +60,8 @@ pub(super) struct Search<'a> {
     pub failures: Failures<'a>,
     pub other_failures: Failures<'a>,
     pub part: Part,
-    /// The buffers of a known size, on the stack, that the sites write.
-    pub stack_buffers: Vec<Span>,
+    /// The buffers on the stack that the sites write, with their sizes.
+    pub stack_buffers: Vec<(Span, Option<Value>)>,
     /// What the followed call is taken to return.
     pub own_success: Success,
     /// What later calls are taken to return. `None` if the loop ends only by a failure.
@@ -130,10 +130,8 @@ impl<'a> Search<'a> {
         around.filter_map(|(index, _)| *index).for_each(|index| holds_site[index] = true);
         let calls = case.values.traces.iter().zip(&sites).filter(|it| *it.1);
         let buffers = calls.filter_map(|(trace, _)| trace.call.as_ref()?.buffer);
-        let is_sized =
-            |it: &WrittenBuffer| it.size.is_some_and(|size| case.terms.as_constant(size).is_some());
         let stack_buffers =
-            distinct(buffers.filter(is_sized).map(|it| it.span).filter(Span::is_on_stack));
+            distinct(buffers.filter(|it| it.span.is_on_stack()).map(|it| (it.span, it.size)));
         Search {
             holds_site,
             frames: Frames::of(case),

@@ -120,9 +120,6 @@ impl State {
         });
         let old = self.register(reg).filter(|_| !to.clears_rest && size < 8);
         let kept = old.and_then(|old| old.holder.rearranged(|word| word & !written));
-        // `mov al, 1` sets a `bool`, and what is left above it is no part of that.
-        let is_left_over = new.is_none() && offset == 0 && reg.is_general();
-        let kept = kept.map(|kept| if is_left_over { kept.left_over(node) } else { kept });
         self.set(reg, Holder::beside(kept, new), node);
     }
 
