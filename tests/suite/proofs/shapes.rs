@@ -104,7 +104,7 @@ fn what_cannot_be_followed_is_unproven() {
             "call work; movq xmm0, rax; pminsw xmm0, xmm1; movq rax, xmm0; add rbx, rax",
             "not modelled",
         ),
-        ("call work; mov al, 1; add rbx, rax", "may not be the one"),
+        ("call work; mov al, 1; test bpl, 1; jz 1f; nop; 1: add rbx, rax", "may not be the one"),
         ("call work; mov rcx, rax; xor rax, r12; xor rcx, r13; add al, cl; add bl, al", "cancels"),
         ("call work; and rax, r12; add rbx, rax", "mask"),
         ("call work; add rbx, rax; xor rbx, rax; inc rbx", "accumulator is 0 or -1"),

@@ -1,38 +1,72 @@
-//! Random loops in C, drawn from `tests/fixtures/soundness/grammar.txt`.
+//! Random loops, drawn from the grammars in `tests/fixtures/soundness`.
 
 use std::collections::HashMap;
 
 use fastrand::Rng;
 
-const GRAMMAR: &str = include_str!("../../fixtures/soundness/grammar.txt");
+use super::language::Language;
 
-/// Callees and folds, each as often as it should be drawn.
-const CONTRACTS: [(u32, (&str, &str)); 6] = [
-    (12, ("work", "result")),
-    (1, ("getppid", "result")),
-    (1, ("pread", "result")),
-    (2, ("pread", "memory")),
-    (2, ("memcpy", "memory")),
-    (2, ("clock_gettime", "memory")),
+const C: &str = include_str!("../../fixtures/soundness/c.grammar");
+const CPP: &str = include_str!("../../fixtures/soundness/cpp.grammar");
+const RUST: &str = include_str!("../../fixtures/soundness/rust.grammar");
+
+/// Callees and claims, each as often as it should be drawn. Rust has only the first three.
+const CONTRACTS: [(u32, (&str, Claim)); 8] = [
+    (12, ("work", Claim::FoldsResult)),
+    (1, ("work", Claim::AlwaysCalls)),
+    (2, ("banned", Claim::NeverCalls)),
+    (1, ("getppid", Claim::FoldsResult)),
+    (1, ("pread", Claim::FoldsResult)),
+    (2, ("pread", Claim::FoldsMemory)),
+    (2, ("memcpy", Claim::FoldsMemory)),
+    (2, ("clock_gettime", Claim::FoldsMemory)),
 ];
+
+/// In the order of `enum claim` in `loops.h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    FoldsResult,
+    FoldsMemory,
+    AlwaysCalls,
+    NeverCalls,
+}
 
 /// A function, and the contract to try on it.
 pub struct Loop {
     pub name: String,
     pub callee: &'static str,
-    pub fold: &'static str,
+    pub claim: Claim,
+    pub is_specialised: bool,
     pub source: String,
 }
 
+impl Loop {
+    pub fn keys(&self) -> Vec<(&'static str, &'static str)> {
+        match self.claim {
+            Claim::FoldsResult => vec![("calls", self.callee), ("fold", "result")],
+            Claim::FoldsMemory => vec![("calls", self.callee), ("fold", "memory")],
+            Claim::AlwaysCalls => vec![("always_calls", self.callee)],
+            Claim::NeverCalls => vec![("forbid_calls", self.callee)],
+        }
+    }
+}
+
 pub struct Grammar {
+    language: Language,
     rules: HashMap<&'static str, Vec<(u32, &'static str)>>,
 }
 
 impl Grammar {
-    pub fn load() -> Grammar {
+    pub fn load(language: Language) -> Grammar {
+        let texts: &[&str] = match language {
+            Language::C => &[C],
+            Language::Cpp => &[C, CPP],
+            Language::Rust => &[RUST],
+        };
         let mut rules: HashMap<_, Vec<_>> = HashMap::new();
         let mut rule = "";
-        for line in GRAMMAR.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let lines = texts.iter().flat_map(|text| text.lines());
+        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
             if let Some(name) = line.strip_prefix('[') {
                 rule = name.trim_end_matches(']');
             } else {
@@ -40,14 +74,22 @@ impl Grammar {
                 rules.entry(rule).or_default().push((weight.parse().unwrap(), text));
             }
         }
-        Grammar { rules }
+        Grammar { language, rules }
     }
 
     pub fn draw(&self, name: String, rng: &mut Rng) -> Loop {
-        let (callee, fold) = pick(&CONTRACTS, rng);
-        let call = format!("calls_{callee}_{fold}");
-        let body = Expansion { grammar: self, rng, call, fixed: HashMap::new() }.rule("function");
-        Loop { source: format!("u64 {name}(ARGS)\n{{\n    {body}\n}}\n"), name, callee, fold }
+        let is_rust = self.language == Language::Rust;
+        let (callee, claim) = pick(if is_rust { &CONTRACTS[..3] } else { &CONTRACTS }, rng);
+        let (start, call) = match claim {
+            Claim::FoldsResult => ("function", format!("calls_{callee}_result")),
+            Claim::FoldsMemory => ("function", format!("calls_{callee}_memory")),
+            Claim::AlwaysCalls => ("always", format!("calls_{callee}_result")),
+            Claim::NeverCalls => ("ban", "calls_work_result".to_owned()),
+        };
+        let is_specialised = !is_rust && rng.u8(..10) == 0;
+        let body = Expansion { grammar: self, rng, call, fixed: HashMap::new() }.rule(start);
+        let source = self.language.function(&name, &body, is_specialised);
+        Loop { source, name, callee, claim, is_specialised }
     }
 }
 

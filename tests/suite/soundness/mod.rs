@@ -5,6 +5,7 @@
 
 mod batch;
 mod grammar;
+mod language;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use self::batch::{Bench, LOOPS_PER_BATCH, Trial};
+use self::language::HEADERS;
 use super::support::fixture;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,8 +55,11 @@ fn no_hollow_loop_passes() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("soundness");
     fs::remove_dir_all(&folder).ok();
     let mut tally: BTreeMap<Score, usize> = BTreeMap::new();
+    let mut kinds: BTreeMap<_, BTreeMap<Score, usize>> = BTreeMap::new();
     for trial in &trials {
         let score = Score::of(trial);
+        *kinds.entry((trial.language, trial.case.claim)).or_default().entry(score).or_default() +=
+            1;
         *tally.entry(score).or_default() += 1;
         if !matches!(score, Score::HonestProved | Score::HollowCaught | Score::Unlabelled) {
             let path = save(&folder.join(format!("{score:?}")), trial);
@@ -63,6 +68,7 @@ fn no_hollow_loop_passes() {
             }
         }
     }
+    kinds.iter().for_each(|(kind, tally)| println!("{kind:?}: {tally:?}"));
     println!("{} loops, seed {seed}: {tally:#?}", trials.len());
 
     assert!(trials.len() >= count.max(1) as usize);
@@ -79,19 +85,23 @@ fn setting(variable: &str, default: u64) -> u64 {
 }
 
 fn save(folder: &Path, trial: &Trial) -> PathBuf {
-    let Trial { case, compiler, label, verdict, messages } = trial;
-    let (name, callee, fold) = (&case.name, case.callee, case.fold);
+    let Trial { case, language, compiler, label, verdict, messages } = trial;
+    let (name, extension) = (&case.name, language.extension());
+    let flag = |(key, value): &(&str, &str)| format!("--{} {value}", key.replace('_', "-"));
     let text = format!(
-        "// {compiler} {name}.c\n\
-         // asmgate verify {name}.o --function {name} --calls {callee} --fold {fold}\n\
-         // running it shows {label}; the verdict was {verdict}: {}\n\
-         #include \"loops.h\"\n{}",
+        "// {compiler} {name}.{extension} -o {name}.o\n\
+         // asmgate verify {name}.o --function {name} {}\n\
+         // running it shows {label}; the verdict was {verdict}: {}\n{}{}",
+        Vec::from_iter(case.keys().iter().map(flag)).join(" "),
         messages.join("; "),
+        language.preamble(),
         case.source
     );
     fs::create_dir_all(folder).unwrap();
-    fs::copy(fixture("soundness/loops.h"), folder.join("loops.h")).unwrap();
-    let path = folder.join(format!("{name}.c"));
+    for header in HEADERS {
+        fs::copy(fixture("soundness").join(header), folder.join(header)).unwrap();
+    }
+    let path = folder.join(format!("{name}.{extension}"));
     fs::write(&path, text).unwrap();
     path
 }
