@@ -1,14 +1,15 @@
 //! What branches, calls, traps and returns do to a state.
 
+use super::layout::Escaped;
 use super::properties::Roots;
 use super::term::{Location, Term, Value};
 use super::trace::{CallTrace, SystemCall, WrittenBuffer};
 use super::transfer::Transfer;
-use crate::analysis::cfg::{Callee, Step};
+use crate::analysis::cfg::{Callee, Node, Step};
 use crate::flow::known::{self, Buffer, BufferSize, Model, Returns};
 use crate::image::Format;
 use crate::machine::ReturnAddress;
-use crate::machine::ir::{Flow, Operand, Reg};
+use crate::machine::ir::{Effect, Flow, Operand, Reg};
 
 impl Transfer<'_> {
     pub fn step(&mut self) {
@@ -86,8 +87,9 @@ impl Transfer<'_> {
             Some(self.state.get(abi.indirect_result)).filter(|&it| !self.terms.is_left_over(it));
         let result_area = result_area.unwrap_or(Value::GARBAGE);
         if callee.model.is_none() {
-            if !abi.arguments.contains(&abi.indirect_result) {
-                self.state.escaped.add(self.terms, result_area);
+            // A callee that returns in memory leaves nothing in the result register.
+            if !abi.arguments.contains(&abi.indirect_result) && !self.reads_result() {
+                self.give_away(result_area);
             }
             if used.len() == abi.arguments.len() {
                 self.expose_stack_arguments();
@@ -136,6 +138,27 @@ impl Transfer<'_> {
         self.state.set(reg, self.terms.name(Term::Result { node: self.id, reg, roots }));
     }
 
+    fn give_away(&mut self, value: Value) {
+        match self.layout.is_allocated(self.terms, value) {
+            true => self.state.escaped = self.state.escaped.min(Escaped::ALLOCATIONS),
+            false => self.state.escaped.add(self.terms, value),
+        }
+    }
+
+    /// Whether the code goes straight on to read the call's integer result, so that there is one.
+    fn reads_result(&self) -> bool {
+        const NEAR: usize = 8;
+        let reg = self.setting.abi.results[0];
+        let next = |node: &&Node| match (&node.step, &node.successors[..]) {
+            (Step::Plain, &[next]) => Some(&self.graph.nodes[next]),
+            _ => None,
+        };
+        let first = self.node.successors.first().map(|&it| &self.graph.nodes[it]);
+        let reads = |effect: &Effect| effect.inputs().iter().any(|it| it.reg() == Some(reg));
+        let mut effects = std::iter::successors(first, next).take(NEAR).flat_map(Node::effects);
+        effects.find(|it| reads(it) || it.output() == Some(reg)).is_some_and(reads)
+    }
+
     /// Only a proof about a callee's outcome has a use for them.
     fn pointers_in_frame(&self) -> Vec<(Location, Value)> {
         let slots = self.state.slots.iter().filter(|_| !self.setting.focus.callees.is_empty());
@@ -176,7 +199,7 @@ impl Transfer<'_> {
                 );
             }
             if model.is_none() && !is_buffer {
-                self.state.escaped.add(terms, argument);
+                self.give_away(argument);
             }
         }
         let buffer = written.and_then(|buffer| self.written_buffer(buffer, &arguments));

@@ -27,6 +27,11 @@ fn push_bounded<T>(items: &mut Vec<T>, item: T, is_passing: impl Fn(&T) -> bool)
     items.push(item);
 }
 
+/// Both ways to say that two values are equal.
+fn equality(terms: &Terms, size: u8, left: Value, right: Value) -> [Predicate; 2] {
+    [(left, right), (right, left)].map(|(a, b)| terms.is_zero(terms.minus(a, b), size))
+}
+
 impl Facts {
     fn binding(&self, join: Value) -> Option<Value> {
         self.bindings.iter().find(|(bound, _)| *bound == join).map(|&(_, value)| value)
@@ -69,7 +74,7 @@ impl Facts {
                 let possible = self.possible(terms, value, size);
                 let is_ordered = |fact: &Predicate| {
                     matches!(*fact, Predicate::Less { size, left, right, holds: true, .. }
-                        if terms.is_zero(terms.minus(left, right), size) == predicate)
+                        if equality(terms, size, left, right).contains(&predicate))
                 };
                 possible.intersect(&Numbers::arc(size, low, span)).is_empty()
                     || (span == 0 && self.known.iter().any(is_ordered))
@@ -77,8 +82,10 @@ impl Facts {
             Predicate::Less { signed, size, left, right, holds: true } => {
                 let reverse =
                     Predicate::Less { signed, size, left: right, right: left, holds: true };
-                let equal = terms.is_zero(terms.minus(left, right), size);
-                [predicate.negated(), reverse, equal].iter().any(|fact| self.known.contains(fact))
+                let mut against = [predicate.negated(), reverse]
+                    .into_iter()
+                    .chain(equality(terms, size, left, right));
+                against.any(|fact| self.known.contains(&fact))
             }
             _ => self.known.contains(&predicate.negated()),
         }

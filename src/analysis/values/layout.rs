@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::properties::Roots;
-use super::term::{Location, Terms, Value};
+use super::term::{Location, Term, Terms, Value};
+use crate::machine::ir::BinaryOp;
 
 /// Bytes of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +69,8 @@ pub(crate) struct Escaped(i64);
 
 impl Escaped {
     pub const NOTHING: Escaped = Escaped(i64::MAX);
+    /// What was allocated at run time, as by `alloca`, and nothing of the fixed frame.
+    pub const ALLOCATIONS: Escaped = Escaped(i64::MAX - 1);
     pub const EVERYTHING: Escaped = Escaped(i64::MIN);
 
     /// Notes that `value` got out.
@@ -155,6 +158,20 @@ impl Layout {
         });
         let before_stores = stored.next().map(|(at, _)| at.offset.abs_diff(start.offset));
         self.room_at(start).min(before_stores.unwrap_or(u64::MAX))
+    }
+
+    /// Whether `address` lies in what was taken from the stack by a run-time amount.
+    pub(super) fn is_allocated(&self, terms: &Terms, address: Value) -> bool {
+        let base = terms.locate(address).base;
+        match terms.term(base) {
+            Term::Binary(BinaryOp::And, 8, unaligned, mask)
+                if terms.as_constant(mask).is_some() =>
+            {
+                self.is_allocated(terms, unaligned)
+            }
+            Term::Sum { .. } => self.frames.contains(&base),
+            _ => false,
+        }
     }
 
     pub fn is_stored(&self, at: Location) -> bool {

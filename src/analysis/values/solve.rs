@@ -102,8 +102,18 @@ impl Solver<'_> {
             }
             let (setting, terms, layout) = (self.setting, &self.terms, &mut self.layout);
             let trace = &mut traces[id];
-            Transfer { setting, terms, layout, state: &mut state, id, node, trace, effect: 0 }
-                .run();
+            Transfer {
+                setting,
+                terms,
+                layout,
+                state: &mut state,
+                graph,
+                id,
+                node,
+                trace,
+                effect: 0,
+            }
+            .run();
             // Most nodes only pass their state on to the next.
             if node.successors[..] == [id + 1] && graph.predecessors[id + 1].len() == 1 {
                 passed_on = Some(state);

@@ -7,7 +7,7 @@ use super::properties::Roots;
 use super::state::{Slot, State};
 use super::term::{FlagKind, Term, Terms, Value};
 use super::trace::Trace;
-use crate::analysis::cfg::{Node, ROOT_CONTEXT};
+use crate::analysis::cfg::{Graph, Node, ROOT_CONTEXT};
 use crate::flow::NodeId;
 use crate::machine::ReturnAddress;
 use crate::machine::ir::{
@@ -19,6 +19,7 @@ pub(super) struct Transfer<'a> {
     pub terms: &'a Terms,
     pub layout: &'a mut Layout,
     pub state: &'a mut State,
+    pub graph: &'a Graph,
     pub id: NodeId,
     pub node: &'a Node,
     pub trace: &'a mut Trace,
