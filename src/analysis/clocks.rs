@@ -2,7 +2,8 @@
 
 use super::Program;
 use super::cfg::{Node, Step};
-use crate::flow::{Body, known};
+use crate::flow::Body;
+use crate::flow::known::{self, Clock};
 use crate::machine::{Action, FlowKind};
 
 /// How many calls down a wrapper's clock, and its helpers, may lie.
@@ -12,7 +13,7 @@ const DEEPEST: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Errand {
     /// It reads a clock once, and does nothing else that takes time.
-    Clock,
+    Clock(Clock),
     /// It takes no time to speak of: it has no loop, and calls only its like or what ends the program.
     Trivial,
     Other,
@@ -20,45 +21,58 @@ pub(super) enum Errand {
 
 impl Program<'_> {
     pub fn reads_clock(&self, node: &Node) -> bool {
+        self.clock_read_by(node).is_some()
+    }
+
+    pub fn clock_read_by(&self, node: &Node) -> Option<Clock> {
         match &node.step {
-            Step::Call(callee) | Step::Enter(callee) => {
-                callee.address.is_some_and(|it| self.is_clock(it))
-            }
-            _ => node.instruction.meaning().action == Action::ReadTimer,
+            Step::Call(callee) | Step::Enter(callee) => self.clock(callee.address?),
+            _ => (node.instruction.meaning().action == Action::ReadTimer).then_some(Clock::Fine),
         }
     }
 
-    /// Whether the function or import at `address` does little but read a clock once.
-    pub fn is_clock(&self, address: u64) -> bool {
-        self.errand(address, DEEPEST) == Errand::Clock
+    /// The clock that the function or import at `address` reads once, if it does little else.
+    pub fn clock(&self, address: u64) -> Option<Clock> {
+        match self.errand(address, DEEPEST) {
+            Errand::Clock(clock) => Some(clock),
+            _ => None,
+        }
     }
 
     fn errand(&self, address: u64, depth: usize) -> Errand {
         self.errands.get_or((address, depth), || {
             let names = self.image.names_at(address);
             let is_trivial = |name: &String| known::takes_no_time(name);
-            if names.iter().any(|name| known::is_clock(name)) {
-                return Errand::Clock;
+            // The coarse ones have names that anybody might use.
+            let is_libc = || self.image.is_import(address) || self.image.holds_c_library();
+            let named = names.iter().find_map(|name| known::clock(name));
+            if let Some(clock) = named.filter(|&it| it == Clock::Fine || is_libc()) {
+                return Errand::Clock(clock);
             } else if names.iter().any(is_trivial) || !self.code.may_return(address) {
                 return Errand::Trivial;
             }
-            match depth.checked_sub(1).and_then(|inner| self.clock_reads(address, inner)) {
-                Some(0) => Errand::Trivial,
-                Some(1) => Errand::Clock,
+            match depth.checked_sub(1).and_then(|inner| self.clock_reads(address, inner)).as_deref()
+            {
+                Some([]) => Errand::Trivial,
+                Some(&[clock]) => Errand::Clock(clock),
+                // A coarse clock is what a wrapper falls back on.
+                Some([Clock::Fine, other] | [other, Clock::Fine]) if *other != Clock::Fine => {
+                    Errand::Clock(Clock::Fine)
+                }
                 _ => Errand::Other,
             }
         })
     }
 
-    /// How many clocks a function reads. `None` if it may do anything else that takes time.
-    fn clock_reads(&self, address: u64, depth: usize) -> Option<usize> {
+    /// The clocks that a function reads. `None` if it may do anything else that takes time.
+    fn clock_reads(&self, address: u64, depth: usize) -> Option<Vec<Clock>> {
         let range = self.image.function_range(address).filter(|range| range.start == address)?;
         let mut body = Body::read(self.image, &[range]);
         self.code.loops(&mut body).is_empty().then_some(())?;
-        let mut reads = 0;
+        let mut reads = Vec::new();
         for index in body.on_ways_out() {
             let item = &body.items[index];
-            reads += usize::from(item.meaning().action == Action::ReadTimer);
+            reads.extend((item.meaning().action == Action::ReadTimer).then_some(Clock::Fine));
             let is_call = item.flow == FlowKind::Call;
             if !item.flow.has_destination()
                 || item.local_target.is_some()
@@ -72,7 +86,7 @@ impl Program<'_> {
                 continue;
             }
             match self.errand(self.code.past_stubs(called), depth) {
-                Errand::Clock => reads += 1,
+                Errand::Clock(clock) => reads.push(clock),
                 Errand::Trivial => {}
                 Errand::Other => return None,
             }

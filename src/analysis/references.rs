@@ -67,6 +67,10 @@ impl References {
         later.iter().take_while(move |r| r.from < range.end).map(|r| r.to)
     }
 
+    pub fn all(&self) -> &[Reference] {
+        &self.by_source
+    }
+
     /// The last address up to `address` that anything refers to: where its object starts.
     pub fn object_holding(&self, address: u64) -> Option<u64> {
         let count = self.by_target.partition_point(|r| r.to <= address);

@@ -47,6 +47,17 @@ impl TimedRegion {
         })
     }
 
+    /// `nodes` as all that is timed, as when the timer is elsewhere.
+    pub fn of(graph: &Graph, start: NodeId, nodes: Vec<NodeId>) -> TimedRegion {
+        TimedRegion {
+            start,
+            is_timed: graph.ids().map(|id| nodes.binary_search(&id).is_ok()).collect(),
+            loops: graph.cycles_within(&nodes, |_, _| true),
+            dead_ends: Vec::new(),
+            nodes,
+        }
+    }
+
     /// The timed nodes that are in none of its loops.
     pub fn outside_loops(&self) -> impl Iterator<Item = NodeId> {
         let is_in_loop =

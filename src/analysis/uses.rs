@@ -188,6 +188,12 @@ impl<'a> Uses<'a> {
         self.flood(starts, |id| &self.users[id], |_, _, role| role != Role::Address)
     }
 
+    /// Whether what a load reads leads to the address of its own next run, as in a list.
+    pub fn is_chased(&self, load: OpId) -> bool {
+        let reached = self.flood([load], |id| &self.users[id], |_, _, _| true);
+        self.ops[load].inputs.iter().any(|&(input, role)| role == Role::Address && reached[input])
+    }
+
     /// Whether an operation's result comes round to its own input.
     pub fn is_recurrent(&self, id: OpId) -> bool {
         let users = self.users[id].iter().filter(|(_, role)| *role != Role::Address);

@@ -9,11 +9,13 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::checks::audit::{self, Audit, FileAudit};
 use crate::checks::report::Evidence;
+use crate::image::NamePattern;
 
 const EXAMPLES: &str = "\
 Examples:
   asmgate audit build/my_benchmark
   asmgate audit build/my_benchmark --allow 'BM_Empty*' --format github
+  asmgate audit build/lat_ops --function 'do_*'
   asmgate audit --run build/my_benchmark --benchmark_filter=Sort
   asmgate audit build/my_benchmark --emit-contracts > asmgate.toml
   cargo asmgate audit                  builds a package's benches, and audits them";
@@ -22,7 +24,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Executables or objects that use Google Benchmark, criterion, divan or a clock
+    /// Executables or objects that use a benchmark harness or a clock
     #[arg(value_name = "FILE", required_unless_present = "run")]
     files: Vec<PathBuf>,
 
@@ -41,6 +43,10 @@ pub(super) struct Settings {
     /// Excuse the benchmarks that match, as empty on purpose; may be repeated
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
+
+    /// Judge the outermost loops of the functions that match, whatever times them; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    function: Vec<String>,
 
     /// Exit with 1 for an unproven benchmark too
     #[arg(long)]
@@ -66,10 +72,10 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     let mut audit = Audit::default();
     for file in &args.files {
         let found = args.settings.audit(file)?;
-        if found.results.is_empty() {
+        if found.results.is_empty() && args.settings.function.is_empty() {
             return Err(Error::new(no_benchmark(file, &found)).help(remedy(&found)));
         }
-        audit.results.extend(found.results);
+        add_if_any(&mut audit, file, found);
     }
     args.settings.conclude(audit)
 }
@@ -101,6 +107,7 @@ pub(super) fn add_if_any(audit: &mut Audit, file: &Path, found: FileAudit) {
         console::notice(&no_benchmark(file, &found));
     }
     audit.results.extend(found.results);
+    audit.matched.extend(found.matched);
 }
 
 fn no_benchmark(file: &Path, found: &FileAudit) -> String {
@@ -110,7 +117,7 @@ fn no_benchmark(file: &Path, found: &FileAudit) -> String {
 
 fn remedy(found: &FileAudit) -> &'static str {
     if found.harnesses.is_empty() {
-        "asmgate knows Google Benchmark, criterion, divan, and loops between two reads of a clock"
+        "asmgate knows the common harnesses, and loops between two reads of a clock; name any other timed loop's function with `--function`"
     } else {
         "if it has benchmarks, audit an optimised build that is not stripped, or its object files"
     }
@@ -123,11 +130,18 @@ impl Settings {
             _ if self.verbose => Evidence::All,
             _ => Evidence::Failures,
         };
-        audit::audit(file, audit::Options { evidence, pins_calls: self.emit_contracts })
+        let functions = &Vec::from_iter(self.function.iter().map(|it| NamePattern::new(it)));
+        audit::audit(file, audit::Options { evidence, pins_calls: self.emit_contracts, functions })
     }
 
     /// Prints the results, less what `--allow` excuses.
     pub fn conclude(&self, mut audit: Audit) -> Result<Exit> {
+        if let Some((_, pattern)) =
+            self.function.iter().enumerate().find(|it| !audit.matched.contains(&it.0))
+        {
+            return Err(Error::new(format!("`--function {pattern}` matches no function"))
+                .help("`asmgate disasm FILE` lists the functions; one that was inlined has no code of its own"));
+        }
         if let Some(pattern) = self.allow.iter().find(|pattern| !audit.allow(pattern)) {
             let names = audit.results.iter().map(|result| result.benchmark.as_str());
             let help = match text::nearest(pattern, names) {

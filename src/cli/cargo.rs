@@ -1,7 +1,7 @@
 //! `cargo asmgate`: `audit` builds a package's benches and audits them. Every other subcommand is
 //! asmgate's own.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
@@ -13,6 +13,9 @@ use super::{Exit, console};
 use crate::base::error::{Error, Result};
 use crate::base::order::Order;
 use crate::checks::audit::Audit;
+
+/// Cargo refuses profiles that inherit in a circle, but only after they have been read here.
+const LONGEST_INHERITANCE: usize = 16;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,6 +91,13 @@ struct Build {
 struct Artifact {
     executable: PathBuf,
     target: Target,
+    profile: Profile,
+}
+
+#[derive(Deserialize)]
+struct Profile {
+    /// Whether it is built to be run as a test or a benchmark.
+    test: bool,
 }
 
 #[derive(Deserialize)]
@@ -116,8 +126,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 fn run(args: &Args) -> Result<Exit> {
     let mut audit = Audit::default();
-    for file in args.build.executables()? {
-        add_if_any(&mut audit, &file, args.settings.audit(&file)?);
+    for Artifact { executable, target, .. } in args.build.benches()? {
+        let mut found = args.settings.audit(&executable)?;
+        found.results.retain(|_| !found.times_only_tests);
+        // Cargo runs every library and binary as a bench, and few of them hold one.
+        if !found.results.is_empty() || target.kind.iter().any(|kind| kind == "bench") {
+            add_if_any(&mut audit, &executable, found);
+        }
     }
     if audit.results.is_empty() {
         return Err(Error::new("no bench target holds a benchmark")
@@ -127,10 +142,12 @@ fn run(args: &Args) -> Result<Exit> {
 }
 
 impl Build {
-    fn executables(&self) -> Result<Vec<PathBuf>> {
+    /// Every executable that `cargo bench` would run.
+    fn benches(&self) -> Result<Vec<Artifact>> {
         let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
         let output = Command::new(&cargo)
             .args(["bench", "--no-run", "--message-format=json-render-diagnostics"])
+            .args(self.line_tables(&cargo))
             .args(self.arguments())
             .stderr(Stdio::inherit())
             .output()
@@ -141,15 +158,49 @@ impl Build {
         let here = std::env::current_dir().unwrap_or_default();
         let messages = output.stdout.split(|&byte| byte == b'\n');
         let artifacts = messages.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
-        let benches =
-            artifacts.filter(|found| found.target.kind.iter().any(|kind| kind == "bench"));
-        let mut paths: Vec<PathBuf> = benches
-            .map(|Artifact { executable, .. }| {
-                executable.strip_prefix(&here).unwrap_or(&executable).to_owned()
-            })
-            .collect();
-        paths.order();
-        Ok(paths)
+        let mut benches = Vec::from_iter(artifacts.filter(|found| found.profile.test));
+        for Artifact { executable, .. } in &mut benches {
+            *executable = executable.strip_prefix(&here).unwrap_or(executable).to_owned();
+        }
+        benches.order_by(|a, b| a.executable.cmp(&b.executable));
+        Ok(benches)
+    }
+
+    /// Options that give the profile line tables and symbols, unless it has its own. Neither
+    /// changes the code.
+    fn line_tables(&self, cargo: &OsStr) -> Vec<String> {
+        let mut locate = Command::new(cargo);
+        locate.args(["locate-project", "--workspace", "--message-format=plain"]);
+        locate.args(
+            self.manifest_path
+                .iter()
+                .flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]),
+        );
+        // If the manifest cannot be read, the build says why.
+        let manifest = locate.output().ok().and_then(|found| {
+            std::fs::read_to_string(str::from_utf8(&found.stdout).ok()?.trim_end())
+                .ok()?
+                .parse::<toml::Table>()
+                .ok()
+        });
+        let name = self.profile.as_deref().and_then(OsStr::to_str).unwrap_or("bench");
+        let own =
+            |profile: &str, key: &str| manifest.as_ref()?.get("profile")?.get(profile)?.get(key);
+        let parents = std::iter::successors(Some(name), |&it| match it {
+            "bench" => Some("release"),
+            _ => own(it, "inherits")?.as_str(),
+        });
+        let setting = |key| parents.clone().take(LONGEST_INHERITANCE).find_map(|it| own(it, key));
+        let is_on = |key| {
+            setting(key).is_some_and(|it| !["false", "0", "\"none\""].contains(&&*it.to_string()))
+        };
+        let changes =
+            [("debug='line-tables-only'", !is_on("debug")), ("strip=false", is_on("strip"))];
+        changes
+            .iter()
+            .filter(|it| it.1)
+            .map(|it| format!("--config=profile.{name}.{}", it.0))
+            .collect()
     }
 
     fn arguments(&self) -> Vec<OsString> {

@@ -1,7 +1,9 @@
 //! Words for a loop that works, and for one that may or may not.
 
-use super::instruction::{CallKind, callee_of};
+use super::callee::{CallKind, callee_of};
+use super::kernels::Kernel;
 use super::markers::Marker;
+use super::naming::short;
 use super::trip::{Doubt, Trip};
 use crate::analysis::cfg::{Node, Step};
 use crate::base::order::Order;
@@ -18,16 +20,39 @@ const TINY_TRIP: usize = 32;
 const MOST_CALLEES_NAMED: usize = 3;
 
 /// The verdict on one timed loop.
+#[derive(Clone)]
 pub(super) struct Judged {
     pub check: Check,
     pub warning: Option<&'static str>,
     /// The symbols of the functions that a real trip calls.
     pub callees: Vec<String>,
+    pub doubt: Option<Doubt>,
+    pub clues: Clues,
+    /// The functions that it times through a pointer. With any, they are reported in its place.
+    pub kernels: Vec<Kernel>,
+}
+
+/// The addresses that line tables can tell more of, and the verdicts that they can lead to.
+#[derive(Clone, Default)]
+pub(super) struct Clues {
+    /// What is computed for the loop, before it.
+    pub ahead: Vec<u64>,
+    pub is_ahead_timed: bool,
+    pub loads: Vec<u64>,
+    pub stores: Vec<u64>,
+    pub if_hollow: Option<Check>,
+    pub if_real: Option<Check>,
 }
 
 impl Judged {
     pub fn new(check: Check) -> Judged {
-        Judged { check, warning: None, callees: Vec::new() }
+        let (callees, clues, kernels) = Default::default();
+        Judged { check, warning: None, callees, doubt: None, clues, kernels }
+    }
+
+    pub fn with_ahead(mut self, ahead: Vec<u64>) -> Judged {
+        self.clues.ahead = ahead;
+        self
     }
 
     pub fn is_hollow(&self) -> bool {
@@ -53,12 +78,17 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
     let calls: Vec<&Node> =
         trip.timed().filter(|&id| is_call(trip, id)).map(|id| trip.node(id)).collect();
     let message = format!(
-        "{}, {}{}, {} and {} a trip{}",
+        "{}, {}{}, {} and {} {}{}",
         count(instructions, "instruction"),
         count(calls.len(), "call"),
         name_callees(&calls),
         count(with(|e| matches!(e, Effect::Load { .. } | Effect::LoadOpaque { .. })), "load"),
         count(with(|e| matches!(e, Effect::Store { .. } | Effect::StoreOpaque { .. })), "store"),
+        if trip.timeline.analysis.loops.innermost[work].is_some() {
+            "a trip"
+        } else {
+            "each time it runs"
+        },
         if trip.has_inner_loop() { ", counting inner loops once" } else { "" },
     );
     let check = Check::new(KEY, Verdict::Pass, message).note(trip.node(work).address(), "work");
@@ -66,13 +96,21 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
         calls.iter().filter_map(|node| callee_of(node)?.names.first().cloned()).collect();
     callees.order();
     callees.dedup();
-    let warning = clock_warning(trip).filter(|_| instructions < TINY_TRIP);
-    Judged { check: check.path(trip.addresses()), warning, callees }
+    let copying = trip.clones().then_some(
+        "every trip also allocates, copies and frees, and that is timed too: if it is only to \
+         get a fresh input, make the copies with the timer off",
+    );
+    let warning = clock_warning(trip).filter(|_| instructions < TINY_TRIP).or(copying);
+    Judged { warning, callees, ..Judged::new(check.path(trip.addresses())) }
 }
 
 fn is_call(trip: Trip<'_>, id: NodeId) -> bool {
     matches!(trip.node(id).step, Step::Trap)
-        || trip.timeline.calls[id].is_some_and(|kind| kind != CallKind::Residue)
+        || match trip.timeline.calls[id] {
+            None | Some(CallKind::Residue) => false,
+            Some(CallKind::Maths) => !trip.may_only_set_errno(id),
+            Some(_) => true,
+        }
 }
 
 fn name_callees(calls: &[&Node]) -> String {
@@ -87,33 +125,6 @@ fn name_callees(calls: &[&Node]) -> String {
         names.splice(MOST_CALLEES_NAMED.., ["...".to_owned()]);
     }
     if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) }
-}
-
-/// The last two parts of a path, with no type arguments or parameters.
-fn short(name: &str) -> String {
-    // In `<Type as Trait>::method`, the type says the most.
-    let qualified = name.strip_prefix('<').map(|rest| {
-        match (rest.split_once(" as "), rest.rsplit_once(">::")) {
-            (Some((owner, _)), Some((_, method))) | (None, Some((owner, method))) => {
-                format!("{owner}::{method}")
-            }
-            _ => name.to_owned(),
-        }
-    });
-    let name = qualified.as_deref().unwrap_or(name);
-    let mut depth = 0_usize;
-    let outer = name.chars().filter(|&character| {
-        depth += usize::from(matches!(character, '<' | '(' | '['));
-        let is_outer = depth == 0;
-        depth = depth.saturating_sub(usize::from(matches!(character, '>' | ')' | ']')));
-        is_outer
-    });
-    let outer: String = outer.collect();
-    let parts: Vec<&str> = outer.split("::").filter(|part| !part.is_empty()).collect();
-    let path = parts[parts.len().saturating_sub(2)..].join("::");
-    let path = path.trim().trim_end_matches(" const");
-    let result_type = path.find(' ').filter(|&at| !path[..at].ends_with("operator"));
-    result_type.map_or(path, |at| &path[at + 1..]).to_owned()
 }
 
 /// A warning if the only calls of a trip are the timer's.
@@ -154,6 +165,34 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
             "a trip only counts and stores unchanging values",
             "the work, or the keeping of a ready result",
         ),
+        Doubt::Select => (
+            "a trip only counts and chooses between unchanging values",
+            "the work, or all that is left of an inner loop",
+        ),
+        Doubt::Accumulator => (
+            "a trip only counts and adds an unchanging value to a total",
+            "the work, or a total that outlived it",
+        ),
+        Doubt::LastElement => (
+            "a trip reads only the last element of its input",
+            "the work, or all that is left of a loop over the input",
+        ),
+        Doubt::Errno => (
+            "a trip only tests a value, and may call a maths function",
+            "the work, or a dropped call that is kept to set `errno`",
+        ),
+        Doubt::Clone => (
+            "a trip only allocates, copies and frees",
+            "the work, or the copy of an input whose use was deleted",
+        ),
+        Doubt::Callback => (
+            "the timed code calls a function that it is given, and which one is not known",
+            "to judge what this calls, name it with `--function`",
+        ),
+        Doubt::Once => (
+            "the timed code has no loop, and calls once what a compiler can hoist",
+            "the work, or all that is left of a loop that repeated it",
+        ),
         Doubt::Release => ("a trip only frees its input", "the work, or only the input's drop"),
         Doubt::IdleCall => (
             "a trip only calls a function that computes nothing",
@@ -171,6 +210,14 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
         .note(trip.node(node).address(), note)
         .path(trip.addresses())
         .help("if this is what you mean to measure, excuse it with `--allow NAME`");
+    Judged { doubt: Some(doubt), ..Judged::new(check) }
+}
+
+/// For a registered benchmark that leads to no timed code.
+pub(super) fn never_timed(function: &Function) -> Judged {
+    let check = Check::new(KEY, Verdict::Unproven, "it is registered, but is not seen to enter the harness's timed loop")
+        .note(function.range.start, "the harness calls this")
+        .help("put the work in the harness's loop; if it is there by way of a pointer, judge it with `--function`");
     Judged::new(check)
 }
 
@@ -179,23 +226,4 @@ pub(super) fn not_found(function: &Function, why: &str) -> Judged {
         .note(function.range.start, "it uses the harness's timer")
         .help("read it with `asmgate disasm`, then excuse it with `--allow NAME`");
     Judged::new(check)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::short;
-
-    #[test]
-    fn long_names_are_cut_to_what_people_call_them() {
-        for (name, expected) in [
-            ("getppid", "getppid"),
-            ("operator new(unsigned long)", "operator new"),
-            ("void std::sort<int*>(int*, int*) [clone .isra.0]", "std::sort"),
-            ("std::map<a::b, int>::find(int const&) const", "map::find"),
-            ("<alloc::vec::Vec<T> as core::clone::Clone>::clone", "Vec::clone"),
-            ("<std::time::Instant>::now", "Instant::now"),
-        ] {
-            assert_eq!(short(name), expected);
-        }
-    }
 }

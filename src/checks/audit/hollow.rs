@@ -1,8 +1,9 @@
 //! Says what became of a hollow loop's work, as far as the code around the loop tells.
 
 use super::account::Account;
+use super::callee::CallKind;
 use super::explain::{self, Judged, KEY};
-use super::instruction::{CallKind, Effort, effort_of_effect};
+use super::instruction::{Effort, effort_of_effect};
 use super::judge::Judge;
 use super::trip::{Doubt, Trip};
 use crate::analysis::TimedRegion;
@@ -34,7 +35,8 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
     let stores: Vec<NodeId> =
         inside.timed().filter(is_handed_on).map(|id| inside.uses.ops[id].node).collect();
     // In a register, the barrier takes the user's own counter without a trace.
-    let climbing = inside.counters().find(|&id| inside.climbs(id));
+    let climbing =
+        inside.counters().find(|&id| inside.climbs(id) && !inside.is_stepped_pointer(id));
     if let Some(counter) = climbing.filter(|_| judge.harness.profile().counts_down)
         && [&hoisted, &constants, &stores].iter().all(|nodes| nodes.is_empty())
     {
@@ -61,7 +63,7 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
         .notes(at(&constants), "a constant")
         .notes(at(&stores), "the same value on every trip")
         .notes(at(&counters), "counts");
-    Judged::new(check.path(trip.addresses()))
+    Judged::new(check.path(trip.addresses())).with_ahead(at(&hoisted))
 }
 
 pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &TimedRegion) -> Judged {
@@ -81,9 +83,10 @@ pub(super) fn without_loop(judge: &Judge<'_>, whole: Trip<'_>, region: &TimedReg
         .notes(once.iter().map(|&id| whole.node(id).address()), "runs once")
         .notes(stops.map(|&id| whole.node(id).address()), "the timer stops");
     Judged::new(check.path([vec![whole.node(region.start).address()], whole.addresses()].concat()))
+        .with_ahead(once.iter().map(|&id| whole.node(id).address()).collect())
 }
 
-fn verdict(judge: &Judge<'_>, cause: Cause, message: &str) -> Check {
+pub(super) fn verdict(judge: &Judge<'_>, cause: Cause, message: &str) -> Check {
     Check::new(KEY, Verdict::Fail, message)
         .help(judge.harness.advice(cause, judge.inventory.is_rust))
 }
@@ -97,7 +100,7 @@ fn hoisted(whole: Trip<'_>, account: &Account<'_>, idle_loop: &[NodeId]) -> Vec<
         let is_harness = account.is_time[id] || account.steers[id] || is_fence;
         let works = match op.effect {
             Some(effect) => effort_of_effect(effect) == Effort::Work,
-            None => whole.timeline.calls[op.node] == Some(CallKind::Work),
+            None => whole.timeline.calls[op.node].is_some_and(CallKind::does_something),
         };
         let may_be_batching = whole.bookkeeping.batches.is_some()
             && (op.effect.is_none() || !account.reaches_store(id));

@@ -1,7 +1,5 @@
-//! What one instruction or callee amounts to, whatever is around it.
+//! What one instruction amounts to, whatever is around it.
 
-use crate::analysis::Program;
-use crate::analysis::cfg::{Callee, Node, Step};
 use crate::machine::ir::{BinaryOp, Effect, Expr, FlagSource, Flow, Operand};
 use crate::machine::{Class, Lifted};
 
@@ -59,76 +57,4 @@ pub(super) fn effort_of_effect(effect: &Effect) -> Effort {
         Effect::Load { .. } | Effect::Store { .. } | Effect::SetFlags { .. } => Effort::Move,
         Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown => Effort::Work,
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum CallKind {
-    /// What rustc leaves of an allocation that it removed.
-    Residue,
-    /// A function that at most returns a constant or an argument.
-    Idle,
-    /// It frees memory, as dropping an input does.
-    Release,
-    Work,
-}
-
-pub(super) fn callee_of(node: &Node) -> Option<&Callee> {
-    match &node.step {
-        Step::Call(callee) | Step::Enter(callee) => Some(callee),
-        _ => None,
-    }
-}
-
-/// In stripped Rust code, a bare return is what is left of an allocation.
-pub(super) fn kind_of_call(program: &Program<'_>, callee: &Callee, is_rust: bool) -> CallKind {
-    let Some(start) = callee.address else { return CallKind::Work };
-    let (end, size) = follow_idle_code(program, start);
-    let names = [&callee.names[..], &program.image.names_at(end)].concat();
-    let is_release = |name: &String| {
-        name == "free" || name.ends_with("__rust_dealloc") || name.contains("drop_in_place")
-    };
-    match size {
-        _ if names.iter().any(|name| name.contains("no_alloc_shim")) => CallKind::Residue,
-        Some(0) if is_rust && names.is_empty() => CallKind::Residue,
-        Some(_) => CallKind::Idle,
-        None if names.iter().any(is_release) => CallKind::Release,
-        None => CallKind::Work,
-    }
-}
-
-/// Follows moves and jumps from `start`. Gives the last address jumped to and, if a return comes
-/// before anything else, how many instructions precede it.
-fn follow_idle_code(program: &Program<'_>, start: u64) -> (u64, Option<usize>) {
-    const LONGEST: usize = 12;
-    let (mut address, mut entry) = (start, start);
-    for count in 0..LONGEST {
-        let Some(instruction) = program.code.instruction_at(address).ok().and_then(|it| it.lift())
-        else {
-            break;
-        };
-        let slot = instruction.effects.iter().find_map(|effect| match *effect {
-            Effect::Load { address, .. } => Some(address),
-            _ => None,
-        });
-        let jumped_to = match (instruction.flow, slot) {
-            (Flow::Return, _) => return (entry, Some(count)),
-            (Flow::Jump(Operand::Const(target)), _) => Some(program.code.past_stubs(target)),
-            (Flow::Jump(_), Some(Operand::Const(slot))) => program.image.constant_at(slot, 8),
-            (Flow::Next, _) if is_idle(&instruction) => {
-                address = instruction.end();
-                continue;
-            }
-            _ => None,
-        };
-        let Some(target) = jumped_to else { break };
-        (address, entry) = (target, target);
-    }
-    (entry, None)
-}
-
-fn is_idle(instruction: &Lifted) -> bool {
-    let is_copy =
-        |effect: &Effect| matches!(effect, Effect::Assign { .. } | Effect::SetFlags { .. });
-    instruction.is(Class::Stack)
-        || (effort_of(instruction) == Effort::Move && instruction.effects.iter().all(is_copy))
 }

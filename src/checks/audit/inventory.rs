@@ -7,7 +7,7 @@ use super::markers::{Marker, Markers};
 use super::naming::CallCache;
 use crate::analysis::Program;
 use crate::analysis::references::References;
-use crate::base::order::{Order, distinct};
+use crate::base::order::distinct;
 use crate::image::{Function, Image, cold_part_owner};
 
 pub(super) struct Inventory<'a> {
@@ -39,9 +39,17 @@ impl<'a> Inventory<'a> {
     pub fn candidates(&self, harness: &dyn Harness) -> Vec<Function> {
         let mut functions = harness.candidates(self);
         functions.retain(|function| self.markers.of_function(function.range.start).is_none());
-        functions.order_by_key(|function| function.range.start);
-        functions.dedup();
         functions
+    }
+
+    pub fn is_function(&self, address: u64) -> bool {
+        self.image.function_range(address).is_some_and(|range| range.start == address)
+    }
+
+    /// Each word of data that points to a function, with that function.
+    pub fn pointers_to_functions(&self) -> impl Iterator<Item = (u64, u64)> {
+        let pairs = self.references.all().iter().map(|it| (it.from, it.to));
+        pairs.filter(|&(slot, to)| self.image.code_at(slot).is_none() && self.is_function(to))
     }
 
     pub fn users_of(&self, marker: Marker) -> Vec<Function> {

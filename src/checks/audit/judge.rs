@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
+use super::accumulator;
 use super::explain::{self, Judged};
 use super::harness::Harness;
-use super::hollow;
+use super::hollow::{self, Cause};
+use super::instruction::{Effort, effort_of};
 use super::inventory::Inventory;
 use super::markers::Marker;
 use super::timeline::Timeline;
@@ -20,6 +22,7 @@ use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::flow::known::Focus;
 use crate::image::Function;
+use crate::machine::ir::Effect;
 
 /// How many levels of callees are searched for a loop or a marker.
 const DEEPEST_SEARCH: usize = 3;
@@ -59,7 +62,40 @@ impl<'a> Judge<'a> {
                 break;
             }
         }
-        judged.unwrap_or_else(|| self.not_found("the function is too large to analyse"))
+        let too_large =
+            || vec![explain::not_found(self.function, "the function is too large to analyse")];
+        let mut judged = judged.unwrap_or_else(too_large);
+        for one in judged.iter_mut().filter(|one| one.doubt.is_some_and(Doubt::is_residue)) {
+            let advice = self.harness.advice(Cause::Deleted, self.inventory.is_rust);
+            one.check.help = one.check.help.take().map(|excuse| format!("{advice}; {excuse}"));
+        }
+        judged
+    }
+
+    /// The verdict on a trip that may be work, with what could settle it.
+    pub fn doubtful(&self, whole: Trip<'_>, trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
+        if doubt == Doubt::Accumulator {
+            return accumulator::judge(self, whole, trip, node);
+        }
+        let mut judged = explain::unclear(trip, doubt, node);
+        if doubt == Doubt::Read {
+            let with = |test: fn(&Effect) -> bool| {
+                let nodes = trip.timed().map(|id| trip.node(id));
+                Vec::from_iter(
+                    nodes.filter(|it| it.effects().iter().any(test)).map(|it| it.address()),
+                )
+            };
+            let clues = &mut judged.clues;
+            clues.loads = with(|effect| matches!(effect, Effect::Load { .. }));
+            clues.stores = with(|effect| matches!(effect, Effect::Store { .. }));
+            let message =
+                "the work was deleted: a trip only hides its inputs, and nothing uses them";
+            let hollow = hollow::verdict(self, Cause::Deleted, message);
+            clues.if_hollow =
+                Some(hollow.notes(clues.stores.clone(), "hides an input").path(trip.addresses()));
+            clues.if_real = Some(explain::real(trip, node).check);
+        }
+        judged
     }
 
     /// Only a function that is surely a benchmark is reported when no loop is found in it.
@@ -109,7 +145,7 @@ impl<'a> Judge<'a> {
         // The other regions are error paths, and batches of one.
         let has_loops = regions.iter().any(|region| !region.loops.is_empty());
         let chosen = regions.iter().filter(|region| region.loops.is_empty() != has_loops);
-        let mut judged: Vec<Judged> = chosen.filter_map(|it| self.region(timeline, it)).collect();
+        let mut judged: Vec<Judged> = chosen.map(|it| self.region(timeline, it)).collect();
         judged.order_by_key(|one| (one.check.verdict, Reverse(one.check.path.len())));
         judged
     }
@@ -119,31 +155,40 @@ impl<'a> Judge<'a> {
         version.map_or_else(|| self.not_found("no timed loop was found in it"), |best| vec![best])
     }
 
-    /// `None` if it is no measurement.
-    pub fn region(&self, timeline: &Timeline<'_>, region: &TimedRegion) -> Option<Judged> {
-        let whole = Trip {
+    /// All that a region times.
+    pub fn whole<'t>(&'t self, timeline: &'t Timeline<'t>, region: &'t TimedRegion) -> Trip<'t> {
+        Trip {
             program: self.program,
             timeline,
             bookkeeping: self.harness.bookkeeping(self, timeline, region),
             scope: &region.nodes,
             is_timed: &region.is_timed,
-        };
+        }
+    }
+
+    pub fn region(&self, timeline: &Timeline<'_>, region: &TimedRegion) -> Judged {
+        let whole = self.whole(timeline, region);
         let judged = match region.loops.is_empty() {
-            true => self.judge_straight_line(whole, region)?,
+            true => self.judge_straight_line(whole, region),
             false => self.judge_loops(whole, region),
         };
         let unseen = region.dead_ends.iter().find(|&&id| may_come_back(whole, region, id));
-        Some(match unseen {
+        match unseen {
             Some(&node) if judged.is_hollow() => explain::unclear(whole, Doubt::Obstacle, node),
             _ => judged,
-        })
+        }
     }
 
     fn judge_loops(&self, whole: Trip<'_>, region: &TimedRegion) -> Judged {
         let activity = |nodes: &'_ [NodeId]| Trip { scope: nodes, ..whole }.activity();
         let (timed, others) = self.timed_loops(whole, region);
-        // Of loops that do as much, the last is not the peeled first iteration.
-        let found = timed.iter().map(|&nodes| (activity(nodes), nodes)).max();
+        // Of loops that do as much, the longest is not the copy for an empty input.
+        let rank = |&(activity, nodes): &(Activity, &[NodeId])| match activity {
+            Activity::Work(_) => (Activity::Work(0), nodes.len()),
+            Activity::Unclear(doubt, _) => (Activity::Unclear(doubt, 0), nodes.len()),
+            Activity::Nothing => (activity, 0),
+        };
+        let found = timed.iter().map(|&nodes| (activity(nodes), nodes)).max_by_key(rank);
         let elsewhere = || {
             let work = others.iter().map(|nodes| activity(nodes).node());
             let mut calls = whole.timeline.working_calls(region.outside_loops());
@@ -158,7 +203,7 @@ impl<'a> Judge<'a> {
         let trip = Trip { scope: nodes, ..whole };
         match activity {
             Activity::Work(node) => explain::real(trip, node),
-            Activity::Unclear(doubt, node) => explain::unclear(trip, doubt, node),
+            Activity::Unclear(doubt, node) => self.doubtful(whole, trip, doubt, node),
             Activity::Nothing => {
                 match elsewhere().filter(|_| self.harness.profile().times_only_the_user) {
                     Some(node) => explain::unclear(trip, Doubt::Outside, node),
@@ -194,13 +239,13 @@ impl<'a> Judge<'a> {
         loops().partition(is_last)
     }
 
-    fn judge_straight_line(&self, whole: Trip<'_>, region: &TimedRegion) -> Option<Judged> {
+    fn judge_straight_line(&self, whole: Trip<'_>, region: &TimedRegion) -> Judged {
         let timeline = whole.timeline;
         let loops = &timeline.analysis.loops;
         let around = loops.innermost[region.start].map(|index| &loops.all[index].nodes[..]);
         let first_call = timeline.working_calls(region.outside_loops()).next();
         if let Some(judged) = self.harness.judge_without_loop(self, whole, region) {
-            return Some(judged);
+            return judged;
         }
         // With the clock read on every trip, the loop is around the region.
         let with_start = [&[region.start], &region.nodes[..]].concat();
@@ -210,26 +255,25 @@ impl<'a> Judge<'a> {
             region.is_timed.clone()
         };
         let trip = Trip { scope: around.unwrap_or(&with_start), is_timed: &is_timed, ..whole };
-        Some(match trip.activity() {
+        // A sum by itself is what a compiler makes of a whole loop.
+        let computes = trip.timed().any(|id| {
+            effort_of(&trip.node(id).instruction) == Effort::Work && !timeline.is_in_marker[id]
+        });
+        match trip.activity() {
             Activity::Nothing if self.harness.profile().may_hide_its_loop => {
                 explain::unclear(trip, Doubt::Outside, region.start)
             }
             Activity::Nothing => hollow::without_loop(self, whole, region),
             Activity::Work(node)
                 if around.is_some()
-                    && (first_call.is_some() || whole.bookkeeping.batches.is_none()) =>
+                    && (first_call.is_some()
+                        || (whole.bookkeeping.batches.is_none() && computes)) =>
             {
                 explain::real(trip, node)
             }
-            _ if self.harness.profile().times_only_the_user
-                && around.is_none()
-                && first_call.is_some() =>
-            {
-                return None;
-            }
             Activity::Work(node) => explain::unclear(trip, Doubt::Outside, node),
             Activity::Unclear(doubt, node) => explain::unclear(trip, doubt, node),
-        })
+        }
     }
 }
 

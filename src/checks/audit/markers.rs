@@ -8,8 +8,8 @@ use crate::analysis::cfg::{Node, Step};
 use crate::analysis::references::References;
 use crate::base::order::distinct;
 use crate::base::parallel;
-use crate::flow::known;
-use crate::image::{Image, callable_path};
+use crate::flow::{Body, known};
+use crate::image::callable_path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Marker {
@@ -21,10 +21,15 @@ pub(super) enum Marker {
     ManualTime,
     /// Reads a clock, which may start or stop a measurement.
     Clock,
+    /// Arranges for a signal that ends the measurement.
+    Alarm,
 }
 
 /// A part of a marker's symbol to search for, and how its demangled name ends before its parameters.
 pub(super) type NamedMarker = (&'static str, &'static str, Marker);
+
+/// The largest function, in bytes, that is taken for a wrapper of `alarm`.
+const LARGEST_ALARM: u64 = 128;
 
 pub(super) struct Markers {
     functions: FxHashMap<u64, Marker>,
@@ -33,16 +38,25 @@ pub(super) struct Markers {
 impl Markers {
     pub fn of(program: &Program<'_>, references: &References) -> Markers {
         let image = program.image;
-        let mut markers = Markers { functions: named(image) };
+        let mut markers = Markers { functions: named(program) };
         // Only what uses a clock can be a wrapper of one.
         let mut sites = markers.sites(references, Marker::Clock);
         while !sites.is_empty() {
             let users =
                 sites.into_iter().filter_map(|site| Some(image.function_range(site)?.start));
             let users = distinct(users.filter(|&user| markers.of_function(user).is_none()));
-            let found = parallel::map(&users, |&user| program.is_clock(user).then_some(user));
+            let found = parallel::map(&users, |&user| program.clock(user).map(|_| user));
             sites = found.iter().flatten().flat_map(|&wrapper| references.to(wrapper)).collect();
             found.into_iter().flatten().for_each(|wrapper| markers.add(wrapper, Marker::Clock));
+        }
+        let setters = markers.sites(references, Marker::Alarm);
+        for range in setters.into_iter().filter_map(|site| image.function_range(site)) {
+            let has_loop = || {
+                !program.code.loops(&mut Body::read(image, std::slice::from_ref(&range))).is_empty()
+            };
+            if range.end - range.start <= LARGEST_ALARM && !has_loop() {
+                markers.functions.entry(range.start).or_insert(Marker::Alarm);
+            }
         }
         markers
     }
@@ -73,8 +87,13 @@ impl Markers {
     }
 }
 
-fn named(image: &Image<'_>) -> FxHashMap<u64, Marker> {
-    let mut functions = FxHashMap::default();
+fn named(program: &Program<'_>) -> FxHashMap<u64, Marker> {
+    let (image, mut functions) = (program.image, FxHashMap::default());
+    for setter in ["alarm", "setitimer"] {
+        let symbols = image.symbols_mentioning(setter).into_iter();
+        let own = symbols.filter(|(name, _)| known::canonical(name) == setter);
+        functions.extend(own.map(|(_, address)| (address, Marker::Alarm)));
+    }
     for group in HARNESSES.iter().flat_map(|harness| harness.markers().chunk_by(|a, b| a.0 == b.0))
     {
         for (symbol, address) in image.symbols_mentioning(group[0].0) {
@@ -85,7 +104,7 @@ fn named(image: &Image<'_>) -> FxHashMap<u64, Marker> {
     }
     for needle in known::clock_needles() {
         let mut symbols = image.symbols_mentioning(needle);
-        symbols.retain(|(name, _)| known::is_clock(name));
+        symbols.retain(|(name, at)| known::clock(name).is_some() && program.clock(*at).is_some());
         functions.extend(symbols.into_iter().map(|(_, address)| (address, Marker::Clock)));
     }
     functions

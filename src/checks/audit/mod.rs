@@ -2,14 +2,17 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Pick the few functions that use a timer | `references`, `markers`, `inventory`, `fields` |
-//! | Know how each harness starts, stops, counts and names | `harness` |
-//! | Find what each function times, and in which loop | `timeline`, `judge` |
-//! | Account for every instruction of a trip | `instruction`, `account`, `rules`, `trip` |
-//! | Put it in words, under the user's name for it | `explain`, `hollow`, `naming`, `report` |
+//! | Pick the few functions that use a timer | `markers`, `inventory`, `fields` |
+//! | Know how each harness registers, starts, stops and counts | `harness` |
+//! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels` |
+//! | Account for every instruction of a trip | `instruction`, `callee`, `account`, `rules`, `residue`, `trip` |
+//! | Say what became of the work | `explain`, `hollow`, `accumulator`, `lines` |
+//! | Give each benchmark one result, under the user's name for it | `roll`, `naming`, `report` |
 //! | Pin what real loops call | `contracts` |
 
 mod account;
+mod accumulator;
+mod callee;
 mod contracts;
 mod explain;
 mod fields;
@@ -18,13 +21,18 @@ mod hollow;
 mod instruction;
 mod inventory;
 mod judge;
+mod kernels;
+mod lines;
 mod markers;
 mod naming;
 mod report;
+mod residue;
+mod roll;
 mod rules;
 mod timeline;
 mod trip;
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 pub(crate) use report::{Audit, Audited};
@@ -36,18 +44,20 @@ use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::verdict::Proof;
 use crate::checks::report::{Evidence, Outcome};
-use crate::image::{Function, Image, Input, SourceMap};
-use explain::Judged;
-use harness::{HandWritten, Harness};
+use crate::image::{Copies, Function, Image, Input, NamePattern, find_in};
+use harness::{HandWritten, Harness, Timed};
 use inventory::Inventory;
 use judge::Judge;
 use naming::Namer;
+use roll::Timer;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Options {
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
     pub evidence: Evidence,
     /// Whether to prove which calls a contract could require of each real loop.
     pub pins_calls: bool,
+    /// If there are any, the functions that they match are judged, and no harness is looked for.
+    pub functions: &'a [NamePattern],
 }
 
 /// What one file holds.
@@ -56,69 +66,122 @@ pub(crate) struct FileAudit {
     pub results: Vec<Audited>,
     /// The titles of the harnesses that it links, whether or not a benchmark was found.
     pub harnesses: Vec<&'static str>,
+    /// Whether its results are of timing in tests, which a run of its benchmarks leaves out.
+    pub times_only_tests: bool,
+    /// The indices of the patterns in `functions` that matched.
+    pub matched: Vec<usize>,
 }
 
-pub(crate) fn audit(path: &Path, options: Options) -> Result<FileAudit> {
+pub(crate) fn audit(path: &Path, options: Options<'_>) -> Result<FileAudit> {
     let input = Input::open(path)?;
     let mut found = FileAudit::default();
     let images = input.images()?;
-    parallel::pooled(|| images.iter().for_each(|image| audit_image(image, options, &mut found)));
+    let mut named = vec![Vec::new(); images.len()];
+    for (index, pattern) in options.functions.iter().enumerate() {
+        for (image, matched) in find_in(&images, pattern, Copies::All) {
+            named[image].push(matched.function);
+            found.matched.push(index);
+        }
+    }
+    parallel::pooled(|| {
+        for (image, named) in images.iter().zip(named) {
+            if options.functions.is_empty() || !named.is_empty() {
+                audit_image(image, named, options, &mut found);
+            }
+        }
+    });
     found.results.order_by(|a, b| a.order().cmp(&b.order()));
     Ok(found)
 }
 
-fn audit_image(image: &Image<'_>, options: Options, found: &mut FileAudit) {
+fn audit_image(
+    image: &Image<'_>,
+    named: Vec<Function>,
+    options: Options<'_>,
+    found: &mut FileAudit,
+) {
     let program = &Program::new(image);
     let mut inventory = Inventory::of(program);
-    let mut harnesses = inventory.harnesses();
+    let harnesses = if named.is_empty() { inventory.harnesses() } else { Vec::new() };
     harnesses.iter().for_each(|harness| harness.find_unnamed_markers(&mut inventory));
     found.harnesses.extend(harnesses.iter().map(|harness| harness.profile().title));
-    if harnesses.is_empty() {
-        harnesses.push(&HandWritten);
-    }
     let inventory = &inventory;
-    let of_harness = |&harness: &&'static dyn Harness| {
-        inventory.candidates(harness).into_iter().map(move |function| (harness, function))
-    };
-    let jobs: Vec<(&dyn Harness, Function)> = harnesses.iter().flat_map(of_harness).collect();
-    let judges: Vec<Judge<'_>> = jobs
-        .iter()
-        .map(|&(harness, ref function)| Judge { inventory, program, harness, function })
-        .collect();
-    let progress = Progress::start("judging", judges.len());
-    let judged = parallel::map(&judges, |judge| progress.step(judge.run()));
-    drop(progress);
-    let judged: Vec<_> = judges.iter().zip(judged).filter(|(_, loops)| !loops.is_empty()).collect();
+    let namer = Namer { inventory, program, sources: None };
+    let is_named = !named.is_empty();
+    let mut timers = judge_all(inventory, &Timed::Named, named);
+    for &harness in &harnesses {
+        let judged = judge_all(inventory, harness, inventory.candidates(harness));
+        timers.extend(roll::call(&namer, harness, judged));
+    }
+    if !is_named && timers.is_empty() && harnesses.iter().all(|it| it.profile().runs_tests) {
+        timers = judge_hand_written(inventory);
+        found.times_only_tests = !harnesses.is_empty();
+    }
 
-    let debug_info = if judged.is_empty() { None } else { image.debug_info() };
-    let progress = Progress::start("naming", judged.len());
+    let debug_info = if timers.is_empty() { None } else { image.debug_info() };
+    let progress = Progress::start("naming", timers.len());
     // A source map is costly to make and cannot be shared, so each thread takes one share.
-    let shares = Vec::from_iter(judged.chunks(judged.len().div_ceil(parallel::threads()).max(1)));
+    let shares = Vec::from_iter(timers.chunks(timers.len().div_ceil(parallel::threads()).max(1)));
     let named = parallel::map(&shares, |share| {
         let sources = debug_info.as_ref().and_then(|info| info.source_map());
-        let name = |(judge, loops): &(&Judge<'_>, Vec<Judged>)| {
-            progress.step(results(judge, loops, sources.as_ref(), options))
-        };
-        share.iter().flat_map(name).collect::<Vec<_>>()
+        let namer = Namer { inventory, program, sources: sources.as_ref() };
+        Vec::from_iter(
+            share.iter().flat_map(|timer| progress.step(results(&namer, timer, options))),
+        )
     });
-    found.results.extend(named.into_iter().flatten());
+    // A benchmark that can enter several timed loops is as good as the worst of them.
+    let mut results = Vec::from_iter(named.into_iter().flatten());
+    results.order_by_key(|it| (it.site, it.benchmark.clone(), Reverse(it.outcome.verdict)));
+    results.dedup_by(|a, b| (a.site, &a.benchmark) == (b.site, &b.benchmark));
+    found.results.extend(results);
+}
+
+/// Those of `functions` that time something.
+fn judge_all(
+    inventory: &Inventory<'_>,
+    harness: &'static dyn Harness,
+    mut functions: Vec<Function>,
+) -> Vec<Timer> {
+    functions.order_by_key(|function| function.range.start);
+    functions.dedup();
+    let progress = Progress::start("judging", functions.len());
+    let judged = parallel::map(&functions, |function| {
+        progress.step(Judge { inventory, program: inventory.program, harness, function }.run())
+    });
+    let timers = functions.into_iter().zip(judged).filter(|(_, judged)| !judged.is_empty());
+    timers
+        .map(|(function, judged)| Timer { harness, function, judged, registered: Vec::new() })
+        .collect()
+}
+
+/// A measurement that calls through a pointer gives way to the functions that it can call.
+fn judge_hand_written(inventory: &Inventory<'_>) -> Vec<Timer> {
+    let mut timers = judge_all(inventory, &HandWritten, inventory.candidates(&HandWritten));
+    let mut kernels = Vec::new();
+    for timer in &mut timers {
+        let driving = timer.judged.extract_if(.., |judged| !judged.kernels.is_empty());
+        kernels.extend(driving.flat_map(|judged| judged.kernels));
+    }
+    timers.retain(|timer| !timer.judged.is_empty());
+    for (harness, is_repeated) in [(&Timed::Repeatedly, true), (&Timed::Once, false)] {
+        let such =
+            kernels.iter().filter(|it| it.is_repeated == is_repeated).map(|it| it.function.clone());
+        let new = such.filter(|function| timers.iter().all(|timer| timer.function != *function));
+        timers.extend(judge_all(inventory, harness, new.collect()));
+    }
+    timers
 }
 
 /// One result for each timed loop of a function, and for each benchmark that shares it.
-fn results(
-    judge: &Judge<'_>,
-    all: &[Judged],
-    sources: Option<&SourceMap<'_>>,
-    options: Options,
-) -> Vec<Audited> {
-    let Judge { inventory, program, harness, function } = *judge;
+fn results(namer: &Namer<'_, '_>, timer: &Timer, options: Options<'_>) -> Vec<Audited> {
+    let (program, Timer { harness, function, judged: all, registered }) = (namer.program, timer);
     let unnamed = format!("{:#x}", program.image.display_address(function.range.start));
     let symbol = function.names.first().unwrap_or(&unnamed);
-    let namer = Namer { inventory, program, sources };
     let mut results = Vec::new();
     let is_numbered = all.len() > 1;
     for (index, judged) in all.iter().enumerate() {
-        let mut names = namer.names(harness, function, &judged.check.path);
+        let judged = judged.clone().settled(namer.sources);
+        let mut names = namer.names(*harness, function, &judged.check.path, registered);
         if is_numbered {
             names.iter_mut().for_each(|name| name.text += &format!("#{}", index + 1));
         }
@@ -131,6 +194,7 @@ fn results(
             harness: harness.profile().id,
             is_generic: harness.profile().is_generic,
             benchmark: name.text,
+            site: name.site,
             source: name.location.map(Into::into),
             allowed: false,
             warnings: Vec::from_iter(judged.warning),

@@ -26,6 +26,9 @@ pub(crate) struct Audited {
     /// The file on disk, which for a member of an archive is not the outcome's.
     #[serde(skip)]
     pub path: String,
+    /// Where it is registered.
+    #[serde(skip)]
+    pub site: u64,
     /// Whether its function shares its demangled name with other copies.
     #[serde(skip)]
     pub is_generic: bool,
@@ -121,6 +124,8 @@ fn nearby(file: &str) -> String {
 #[derive(Debug, Default)]
 pub(crate) struct Audit {
     pub results: Vec<Audited>,
+    /// The indices of the patterns of `--function` that have matched.
+    pub matched: Vec<usize>,
 }
 
 impl Audit {

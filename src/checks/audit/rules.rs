@@ -8,6 +8,7 @@
 use rustc_hash::FxHashSet;
 
 use super::account::Account;
+use super::callee::CallKind;
 use super::instruction::{Effort, effort_of, effort_of_effect, moves_x87};
 use super::markers::Marker;
 use super::trip::{Activity, Batches, Doubt};
@@ -22,13 +23,19 @@ use crate::machine::ir::Effect;
 const SMALL_PLACE: usize = 64;
 
 impl Account<'_> {
-    /// `is_dropping` if the trip frees its input, for which it loads and tests it.
-    pub fn activity(&self, is_dropping: bool) -> Activity {
+    pub fn activity(&self) -> Activity {
+        if let Some(load) = self.only_last_element() {
+            return Activity::Unclear(Doubt::LastElement, load);
+        }
+        let (residues, frees) = (self.residues(), self.trip.calls(CallKind::Release));
         let of_op = |id: OpId| {
             let op = &self.uses.ops[id];
             match op.effect {
                 _ if self.is_time[id] => self.of_clock(id),
-                None | Some(Effect::Load { .. }) if is_dropping => Activity::Nothing,
+                _ if frees && self.is_housekeeping(id) => Activity::Nothing,
+                _ if residues.contains_key(&op.node) => {
+                    Activity::Unclear(residues[&op.node], op.node)
+                }
                 None => self.of_flow(id),
                 Some(_) if moves_x87(&self.trip.node(op.node).instruction) => {
                     Activity::Unclear(Doubt::Write, op.node)
@@ -59,16 +66,15 @@ impl Account<'_> {
         let is_used = self.steers[id] || self.addresses[id];
         let is_bookkeeping = match effort_of_effect(effect) {
             _ if matches!(effect, Effect::SetFlags { .. }) => true,
+            _ if self.is_stepped_pointer(id) && effort_of_effect(effect) < Effort::Work => true,
             Effort::Move if self.copies_counter(id) => {
                 return Activity::Unclear(Doubt::Counter, node);
             }
             Effort::Move => !self.is_exchange(id),
             Effort::Work => false,
             Effort::Linear if self.is_recurrence[id] => {
-                let counts_outputs = self.trip.bookkeeping.batches == Some(Batches::Collected)
-                    && self.uses.constant_step(id).is_some()
-                    && !self.reaches_store(id);
-                self.uses.steps_induction_variable(id, &self.varies) && (is_used || counts_outputs)
+                self.uses.steps_induction_variable(id, &self.varies)
+                    && (is_used || self.counts_outputs(id))
             }
             Effort::Linear if self.makes_address(id) => true,
             Effort::Linear if !is_used || self.varies[id] => is_used,
@@ -79,6 +85,12 @@ impl Account<'_> {
             Effort::Linear => true,
         };
         if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
+    }
+
+    pub fn counts_outputs(&self, id: OpId) -> bool {
+        self.trip.bookkeeping.batches == Some(Batches::Collected)
+            && self.uses.constant_step(id).is_some()
+            && !self.reaches_store(id)
     }
 
     /// Whether it copies a counter to a register that only a barrier, or later code, can want.
@@ -161,8 +173,12 @@ impl Account<'_> {
         if is_moving && self.steps_through_batch(id) && !is_used {
             return Activity::Unclear(Doubt::Read, op.node);
         }
-        let is_indexed = self.address_is(id, &results) || self.address_is(id, &self.is_reloaded);
-        if is_moving || is_indexed || (span.is_on_stack() && self.swaps(id)) {
+        let is_looked_up = self.address_is(id, &self.is_reloaded) && self.is_element(id);
+        if is_moving
+            || is_looked_up
+            || self.uses.is_chased(id)
+            || (span.is_on_stack() && self.swaps(id))
+        {
             return Activity::Work(op.node);
         }
         let counts = self.uses.ids().any(|op| results[op] && self.varies[op] && self.steers[op]);
@@ -177,7 +193,7 @@ impl Account<'_> {
     }
 
     fn of_store(&self, id: OpId) -> Activity {
-        let (node, batches) = (self.uses.ops[id].node, self.trip.bookkeeping.batches);
+        let node = self.uses.ops[id].node;
         let is_moving = self.address_is(id, &self.varies);
         let is_spill = self.steers[id] || (self.addresses[id] && self.varies[id]);
         match (is_moving, self.varies[id]) {
@@ -185,8 +201,8 @@ impl Account<'_> {
             _ if is_spill => Activity::Nothing,
             // With the loop over a batch gone, only the batch's length varies.
             (_, true) if self.is_batch_without_loop() => Activity::Nothing,
-            (_, true) if batches.is_some() => Activity::Unclear(Doubt::Counter, node),
-            (_, true) => Activity::Work(node),
+            // Whatever computed the value is judged by itself.
+            (_, true) => Activity::Unclear(Doubt::Counter, node),
             (true, false) if self.fills_outputs(id) => Activity::Nothing,
             (true, false) => Activity::Unclear(Doubt::Write, node),
             _ if self.address_is(id, &self.is_data) => Activity::Unclear(Doubt::Write, node),
@@ -236,6 +252,13 @@ impl Account<'_> {
         let node = self.uses.ops[last].node;
         // An unrolled trip of a batch stores many results.
         let is_output = self.address_is(last, &self.varies);
-        if is_output { Activity::Unclear(Doubt::Write, node) } else { Activity::Work(node) }
+        // A wide result is handed to the barrier on the stack.
+        let is_local =
+            self.stores().all(|id| self.uses.ops[id].span.is_some_and(|it| it.is_on_stack()));
+        if is_output || is_local {
+            Activity::Unclear(Doubt::Write, node)
+        } else {
+            Activity::Work(node)
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::instruction::{CallKind, callee_of, kind_of_call};
+use super::callee::{CallKind, callee_of, kind_of_call};
 use super::inventory::Inventory;
 use super::markers::Marker;
 use crate::analysis::cfg::{Callee, Graph, Step};
@@ -10,15 +10,19 @@ use crate::analysis::{Analysis, Program, TimedRegion};
 use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
+use crate::flow::known::Clock;
 
 /// A function's graph, with the markers in it.
 pub(super) struct Timeline<'a> {
     pub analysis: &'a Analysis,
     pub markers: Vec<Option<Marker>>,
+    /// For each node that reads a clock, its kind.
+    pub clocks: Vec<Option<Clock>>,
     /// For each node that makes a call, what the callee amounts to.
     pub calls: Vec<Option<CallKind>>,
     /// For each node, whether it is part of a marker whose code was spliced in.
     pub is_in_marker: Vec<bool>,
+    pub is_rust: bool,
 }
 
 impl<'a> Timeline<'a> {
@@ -42,12 +46,13 @@ impl<'a> Timeline<'a> {
         }
         let mut kinds = FxHashMap::default();
         let mut kind = |callee: &Callee| {
-            *kinds
-                .entry(callee.address)
-                .or_insert_with(|| kind_of_call(program, callee, inventory.is_rust))
+            *kinds.entry(callee.address).or_insert_with(|| kind_of_call(inventory, callee))
         };
         let calls = graph.nodes.iter().map(|node| callee_of(node).map(&mut kind)).collect();
-        Timeline { analysis, markers, calls, is_in_marker }
+        let clock =
+            |(node, marker): (_, &Option<Marker>)| marker.and_then(|_| program.clock_read_by(node));
+        let clocks = graph.nodes.iter().zip(&markers).map(clock).collect();
+        Timeline { analysis, markers, clocks, calls, is_in_marker, is_rust: inventory.is_rust }
     }
 
     pub fn graph(&self) -> &'a Graph {
@@ -100,17 +105,27 @@ impl<'a> Timeline<'a> {
         Some(region)
     }
 
-    /// Pairs the reads of each loop level in turn: the first starts a measurement, the next stops
+    /// Pairs the reads of each loop level and kind of clock in turn: the first starts a measurement, the next stops
     /// it. A measurement that holds others is only their total, and is left out.
     pub fn between_clocks(&self, clocks: &[NodeId]) -> Vec<TimedRegion> {
-        let mut levels: FxHashMap<Option<usize>, Vec<NodeId>> = FxHashMap::default();
+        let mut levels: FxHashMap<_, Vec<NodeId>> = FxHashMap::default();
         for &read in clocks {
-            levels.entry(self.analysis.loops.innermost[read]).or_default().push(read);
+            levels
+                .entry((self.analysis.loops.innermost[read], self.clocks[read]))
+                .or_default()
+                .push(read);
         }
         let mut regions: Vec<TimedRegion> =
             levels.values().flat_map(|reads| self.pair(reads)).collect();
         let starts: Vec<NodeId> = regions.iter().map(|region| region.start).collect();
         regions.retain(|region| !starts.iter().any(|&start| region.is_timed[start]));
+        for region in &mut regions {
+            let is_other_clock = |&id: &NodeId| {
+                self.clocks[id].is_some_and(|it| Some(it) != self.clocks[region.start])
+            };
+            let others = Vec::from_iter(region.outside_loops().filter(is_other_clock));
+            others.into_iter().for_each(|id| region.is_timed[id] = false);
+        }
         regions.order_by_key(|region| region.start);
         regions
     }
@@ -125,18 +140,24 @@ impl<'a> Timeline<'a> {
             let reached = graph.reached_from(successors, |from, _| !reads.contains(&from));
             later_than(read).iter().copied().filter(|&next| reached[next]).collect::<Vec<_>>()
         };
+        let mut gaps = Vec::new();
         for &read in reads {
             let next = next_reads(read);
             let Some(region) = self.region(read, reads, &next) else { continue };
             // With laps, one read stops a measurement and starts the next.
-            let is_lap = || {
-                !region.loops.is_empty()
-                    && self.working_calls(region.outside_loops()).next().is_none()
-            };
-            if !stops.contains(&read) || is_lap() {
+            let may_be_lap = self.working_calls(region.outside_loops()).next().is_none();
+            let ends_the_run =
+                || next.iter().all(|&it| !stops.contains(&it) && next_reads(it).is_empty());
+            if !stops.contains(&read) || (may_be_lap && !region.loops.is_empty()) {
                 stops.extend(next);
                 regions.push(region);
+            } else if may_be_lap {
+                gaps.push((ends_the_run(), region));
             }
+        }
+        // A last read that has no partner shows that each read before it was shared.
+        if gaps.iter().any(|gap| gap.0) {
+            regions.extend(gaps.into_iter().map(|gap| gap.1));
         }
         regions
     }

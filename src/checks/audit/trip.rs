@@ -1,16 +1,21 @@
 //! The code of one trip, and what it amounts to: work, nothing, or something that may be either.
 
 use super::account::Account;
-use super::instruction::{CallKind, Effort, effort_of};
+use super::callee::CallKind;
+use super::instruction::{Effort, effort_of};
 use super::markers::Marker;
 use super::timeline::Timeline;
 use crate::analysis::Program;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Span, Value};
-use crate::flow::NodeId;
+use crate::flow::{Digraph, NodeId};
+use crate::machine::Class;
+use crate::machine::ir::Effect;
 
 /// Larger loops cost too much to account for, and are hardly ever hollow.
 const LARGEST_SCOPE: usize = 3000;
+/// A trip that computes anything, and is larger than this, is no residue.
+const LARGEST_RESIDUE: usize = 200;
 
 /// From the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,12 +33,26 @@ pub(super) enum Doubt {
     Counter,
     Read,
     Write,
+    Select,
+    Accumulator,
+    LastElement,
+    Errno,
     Release,
+    Clone,
     IdleCall,
+    Callback,
+    Once,
     Clock,
     Size,
     Outside,
     Obstacle,
+}
+
+impl Doubt {
+    /// Whether it is what deleted work leaves, and not only code that could not be judged.
+    pub fn is_residue(self) -> bool {
+        (Doubt::Test..=Doubt::IdleCall).contains(&self)
+    }
 }
 
 impl Activity {
@@ -82,33 +101,71 @@ impl<'a> Trip<'a> {
     }
 
     pub fn activity(&self) -> Activity {
-        let graph = &self.timeline.analysis.graph;
         let of_calls = self.timed().map(|node| self.of_call(node)).max();
         let of_calls = of_calls.unwrap_or(Activity::Nothing);
         let has_clock = self.scope.iter().any(|&node| self.timeline.markers[node].is_some());
-        let is_work = |&node: &NodeId| effort_of(&graph.nodes[node].instruction) == Effort::Work;
+        let is_work = |&node: &NodeId| effort_of(&self.node(node).instruction) == Effort::Work;
+        let largest = if has_clock { LARGEST_SCOPE } else { LARGEST_RESIDUE };
         match self.timed().find(is_work) {
             _ if matches!(of_calls, Activity::Work(_)) => of_calls,
-            Some(node) if !has_clock || self.scope.len() > LARGEST_SCOPE => Activity::Work(node),
+            Some(node) if self.scope.len() > largest => Activity::Work(node),
             _ if self.scope.len() > LARGEST_SCOPE => Activity::Unclear(Doubt::Size, self.scope[0]),
-            _ => {
-                let is_dropping = matches!(of_calls, Activity::Unclear(Doubt::Release, _));
-                Account::new(*self).activity(is_dropping).max(of_calls)
-            }
+            _ => Account::new(*self).activity().max(of_calls),
         }
+    }
+
+    pub fn calls(&self, kind: CallKind) -> bool {
+        self.timed().any(|id| self.timeline.calls[id] == Some(kind))
+    }
+
+    /// Whether it makes a copy of something on the heap, and frees it.
+    pub fn clones(&self) -> bool {
+        self.calls(CallKind::Release)
+            && (self.calls(CallKind::Duplicate)
+                || (self.calls(CallKind::Allocate) && self.calls(CallKind::Copy)))
     }
 
     fn of_call(&self, id: NodeId) -> Activity {
         let is_opaque = matches!(self.node(id).step, Step::Call(_));
-        match self.timeline.calls[id] {
-            _ if self.timeline.markers[id] == Some(Marker::Clock) => Activity::Nothing,
-            Some(CallKind::Idle) => Activity::Unclear(Doubt::IdleCall, id),
-            Some(CallKind::Release) if self.bookkeeping.batches.is_some() => {
-                Activity::Unclear(Doubt::Release, id)
+        let doubt = match self.timeline.calls[id] {
+            _ if self.timeline.markers[id] == Some(Marker::Clock) => return Activity::Nothing,
+            None | Some(CallKind::Residue) => return Activity::Nothing,
+            Some(CallKind::Idle) => Doubt::IdleCall,
+            Some(CallKind::Release) => Doubt::Release,
+            _ if !is_opaque => return Activity::Nothing,
+            Some(CallKind::Allocate | CallKind::Copy | CallKind::Duplicate) if self.clones() => {
+                Doubt::Clone
             }
-            Some(CallKind::Release | CallKind::Work) if is_opaque => Activity::Work(id),
-            _ => Activity::Nothing,
-        }
+            Some(CallKind::Copy) if self.moves_a_value(id) => Doubt::Write,
+            Some(CallKind::Maths) if self.may_only_set_errno(id) => Doubt::Errno,
+            Some(_) => return Activity::Work(id),
+        };
+        Activity::Unclear(doubt, id)
+    }
+
+    /// Whether a copy puts a constant, or a value of Rust's, on the stack for a barrier to take.
+    fn moves_a_value(&self, id: NodeId) -> bool {
+        let values = &self.timeline.analysis.values;
+        let arguments = values.traces[id].call.as_ref().map_or(&[][..], |call| &call.arguments);
+        let [to, from, size, ..] = *arguments else { return false };
+        let [to, from] = [to, from].map(|address| Span::new(&values.terms, address, 1));
+        values.terms.as_constant(size).is_some()
+            && to.is_on_stack()
+            && (self.is_constant(&from) || (self.timeline.is_rust && from.is_on_stack()))
+    }
+
+    /// Of a dropped call, a compiler keeps a test of its argument, and calls only when that fails.
+    pub fn may_only_set_errno(&self, call: NodeId) -> bool {
+        let (graph, header) = (self.timeline.graph(), self.scope[0]);
+        let is_in_trip = |id: &NodeId| self.scope.binary_search(id).is_ok();
+        let next = graph.successors(header).iter().copied().filter(|_| header != call);
+        let avoids = graph.reached_from(next, |from, to| from != call && is_in_trip(&to));
+        let compares = |id: &NodeId| {
+            let sets_flags = |effect: &Effect| matches!(effect, Effect::SetFlags { .. });
+            self.node(*id).instruction.is(Class::Float)
+                && self.node(*id).effects().iter().any(sets_flags)
+        };
+        avoids[header] || (0..header).filter(|&id| self.is_timed[id]).any(|id| compares(&id))
     }
 
     fn depth(&self, node: NodeId) -> usize {

@@ -3,6 +3,15 @@
 use super::canonical;
 use crate::image::callable_path;
 
+/// What a clock counts. A measurement starts and stops on the same kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Clock {
+    Fine,
+    Usage,
+    Ticks,
+    Seconds,
+}
+
 const C_CLOCKS: &[&str] = &[
     "clock_gettime",
     "clock_gettime_nsec_np",
@@ -23,7 +32,7 @@ const METHODS: &[&str] = &[
     "time::Instant>::elapsed",
 ];
 
-const C_NEEDLES: [&str; 2] = ["clock", "time"];
+const C_NEEDLES: [&str; 3] = ["clock", "time", "rusage"];
 const METHOD_NEEDLES: [&str; 2] = ["3now", "7elapsed"];
 
 /// Each clock's symbol holds one of these.
@@ -31,14 +40,20 @@ pub(crate) fn clock_needles() -> impl Iterator<Item = &'static str> {
     C_NEEDLES.into_iter().chain(METHOD_NEEDLES)
 }
 
-pub(crate) fn is_clock(symbol: &str) -> bool {
+pub(crate) fn clock(symbol: &str) -> Option<Clock> {
     let is_method = |path: String| METHODS.iter().any(|end| path.ends_with(end));
-    C_CLOCKS.contains(&canonical(symbol))
-        || (METHOD_NEEDLES.iter().any(|needle| symbol.contains(needle))
+    match canonical(symbol) {
+        "getrusage" => Some(Clock::Usage),
+        "times" => Some(Clock::Ticks),
+        "time" => Some(Clock::Seconds),
+        name if C_CLOCKS.contains(&name) => Some(Clock::Fine),
+        _ => (METHOD_NEEDLES.iter().any(|needle| symbol.contains(needle))
             && callable_path(symbol).is_some_and(is_method))
+        .then_some(Clock::Fine),
+    }
 }
 
-/// Whether it is what a wrapper calls when its clock fails, and is too coarse to be one itself.
+/// Whether it is what a wrapper calls when its clock fails.
 pub(crate) fn takes_no_time(symbol: &str) -> bool {
-    matches!(canonical(symbol), "__errno_location" | "time")
+    canonical(symbol) == "__errno_location"
 }

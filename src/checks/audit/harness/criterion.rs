@@ -1,6 +1,6 @@
 //! criterion.
 
-use super::{Harness, Profile};
+use super::{Harness, Profile, RUST_ADVICE};
 use crate::analysis::{Program, TimedRegion};
 use crate::base::verdict::Verdict;
 use crate::checks::audit::explain::Judged;
@@ -9,7 +9,7 @@ use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
 use crate::checks::audit::markers::{Marker, NamedMarker};
-use crate::checks::audit::naming::{Call, Name, Namer};
+use crate::checks::audit::naming::{Call, Name, Namer, Registration, outline};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Batches, Bookkeeping};
 use crate::image::{Function, demangle};
@@ -39,10 +39,27 @@ impl Harness for Criterion {
         MARKERS
     }
 
+    fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
+        let (image, references) = (namer.program.image, &namer.inventory.references);
+        let symbols =
+            ["14bench_function", "16bench_with_input"].map(|it| image.symbols_mentioning(it));
+        let is_method = |path: &str| {
+            is_plumbing(path)
+                && (path.ends_with("bench_function") || path.ends_with("bench_with_input"))
+        };
+        let copies =
+            symbols.into_iter().flatten().filter(|(symbol, _)| is_method(&path_of(symbol)));
+        let registrations = |(_, copy)| {
+            let names = references.to(copy).filter_map(move |site| namer.registered_at(site, copy));
+            names.map(move |name| Registration { name, entries: vec![copy] })
+        };
+        copies.flat_map(registrations).collect()
+    }
+
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
         let mut timers = inventory.users_of(Marker::Clock);
         timers.retain(|function| match function.names.first() {
-            Some(symbol) => names_timer(&demangle(symbol)),
+            Some(symbol) => names_timer(&path_of(symbol)),
             None => acts_as_timer(inventory.program, function),
         });
         [timers, inventory.users_of(Marker::Start)].concat()
@@ -63,7 +80,7 @@ impl Harness for Criterion {
         region: &TimedRegion,
     ) -> Bookkeeping {
         let is_batched = match judge.function.names.first() {
-            Some(symbol) => demangle(symbol).contains("iter_batched"),
+            Some(symbol) => path_of(symbol).contains("iter_batched"),
             None => timeline.analysis.loops.innermost[region.start].is_some(),
         };
         Bookkeeping { batches: is_batched.then_some(Batches::Collected), ..Bookkeeping::default() }
@@ -97,7 +114,7 @@ impl Harness for Criterion {
             return judge.callees_with_markers(timeline);
         }
         let is_iterator = |callee: &Function| {
-            let name = callee.names.first().map(|name| demangle(name));
+            let name = callee.names.first().map(|name| path_of(name));
             name.is_none_or(|name| ["fold", "extend", "for_each"].iter().any(|p| name.contains(p)))
         };
         let mut callees = Vec::new();
@@ -110,8 +127,7 @@ impl Harness for Criterion {
     }
 
     fn advice(&self, _: Cause, _: bool) -> &'static str {
-        "hide the input inside the closure, and return the result with no semicolon: \
-                 `b.iter(|| f(black_box(x)))`"
+        RUST_ADVICE
     }
 
     fn names(&self, namer: &Namer<'_, '_>, function: &Function) -> Vec<Name> {
@@ -119,9 +135,17 @@ impl Harness for Criterion {
     }
 }
 
-fn names_timer(name: &str) -> bool {
-    let path = name.trim_start_matches('<');
-    path.starts_with("criterion::") && path.contains("Bencher") && path.contains("::iter")
+fn path_of(symbol: &str) -> String {
+    outline(&demangle(symbol))
+}
+
+/// Whether a path is in criterion, or in CodSpeed's fork of it.
+fn is_criterions(path: &str) -> bool {
+    path.starts_with("criterion::") || path.starts_with("codspeed_criterion_compat")
+}
+
+fn names_timer(path: &str) -> bool {
+    is_criterions(path) && path.split_once("Bencher::").is_some_and(|it| it.1.contains("iter"))
 }
 
 /// Each of `Bencher`'s timing methods first sets `self.iterated`, and only then reads a clock.
@@ -146,8 +170,7 @@ fn acts_as_timer(program: &Program<'_>, function: &Function) -> bool {
 
 /// Those of criterion's functions that are generic over the user's closure.
 fn is_plumbing(name: &str) -> bool {
-    let path = name.trim_start_matches('<');
-    ["criterion::", "core::", "alloc::"].iter().any(|own| path.starts_with(own))
+    is_criterions(name) || ["core::", "alloc::", "alloca::"].iter().any(|own| name.starts_with(own))
 }
 
 /// Whether a function takes a benchmark, or is what is left of one that does after inlining.
@@ -157,7 +180,7 @@ fn registers(name: &str) -> bool {
 }
 
 fn opens_group(call: &Call) -> bool {
-    call.name.contains(">::benchmark_group")
+    call.name.ends_with("::benchmark_group")
 }
 
 impl Namer<'_, '_> {
@@ -170,8 +193,8 @@ impl Namer<'_, '_> {
     fn registered_at(&self, site: u64, target: u64) -> Option<Name> {
         let image = self.program.image;
         let caller = image.function_containing(site)?;
-        let caller_name = caller.names.first().map(|symbol| demangle(symbol));
-        let callee_name = image.names_at(target).first().map(|symbol| demangle(symbol));
+        let caller_name = caller.names.first().map(|symbol| path_of(symbol));
+        let callee_name = image.names_at(target).first().map(|symbol| path_of(symbol));
         let is_table = image.code_at(target).is_none();
         // With LTO the user's function may hold all of criterion's, and call the routine itself.
         let is_registration =
@@ -198,7 +221,7 @@ impl Namer<'_, '_> {
             (Some(group), Some(id)) if group != id => format!("{group}/{id}"),
             (group, id) => id.or(group).or(caller_name)?,
         };
-        Some(Name { text, location: self.users_line(site, &caller) })
+        Some(Name { location: self.users_line(site, &caller), ..Name::new(text, site) })
     }
 
     /// The text that the last of `calls` was prepared with, since the benchmark before it.
@@ -206,16 +229,49 @@ impl Namer<'_, '_> {
         let (last, earlier) = calls.split_last()?;
         let since =
             earlier.iter().rev().take_while(|call| !registers(&call.name) && !opens_group(call));
-        [last].into_iter().chain(since).find_map(|call| {
+        let prepared = Vec::from_iter([last].into_iter().chain(since));
+        let function = prepared.iter().find_map(|call| {
             let takes_text = call.name.contains("BenchmarkId") || call.name == "memcpy";
             let passed = self.string_passed(call).filter(|_| takes_text);
             passed.or_else(|| Some(call.spelled.iter().find(|s| s.is_allocated)?.text.clone()))
+        });
+        // The parameter is formatted last, and a function's name may be formatted before it.
+        let mut formatted = prepared
+            .iter()
+            .filter(|call| call.name.contains("format_inner"))
+            .map(|call| call.formatted.clone());
+        let parameter = formatted
+            .next()
+            .flatten()
+            .or_else(|| prepared.iter().find_map(|call| self.parameter_passed(call)));
+        let function = function.or_else(|| formatted.next().flatten());
+        let parts = Vec::from_iter(function.into_iter().chain(parameter));
+        (!parts.is_empty()).then(|| parts.join("/"))
+    }
+
+    /// The number that an out-of-line constructor of a `BenchmarkId` is given.
+    fn parameter_passed(&self, call: &Call) -> Option<String> {
+        let abi = self.program.abi;
+        let first = usize::from(abi.arguments.contains(&abi.indirect_result));
+        let index = match call.name.rsplit_once("BenchmarkId::")?.1 {
+            "new" => first + 2,
+            "from_parameter" => first,
+            _ => return None,
+        };
+        let number = call.constant(index)?;
+        let text = call.constant(index + 1).and_then(|length| self.text_at(number, length));
+        let is_number = index == first || self.string_passed(call).is_some();
+        text.filter(|_| index != first).or_else(|| {
+            (is_number && self.program.image.read_only_at(number).is_none())
+                .then(|| number.to_string())
         })
     }
 
     fn group_opened_in(&self, calls: &[&Call]) -> Option<String> {
         let is_closing = |call: &Call| {
-            call.name.contains("BenchmarkGroup")
+            let subject =
+                if call.name.contains("ptr::drop_") { &call.first_type } else { &call.name };
+            subject.contains("BenchmarkGroup")
                 && ["drop", "finish"].iter().any(|end| call.name.contains(end))
         };
         let mut open = calls.iter().rev().take_while(|call| !is_closing(call));

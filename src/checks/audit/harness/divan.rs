@@ -8,7 +8,7 @@ use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
 use crate::checks::audit::markers::Marker;
 use crate::checks::audit::naming::LARGEST_OBJECT;
-use crate::checks::audit::naming::{Name, Namer};
+use crate::checks::audit::naming::{Name, Namer, Registration};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Batches, Bookkeeping};
 use crate::flow::{Digraph, NodeId};
@@ -23,6 +23,13 @@ impl Harness for Divan {
 
     fn sign(&self) -> Option<(&'static str, &'static str)> {
         Some(("5divan", "DIVAN_SAMPLE_COUNT"))
+    }
+
+    fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
+        let registration = |(slot, function)| {
+            Some(Registration { name: namer.description_before(slot)?, entries: vec![function] })
+        };
+        namer.inventory.pointers_to_functions().filter_map(registration).collect()
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
@@ -99,7 +106,6 @@ impl Namer<'_, '_> {
                 return Vec::new();
             }
             let before = || (0..=NEAR).step_by(8).filter_map(|distance| site.checked_sub(distance));
-            let own = before().find_map(|end| self.description_at(end.checked_sub(DESCRIPTION)?));
             // An instance of a generic benchmark points to the entry of its group.
             let of_group = || {
                 let groups = before().chain([site + 8]).filter_map(|at| image.pointer_at(at));
@@ -107,10 +113,16 @@ impl Namer<'_, '_> {
                     groups.flat_map(|at| (at..at.saturating_add(LARGEST_OBJECT)).step_by(8));
                 let mut name = fields.find_map(|at| self.description_at(at))?;
                 name.text.extend(self.type_name(site + 16).map(|instance| format!("::{instance}")));
-                Some(name)
+                Some(Name { site, ..name })
             };
-            Vec::from_iter(own.or_else(of_group))
+            Vec::from_iter(self.description_before(site).or_else(of_group))
         })
+    }
+
+    fn description_before(&self, slot: u64) -> Option<Name> {
+        let mut starts =
+            (0..=NEAR).step_by(8).filter_map(|gap| slot.checked_sub(gap + DESCRIPTION));
+        starts.find_map(|start| self.description_at(start))
     }
 
     /// What the function that `slot` points to returns, if it is a copy of `type_name`.
@@ -134,15 +146,12 @@ impl Namer<'_, '_> {
 
     fn description_at(&self, address: u64) -> Option<Name> {
         let image = self.program.image;
-        let string = |index: u64| {
-            let at = address.checked_add(16 * index)?;
-            self.text_at(image.pointer_at(at)?, image.initial_pointer_at(at + 8)?)
-        };
+        let string = |index: u64| self.string_at(address.checked_add(16 * index)?);
         let (shown, _, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
         let line =
             image.initial_pointer_at(address + 0x40).filter(|_| file.ends_with(".rs"))? as u32;
         let path: Vec<&str> = module.split("::").skip(1).chain([shown.as_str()]).collect();
-        Some(Name { text: path.join("::"), location: Some(Location { file, line }) })
+        Some(Name { text: path.join("::"), location: Some(Location { file, line }), site: address })
     }
 }
 

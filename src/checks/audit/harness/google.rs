@@ -9,12 +9,12 @@ use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
 use crate::checks::audit::markers::{Marker, NamedMarker};
-use crate::checks::audit::naming::{Call, Name, Namer};
+use crate::checks::audit::naming::{Call, Name, Namer, Registration};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Bookkeeping, Doubt, Trip};
 use crate::checks::audit::{explain, hollow};
 use crate::flow::NodeId;
-use crate::image::{Function, demangle};
+use crate::image::Function;
 
 const MARKERS: &[NamedMarker] = &[
     ("KeepRunning", "benchmark::State::StartKeepRunning", Marker::Start),
@@ -55,6 +55,14 @@ impl Harness for GoogleBenchmark {
         if inventory.markers.sites(&inventory.references, Marker::Start).is_empty() {
             inventory.find_unnamed_google_markers();
         }
+    }
+
+    fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
+        let inventory = namer.inventory;
+        let symbols = inventory.image.symbols_mentioning("RegisterBenchmark");
+        let sites = symbols.into_iter().flat_map(|(_, address)| inventory.references.to(address));
+        let initialisers = inventory.functions_at(sites.collect());
+        initialisers.iter().flat_map(|it| namer.registered_in(it)).collect()
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
@@ -171,73 +179,117 @@ fn method_called(program: &Program<'_>, analysis: &Analysis) -> Option<u64> {
     })
 }
 
-const TAKE_A_NAME: &[&str] = &["Benchmark::Benchmark(char", "::SetName(char", "RegisterBenchmark"];
+/// How many constructors deep a benchmark's name and table of methods are looked for.
+const DEEPEST_CONSTRUCTOR: usize = 3;
 
-/// Whether a function's symbol would tell the user nothing.
-fn is_nameless(function: &Function) -> bool {
-    function
-        .names
-        .first()
-        .is_none_or(|symbol| ["lambda", "$_"].iter().any(|mark| demangle(symbol).contains(mark)))
+fn registers(call: &Call) -> bool {
+    call.name.contains("RegisterBenchmark")
+}
+
+/// What a benchmark's object is made from.
+#[derive(Default)]
+struct Parts {
+    name: Option<String>,
+    /// Its function, or its table of methods.
+    entries: Vec<u64>,
 }
 
 impl Namer<'_, '_> {
-    /// An initialiser gives the name, as a C string, to an object in which
-    /// it also stores the function or a fixture's table of methods.
-    fn google_names(&self, function: &Function) -> Vec<Name> {
-        self.climb(function, |site, target| {
-            let Some(initialiser) = self.program.image.function_containing(site) else {
-                return Vec::new();
-            };
-            let found = self.inventory.calls.get(self.program, &initialiser);
-            let holders = found.stored.iter().filter(|&&(constant, _)| {
-                constant == target || self.is_table_of(constant, function)
-            });
-            let by_object = holders.filter_map(|&(_, object)| {
-                let calls =
-                    found.calls.iter().rev().filter(|call| call.first_argument == Some(object));
-                calls.filter_map(|call| self.name_given(call, 1)).next()
-            });
-            let passing = found.calls.iter().filter(|call| call.constant(1) == Some(target));
-            let by_argument = passing.filter_map(|call| self.name_given(call, 0));
-            let mut texts: Vec<String> = by_object.chain(by_argument).collect();
-            let is_initialiser =
-                found.calls.iter().any(|call| call.name.contains("RegisterBenchmark"));
-            if texts.is_empty() && is_initialiser && is_nameless(function) {
-                texts.extend(self.string_built_in(&found.up_to(site)));
+    /// Each benchmark is made, then registered, and may then be renamed.
+    fn registered_in(&self, initialiser: &Function) -> Vec<Registration> {
+        let found = self.inventory.calls.get(self.program, initialiser);
+        let since_registration = |call| {
+            let mut calls = Vec::from_iter(
+                found.leading_to(call).take_while(|it| std::ptr::eq(*it, call) || !registers(it)),
+            );
+            calls.reverse();
+            calls
+        };
+        let mut registrations: Vec<Registration> = Vec::new();
+        for call in &found.calls {
+            if registers(call) {
+                let (mut parts, calls) = (Parts::default(), since_registration(call));
+                // The settings of the benchmark before are no part of this one.
+                let own = calls.iter().rposition(|it| is_setting(it)).map_or(0, |last| last + 1);
+                self.gather(&calls[own..], 0, &mut parts);
+                let name = parts.name.filter(|_| !parts.entries.is_empty());
+                registrations.extend(name.map(|text| Registration {
+                    name: Name::new(text, call.code.start),
+                    entries: parts.entries,
+                }));
+            } else if call.name.ends_with("Benchmark::Name") {
+                let before =
+                    found.leading_to(call).find(|it| registers(it)).map(|it| it.code.start);
+                let text = since_registration(call).iter().rev().find_map(|it| self.text_given(it));
+                if let Some((renamed, text)) =
+                    registrations.iter_mut().rfind(|it| Some(it.name.site) == before).zip(text)
+                    && !since_registration(call)
+                        .iter()
+                        .any(|it| it.name.ends_with("Benchmark::Benchmark"))
+                {
+                    renamed.name.text = text;
+                }
             }
-            texts.into_iter().map(|text| Name { text, location: None }).collect()
-        })
+        }
+        registrations
     }
 
-    /// Whether `function` is among the first methods of the table at `address`.
-    fn is_table_of(&self, address: u64, function: &Function) -> bool {
-        const METHODS: u64 = 8;
+    fn gather(&self, calls: &[&Call], depth: usize, parts: &mut Parts) {
         let image = self.program.image;
-        let mut entries =
-            (0..METHODS).map_while(|index| image.pointer_at(address.checked_add(8 * index)?));
-        entries.any(|method| method == function.range.start)
+        let is_entry = |&address: &u64| {
+            let first_method =
+                || image.pointer_at(address).filter(|_| image.code_at(address).is_none());
+            self.inventory.is_function(address)
+                || first_method().is_some_and(|it| self.inventory.is_function(it))
+        };
+        for call in calls {
+            let passed = call.constants.iter().take(2).flatten().filter(|_| registers(call));
+            parts.entries.extend(call.stored.iter().chain(passed).copied().filter(is_entry));
+            parts.name = self.text_given(call).or(parts.name.take());
+            let may_construct = depth < DEEPEST_CONSTRUCTOR
+                && !call.name.contains("basic_string")
+                && !call.name.contains("::~")
+                && !call.name.contains("RegisterBenchmarkInternal")
+                && !call.name.contains("InitializeStreams");
+            if let Some(callee) =
+                call.callee.filter(|_| may_construct).and_then(|it| image.function_containing(it))
+                && callee.range.end - callee.range.start <= LARGEST_MARKER
+            {
+                let inner = self.inventory.calls.get(self.program, &callee);
+                let name = parts.name.take();
+                self.gather(&Vec::from_iter(&inner.calls), depth + 1, parts);
+                parts.entries.extend(inner.stored.iter().map(|it| it.constant).filter(is_entry));
+                // A callee that is given the name has only others, for its errors.
+                if name.is_some() && (parts.name.is_none() || call.name.contains("benchmark::")) {
+                    parts.name = name;
+                }
+            }
+        }
     }
 
-    /// Later versions take a `std::string`, which only its nearness ties to the function.
-    fn string_built_in(&self, calls: &[&Call]) -> Option<String> {
-        let mut since =
-            calls.iter().rev().take_while(|call| !call.name.contains("RegisterBenchmark"));
-        since.find_map(|call| {
-            let passed = call.constant(1).filter(|_| call.name.contains("string"));
-            passed
-                .and_then(|address| self.c_string_at(address))
-                .or_else(|| Some(call.spelled.last()?.text.clone()))
+    /// With no symbols, the name is the text that was made last before the function was stored.
+    fn google_names(&self, function: &Function) -> Vec<Name> {
+        let is_stripped = self.program.image.symbols_mentioning("RegisterBenchmark").is_empty();
+        self.climb(function, |site, target| {
+            let stores = |it: Function| {
+                self.inventory
+                    .calls
+                    .get(self.program, &it)
+                    .stored
+                    .iter()
+                    .any(|it| it.constant == target)
+            };
+            let is_initialiser =
+                is_stripped && self.program.image.function_containing(site).is_some_and(stores);
+            Vec::from_iter(is_initialiser.then(|| self.text_before(site, &[])).flatten())
         })
     }
+}
 
-    fn name_given(&self, call: &Call, argument: usize) -> Option<String> {
-        let takes_name = call.name.is_empty() || TAKE_A_NAME.iter().any(|f| call.name.contains(f));
-        self.c_string_at(call.constant(argument).filter(|_| takes_name)?)
-    }
-
-    fn c_string_at(&self, address: u64) -> Option<String> {
-        let length = memchr::memchr(0, self.program.image.read_only_at(address)?)?;
-        self.text_at(address, length as u64)
-    }
+/// Whether it is a method such as `Arg` or `Unit`, called on what was registered.
+fn is_setting(call: &Call) -> bool {
+    let method = call.name.rsplit_once("Benchmark::").filter(|it| it.0.contains("benchmark::"));
+    method.is_some_and(|(_, method)| {
+        !method.ends_with("Benchmark") && !["Name", "SetName"].contains(&method)
+    })
 }

@@ -5,17 +5,31 @@ use rustc_hash::FxHashSet;
 use super::{Harness, Profile};
 use crate::analysis::TimedRegion;
 use crate::analysis::cfg::Step;
-use crate::checks::audit::explain::Judged;
+use crate::checks::audit::callee::{CallKind, callee_of};
+use crate::checks::audit::explain::{self, Judged};
 use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
+use crate::checks::audit::kernels::{self, Kernel};
 use crate::checks::audit::markers::Marker;
+use crate::checks::audit::naming::outline;
 use crate::checks::audit::timeline::Timeline;
-use crate::flow::{Digraph, NodeId};
+use crate::checks::audit::trip::{Doubt, Trip};
+use crate::flow::{Digraph, NodeId, known};
 use crate::image::{Function, demangle};
+use crate::machine::Class;
 
-/// The language's own libraries read clocks for timeouts and for timing tests.
-const RUNTIME: &[&str] = &["std::", "core::", "alloc::", "test::", "__gnu_cxx::", "__"];
+/// The language's own libraries and test runners read clocks for timeouts and for timing tests.
+const RUNTIME: &[&str] = &["std::", "core::", "alloc::", "test::", "__gnu_cxx::", "__", "Catch::"];
+
+/// Parts of the names of what a loop calls if it is waiting for a deadline, and not measuring.
+const WAITS: &[&str] = &["sleep", "wait", "poll", "select", "yield", "park", "futex", "syscall"];
+
+/// The C library's functions that compilers know to have no effect, and so hoist.
+const PURE: &[&str] = &[
+    "strlen", "strnlen", "strcmp", "strncmp", "strchr", "strrchr", "strstr", "memchr", "memcmp",
+    "bcmp",
+];
 
 /// The largest callee, in bytes, that is searched for a hand-written measurement's loop.
 const LARGEST_OPENED: u64 = 2048;
@@ -34,11 +48,23 @@ impl Harness for HandWritten {
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
         let mut timers = inventory.users_of(Marker::Clock);
         timers.retain(|function| !function.names.iter().any(|name| is_runtime(name)));
-        timers
+        let callers = timers.iter().flat_map(|timer| inventory.references.to(timer.range.start));
+        let mut drivers = inventory.functions_at(callers.collect());
+        drivers.retain(|function| {
+            let mut code = inventory.program.code.sweep(function.range.clone(), &[]).flatten();
+            !inventory.is_rust && code.any(|it| it.lift().is_some_and(|it| it.is(Class::Indirect)))
+        });
+        [timers, drivers, inventory.users_of(Marker::Alarm)].concat()
     }
 
     fn regions(&self, timeline: &Timeline<'_>) -> Vec<TimedRegion> {
-        timeline.between_clocks(&timeline.marked(Marker::Clock))
+        let mut regions = timeline.between_clocks(&timeline.marked(Marker::Clock));
+        let is_known = |found: &TimedRegion| {
+            regions.iter().any(|it| found.nodes.iter().any(|&id| it.is_timed[id]))
+        };
+        let open_ended = timeline.until_deadline().into_iter().chain(timeline.until_alarm());
+        regions.extend(Vec::from_iter(open_ended.filter(|found| !is_known(found))));
+        regions
     }
 
     /// One function may time several things.
@@ -48,25 +74,50 @@ impl Harness for HandWritten {
         timeline: &Timeline<'_>,
         regions: &[TimedRegion],
     ) -> Vec<Judged> {
-        let mut polling = if regions.is_empty() { timeline.until_deadline() } else { Vec::new() };
-        // A loop that calls anything else until a deadline is waiting, not measuring.
-        polling
-            .retain(|region| timeline.working_calls(region.nodes.iter().copied()).next().is_none());
         let mut seen: FxHashSet<&[NodeId]> = FxHashSet::default();
-        let mut judged = Vec::new();
-        for region in regions.iter().chain(&polling) {
+        let mut judged = Vec::from_iter(between_laps(judge, timeline));
+        for region in regions {
+            let has_calls = timeline.working_calls(region.outside_loops()).next().is_some();
             let is_measurement = match region.loops.last() {
                 Some(nodes) => seen.insert(nodes),
                 None => {
-                    (judge.inventory.is_rust || timeline.reads_one_clock(region))
+                    (judge.inventory.is_rust || has_calls || timeline.reads_one_clock(region))
                         && !regions.iter().any(|other| timeline.is_shortcut(region, other))
                 }
             };
             if is_measurement {
-                judged.extend(judge.region(timeline, region));
+                judged.push(
+                    through_pointer(judge, timeline, region)
+                        .unwrap_or_else(|| judge.region(timeline, region)),
+                );
             }
         }
         judged
+    }
+
+    /// One call between two reads is a measurement that the caller repeats.
+    fn judge_without_loop(
+        &self,
+        judge: &Judge<'_>,
+        whole: Trip<'_>,
+        region: &TimedRegion,
+    ) -> Option<Judged> {
+        let timeline = whole.timeline;
+        let calls = Vec::from_iter(timeline.working_calls(region.outside_loops()));
+        let has_effect = |&&id: &&NodeId| {
+            let names = callee_of(whole.node(id)).map_or(&[][..], |callee| &callee.names);
+            timeline.calls[id].is_some_and(|kind| kind.does_something() && kind != CallKind::Maths)
+                && !names.iter().any(|name| PURE.contains(&known::canonical(name)))
+                && judge
+                    .local_callee(timeline, id)
+                    .is_none_or(|it| judge.inventory.references.within(it.range).next().is_some())
+        };
+        let first =
+            calls.first().filter(|_| timeline.analysis.loops.innermost[region.start].is_none())?;
+        Some(match calls.iter().find(has_effect) {
+            Some(&call) => explain::real(whole, call),
+            None => explain::unclear(whole, Doubt::Once, *first),
+        })
     }
 
     /// A measurement of one small function may have its loop there.
@@ -97,13 +148,45 @@ impl Harness for HandWritten {
     }
 }
 
+/// The result for a region that calls what its function is given: the work is in those functions.
+fn through_pointer(
+    judge: &Judge<'_>,
+    timeline: &Timeline<'_>,
+    region: &TimedRegion,
+) -> Option<Judged> {
+    let timed = region.nodes.iter().copied().filter(|&id| region.is_timed[id]);
+    let call = timeline
+        .working_calls(timed)
+        .find(|&id| kernels::given_target(timeline.analysis, id).is_some())?;
+    let is_repeated = region.loops.iter().any(|nodes| nodes.contains(&call));
+    let found = kernels::called_at(judge.inventory, judge.function, timeline.analysis, call);
+    let kernels = found.into_iter().map(|function| Kernel { function, is_repeated }).collect();
+    Some(Judged {
+        kernels,
+        ..explain::unclear(judge.whole(timeline, region), Doubt::Callback, call)
+    })
+}
+
+/// The kernels of a loop that calls one, and then a function that stops and restarts the clock.
+fn between_laps(judge: &Judge<'_>, timeline: &Timeline<'_>) -> Option<Judged> {
+    let timers = judge.callees_with_markers(timeline);
+    let is_lap =
+        |&id: &NodeId| judge.local_callee(timeline, id).is_some_and(|it| timers.contains(&it));
+    let loops = timeline.analysis.loops.all.iter().filter(|found| found.nodes.iter().any(is_lap));
+    loops.filter(|_| timeline.marked(Marker::Clock).is_empty()).find_map(|found| {
+        let mut region = TimedRegion::of(timeline.graph(), found.nodes[0], found.nodes.clone());
+        region.loops.clear();
+        through_pointer(judge, timeline, &region).filter(|judged| !judged.kernels.is_empty())
+    })
+}
+
 fn is_runtime(symbol: &str) -> bool {
-    let name = demangle(symbol);
-    let path = name.trim_start_matches('<');
+    let name = outline(&demangle(symbol));
+    let path = name.split(' ').find(|word| word.contains("::")).unwrap_or(&name);
     // These are generic: the user's own code is inlined into them.
     let is_shell = ["FnOnce::call_once", "begin_short_backtrace", "_State_impl"];
     RUNTIME.iter().any(|prefix| path.starts_with(prefix))
-        && !is_shell.iter().any(|part| path.contains(part))
+        && !is_shell.iter().any(|part| name.contains(part))
 }
 
 impl Timeline<'_> {
@@ -130,22 +213,49 @@ impl Timeline<'_> {
         !other.loops.is_empty() && !self.graph().reached_from([first], |from, to| from < to)[second]
     }
 
-    /// A loop that reads a clock once a trip, with no read after it, runs until a deadline.
+    /// A loop that reads a clock once a trip, after a read before it, runs until a deadline. If it
+    /// holds a loop with no read, that is the timed one.
     fn until_deadline(&self) -> Vec<TimedRegion> {
-        let (graph, clocks) = (self.graph(), self.marked(Marker::Clock));
-        let is_in_loop = |id: NodeId| self.analysis.loops.innermost[id].is_some();
-        let Some(&start) = clocks.first().filter(|&&first| !is_in_loop(first)) else {
-            return vec![];
+        let (graph, loops, clocks) =
+            (self.graph(), &self.analysis.loops, self.marked(Marker::Clock));
+        let waits = |&id: &NodeId| {
+            let names = callee_of(&graph.nodes[id]).map_or(&[][..], |callee| &callee.names);
+            names.iter().any(|name| WAITS.iter().any(|part| name.contains(part)))
         };
-        let outermost = self.analysis.loops.all.iter().filter(|found| found.depth == 0);
-        let polling = outermost.filter(|found| clocks.iter().any(|&read| found.contains(read)));
-        let region = |nodes: &Vec<NodeId>| TimedRegion {
-            start,
-            nodes: nodes.clone(),
-            is_timed: graph.ids().map(|id| nodes.contains(&id) && !self.is_in_marker[id]).collect(),
-            loops: vec![nodes.clone()],
-            dead_ends: Vec::new(),
+        let region = |&read: &NodeId| {
+            let polling = &loops.all[loops.innermost[read]?];
+            let start = *clocks.iter().rfind(|&&it| it < read && !polling.contains(it))?;
+            let is_only_read = clocks.iter().all(|&it| it == read || !polling.contains(it));
+            (is_only_read && !polling.nodes.iter().any(waits)).then_some(())?;
+            let batch = TimedRegion::of(
+                graph,
+                start,
+                polling.nodes.iter().copied().filter(|&it| it != read).collect(),
+            );
+            let mut whole = TimedRegion::of(graph, start, polling.nodes.clone());
+            whole.nodes.iter().for_each(|&id| whole.is_timed[id] = !self.is_in_marker[id]);
+            Some(if batch.loops.is_empty() { whole } else { batch })
         };
-        polling.map(|found| region(&found.nodes)).collect()
+        clocks.iter().filter_map(region).collect()
+    }
+
+    /// An endless loop after `alarm` runs until the signal.
+    fn until_alarm(&self) -> Vec<TimedRegion> {
+        let (graph, loops) = (self.graph(), &self.analysis.loops);
+        let Some(&start) = self.marked(Marker::Alarm).last() else { return Vec::new() };
+        let after = graph.reached_from([start], |_, _| true);
+        let outermost = loops
+            .all
+            .iter()
+            .filter(|it| it.depth == 0 && after[it.nodes[0]] && !it.contains(start));
+        let endless = outermost.filter(|found| {
+            let later = graph.reached_from([found.nodes[0]], |_, _| true);
+            let goes_on =
+                |id: NodeId| later[id] && !found.contains(id) && loops.innermost[id].is_some();
+            !graph.exits().any(|id| later[id]) && !graph.ids().any(goes_on)
+        });
+        let mut nodes = Vec::from_iter(endless.flat_map(|found| found.nodes.iter().copied()));
+        nodes.sort_unstable();
+        Vec::from_iter((!nodes.is_empty()).then(|| TimedRegion::of(graph, start, nodes)))
     }
 }

@@ -1,25 +1,38 @@
 //! The harnesses. Each one's file has all that is known of it.
 
+mod bencher;
+mod catch2;
 mod criterion;
 mod divan;
 mod google;
 mod hand_written;
+mod kernel;
+mod libtest;
+mod nanobench;
 
 pub(super) use hand_written::HandWritten;
+pub(super) use kernel::Timed;
 
 use super::explain::Judged;
 use super::hollow::Cause;
 use super::inventory::Inventory;
 use super::judge::Judge;
 use super::markers::NamedMarker;
-use super::naming::{Name, Namer};
+use super::naming::{Name, Namer, Registration};
 use super::timeline::Timeline;
 use super::trip::{Bookkeeping, Trip};
 use crate::analysis::TimedRegion;
 use crate::image::Function;
 
-pub(super) const HARNESSES: [&dyn Harness; 4] =
-    [&google::GoogleBenchmark, &criterion::Criterion, &divan::Divan, &HandWritten];
+pub(super) const HARNESSES: [&dyn Harness; 7] = [
+    &google::GoogleBenchmark,
+    &criterion::Criterion,
+    &divan::Divan,
+    &libtest::Libtest,
+    &bencher::Bencher,
+    &catch2::Catch2,
+    &nanobench::Nanobench,
+];
 
 /// The plain facts about a harness.
 pub(super) struct Profile {
@@ -36,6 +49,10 @@ pub(super) struct Profile {
     pub may_hide_its_loop: bool,
     /// Whether all that is timed is the benchmark's, with no set-up of the harness among it.
     pub times_only_the_user: bool,
+    /// Whether all its registrations can be read, so that a loop which none leads to is its own.
+    pub lists_all_benchmarks: bool,
+    /// Whether it is linked for its tests too, beside timing that is written by hand.
+    pub runs_tests: bool,
 }
 
 impl Profile {
@@ -48,6 +65,8 @@ impl Profile {
             counts_down: false,
             may_hide_its_loop: false,
             times_only_the_user: false,
+            lists_all_benchmarks: false,
+            runs_tests: false,
         }
     }
 }
@@ -65,6 +84,11 @@ pub(super) trait Harness: Sync {
 
     /// Adds those of its markers that have lost their names.
     fn find_unnamed_markers(&self, _: &mut Inventory<'_>) {}
+
+    /// The benchmarks that the program registers, as far as they can be read.
+    fn registrations(&self, _: &Namer<'_, '_>) -> Vec<Registration> {
+        Vec::new()
+    }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function>;
 
@@ -97,8 +121,11 @@ pub(super) trait Harness: Sync {
     /// The remedy for a hollow loop.
     fn advice(&self, cause: Cause, is_rust: bool) -> &'static str;
 
-    /// What the user calls the benchmarks that `function` times.
+    /// What the user calls the benchmarks that `function` times, beside those registered for it.
     fn names(&self, _: &Namer<'_, '_>, _: &Function) -> Vec<Name> {
         Vec::new()
     }
 }
+
+const RUST_ADVICE: &str = "hide the input inside the closure, and return the result with no \
+                           semicolon: `b.iter(|| f(black_box(x)))`";

@@ -5,22 +5,31 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::format::Memory;
+use super::paths::{first_type, outline};
 use crate::analysis::Program;
 use crate::analysis::cfg::Step;
-use crate::analysis::values::{Term, Terms, Value};
+use crate::analysis::values::{Location, Term, Terms, Value};
 use crate::base::order::Order;
 use crate::image::{Function, demangle};
 use crate::machine::ir::Effect;
 
 pub(in crate::checks::audit) struct Call {
     pub code: std::ops::Range<u64>,
-    /// Demangled. Empty if the callee has no name.
+    /// Its outline, and its first type argument. Empty if the callee has no name.
     pub name: String,
+    pub first_type: String,
+    /// Where it is, if it is in the file.
+    pub callee: Option<u64>,
     pub first_argument: Option<Value>,
     /// Each argument, if it is a constant.
     pub constants: Vec<Option<u64>>,
     /// Text that was stored since the call before. A compiler spells a short string out this way.
     pub spelled: Vec<Spelled>,
+    /// The constant words that were stored since the call before.
+    pub stored: Vec<u64>,
+    /// What it makes, if it is Rust's `format!`.
+    pub formatted: Option<String>,
     /// The last call on the way to this one.
     previous: Option<usize>,
 }
@@ -37,12 +46,19 @@ pub(in crate::checks::audit) struct Spelled {
     pub is_allocated: bool,
 }
 
+/// A store of a constant word.
+pub(in crate::checks::audit) struct Stored {
+    pub constant: u64,
+    pub at: Location,
+    /// The instruction's.
+    pub address: u64,
+}
+
 /// What a function does, in the order of its control flow.
 #[derive(Default)]
 pub(in crate::checks::audit) struct Calls {
     pub calls: Vec<Call>,
-    /// Each constant word that it stores, with the object that it goes into.
-    pub stored: Vec<(u64, Value)>,
+    pub stored: Vec<Stored>,
     /// Each instruction's address, with the last call on the way to its end.
     latest: Vec<(u64, Option<usize>)>,
 }
@@ -69,7 +85,8 @@ impl Calls {
         let analysis = program.analyse_alone(function)?;
         let terms = &analysis.values.terms;
         let mut found = Calls::default();
-        let mut bytes = BTreeMap::new();
+        let (mut bytes, mut reported) = (BTreeMap::new(), 0);
+        let mut memory = Memory { image: program.image, terms, stored: BTreeMap::new() };
         let steps = analysis.graph.nodes.iter().zip(&analysis.values.traces);
         for ((node, trace), predecessors) in steps.zip(&analysis.graph.predecessors) {
             // The longest way here passes every registration before it.
@@ -78,10 +95,14 @@ impl Calls {
             for (index, effect) in node.effects().iter().enumerate() {
                 let Effect::Store { address, value, size } = *effect else { continue };
                 let at = terms.locate(trace.operand(terms, index, address));
-                let Some(constant) = terms.as_constant(trace.operand(terms, index, value)) else {
-                    continue;
-                };
-                found.stored.extend((size == 8).then_some((constant, at.base)));
+                let value = trace.operand(terms, index, value);
+                memory.stored.insert(at, (value, size));
+                let Some(constant) = terms.as_constant(value) else { continue };
+                found.stored.extend((size == 8).then(|| Stored {
+                    constant,
+                    at,
+                    address: node.address(),
+                }));
                 let is_pointer = size == 8
                     && program.image.section_at(constant).is_some()
                     && constant >> 32 == 0;
@@ -93,9 +114,23 @@ impl Calls {
                 }
             }
             if let (Step::Call(callee), Some(call)) = (&node.step, &trace.call) {
+                let name = callee.names.first().map(|name| demangle(name)).unwrap_or_default();
+                let after_result =
+                    usize::from(program.abi.arguments.contains(&program.abi.indirect_result));
+                let formatted = match call.arguments.get(after_result..) {
+                    Some(&[template, arguments, ..]) if name.contains("format_inner") => {
+                        memory.format(template, arguments)
+                    }
+                    _ => None,
+                };
+                let since = std::mem::replace(&mut reported, found.stored.len());
                 found.calls.push(Call {
                     code: node.address()..node.instruction.end(),
-                    name: callee.names.first().map(|name| demangle(name)).unwrap_or_default(),
+                    name: outline(&name),
+                    first_type: first_type(&name).to_owned(),
+                    callee: callee.address.filter(|_| callee.is_local),
+                    stored: found.stored[since..].iter().map(|it| it.constant).collect(),
+                    formatted,
                     first_argument: call.arguments.first().copied(),
                     constants: call.arguments.iter().map(|&v| terms.as_constant(v)).collect(),
                     spelled: texts(terms, std::mem::take(&mut bytes)),
@@ -108,12 +143,17 @@ impl Calls {
         Some(found)
     }
 
+    /// `call`, and those on the way to it, latest first.
+    pub fn leading_to<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = &'a Call> {
+        std::iter::successors(Some(call), |call| Some(&self.calls[call.previous?]))
+    }
+
     /// The calls on the way to the end of the instruction that holds `site`, in order.
     pub fn up_to(&self, site: u64) -> Vec<&Call> {
         let earlier = &self.latest[..self.latest.partition_point(|&(address, _)| address <= site)];
         let last = earlier.last().and_then(|&(_, call)| call);
-        let chain = std::iter::successors(last, |&call| self.calls[call].previous);
-        let mut calls: Vec<&Call> = chain.map(|call| &self.calls[call]).collect();
+        let mut calls =
+            Vec::from_iter(last.into_iter().flat_map(|it| self.leading_to(&self.calls[it])));
         calls.reverse();
         calls
     }

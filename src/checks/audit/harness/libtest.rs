@@ -1,0 +1,81 @@
+//! `#[bench]`, of Rust's own test runner.
+
+use super::{Harness, Profile, RUST_ADVICE};
+use crate::analysis::TimedRegion;
+use crate::checks::audit::hollow::Cause;
+use crate::checks::audit::inventory::Inventory;
+use crate::checks::audit::judge::Judge;
+use crate::checks::audit::markers::Marker;
+use crate::checks::audit::naming::{Name, Namer, Registration};
+use crate::checks::audit::timeline::Timeline;
+use crate::image::Function;
+
+/// The tag of `TestFn::StaticBenchFn`, which comes before its pointer.
+const BENCHMARK_TAG: u64 = 1;
+/// No release's `TestDescAndFn` is larger.
+const LARGEST_ENTRY: u64 = 0xb0;
+
+pub(super) struct Libtest;
+
+impl Harness for Libtest {
+    fn profile(&self) -> Profile {
+        Profile {
+            is_generic: true,
+            lists_all_benchmarks: true,
+            runs_tests: true,
+            ..Profile::named("libtest", "libtest")
+        }
+    }
+
+    fn sign(&self) -> Option<(&'static str, &'static str)> {
+        Some(("test_main_static", "RUST_TEST_THREADS"))
+    }
+
+    /// Each test and benchmark has a static entry, with its name, its file and its function.
+    fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
+        let (image, references) = (namer.program.image, &namer.inventory.references);
+        let registration = |(slot, function): (u64, u64)| {
+            (image.initial_pointer_at(slot.checked_sub(8)?)? == BENCHMARK_TAG).then_some(())?;
+            let start = references.object_holding(slot).filter(|it| slot - it < LARGEST_ENTRY)?;
+            let fields = (start..start + LARGEST_ENTRY).step_by(8);
+            let fields = fields.take_while(|&at| references.object_holding(at) == Some(start));
+            let texts = Vec::from_iter(fields.filter_map(|at| namer.string_at(at)));
+            let is_path =
+                |text: &&String| text.chars().all(|it| it.is_alphanumeric() || "_:#".contains(it));
+            texts.iter().find(|text| text.ends_with(".rs"))?;
+            Some(Registration {
+                name: Name::new(texts.iter().find(is_path)?.clone(), slot),
+                entries: vec![function],
+            })
+        };
+        namer.inventory.pointers_to_functions().filter_map(registration).collect()
+    }
+
+    fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
+        inventory.users_of(Marker::Clock)
+    }
+
+    /// Samples are taken in a loop, within a loop that goes on until they agree. The runs outside
+    /// those are single, and only choose the count.
+    fn regions(&self, timeline: &Timeline<'_>) -> Vec<TimedRegion> {
+        let loops = &timeline.analysis.loops;
+        let mut reads = timeline.marked(Marker::Clock);
+        reads.retain(|&read| loops.innermost[read].is_some_and(|it| loops.all[it].depth > 0));
+        timeline.between_clocks(&reads)
+    }
+
+    fn callees_to_open(
+        &self,
+        judge: &Judge<'_>,
+        timeline: &Timeline<'_>,
+        regions: &[TimedRegion],
+    ) -> Vec<Function> {
+        let is_in_loop = |&read: &usize| timeline.analysis.loops.innermost[read].is_some();
+        let samples = regions.is_empty() && timeline.marked(Marker::Clock).iter().any(is_in_loop);
+        if samples { judge.callees_with_markers(timeline) } else { Vec::new() }
+    }
+
+    fn advice(&self, _: Cause, _: bool) -> &'static str {
+        RUST_ADVICE
+    }
+}

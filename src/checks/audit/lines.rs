@@ -1,0 +1,102 @@
+//! What line tables add: which call of the source the code around a loop came from.
+
+use super::explain::Judged;
+use super::naming::{Origin, origin, outline, short};
+use super::trip::Doubt;
+use crate::base::verdict::Verdict;
+use crate::image::{Frame, Location, SourceMap, demangle};
+
+const BARRIERS: &[&str] = &["black_box", "DoNotOptimize", "doNotOptimizeAway"];
+/// A load from one of these is meant, even if nothing is computed from it.
+const DELIBERATE_LOADS: &[&str] = &["atomic_load", "__atomic_base", "read_volatile"];
+
+/// The functions that an instruction is in, innermost first, up to where the harness calls them.
+struct Stack(Vec<Frame>);
+
+fn name(frame: &Frame) -> String {
+    frame.function.as_deref().map_or(String::new(), |it| outline(&demangle(it)))
+}
+
+fn is_barrier(frame: &Frame) -> bool {
+    BARRIERS.iter().any(|barrier| name(frame).contains(barrier))
+}
+
+fn origin_of(frame: &Frame) -> Option<Origin> {
+    frame.location.as_ref().map(|at| origin(&at.file))
+}
+
+impl Stack {
+    fn at(sources: &SourceMap<'_>, address: u64) -> Stack {
+        let is_inside =
+            |frame: &Frame| is_barrier(frame) || origin_of(frame) != Some(Origin::Harness);
+        Stack(sources.frames(address).into_iter().take_while(is_inside).collect())
+    }
+
+    /// The index of the benchmark's own frame.
+    fn body(&self) -> Option<usize> {
+        self.0.iter().rposition(|frame| origin_of(frame) == Some(Origin::User))
+    }
+
+    fn line(&self) -> Option<&Location> {
+        self.0[self.body()?].location.as_ref()
+    }
+
+    /// What the benchmark called, for this instruction to be there.
+    fn callee(&self) -> Option<&Frame> {
+        self.0.get(self.body()?.checked_sub(1)?)
+    }
+}
+
+impl Judged {
+    /// Settles what the machine code alone left open, as far as the lines can.
+    pub fn settled(mut self, sources: Option<&SourceMap<'_>>) -> Judged {
+        let stacks = |addresses: &[u64]| -> Vec<Stack> {
+            addresses.iter().filter_map(|&it| Some(Stack::at(sources?, it))).collect()
+        };
+        let ahead = stacks(&self.clues.ahead);
+        let verdict = match self.doubt {
+            Some(Doubt::Accumulator) => {
+                let is_hoisted = is_written_in_loop(&ahead, &stacks(&self.check.path));
+                is_hoisted.unwrap_or(self.clues.is_ahead_timed).then_some(Verdict::Fail)
+            }
+            Some(Doubt::Read) => {
+                of_fetches(&stacks(&self.clues.loads), &stacks(&self.clues.stores))
+            }
+            _ => None,
+        };
+        let settled = match verdict {
+            Some(Verdict::Fail) => self.clues.if_hollow.take(),
+            Some(_) => self.clues.if_real.take(),
+            None => None,
+        };
+        self.check = settled.unwrap_or(self.check);
+        let call = ahead.iter().find_map(|stack| Some((stack.callee()?, stack.line()?.line)));
+        if let Some((callee, line)) = call.filter(|_| self.is_hollow()) {
+            self.check.message +=
+                &format!("; `{}`, called on line {line}, runs once", short(&name(callee)));
+        }
+        self
+    }
+}
+
+/// Whether any of the code ahead of a loop comes from its lines. `None` if the lines are not known.
+fn is_written_in_loop(ahead: &[Stack], trip: &[Stack]) -> Option<bool> {
+    let first = trip.iter().filter_map(Stack::line).min_by_key(|at| at.line)?;
+    let lines = ahead.iter().filter_map(Stack::line).filter(|at| at.file == first.file);
+    Some(lines.map(|at| at.line).max()? >= first.line)
+}
+
+/// A trip that only fetches is hollow if all it fetches are inputs that the benchmark itself hides.
+fn of_fetches(loads: &[Stack], stores: &[Stack]) -> Option<Verdict> {
+    let is_deliberate = |stack: &Stack| {
+        let is_such = |frame: &Frame| DELIBERATE_LOADS.iter().any(|it| name(frame).contains(it));
+        stack.0.iter().any(is_such) && !stack.0.iter().any(is_barrier)
+    };
+    let is_hidden = |stack: &Stack| stack.callee().is_some_and(is_barrier);
+    let is_own = |stack: &Stack| stack.body() == Some(0) || stack.0.is_empty() || is_hidden(stack);
+    if loads.iter().any(is_deliberate) {
+        return Some(Verdict::Pass);
+    }
+    (!stores.is_empty() && stores.iter().all(is_hidden) && loads.iter().all(is_own))
+        .then_some(Verdict::Fail)
+}
