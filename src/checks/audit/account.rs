@@ -1,14 +1,18 @@
 //! What each operation of a trip is for, and where its value comes from.
 
+use super::callee::callee_of;
 use super::instruction::{Effort, effort_of_effect};
 use super::markers::Marker;
 use super::trip::Trip;
 use crate::analysis::cfg::Step;
 use crate::analysis::uses::{OpId, Role, Uses};
 use crate::analysis::values::{Roots, Span, Value};
-use crate::flow::NodeId;
+use crate::flow::{NodeId, known};
 use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, Expr};
+
+/// The bytes at the start of a clock's structure that hold a time, as far as all have them.
+const READING: u64 = 16;
 
 /// Each list has an entry for each operation of `uses`.
 pub(super) struct Account<'a> {
@@ -57,12 +61,21 @@ impl<'a> Account<'a> {
             let node = uses.ops[id].node;
             markers[node] == Some(Marker::Clock) || trip.timeline.is_in_marker[node]
         };
+        let reads = analysis.graph.ids().filter(|&node| trip.timeline.clocks[node].is_some());
+        let written = Vec::from_iter(reads.filter_map(|node| {
+            let index =
+                known::reading_argument(callee_of(&analysis.graph.nodes[node])?.names.first()?)?;
+            let address = *analysis.values.traces[node].call.as_ref()?.arguments.get(index)?;
+            Some(Span::new(&analysis.values.terms, address, READING))
+        }));
+        let is_given_to_clock = |span: &Span| written.iter().any(|reading| reading.covers(span));
+        let readings = [all(&is_in_clock), loads(&is_given_to_clock)].concat();
         Account {
             trip,
             steers: uses.sources(steers, by_value),
             addresses: uses.sources(addresses, by_value),
             varies: uses.results(counters.iter().copied()),
-            is_time: uses.results(all(&is_in_clock)),
+            is_time: uses.results(readings),
             is_data: uses.results(loads(&|span| !trip.is_state(span) && !trip.is_constant(span))),
             is_reloaded: uses.results(loads(&Span::is_on_stack)),
             is_recurrence: uses.ids().map(|id| counters.contains(&id)).collect(),

@@ -6,6 +6,7 @@ use super::explain::{self, Judged};
 use super::hollow::{self, Cause};
 use super::instruction::{Effort, effort_of_effect};
 use super::judge::Judge;
+use super::markers::Marker;
 use super::residue::addend;
 use super::trip::{Doubt, Trip};
 use crate::analysis::uses::{OpId, Role, Uses};
@@ -25,7 +26,7 @@ pub(super) fn judge(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>, node: No
         trip.program.abi,
         if is_all_searched { &everything } else { whole.scope },
     );
-    let (mut ahead, mut is_plain) = (Vec::new(), false);
+    let (mut ahead, mut is_plain, mut only_laps) = (Vec::new(), false, counts_laps(trip));
     for id in inside.timed().filter(|&id| inside.accumulates(id)) {
         let (op, Some(near)) = (&inside.uses.ops[id], addend(&inside.uses, id)) else { continue };
         let same =
@@ -36,11 +37,21 @@ pub(super) fn judge(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>, node: No
         ahead.extend(made.map(|it| uses.ops[it].node));
         let value =
             analysis.values.traces[op.node].operand(&analysis.values.terms, op.index, near.operand);
-        // A compiler would have made a product of an integer's sum, so what is left may be anything's.
-        is_plain |= near.writers.iter().any(|&writer| inside.is_data[writer])
-            || (near.is_float
-                && is_all_searched
-                && analysis.values.terms.as_constant(value).is_none());
+        only_laps &= analysis.values.terms.as_constant(value) == Some(1);
+        // A constant may be a folded result. A step of 1 is an increment, unless it counts the laps.
+        is_plain |= match analysis.values.terms.as_constant(value) {
+            _ if near.writers.iter().any(|&writer| inside.is_data[writer]) => true,
+            Some(step) => [1, u64::MAX, u32::MAX.into()].contains(&step) && !counts_laps(trip),
+            None => is_all_searched,
+        };
+    }
+    if only_laps {
+        let check = hollow::verdict(
+            judge,
+            Cause::Deleted,
+            "the work was deleted: a trip only counts its laps",
+        );
+        return Judged::new(check.note(trip.node(node).address(), "counts").path(trip.addresses()));
     }
     let is_loaded_afresh =
         is_plain && ahead.iter().all(|&it| !whole.is_timed[it]) && inside.is_data.contains(&true);
@@ -80,4 +91,15 @@ fn is_arithmetic(trip: Trip<'_>, uses: &Uses<'_>, id: OpId) -> bool {
                 && matches!(trip.timeline.calls[op.node], Some(CallKind::Work | CallKind::Maths))
         }
     }
+}
+
+/// Whether only a signal or a clock ends the loop, so that it must count how far it got.
+fn counts_laps(trip: Trip<'_>) -> bool {
+    let is_endless = trip
+        .scope
+        .iter()
+        .all(|&id| trip.node(id).successors.iter().all(|it| trip.scope.contains(it)));
+    is_endless
+        || !trip.timeline.marked(Marker::Alarm).is_empty()
+        || trip.scope.iter().any(|&id| trip.timeline.clocks[id].is_some())
 }

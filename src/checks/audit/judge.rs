@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 
 use super::accumulator;
+use super::callee::CallKind;
 use super::explain::{self, Judged};
 use super::harness::Harness;
 use super::hollow::{self, Cause};
@@ -183,7 +184,13 @@ impl<'a> Judge<'a> {
         let activity = |nodes: &'_ [NodeId]| Trip { scope: nodes, ..whole }.activity();
         let (timed, others) = self.timed_loops(whole, region);
         // Of loops that do as much, the longest is not the copy for an empty input.
+        let has_clone = timed.iter().any(|&scope| Trip { scope, ..whole }.clones());
         let rank = |&(activity, nodes): &(Activity, &[NodeId])| match activity {
+            Activity::Work(node)
+                if has_clone && whole.timeline.calls[node] == Some(CallKind::Allocate) =>
+            {
+                (Activity::Nothing, 0)
+            }
             Activity::Work(_) => (Activity::Work(0), nodes.len()),
             Activity::Unclear(doubt, _) => (Activity::Unclear(doubt, 0), nodes.len()),
             Activity::Nothing => (activity, 0),

@@ -33,11 +33,10 @@ pub(super) struct Addend {
     pub operand: Operand,
     /// The operations that it may come from.
     pub writers: Vec<OpId>,
-    pub is_float: bool,
 }
 
 pub(super) fn addend(uses: &Uses<'_>, id: OpId) -> Option<Addend> {
-    let (family, operands) = as_addition(uses.ops[id].effect)?;
+    let (_, operands) = as_addition(uses.ops[id].effect)?;
     let results = uses.results([id]);
     let writers = |operand: Operand| {
         let inputs = uses.ops[id].inputs.iter().map(|input| input.0);
@@ -49,7 +48,7 @@ pub(super) fn addend(uses: &Uses<'_>, id: OpId) -> Option<Addend> {
         [false, true] => operands[0],
         _ => return None,
     };
-    Some(Addend { operand, writers: writers(operand), is_float: family == BinaryOp::FloatAdd })
+    Some(Addend { operand, writers: writers(operand) })
 }
 
 impl Account<'_> {
@@ -60,6 +59,16 @@ impl Account<'_> {
     fn written(&self, id: OpId) -> Option<Value> {
         let op = &self.uses.ops[id];
         self.trip.timeline.analysis.values.traces[op.node].written(op.index)
+    }
+
+    pub fn stored(&self, id: OpId) -> Option<Value> {
+        let op = &self.uses.ops[id];
+        let Effect::Store { value, .. } = *op.effect? else { return None };
+        Some(self.trip.timeline.analysis.values.traces[op.node].operand(
+            self.terms(),
+            op.index,
+            value,
+        ))
     }
 
     fn computes(&self, id: OpId) -> bool {
@@ -139,11 +148,12 @@ impl Account<'_> {
 
     /// Whether it makes the end of an iterator that is handed on and never run.
     fn ends_a_slice(&self, id: OpId) -> bool {
-        let Some((_, size, 0)) = self.written(id).and_then(|it| self.as_slice_end(it)) else {
+        let Some((pointer, _, 0)) = self.written(id).and_then(|it| self.as_slice_end(it)) else {
             return false;
         };
-        let stores = self.timed().filter(|&it| self.uses.ops[it].is_store() && self.is_data[it]);
-        !self.addresses[id] && !self.steers[id] && (size > 1 || stores.count() > 2)
+        !self.addresses[id]
+            && !self.steers[id]
+            && self.timed().any(|it| self.stored(it) == Some(pointer))
     }
 
     /// The load of an array's last element, if a trip with no loop or call reads no other.

@@ -30,8 +30,12 @@ pub(super) fn call(
         }
     }
     for registration in registrations {
-        let reached =
-            Vec::from_iter(registration.entries.iter().filter_map(|it| leads.get(it)).flatten());
+        // Code may refer to a table by its start, and store a pointer into it.
+        let objects = registration
+            .entries
+            .iter()
+            .filter_map(|&it| namer.inventory.references.object_holding(it));
+        let reached = Vec::from_iter(objects.filter_map(|it| leads.get(&it)).flatten());
         let Some(nearest) = reached.iter().map(|it| it.0).min() else {
             let image = namer.program.image;
             let own = |&entry: &u64| {

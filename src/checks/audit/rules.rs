@@ -255,7 +255,9 @@ impl Account<'_> {
         // A wide result is handed to the barrier on the stack.
         let is_local =
             self.stores().all(|id| self.uses.ops[id].span.is_some_and(|it| it.is_on_stack()));
-        if is_output || is_local {
+        let is_fill = self.stores().filter(|&id| self.stored(id) == self.stored(last)).count() * 2
+            > self.stores().count();
+        if is_output || (is_local && !is_fill) {
             Activity::Unclear(Doubt::Write, node)
         } else {
             Activity::Work(node)

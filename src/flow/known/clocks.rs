@@ -53,6 +53,15 @@ pub(crate) fn clock(symbol: &str) -> Option<Clock> {
     }
 }
 
+/// The argument, from 0, through which a clock writes its reading.
+pub(crate) fn reading_argument(symbol: &str) -> Option<usize> {
+    match canonical(symbol) {
+        "gettimeofday" | "timespec_get" | "times" | "time" => Some(0),
+        "clock_gettime" | "getrusage" => Some(1),
+        _ => None,
+    }
+}
+
 /// Whether it is what a wrapper calls when its clock fails.
 pub(crate) fn takes_no_time(symbol: &str) -> bool {
     canonical(symbol) == "__errno_location"

@@ -10,7 +10,7 @@ pub(crate) use aliases::{
     always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_rust_dead_end,
     is_rust_dependency, is_rust_panic, never_returns, system_calls_behind,
 };
-pub(crate) use clocks::{Clock, clock, clock_needles, takes_no_time};
+pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
 pub(crate) use focus::{CalleeName, Focus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -26,10 +26,15 @@ impl Harness for Divan {
     }
 
     fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
-        let registration = |(slot, function)| {
-            Some(Registration { name: namer.description_before(slot)?, entries: vec![function] })
-        };
-        namer.inventory.pointers_to_functions().filter_map(registration).collect()
+        let mut registrations: Vec<Registration> = Vec::new();
+        for (slot, function) in namer.inventory.pointers_to_functions() {
+            let Some(name) = namer.description_before(slot) else { continue };
+            match registrations.last_mut().filter(|last| last.name == name) {
+                Some(last) => last.entries.push(function),
+                None => registrations.push(Registration { name, entries: vec![function] }),
+            }
+        }
+        registrations
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {

@@ -240,7 +240,8 @@ impl Namer<'_, '_> {
             let first_method =
                 || image.pointer_at(address).filter(|_| image.code_at(address).is_none());
             self.inventory.is_function(address)
-                || first_method().is_some_and(|it| self.inventory.is_function(it))
+                || first_method()
+                    .is_some_and(|it| self.inventory.is_function(it) || image.is_import(it))
         };
         for call in calls {
             let passed = call.constants.iter().take(2).flatten().filter(|_| registers(call));

@@ -242,7 +242,7 @@ impl Timeline<'_> {
     /// An endless loop after `alarm` runs until the signal.
     fn until_alarm(&self) -> Vec<TimedRegion> {
         let (graph, loops) = (self.graph(), &self.analysis.loops);
-        let Some(&start) = self.marked(Marker::Alarm).last() else { return Vec::new() };
+        let Some(&start) = self.marked(Marker::Alarm).first() else { return Vec::new() };
         let after = graph.reached_from([start], |_, _| true);
         let outermost = loops
             .all
