@@ -9,7 +9,7 @@ use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::support::{Run, Sandbox, fixture};
+use super::support::{Run, Sandbox, fixture, for_other_packages};
 
 #[derive(Deserialize)]
 struct Case {
@@ -44,7 +44,10 @@ impl Check {
         let is_allowed =
             |of: &Value, allowed: &[String]| allowed.iter().any(|it| of["verdict"] == **it);
         let has_results = |(name, allowed): (&String, &Vec<String>)| {
-            let mut own = results.iter().filter(|it| it["function"] == **name).peekable();
+            let mut own = results
+                .iter()
+                .filter(|it| it.get("benchmark").unwrap_or(&it["function"]) == *name)
+                .peekable();
             own.peek().is_some() && own.all(|result| is_allowed(result, allowed))
         };
         self.verdict.as_ref().is_none_or(|allowed| is_allowed(document, allowed))
@@ -56,7 +59,12 @@ impl Check {
 fn shell(sandbox: &Sandbox, script: &str) -> Run {
     let ours = Path::new(env!("CARGO_BIN_EXE_asmgate")).parent().unwrap();
     let path = format!("{}:{}", ours.display(), env::var("PATH").unwrap());
-    Run::of(sandbox.command("bash").args(["-eo", "pipefail", "-c", script]).env("PATH", path))
+    let mut command = sandbox.command("bash");
+    command
+        .args(["-eo", "pipefail", "-c", script])
+        .env("PATH", path)
+        .env("TOOLS", fixture("cases/tools"));
+    Run::of(for_other_packages(&mut command))
 }
 
 fn faults(folder: &Path) -> Vec<String> {
@@ -81,6 +89,11 @@ fn assert_all_hold(topic: &str) {
     assert!(!folders.is_empty());
     let faults: Vec<String> = folders.par_iter().flat_map(|folder| faults(folder)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn audit() {
+    assert_all_hold("audit");
 }
 
 #[test]

@@ -34,6 +34,19 @@ pub fn rustc() -> PathBuf {
     if pinned.exists() { pinned } else { "rustc".into() }
 }
 
+/// Where the packages that tests build share their dependencies.
+pub fn packages_target() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("audit")
+}
+
+/// Has cargo build there, with none of the flags that this test run was built with.
+pub fn for_other_packages(command: &mut Command) -> &mut Command {
+    for variable in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CLICOLOR_FORCE"] {
+        command.env_remove(variable);
+    }
+    command.env("CARGO_TARGET_DIR", packages_target())
+}
+
 pub struct Sandbox {
     folder: TempDir,
 }

@@ -174,6 +174,10 @@ impl Layout {
         }
     }
 
+    pub fn is_frame(&self, base: Value) -> bool {
+        self.frames.contains(&base)
+    }
+
     pub fn is_stored(&self, at: Location) -> bool {
         self.stores.contains_key(&at)
     }

@@ -79,7 +79,7 @@ impl<'a> Judge<'a> {
             return accumulator::judge(self, whole, trip, node);
         }
         let mut judged = explain::unclear(trip, doubt, node);
-        if doubt == Doubt::Read {
+        if matches!(doubt, Doubt::Read | Doubt::Write) {
             let with = |test: fn(&Effect) -> bool| {
                 let nodes = trip.timed().map(|id| trip.node(id));
                 Vec::from_iter(

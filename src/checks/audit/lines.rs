@@ -7,8 +7,9 @@ use crate::base::verdict::Verdict;
 use crate::image::{Frame, Location, SourceMap, demangle};
 
 const BARRIERS: &[&str] = &["black_box", "DoNotOptimize", "doNotOptimizeAway"];
-/// A load from one of these is meant, even if nothing is computed from it.
-const DELIBERATE_LOADS: &[&str] = &["atomic_load", "__atomic_base", "read_volatile"];
+/// An access by one of these is meant, even if nothing is computed from it or for it.
+const DELIBERATE: &[&str] =
+    &["atomic_load", "atomic_store", "__atomic_base", "read_volatile", "write_volatile"];
 
 /// The functions that an instruction is in, innermost first, up to where the harness calls them.
 struct Stack(Vec<Frame>);
@@ -41,6 +42,11 @@ impl Stack {
         self.0[self.body()?].location.as_ref()
     }
 
+    fn is_deliberate(&self) -> bool {
+        let is_such = |frame: &Frame| DELIBERATE.iter().any(|it| name(frame).contains(it));
+        self.0.iter().any(is_such) && !self.0.iter().any(is_barrier)
+    }
+
     /// What the benchmark called, for this instruction to be there.
     fn callee(&self) -> Option<&Frame> {
         self.0.get(self.body()?.checked_sub(1)?)
@@ -61,6 +67,9 @@ impl Judged {
             }
             Some(Doubt::Read) => {
                 of_fetches(&stacks(&self.clues.loads), &stacks(&self.clues.stores))
+            }
+            Some(Doubt::Write) => {
+                stacks(&self.clues.stores).iter().any(Stack::is_deliberate).then_some(Verdict::Pass)
             }
             _ => None,
         };
@@ -88,13 +97,9 @@ fn is_written_in_loop(ahead: &[Stack], trip: &[Stack]) -> Option<bool> {
 
 /// A trip that only fetches is hollow if all it fetches are inputs that the benchmark itself hides.
 fn of_fetches(loads: &[Stack], stores: &[Stack]) -> Option<Verdict> {
-    let is_deliberate = |stack: &Stack| {
-        let is_such = |frame: &Frame| DELIBERATE_LOADS.iter().any(|it| name(frame).contains(it));
-        stack.0.iter().any(is_such) && !stack.0.iter().any(is_barrier)
-    };
     let is_hidden = |stack: &Stack| stack.callee().is_some_and(is_barrier);
     let is_own = |stack: &Stack| stack.body() == Some(0) || stack.0.is_empty() || is_hidden(stack);
-    if loads.iter().any(is_deliberate) {
+    if loads.iter().any(Stack::is_deliberate) {
         return Some(Verdict::Pass);
     }
     (!stores.is_empty() && stores.iter().all(is_hidden) && loads.iter().all(is_own))

@@ -184,7 +184,8 @@ impl Account<'_> {
         let counts = self.uses.ids().any(|op| results[op] && self.varies[op] && self.steers[op]);
         // `black_box` reloads what it was given, even for a user that is gone.
         let is_reload = op.inputs.iter().any(|input| input.1 == Role::Memory);
-        let is_local_copy = span.is_on_stack() && (is_reload || !self.uses.users[id].is_empty());
+        let is_local_copy = span.is_on_stack()
+            && (is_reload || !(self.uses.users[id].is_empty() || self.is_by_pointer(id)));
         if counts || is_local_copy || self.trip.is_state(&span) {
             Activity::Nothing
         } else {
@@ -205,9 +206,22 @@ impl Account<'_> {
             (_, true) => Activity::Unclear(Doubt::Counter, node),
             (true, false) if self.fills_outputs(id) => Activity::Nothing,
             (true, false) => Activity::Unclear(Doubt::Write, node),
-            _ if self.address_is(id, &self.is_data) => Activity::Unclear(Doubt::Write, node),
+            _ if self.address_is(id, &self.is_data) || self.is_by_pointer(id) => {
+                Activity::Unclear(Doubt::Write, node)
+            }
             (false, false) => Activity::Nothing,
         }
+    }
+
+    /// Whether Rust code makes an access through a pointer. Its barriers use the frame itself.
+    fn is_by_pointer(&self, id: OpId) -> bool {
+        let (abi, op) = (self.trip.program.abi, &self.uses.ops[id]);
+        let inputs = self.trip.node(op.node).effects().iter().flat_map(Effect::inputs);
+        let mut registers = inputs.filter_map(|input| input.reg());
+        self.trip.timeline.is_rust
+            && self.trip.bookkeeping.batches.is_none()
+            && op.span.is_some_and(|span| span.at.base != Value::ZERO)
+            && !registers.any(|reg| reg == abi.stack_pointer || reg == abi.frame_pointer)
     }
 
     /// Whether a store and its fellows write whole elements of a vector, as collecting results

@@ -160,6 +160,27 @@ pub(super) fn joins_behind(
     joins
 }
 
+/// Whether `inner` counts on to the limit of `outer`, and ends it there.
+pub(super) fn takes_over_count(
+    case: &Case<'_>,
+    outer: &Loop,
+    ending: &Ending,
+    inner: &Loop,
+) -> bool {
+    let is_counted = |exit: &(NodeId, NodeId, Predicate)| {
+        let mut joins = joins_behind(case, exit.2.subjects(), inner).into_iter();
+        let is_data = |&value: &Value| {
+            matches!(case.terms.term(value), Term::Loaded { .. } | Term::Result { .. })
+        };
+        let is_fresh = |value| case.terms.properties(value).is_renamed_at(inner.nodes[0]);
+        inner.contains(exit.0)
+            && !outer.contains(exit.1)
+            && joins.any(|join| case.values.induction_variable(join).is_some())
+            && !case.values.ancestry(exit.2.subjects(), is_fresh).iter().any(is_data)
+    };
+    ending.exits.iter().any(is_counted)
+}
+
 /// A loop with how it starts and ends.
 pub(super) struct Counted<'a> {
     pub found: &'a Loop,

@@ -9,7 +9,7 @@ use super::MnemonicPattern;
 use super::case::Case;
 use super::work::Work;
 use crate::analysis::cfg::{Callee, Step};
-use crate::analysis::values::{Predicate, SystemCall, Term, Value};
+use crate::analysis::values::{Predicate, Roots, SystemCall, Term, Value};
 use crate::analysis::{Budget, CallGraph, FunctionId, Program, Summary, Until, Visit, Visitor};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::NodeId;
@@ -150,6 +150,32 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
         .help(help)
 }
 
+/// Makes `check`, which says that each call's outcome is folded, `unproven` if a loop makes the
+/// call where the graph does not show it.
+pub(super) fn qualify_fold(case: &Case<'_>, work: &Work, check: Check) -> Check {
+    let (Work::Call(name), Verdict::Pass) = (work, check.verdict) else { return check };
+    let is_named = |value| {
+        let address = case.terms.as_constant(value).map(|it| case.program.code.past_stubs(it));
+        address.is_some_and(|it| name.names_function(&case.program.image.names_at(it)))
+    };
+    let mut searched = FxHashMap::default();
+    let in_loops = case.graph.ids().filter(|&id| case.analysis.loops.innermost[id].is_some());
+    let hidden = Vec::from_iter(in_loops.filter_map(|node| {
+        let Step::Call(callee) = &case.graph.nodes[node].step else { return None };
+        if callee.address.is_none() && !callee.is_measured {
+            let targets = case.values.sources(case.values.traces[node].target?, |it| it)?;
+            return targets.into_iter().any(is_named).then_some((node, UNKNOWN_TARGET));
+        }
+        let start = entrance(callee, name)?;
+        let chain = searched.entry(start).or_insert_with(|| case.callees.wrappers(start, name));
+        case.want_spliced(chain.clone().filter(|it| !it.is_empty())?);
+        Some((node, UNSEEN_CALLEE))
+    }));
+    let Some(&(node, (remark, help))) = hidden.first() else { return check };
+    let message = format!("{}, but not every call could be followed", check.message);
+    Check::new(check.key, Verdict::Unproven, message).note(case.address(node), remark).help(help)
+}
+
 /// A callee that was too large to splice in may execute it.
 fn qualify_instruction(
     case: &Case<'_>,
@@ -231,6 +257,18 @@ pub(super) fn is_steered_by_helper(case: &Case<'_>, path: &[NodeId]) -> bool {
     tested_on(case, path).into_iter().any(|value| match case.terms.term(value) {
         Term::Result { node, .. } => {
             matches!(&case.graph.nodes[node].step, Step::Call(callee) if callee.is_local && callee.model.is_none())
+        }
+        _ => false,
+    })
+}
+
+/// Whether a branch on `path` tests a variable whose value was lost track of, since it lies beside
+/// one whose address got out.
+pub(super) fn is_steered_by_lost_slot(case: &Case<'_>, path: &[NodeId]) -> bool {
+    tested_on(case, path).into_iter().any(|value| match case.terms.term(value) {
+        Term::Loaded { address, .. } => {
+            case.values.layout.is_stored(case.terms.locate(address))
+                && case.terms.roots(address) == Roots::STACK
         }
         _ => false,
     })

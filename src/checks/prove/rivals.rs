@@ -53,8 +53,9 @@ impl Trips<'_> {
         children.find_map(|inner| {
             const WHAT: &str = "that advances the timed loop's counter";
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
-                return bounds::shares_counter_in_memory(case, outer, &ending, inner)
-                    .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
+                return (bounds::shares_counter_in_memory(case, outer, &ending, inner)
+                    || bounds::takes_over_count(case, outer, &ending, inner))
+                .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
             };
             let ends_outer = ending.exits.iter().any(|&(from, _, condition)| {
                 inner.contains(from)

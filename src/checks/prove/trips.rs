@@ -275,7 +275,9 @@ impl Trips<'_> {
         let is_certain = !hidden::is_steered_by_helper(case, &trip)
             && !hidden::is_steered_by_lanes(case, &trip)
             && self.advances(found, facts, &trip)
-            && (!skips_inner || self.can_be_first(found, &trip));
+            && (!skips_inner
+                || (self.can_be_first(found, &trip)
+                    && !hidden::is_steered_by_lost_slot(case, &trip)));
         let verdict = if is_certain { Verdict::Fail } else { Verdict::Unproven };
         let mut check = if skips_inner {
             self.verdict(

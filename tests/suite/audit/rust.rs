@@ -1,24 +1,15 @@
 //! criterion, divan and `cargo asmgate audit`, on a package that is built once, under `target`.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
-use super::super::support::{Run, Sandbox, fixture, rustc};
+use super::super::support::{Run, Sandbox, fixture, for_other_packages, packages_target, rustc};
 use super::{assert_labelled, cases, expected, results, verdicts_by_address};
 
-fn target_folder() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("audit")
-}
-
-/// A command in the package, with none of the flags that this test run was built with.
 fn in_package(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(fixture("audit/rust")).env("CARGO_TARGET_DIR", target_folder());
-    for variable in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CLICOLOR_FORCE"] {
-        command.env_remove(variable);
-    }
+    for_other_packages(&mut command).current_dir(fixture("audit/rust"));
     command
 }
 
@@ -38,7 +29,7 @@ fn each_labelled_case_gets_its_verdict() {
     let (sandbox, cases) = (Sandbox::new(), cases("audit/rust/src/bin"));
     assert_eq!(cases.len(), 14);
     for (name, _) in cases {
-        let found = results(&sandbox, target_folder().join("release").join(&name));
+        let found = results(&sandbox, packages_target().join("release").join(&name));
         let [result] = &found[..] else { panic!("{name}: not one loop: {found:#?}") };
         assert_eq!(result["verdict"], expected(&name), "{name}: {result:#}");
         assert!(name.contains(result["harness"].as_str().unwrap()), "{name}: {result:#}");

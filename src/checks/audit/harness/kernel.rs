@@ -64,7 +64,7 @@ impl Harness for Timed {
             (Timed::Repeatedly, Activity::Unclear(doubt, node)) => {
                 return Some(explain::unclear(whole, doubt, node));
             }
-            (Timed::Once, Activity::Work(node) | Activity::Unclear(_, node)) => {
+            (Timed::Once, Activity::Work(node)) => {
                 return Some(explain::unclear(whole, Doubt::Outside, node));
             }
             (Timed::Repeatedly, _) => {

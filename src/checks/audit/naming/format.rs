@@ -52,7 +52,7 @@ impl Memory<'_> {
                         str::from_utf8(piece).ok().filter(|it| !it.contains(char::is_control))?;
                     after
                 }
-                _ => return Some(text).filter(|text| !text.is_empty()),
+                _ => return Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
             };
         }
     }

@@ -7,7 +7,7 @@ use super::samples::Samples;
 use super::search::{Part, Search};
 use super::state::{InRegister, State};
 use crate::analysis::cfg::{Callee, Step};
-use crate::analysis::values::{CallTrace, Roots, Span, Value, scramble};
+use crate::analysis::values::{CallTrace, Roots, Span, Term, Value, scramble};
 use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
 use crate::checks::prove::case::Case;
@@ -151,7 +151,7 @@ impl Search<'_> {
         let given = registers.take(call.arguments.len()).find_map(|&reg| {
             let holder = state.register(reg)?.holder.handed_over(node);
             // An accumulator that is also the argument must keep the outcome by itself.
-            holder.samples().filter(|samples| samples.is_fresh())?;
+            holder.samples().filter(|samples| samples.is_fresh() && samples.is_wide())?;
             self.arguments.is_in(self.case, &self.sites, node, reg).then_some(holder)
         })?;
         Holder::of(given.samples()?.map(scramble))
@@ -174,8 +174,9 @@ impl Search<'_> {
             abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
                 || reg.as_vector().is_some_and(|(number, _)| number < FLOAT_ARGUMENTS)
         };
+        let is_computed = |&it: &Value| !matches!(case.terms.term(it), Term::Result { .. });
         let is_first_and_folded = |held: &InRegister| {
-            held.reg == abi.arguments[0] && !held.holder.samples().is_some_and(Samples::is_fresh)
+            held.reg == abi.arguments[0] && call.arguments.first().is_some_and(is_computed)
         };
         // How many arguments there are is not known. A copy that was used is most likely left over.
         let in_register = state.registers.iter().any(|held| {

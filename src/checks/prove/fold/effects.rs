@@ -192,7 +192,9 @@ impl Search<'_> {
                 && !parts.is_empty()
                 && parts.iter().all(|it| !terms.roots(it.0).has(Roots::STACK))
         };
-        self.stack_buffers.iter().find(is_indexed).map(|&(span, _)| span)
+        // The slot just above what `alloca` took is that far from its start, but is a variable.
+        let is_slot = self.case.values.layout.is_frame(terms.locate(address).base);
+        self.stack_buffers.iter().filter(|_| !is_slot).find(is_indexed).map(|&(span, _)| span)
     }
 
     /// A write to all of `span` if `is_certain`, and otherwise to any of it.

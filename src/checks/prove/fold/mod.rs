@@ -23,6 +23,7 @@ use super::failure::Success;
 use super::work::Work;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Fold;
+use crate::checks::prove::hidden;
 
 /// One check for each piece of `all` the contract's work that has an outcome of this kind.
 pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check> {
@@ -38,7 +39,7 @@ pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check
     let mut checks: Vec<Check> = all
         .iter()
         .filter(|work| has_outcome(work))
-        .map(|work| check(case, work, kind, &measured))
+        .map(|work| hidden::qualify_fold(case, work, check(case, work, kind, &measured)))
         .collect();
     checks.dedup();
     if checks.is_empty() {

@@ -86,6 +86,13 @@ impl Samples {
         self.history == 0
     }
 
+    /// Whether it keeps so much of the outcome that two values of it hardly ever meet.
+    pub fn is_wide(&self) -> bool {
+        let values = &self.values[ARBITRARY];
+        self.bits().count_ones() >= 31
+            && (1..values.len()).all(|at| !values[..at].contains(&values[at]))
+    }
+
     /// These times some factor other than zero, which tells them apart as before.
     pub fn weighted(&self) -> Samples {
         Samples { values: self.values, history: self.history | WEIGHTED }
