@@ -8,7 +8,7 @@ use super::Program;
 use super::explore::Explorer;
 use super::resolve::Resolution;
 use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT, Step};
-use crate::analysis::values::{Setting, SystemCall, Trace, Values};
+use crate::analysis::values::{Setting, SystemCall, Trace, Value, Values};
 use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::Unreadable;
@@ -126,6 +126,13 @@ impl Analysis {
         let has_no_code = *obstacle == Obstacle::Unreadable(Unreadable::NoCode);
         let before = self.graph.predecessors[*node].first().filter(|_| has_no_code);
         Some((self.graph.nodes[*before.unwrap_or(node)].address(), obstacle.clone()))
+    }
+
+    /// Where the call at `node` goes. For a tail call, the jump before it says.
+    pub fn call_target(&self, node: NodeId) -> Option<Value> {
+        let jump =
+            self.graph.predecessors[node].first().filter(|_| self.graph.nodes[node].is_implied);
+        self.values.traces[*jump.unwrap_or(&node)].target
     }
 
     /// The nodes on a cycle. `with_aborts` adds where a loop goes to panic or abort.

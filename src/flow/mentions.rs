@@ -59,6 +59,8 @@ impl Code<'_> {
                 Some(named).filter(|&it| image.section_at(it).is_some() || image.is_import(it))
             }
             (Some(memory), Action::Load(..)) if memory.size == 8 => image.pointer_at(named),
+            // A wide load copies a structure, with any pointers in it.
+            (Some(memory), _) if memory.size > 8 && image.may_hold_pointers(named) => Some(named),
             _ => None,
         };
         address.map(past_stubs).map(Mention::Address)

@@ -6,7 +6,6 @@ use super::naming::outline;
 use crate::analysis::Program;
 use crate::analysis::cfg::{Callee, Node, Step};
 use crate::flow::known;
-use crate::image::demangle;
 use crate::machine::ir::{Effect, Flow, Operand};
 use crate::machine::{Class, Lifted};
 
@@ -84,7 +83,7 @@ pub(super) fn kind_of_call(inventory: &Inventory<'_>, callee: &Callee) -> CallKi
 }
 
 fn kind_by_name(symbol: &str) -> Option<CallKind> {
-    let (name, path) = (known::canonical(symbol), outline(&demangle(symbol)));
+    let (name, path) = (known::canonical(symbol), outline(symbol));
     let has = |parts: &[&str]| parts.iter().any(|part| path.contains(part));
     let is_maths = |stem: &&str| matches!(name.strip_prefix(stem), Some("" | "f" | "l"));
     let is_container = has(&["alloc::vec::Vec", "alloc::string::String", "alloc::slice"]);

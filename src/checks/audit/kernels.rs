@@ -46,7 +46,7 @@ pub(super) fn given_target(analysis: &Analysis, node: NodeId) -> Option<Value> {
         return None;
     };
     let is_from_call = |it: &Value| matches!(values.terms.term(*it), Term::Result { .. });
-    let target = values.traces[node].target.filter(|_| callee.address.is_none())?;
+    let target = analysis.call_target(node).filter(|_| callee.address.is_none())?;
     (!values.ancestry([target], |_| true).iter().any(is_from_call)).then_some(target)
 }
 

@@ -4,7 +4,7 @@ use super::explain::Judged;
 use super::naming::{Origin, origin, outline, short};
 use super::trip::Doubt;
 use crate::base::verdict::Verdict;
-use crate::image::{Frame, Location, SourceMap, demangle};
+use crate::image::{Frame, Location, SourceMap};
 
 const BARRIERS: &[&str] = &["black_box", "DoNotOptimize", "doNotOptimizeAway"];
 /// An access by one of these is meant, even if nothing is computed from it or for it.
@@ -15,7 +15,7 @@ const DELIBERATE: &[&str] =
 struct Stack(Vec<Frame>);
 
 fn name(frame: &Frame) -> String {
-    frame.function.as_deref().map_or(String::new(), |it| outline(&demangle(it)))
+    frame.function.as_deref().map_or(String::new(), |it| outline(it))
 }
 
 fn is_barrier(frame: &Frame) -> bool {

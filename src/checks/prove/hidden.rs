@@ -163,7 +163,7 @@ pub(super) fn qualify_fold(case: &Case<'_>, work: &Work, check: Check) -> Check 
     let hidden = Vec::from_iter(in_loops.filter_map(|node| {
         let Step::Call(callee) = &case.graph.nodes[node].step else { return None };
         if callee.address.is_none() && !callee.is_measured {
-            let targets = case.values.sources(case.values.traces[node].target?, |it| it)?;
+            let targets = case.values.sources(case.analysis.call_target(node)?, |it| it)?;
             return targets.into_iter().any(is_named).then_some((node, UNKNOWN_TARGET));
         }
         let start = entrance(callee, name)?;

@@ -66,6 +66,30 @@ impl Trips<'_> {
         })
     }
 
+    /// A loop that only counts between two reads of a clock, where no timed loop does the work.
+    pub fn idle_timed_loop(&self) -> Option<Check> {
+        let (case, graph) = (self.case, self.case.graph);
+        let is_read =
+            |&node: &NodeId| !self.sites[node] && case.program.reads_clock(&graph.nodes[node]);
+        let idle = self.loops.iter().zip(&self.works).filter(|it| !it.1).map(|it| it.0);
+        let reads =
+            Vec::from_iter(graph.ids().filter(|_| idle.clone().next().is_some()).filter(is_read));
+        // The way from the last read of one repetition round to the first of the next is not timed.
+        let later = |start| &reads[reads.partition_point(|&it| it <= start)..];
+        let is_read = |node| reads.binary_search(&node).is_ok();
+        let regions =
+            reads.iter().filter_map(|&it| TimedRegion::between(graph, it, later(it), &is_read));
+        let timed = Vec::from_iter(regions.flat_map(|region| region.loops));
+        if timed.iter().flatten().any(|&node| self.sites[node]) {
+            return None;
+        }
+        let is_timed =
+            |found: &&Loop| timed.iter().any(|nodes| nodes.binary_search(&found.nodes[0]).is_ok());
+        let found =
+            idle.filter(is_timed).find(|found| Counted::of(case, found).only_counts(case))?;
+        Some(self.about_idle_loop(found, Verdict::Unproven, "between two reads of a clock"))
+    }
+
     /// With a list of callees, a loop that calls one must call each.
     pub fn loop_of_other_callee(&self, all: &[Work]) -> Option<Check> {
         let callees =

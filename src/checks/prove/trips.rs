@@ -70,6 +70,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     let mut faults: Vec<Check> = within.flatten().collect();
     faults.extend(trips.idle_rivals(&judged));
     faults.extend(trips.loop_of_other_callee(all));
+    faults.extend(trips.idle_timed_loop());
     faults.extend(trips.loop_in_callee());
     let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
     worst.unwrap_or_else(|| trips.pass(&innermost))

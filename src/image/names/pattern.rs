@@ -88,7 +88,7 @@ impl NamePattern {
         let is_match = |name: &String| glob.is_match(name) || glob.is_match(&without_noise(name));
         glob.is_match(symbol)
             || glob.is_match(suffix::split(symbol).0)
-            || spellings.printed.iter().any(is_match)
+            || spellings.printed.iter().chain(&spellings.shortened).any(is_match)
     }
 
     /// Text that every matching symbol holds.

@@ -2,16 +2,16 @@
 
 use cpp_demangle::DemangleOptions;
 
-use super::cpp;
 use super::demangle::{Parsed, parse, rust_text};
+use super::{cpp, suffix};
 
 /// The demangled forms of a symbol. There are none for a C name.
 #[derive(Default)]
 pub(super) struct Spellings {
     /// Whole names, as tools print them. The last is the shortest.
     pub printed: Vec<String>,
-    /// Forms that only an exact name can match.
-    shortened: Vec<String>,
+    /// Forms that people write, and tools do not print.
+    pub shortened: Vec<String>,
 }
 
 impl Spellings {
@@ -29,6 +29,7 @@ impl Spellings {
         let mut printed = vec![name.clone()];
         printed.extend(inherent_method_as_path(&name));
         let mut shortened: Vec<_> = printed.iter().map(|name| without_arguments(name)).collect();
+        shortened.extend(trait_method_as_paths(&without_arguments(&name)));
         shortened.extend(rust_text(format_args!("{symbol}")));
         Some(Spellings { printed, shortened })
     }
@@ -49,6 +50,8 @@ impl Spellings {
             shortened.push(format!("{template}{parameters}"));
             shortened.push(format!("{template}{qualified}"));
         }
+        shortened.push(without_versions(&without_arguments(&canonical(&name))));
+        shortened.push(without_versions(&template));
         shortened.push(template);
         Some(Spellings { printed: vec![full, signature, name], shortened })
     }
@@ -61,6 +64,7 @@ impl Spellings {
 
 /// A function's name with no parameters and no generic arguments: `std::vector::push_back`.
 pub(crate) fn short_name(symbol: &str) -> String {
+    let symbol = suffix::split(symbol).0;
     let spellings = Spellings::of(symbol);
     without_arguments(&without_noise(spellings.printed.last().map_or(symbol, String::as_str)))
 }
@@ -109,7 +113,7 @@ pub(super) fn canonical(name: &str) -> String {
 }
 
 pub(super) fn without_noise(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
+    let name = name.replace("(anonymous namespace)::", "").replace("std::__cxx11::", "std::");
     let mut pieces = name.split("[abi:");
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |out, piece| out + piece.split_once(']').map_or(piece, |(_, rest)| rest))
@@ -135,6 +139,27 @@ pub(super) fn without_arguments(name: &str) -> String {
         previous = c;
     }
     out
+}
+
+/// A path less the inline namespaces that give a library's version: `v2`, `__1`, `lts_20240116`.
+fn without_versions(path: &str) -> String {
+    let is_version = |part: &&str| {
+        let number = ["v", "__", "_V", "lts_"].iter().find_map(|it| part.strip_prefix(it));
+        number.is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let Some((scope, name)) = path.rsplit_once("::") else { return path.to_owned() };
+    Vec::from_iter(scope.split("::").filter(|part| !is_version(part)).chain([name])).join("::")
+}
+
+/// `a::B::f` and `c::T::f` for `<a::B as c::T>::f`.
+fn trait_method_as_paths(name: &str) -> Vec<String> {
+    let parts = name.strip_prefix('<').and_then(|it| it.split_once(">::"));
+    let paths = |(owners, method): (&str, &str)| {
+        let owners =
+            owners.split(" as ").map(|it| it.trim_start_matches('&').trim_start_matches("mut "));
+        owners.filter(|it| it.contains("::")).map(|owner| format!("{owner}::{method}")).collect()
+    };
+    parts.map_or(Vec::new(), paths)
 }
 
 /// `a::B::f` for `<a::B>::f`, so that one name serves both of Rust's manglings.

@@ -28,6 +28,13 @@ impl Names<'_, '_> {
                 let text = is_text.then(|| self.string(address, None)).flatten();
                 text.or_else(|| self.own_section(address)).or_else(|| self.table_hash(address))
             }
+            Purpose::Distances(size) => {
+                let table = image.read_only_at(address).and_then(|it| it.get(..size as usize));
+                table
+                    .and_then(|it| self.targets_hash(address, it))
+                    .or_else(|| self.start_of_contents(address, Purpose::Words))
+            }
+            Purpose::Anchor(_) => self.start_of_contents(address, Purpose::Address(None)),
             Purpose::Table { is_words, .. } => self.start_of_contents(
                 address,
                 if is_words { Purpose::Words } else { Purpose::Address(None) },
@@ -64,7 +71,9 @@ impl Names<'_, '_> {
         let next = self.image().bytes_at(slot + 8).and_then(|bytes| bytes.first_chunk().copied());
         let length = next.and_then(|bytes| u64::from_le_bytes(bytes).try_into().ok());
         let string = self.symbol(target).is_none().then(|| self.string(target, length)).flatten();
-        format!("-> {}", string.unwrap_or_else(|| self.name(target)))
+        let table = string.is_none().then(|| self.table_behind_pointer(target)).flatten();
+        let name = string.unwrap_or_else(|| self.name(target));
+        format!("-> {name}{}", table.map(|hash| format!(", {hash}")).unwrap_or_default())
     }
 
     fn string(&self, address: u64, length: Option<u16>) -> Option<String> {
@@ -87,6 +96,12 @@ impl Names<'_, '_> {
             if template.is_some() && !length.is_some_and(is_text) {
                 return template;
             }
+        }
+        if self.edition >= Edition::Tables
+            && !self.is_rust()
+            && let Some(wide) = strings::wide(bytes)
+        {
+            return Some(strings::raw(wide, 4, is_exact));
         }
         let text = match length.filter(|_| self.is_rust()) {
             Some(length) => bytes.get(..length.into())?,

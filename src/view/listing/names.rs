@@ -57,6 +57,10 @@ pub(super) enum Purpose {
         bytes: u32,
         is_words: bool,
     },
+    /// Takes it to index a table of so many bytes of distances from it.
+    Distances(u32),
+    /// Takes it as an anchor, and reaches this many bytes past it.
+    Anchor(u32),
     /// Compares with it, as with the end of an array.
     Limit,
     /// Takes its page, or takes it as a jump table: what is there says nothing.
@@ -102,6 +106,9 @@ pub(super) struct Names<'p, 'a> {
     uses_clone_table: bool,
     shallow: Option<Box<Lister<'p, 'a>>>,
     hashes: FxHashMap<u64, String>,
+    /// How many pointers in a row led to the table being hashed, and the hashes made at each depth.
+    pub depth: usize,
+    pub tables: FxHashMap<(u64, usize), Option<String>>,
 }
 
 impl<'p, 'a> Names<'p, 'a> {
@@ -121,6 +128,8 @@ impl<'p, 'a> Names<'p, 'a> {
             uses_clone_table: false,
             shallow: None,
             hashes: FxHashMap::default(),
+            depth: 0,
+            tables: FxHashMap::default(),
         }
     }
 

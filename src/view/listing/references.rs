@@ -5,7 +5,7 @@ use super::names::{Edition, Naming, Purpose, Reference};
 use super::operands::{self, Hole};
 use crate::flow::{Item, Referent, is_page_in_disguise};
 use crate::image::Operand;
-use crate::machine::{Action, FlowKind, Meaning, Register, Text};
+use crate::machine::{Access, Action, FlowKind, Meaning, Register, Text};
 
 /// How far from a string's address its length may be set.
 const NEARBY: usize = 4;
@@ -145,8 +145,9 @@ impl LineWriter<'_, '_, '_> {
         match (meaning.memory, meaning.action) {
             (None, _) if meaning.flow.has_destination() => Purpose::Destination,
             _ if self.tables.binary_search(&address).is_ok() => Purpose::Place,
-            (Some(memory), _) if memory.index.is_none() => Purpose::Access(memory.size),
+            (Some(memory), _) if !self.is_indexed(index, memory) => Purpose::Access(memory.size),
             (None, Action::Compare(_)) => Purpose::Limit,
+            _ if self.reach(index, meaning) > 0 => Purpose::Anchor(self.reach(index, meaning)),
             _ if self.indexes_words(index, meaning) => {
                 self.table(index, meaning, true).unwrap_or(Purpose::Words)
             }
@@ -156,10 +157,51 @@ impl LineWriter<'_, '_, '_> {
         }
     }
 
+    fn compares_tables(&self) -> bool {
+        self.names.edition >= Edition::Tables && self.names.naming != Naming::Located
+    }
+
+    /// Where the address is the offset, x86_64 has an index of bytes in the place of a base.
+    fn is_indexed(&self, index: usize, memory: Access) -> bool {
+        let is_offset = !self.names.is_paged
+            && self.body.items[index].target.is_none()
+            && !memory.is_thread_local;
+        memory.index.is_some() || (is_offset && memory.base.is_some() && self.compares_tables())
+    }
+
+    /// How far past the address that an instruction takes the code after it reads or points. gcc
+    /// reaches all the constants of one aarch64 file from one anchor.
+    fn reach(&self, index: usize, meaning: &Meaning) -> u32 {
+        const FARTHEST: usize = 64;
+        let is_own = |register: Register| meaning.writes & 1 << register != 0;
+        let may_anchor = self.names.is_paged && meaning.memory.is_none() && self.compares_tables();
+        let mut reach = 0;
+        for later in self.body.items[index + 1..]
+            .iter()
+            .take(FARTHEST)
+            .take_while(|_| may_anchor)
+            .map(|it| it.meaning())
+        {
+            reach = reach.max(match (later.action, later.memory) {
+                (Action::AddConstant { from, amount, .. }, _) if is_own(from) => {
+                    amount.saturating_add(1)
+                }
+                (_, Some(it)) if it.index.is_none() && it.base.is_some_and(is_own) => {
+                    it.offset.saturating_add(it.size.into())
+                }
+                _ => 0,
+            });
+            if later.writes & meaning.writes != 0 || later.flow == FlowKind::Return {
+                break;
+            }
+        }
+        reach.try_into().unwrap_or(0)
+    }
+
     /// If an instruction takes or indexes a table behind a bounds check, how much of it can be read.
     fn table(&self, index: usize, meaning: &Meaning, is_words: bool) -> Option<Purpose> {
         const FARTHEST_CHECK: usize = 12;
-        if self.names.edition < Edition::Tables || self.names.naming == Naming::Located {
+        if !self.compares_tables() {
             return None;
         }
         let uses_it = |later: &&Meaning| (later.reads | later.writes) & meaning.writes != 0;
@@ -168,13 +210,13 @@ impl LineWriter<'_, '_, '_> {
         } else {
             self.soon_after(index).find(uses_it)?
         };
-        let access = user.memory.filter(|it| it.index.is_some() && user.flow != FlowKind::Jump)?;
+        let access = user.memory.filter(|it| {
+            (it.index.is_some() || meaning.memory.is_some()) && user.flow != FlowKind::Jump
+        })?;
         // Entries that are added to the table's address are distances, which change with each link.
         let is_base = |it: Register| meaning.writes & 1 << it != 0;
         let is_relative = |later: &Meaning| matches!(later.action, Action::Add { left, right, .. } if is_base(left) || is_base(right));
-        if meaning.memory.is_none() && self.soon_after(index).any(is_relative) {
-            return None;
-        }
+        let is_relative = meaning.memory.is_none() && self.soon_after(index).any(is_relative);
         let block = self.body.items[..=index].windows(2).rev().take(FARTHEST_CHECK);
         let mut before =
             block.take_while(|pair| !pair[1].is_labelled).map(|pair| pair[0].meaning());
@@ -187,7 +229,11 @@ impl LineWriter<'_, '_, '_> {
         })?;
         let bytes =
             (limit + u32::from(more)).checked_mul(access.size.into()).filter(|&it| it > 0)?;
-        Some(Purpose::Table { bytes, is_words })
+        Some(if is_relative {
+            Purpose::Distances(bytes)
+        } else {
+            Purpose::Table { bytes, is_words }
+        })
     }
 
     /// What the next few instructions do, in the same run of code.

@@ -40,6 +40,13 @@ pub(super) fn raw(bytes: &[u8], unit: usize, is_exact: bool) -> String {
     prefix.to_owned() + &quoted(bytes.chunks(unit).map(number), is_numbered, bytes, is_exact)
 }
 
+/// The `wchar_t` string that `bytes` start with, if it starts like text.
+pub(super) fn wide(bytes: &[u8]) -> Option<&[u8]> {
+    let is_letter = |unit: &[u8; 4]| matches!(*unit, [b' '..=b'~', 0, 0, 0]);
+    let start = bytes.as_chunks().0.get(..4)?;
+    start.iter().all(is_letter).then(|| terminated(bytes, 4))?
+}
+
 /// Whether `bytes` look like text in an 8-bit encoding, and not like a table of numbers.
 pub(super) fn is_mostly_ascii(bytes: &[u8]) -> bool {
     let others = bytes.iter().filter(|byte| !byte.is_ascii()).count();

@@ -15,13 +15,27 @@ impl Names<'_, '_> {
         shown: Option<&str>,
     ) -> Option<String> {
         let image = self.image();
-        let is_taken =
-            matches!(purpose, Purpose::Address(_) | Purpose::Words | Purpose::Table { .. });
+        let is_taken = matches!(
+            purpose,
+            Purpose::Address(_) | Purpose::Words | Purpose::Table { .. } | Purpose::Anchor(_)
+        );
         if self.edition < Edition::Tables || self.naming == Naming::Located {
             return None;
         } else if self.is_in_got(address) {
             let table = image.pointer_at(address).filter(|&it| self.symbol(it).is_some())?;
             return self.contents_hash(self.extent(table, purpose)?);
+        }
+        if let Purpose::Access(size @ 9..) = purpose {
+            let words = address..address + u64::from(size);
+            return self.has_pointers(&words).then(|| self.contents_hash(words))?;
+        }
+        if let Purpose::Anchor(reach) = purpose {
+            let last = address + u64::from(reach) - 1;
+            let end = self.extent(last, Purpose::Table { bytes: 1, is_words: false });
+            let own = self.extent(address, purpose).map_or(address, |it| it.end);
+            if let Some(end) = end.map(|it| it.end).filter(|&end| end > own) {
+                return self.contents_hash(address..end);
+            }
         }
         let extent = is_taken.then(|| self.extent(address, purpose))??;
         let is_whole = match shown {
@@ -37,6 +51,22 @@ impl Names<'_, '_> {
             None => false,
         };
         (!is_whole).then(|| self.contents_hash(extent))?
+    }
+
+    /// A hash of the table that a pointer in another leads to. Tables may lead round in a circle.
+    pub fn table_behind_pointer(&mut self, address: u64) -> Option<String> {
+        const DEEPEST: usize = 2;
+        let is_compared = self.edition >= Edition::Tables && self.naming != Naming::Located;
+        let extent = (is_compared && self.depth < DEEPEST && !self.is_rust())
+            .then(|| self.extent(address, Purpose::Words))??;
+        if let Some(known) = self.tables.get(&(extent.start, self.depth)) {
+            return known.clone();
+        }
+        self.depth += 1;
+        let hash = self.contents_hash(extent.clone());
+        self.depth -= 1;
+        self.tables.insert((extent.start, self.depth), hash.clone());
+        hash
     }
 
     /// By its symbol; in an object, as far as the next thing that is referred to; or else as far as

@@ -17,7 +17,6 @@ use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Activity, Doubt, Trip};
 use crate::flow::NodeId;
 use crate::image::Function;
-use crate::image::demangle;
 
 /// Each benchmark has its own instance of this class, whose first method runs it.
 const MODEL: &str = "N5Catch9Benchmark6Detail17BenchmarkFunction5modelI";
@@ -111,8 +110,7 @@ impl Harness for Catch2 {
                 .iter()
                 .any(|call| call.arguments.iter().take(3).any(|&it| it == meter));
             callee.names.first().map_or(is_given, |name| {
-                name.contains("Chronometer")
-                    && !outline(&demangle(name)).contains("ChronometerModel")
+                name.contains("Chronometer") && !outline(name).contains("ChronometerModel")
             })
         };
         let calls = timeline.graph().ids().filter(|_| regions.is_empty()).filter(may_measure);

@@ -12,7 +12,7 @@ use crate::checks::audit::markers::{Marker, NamedMarker};
 use crate::checks::audit::naming::{Call, Name, Namer, Registration, outline};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Batches, Bookkeeping};
-use crate::image::{Function, demangle};
+use crate::image::Function;
 use crate::machine::ir::{Effect, Flow};
 
 const MARKERS: &[NamedMarker] = &[
@@ -48,7 +48,7 @@ impl Harness for Criterion {
                 && (path.ends_with("bench_function") || path.ends_with("bench_with_input"))
         };
         let copies =
-            symbols.into_iter().flatten().filter(|(symbol, _)| is_method(&path_of(symbol)));
+            symbols.into_iter().flatten().filter(|(symbol, _)| is_method(&outline(symbol)));
         let registrations = |(_, copy)| {
             let names = references.to(copy).filter_map(move |site| namer.registered_at(site, copy));
             names.map(move |name| Registration { name, entries: vec![copy] })
@@ -59,7 +59,7 @@ impl Harness for Criterion {
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
         let mut timers = inventory.users_of(Marker::Clock);
         timers.retain(|function| match function.names.first() {
-            Some(symbol) => names_timer(&path_of(symbol)),
+            Some(symbol) => names_timer(&outline(symbol)),
             None => acts_as_timer(inventory.program, function),
         });
         [timers, inventory.users_of(Marker::Start)].concat()
@@ -80,7 +80,7 @@ impl Harness for Criterion {
         region: &TimedRegion,
     ) -> Bookkeeping {
         let is_batched = match judge.function.names.first() {
-            Some(symbol) => path_of(symbol).contains("iter_batched"),
+            Some(symbol) => outline(symbol).contains("iter_batched"),
             None => timeline.analysis.loops.innermost[region.start].is_some(),
         };
         Bookkeeping { batches: is_batched.then_some(Batches::Collected), ..Bookkeeping::default() }
@@ -114,7 +114,7 @@ impl Harness for Criterion {
             return judge.callees_with_markers(timeline);
         }
         let is_iterator = |callee: &Function| {
-            let name = callee.names.first().map(|name| path_of(name));
+            let name = callee.names.first().map(|name| outline(name));
             name.is_none_or(|name| ["fold", "extend", "for_each"].iter().any(|p| name.contains(p)))
         };
         let mut callees = Vec::new();
@@ -133,10 +133,6 @@ impl Harness for Criterion {
     fn names(&self, namer: &Namer<'_, '_>, function: &Function) -> Vec<Name> {
         namer.criterion_names(function)
     }
-}
-
-fn path_of(symbol: &str) -> String {
-    outline(&demangle(symbol))
 }
 
 /// Whether a path is in criterion, or in CodSpeed's fork of it.
@@ -193,8 +189,8 @@ impl Namer<'_, '_> {
     fn registered_at(&self, site: u64, target: u64) -> Option<Name> {
         let image = self.program.image;
         let caller = image.function_containing(site)?;
-        let caller_name = caller.names.first().map(|symbol| path_of(symbol));
-        let callee_name = image.names_at(target).first().map(|symbol| path_of(symbol));
+        let caller_name = caller.names.first().map(|symbol| outline(symbol));
+        let callee_name = image.names_at(target).first().map(|symbol| outline(symbol));
         let is_table = image.code_at(target).is_none();
         // With LTO the user's function may hold all of criterion's, and call the routine itself.
         let is_registration =

@@ -16,7 +16,7 @@ use crate::checks::audit::naming::outline;
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Doubt, Trip};
 use crate::flow::{Digraph, NodeId, known};
-use crate::image::{Function, demangle};
+use crate::image::Function;
 use crate::machine::Class;
 
 /// The language's own libraries and test runners read clocks for timeouts and for timing tests.
@@ -181,11 +181,10 @@ fn between_laps(judge: &Judge<'_>, timeline: &Timeline<'_>) -> Option<Judged> {
 }
 
 fn is_runtime(symbol: &str) -> bool {
-    let name = outline(&demangle(symbol));
-    let path = name.split(' ').find(|word| word.contains("::")).unwrap_or(&name);
+    let name = outline(symbol);
     // These are generic: the user's own code is inlined into them.
     let is_shell = ["FnOnce::call_once", "begin_short_backtrace", "_State_impl"];
-    RUNTIME.iter().any(|prefix| path.starts_with(prefix))
+    RUNTIME.iter().any(|prefix| name.starts_with(prefix))
         && !is_shell.iter().any(|part| name.contains(part))
 }
 

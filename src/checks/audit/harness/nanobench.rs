@@ -12,7 +12,6 @@ use crate::checks::audit::naming::{Name, Namer, outline};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Doubt, Trip};
 use crate::image::Function;
-use crate::image::demangle;
 
 pub(super) struct Nanobench;
 
@@ -29,7 +28,7 @@ impl Harness for Nanobench {
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
         let mut timers = inventory.users_of(Marker::Clock);
         timers.retain(|function| {
-            let name = function.names.first().map(|symbol| outline(&demangle(symbol)));
+            let name = function.names.first().map(|symbol| outline(symbol));
             name.is_none_or(|name| name.contains("Bench::run") || !name.contains("nanobench::"))
         });
         timers

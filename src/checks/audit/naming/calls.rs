@@ -126,7 +126,7 @@ impl Calls {
                 let since = std::mem::replace(&mut reported, found.stored.len());
                 found.calls.push(Call {
                     code: node.address()..node.instruction.end(),
-                    name: outline(&name),
+                    name: callee.names.first().map(|it| outline(it)).unwrap_or_default(),
                     first_type: first_type(&name).to_owned(),
                     callee: callee.address.filter(|_| callee.is_local),
                     stored: found.stored[since..].iter().map(|it| it.constant).collect(),

@@ -1,21 +1,10 @@
 //! Demangled names, cut down to what tells one function from another.
 
-/// A path with no type arguments or parameters. `<A<T> as B>::f::<U>` becomes `A as B::f`.
-pub(in crate::checks::audit) fn outline(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
-    let (mut path, mut depth, mut previous) = (String::new(), 0_usize, ' ');
-    for character in name.chars() {
-        match character {
-            '<' if depth == 0 && previous == ' ' => {}
-            '<' | '(' => depth += 1,
-            '>' if previous == '-' => {}
-            '>' | ')' => depth = depth.saturating_sub(1),
-            _ if depth == 0 => path.push(character),
-            _ => {}
-        }
-        previous = character;
-    }
-    path.replace("::::", "::").trim_end_matches(" const").trim_end_matches("::").to_owned()
+use crate::image::short_name;
+
+/// A symbol's path with no type arguments or parameters. `<A<T> as B>::f::<U>` becomes `A as B::f`.
+pub(in crate::checks::audit) fn outline(symbol: &str) -> String {
+    short_name(symbol).replace(['<', '>'], "")
 }
 
 /// The first type argument in a name, less its own.
@@ -91,18 +80,6 @@ pub(in crate::checks::audit) fn origin(file: &str) -> Origin {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_outline_is_the_same_in_both_of_rusts_manglings() {
-        for (name, expected) in [
-            ("a::Group<M>::run", "a::Group::run"),
-            ("<a::Group<a::Time>>::run::<&str, fn() -> b::drop>", "a::Group::run"),
-            ("<a::F<M> as a::R<M>>::go::<T>::{closure#0}", "a::F as a::R::go::{closure#0}"),
-            ("a::B& a::B::run<c::{lambda()#1}>(c&&) const", "a::B& a::B::run"),
-        ] {
-            assert_eq!(outline(name), expected);
-        }
-    }
 
     #[test]
     fn long_names_are_cut_to_what_people_call_them() {

@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use super::holder::{Cause, Holder};
-use super::returns::is_read_after;
+use super::returns::{is_read_after, is_read_as_int};
 use super::samples::Samples;
 use super::search::{Part, Search};
 use super::state::{InRegister, State};
@@ -71,6 +71,7 @@ impl Search<'_> {
                     .map_or(u64::MAX, |&it| case.terms.properties(it).max());
                 u64::MAX >> (most | 0xff).leading_zeros().max(1)
             }
+            _ if is_read_as_int(case, site) => mask(4) >> 1,
             _ => mask(8) >> 1,
         };
         let is_written = |reg| self.callee(site).is_none_or(|callee| callee.may_change(abi, reg));

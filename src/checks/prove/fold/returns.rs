@@ -114,6 +114,30 @@ pub(super) fn is_used_whole(case: &Case<'_>, start: NodeId, reg: Reg) -> bool {
         .is_some_and(|node| node.effects().iter().any(is_whole))
 }
 
+/// Whether the integer result of the call at `site` is read, and only ever as four bytes.
+pub(super) fn is_read_as_int(case: &Case<'_>, site: NodeId) -> bool {
+    const FARTHEST: usize = 64;
+    let (nodes, reg) = (&case.graph.nodes, case.program.abi.results[0]);
+    let (mut seen, mut sizes) = (FxHashSet::default(), FxHashSet::default());
+    let mut pending = nodes[site].successors.to_vec();
+    while let Some(id) = pending.pop() {
+        let node = &nodes[id];
+        if seen.len() > FARTHEST || matches!(node.step, Step::Exit) {
+            return false;
+        }
+        let last = node.effects().iter().position(|effect| effect.output() == Some(reg));
+        let effects = &node.effects()[..last.map_or(node.effects().len(), |at| at + 1)];
+        sizes.extend(effects.iter().flat_map(Effect::inputs).filter_map(|input| match input {
+            Operand::Place(place) if place.reg == reg => Some(place.offset + place.size),
+            _ => None,
+        }));
+        if seen.insert(id) && last.is_none() && !matches!(node.step, Step::Call(_) | Step::Trap) {
+            pending.extend(&node.successors);
+        }
+    }
+    sizes.iter().max() == Some(&4)
+}
+
 fn search_reads(case: &Case<'_>, start: NodeId, reg: Reg, calls_read: bool) -> Option<bool> {
     const FARTHEST: usize = 256;
     let abi = case.program.abi;
