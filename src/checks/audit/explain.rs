@@ -181,6 +181,10 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
             "a trip only tests a value, and may call a maths function",
             "the work, or a dropped call that is kept to set `errno`",
         ),
+        Doubt::Initialisation => (
+            "a trip only tests a global, and may make a call if it is not yet set",
+            "the work, or set-up that outlived it",
+        ),
         Doubt::Clone => (
             "a trip only allocates, copies and frees",
             "the work, or the copy of an input whose use was deleted",

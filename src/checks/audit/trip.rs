@@ -7,7 +7,7 @@ use super::markers::Marker;
 use super::timeline::Timeline;
 use crate::analysis::Program;
 use crate::analysis::cfg::Step;
-use crate::analysis::values::{Span, Value};
+use crate::analysis::values::{Span, Term, Value};
 use crate::flow::{Digraph, NodeId};
 use crate::machine::Class;
 use crate::machine::ir::Effect;
@@ -37,6 +37,7 @@ pub(super) enum Doubt {
     Accumulator,
     LastElement,
     Errno,
+    Initialisation,
     Release,
     Clone,
     IdleCall,
@@ -138,6 +139,7 @@ impl<'a> Trip<'a> {
             }
             Some(CallKind::Copy) if self.moves_a_value(id) => Doubt::Write,
             Some(CallKind::Maths) if self.may_only_set_errno(id) => Doubt::Errno,
+            Some(CallKind::Work) if self.may_only_initialise(id) => Doubt::Initialisation,
             Some(_) => return Activity::Work(id),
         };
         Activity::Unclear(doubt, id)
@@ -154,18 +156,38 @@ impl<'a> Trip<'a> {
             && (self.is_constant(&from) || (self.timeline.is_rust && from.is_on_stack()))
     }
 
+    /// Whether a way round the loop passes none of the nodes that `is_avoided` accepts.
+    fn can_avoid(&self, is_avoided: impl Fn(NodeId) -> bool) -> bool {
+        let (graph, header) = (self.timeline.graph(), self.scope[0]);
+        let goes_on = |from, to: NodeId| !is_avoided(from) && self.scope.binary_search(&to).is_ok();
+        let next = graph.successors(header).iter().copied().filter(|&to| goes_on(header, to));
+        graph.reached_from(next, goes_on)[header]
+    }
+
+    /// Whether a test of a global leads to the call, in a trip that need make none: the set-up of a
+    /// static, or the detection of the CPU's features. That outlives the work that needed it.
+    fn may_only_initialise(&self, call: NodeId) -> bool {
+        let (graph, values) = (self.timeline.graph(), &self.timeline.analysis.values);
+        let only_before = |&id: &NodeId| match graph.predecessors[id][..] {
+            [from] if values.traces[id].branch.is_none() || id == call => Some(from),
+            _ => None,
+        };
+        let guard =
+            std::iter::successors(Some(call), only_before).find_map(|id| values.traces[id].branch);
+        let is_global = |&value: &Value| matches!(values.terms.term(value), Term::Loaded { address, .. } if values.terms.as_constant(address).is_some());
+        guard.is_some_and(|test| values.ancestry(test.subjects(), |_| true).iter().any(is_global))
+            && self.can_avoid(|id| self.timeline.calls[id].is_some_and(CallKind::does_something))
+    }
+
     /// Of a dropped call, a compiler keeps a test of its argument, and calls only when that fails.
     pub fn may_only_set_errno(&self, call: NodeId) -> bool {
-        let (graph, header) = (self.timeline.graph(), self.scope[0]);
-        let is_in_trip = |id: &NodeId| self.scope.binary_search(id).is_ok();
-        let next = graph.successors(header).iter().copied().filter(|_| header != call);
-        let avoids = graph.reached_from(next, |from, to| from != call && is_in_trip(&to));
         let compares = |id: &NodeId| {
             let sets_flags = |effect: &Effect| matches!(effect, Effect::SetFlags { .. });
             self.node(*id).instruction.is(Class::Float)
                 && self.node(*id).effects().iter().any(sets_flags)
         };
-        avoids[header] || (0..header).filter(|&id| self.is_timed[id]).any(|id| compares(&id))
+        self.can_avoid(|id| id == call)
+            || (0..self.scope[0]).filter(|&id| self.is_timed[id]).any(|id| compares(&id))
     }
 
     fn depth(&self, node: NodeId) -> usize {

@@ -162,9 +162,13 @@ pub(super) fn qualify_fold(case: &Case<'_>, work: &Work, check: Check) -> Check 
     let in_loops = case.graph.ids().filter(|&id| case.analysis.loops.innermost[id].is_some());
     let hidden = Vec::from_iter(in_loops.filter_map(|node| {
         let Step::Call(callee) = &case.graph.nodes[node].step else { return None };
-        if callee.address.is_none() && !callee.is_measured {
-            let targets = case.values.sources(case.analysis.call_target(node)?, |it| it)?;
-            return targets.into_iter().any(is_named).then_some((node, UNKNOWN_TARGET));
+        let arguments =
+            case.values.traces[node].call.iter().flat_map(|call| call.arguments.clone());
+        let target = case.analysis.call_target(node).filter(|_| callee.address.is_none());
+        let mut pointers =
+            arguments.chain(target).filter_map(|it| case.values.sources(it, |it| it)).flatten();
+        if !callee.is_measured && pointers.any(is_named) {
+            return Some((node, UNKNOWN_TARGET));
         }
         let start = entrance(callee, name)?;
         let chain = searched.entry(start).or_insert_with(|| case.callees.wrappers(start, name));

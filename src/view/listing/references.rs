@@ -173,27 +173,25 @@ impl LineWriter<'_, '_, '_> {
     /// reaches all the constants of one aarch64 file from one anchor.
     fn reach(&self, index: usize, meaning: &Meaning) -> u32 {
         const FARTHEST: usize = 64;
-        let is_own = |register: Register| meaning.writes & 1 << register != 0;
         let may_anchor = self.names.is_paged && meaning.memory.is_none() && self.compares_tables();
-        let mut reach = 0;
-        for later in self.body.items[index + 1..]
-            .iter()
-            .take(FARTHEST)
-            .take_while(|_| may_anchor)
-            .map(|it| it.meaning())
-        {
+        let (mut reach, mut holders) = (0, if may_anchor { meaning.writes } else { 0 });
+        for later in self.body.items[index + 1..].iter().take(FARTHEST).map(|it| it.meaning()) {
+            if holders == 0 || later.flow == FlowKind::Return {
+                break;
+            }
+            let holds = |register: Register| holders & 1 << register != 0;
             reach = reach.max(match (later.action, later.memory) {
-                (Action::AddConstant { from, amount, .. }, _) if is_own(from) => {
+                (Action::AddConstant { from, amount, .. }, _) if holds(from) => {
                     amount.saturating_add(1)
                 }
-                (_, Some(it)) if it.index.is_none() && it.base.is_some_and(is_own) => {
+                (_, Some(it)) if it.index.is_none() && it.base.is_some_and(holds) => {
                     it.offset.saturating_add(it.size.into())
                 }
                 _ => 0,
             });
-            if later.writes & meaning.writes != 0 || later.flow == FlowKind::Return {
-                break;
-            }
+            // An index may be added before the table's distance from the anchor is.
+            let is_indexed = matches!(later.action, Action::Add { left, .. } if holds(left));
+            holders = if is_indexed { holders | later.writes } else { holders & !later.writes };
         }
         reach.try_into().unwrap_or(0)
     }
