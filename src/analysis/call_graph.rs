@@ -15,13 +15,20 @@ use super::{Program, Summary};
 use crate::base::arch::Arch;
 use crate::base::parallel;
 use crate::base::progress::Progress;
-use crate::image::{FileKind, Function};
+use crate::flow::known;
+use crate::image::{FileKind, Function, demangle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FunctionId {
     /// The index of its image among the file's.
     pub member: usize,
     pub address: u64,
+}
+
+impl FunctionId {
+    pub fn of(member: usize, function: &Function) -> FunctionId {
+        FunctionId { member, address: function.range.start }
+    }
 }
 
 /// The functions of some files. Calls go from object to object: within one archive if they can.
@@ -147,6 +154,33 @@ impl<'a> CallGraph<'a> {
         let image = self.members[id.member].image;
         let start = image.ifunc_resolver(id.address).unwrap_or(id.address);
         image.function_containing(start).filter(|function| function.range.start == start)
+    }
+
+    /// If `id` stands for an IFUNC: what it can pick, if that is known. `summary` is its resolver's.
+    pub fn picks(&self, id: FunctionId, summary: &Summary) -> Option<Option<Vec<FunctionId>>> {
+        self.members[id.member].image.ifunc_resolver(id.address)?;
+        let located =
+            |picks: &Vec<u64>| picks.iter().map(|&address| FunctionId { address, ..id }).collect();
+        Some(summary.results.as_ref().map(located))
+    }
+
+    /// For messages.
+    pub fn name(&self, id: FunctionId) -> String {
+        let image = self.members[id.member].image;
+        let symbol = self.function(id).and_then(|it| it.names.into_iter().next());
+        let unnamed = || format!("sub_{:x}", image.display_address(id.address));
+        symbol.map_or_else(unnamed, |symbol| demangle(&symbol))
+    }
+
+    /// Whether `code`, which is `callee`'s, is the C library's own. In a static program that is
+    /// any function that looks so if `is_any`, and otherwise only one that is modelled.
+    pub fn is_c_library(&self, code: FunctionId, callee: &Callee, is_any: bool) -> bool {
+        let image = self.members[code.member].image;
+        let is_linked_in =
+            || is_any && image.kind() == FileKind::Executable && image.holds_c_library();
+        (callee.model.is_some() || is_linked_in())
+            && (known::has_reserved_twin(&image.names_at(code.address))
+                || (image.holds_c_library() && image.ifunc_resolver(code.address).is_some()))
     }
 
     /// Visits what `starts` lead to.

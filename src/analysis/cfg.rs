@@ -10,9 +10,8 @@ use smallvec::SmallVec;
 
 use crate::flow::known::Model;
 use crate::flow::{Digraph, NodeId, Unreadable, reverse_postorder};
-use crate::machine::Abi;
-use crate::machine::Lifted;
 use crate::machine::ir::{Effect, Reg, RegSet};
+use crate::machine::{Abi, Classes, Lifted};
 
 /// A chain of calls that were spliced in. The function's own code is [`ROOT_CONTEXT`].
 pub(crate) type ContextId = usize;
@@ -59,6 +58,15 @@ pub(crate) enum Step {
     Obstacle(Obstacle),
 }
 
+impl Step {
+    pub fn callee(&self) -> Option<&Callee> {
+        match self {
+            Step::Call(callee) | Step::Enter(callee) => Some(callee),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Callee {
     /// Past any stub. `None` for a pointer that is known only at run time.
@@ -71,6 +79,8 @@ pub(crate) struct Callee {
     /// Whether it is what the contract is about.
     pub is_measured: bool,
     pub model: Option<Model>,
+    /// If it is a compiler's helper: which of its names says so, and the classes of its job.
+    pub helper: Option<(usize, Classes)>,
     /// The registers that it can write, where its code tells. gcc relies on this knowledge.
     pub written: Option<RegSet>,
 }

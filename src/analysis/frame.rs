@@ -1,56 +1,166 @@
 //! How much stack one function takes.
 
-use super::values::{Term, Value};
+use super::cfg::Step;
+use super::values::{Roots, Term, Value, Values};
 use super::{Analysis, Program};
 use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, Effect};
 
+/// An index that can be larger than this has no bound worth giving.
+const LARGEST_INDEX: u64 = 1 << 24;
+/// How many terms are looked into for one address.
+const FUEL: usize = 256;
+
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Frame {
     /// How far the stack pointer goes below that of entry, by amounts that are known.
     pub bytes: u64,
-    /// The same for stores, which may be in the red zone.
-    pub stored: u64,
-    /// Whether that is all, as it is not with `alloca`.
-    pub is_bounded: bool,
+    /// The same for all that it uses, which may be in the red zone.
+    pub reach: u64,
+    /// The first instruction that takes more, and how.
+    pub growth: Option<(u64, Growth)>,
+    /// Whether `reach` takes in the whole red zone, because a store may be anywhere in it.
+    fills_red_zone: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Growth {
+    /// By an amount that is known only at run time, as with `alloca`.
+    Unbounded,
+    /// To somewhere that cannot be worked out, as on a switch of stacks.
+    Unknown,
+}
+
+impl Frame {
+    /// Whether better values might give a smaller one.
+    pub(super) fn is_rough(&self) -> bool {
+        self.growth.is_some() || self.fills_red_zone
+    }
 }
 
 impl Analysis {
     pub fn frame(&self, program: &Program<'_>) -> Frame {
         let (terms, traces) = (&self.values.terms, &self.values.traces);
         let entry = terms.entry(program.abi.stack_pointer);
-        let mut frame = Frame { bytes: 0, stored: 0, is_bounded: true };
+        let calls = |step: &Step| matches!(step, Step::Call(_));
+        let is_leaf = !self.graph.nodes.iter().any(|node| calls(&node.step) && !node.is_implied);
+        let red_zone = if is_leaf { program.abi.red_zone } else { 0 };
+        let below = |depth: i64| u64::try_from(depth).unwrap_or(0);
+        let (mut frame, mut taken, mut strays) = (Frame::default(), 0, false);
         for (id, (node, trace)) in self.graph.nodes.iter().zip(traces).enumerate() {
             match self.depth(entry, trace.stack_pointer) {
-                Some(depth) => frame.bytes = frame.bytes.max(depth.try_into().unwrap_or(0)),
-                None => frame.is_bounded &= self.only_probes(entry, id),
+                Some(depth) => frame.bytes = frame.bytes.max(below(depth)),
+                None if frame.growth.is_some() || self.only_probes(entry, id) => {}
+                None => frame.growth = Some((node.address(), self.growth(trace.stack_pointer))),
             }
             for (index, effect) in node.effects().iter().enumerate() {
-                let Effect::Store { address, .. } = *effect else { continue };
-                // An array in the red zone is stored to at an index from its start.
-                let (start, parts) = terms.linear(trace.operand(terms, index, address));
-                let mut bases = parts.iter().filter(|part| part.1 == 1);
-                if let Some(depth) = bases.find_map(|part| self.depth(entry, part.0)) {
-                    let depth = depth.saturating_sub(start as i64);
-                    frame.stored = frame.stored.max(depth.try_into().unwrap_or(0));
+                let on_stack = |value: &Value| terms.roots(*value).has(Roots::STACK);
+                if let Effect::Store { address, .. } | Effect::StoreOpaque { address, .. } = *effect
+                    && let Some(address) =
+                        Some(trace.operand(terms, index, address)).filter(on_stack)
+                {
+                    match self.depth(entry, address) {
+                        Some(depth) => frame.reach = frame.reach.max(below(depth)),
+                        None => strays |= !self.only_probes(entry, id),
+                    }
+                } else if red_zone > 0 && effect.output().is_some_and(|reg| reg.is_general()) {
+                    // A pointer that is put aside may come back as a value with no roots.
+                    let pointer = trace.written(index).filter(on_stack);
+                    taken =
+                        taken.max(pointer.and_then(|it| self.depth(entry, it)).map_or(0, below));
                 }
             }
         }
+        frame.fills_red_zone = strays && red_zone > 0;
+        let floor = frame.bytes + red_zone;
+        frame.reach =
+            frame.reach.max(frame.bytes).max(if strays { floor } else { taken.min(floor) });
         frame
     }
 
-    /// The most that `address` can be below `entry`. Aligning it may take up to the alignment.
-    fn depth(&self, entry: Value, address: Value) -> Option<i64> {
+    /// The most that the stack pointer can be below that of entry, after the effects of `node`.
+    pub(super) fn stack_depth(&self, program: &Program<'_>, node: NodeId) -> Option<u64> {
+        let entry = self.values.terms.entry(program.abi.stack_pointer);
+        let depth = self.depth(entry, self.values.traces[node].stack_pointer)?;
+        Some(depth.try_into().unwrap_or(0))
+    }
+
+    /// Whether `node` is in a loop that only touches the pages of a large frame.
+    pub fn is_stack_probe(&self, program: &Program<'_>, node: NodeId) -> bool {
+        let entry = self.values.terms.entry(program.abi.stack_pointer);
+        self.stack_depth(program, node).is_none() && self.only_probes(entry, node)
+    }
+
+    fn growth(&self, stack_pointer: Value) -> Growth {
         let terms = &self.values.terms;
-        let at = terms.locate(address);
-        let base = match terms.term(at.base) {
-            _ if at.base == entry => 0,
+        let is_of_length = |value: &Value| {
+            matches!(terms.term(*value), Term::Opaque { node, .. }
+                if self.graph.nodes[node].instruction.traits().length_multiple.is_some())
+        };
+        let is_known = terms.roots(stack_pointer).has(Roots::STACK)
+            && !matches!(terms.term(terms.locate(stack_pointer).base), Term::Opaque { .. })
+            && !self.values.ancestry([stack_pointer], |_| true).iter().any(is_of_length);
+        if is_known { Growth::Unbounded } else { Growth::Unknown }
+    }
+
+    /// The most that `address` can be below `entry`.
+    fn depth(&self, entry: Value, address: Value) -> Option<i64> {
+        self.depth_within(entry, address, &mut { FUEL })
+    }
+
+    fn depth_within(&self, entry: Value, address: Value, fuel: &mut usize) -> Option<i64> {
+        let terms = &self.values.terms;
+        if address == entry {
+            return Some(0);
+        }
+        *fuel = fuel.checked_sub(1)?;
+        let mut deepest = |values: &[Value]| {
+            let mut depths = values.iter().map(|&it| self.depth_within(entry, it, fuel));
+            depths.try_fold(i64::MIN, |most, depth| Some(most.max(depth?)))
+        };
+        match terms.term(address) {
+            Term::Sum { constant, parts } => {
+                let is_base = |it: &(Value, u64)| it.1 == 1 && terms.roots(it.0).has(Roots::STACK);
+                let base = parts.iter().position(is_base)?;
+                let mut depth = deepest(&[parts[base].0])?.checked_sub(constant as i64)?;
+                for (_, &(index, scale)) in parts.iter().enumerate().filter(|it| it.0 != base) {
+                    depth = depth.checked_sub(self.least_offset(index, scale as i64)?)?;
+                }
+                Some(depth)
+            }
+            // Aligning it may take up to the alignment.
             Term::Binary(BinaryOp::And, 8, whole, mask) => {
                 let slack = i32::try_from(!terms.as_constant(mask)?).ok()?;
-                self.depth(entry, whole)?.checked_add(slack.into())?
+                deepest(&[whole])?.checked_add(slack.into())
             }
-            _ => return None,
-        };
-        base.checked_sub(at.offset)
+            Term::Select(_, then, otherwise) => deepest(&[then, otherwise]),
+            Term::Join { node, .. } => {
+                // What a trip only moves upwards is never below where it started.
+                let rises = |input: Value| {
+                    let at = terms.locate(input);
+                    at.base == address && at.offset >= 0
+                };
+                let inputs = self.values.join_inputs(address)?.iter().filter(|it| !rises(it.1));
+                let is_earlier = |from: NodeId| from < node || from == Values::CALLER;
+                let inputs = inputs.map(|&(from, input)| is_earlier(from).then_some(input));
+                deepest(&inputs.collect::<Option<Vec<_>>>()?)
+            }
+            _ => None,
+        }
+    }
+
+    /// The least that `index` times `scale` can be.
+    fn least_offset(&self, index: Value, scale: i64) -> Option<i64> {
+        let terms = &self.values.terms;
+        let most = terms.properties(index).max();
+        if scale < 0 {
+            return (most <= LARGEST_INDEX).then(|| scale.checked_mul(most as i64))?;
+        }
+        let rising = self.values.induction_variable(index).filter(|counter| counter.step > 0);
+        match rising.and_then(|counter| terms.as_constant(counter.start)) {
+            Some(start) => scale.checked_mul(start as i64),
+            None => (most <= u32::MAX.into()).then_some(0),
+        }
     }
 
     /// Whether `node` is in a loop that every way out of ends at a known depth.

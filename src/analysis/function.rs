@@ -136,6 +136,13 @@ impl Analysis {
         graph.reached_from(on_cycles, |_, to| with_aborts && !can_return[to])
     }
 
+    /// The nodes from which the function may yet return or go round.
+    pub fn goes_on(&self) -> Vec<bool> {
+        let on_cycles = self.graph.ids().filter(|&id| self.loops.innermost[id].is_some());
+        let unknown = self.obstacles.iter().map(|&(id, _)| id);
+        self.graph.reaching(self.graph.exits().chain(on_cycles).chain(unknown), |_, _| true)
+    }
+
     /// The pieces outside `function` that an analysis with no splicing ran into.
     pub fn cold_parts(&self, program: &Program<'_>, function: &Function) -> Vec<Function> {
         let mut parts: Vec<Function> = Vec::new();

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Analysis, Program};
 use crate::base::order::{Order, distinct};
-use crate::flow::{Body, Digraph, Mention};
+use crate::flow::{Body, Mention};
 use crate::image::Function;
 
 /// How many words of a table are looked at, if a symbol gives its size and if none does.
@@ -82,12 +82,12 @@ impl Program<'_> {
 }
 
 /// The instructions from which the function can neither return nor go round, if it can return at all.
-fn fatal_places(Analysis { graph, loops, obstacles, .. }: &Analysis) -> FxHashSet<u64> {
+fn fatal_places(analysis: &Analysis) -> FxHashSet<u64> {
+    let Analysis { graph, obstacles, .. } = analysis;
     if graph.exits().next().is_none() || !obstacles.is_empty() {
         return FxHashSet::default();
     }
-    let ends = graph.exits().chain(graph.ids().filter(|&id| loops.innermost[id].is_some()));
-    let goes_on = graph.reaching(ends, |_, _| true);
+    let goes_on = analysis.goes_on();
     let mut fatal = FxHashSet::from_iter(graph.nodes.iter().map(|node| node.address()));
     graph
         .ids()

@@ -7,7 +7,9 @@
 //! | `uses`, `induction` | Which operation feeds which, and which variables count a loop's trips |
 //! | `clocks`, `timed` | What reads a clock, and what runs between two readings |
 //! | `handlers`, `hand_outs` | What can run though no branch or call leads to it |
+//! | `operation`, `vectors` | What a node executes, and how wide the vectors are that a loop works on |
 //! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
+//! | `stack` | How much stack a call takes, with all its callees |
 //! | `references` | What refers to what, in a whole image |
 //! | `destinations` | What the values add to a listing |
 
@@ -21,15 +23,18 @@ mod function;
 mod hand_outs;
 mod handlers;
 mod induction;
+mod operation;
 mod outline;
 pub(crate) mod references;
 mod resolve;
+mod stack;
 mod summary;
 mod timed;
 #[cfg(test)]
 mod traces;
 pub(crate) mod uses;
 pub(crate) mod values;
+mod vectors;
 
 use std::sync::Arc;
 
@@ -39,9 +44,12 @@ pub(crate) use destinations::{Destination, Destinations};
 pub(crate) use function::{Analysis, Splicing};
 pub(crate) use handlers::Handlers;
 pub(crate) use induction::InductionVariable;
+pub(crate) use operation::Operation;
 use outline::Outline;
+pub(crate) use stack::{Link, StackFault, StackUse, Stacks};
 pub(crate) use summary::{CallSite, Summary};
 pub(crate) use timed::TimedRegion;
+pub(crate) use vectors::{LoopBody, VectorWork};
 
 use crate::base::memo::Memo;
 use crate::flow::Code;

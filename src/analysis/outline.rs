@@ -7,6 +7,7 @@ use super::Program;
 use super::cfg::Callee;
 use crate::flow::known;
 use crate::image::Format;
+use crate::machine::Classes;
 use crate::machine::ir::{Effect, Flow, Operand, Reg, RegSet};
 
 /// The size, in bytes, of a callee that is worth splicing in.
@@ -42,6 +43,9 @@ impl Program<'_> {
             if let Some(written) = written.as_mut().filter(|_| address != called) {
                 written.add_all(&self.abi.stub_scratch.iter().copied().collect());
             }
+            if names.iter().any(|name| known::is_stack_probe(name)) {
+                written = Some(self.abi.stub_scratch.iter().copied().chain([Reg::FLAGS]).collect());
+            }
             let model = names.iter().find_map(|name| known::lookup(name));
             // A project's own `send` is not the C library's.
             let is_standard = || {
@@ -49,8 +53,16 @@ impl Program<'_> {
                 !is_local || self.image.holds_c_library() || is_builtin
             };
             let model = model.filter(|_| is_standard() && !self.image.is_private(address));
+            // Names that start so are reserved. A project's own `div` is judged by its code.
+            let is_helper = |&(at, classes): &(usize, Classes)| {
+                let is_library = !is_local || self.image.holds_c_library();
+                !classes.is_empty() && (is_library || names[at].starts_with('_'))
+            };
+            let helper =
+                names.iter().map(|it| known::helper_classes(it)).enumerate().find(is_helper);
             Arc::new(Callee {
                 address: Some(address),
+                helper,
                 is_local,
                 model,
                 written,

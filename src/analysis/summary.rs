@@ -6,6 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::cfg::{Callee, Obstacle, Step};
+use super::frame::Frame;
+use super::operation::{Operation, classes_of_call};
 use super::values::SystemCall;
 use super::{Analysis, Destinations, Program};
 use crate::flow::NodeId;
@@ -26,13 +28,15 @@ pub(crate) struct Summary {
     pub hands_out: Vec<(u64, u64)>,
     /// All that it can return, if those are constants, as an IFUNC's resolver's are.
     pub results: Option<Vec<u64>>,
-    /// Each mnemonic that it executes, with the first place, in the order of its graph.
-    pub executes: Vec<(Box<str>, u64)>,
+    /// The first of each mnemonic and set of classes that it executes, in the order of its graph.
+    pub executes: Vec<Operation>,
+    pub has_loop: bool,
     pub classes: Classes,
     pub features: BTreeSet<Feature>,
     /// The most bytes that it uses below the stack pointer of entry, the red zone included.
     /// `None` if that is not known, as with `alloca`.
     pub stack: Option<u64>,
+    pub frame: Frame,
 }
 
 #[derive(Clone, Debug)]
@@ -43,20 +47,44 @@ pub(crate) struct CallSite {
     /// For that instruction, and for a call to the C library's `syscall`.
     pub system_call: Option<SystemCall>,
     pub comes_back: bool,
+    /// Whether the function can neither return nor go round after it.
+    pub is_doomed: bool,
+    /// The most that the stack pointer is below that of entry when the callee starts.
+    pub depth: u64,
+}
+
+impl CallSite {
+    /// A call that another function may make of `callee`, whose address is taken at `address`.
+    pub fn of_callback(address: u64, callee: Arc<Callee>) -> CallSite {
+        let callee = Some(callee);
+        CallSite {
+            address,
+            callee,
+            system_call: None,
+            comes_back: true,
+            is_doomed: false,
+            depth: 0,
+        }
+    }
 }
 
 impl Program<'_> {
     pub fn summary(&self, function: &Function) -> Arc<Summary> {
         let start = function.range.start;
         self.summaries.get_or(start, || {
-            let summary = match self.sketch(function) {
-                Some(analysis) => Summary {
-                    destinations: analysis.destinations(),
-                    hands_out: self.hand_outs(function, &analysis),
-                    ..Summary::of(self, &analysis, |_| true)
-                },
-                None => Summary { gap: Some((start, Obstacle::TooLarge)), ..Summary::default() },
+            let summarise = |analysis: Analysis| Summary {
+                destinations: analysis.destinations(),
+                hands_out: self.hand_outs(function, &analysis),
+                ..Summary::of(self, &analysis, |_| true)
             };
+            let sketched = self.sketch(function).map(summarise);
+            // A sketch knows no index's range.
+            let is_rough =
+                sketched.as_ref().is_some_and(|it| it.gap.is_none() && it.frame.is_rough());
+            let exact = is_rough.then(|| self.analyse_alone(function)).flatten().map(summarise);
+            let too_large =
+                || Summary { gap: Some((start, Obstacle::TooLarge)), ..Summary::default() };
+            let summary = exact.or(sketched).unwrap_or_else(too_large);
             let returns = match self.code.may_return(start) {
                 true if summary.gap.is_some() => None,
                 returns => Some(returns),
@@ -73,54 +101,65 @@ impl Summary {
         analysis: &Analysis,
         is_wanted: impl Fn(NodeId) -> bool,
     ) -> Summary {
-        let mut summary = Summary { gap: analysis.first_obstacle(), ..Summary::default() };
-        let mut mnemonics = FxHashSet::default();
+        let (graph, frame) = (&analysis.graph, analysis.frame(program));
+        let mut summary = Summary { gap: analysis.first_obstacle(), frame, ..Summary::default() };
+        let (mut seen, goes_on) = (FxHashSet::default(), analysis.goes_on());
         let handlers = program.handlers(analysis);
-        for id in analysis.graph.ids().filter(|&id| is_wanted(id)) {
-            let (node, system_call) =
-                (&analysis.graph.nodes[id], analysis.values.traces[id].system_call());
-            let address = node.address();
-            summary.add(&node.instruction, &mut mnemonics);
+        for id in graph.ids().filter(|&id| is_wanted(id)) {
+            let (node, classes) = (&graph.nodes[id], graph.classes(id));
+            if seen.insert((node.instruction.mnemonic(), classes)) {
+                summary.add(graph.operation(id));
+            }
+            summary.features.extend(node.instruction.traits().features.iter().flatten().cloned());
+            summary.has_loop |= analysis.loops.innermost[id].is_some();
             let callee = match &node.step {
                 Step::Call(callee) => Some(callee.clone()),
                 Step::Trap => None,
                 _ => continue,
             };
-            let comes_back = !node.successors.is_empty();
-            summary.calls.push(CallSite { address, callee, system_call, comes_back });
+            let pushed = if node.is_implied { 0 } else { program.abi.call_bytes() };
+            summary.calls.push(CallSite {
+                address: node.address(),
+                callee,
+                system_call: analysis.values.traces[id].system_call(),
+                comes_back: !node.successors.is_empty(),
+                is_doomed: !goes_on[id],
+                depth: analysis.stack_depth(program, id).unwrap_or(frame.bytes) + pushed,
+            });
         }
         // Handlers lie within a part of the function only if they go back into that part.
-        if analysis.graph.ids().all(&is_wanted) || handlers.rejoins.iter().any(|&id| is_wanted(id))
-        {
-            for (instruction, callee) in &handlers.code {
-                summary.add(instruction, &mut mnemonics);
-                summary.calls.extend(call_in_handler(program, instruction, *callee));
+        if graph.ids().all(&is_wanted) || handlers.rejoins.iter().any(|&id| is_wanted(id)) {
+            for (instruction, called) in &handlers.code {
+                let site = call_in_handler(program, instruction, *called, frame.bytes);
+                let callee = site.as_ref().and_then(|site| site.callee.as_deref());
+                let classes = classes_of_call(instruction, callee);
+                if seen.insert((instruction.mnemonic(), classes)) {
+                    summary.add(Operation::new(instruction, classes, callee));
+                }
+                summary.features.extend(instruction.traits().features.iter().flatten().cloned());
+                summary.calls.extend(site);
             }
             summary.gap = summary.gap.or(handlers.lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
         }
         if summary.gap.is_none() {
-            let frame = analysis.frame(program);
             summary.results = results(analysis);
-            summary.stack = frame.is_bounded.then_some(frame.bytes.max(frame.stored));
+            summary.stack = frame.growth.is_none().then_some(frame.reach);
         }
         summary
     }
 
-    fn add<'i>(&mut self, instruction: &'i Instruction, mnemonics: &mut FxHashSet<&'i str>) {
-        let mnemonic = instruction.mnemonic();
-        if !mnemonic.is_empty() && mnemonics.insert(mnemonic) {
-            self.executes.push((mnemonic.into(), instruction.address));
-        }
-        let traits = instruction.traits();
-        self.classes.add_all(traits.classes);
-        self.features.extend(traits.features.iter().flatten().cloned());
+    fn add(&mut self, operation: Operation) {
+        self.classes.add_all(operation.classes);
+        self.executes.extend((!operation.mnemonic.is_empty()).then_some(operation));
     }
 }
 
+/// A handler runs in its function's frame, of `frame_bytes`.
 fn call_in_handler(
     program: &Program<'_>,
     instruction: &Instruction,
     called: Option<u64>,
+    frame_bytes: u64,
 ) -> Option<CallSite> {
     let (callee, system_call) = match (instruction.meaning().flow, called) {
         (_, Some(called)) => (Some(program.callee(called)), None),
@@ -129,7 +168,8 @@ fn call_in_handler(
         _ => return None,
     };
     let comes_back = called.is_none_or(|called| program.code.may_return(called));
-    Some(CallSite { address: instruction.address, callee, system_call, comes_back })
+    let (address, depth) = (instruction.address, frame_bytes + program.abi.call_bytes());
+    Some(CallSite { address, callee, system_call, comes_back, is_doomed: !comes_back, depth })
 }
 
 fn results(Analysis { graph, values, .. }: &Analysis) -> Option<Vec<u64>> {

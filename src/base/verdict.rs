@@ -53,6 +53,12 @@ pub(crate) struct Check {
     /// The witness path's instructions, in the order they run. It may be long.
     pub path: Vec<u64>,
     pub help: Option<String>,
+    /// The instruction whose source line is worth showing.
+    pub culprit: Option<u64>,
+    /// For `max_stack`: the bound, if one is known.
+    pub bytes: Option<u64>,
+    /// Further lines of explanation, unescaped.
+    pub details: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -70,7 +76,8 @@ impl Proof {
 
 impl Check {
     pub fn new(key: &'static str, verdict: Verdict, message: impl Into<String>) -> Check {
-        Check { key, verdict, message: message.into(), notes: vec![], path: vec![], help: None }
+        let (notes, path, help, culprit, bytes, details) = Default::default();
+        Check { key, verdict, message: message.into(), notes, path, help, culprit, bytes, details }
     }
 
     pub fn note(mut self, address: u64, text: impl Into<String>) -> Check {
@@ -91,6 +98,10 @@ impl Check {
 
     pub fn path(self, path: Vec<u64>) -> Check {
         Check { path, ..self }
+    }
+
+    pub fn blame(self, address: u64) -> Check {
+        Check { culprit: Some(address), ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Check {

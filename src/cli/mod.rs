@@ -16,6 +16,7 @@ mod compare;
 mod diff;
 mod disasm;
 mod golden;
+mod pin;
 #[cfg(feature = "reports")]
 mod report;
 mod verify;
@@ -35,6 +36,7 @@ use crate::base::verdict::Verdict;
 const EXAMPLES: &str = "\
 Examples:
   asmgate verify loops.o --function loop_pread --calls pread --fold result
+  asmgate pin libdot.so --function dot > asmgate.toml
   asmgate audit target/release/deps/my_bench-0123456789abcdef
   asmgate disasm a.out --function main --source
   asmgate bench --quick
@@ -59,6 +61,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Verify(Box<verify::Args>),
+    Pin(pin::Args),
     Audit(audit::Args),
     Disasm(disasm::Args),
     Diff(diff::Args),
@@ -79,6 +82,7 @@ impl Command {
     fn run(self) -> Result<Exit> {
         match self {
             Command::Verify(args) => verify::run(&args),
+            Command::Pin(args) => pin::run(&args),
             Command::Audit(args) => audit::run(&args),
             Command::Disasm(args) => disasm::run(&args),
             Command::Diff(args) => diff::run(&args),

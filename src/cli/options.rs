@@ -46,7 +46,7 @@ impl Targets {
 
 /// Keeps clap out of the public [`Arch`].
 #[derive(Clone, Copy, Debug)]
-pub(super) struct ArchName(Arch);
+pub(super) struct ArchName(pub Arch);
 
 impl ValueEnum for ArchName {
     fn value_variants<'a>() -> &'a [Self] {

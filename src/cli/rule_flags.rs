@@ -9,10 +9,12 @@ use crate::checks::contract::{self, Contract, Rules};
 use crate::checks::keys::{Field, KEYS, Key};
 
 const FUNCTION: &str = "function";
+const EXCEPT: &str = "except";
 
 #[derive(Debug)]
 pub(super) struct RuleFlags {
     pub function: Vec<String>,
+    except: Vec<String>,
     rules: Rules,
 }
 
@@ -21,7 +23,8 @@ impl RuleFlags {
     pub fn contracts(&self, arch: Option<Arch>) -> Result<Vec<Contract>> {
         let contract = |function: &String| {
             let (function, rules) = (function.clone(), self.rules.clone());
-            let contract = Contract { function, arch, rules, ..Contract::default() };
+            let except = self.except.clone();
+            let contract = Contract { function, except, arch, rules, ..Contract::default() };
             contract::validate(&contract).map(|()| contract)
         };
         self.function.iter().map(contract).collect()
@@ -36,6 +39,11 @@ fn flag(key: &Key) -> Arg {
     match key.field {
         Field::Strings(_) => flag.action(ArgAction::Append),
         Field::Number(_) => flag.value_parser(value_parser!(usize)),
+        Field::Switch { when_true, .. } => {
+            flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_parser(
+                move |text: &str| if text == "true" { Ok(when_true) } else { text.parse() },
+            )
+        }
         Field::Words { words, is_list, .. } => {
             let flag = flag.value_parser(PossibleValuesParser::new(words()));
             if is_list { flag.action(ArgAction::Append).value_delimiter(',') } else { flag }
@@ -51,10 +59,15 @@ impl clap::Args for RuleFlags {
             .value_name("NAME")
             .action(ArgAction::Append)
             .help("The functions to check: a symbol, a demangled name or a glob");
-        let all = ArgGroup::new("rules").arg(FUNCTION).args(KEYS.map(|key| key.name));
+        let except = Arg::new(EXCEPT)
+            .long(EXCEPT)
+            .value_name("NAME")
+            .action(ArgAction::Append)
+            .help("Leave these out of what --function matches: a name or a glob");
+        let all = ArgGroup::new("rules").args([FUNCTION, EXCEPT]).args(KEYS.map(|key| key.name));
         command
             .next_help_heading("A contract as flags (repeat a flag for a list)")
-            .arg(function)
+            .args([function, except])
             .args(KEYS.map(flag))
             .group(all.multiple(true).requires("inputs"))
     }
@@ -71,14 +84,17 @@ impl clap::FromArgMatches for RuleFlags {
         for key in KEYS {
             match key.field {
                 Field::Strings(field) => field(&mut rules).extend(strings(key.name).cloned()),
-                Field::Number(field) => *field(&mut rules) = matches.get_one(key.name).copied(),
+                Field::Number(field) | Field::Switch { field, .. } => {
+                    *field(&mut rules) = matches.get_one(key.name).copied()
+                }
                 Field::Words { words, add, .. } => {
                     let index = |word: &String| words().iter().position(|known| known == word);
                     strings(key.name).filter_map(index).for_each(|word| add(&mut rules, word));
                 }
             }
         }
-        Ok(RuleFlags { function: strings(FUNCTION).cloned().collect(), rules })
+        let [function, except] = [FUNCTION, EXCEPT].map(|name| strings(name).cloned().collect());
+        Ok(RuleFlags { function, except, rules })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

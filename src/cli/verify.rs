@@ -17,7 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   asmgate verify                       the nearest asmgate.toml, or the built-in loops
   asmgate verify loops.o --function loop_pread --calls pread --fold result --fold memory
-  asmgate verify libdot.so --function 'dot*' --executes 'vfmadd*' --forbid-calls '*'
+  asmgate verify libdot.so --function 'dot*' --vectorized --forbid-calls class:panic
   asmgate verify --contracts asmgate.toml -- ./run-benchmarks";
 
 /// Prove contracts on machine code

@@ -16,6 +16,8 @@ pub(crate) struct Abi {
     pub stack_pointer: Reg,
     pub frame_pointer: Reg,
     pub return_address: ReturnAddress,
+    /// How many bytes below the stack pointer compilers use, in a function that calls nothing.
+    pub red_zone: u64,
     /// The integer arguments, in order.
     pub arguments: &'static [Reg],
     /// The integer result, and its second word.
@@ -40,6 +42,11 @@ pub(crate) struct Abi {
 impl Abi {
     pub fn of(arch: Arch) -> &'static Abi {
         super::Target::of(arch).abi
+    }
+
+    /// How many bytes a call puts on the stack.
+    pub fn call_bytes(&self) -> u64 {
+        if self.return_address == ReturnAddress::OnStack { 8 } else { 0 }
     }
 }
 

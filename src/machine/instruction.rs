@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::builder::Builder;
 use super::ir::{Effect, Flow};
 use super::text::{Syntax, Text, TextBuf};
-use super::{Class, Decoded, FlowKind, Kind, Meaning, Target, Traits, decoder};
+use super::{Class, Decoded, FlowKind, Kind, Lanes, Meaning, Target, Traits, decoder};
 use crate::base::arch::Arch;
 
 /// An instruction at an address. It is cheap to copy, as all with its encoding share the rest.
@@ -100,6 +100,12 @@ impl Instruction {
             traits
         };
         self.details().traits.get_or_init(describe)
+    }
+
+    /// Those of its traits. For most scalar code this answers without working them out.
+    pub fn lanes(&self) -> Option<Lanes> {
+        let may_have = (Target::of(self.form.arch).may_have_lanes)(self.form.text.operands());
+        (may_have && self.meaning().kind == Kind::Instruction).then(|| self.traits().lanes)?
     }
 
     pub fn is(&self, class: Class) -> bool {

@@ -31,7 +31,7 @@ pub(crate) use target::{
     Target, allocatable_register, register_name, system_call_name, system_call_number,
 };
 pub(crate) use text::{Syntax, Text, gap_after, parse_number};
-pub(crate) use traits::{Class, Classes, Feature, Lanes, Traits};
+pub(crate) use traits::{Class, Classes, Feature, Lanes, LengthMultiple, Traits};
 pub(crate) use vocabulary::{PREFIXES, any_mnemonic, usual_spellings};
 
 use crate::base::arch::Arch;

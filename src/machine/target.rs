@@ -35,6 +35,7 @@ pub(crate) struct Target {
     pub(super) around_target: fn(&str) -> [&str; 3],
     pub(super) meaning: fn(&Decoded) -> Meaning,
     pub(super) traits: fn(&Decoded) -> Traits,
+    pub(super) may_have_lanes: fn(&str) -> bool,
     pub(super) lift: fn(&Decoded, &Builder),
     pub(super) register_name: fn(Reg) -> Option<String>,
     pub(super) allocatable: fn(&str) -> Option<RegisterName>,

@@ -10,6 +10,15 @@ pub(crate) struct Traits {
     pub lanes: Option<Lanes>,
     /// What it needs beyond x86-64 or armv8-a. `None` if that is not known.
     pub features: Option<Vec<Feature>>,
+    pub length_multiple: Option<LengthMultiple>,
+}
+
+/// A multiple of SVE's vector length, which an instruction gives or adds to a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LengthMultiple {
+    /// What it is at the least length.
+    pub least: i16,
+    pub is_added: bool,
 }
 
 /// An extension of an instruction set, as gcc spells it: `avx2`, `lse`.
@@ -30,6 +39,8 @@ pub(crate) enum Class {
     Move,
     /// An operation on several lanes; not a move, and not zeroing.
     Vector,
+    /// Only puts lanes in other places, or takes them from there.
+    Shuffle,
     /// Floating-point arithmetic, comparison or conversion.
     Float,
     Divide,
@@ -61,6 +72,7 @@ pub(crate) enum Class {
 const NAMES: [&str; Class::X87 as usize + 1] = [
     "move",
     "vector",
+    "shuffle",
     "float",
     "divide",
     "sqrt",
@@ -79,7 +91,13 @@ const NAMES: [&str; Class::X87 as usize + 1] = [
     "x87",
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+impl Class {
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Classes(u32);
 
 impl Classes {
@@ -91,8 +109,16 @@ impl Classes {
         self.0 |= other.0;
     }
 
-    pub(super) fn add_if(&mut self, holds: bool, class: Class) {
+    pub fn add_if(&mut self, holds: bool, class: Class) {
         self.0 |= u32::from(holds) << class as u32;
+    }
+
+    pub fn remove(&mut self, class: Class) {
+        self.0 &= !(1 << class as u32);
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {

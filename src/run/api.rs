@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::checks::contract::{self, Fold, Nesting, Scope};
+use crate::checks::keys::VECTOR_WIDTHS;
 use crate::checks::report::{Evidence, Report};
 use crate::run::verify::{self, ContractsFile, Plan};
 
@@ -35,6 +36,12 @@ impl Contract {
     /// A contract on every function that matches a symbol, a demangled name or a glob.
     pub fn new(function: impl Into<String>) -> Contract {
         Contract(contract::Contract { function: function.into(), ..Default::default() })
+    }
+
+    /// Leaves out the functions that a name or a glob matches. It must match some.
+    pub fn except(mut self, function: impl Into<String>) -> Contract {
+        self.0.except.push(function.into());
+        self
     }
 
     /// Every trip of the loop calls `callee`: a name, `syscall:NAME` or `argument:N`.
@@ -79,19 +86,38 @@ impl Contract {
         self
     }
 
-    /// Every trip of some loop runs an instruction whose mnemonic matches `glob`.
+    /// Each innermost loop works on vectors, or is the remainder or fallback of one that does.
+    pub fn vectorized(self) -> Contract {
+        self.vectorized_at(VECTOR_WIDTHS[0])
+    }
+
+    /// As [`Contract::vectorized`], on vectors of at least 64, 128, 256 or 512 `bits`.
+    pub fn vectorized_at(mut self, bits: usize) -> Contract {
+        self.0.rules.vectorized = Some(bits);
+        self
+    }
+
+    /// Every trip of some loop runs an instruction that matches `glob`: a mnemonic, or a class such
+    /// as `class:fma`.
     pub fn executes(mut self, glob: impl Into<String>) -> Contract {
         self.0.rules.executes.push(glob.into());
         self
     }
 
-    /// No reachable instruction's mnemonic matches `glob`.
+    /// Some reachable instruction matches `glob`, with or without a loop.
+    pub fn contains(mut self, glob: impl Into<String>) -> Contract {
+        self.0.rules.contains.push(glob.into());
+        self
+    }
+
+    /// No reachable instruction matches `glob`.
     pub fn forbid(mut self, glob: impl Into<String>) -> Contract {
         self.0.rules.forbid.push(glob.into());
         self
     }
 
-    /// No reachable callee matches `glob`, other than those that the contract requires.
+    /// No reachable callee matches `glob`, other than those that the contract requires. It may
+    /// also be `class:panic` or `class:allocate`.
     pub fn forbid_calls(mut self, glob: impl Into<String>) -> Contract {
         self.0.rules.forbid_calls.push(glob.into());
         self
@@ -100,6 +126,12 @@ impl Contract {
     /// There are no more than `count` instructions, padding aside.
     pub fn max_instructions(mut self, count: usize) -> Contract {
         self.0.rules.max_instructions = Some(count);
+        self
+    }
+
+    /// No call of the function uses more than `bytes` of stack, with its callees in the file.
+    pub fn max_stack(mut self, bytes: usize) -> Contract {
+        self.0.rules.max_stack = Some(bytes);
         self
     }
 

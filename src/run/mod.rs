@@ -6,4 +6,6 @@ pub(crate) mod builtin;
 pub mod fuzz;
 #[cfg(feature = "cli")]
 pub(crate) mod golden;
+#[cfg(feature = "cli")]
+pub(crate) mod pin;
 pub(crate) mod verify;

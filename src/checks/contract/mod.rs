@@ -7,7 +7,7 @@ mod validate;
 pub(crate) use parse::parse;
 pub use rules::{Fold, Nesting, Scope};
 pub(crate) use rules::{Keyword, Rules};
-pub(crate) use validate::{Checker, validate};
+pub(crate) use validate::{Checker, class_name, validate};
 
 use crate::base::arch::Arch;
 use crate::base::error::Location;
@@ -19,6 +19,8 @@ pub(crate) struct Contract {
     pub file: String,
     /// A symbol, a demangled name or a glob.
     pub function: String,
+    /// Names and globs to leave out of what `function` matches.
+    pub except: Vec<String>,
     pub arch: Option<Arch>,
     pub rules: Rules,
     pub origin: Origin,

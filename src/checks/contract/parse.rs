@@ -19,7 +19,7 @@ const VERSION: usize = 1;
 const TOP_KEYS: [&str; 2] = ["version", "contract"];
 
 /// The keys that say which code a contract is about.
-const SUBJECT_KEYS: [&str; 3] = ["file", "function", "arch"];
+const SUBJECT_KEYS: [&str; 4] = ["file", "function", "except", "arch"];
 
 fn contract_keys() -> Vec<&'static str> {
     SUBJECT_KEYS.into_iter().chain(KEYS.map(|key| key.name)).collect()
@@ -134,6 +134,9 @@ impl Reader {
                 }
             }
             (_, Some(Field::Number(field))) => *field(rules) = Some(self.number(key, value)?),
+            (_, Some(&Field::Switch { field, when_true })) => {
+                *field(rules) = Some(self.switch(key, value)?.unwrap_or(when_true));
+            }
             (_, Some(&Field::Words { words, is_list, add })) => {
                 for item in
                     if is_list { self.list(key, value)? } else { std::slice::from_ref(value) }
@@ -143,6 +146,11 @@ impl Reader {
             }
             ("file", None) => contract.file = self.string(key, value)?,
             ("function", None) => contract.function = self.string(key, value)?,
+            ("except", None) => {
+                for item in self.list(key, value)? {
+                    contract.except.push(self.string(key, item)?);
+                }
+            }
             (_, None) => contract.arch = Some(Arch::ALL[self.word(key, value, &Arch::words())?]),
         }
         Ok(())
@@ -190,6 +198,18 @@ impl Reader {
             let fault = if integer.as_str().starts_with('-') { "negative" } else { "too large" };
             self.error(value.span(), format!("`{key}` is {fault}"))
         })
+    }
+
+    /// A number, or `None` for `true`.
+    fn switch(&self, key: &str, value: &TomlValue<'_>) -> Result<Option<usize>> {
+        match value.get_ref() {
+            DeValue::Boolean(true) => Ok(None),
+            DeValue::Boolean(false) => Err(self
+                .error(value.span(), format!("`{key} = false` asserts nothing"))
+                .help("remove the key")),
+            DeValue::Integer(_) => self.number(key, value).map(Some),
+            _ => Err(self.wrong_type(key, value, "`true` or a whole number")),
+        }
     }
 
     fn wrong_type(&self, key: &str, value: &TomlValue<'_>, wanted: &str) -> Error {

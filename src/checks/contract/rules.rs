@@ -16,13 +16,17 @@ pub(crate) struct Rules {
     pub fold: Vec<Fold>,
     /// The argument, counted from 1, that a callee writes through.
     pub buffer: Option<usize>,
-    /// Mnemonic globs.
+    /// The least width of a vector, in bits.
+    pub vectorized: Option<usize>,
+    /// These three hold mnemonic globs and classes.
     pub executes: Vec<String>,
-    /// Mnemonic globs.
+    pub contains: Vec<String>,
     pub forbid: Vec<String>,
-    /// Callee globs.
+    /// Callee globs and classes.
     pub forbid_calls: Vec<String>,
     pub max_instructions: Option<usize>,
+    /// In bytes.
+    pub max_stack: Option<usize>,
     pub scope: Scope,
 }
 

@@ -6,23 +6,31 @@ use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::checks::keys::{self, KEYS};
-use crate::checks::prove::MnemonicPattern;
+use crate::checks::prove::{CLASS_PREFIX, InstructionPattern, MnemonicPattern};
+use crate::flow::known::Conduct;
 use crate::image::Glob;
-use crate::machine::{self, Abi};
+use crate::machine::{self, Abi, Class};
 
 /// Checks a contract from any source: a file, flags or Rust.
 pub(crate) fn validate(contract: &Contract) -> Result<()> {
     let checker = Checker { contract, rules: &contract.rules };
     checker.strings("function", std::slice::from_ref(&contract.function), &|_| Ok(()))?;
+    checker.strings("except", &contract.except, &|_| Ok(()))?;
     KEYS.iter().try_for_each(|key| (key.validate)(&checker))?;
     if keys::questions(&contract.rules).is_empty() {
-        let help = "give at least one of `calls`, `always_calls`, `loads`, `stores`, `executes`, \
-                    `forbid`, `forbid_calls` and `max_instructions`";
+        let help = "give at least one of `calls`, `always_calls`, `loads`, `stores`, `vectorized`, \
+                    `executes`, `contains`, `forbid`, `forbid_calls`, `max_instructions` and \
+                    `max_stack`";
         return Err(Error::new("the contract asserts nothing")
             .at(contract.origin.header.clone())
             .help(help));
     }
     Ok(())
+}
+
+/// What follows `class:`. A C++ or Rust path that starts with `class::` is no class.
+pub(crate) fn class_name(text: &str) -> Option<&str> {
+    text.strip_prefix(CLASS_PREFIX).filter(|name| !name.starts_with(':'))
 }
 
 pub(crate) struct Checker<'a> {
@@ -51,7 +59,35 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// For a name that should be one of the `known` classes.
+    pub fn class(&self, name: &str, known: &[&str]) -> Result<()> {
+        if known.contains(&name) {
+            return Ok(());
+        }
+        let written = format!("`{CLASS_PREFIX}{}`", text::escape(name));
+        if Conduct::ALL.map(Conduct::name).contains(&name) {
+            return Err(Error::new(format!("{written} is a class of callees"))
+                .help("only `forbid_calls` takes it"));
+        } else if InstructionPattern::CLASSES.map(Class::name).contains(&name) {
+            return Err(Error::new(format!("{written} is a class of instructions"))
+                .help("`executes`, `contains` and `forbid` take it"));
+        }
+        Err(Error::new(format!("there is no class {written}")).help(
+            match text::nearest(name, known.iter().copied()) {
+                Some(nearest) => format!("did you mean `{CLASS_PREFIX}{nearest}`?"),
+                None if known.is_empty() => "name the callee".to_owned(),
+                None => format!(
+                    "use one of `{CLASS_PREFIX}{}`",
+                    known.join(&format!("`, `{CLASS_PREFIX}"))
+                ),
+            },
+        ))
+    }
+
     pub fn callee(&self, callee: &str) -> Result<()> {
+        if let Some(name) = class_name(callee) {
+            return self.class(name, &[]);
+        }
         if let Some(name) = callee.strip_prefix("syscall:") {
             return self.system_call(name);
         }
@@ -91,7 +127,12 @@ impl Checker<'_> {
             .help("count from 1, and only the integers and pointers passed in registers"))
     }
 
-    pub fn mnemonic(&self, glob: &str) -> Result<()> {
+    /// For a class, or a glob on mnemonics.
+    pub fn instruction(&self, glob: &str) -> Result<()> {
+        let classes = InstructionPattern::CLASSES.map(Class::name);
+        if let Some(name) = class_name(glob) {
+            return self.class(name, &classes);
+        }
         if glob.contains(',') && !glob.contains('{') {
             return Err(Error::new(format!("no mnemonic can match `{}`", text::escape(glob)))
                 .help("operands are not matched; for several mnemonics, give a list"));
@@ -110,6 +151,9 @@ impl Checker<'_> {
         let first = glob.split(' ').next().unwrap_or(glob).replace('*', "");
         let error = Error::new(format!("no mnemonic can match `{}`", text::escape(glob)));
         Err(match text::nearest(&first, known.iter().map(String::as_str)) {
+            _ if classes.contains(&&*first) => {
+                error.help(format!("did you mean `{CLASS_PREFIX}{first}`?"))
+            }
             Some(nearest) => {
                 error.help(format!("did you mean `{nearest}`? Operands are not matched"))
             }

@@ -7,15 +7,19 @@ mod executes;
 mod fold;
 mod forbid;
 mod max_instructions;
+mod max_stack;
 mod nesting;
 mod scope;
+mod vectorized;
+
+pub(crate) use vectorized::VECTOR_WIDTHS;
 
 use super::contract::{Checker, Rules};
 use super::prove::Question;
 use crate::base::error::Result;
 
 /// In the order of the help.
-pub(crate) const KEYS: [&Key; 12] = [
+pub(crate) const KEYS: [&Key; 15] = [
     &calls::CALLS,
     &calls::ALWAYS_CALLS,
     &accesses::LOADS,
@@ -23,10 +27,13 @@ pub(crate) const KEYS: [&Key; 12] = [
     &nesting::NESTING,
     &fold::FOLD,
     &fold::BUFFER,
+    &vectorized::VECTORIZED,
     &executes::EXECUTES,
+    &executes::CONTAINS,
     &forbid::FORBID,
     &forbid::FORBID_CALLS,
     &max_instructions::MAX_INSTRUCTIONS,
+    &max_stack::MAX_STACK,
     &scope::SCOPE,
 ];
 
@@ -48,6 +55,11 @@ pub(crate) enum Field {
     /// One string, or a list of them.
     Strings(fn(&mut Rules) -> &mut Vec<String>),
     Number(fn(&mut Rules) -> &mut Option<usize>),
+    /// A number, or `true` for the usual one.
+    Switch {
+        field: fn(&mut Rules) -> &mut Option<usize>,
+        when_true: usize,
+    },
     /// One of a few words, or a list of them. `add` is given a word's index.
     Words {
         words: fn() -> Vec<&'static str>,

@@ -20,6 +20,8 @@ pub(super) const LIBC_EXITS: &str =
     "an import named `err` or `error` that is given an exit status is the C library's";
 pub(super) const COPIES_ALIKE: &str =
     "its inlined copies keep to the keys that speak of its arguments, its return or its size";
+pub(super) const COPY_IS_WHOLE: &str =
+    "the debug information gives an inlined copy all of its instructions";
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
@@ -39,6 +41,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         DATA_FACTORS,
         LIBC_EXITS,
         COPIES_ALIKE,
+        COPY_IS_WHOLE,
         MASK_ENABLES,
         IMPORTS_UNSEEN,
     ];

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::MnemonicPattern;
+use super::InstructionPattern;
 use super::case::Case;
 use super::work::Work;
 use crate::analysis::cfg::{Callee, Step};
@@ -33,14 +33,14 @@ impl<'a> Callees<'a> {
     }
 
     /// As [`Callees::wrappers`], for an instruction.
-    fn executors(&self, start: u64, pattern: &MnemonicPattern) -> Option<Vec<u64>> {
+    fn executors(&self, start: u64, pattern: &InstructionPattern) -> Option<Vec<u64>> {
         self.search(start, &|_, summary| {
-            let mut mnemonics = summary.iter().flat_map(|summary| &summary.executes);
+            let mut operations = summary.iter().flat_map(|summary| &summary.executes);
             let sites = summary.iter().flat_map(|summary| &summary.calls);
             let callees =
                 sites.filter_map(|site| site.callee.as_deref().filter(|it| it.is_local)?.address);
             Visit {
-                hit: mnemonics.any(|(mnemonic, _)| pattern.matches(mnemonic)).then_some(()),
+                hit: operations.any(|it| pattern.matches(&it.mnemonic, it.classes)).then_some(()),
                 doubt: summary.is_none_or(|summary| summary.gap.is_some()).then_some(()),
                 callees: callees.map(|address| FunctionId { member: 0, address }).collect(),
                 handed_out: Vec::new(),
@@ -153,7 +153,7 @@ pub(super) fn qualify(case: &Case<'_>, work: &Work, nodes: &[NodeId], check: Che
 /// A callee that was too large to splice in may execute it.
 fn qualify_instruction(
     case: &Case<'_>,
-    pattern: &MnemonicPattern,
+    pattern: &InstructionPattern,
     nodes: &[NodeId],
     check: Check,
 ) -> Check {

@@ -14,22 +14,29 @@ mod mnemonic;
 mod obstacle;
 mod once;
 mod paths;
+mod pattern;
 mod rivals;
 mod size;
+mod stack;
 mod timing;
 mod trips;
+mod vectorized;
 mod work;
 
 pub(crate) use bans::Ban;
 use bans::BanSearch;
 use case::Case;
+pub(crate) use inlined::suit_copies;
 pub(crate) use mnemonic::MnemonicPattern;
+pub(crate) use pattern::{CLASS_PREFIX, InstructionPattern};
+use stack::StackLimit;
 pub(crate) use timing::prove_timing;
+use vectorized::Vectorized;
 pub(crate) use work::Work;
 
 use super::contract::{Fold, Nesting, Rules, Scope};
 use super::keys;
-use crate::analysis::{CallGraph, Program};
+use crate::analysis::{CallGraph, FunctionId, Program};
 use crate::base::verdict::{Check, Proof};
 use crate::flow::known::Focus;
 use crate::image::Function;
@@ -42,11 +49,16 @@ pub(crate) enum Question {
     Never(Ban),
     /// So many instructions.
     AtMost(usize),
+    Somewhere(InstructionPattern),
+    /// On vectors of at least so many bits.
+    Vectorized(usize),
+    /// So many bytes.
+    StackAtMost(usize),
 }
 
 /// Proves some rules on some functions of one file.
 pub(crate) struct Prover<'a> {
-    graph: &'a CallGraph<'a>,
+    pub graph: &'a CallGraph<'a>,
     focus: Focus,
     nesting: Nesting,
     scope: Scope,
@@ -55,6 +67,9 @@ pub(crate) struct Prover<'a> {
     folds: Vec<Fold>,
     bans: Vec<BanSearch>,
     sizes: Vec<usize>,
+    wanted: Vec<BanSearch>,
+    vectorized: Option<Vectorized<'a>>,
+    stack: Option<StackLimit>,
 }
 
 /// For one function, with no archive around it.
@@ -72,6 +87,7 @@ impl<'a> Prover<'a> {
     ) -> Prover<'a> {
         let (mut each_trip, mut each_return, mut folds, mut bans, mut sizes) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut wanted, mut vectorized, mut stack) = (Vec::new(), None, None);
         for question in keys::questions(rules) {
             match question {
                 Question::EachTrip(work) => each_trip.push(work),
@@ -79,6 +95,11 @@ impl<'a> Prover<'a> {
                 Question::Folded(kind) => folds.push(kind),
                 Question::Never(ban) => bans.push(ban),
                 Question::AtMost(most) => sizes.push(most),
+                Question::Somewhere(pattern) => wanted.push(pattern),
+                Question::Vectorized(bits) => vectorized = Some(Vectorized::new(graph, bits)),
+                Question::StackAtMost(most) => {
+                    stack = Some(StackLimit::new(graph, most, functions))
+                }
             }
         }
         let callees =
@@ -88,19 +109,46 @@ impl<'a> Prover<'a> {
         let Rules { nesting, scope, .. } = *rules;
         let search = |ban| BanSearch::new(graph, &focus, ban, (scope, None), functions);
         let bans = bans.into_iter().map(search).collect();
-        Prover { graph, focus, nesting, scope, each_trip, each_return, folds, bans, sizes }
+        let find = |pattern| BanSearch::of_wanted(graph, pattern, None, functions);
+        let wanted = wanted.into_iter().map(find).collect();
+        Prover {
+            graph,
+            focus,
+            nesting,
+            scope,
+            each_trip,
+            each_return,
+            folds,
+            bans,
+            sizes,
+            wanted,
+            vectorized,
+            stack,
+        }
     }
 
     /// `function` must be among those that it was made for.
     pub fn prove(&self, member: usize, function: &Function) -> Proof {
         let program = &self.graph.members[member];
         let mut proof = self.prove_work(program, function);
+        if let Some(vectorized) = &self.vectorized {
+            proof.checks.push(vectorized.check(member, function, None));
+            proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
+        }
+        for wanted in &self.wanted {
+            proof.checks.push(wanted.check_presence(self.graph, member, function));
+            proof.assumptions.push(assumption::ABI);
+        }
         for ban in &self.bans {
             proof.checks.push(ban.check(self.graph, member, function));
             proof.assumptions.extend([assumption::ABI, assumption::IMPORTS_UNSEEN]);
         }
         let count = |&most: &usize| size::check(program, function, &self.focus, self.scope, most);
         proof.checks.extend(self.sizes.iter().map(count));
+        if let Some(stack) = &self.stack {
+            proof.checks.push(stack.check(self.graph, FunctionId::of(member, function)));
+            proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
+        }
         assumption::tidy(&mut proof);
         proof
     }

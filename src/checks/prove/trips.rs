@@ -79,15 +79,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
 pub(super) fn check_copy(case: &Case<'_>, work: &Work, region: Region<'_>) -> Check {
     let (sites, loops) = (work.sites(case), &case.analysis.loops.all[..]);
     let is_inside = |node: NodeId| region.contains(case.address(node));
-    // A caller's loop may hold a whole copy, but the branch that ends it is the caller's.
-    let is_own = |found: &Loop| {
-        let leaves = |&node: &NodeId| {
-            let next = &case.graph.nodes[node].successors;
-            next.iter()
-                .any(|&to| !found.contains(to) && case.can_return[to] == case.can_return[node])
-        };
-        found.nodes.iter().copied().filter(leaves).any(is_inside)
-    };
+    let is_own = |found: &Loop| region.owns(case.analysis, &case.can_return, found);
     let works =
         loops.iter().map(|it| is_own(it) && it.nodes.iter().any(|&node| sites[node])).collect();
     let trips = Trips { case, work, sites, loops, works };

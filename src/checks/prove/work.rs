@@ -1,6 +1,6 @@
 //! The work that a contract asks for, and the nodes that do it: its sites.
 
-use super::MnemonicPattern;
+use super::InstructionPattern;
 use super::case::Case;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Term, Value};
@@ -14,7 +14,7 @@ pub(crate) enum Work {
     /// A load through a pointer argument, counted from 1.
     Load(usize),
     Store(usize),
-    Execute(MnemonicPattern),
+    Execute(InstructionPattern),
 }
 
 impl Work {
@@ -50,7 +50,7 @@ impl Work {
             Work::Call(name) => format!("{call} {name}"),
             Work::Load(number) => format!("{load} through argument {number}"),
             Work::Store(number) => format!("{store} through argument {number}"),
-            Work::Execute(pattern) => format!("{execute} {}", pattern.as_str()),
+            Work::Execute(pattern) => format!("{execute} {pattern}"),
         }
     }
 
@@ -74,7 +74,9 @@ impl Work {
                 names_callee || trap_name().is_some_and(|trap| name.names_trap(trap))
             }
             Work::Execute(pattern) => {
-                !node.is_implied && pattern.matches(node.instruction.mnemonic())
+                let is_class = matches!(pattern, InstructionPattern::Class(_));
+                (is_class || !node.is_implied)
+                    && pattern.matches(node.instruction.mnemonic(), case.graph.classes(id))
             }
             Work::Load(_) | Work::Store(_) => {
                 (0..node.effects().len()).any(|effect| self.is_done_by(case, id, effect))

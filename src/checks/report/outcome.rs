@@ -9,8 +9,8 @@ use crate::base::order::Order;
 use crate::base::style::{self, paint};
 use crate::base::text::escape;
 use crate::base::verdict::{Check, Proof, Verdict};
-use crate::image::{Function, demangle};
-use crate::view::listing;
+use crate::image::{Function, SourceMap, demangle};
+use crate::view::listing::{self, Sources};
 
 /// Which checks are shown with their instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,9 @@ pub(crate) struct Outcome {
     pub address: u64,
     /// The other names of the same code.
     pub merged_with: Vec<String>,
+    /// For a function that exists only inlined: the one that this copy is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inlined_in: Option<String>,
     pub checks: Vec<Finding>,
     pub assumptions: Vec<&'static str>,
 }
@@ -45,6 +48,21 @@ pub(crate) struct Finding {
     pub addresses: Vec<u64>,
     pub notes: Vec<Remark>,
     pub help: Option<String>,
+    /// For `max_stack`: the bound, if one is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// The route to what was found, or the frames of the deepest chain of calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
+    /// The line of the source that is at fault, where debug information tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceLine>,
+    /// What that line says, escaped.
+    #[serde(skip)]
+    quotation: Option<String>,
+    /// The image's address of an instruction from that line.
+    #[serde(skip)]
+    culprit: Option<u64>,
     /// Escaped lines of the instructions that show it, if they were asked for.
     #[serde(skip)]
     pub excerpt: Option<String>,
@@ -59,7 +77,7 @@ pub(crate) struct Remark {
     pub text: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct SourceLine {
     pub file: String,
     pub line: usize,
@@ -90,8 +108,23 @@ impl Outcome {
             symbol: symbol.to_owned(),
             address: image.display_address(function.range.start),
             merged_with,
+            inlined_in: None,
             checks: proof.checks.into_iter().map(finding).collect(),
             assumptions: proof.assumptions,
+        }
+    }
+
+    pub fn wants_source(&self) -> bool {
+        self.checks.iter().any(|finding| finding.culprit.is_some())
+    }
+
+    /// Adds the source line of each fault. `map` is that of the function's image.
+    pub fn add_source(&mut self, map: &SourceMap<'_>, sources: &mut Sources) {
+        for finding in &mut self.checks {
+            let location = finding.culprit.and_then(|address| map.own_location(address));
+            finding.quotation = location.as_ref().map(|location| sources.quote(location));
+            finding.source =
+                location.map(|it| SourceLine { file: it.file, line: it.line as usize });
         }
     }
 
@@ -109,9 +142,10 @@ impl Outcome {
     }
 
     fn target(&self) -> String {
-        match self.lang {
-            Some(lang) => format!("({}, {lang})", self.arch),
-            None => format!("({})", self.arch),
+        match (self.lang, &self.inlined_in) {
+            (Some(lang), _) => format!("({}, {lang})", self.arch),
+            (_, Some(host)) => format!("({}, inlined in {})", self.arch, escape(host)),
+            _ => format!("({})", self.arch),
         }
     }
 
@@ -152,9 +186,13 @@ impl Outcome {
             let arrow = paint(style::GUTTER, "-->");
             text += &format!("  {arrow} {}{}\n", escape(&self.file), asked.unwrap_or_default());
         }
+        if let Some(quotation) = &finding.quotation {
+            text += &paint_excerpt_line(&format!("   | # {quotation}"), finding.verdict);
+        }
         for line in finding.excerpt.iter().flat_map(|excerpt| excerpt.lines()) {
             text += &paint_excerpt_line(line, finding.verdict);
         }
+        text.extend(finding.details.iter().map(|detail| footer("note", detail)));
         text += &self.merge_note();
         text + &finding.help.as_deref().map(|help| footer("help", help)).unwrap_or_default()
     }
@@ -198,6 +236,11 @@ impl Finding {
             addresses: addresses.into_iter().map(display).collect(),
             notes: notes.map(|n| Remark { address: display(n.address), text: n.text }).collect(),
             help: check.help,
+            bytes: check.bytes,
+            details: check.details,
+            source: None,
+            quotation: None,
+            culprit: check.culprit.filter(|_| !holds),
             excerpt,
             place: None,
         }

@@ -4,14 +4,18 @@
 
 mod aliases;
 mod clocks;
+mod conduct;
 mod focus;
+mod helpers;
 
 pub(crate) use aliases::{
     always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_rust_dead_end,
     is_rust_dependency, is_rust_panic, never_returns, system_calls_behind,
 };
 pub(crate) use clocks::{clock_needles, is_clock, takes_no_time};
+pub(crate) use conduct::{Conduct, Repute, is_last_resort, is_rust_panic_runtime};
 pub(crate) use focus::{CalleeName, Focus};
+pub(crate) use helpers::{helper_classes, is_stack_probe, vector_variant_bits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Model {

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::{DebugInfo, Location, Reader};
 use crate::base::order::Order;
-use crate::image::NamePattern;
 use crate::image::sections::merged;
+use crate::image::{Function, Image, NamePattern, cold_part_owner};
 
 type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
 
@@ -39,6 +39,21 @@ impl Named {
     fn name_of(&self, offset: usize) -> Option<&String> {
         let chain = std::iter::successors(Some(offset), |offset| self.links.get(offset).copied());
         chain.take(MAX_LINKS).find_map(|offset| self.names.get(&offset))
+    }
+}
+
+impl Image<'_> {
+    /// The function that `copy` is in. Linkers put a cold part first, and it is no function.
+    pub fn host_of(&self, copy: &InlinedCopy) -> Option<Function> {
+        let holder = self.function_containing(copy.ranges[0].start)?;
+        let Some(owner) = holder.names.iter().find_map(|name| cold_part_owner(name)) else {
+            return Some(holder);
+        };
+        let mut others =
+            copy.ranges.iter().filter_map(|range| self.function_containing(range.start));
+        let hot = others.find(|it| it.names.iter().any(|name| name == owner));
+        hot.or_else(|| Some(self.find(&NamePattern::new(owner)).pop()?.function))
+            .or(Some(holder.clone()))
     }
 }
 

@@ -122,6 +122,18 @@ impl SourceMap<'_> {
         location(self.context.find_location(self.image.dwarf_address(address)).ok()??)
     }
 
+    /// The same in the user's own source, where the instruction is from a standard library's.
+    pub fn own_location(&self, address: u64) -> Option<Location> {
+        const LIBRARIES: [&str; 5] =
+            ["/rustc/", "/rustlib/", "/usr/include/", "/include/c++/", "/usr/lib/"];
+        let mut locations =
+            Vec::from_iter(self.frames(address).into_iter().filter_map(|it| it.location));
+        let own =
+            locations.iter().position(|it| !LIBRARIES.iter().any(|part| it.file.contains(part)));
+        locations.truncate(own.map_or(usize::MAX, |own| own + 1));
+        locations.pop()
+    }
+
     /// The functions that the instruction at `address` is in, innermost first. All but the last
     /// were inlined.
     pub fn frames(&self, address: u64) -> Vec<Frame> {

@@ -11,6 +11,7 @@ pub(super) static AAPCS64: Abi = Abi {
     stack_pointer: Reg::general(31),
     frame_pointer: Reg::general(29),
     return_address: ReturnAddress::InRegister(Reg::general(30)),
+    red_zone: 0,
     arguments: &general([0, 1, 2, 3, 4, 5, 6, 7]),
     results: general([0, 1]),
     float_result: Reg::vector(0, 0),

@@ -34,6 +34,7 @@ pub(super) static TARGET: Target = Target {
     around_target: encoding::around_target,
     meaning: meaning::meaning,
     traits: traits::traits,
+    may_have_lanes: traits::may_have_lanes,
     lift: lift::lift,
     register_name: registers::register_name,
     allocatable: registers::allocatable,

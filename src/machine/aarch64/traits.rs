@@ -2,11 +2,20 @@
 
 use super::features::{features, is_atomic_update};
 use super::operands::{self, Arg, Vector, scalable_lane_size};
-use crate::machine::{Class, Classes, Decoded, Lanes, Traits, has_stem, is_listed};
+use crate::machine::{
+    Class, Classes, Decoded, Lanes, LengthMultiple, Traits, has_stem, is_listed, parse_number,
+};
 
 const EXCLUSIVE: &str = "ldxr ldxp ldaxr ldaxp stxr stxp stlxr stlxp";
 const ORDERED: &str = "ldar ldax ldapr ldapur ldlar stlr stlx stlur stllr";
 const FUSED: &str = "fmadd fmsub fnmadd fnmsub fmla fmls fnmla fnmls fmad fmsb fnmad fnmsb";
+const SHUFFLES: &str = "dup ins umov smov ext zip1 zip2 uzp1 uzp2 trn1 trn2 tbl tbx rev rev16 \
+    rev32 rev64 insr splice compact";
+
+/// A quick test that every instruction with lanes passes.
+pub(super) fn may_have_lanes(operands: &str) -> bool {
+    operands.as_bytes().windows(2).any(|pair| matches!(pair, [b'v' | b'q' | b'z', b'0'..=b'9']))
+}
 
 pub(super) fn traits(decoded: &Decoded) -> Traits {
     let (name, args) = (decoded.mnemonic, &operands::parse(decoded)[..]);
@@ -26,6 +35,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     for (holds, class) in [
         (is_move, Class::Move),
         (lanes.is_some() && !is_move && !is_zeroing, Class::Vector),
+        (may_have_lanes(decoded.operands) && is_listed(SHUFFLES, name), Class::Shuffle),
         (is_float, Class::Float),
         (has_stem("sdiv udiv fdiv", name), Class::Divide),
         (name == "fsqrt", Class::Sqrt),
@@ -41,7 +51,32 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     ] {
         classes.add_if(holds, class);
     }
-    Traits { classes, lanes, features: features(decoded, args) }
+    let length_multiple = length_multiple(decoded, args);
+    Traits { classes, lanes, features: features(decoded, args), length_multiple }
+}
+
+/// For `rdvl`, `addvl`, and the forms of `cntw`, `incw` and `decw` that count all the lanes.
+fn length_multiple(decoded: &Decoded, args: &[Arg<'_>]) -> Option<LengthMultiple> {
+    let (name, operands) = (decoded.mnemonic, decoded.operands);
+    let factor = || Some(parse_number(operands.rsplit_once('#')?.1)? as i16);
+    if matches!(name, "rdvl" | "addvl") {
+        return Some(LengthMultiple {
+            least: factor()?.checked_mul(16)?,
+            is_added: name == "addvl",
+        });
+    }
+    let (stem, letter) = name.split_at_checked(3)?;
+    let lanes = 16 >> ["b", "h", "w", "d"].iter().position(|&it| it == letter)?;
+    let sign = match (stem, args) {
+        (_, [_, Arg::Name(pattern), ..]) if *pattern != "all" => return None,
+        ("cnt" | "inc", [Arg::General { .. }, ..]) => 1,
+        ("dec", [Arg::General { .. }, ..]) => -1,
+        _ => return None,
+    };
+    Some(LengthMultiple {
+        least: factor().unwrap_or(1).checked_mul(sign * lanes)?,
+        is_added: stem != "cnt",
+    })
 }
 
 /// The size of the widest vector among the operands, and that of the first one's lanes.

@@ -9,6 +9,7 @@ pub(super) static SYSTEM_V: Abi = Abi {
     stack_pointer: Reg::general(4),
     frame_pointer: Reg::general(5),
     return_address: ReturnAddress::OnStack,
+    red_zone: 128,
     arguments: &general([7, 6, 2, 1, 8, 9]),
     results: general([0, 2]),
     float_result: Reg::vector(0, 0),

@@ -13,6 +13,14 @@ const X87_CONTROL: &str = "fldcw fldenv fn fst fsave frstor fxsave fxrstor ffree
 /// Stems that end in a floating-point format, but only move or mask bits.
 const BITWISE: &str = "and or xor blend shuf unpck perm broadcast extract insert test gather \
     scatter maskmov expand compress";
+const SHUFFLES: &str = "shuf pshuf unpck punpck perm broadcast pbroadcast insert extract pinsr \
+    pextr palignr align pslldq psrldq blendp pblendw pblendd gather pgather scatter pscatter maskmov \
+    pmaskmov expand pexpand compress pcompress";
+
+/// A quick test that every instruction with lanes passes.
+pub(super) fn may_have_lanes(operands: &str) -> bool {
+    operands.as_bytes().windows(2).any(|pair| pair == b"mm")
+}
 
 pub(super) fn traits(decoded: &Decoded) -> Traits {
     let operands = Operands::parse(decoded);
@@ -42,6 +50,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     for (holds, class) in [
         (is_move, Class::Move),
         (lanes.is_some() && !is_move && !is_zeroing, Class::Vector),
+        (widest.is_some() && has_stem(SHUFFLES, name), Class::Shuffle),
         (format.is_some() && !has_stem("mov", name) && !has_stem(BITWISE, name), Class::Float),
         (
             name.starts_with("cvt") || is_x87 && !is_move && !has_stem(X87_CONTROL, name),
@@ -66,7 +75,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     ] {
         classes.add_if(holds, class);
     }
-    Traits { classes, lanes, features: features(decoded.bytes) }
+    Traits { classes, lanes, features: features(decoded.bytes), length_multiple: None }
 }
 
 /// Whether the floats that a name ends in are scalar, and their size.

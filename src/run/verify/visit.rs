@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::exceptions::{self, Exceptions};
 use super::plan::{Plan, Task};
 use crate::analysis::references::References;
-use crate::analysis::{CallGraph, Program};
+use crate::analysis::{CallGraph, FunctionId, Program};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::order::distinct;
@@ -13,11 +14,11 @@ use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::text;
 use crate::base::verdict::{Check, Proof, Verdict};
-use crate::checks::contract::Contract;
-use crate::checks::prove::Prover;
+use crate::checks::contract::{Contract, Rules};
+use crate::checks::prove::{Prover, suit_copies};
 use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
 use crate::flow::Code;
-use crate::image::{self, Copies, FileKind, Function, Image, Match, NamePattern};
+use crate::image::{self, Copies, FileKind, Function, Image, InlinedCopy, Match, NamePattern};
 use crate::run::builtin::Unit;
 use crate::view::listing::readable_name;
 
@@ -32,7 +33,9 @@ pub(crate) struct Subject<'a> {
     pub unit: Option<&'static Unit>,
     prover: &'a Prover<'a>,
     /// The index of its image among the plan's.
-    member: usize,
+    pub(super) member: usize,
+    /// If it exists only inlined: this copy, which is in `function`.
+    copy: Option<&'a InlinedCopy>,
 }
 
 impl Subject<'_> {
@@ -41,6 +44,16 @@ impl Subject<'_> {
         let lang = unit.map(|unit| unit.lang);
         let mut outcome =
             Outcome { lang, ..Outcome::new(program, function, name, proof, evidence) };
+        if let Some(copy) = self.copy {
+            let start = program.image.display_address(copy.ranges[0].start);
+            let host = self.prover.graph.name(FunctionId::of(self.member, function));
+            outcome = Outcome {
+                address: start,
+                merged_with: Vec::new(),
+                inlined_in: Some(host),
+                ..outcome
+            };
+        }
         if lang.is_some() {
             return outcome;
         }
@@ -53,16 +66,36 @@ impl Subject<'_> {
         outcome
     }
 
-    /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
+    /// Whether it is one copy of a function that exists only inlined.
+    pub fn is_copy(&self) -> bool {
+        self.copy.is_some()
+    }
+
     pub fn prove(&self) -> Proof {
-        let mut proof = self.prover.prove(self.member, self.function);
+        self.prove_by(self.prover, &self.contract.rules)
+    }
+
+    /// What its contract would come to with other rules.
+    pub fn prove_other(&self, rules: &Rules) -> Proof {
+        self.prove_by(
+            &Prover::new(self.prover.graph, rules, &[(self.member, self.function)]),
+            rules,
+        )
+    }
+
+    /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
+    fn prove_by(&self, prover: &Prover<'_>, rules: &Rules) -> Proof {
+        if let Some(copy) = self.copy {
+            return prover.prove_copy(self.member, self.function, copy, rules);
+        }
+        let mut proof = prover.prove(self.member, self.function);
         let pattern = NamePattern::new(&self.contract.function);
         if !pattern.is_glob() && !image::is_clone(self.name) {
-            self.prover.add_inlined_copies(self.member, &pattern, &self.contract.rules, &mut proof);
+            prover.add_inlined_copies(self.member, &pattern, rules, &mut proof);
         }
         let start = self.function.range.start;
         if image::is_clone(self.name)
-            && self.contract.rules.numbers_arguments()
+            && rules.numbers_arguments()
             && self.contract.function != self.name
         {
             return in_doubt(&proof, start, CLONE);
@@ -104,6 +137,15 @@ pub(crate) struct Visited<T> {
 impl Plan {
     /// Runs `work` on every matched function. No thread outlives the call.
     pub fn visit<T: Send>(&self, work: impl Fn(&Subject<'_>) -> T + Sync) -> Result<Visited<T>> {
+        self.visit_then(work, |_, _| {})
+    }
+
+    /// As [`Plan::visit`], and then runs `finish` on the results, with the images still open.
+    pub(super) fn visit_then<T: Send>(
+        &self,
+        work: impl Fn(&Subject<'_>) -> T + Sync,
+        finish: impl FnOnce(&[Image<'_>], &mut [T]),
+    ) -> Result<Visited<T>> {
         let loaded = Loaded::of(self)?;
         let mut search = Search {
             plan: self,
@@ -111,15 +153,19 @@ impl Plan {
             jobs: Vec::new(),
             skipped: self.skipped.iter().cloned().chain(loaded.unreadable_members()).collect(),
             notices: Vec::new(),
+            exceptions: Exceptions::default(),
         };
         for task in &self.tasks {
             search.task(task)?;
         }
+        search.exceptions.check()?;
         let Search { jobs, skipped, notices, .. } = search;
         if jobs.is_empty() && self.skipped.is_empty() {
             return Err(loaded.nothing_applies());
         }
-        Ok(Visited { results: run(&loaded, &jobs, work), skipped, notices })
+        let mut results = run(&loaded, &jobs, work);
+        finish(&loaded.images, &mut results);
+        Ok(Visited { results, skipped, notices })
     }
 }
 
@@ -171,6 +217,7 @@ struct Job<'a> {
     files: &'a [usize],
     image: usize,
     found: Match,
+    copy: Option<InlinedCopy>,
     contract: &'a Contract,
     unit: Option<&'static Unit>,
 }
@@ -181,6 +228,7 @@ struct Search<'a> {
     jobs: Vec<Job<'a>>,
     skipped: Vec<Skipped>,
     notices: Vec<String>,
+    exceptions: Exceptions<'a>,
 }
 
 impl<'a> Search<'a> {
@@ -192,7 +240,7 @@ impl<'a> Search<'a> {
         let pattern = NamePattern::new(&contract.function);
         let first = self.jobs.len();
         let mut searched = Vec::new();
-        let mut unmatched = Vec::new();
+        let (mut unmatched, mut is_matched) = (Vec::new(), false);
         for &source in &task.sources {
             let range = loaded.ranges[source].clone();
             let images = &loaded.images[range.clone()];
@@ -207,15 +255,25 @@ impl<'a> Search<'a> {
                     matches.iter().filter_map(|(at, it)| unused(loaded, range.start + at, it)),
                 );
             }
+            let mut matches = Vec::from_iter(matches.into_iter().map(|(at, it)| (at, it, None)));
+            if matches.is_empty() && suit_copies(&contract.rules) {
+                let images = images.iter().enumerate().filter(|(_, image)| applies(image));
+                matches.extend(images.flat_map(|(at, image)| inlined_copies(at, image, &pattern)));
+            }
+            is_matched |= !matches.is_empty();
             if matches.is_empty() {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
             }
+            matches.retain_mut(|(_, found, copy)| {
+                self.exceptions.keeps(contract, &pattern, found, copy.is_none())
+            });
             let unit = plan.sources[source].unit;
-            let job = |(index, found)| Job {
+            let job = |(index, found, copy)| Job {
                 source,
                 files: &task.sources,
                 image: range.start + index,
                 found,
+                copy,
                 contract,
                 unit,
             };
@@ -223,7 +281,8 @@ impl<'a> Search<'a> {
         }
         match only {
             Some(only) if searched.is_empty() => self.not_applicable(contract, only),
-            _ if self.jobs.len() == first => return Err(self.missing(task, only, &pattern)),
+            _ if !is_matched => return Err(self.missing(task, only, &pattern)),
+            _ if self.jobs.len() == first => return Err(exceptions::nothing_left(contract)),
             _ => self.partly_missing(contract, first, distinct(searched), &unmatched),
         }
         Ok(())
@@ -275,6 +334,23 @@ impl<'a> Search<'a> {
     }
 }
 
+/// Each copy, with the index of its image and the function that it is in.
+fn inlined_copies(
+    index: usize,
+    image: &Image<'_>,
+    pattern: &NamePattern,
+) -> Vec<(usize, Match, Option<InlinedCopy>)> {
+    let copies = image.debug_info().map(|info| info.inlined_copies(pattern)).unwrap_or_default();
+    let hosted = |copy: InlinedCopy| {
+        Some((
+            index,
+            Match { function: image.host_of(&copy)?, name: copy.name.clone() },
+            Some(copy),
+        ))
+    };
+    copies.into_iter().filter_map(hosted).collect()
+}
+
 /// A program that never refers to a function runs some copy of it, or nothing of it.
 fn unused(loaded: &Loaded<'_>, index: usize, found: &Match) -> Option<String> {
     let (image, range) = (&loaded.images[index], &found.function.range);
@@ -314,7 +390,8 @@ fn run<T: Send>(
         .chunk_by(|a, b| a.source == b.source && std::ptr::eq(a.contract, b.contract))
         .collect();
     let prepare = |batch: &&[Job<'_>]| {
-        let functions = Vec::from_iter(batch.iter().map(|job| (job.image, &job.found.function)));
+        let whole = batch.iter().filter(|job| job.copy.is_none());
+        let functions = Vec::from_iter(whole.map(|job| (job.image, &job.found.function)));
         Prover::new(
             &graphs[files.partition_point(|&it| it < batch[0].files)],
             &batch[0].contract.rules,
@@ -339,6 +416,7 @@ fn run<T: Send>(
                 unit,
                 prover,
                 member,
+                copy: job.copy.as_ref(),
             }))
         })
     };

@@ -41,6 +41,8 @@ struct LoopRecord {
     header: u64,
     instructions: usize,
     bytes: usize,
+    /// `None` for a scalar loop.
+    vector_bits: Option<u16>,
     /// Each from its first address to just past its last.
     ranges: Vec<[u64; 2]>,
 }
@@ -74,14 +76,15 @@ impl Listing {
                 headings: texts(&self.headings, index),
             }
         });
-        let loops = self.loops.iter().map(|found| {
+        let loops = self.loops.iter().enumerate().map(|(index, found)| {
             let (instructions, bytes) = self.loop_size(found);
             let ranges = found.runs.iter().map(|run| {
                 let (first, last) = (&self.lines[run.start], &self.lines[run.end - 1]);
                 [first.shown_address, last.shown_address + u64::from(last.size)]
             });
             let header = self.lines[found.header].shown_address;
-            LoopRecord { header, instructions, bytes, ranges: ranges.collect() }
+            let vector_bits = self.vector_bits.get(index).copied().flatten();
+            LoopRecord { header, instructions, bytes, vector_bits, ranges: ranges.collect() }
         });
         Details {
             summary: self.overview(image),

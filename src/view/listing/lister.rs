@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Listing;
 use super::lines::LineWriter;
 use super::names::{Edition, Names, Naming};
-use crate::analysis::{Destination, Destinations, Program};
+use crate::analysis::{Destination, Destinations, LoopBody, Program};
 use crate::flow::{Body, Table};
 use crate::image::{Function, cold_part_owner};
 use crate::machine::{FlowKind, Syntax};
@@ -92,6 +92,10 @@ impl<'p, 'a> Lister<'p, 'a> {
         }
         let mut listing = LineWriter::new(&body, syntax, &mut self.names, exact.as_ref()).write();
         listing.name = self.names.of_function(function);
+        if self.options.naming == Naming::Located {
+            let bits = |found| LoopBody::bits_of_items(&self.program.code, &body, found);
+            listing.vector_bits = loops.iter().map(bits).collect();
+        }
         listing.loops = loops;
         listing
     }

@@ -58,6 +58,8 @@ pub(crate) struct Listing {
     /// What the lines' spans point into.
     text: String,
     loops: Vec<ItemLoop>,
+    /// For each loop, the width of its vectors if it has any. Empty in a listing that is to be kept.
+    vector_bits: Vec<Option<u16>>,
     /// Remarks on a line, in order. Unlike a comment, a note says nothing that the code does not.
     notes: Vec<(usize, String)>,
     /// Lines of text to show above a line, in order.

@@ -55,7 +55,7 @@ impl Listing {
         match function.flatten().and_then(|function| program.analyse_alone(&function)) {
             Some(analysis) => {
                 let frame = analysis.frame(&program);
-                (frame.bytes.max(bytes), !frame.is_bounded)
+                (frame.bytes.max(bytes), frame.growth.is_some())
             }
             None => (bytes, may_take_more),
         }

@@ -83,9 +83,9 @@ impl<'l> Renderer<'l> {
             highest = line.shown_address.max(highest);
         }
         let address_width = if has_addresses { (highest | 1).ilog2() as usize / 4 + 1 } else { 0 };
-        let describe = |found: &ItemLoop| {
+        let describe = |(index, found): (usize, &ItemLoop)| {
             let (instructions, bytes) = listing.loop_size(found);
-            let mut note = String::with_capacity(48);
+            let mut note = String::with_capacity(64);
             note.push_str("loop of ");
             push_count(&mut note, instructions, "instruction");
             // Its size in bytes can change with its alignment.
@@ -93,9 +93,14 @@ impl<'l> Renderer<'l> {
                 note.push_str(", ");
                 push_count(&mut note, bytes, "byte");
             }
+            match listing.vector_bits.get(index) {
+                Some(None) => note.push_str(", scalar"),
+                Some(&Some(bits)) => note.push_str(&format!(", {bits}-bit vectors")),
+                None => {}
+            }
             (found.header, note)
         };
-        let mut loop_notes: Vec<_> = listing.loops.iter().map(describe).collect();
+        let mut loop_notes: Vec<_> = listing.loops.iter().enumerate().map(describe).collect();
         loop_notes.order_by_key(|&(header, _)| header);
         let margin = Margin::new(&listing.loops, listing.lines.len());
         Renderer { listing, palette, margin, address_width, loop_notes }

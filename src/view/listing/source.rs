@@ -26,6 +26,12 @@ impl Sources {
         });
         lines.get((location.line as usize).checked_sub(1)?).map(String::as_str)
     }
+
+    /// `a.c:9  sum += x;`, escaped.
+    pub fn quote(&mut self, location: &Location) -> String {
+        let text = self.line(location).unwrap_or_default().replace('\t', " ");
+        format!("{}  {}", short_location(location), escape(&text)).trim_end().to_owned()
+    }
 }
 
 impl Listing {
@@ -48,9 +54,7 @@ impl Listing {
             if !chain.is_empty() && last_chain != chain {
                 self.headings.push((index, chain.clone()));
             }
-            let text = sources.line(location).unwrap_or_default().replace('\t', " ");
-            let heading = format!("{}  {}", short_location(location), escape(&text));
-            self.headings.push((index, heading.trim_end().to_owned()));
+            self.headings.push((index, sources.quote(location)));
             (last_place, last_chain) = (Some(location.clone()), chain);
         }
         self.headings.order_by_key(|&(index, _)| index);

@@ -273,7 +273,7 @@ impl Gate<'_> {
 
 fn obstacle(verdict: Verdict, message: &str, help: &str) -> Proof {
     let (message, help) = (message.to_owned(), Some(help.to_owned()));
-    let check = Check { key: "gate", verdict, message, notes: Vec::new(), path: Vec::new(), help };
+    let check = Check { help, ..Check::new("gate", verdict, message) };
     Proof { checks: vec![check], assumptions: Vec::new() }
 }
 

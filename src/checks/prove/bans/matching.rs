@@ -1,30 +1,40 @@
 //! What a ban matches, among one function's own instructions and calls.
 
-use crate::analysis::CallSite;
+use std::borrow::Cow;
+
 use crate::analysis::cfg::Callee;
+use crate::analysis::{CallSite, Operation};
 use crate::base::arch::Arch;
-use crate::checks::prove::MnemonicPattern;
-use crate::flow::known::{self, CalleeName, Focus};
+use crate::checks::prove::{CLASS_PREFIX, InstructionPattern};
+use crate::flow::known::{self, CalleeName, Conduct, Focus};
 use crate::image::{NamePattern, demangle};
-use crate::machine;
+use crate::machine::{self, Classes};
 
 pub(crate) enum Ban {
-    Instructions(Vec<MnemonicPattern>),
+    Instructions(Vec<InstructionPattern>),
     Callees(Vec<CalleeName>),
+    /// `class:panic` or `class:allocate`.
+    Conduct(Conduct),
 }
 
 impl Ban {
     pub fn key(&self) -> &'static str {
         match self {
             Ban::Instructions(_) => "forbid",
-            Ban::Callees(_) => "forbid_calls",
+            Ban::Callees(_) | Ban::Conduct(_) => "forbid_calls",
         }
+    }
+
+    /// The conduct that `text` names, as `class:panic` does.
+    pub fn conduct(text: &str) -> Option<Conduct> {
+        let name = text.strip_prefix(CLASS_PREFIX)?;
+        Conduct::ALL.into_iter().find(|conduct| conduct.name() == name)
     }
 
     pub(super) fn pass_message(&self) -> String {
         match self {
             Ban::Instructions(patterns) => {
-                let globs: Vec<&str> = patterns.iter().map(MnemonicPattern::as_str).collect();
+                let globs: Vec<String> = patterns.iter().map(ToString::to_string).collect();
                 format!("executes no {}", globs.join(" or "))
             }
             Ban::Callees(names) if bans_everything(names) => "makes no other call".into(),
@@ -32,6 +42,7 @@ impl Ban {
                 let names: Vec<String> = names.iter().map(CalleeName::to_string).collect();
                 format!("calls nothing that matches {}", names.join(" or "))
             }
+            Ban::Conduct(conduct) => format!("cannot {}", conduct.name()),
         }
     }
 
@@ -39,12 +50,31 @@ impl Ban {
         matches!(self, Ban::Callees(names) if bans_everything(names))
     }
 
-    pub(super) fn nearly_forbids(&self, mnemonic: &str) -> bool {
-        matches!(self, Ban::Instructions(all) if all.iter().any(|it| it.nearly_matches(mnemonic)))
+    fn patterns(&self) -> &[InstructionPattern] {
+        if let Ban::Instructions(patterns) = self { patterns } else { &[] }
     }
 
-    pub(super) fn forbids(&self, mnemonic: &str) -> bool {
-        matches!(self, Ban::Instructions(patterns) if patterns.iter().any(|it| it.matches(mnemonic)))
+    pub(super) fn nearly_forbids(&self, mnemonic: &str) -> bool {
+        let is_near =
+            |it: &_| matches!(it, InstructionPattern::Mnemonic(it) if it.nearly_matches(mnemonic));
+        self.patterns().iter().any(is_near)
+    }
+
+    pub(super) fn forbids_mnemonic(&self, mnemonic: &str) -> bool {
+        self.patterns().iter().any(|it| it.matches(mnemonic, Classes::default()))
+    }
+
+    pub(super) fn forbids_class(&self, classes: Classes) -> bool {
+        let has =
+            |it: &_| matches!(*it, InstructionPattern::Class(class) if classes.contains(class));
+        self.patterns().iter().any(has)
+    }
+
+    /// For an operation that it forbids, as in "it ...".
+    pub(super) fn describe(&self, operation: &Operation) -> String {
+        let mut patterns = self.patterns().iter();
+        let pattern = patterns.find(|it| it.matches(&operation.mnemonic, operation.classes));
+        pattern.map(|pattern| pattern.describe(operation)).unwrap_or_default()
     }
 
     /// `is_measured` says that the contract requires the callee, which exempts it.
@@ -72,10 +102,19 @@ impl Ban {
 pub(super) enum Finding {
     /// What the instruction does, as in "it ...".
     Banned(String),
-    Unknown(&'static str),
+    Unknown(Cow<'static, str>),
 }
 
-const UNKNOWN_TARGET: Finding = Finding::Unknown("the target of a call is known only at run time");
+impl Finding {
+    pub const fn unknown(why: &'static str) -> Finding {
+        Finding::Unknown(Cow::Borrowed(why))
+    }
+}
+
+pub(super) const UNKNOWN_TARGET: Finding =
+    Finding::unknown("the target of a call is known only at run time");
+pub(super) const NAMELESS: Finding =
+    Finding::unknown("a callee has no name, as the file is stripped");
 
 fn bans_everything(names: &[CalleeName]) -> bool {
     names
@@ -93,7 +132,7 @@ fn examine_trap(names: &[CalleeName], trap: Option<&str>) -> Option<Finding> {
         Some(trap) => banned
             .any(|glob| glob.matches(trap))
             .then(|| Finding::Banned(format!("makes the {trap} system call"))),
-        None => banned.next().map(|_| Finding::Unknown("the number of a system call is not known")),
+        None => banned.next().map(|_| Finding::unknown("the number of a system call is not known")),
     }
 }
 
@@ -133,6 +172,6 @@ fn examine_call(
             Some(Finding::Banned("makes a call".into()))
         }
         None if callee.address.is_none() => Some(UNKNOWN_TARGET),
-        None => Some(Finding::Unknown("a callee has no name, as the file is stripped")),
+        None => Some(NAMELESS),
     }
 }

@@ -1,6 +1,8 @@
 //! `forbid` and `forbid_calls`. They look through every callee whose code is in the file, in any
 //! member of an archive, but not into the required ones or the standard libraries' own.
+//! `contains` is the same search, with the other verdict.
 
+mod conduct;
 mod matching;
 
 pub(crate) use matching::Ban;
@@ -8,22 +10,26 @@ use matching::Finding;
 use rustc_hash::FxHashMap;
 
 use super::inlined::Region;
-use super::obstacle;
+use super::{InstructionPattern, obstacle};
 use crate::analysis::cfg::{Callee, Obstacle};
 use crate::analysis::values::SystemCall;
 use crate::analysis::{
-    Analysis, Budget, CallGraph, CallSite, FunctionId, Reach, Summary, Until, Visit,
+    Analysis, Budget, CallGraph, CallSite, FunctionId, Operation, Reach, Summary, Until, Visit,
 };
 use crate::base::memo::Memo;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Scope;
-use crate::flow::known::{self, Focus};
-use crate::image::{FileKind, Function, Image, demangle};
+use crate::flow::known::{self, Conduct, Focus};
+use crate::image::{Function, Image, demangle};
+use crate::machine::Classes;
 
 /// How many bytes of callees are searched, for each function that is asked about.
-const BUDGET: u64 = 1 << 20;
+pub(super) const BUDGET: u64 = 1 << 20;
+
+/// The remark on what a ban finds.
+const FORBIDDEN: &str = "forbidden";
 
 const MISSING_CRATE: &str = "a callee's code is in another crate, whose rlib was not given";
 
@@ -72,7 +78,7 @@ impl BanSearch {
         let examiner = Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees };
         let progress = Progress::start("reading functions", functions.len());
         let own = parallel::map(functions, |&(member, function)| {
-            progress.step((id(member, function), examiner.own(member, function, part)))
+            progress.step((FunctionId::of(member, function), examiner.own(member, function, part)))
         });
         drop(progress);
         let starts =
@@ -86,24 +92,34 @@ impl BanSearch {
         BanSearch { ban, own: own.into_iter().collect(), reach }
     }
 
+    /// For `contains`, which covers the whole function and every callee.
+    pub fn of_wanted(
+        graph: &CallGraph<'_>,
+        pattern: InstructionPattern,
+        region: Option<Region<'_>>,
+        functions: &[(usize, &Function)],
+    ) -> BanSearch {
+        let ban = Ban::Instructions(vec![pattern]);
+        BanSearch::new(graph, &Focus::default(), ban, (Scope::Function, region), functions)
+    }
+
     pub fn check(&self, graph: &CallGraph<'_>, member: usize, function: &Function) -> Check {
-        let (key, own) = (self.ban.key(), &self.own[&id(member, function)]);
+        let (key, own) = (self.ban.key(), &self.own[&FunctionId::of(member, function)]);
         // Another member's addresses mean nothing in this one.
         let place =
             |holder: FunctionId, seen: &Seen| seen.address.filter(|_| holder.member == member);
-        let name = |holder| {
-            let symbol = graph.function(holder).and_then(|it| it.names.into_iter().next());
-            symbol.map_or("a callee".into(), |symbol| demangle(&symbol))
-        };
+        let name = |holder| graph.name(holder);
         if let Some((call, holder, seen)) = self.reach.hit(&own.callees) {
-            let name = name(holder);
-            return Check::new(
-                key,
-                Verdict::Fail,
-                format!("it leads to {name}, which {}", seen.text),
-            )
-            .note(own.calls[call], "from here")
-            .notes(place(holder, seen), "forbidden");
+            let message = format!("it leads to {}, which {}", name(holder), seen.text);
+            let route = Vec::from_iter(self.reach.chain_to_hit(own.callees[call]).map(name));
+            let details = Vec::from_iter(
+                (route.len() > 1).then(|| format!("the route is {}", route.join(" -> "))),
+            );
+            let check = Check { details, ..Check::new(key, Verdict::Fail, message) };
+            return check
+                .note(own.calls[call], "from here")
+                .notes(place(holder, seen), FORBIDDEN)
+                .blame(own.calls[call]);
         }
         let doubt = |starts: &[FunctionId], places: &[u64]| {
             let (start, holder, seen) = self.reach.doubt(starts)?;
@@ -117,7 +133,7 @@ impl BanSearch {
             let message = format!("a callback may lead to {}, which {}", name(holder), seen.text);
             let check =
                 Check::new(key, Verdict::Unproven, message).note(places[start], "from here");
-            Some(check.notes(place(holder, seen), "forbidden").help(CALLBACK_HELP))
+            Some(check.notes(place(holder, seen), FORBIDDEN).help(CALLBACK_HELP))
         };
         let found = doubt(&own.callees, &own.calls)
             .or_else(|| own.check.clone())
@@ -127,18 +143,38 @@ impl BanSearch {
             Check::new(key, Verdict::Pass, self.ban.pass_message() + &aside.unwrap_or_default())
         })
     }
+
+    /// The verdict of `contains`, which wants what this would forbid.
+    pub fn check_presence(
+        &self,
+        graph: &CallGraph<'_>,
+        member: usize,
+        function: &Function,
+    ) -> Check {
+        let mut check =
+            Check { key: "contains", culprit: None, ..self.check(graph, member, function) };
+        for note in check.notes.iter_mut().filter(|note| note.text == FORBIDDEN) {
+            note.text = "wanted".into();
+        }
+        match check.verdict {
+            Verdict::Fail => Check { verdict: Verdict::Pass, details: Vec::new(), ..check },
+            Verdict::Pass => Check { verdict: Verdict::Fail, message: format!("it {}", check.message), ..check }
+                .help("the compiler chose other instructions: look at the target's features, and at `asmgate disasm --describe`"),
+            Verdict::Unproven => Check { message: format!("it was not found, but {}", check.message), ..check }
+                .help("give the contract to the function that holds the instruction"),
+        }
+    }
 }
 
 const CALLBACK_HELP: &str =
     "its address is handed to a callee that may call it: mend the callback too";
 
-fn id(member: usize, function: &Function) -> FunctionId {
-    FunctionId { member, address: function.range.start }
-}
-
 fn unknown(key: &'static str, why: &str, address: u64) -> Check {
     Check::new(key, Verdict::Unproven, why).note(address, "here").help(match why {
         MISSING_CRATE => "give that crate's rlib as a further file, or check the linked program",
+        _ if why.ends_with(conduct::NOT_IN_FILE) => {
+            "check a program that the library is linked into, or require that call, which exempts it"
+        }
         _ => "narrow the contract with `scope = \"loop\"`, or require that call, which exempts it",
     })
 }
@@ -165,7 +201,7 @@ impl Examiner<'_> {
             let summary = program.summary(function);
             // A summary has only the first place of each mnemonic, and a failure shows them all.
             if self.first_forbidden(&summary).is_none() {
-                return self.own_calls(member, &summary, &summary.hands_out);
+                return self.own_calls(member, &summary, &summary, &summary.hands_out);
             }
         }
         let decided = |check| Own { check: Some(check), ..Own::default() };
@@ -181,7 +217,8 @@ impl Examiner<'_> {
         for (is_in, node) in in_scope.iter_mut().zip(&analysis.graph.nodes) {
             *is_in &= is_inside(node.address());
         }
-        let mut hands_out = program.summary(function).hands_out.clone();
+        let whole = program.summary(function);
+        let mut hands_out = whole.hands_out.clone();
         hands_out.retain(|&(_, place)| is_inside(place));
         match self.own_instructions(&analysis, &in_scope) {
             Some(fault) => decided(fault),
@@ -189,40 +226,63 @@ impl Examiner<'_> {
                 let summary = Summary::of(program, &analysis, |id| in_scope[id]);
                 self.own_in_handlers(&summary)
                     .map(decided)
-                    .unwrap_or_else(|| self.own_calls(member, &summary, &hands_out))
+                    .unwrap_or_else(|| self.own_calls(member, &summary, &whole, &hands_out))
             }
         }
     }
 
     fn own_instructions(&self, analysis: &Analysis, in_scope: &[bool]) -> Option<Check> {
-        let nodes = analysis.graph.nodes.iter().zip(in_scope).filter(|(_, is_in)| **is_in);
-        let instructions = nodes.map(|(node, _)| &node.instruction);
-        let mut forbidden = instructions.filter(|it| self.forbids(it.mnemonic())).peekable();
-        let message = format!("it executes {}", forbidden.peek()?.mnemonic());
-        let check = Check::new(self.ban.key(), Verdict::Fail, message);
-        Some(forbidden.fold(check, |check, it| check.note(it.address, "forbidden")))
+        let graph = &analysis.graph;
+        let is_forbidden = |&id: &usize| {
+            in_scope[id] && self.forbids(graph.nodes[id].instruction.mnemonic(), graph.classes(id))
+        };
+        let mut forbidden = graph.ids().filter(is_forbidden).peekable();
+        let first = graph.operation(*forbidden.peek()?);
+        let message = format!("it {}", self.ban.describe(&first));
+        let check = Check::new(self.ban.key(), Verdict::Fail, message).blame(first.address);
+        Some(forbidden.fold(check, |check, id| check.note(graph.nodes[id].address(), FORBIDDEN)))
     }
 
     fn own_in_handlers(&self, summary: &Summary) -> Option<Check> {
-        let (mnemonic, address) = self.first_forbidden(summary)?;
-        let message = format!("it executes {mnemonic} when it catches an exception");
-        Some(Check::new(self.ban.key(), Verdict::Fail, message).note(*address, "forbidden"))
+        let operation = self.first_forbidden(summary)?;
+        let message = format!("it {} when it catches an exception", self.ban.describe(operation));
+        Some(Check::new(self.ban.key(), Verdict::Fail, message).note(operation.address, FORBIDDEN))
     }
 
-    fn own_calls(&self, member: usize, summary: &Summary, hands_out: &[(u64, u64)]) -> Own {
+    /// The calls of `summary` that count. `whole` is that of all its function.
+    fn sites<'s>(
+        &self,
+        member: usize,
+        summary: &'s Summary,
+        whole: &Summary,
+    ) -> impl Iterator<Item = &'s CallSite> {
+        let excuses_failing = matches!(self.ban, Ban::Conduct(Conduct::Allocate))
+            && summary.calls.iter().any(|site| site.is_doomed)
+            && conduct::only_fails(self.graph, member, whole);
+        summary.calls.iter().filter(move |site| !(excuses_failing && site.is_doomed))
+    }
+
+    fn own_calls(
+        &self,
+        member: usize,
+        summary: &Summary,
+        whole: &Summary,
+        hands_out: &[(u64, u64)],
+    ) -> Own {
         let key = self.ban.key();
         let mut own =
             Own { check: summary.gap.as_ref().map(|gap| obstacle::at(key, gap)), ..Own::default() };
         let mut fault = None;
-        for site in &summary.calls {
+        for site in self.sites(member, summary, whole) {
             let (finding, callee) = self.examine(member, site, true);
             match finding {
                 Some(Finding::Banned(does)) => {
-                    let first = || Check::new(key, Verdict::Fail, format!("it {does}"));
-                    fault = Some(fault.unwrap_or_else(first).note(site.address, "forbidden"));
+                    let first =
+                        || Check::new(key, Verdict::Fail, format!("it {does}")).blame(site.address);
+                    fault = Some(fault.unwrap_or_else(first).note(site.address, FORBIDDEN));
                 }
                 Some(Finding::Unknown(why)) => {
-                    own.check.get_or_insert_with(|| unknown(key, why, site.address));
+                    own.check.get_or_insert_with(|| unknown(key, &why, site.address));
                 }
                 None => {}
             }
@@ -244,7 +304,7 @@ impl Examiner<'_> {
             own.handed_out.extend(callback);
             own.taken_at.extend(callback.map(|_| place));
         }
-        let mut mnemonics = summary.executes.iter().map(|(mnemonic, _)| mnemonic);
+        let mut mnemonics = summary.executes.iter().map(|it| &it.mnemonic);
         Own { near_miss: mnemonics.find(|it| self.judge(it).1).cloned(), ..own }
     }
 
@@ -259,9 +319,7 @@ impl Examiner<'_> {
             let callee = self.graph.members[member].callee(callback);
             // A variable that is imported looks like a function, so `*` says nothing of it.
             let is_plain_import = !callee.is_local && self.ban.forbids_every_call();
-            let site =
-                CallSite { address, callee: Some(callee), system_call: None, comes_back: true };
-            match self.examine(member, &site, false) {
+            match self.examine(member, &CallSite::of_callback(address, callee), false) {
                 (Some(Finding::Banned(does)), code) if !is_plain_import => {
                     (address, Some(does), code)
                 }
@@ -287,25 +345,23 @@ impl Examiner<'_> {
         if summary.gap.is_some() {
             visit.doubt = seen("the code of a callee cannot all be followed", None);
         }
-        if self.image(id.member).ifunc_resolver(id.address).is_some() {
-            let picks = summary.results.iter().flatten();
-            visit.callees.extend(picks.map(|&address| FunctionId { address, ..id }));
-            if summary.results.is_none() {
+        if let Some(picks) = self.graph.picks(id, summary) {
+            if picks.is_none() {
                 visit.doubt = visit.doubt.or(seen("it is not known what an IFUNC can pick", None));
             }
-            return visit;
+            return Visit { callees: picks.unwrap_or_default(), ..visit };
         }
-        if let Some((mnemonic, address)) = self.first_forbidden(summary) {
-            return Visit { hit: banned(format!("executes {mnemonic}"), *address), ..visit };
+        if let Some(operation) = self.first_forbidden(summary) {
+            return Visit { hit: banned(self.ban.describe(operation), operation.address), ..visit };
         }
-        for site in &summary.calls {
+        for site in self.sites(id.member, summary, summary) {
             let (finding, callee) = self.examine(id.member, site, false);
             match finding {
                 Some(Finding::Banned(does)) => {
                     return Visit { hit: banned(does, site.address), ..visit };
                 }
                 Some(Finding::Unknown(why)) if visit.doubt.is_none() => {
-                    visit.doubt = seen(why, Some(site.address))
+                    visit.doubt = seen(&why, Some(site.address))
                 }
                 _ => {}
             }
@@ -322,29 +378,19 @@ impl Examiner<'_> {
         self.graph.members[member].image
     }
 
-    fn forbids(&self, mnemonic: &str) -> bool {
-        self.judge(mnemonic).0
+    fn forbids(&self, mnemonic: &str, classes: Classes) -> bool {
+        self.ban.forbids_class(classes) || self.judge(mnemonic).0
     }
 
     fn judge(&self, mnemonic: &str) -> (bool, bool) {
-        let judge = || (self.ban.forbids(mnemonic), self.ban.nearly_forbids(mnemonic));
+        let judge = || (self.ban.forbids_mnemonic(mnemonic), self.ban.nearly_forbids(mnemonic));
         self.mnemonics
             .get(mnemonic)
             .unwrap_or_else(|| self.mnemonics.get_or(mnemonic.into(), judge))
     }
 
-    fn first_forbidden<'s>(&self, summary: &'s Summary) -> Option<&'s (Box<str>, u64)> {
-        summary.executes.iter().find(|(mnemonic, _)| self.forbids(mnemonic))
-    }
-
-    /// Whether `code` is the C library's own, whose insides are not the caller's doing.
-    fn is_libc(&self, code: FunctionId, callee: &Callee) -> bool {
-        let image = self.image(code.member);
-        let is_linked_in =
-            || !self.enters_libc && image.kind() == FileKind::Executable && image.holds_c_library();
-        (callee.model.is_some() || is_linked_in())
-            && (known::has_reserved_twin(&image.names_at(code.address))
-                || (image.holds_c_library() && image.ifunc_resolver(code.address).is_some()))
+    fn first_forbidden<'s>(&self, summary: &'s Summary) -> Option<&'s Operation> {
+        summary.executes.iter().find(|it| self.forbids(&it.mnemonic, it.classes))
     }
 
     /// `argument:N` speaks of the arguments of the function that is asked about, its `own`, and
@@ -356,15 +402,20 @@ impl Examiner<'_> {
                 self.focus.names_function(&it.names)
                     || is_own && self.focus.names_argument(it.argument)
             });
+            if let (&Ban::Conduct(conduct), false) = (self.ban, is_measured) {
+                return conduct::examine(self.graph, member, conduct, site);
+            }
             let image = self.image(member);
             let searched = callee.filter(|it| !is_measured && !is_fatal(image, it));
             let code = searched.and_then(|callee| self.graph.locate(member, callee));
             let is_missing = |callee: &&Callee| {
                 code.is_none() && callee.names.iter().any(|name| known::is_rust_dependency(name))
             };
-            let missing = searched.filter(is_missing).map(|_| Finding::Unknown(MISSING_CRATE));
+            let missing = searched.filter(is_missing).map(|_| Finding::unknown(MISSING_CRATE));
             let finding = self.ban.examine(site, is_measured, self.focus, image.arch()).or(missing);
-            (finding, code.filter(|&code| searched.is_some_and(|it| !self.is_libc(code, it))))
+            // The insides of the C library are not the caller's doing.
+            let is_own = |code, callee| !self.graph.is_c_library(code, callee, !self.enters_libc);
+            (finding, code.filter(|&code| searched.is_some_and(|it| is_own(code, it))))
         };
         match callee.and_then(|callee| callee.address) {
             Some(address) => {

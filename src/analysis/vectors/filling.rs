@@ -1,0 +1,430 @@
+//! Which bytes of each register hold data that changes from trip to trip, and so how many lanes of
+//! each instruction do work.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::{LoopBody, Member, computes};
+use crate::flow::NodeId;
+use crate::machine::ir::{BinaryOp, Dest, Effect, Expr, Operand, Reg, RegSet};
+use crate::machine::{Abi, Class, Lanes};
+
+/// How often each member is applied, on average, before what is known so far is taken. Data only
+/// ever spreads, so to stop early can only make a loop look narrower.
+const MOST_PASSES: usize = 12;
+
+/// What one instruction comes to. A width is in bits, and 0 for none.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Found {
+    /// The lanes with data that it computes on.
+    pub computes: u16,
+    /// The vector that it loads or stores, at a place that changes.
+    pub moves: u16,
+    /// Whether it loads from a place that changes.
+    pub loads: bool,
+    /// If all that it computes on came in one word: the size of its lanes. That is vector work only
+    /// if several are stored, and is otherwise a way to work out one number.
+    lone_lane: Option<u8>,
+    /// How many bytes it stores from vector registers.
+    stores: u8,
+    /// Whether it computes on no data at all.
+    is_idle: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Origin {
+    #[default]
+    None,
+    /// One load or transfer of at most a word, by its member and effect.
+    One(NodeId, usize),
+    Many,
+}
+
+impl Origin {
+    fn with(self, other: Origin) -> Origin {
+        match (self, other) {
+            (Origin::None, only) | (only, Origin::None) => only,
+            _ if self == other => self,
+            _ => Origin::Many,
+        }
+    }
+}
+
+/// A register as it was before the loop, or with none zero, plus a constant.
+type Address = (Option<Reg>, i64);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Word {
+    /// A bit for each byte that holds data.
+    data: u8,
+    origin: Origin,
+    address: Option<Address>,
+}
+
+impl Word {
+    const NUMBER: Word = Word { data: u8::MAX, origin: Origin::None, address: None };
+    const LANES: Word = Word { origin: Origin::Many, ..Word::NUMBER };
+
+    fn with(self, other: Word) -> Word {
+        let address = self.address.filter(|_| self.address == other.address);
+        Word { data: self.data | other.data, origin: self.origin.with(other.origin), address }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Cell {
+    Reg(Reg),
+    /// A word at a place that does not change, such as a spill slot.
+    Slot(Address),
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct State(FxHashMap<Cell, Word>);
+
+impl State {
+    fn get(&self, cell: Cell) -> Word {
+        self.0.get(&cell).copied().unwrap_or(match cell {
+            Cell::Reg(reg) if reg.is_general() => {
+                Word { address: Some((Some(reg), 0)), ..Word::default() }
+            }
+            _ => Word::default(),
+        })
+    }
+
+    fn read(&self, operand: Operand) -> Word {
+        match operand {
+            Operand::Const(number) => {
+                Word { address: Some((None, number as i64)), ..Word::default() }
+            }
+            Operand::Place(place) => self.part(Cell::Reg(place.reg), place.offset, place.size),
+        }
+    }
+
+    fn part(&self, cell: Cell, offset: u8, size: u8) -> Word {
+        let word = self.get(cell);
+        let data = word.data >> offset & bytes(size);
+        let origin = if data == 0 { Origin::None } else { word.origin };
+        Word { data, origin, address: word.address.filter(|_| size == 8) }
+    }
+
+    fn set_part(&mut self, cell: Cell, (offset, size): (u8, u8), keeps_rest: bool, value: Word) {
+        let old = if keeps_rest { self.get(cell) } else { Word::default() };
+        let kept = old.data & !(bytes(size) << offset);
+        let origin = if kept == 0 { value.origin } else { old.origin.with(value.origin) };
+        let data = kept | (value.data & bytes(size)) << offset;
+        self.0.insert(cell, Word { data, origin, address: value.address.filter(|_| size == 8) });
+    }
+
+    /// Returns whether that added anything.
+    fn absorb(&mut self, other: &State) -> bool {
+        let cells = Vec::from_iter(self.0.keys().chain(other.0.keys()).copied());
+        let mut has_changed = false;
+        for cell in cells {
+            let (old, new) = (self.get(cell), self.get(cell).with(other.get(cell)));
+            has_changed |= old != new;
+            self.0.insert(cell, new);
+        }
+        has_changed
+    }
+}
+
+fn bytes(size: u8) -> u8 {
+    u8::MAX >> (8 - size.clamp(1, 8))
+}
+
+/// The word that holds the byte at `address`, and the byte's place in it.
+fn slot((base, offset): Address) -> (Cell, u8) {
+    (Cell::Slot((base, offset & !7)), (offset & 7) as u8)
+}
+
+pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
+    let written: RegSet =
+        effects.iter().flat_map(|it| it.iter()).filter_map(Effect::output).collect();
+    let mut found = solve(body, effects, &written, &[]);
+    // A vector of counters or of a generator's states changes, though no data comes into it.
+    let makes_data = |(at, member): (NodeId, &Member)| {
+        let has_lanes = member.instruction.lanes().is_some_and(|lanes| {
+            lanes.lane_bits.is_some()
+                && (lanes.vector_bits > 64 || found.iter().any(|it| it.stores >= 8))
+        });
+        let inputs = effects[at].iter().flat_map(Effect::inputs).filter_map(Operand::reg);
+        let mut vectors = inputs.filter(|reg| reg.as_vector().is_some());
+        found[at].is_idle
+            && has_lanes
+            && vectors.any(|reg| written.contains(reg))
+            && !is_constant(&effects[at])
+    };
+    let makers = Vec::from_iter(body.members.iter().enumerate().map(makes_data));
+    if makers.contains(&true) {
+        found = solve(body, effects, &written, &makers);
+    }
+    let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
+    for it in found.iter_mut().filter(|it| it.lone_lane.is_some_and(|lane| stored < 2 * lane)) {
+        it.computes = 0;
+    }
+    found
+}
+
+/// Whether it only compares a register with itself, which is how x86_64 makes all ones.
+fn is_constant(effects: &[Effect]) -> bool {
+    let is_reflexive =
+        |effect: &Effect| matches!(effect.inputs()[..], [left, right] if left == right);
+    let is_opaque =
+        |effect: &&Effect| matches!(effect, Effect::Assign { value: Expr::Opaque(_), .. });
+    effects.iter().find(is_opaque).is_some_and(is_reflexive)
+}
+
+fn solve(
+    body: &LoopBody,
+    effects: &[Rc<[Effect]>],
+    written: &RegSet,
+    makers: &[bool],
+) -> Vec<Found> {
+    let counts = |reg: &Reg| reg.as_vector().is_none() && *reg != body.abi.stack_pointer;
+    let counters = written.iter().filter(counts).map(|reg| (Cell::Reg(reg), Word::NUMBER));
+    let mut states = FxHashMap::from_iter([(0, State(counters.collect()))]);
+    let mut found = vec![Found::default(); effects.len()];
+    let (mut pending, mut fuel) = (BTreeSet::from([0]), MOST_PASSES * effects.len());
+    while let Some(mut at) = pending.pop_first().filter(|_| fuel > 0) {
+        let mut state = states[&at].clone();
+        loop {
+            let (member, is_maker) = (&body.members[at], makers.get(at) == Some(&true));
+            let step =
+                Transfer { abi: body.abi, state: &mut state, at, member, found: Found::default() };
+            (found[at], fuel) = (step.apply(&effects[at], is_maker), fuel.saturating_sub(1));
+            match member.successors[..] {
+                [next] if next != 0 && body.predecessors[next].len() == 1 => at = next,
+                _ => break,
+            }
+        }
+        state.0.retain(|cell, _| !matches!(cell, Cell::Reg(reg) if reg.is_temp()));
+        for &next in &body.members[at].successors {
+            let mut arriving = state.clone();
+            // What comes round holds the data of several trips.
+            for word in
+                arriving.0.values_mut().filter(|word| next == 0 && word.origin != Origin::None)
+            {
+                word.origin = Origin::Many;
+            }
+            if states.get_mut(&next).is_none_or(|known| known.absorb(&arriving)) {
+                states.entry(next).or_insert(arriving);
+                pending.insert(next);
+            }
+        }
+    }
+    found
+}
+
+/// One member, applied to a state.
+struct Transfer<'a> {
+    abi: &'static Abi,
+    state: &'a mut State,
+    at: NodeId,
+    member: &'a Member,
+    found: Found,
+}
+
+/// The bytes of a vector that hold data, a bit for each, and where that is from.
+#[derive(Clone, Copy, Default)]
+struct Filling {
+    data: u64,
+    origin: Origin,
+}
+
+impl Filling {
+    fn add(&mut self, offset: u32, word: Word) {
+        self.data |= u64::from(word.data).unbounded_shl(offset);
+        self.origin = self.origin.with(word.origin);
+    }
+}
+
+impl Transfer<'_> {
+    fn apply(mut self, effects: &[Effect], is_maker: bool) -> Found {
+        let instruction = &self.member.instruction;
+        let lanes = instruction.lanes();
+        let mut inputs = self.register_inputs(effects);
+        let mut loaded = 0;
+        for (index, effect) in effects.iter().enumerate() {
+            if let Some((word, size)) = self.effect(index, effect, lanes) {
+                inputs.add(loaded, word);
+                loaded += u32::from(size);
+            }
+        }
+        let outputs = || {
+            effects.iter().filter_map(Effect::output).filter_map(|it| Some((it, it.as_vector()?.1)))
+        };
+        let mut results = Filling::default();
+        outputs().for_each(|(reg, word)| {
+            results.add(8 * u32::from(word), self.state.get(Cell::Reg(reg)))
+        });
+        let lane = lanes.and_then(|it| it.lane_bits).map_or(8, |bits| bits / 8);
+        let is_opaque =
+            |effect: &Effect| matches!(effect, Effect::Assign { value: Expr::Opaque(_), .. });
+        let gives_one_number = match lanes {
+            _ if outputs().next().is_none() => false,
+            None => !instruction.is(Class::Move) && !instruction.is(Class::Shuffle),
+            Some(_) if instruction.is(Class::Popcount) => inputs.data <= 0xff,
+            // Such effects tell words apart, but not lanes.
+            Some(_) => {
+                computes(instruction) && inputs.data >> lane == 0 && effects.iter().any(is_opaque)
+            }
+        };
+        if let Some(lanes) = lanes.filter(|_| is_maker) {
+            let filled = outputs().filter(|&(_, word)| word < lanes.vector_bits / 64);
+            self.state.0.extend(filled.map(|(reg, _)| (Cell::Reg(reg), Word::LANES)));
+            self.found.computes = lanes.vector_bits;
+        } else if gives_one_number {
+            self.found.is_idle = lanes.is_some() && results.data == 0;
+            for (number, _) in outputs().filter_map(|(reg, _)| reg.as_vector()) {
+                self.keep_one_number(number, results.data != 0);
+            }
+        } else if let Some(lanes) = lanes.filter(|_| computes(instruction)) {
+            let data = inputs.data | results.data;
+            self.found.is_idle = data == 0;
+            self.found.computes = width(data, lane).min(lanes.vector_bits);
+            self.found.lone_lane =
+                (inputs.origin.with(results.origin) != Origin::Many).then_some(lane);
+        }
+        if let Some(variant) = self.member.call {
+            self.call(variant);
+        }
+        self.found
+    }
+
+    /// What its vector registers hold before it. What it only keeps of its result is no input.
+    fn register_inputs(&self, effects: &[Effect]) -> Filling {
+        let mut inputs = Filling::default();
+        for operand in effects.iter().flat_map(Effect::inputs) {
+            if let Operand::Place(place) = operand
+                && let Some((_, word)) = place.reg.as_vector()
+            {
+                inputs.add(8 * u32::from(word) + u32::from(place.offset), self.state.read(operand));
+            }
+        }
+        inputs
+    }
+
+    /// A scalar result is marked by its first byte alone, which no size of lane takes for two.
+    fn keep_one_number(&mut self, register: u16, is_data: bool) {
+        for word in 0..Reg::VECTOR_WORDS {
+            self.state.0.remove(&Cell::Reg(Reg::vector(register, word)));
+        }
+        let number = Word { data: 1, origin: Origin::One(self.at, 0), address: None };
+        self.state.0.extend(is_data.then_some((Cell::Reg(Reg::vector(register, 0)), number)));
+    }
+
+    fn call(&mut self, variant: Option<u16>) {
+        let abi = self.abi;
+        let is_kept = |reg: &Reg| abi.preserved.contains(reg) || variant.is_some();
+        self.state.0.retain(
+            |cell, _| !matches!(cell, Cell::Reg(reg) if reg.as_vector().is_some() && !is_kept(reg)),
+        );
+        self.state.0.extend(abi.results.map(|reg| (Cell::Reg(reg), Word::NUMBER)));
+        (0..abi.float_results).for_each(|register| self.keep_one_number(register, true));
+        if let Some(bits) = variant {
+            self.state
+                .0
+                .extend((0..bits / 64).map(|word| (Cell::Reg(Reg::vector(0, word)), Word::LANES)));
+            self.found.computes = bits;
+        }
+    }
+
+    /// Returns what it loads, and how many bytes.
+    fn effect(
+        &mut self,
+        index: usize,
+        effect: &Effect,
+        lanes: Option<Lanes>,
+    ) -> Option<(Word, u8)> {
+        let own = Origin::One(self.at, index);
+        let whole = lanes.map_or(0, |lanes| lanes.vector_bits);
+        match *effect {
+            Effect::Assign { to, ref value } => self.write(to, self.evaluate(value), own),
+            Effect::Load { to, address } => {
+                let (address, size) = (self.state.read(address), to.place.size);
+                let word = match address.address.map(slot) {
+                    _ if address.data != 0 => {
+                        (self.found.loads, self.found.moves) = (true, whole);
+                        Word { data: bytes(size), origin: own, address: None }
+                    }
+                    Some((cell, offset)) => self.state.part(cell, offset, size),
+                    None => Word::default(),
+                };
+                self.write(to, word, own);
+                return Some((word, size));
+            }
+            Effect::Store { address, value, size } => {
+                let is_vector = whole > 0 || value.reg().is_some_and(|it| it.as_vector().is_some());
+                // A counter that is kept in memory changes, though nothing here shows why.
+                let value = if is_vector { self.state.read(value) } else { Word::NUMBER };
+                let address = self.state.read(address);
+                if address.data != 0 {
+                    self.found.moves = whole;
+                    self.found.stores =
+                        self.found.stores.saturating_add(if is_vector { size } else { 0 });
+                } else if let Some((cell, offset)) = address.address.map(slot) {
+                    self.state.set_part(cell, (offset, size), true, value);
+                }
+            }
+            Effect::LoadOpaque { to, address, .. } if self.state.read(address).data != 0 => {
+                (self.found.loads, self.found.moves) = (true, whole);
+                self.state.0.insert(Cell::Reg(to), Word::LANES);
+                return Some((Word::LANES, 8));
+            }
+            Effect::StoreOpaque { address, .. } if self.state.read(address).data != 0 => {
+                (self.found.moves, self.found.stores) = (whole, (whole / 8) as u8);
+            }
+            Effect::SetFlags { .. } => _ = self.state.0.insert(Cell::Reg(Reg::FLAGS), Word::NUMBER),
+            // A gather or a scatter, or another instruction whose registers are not known.
+            Effect::Unknown if whole > 0 => {
+                let words = (0..32)
+                    .flat_map(|number| (0..whole / 64).map(move |it| Reg::vector(number, it)));
+                self.state.0.extend(words.map(|reg| (Cell::Reg(reg), Word::LANES)));
+                self.found.moves = whole;
+                return Some((Word::LANES, 8));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn evaluate(&self, expr: &Expr) -> Word {
+        let inputs = expr.inputs();
+        let words = || inputs.iter().map(|&input| self.state.read(input));
+        let all = Word { address: None, ..words().fold(Word::default(), Word::with) };
+        match *expr {
+            Expr::Copy(input) => self.state.read(input),
+            Expr::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, ..) => all,
+            Expr::Binary(BinaryOp::Add, base, Operand::Const(by)) if all.data == 0 => {
+                let moved = |(base, offset): Address| (base, offset.wrapping_add(by as i64));
+                Word { address: self.state.read(base).address.map(moved), ..all }
+            }
+            Expr::Lanewise { lane, .. } => {
+                let lanes = (0..8).step_by(lane.max(1).into()).map(|at| bytes(lane) << at);
+                Word { data: lanes.filter(|it| it & all.data != 0).fold(0, |a, b| a | b), ..all }
+            }
+            _ => Word { data: if all.data == 0 { 0 } else { u8::MAX }, ..all },
+        }
+    }
+
+    fn write(&mut self, Dest { place, clears_rest }: Dest, mut value: Word, own: Origin) {
+        if place.reg.is_general() && value.data != 0 {
+            self.state.0.insert(Cell::Reg(place.reg), Word::NUMBER);
+            return;
+        }
+        if value.data != 0 && value.origin == Origin::None && place.reg.as_vector().is_some() {
+            value.origin = own;
+        }
+        self.state.set_part(Cell::Reg(place.reg), (place.offset, place.size), !clears_rest, value);
+    }
+}
+
+/// The width of the vector that `data` reaches across, if that is in several lanes of `lane` bytes.
+fn width(data: u64, lane: u8) -> u16 {
+    let Some(last) = data.checked_ilog2() else { return 0 };
+    let bits = (last as u16 + 1).next_power_of_two() * 8;
+    let is_several = last / u32::from(lane) > data.trailing_zeros() / u32::from(lane);
+    if is_several && bits >= 64 { bits } else { 0 }
+}

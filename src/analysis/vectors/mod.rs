@@ -1,0 +1,177 @@
+//! How wide the vectors are that a loop works on. It reads only the loop's own instructions, so
+//! listings and proofs get the same answer.
+//!
+//! Compilers do scalar work with vector instructions too: `andpd` for `fabs`, `cnt` for a count of
+//! bits, `subpd` to convert an integer. So an instruction counts only for the lanes that hold data,
+//! which `filling` follows. Moves and shuffles count only where `chores` finds no other work.
+
+mod chores;
+mod filling;
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::Analysis;
+use super::cfg::Step;
+use crate::base::order::distinct;
+use crate::flow::{Body, Code, Digraph, ItemLoop, Loop, NodeId, known};
+use crate::machine::ir::Effect;
+use crate::machine::{Abi, Class, FlowKind, Instruction};
+
+/// A loop's instructions, from a header, with the edges between them.
+pub(crate) struct LoopBody {
+    abi: &'static Abi,
+    members: Vec<Member>,
+    predecessors: Vec<SmallVec<[NodeId; 2]>>,
+}
+
+struct Member {
+    instruction: Instruction,
+    /// If it calls: the width of its callee, where that is a function's vector variant.
+    call: Option<Option<u16>>,
+    successors: SmallVec<[NodeId; 2]>,
+}
+
+/// What a loop does with vectors.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct VectorWork {
+    /// The widest that every trip works on. `None` for a scalar loop.
+    pub bits: Option<u16>,
+    /// The addresses of the instructions that are so wide.
+    pub sites: Vec<u64>,
+    /// Whether it is scalar because some trips go round its vector instructions.
+    pub is_skippable: bool,
+}
+
+impl LoopBody {
+    pub fn of(analysis: &Analysis, abi: &'static Abi, found: &Loop) -> LoopBody {
+        let member = |&id: &NodeId| {
+            let node = &analysis.graph.nodes[id];
+            let call = match &node.step {
+                Step::Call(callee) => Some(variant_bits(&callee.names)),
+                Step::Trap => Some(None),
+                _ => None,
+            };
+            let inside = node.successors.iter().filter_map(|to| found.nodes.binary_search(to).ok());
+            Member {
+                instruction: Instruction::clone(&node.instruction),
+                call,
+                successors: inside.collect(),
+            }
+        };
+        LoopBody::new(abi, found.nodes.iter().map(member).collect())
+    }
+
+    /// The width of a loop of a listing.
+    pub fn bits_of_items(code: &Code<'_>, body: &Body, found: &ItemLoop) -> Option<u16> {
+        let indexes = || found.runs.iter().cloned().flatten();
+        indexes().find(|&at| body.items[at].lanes().is_some())?;
+        let items = Vec::from_iter(indexes());
+        let first = items.binary_search(&found.header).unwrap_or(0);
+        let place = |item: usize| {
+            Some((items.binary_search(&item).ok()? + items.len() - first) % items.len())
+        };
+        let member = |&at: &usize| {
+            let item = &body.items[at];
+            let callee = || Some(code.past_stubs(body.destination(code.image, at)?));
+            let call = matches!(item.flow, FlowKind::Call | FlowKind::SystemCall)
+                .then(|| variant_bits(&code.image.names_at(callee()?)));
+            let jump = item.local_target.filter(|_| item.flow.has_destination() && call.is_none());
+            let cases = body.table_at(at as u32).into_iter().flat_map(|table| &table.targets);
+            let jumps = jump.into_iter().chain(cases.filter_map(|&case| body.index_of(case)));
+            let next = jumps.map(|to| to as usize).chain(item.continues.then_some(at + 1));
+            Member {
+                instruction: item.instruction.clone(),
+                call,
+                successors: next.filter_map(place).collect(),
+            }
+        };
+        let members = items[first..].iter().chain(&items[..first]).map(member).collect();
+        LoopBody::new(code.target.abi, members).vector_work().bits
+    }
+
+    fn new(abi: &'static Abi, members: Vec<Member>) -> LoopBody {
+        let mut predecessors = vec![SmallVec::new(); members.len()];
+        for (from, member) in members.iter().enumerate() {
+            member.successors.iter().for_each(|&to| predecessors[to].push(from));
+        }
+        LoopBody { abi, members, predecessors }
+    }
+
+    pub fn vector_work(&self) -> VectorWork {
+        let calls = self.members.iter().any(|member| member.call.is_some());
+        let may_count = |member: &Member| {
+            let has_lanes = member.instruction.lanes().is_some();
+            member.call.flatten().is_some()
+                || has_lanes && (!calls || computes(&member.instruction))
+        };
+        let candidates = Vec::from_iter(self.members.iter().map(may_count));
+        // Most loops end here, before anything is lifted.
+        if !self.every_trip_passes(|at| candidates[at]) {
+            let counts_lanes =
+                |it: &Member| it.instruction.lanes().is_some_and(|it| it.lane_bits.is_some());
+            let is_skippable =
+                self.members.iter().any(|it| counts_lanes(it) && computes(&it.instruction));
+            return VectorWork { is_skippable, ..VectorWork::default() };
+        }
+        let effects = self.effects();
+        let found = filling::follow(self, &effects);
+        let computed = self.widest(Vec::from_iter(found.iter().map(|it| it.computes)));
+        if computed.bits.is_some() || calls || !chores::only_copies(self, &effects, &found) {
+            return computed;
+        }
+        self.widest(Vec::from_iter(found.iter().map(|it| it.moves)))
+    }
+
+    /// Whether all the data that it loads goes to its callees, or says where other data is.
+    pub fn only_hands_over(&self) -> bool {
+        let effects = self.effects();
+        chores::only_hands_over(self, &effects, &filling::follow(self, &effects))
+    }
+
+    fn effects(&self) -> Vec<Rc<[Effect]>> {
+        let of =
+            |member: &Member| member.instruction.lift().map(|it| it.effects).unwrap_or_default();
+        self.members.iter().map(of).collect()
+    }
+
+    /// `widths` has one for each member, or 0.
+    fn widest(&self, widths: Vec<u16>) -> VectorWork {
+        let offered = distinct(widths.iter().copied().filter(|&bits| bits > 0));
+        let bits =
+            offered.iter().copied().rfind(|&bits| self.every_trip_passes(|at| widths[at] >= bits));
+        let sites =
+            self.members.iter().zip(widths).filter(|it| bits.is_some_and(|bits| it.1 >= bits));
+        let sites = sites.map(|it| it.0.instruction.address).collect();
+        VectorWork { bits, sites, is_skippable: bits.is_none() && !offered.is_empty() }
+    }
+
+    fn every_trip_passes(&self, is_site: impl Fn(NodeId) -> bool) -> bool {
+        let others = Vec::from_iter((0..self.size()).filter(|&at| !is_site(at)));
+        others.len() < self.size() && self.cycles_within(&others, |_, _| true).is_empty()
+    }
+}
+
+fn variant_bits(names: &[String]) -> Option<u16> {
+    names.iter().find_map(|name| known::vector_variant_bits(name))
+}
+
+/// Whether it does more with lanes than move them.
+fn computes(instruction: &Instruction) -> bool {
+    instruction.is(Class::Vector) && !instruction.is(Class::Shuffle)
+}
+
+impl Digraph for LoopBody {
+    fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    fn successors(&self, node: NodeId) -> &[NodeId] {
+        &self.members[node].successors
+    }
+
+    fn predecessors(&self, node: NodeId) -> &[NodeId] {
+        &self.predecessors[node]
+    }
+}

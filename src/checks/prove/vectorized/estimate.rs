@@ -1,0 +1,447 @@
+//! Values as real linear forms, give or take a little, so that `n - (n & !7)` is plainly small.
+//!
+//! Rounding becomes slack, and widths are ignored, as counters do not wrap. What a loop's induction
+//! variable holds is its start plus a multiple of the loop's trips.
+
+use smallvec::SmallVec;
+
+use crate::analysis::Analysis;
+use crate::analysis::values::{Predicate, Term, Terms, Value, Values};
+use crate::flow::{Digraph, NodeId};
+use crate::machine::ir::{BinaryOp, mask, sign_extend};
+
+/// How many terms deep a value is read, and how many cases of one question are tried.
+const DEEPEST: usize = 24;
+const MOST_CASES: usize = 2_000;
+
+/// A mask from this size up only rounds: the compiler knew that the bits above it are zero.
+const ROUNDING_MASK: u64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Unknown {
+    Value(Value),
+    /// What lies at this address, whenever it is loaded.
+    Memory(Value),
+    /// What a join was given before any trip of its loop.
+    Start(Value),
+    /// How far a join has moved since then, by steps that are no constant.
+    Travel(Value),
+    /// How many trips the loop of this index has made.
+    Trips(usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Estimate {
+    pub constant: f64,
+    /// How far off it may be, either way.
+    pub slack: f64,
+    pub parts: SmallVec<[(Unknown, f64); 4]>,
+}
+
+impl Estimate {
+    fn of(unknown: Unknown) -> Estimate {
+        Estimate { parts: [(unknown, 1.0)].into_iter().collect(), ..Estimate::default() }
+    }
+
+    fn between(low: f64, high: f64) -> Estimate {
+        Estimate { constant: (low + high) / 2.0, slack: (high - low) / 2.0, ..Estimate::default() }
+    }
+
+    /// Itself plus `other` times `factor`.
+    pub fn plus(mut self, other: &Estimate, factor: f64) -> Estimate {
+        self.constant += other.constant * factor;
+        self.slack += other.slack * factor.abs();
+        for &(unknown, own) in &other.parts {
+            let (before, added) = (self.take(unknown), own * factor);
+            // A division by way of a multiplication is not quite exact.
+            if (before + added).abs() > 1e-6 * added.abs() {
+                self.parts.push((unknown, before + added));
+            }
+        }
+        self
+    }
+
+    fn times(&self, factor: f64) -> Estimate {
+        Estimate::default().plus(self, factor)
+    }
+
+    /// Removes `unknown`, and returns its coefficient.
+    pub fn take(&mut self, unknown: Unknown) -> f64 {
+        let at = self.parts.iter().position(|part| part.0 == unknown);
+        at.map_or(0.0, |at| self.parts.swap_remove(at).1)
+    }
+
+    pub fn as_constant(&self) -> Option<f64> {
+        (self.parts.is_empty() && self.slack == 0.0).then_some(self.constant)
+    }
+}
+
+/// That an estimate is no further from zero than `limit`, but for its slack.
+#[derive(Clone, Debug)]
+pub(super) struct Goal {
+    pub estimate: Estimate,
+    pub limit: f64,
+}
+
+impl Goal {
+    fn is_met(&self) -> bool {
+        /// Each rounding on the way adds its slack, though most of them cancel.
+        const MOST_ROUNDINGS: f64 = 16.0;
+        let Estimate { constant, slack, parts } = &self.estimate;
+        parts.is_empty()
+            && constant.abs() <= self.limit + slack
+            && *slack <= MOST_ROUNDINGS * self.limit
+    }
+}
+
+/// The paths that a question is about.
+pub(super) struct Paths<'a> {
+    /// The nodes that lie after the earlier loop, from which alone a join there is reached.
+    pub after: &'a [bool],
+    /// The nodes that lead to the later loop.
+    pub before: &'a [bool],
+    /// That loop's header. The loops around it have not ended.
+    pub header: NodeId,
+}
+
+/// One way in which a join or a select can go, or a loop can end.
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Edge(NodeId, NodeId),
+    Arm(Predicate, bool),
+    Exit(usize, usize),
+}
+
+pub(super) struct Estimator<'a> {
+    pub analysis: &'a Analysis,
+}
+
+impl Estimator<'_> {
+    fn terms(&self) -> &Terms {
+        &self.analysis.values.terms
+    }
+
+    pub fn of(&self, value: Value) -> Estimate {
+        self.read(value, &mut Vec::new())
+    }
+
+    /// `open` holds the values that are being read. A join among them stands for itself.
+    fn read(&self, value: Value, open: &mut Vec<Value>) -> Estimate {
+        if open.len() > DEEPEST || open.contains(&value) {
+            return Estimate::of(Unknown::Value(value));
+        }
+        open.push(value);
+        let estimate = self.read_term(value, open);
+        open.pop();
+        estimate.unwrap_or_else(|| Estimate::of(Unknown::Value(value)))
+    }
+
+    fn read_term(&self, value: Value, open: &mut Vec<Value>) -> Option<Estimate> {
+        Some(match self.terms().term(value) {
+            Term::Const(number) => Estimate { constant: signed(number), ..Estimate::default() },
+            Term::Sealed(inner) | Term::Truncate(inner, 4) | Term::SignExtend(inner, 4) => {
+                self.read(inner, open)
+            }
+            Term::Sum { constant, parts } => {
+                let start = Estimate { constant: signed(constant), ..Estimate::default() };
+                parts.iter().fold(start, |sum, &(part, factor)| {
+                    sum.plus(&self.read(part, open), signed(factor))
+                })
+            }
+            Term::Insert { word, offset: 0, size: 1, .. } => {
+                self.read(word, open).plus(&Estimate::between(-255.0, 255.0), 1.0)
+            }
+            Term::Loaded { address, .. } => Estimate::of(Unknown::Memory(address)),
+            Term::Binary(op, size, left, right) => self.binary(op, size, [left, right], open)?,
+            Term::Select(predicate, then, otherwise) => {
+                self.least(predicate, [then, otherwise], open)?
+            }
+            Term::Join { node, .. } => self.join(value, node, open)?,
+            Term::Opaque { node, inputs, .. } => self.vector_length(node, &inputs, open)?,
+            _ => return None,
+        })
+    }
+
+    fn binary(
+        &self,
+        op: BinaryOp,
+        size: u8,
+        sides: [Value; 2],
+        open: &mut Vec<Value>,
+    ) -> Option<Estimate> {
+        let [left, right] = sides.map(|side| self.read(side, open));
+        let is_symmetric = matches!(
+            op,
+            BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor
+                | BinaryOp::Mul
+                | BinaryOp::MulHighUnsigned
+        );
+        let swaps = is_symmetric && right.as_constant().is_none();
+        let ([value, by], whole, number) = match swaps {
+            true => ([sides[1], sides[0]], right, left.as_constant()?),
+            false => (sides, left, right.as_constant()?),
+        };
+        let bits = self.terms().as_constant(by).unwrap_or(number as i64 as u64) & mask(size);
+        let floor = |scaled: Estimate| scaled.plus(&Estimate::between(-1.0, 0.0), 1.0);
+        Some(match op {
+            BinaryOp::And => {
+                let below = (1u64.checked_shl(bits.trailing_zeros())?) - 1;
+                let is_run = (bits | below).wrapping_add(1) & (bits | below) == 0;
+                let keeps_top = self.terms().properties(value).max() & mask(size) <= bits | below;
+                let is_rounding =
+                    keeps_top || (bits >= ROUNDING_MASK && below > 0) || bits >> 28 != 0;
+                match is_run && is_rounding {
+                    true => whole.plus(&Estimate::between(0.0, below as f64), -1.0),
+                    false => Estimate::between(0.0, bits as f64),
+                }
+            }
+            BinaryOp::Or if number < 0.0 => Estimate::between(number, -1.0),
+            BinaryOp::Or => whole.plus(&Estimate::between(0.0, number), 1.0),
+            BinaryOp::Xor if bits == mask(size) => Estimate::between(-1.0, -1.0).plus(&whole, -1.0),
+            BinaryOp::Xor if number > 0.0 => whole.plus(&Estimate::between(-number, number), 1.0),
+            BinaryOp::Mul => whole.times(number),
+            BinaryOp::ShiftLeft => whole.times(number.exp2()),
+            BinaryOp::ShiftRight | BinaryOp::ShiftRightSigned
+                if bits + 4 >= u64::from(size) * 8 =>
+            {
+                Estimate::between(-16.0, 16.0)
+            }
+            BinaryOp::ShiftRight | BinaryOp::ShiftRightSigned => {
+                floor(whole.times((-number).exp2()))
+            }
+            BinaryOp::MulHighUnsigned => {
+                floor(whole.times(bits as f64 / f64::from(size * 8).exp2()))
+            }
+            BinaryOp::DivUnsigned | BinaryOp::DivSigned if number > 0.0 => {
+                floor(whole.times(1.0 / number))
+            }
+            BinaryOp::RemUnsigned | BinaryOp::RemSigned if number > 0.0 => {
+                Estimate::between(0.0, number)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The lesser of two counts, if one of them is small but no constant, as a peeled head's is.
+    fn least(
+        &self,
+        predicate: Predicate,
+        arms: [Value; 2],
+        open: &mut Vec<Value>,
+    ) -> Option<Estimate> {
+        let Predicate::Less { left, right, size, holds, .. } = predicate else { return None };
+        let compared = if holds { [left, right] } else { [right, left] };
+        if arms.map(|arm| self.terms().low_part(arm, size)) != compared {
+            return None;
+        }
+        let mut arms = arms.into_iter().map(|arm| self.read(arm, open));
+        let small = arms.find(|arm| arm.parts.is_empty() && arm.slack > 0.0)?;
+        Some(Estimate::between(0.0, small.constant + small.slack))
+    }
+
+    /// SVE counts as its least length.
+    fn vector_length(
+        &self,
+        node: NodeId,
+        inputs: &[Value],
+        open: &mut Vec<Value>,
+    ) -> Option<Estimate> {
+        let multiple = self.analysis.graph.nodes[node].instruction.traits().length_multiple?;
+        let mut estimate = Estimate::between(multiple.least.into(), multiple.least.into());
+        if multiple.is_added {
+            // The last general register that it names is the one that it adds to.
+            let inputs = match self.terms().term(*inputs.first()?) {
+                Term::Opaque { node: inner, inputs, .. } if inner == node => inputs,
+                _ => return None,
+            };
+            estimate = estimate.plus(&self.read(inputs[inputs.len().checked_sub(2)?], open), 1.0);
+        }
+        Some(estimate)
+    }
+
+    fn join(&self, join: Value, node: NodeId, open: &mut Vec<Value>) -> Option<Estimate> {
+        let inputs = self.analysis.values.join_inputs(join)?;
+        let mut returning = inputs.iter().filter(|it| !is_entry(it.0, node)).map(|it| it.1);
+        let start = Estimate::of(Unknown::Start(join));
+        let Some(next) = returning.next() else { return Some(start) };
+        let index = self.analysis.loops.innermost[node]?;
+        let mut step = self.read(next, open);
+        let kept = step.take(Unknown::Value(join));
+        let is_steady = returning.all(|other| other == next);
+        let trips = Unknown::Trips(index);
+        match step.as_constant() {
+            Some(step) if is_steady && kept == 1.0 => Some(start.plus(&Estimate::of(trips), step)),
+            _ if kept == 1.0 => Some(start.plus(&Estimate::of(Unknown::Travel(join)), 1.0)),
+            // A copy of an induction variable is a trip behind it.
+            _ if is_steady && kept == 0.0 => {
+                let stride = step.parts.iter().find(|part| part.0 == trips)?.1;
+                Some(step.plus(&Estimate::between(stride, stride), -1.0))
+            }
+            _ => None,
+        }
+    }
+
+    /// Each way out of a loop, with how many trips it makes if it ends that way, where that is known.
+    pub fn exits(&self, index: usize) -> Vec<(NodeId, Option<Estimate>)> {
+        let Analysis { graph, loops, values, .. } = self.analysis;
+        let found = &loops.all[index];
+        let edges = found
+            .nodes
+            .iter()
+            .flat_map(|&from| graph.successors(from).iter().map(move |&to| (from, to)));
+        let exit = |(from, to)| (to, self.trips(index, values.edge_condition(graph, from, to)));
+        edges.filter(|&(_, to)| !found.contains(to)).map(exit).collect()
+    }
+
+    /// The number of trips at which `predicate` comes to hold.
+    fn trips(&self, index: usize, predicate: Predicate) -> Option<Estimate> {
+        let trips = Unknown::Trips(index);
+        let mut distance = match predicate {
+            Predicate::Less { left, right, .. } => self.of(left).plus(&self.of(right), -1.0),
+            Predicate::Within { value, size, low, span } => {
+                if let Term::Binary(BinaryOp::And, _, pointer, bits) = self.terms().term(value) {
+                    // It steps until a pointer is aligned.
+                    let bits = self
+                        .terms()
+                        .as_constant(bits)
+                        .filter(|&it| it < ROUNDING_MASK && span == 0)?;
+                    return (self.of(pointer).take(trips) != 0.0)
+                        .then(|| Estimate::between(0.0, bits as f64));
+                }
+                let estimate = self.of(value);
+                let rises = estimate.clone().take(trips) > 0.0;
+                let [first, last] = [low, low.wrapping_add(span)]
+                    .map(|it| sign_extend(it & mask(size), size) as f64);
+                // A count that passes zero enters an unsigned range from its far side.
+                let (near, far) = if rises { (first, last) } else { (last, first) };
+                let bound = if near.abs() >= f64::from(1 << 30) && far.abs() < near.abs() {
+                    far
+                } else {
+                    near
+                };
+                estimate.plus(&Estimate::between(bound, bound), -1.0)
+            }
+            Predicate::Unknown { flags, .. } => match self.terms().term(flags) {
+                Term::Flags { left, right, .. } => self.of(left).plus(&self.of(right), -1.0),
+                _ => return None,
+            },
+            Predicate::Always(_) => return None,
+        };
+        let stride = distance.take(trips);
+        (stride != 0.0 && !self.moves_with(&distance, index)).then(|| distance.times(-1.0 / stride))
+    }
+
+    /// Whether some part of `estimate` changes within a loop, other than by its trips.
+    pub fn moves_with(&self, estimate: &Estimate, index: usize) -> bool {
+        let found = &self.analysis.loops.all[index];
+        estimate.parts.iter().any(|&(unknown, _)| match unknown {
+            Unknown::Value(value) | Unknown::Travel(value) | Unknown::Memory(value) => {
+                self.terms().properties(value).born.is_some_and(|node| found.contains(node))
+            }
+            Unknown::Start(_) | Unknown::Trips(_) => false,
+        })
+    }
+
+    /// Whether, however `paths` go, one of `goals` is met.
+    pub fn meets(&self, goals: Vec<Goal>, paths: &Paths<'_>) -> bool {
+        self.meets_after(goals, paths, &mut Vec::new(), &mut { MOST_CASES })
+    }
+
+    fn meets_after(
+        &self,
+        goals: Vec<Goal>,
+        paths: &Paths<'_>,
+        made: &mut Vec<Choice>,
+        cases: &mut usize,
+    ) -> bool {
+        if goals.iter().any(Goal::is_met) {
+            return true;
+        }
+        let unknowns = goals.iter().flat_map(|goal| &goal.estimate.parts).map(|part| part.0);
+        let latest = unknowns.filter_map(|it| Some((self.rank(it, paths)?, it))).max();
+        let Some((_, unknown)) = latest.filter(|_| *cases > 0 && made.len() < MOST_CASES / 16)
+        else {
+            return false;
+        };
+        *cases -= 1;
+        let mut ways = self.ways(unknown, paths);
+        if ways.iter().any(|(choice, _)| made.contains(choice)) {
+            ways.retain(|(choice, _)| made.contains(choice));
+        }
+        !ways.is_empty()
+            && ways.into_iter().all(|(choice, meaning)| {
+                let replace = |Goal { estimate, limit }: &Goal| {
+                    let mut estimate = estimate.clone();
+                    let factor = estimate.take(unknown);
+                    Goal { estimate: estimate.plus(&meaning, factor), limit: *limit }
+                };
+                made.push(choice);
+                let is_met =
+                    self.meets_after(goals.iter().map(replace).collect(), paths, made, cases);
+                made.pop();
+                is_met
+            })
+    }
+
+    /// For an unknown that can be put in terms of earlier ones: how late it is settled.
+    fn rank(&self, unknown: Unknown, paths: &Paths<'_>) -> Option<(NodeId, u8)> {
+        let loops = &self.analysis.loops.all;
+        match unknown {
+            Unknown::Start(join) => Some((self.terms().properties(join).born?, 0)),
+            Unknown::Trips(index) if !loops[index].contains(paths.header) => {
+                (!self.ways(unknown, paths).is_empty()).then(|| (loops[index].nodes[0], 1))
+            }
+            Unknown::Value(value) if matches!(self.terms().term(value), Term::Select(..)) => {
+                Some((self.terms().properties(value).born.unwrap_or(0), 2))
+            }
+            _ => None,
+        }
+    }
+
+    /// What `unknown` is in each case.
+    fn ways(&self, unknown: Unknown, paths: &Paths<'_>) -> Vec<(Choice, Estimate)> {
+        match unknown {
+            Unknown::Trips(index) => {
+                let exits = self.exits(index).into_iter().enumerate();
+                let counted = exits.filter_map(|(at, (to, trips))| {
+                    Some((paths.before[to], Choice::Exit(index, at), trips?))
+                });
+                counted.filter(|it| it.0).map(|it| (it.1, it.2)).collect()
+            }
+            Unknown::Start(value) | Unknown::Value(value) => match self.terms().term(value) {
+                Term::Join { node, .. } => {
+                    let mut inputs =
+                        Vec::from(self.analysis.values.join_inputs(value).unwrap_or_default());
+                    inputs.retain(|&(from, _)| is_entry(from, node));
+                    let is_after =
+                        |input: &(NodeId, Value)| paths.after.get(input.0) == Some(&true);
+                    if inputs.iter().any(is_after) {
+                        inputs.retain(is_after);
+                    }
+                    inputs
+                        .into_iter()
+                        .map(|(from, input)| (Choice::Edge(from, node), self.of(input)))
+                        .collect()
+                }
+                Term::Select(predicate, then, otherwise) => {
+                    let arms = [(true, then), (false, otherwise)];
+                    arms.map(|(holds, arm)| (Choice::Arm(predicate, holds), self.of(arm))).into()
+                }
+                _ => Vec::new(),
+            },
+            Unknown::Memory(_) | Unknown::Travel(_) => Vec::new(),
+        }
+    }
+}
+
+fn is_entry(from: NodeId, join: NodeId) -> bool {
+    from < join || from == Values::CALLER
+}
+
+/// A 32-bit sum holds a small negative number as a large one.
+fn signed(number: u64) -> f64 {
+    let is_short = number >> 24 == 0xff;
+    (if is_short { sign_extend(number, 4) } else { number as i64 }) as f64
+}

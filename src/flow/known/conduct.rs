@@ -1,0 +1,215 @@
+//! Which of the standard libraries' entry points panic, and which allocate.
+
+use super::aliases::{is_rust_dependency, is_rust_symbol};
+use super::helpers::has;
+use super::{canonical, is_rust_dead_end, is_rust_panic, lookup};
+use crate::image::demangle;
+
+/// What a callee may be banned for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Conduct {
+    /// A Rust panic, a C++ throw or `terminate`, a failed `assert`, `abort`.
+    Panic,
+    /// Taking or growing heap memory.
+    Allocate,
+}
+
+/// What a function's name says of some conduct.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Repute {
+    /// Nothing: its code tells, and an import is taken not to.
+    None,
+    /// It is Rust's or C++'s library, much of which does. Only its code can clear it.
+    Suspect,
+    /// It is known not to, though its code may hold what never runs.
+    Clear,
+    /// It is known to be able to. Where the file has its code, that tells more.
+    Likely,
+    /// That is its job.
+    Certain,
+}
+
+const C_PANICS: &str = "abort assert __assert __assert_perror_fail __cxa_throw __cxa_rethrow \
+    __cxa_bad_cast __cxa_bad_typeid __cxa_throw_bad_array_new_length __cxa_call_unexpected \
+    __cxa_call_terminate __cxa_pure_virtual __clang_call_terminate _Unwind_RaiseException \
+    rust_begin_unwind rust_panic";
+const LIBRARY_PANICS: &str = "std::terminate std::rethrow_exception std::unexpected \
+    std::__glibcxx_assert_fail std::__libcpp_verbose_abort std::process::abort \
+    std::panic::resume_unwind std::panic::panic_any std::panicking::begin_panic \
+    alloc::alloc::handle_alloc_error __rustc::rust_begin_unwind __rustc::rust_panic";
+
+const C_ALLOCATORS: &str = "malloc calloc realloc reallocf reallocarray aligned_alloc \
+    posix_memalign memalign valloc pvalloc strdup strndup __strdup __strndup wcsdup asprintf \
+    vasprintf getline getdelim __getdelim open_memstream fopen fdopen opendir fdopendir scandir \
+    sbrk brk mallocx rallocx";
+/// What glibc, Darwin, jemalloc, mimalloc and tcmalloc put before those names.
+const ALLOCATOR_PREFIXES: [&str; 8] =
+    ["", "__libc_", "malloc_zone_", "malloc_type_", "je_", "_rjem_", "mi_", "tc_"];
+const RUST_ALLOCATORS: &str = "__rust_alloc __rust_alloc_zeroed __rust_realloc";
+
+/// The last parts of the names of `std::string`'s members that can grow it, and so can throw.
+const STRING_GROWERS: &str = "_M_create _M_append _M_assign _M_replace _M_replace_aux _M_mutate \
+    _M_construct __grow_by __grow_by_and_replace __init append assign insert replace reserve \
+    resize push_back";
+const RUST_GROWERS: &str = "grow_one grow_amortized finish_grow do_reserve_and_handle \
+    reserve_rehash format_inner to_uppercase to_lowercase";
+
+/// These do neither.
+const HARMLESS: &str = "__rust_dealloc __rust_no_alloc_shim_is_unstable_v2 \
+    core::str::converts::from_utf8 std::_Rb_tree_increment std::_Rb_tree_decrement \
+    std::_Rb_tree_insert_and_rebalance std::_Rb_tree_rebalance_for_erase std::_Hash_bytes \
+    std::__detail::_List_node_base::_M_hook std::__detail::_List_node_base::_M_unhook \
+    std::__detail::_List_node_base::_M_transfer std::chrono::_V2::steady_clock::now \
+    std::chrono::_V2::system_clock::now std::chrono::steady_clock::now \
+    std::chrono::system_clock::now std::__next_prime";
+const HARMLESS_STRING_MEMBERS: &str = "compare find rfind find_first_of find_last_of \
+    find_first_not_of find_last_not_of swap _M_dispose _M_erase ~basic_string";
+
+impl Conduct {
+    pub const ALL: [Conduct; 2] = [Conduct::Panic, Conduct::Allocate];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Conduct::Panic => "panic",
+            Conduct::Allocate => "allocate",
+        }
+    }
+
+    /// Of the function with this symbol. `comes_back` is whether the call to it does.
+    pub fn repute(self, symbol: &str, comes_back: bool) -> Repute {
+        let name = Name::of(symbol);
+        if name.is_panic() || (!comes_back && is_rust_dead_end(symbol)) {
+            return if self == Conduct::Panic { Repute::Certain } else { Repute::Clear };
+        }
+        // The `new` that is given a place takes nothing.
+        let is_new = symbol.starts_with("_Znw") || symbol.starts_with("_Zna");
+        let is_new = is_new && !symbol.ends_with("Pv");
+        let is_free = has("free cfree", symbol) || matches!(symbol.get(..4), Some("_Zdl" | "_Zda"));
+        match self {
+            Conduct::Allocate if is_new || name.is_allocator() => Repute::Certain,
+            Conduct::Panic if is_new && !symbol.ends_with("nothrow_t") => Repute::Likely,
+            _ if is_free || name.is_c_allocator() || lookup(symbol).is_some() => Repute::Clear,
+            _ if name.grows() => Repute::Likely,
+            _ if name.is_suspect(self) => Repute::Suspect,
+            _ => Repute::None,
+        }
+    }
+}
+
+/// Whether a call to it only carries on a failure, or reports a corrupt program.
+pub(crate) fn is_last_resort(symbol: &str) -> bool {
+    has("_Unwind_Resume __stack_chk_fail __chk_fail __fortify_fail", symbol)
+}
+
+/// Whether it is the part of Rust's `std` that runs a panic's hook, and then unwinds or aborts.
+pub(crate) fn is_rust_panic_runtime(symbol: &str) -> bool {
+    ["panic_handler", "with_hook"].iter().any(|part| symbol.contains(part))
+        && demangle(symbol).starts_with("std::panicking::")
+}
+
+struct Name<'a> {
+    symbol: &'a str,
+    /// Demangled, with no generic arguments, parameters or inline namespace of the library's.
+    path: String,
+}
+
+impl Name<'_> {
+    fn of(symbol: &str) -> Name<'_> {
+        let (text, mut path, mut depth) = (demangle(symbol), String::new(), 0usize);
+        // `<T as Trait>::f` keeps its first brackets' contents.
+        for character in text.strip_prefix('<').unwrap_or(&text).chars() {
+            match character {
+                '(' if depth == 0 => break,
+                '<' => depth += 1,
+                '>' => depth = depth.saturating_sub(1),
+                _ if depth == 0 => path.push(character),
+                _ => {}
+            }
+        }
+        let path = path.replace("::__1::", "::").replace("::__cxx11::", "::").replace("::::", "::");
+        Name { symbol, path: path.trim_start_matches("void ").to_owned() }
+    }
+
+    fn last(&self) -> &str {
+        self.path.rsplit("::").next().unwrap_or_default()
+    }
+
+    fn is_panic(&self) -> bool {
+        has(C_PANICS, canonical(self.symbol))
+            || has(LIBRARY_PANICS, &self.path)
+            || self.path.starts_with("std::__throw_")
+            || is_rust_panic(self.symbol)
+    }
+
+    fn is_c_allocator(&self) -> bool {
+        let name = canonical(self.symbol);
+        let mut plain = ALLOCATOR_PREFIXES.iter().filter_map(|prefix| name.strip_prefix(prefix));
+        plain.any(|plain| has(C_ALLOCATORS, plain))
+    }
+
+    fn is_allocator(&self) -> bool {
+        self.is_c_allocator() || has(RUST_ALLOCATORS, self.path.trim_start_matches("__rustc::"))
+    }
+
+    fn is_cpp_library(&self) -> bool {
+        let name = self.symbol.strip_prefix("_Z").unwrap_or_default();
+        let name = name.strip_prefix("NK").or(name.strip_prefix('N')).unwrap_or(name);
+        matches!(name.as_bytes(), [b'S', b't' | b's' | b'o' | b'i' | b'd' | b'a' | b'b', ..])
+    }
+
+    fn is_rust_library(&self) -> bool {
+        is_rust_symbol(self.symbol) && !is_rust_dependency(self.symbol)
+    }
+
+    fn is_string_member(&self, members: &str) -> bool {
+        self.path.starts_with("std::basic_string::") && has(members, self.last())
+    }
+
+    fn grows(&self) -> bool {
+        let is_of_alloc = self.is_rust_library() && !self.path.starts_with("core::");
+        self.is_string_member(STRING_GROWERS) || (is_of_alloc && has(RUST_GROWERS, self.last()))
+    }
+
+    fn is_suspect(&self, conduct: Conduct) -> bool {
+        let path = self.path.trim_start_matches("__rustc::");
+        // `core` has no allocator, but its formatting calls whatever it is given.
+        let is_heapless = path.starts_with("core::")
+            && !path.contains("fmt")
+            && !demangle(self.symbol).contains("alloc::");
+        (self.is_cpp_library() || self.is_rust_library())
+            && !(has(HARMLESS, path) || has(RUST_ALLOCATORS, path))
+            && !self.is_string_member(HARMLESS_STRING_MEMBERS)
+            && !(conduct == Conduct::Allocate && is_heapless)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Repute::*;
+    use super::*;
+
+    #[test]
+    fn entry_points_have_their_repute() {
+        const STRING: &str = "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
+        for (symbol, expected) in [
+            ("__assert_fail", [Certain, Clear]),
+            ("_ZSt24__throw_out_of_range_fmtPKcz", [Certain, Clear]),
+            ("_ZNSt3__122__libcpp_verbose_abortEPKcz", [Certain, Clear]),
+            ("realloc", [Clear, Certain]),
+            ("_Znwm", [Likely, Certain]),
+            ("_ZnwmRKSt9nothrow_t", [None, Certain]),
+            ("_ZnwmPv", [None, None]),
+            ("_ZdlPvm", [Clear, Clear]),
+            (&format!("{STRING}9_M_appendEPKcm"), [Likely, Likely]),
+            (&format!("{STRING}10_M_disposeEv"), [None, None]),
+            ("_ZNSo5flushEv", [Suspect, Suspect]),
+            ("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", [None, None]),
+            ("_ZN3std2io5stdio6_print17h0123456789abcdefE", [Suspect, Suspect]),
+            ("_ZN4core3str5count14do_count_chars17h0123456789abcdefE", [Suspect, None]),
+            ("_RNvCs1234_7___rustc12___rust_alloc", [None, Certain]),
+            ("my_malloc_stats", [None, None]),
+        ] {
+            assert_eq!(Conduct::ALL.map(|it| it.repute(symbol, true)), expected, "{symbol}");
+        }
+    }
+}
