@@ -51,6 +51,34 @@ impl Loops {
         loops
     }
 
+    /// A compiler can copy an outer loop's test into its end, so that it goes straight on into either
+    /// of two inner loops. Their headers are then its own, which hides them. This adds them.
+    /// `graph` must be numbered in reverse postorder.
+    pub fn add_hidden(&mut self, graph: &impl Digraph) {
+        let mut dominators = None;
+        for outer in 0..self.all.len() {
+            let Loop { headers, nodes, depth, .. } = &self.all[outer];
+            if headers.len() < 2 {
+                continue;
+            }
+            let dominators = dominators.get_or_insert_with(|| graph.dominators());
+            let own_cycle = |&header: &NodeId| {
+                let mut dominated = vec![header];
+                for &node in nodes.iter().filter(|&&node| node > header) {
+                    dominated.extend(dominated.binary_search(&dominators[node]).ok().map(|_| node));
+                }
+                let cycles = graph.cycles_within(&dominated, |_, _| true);
+                let nodes = cycles.into_iter().find(|cycle| cycle[0] == header)?;
+                let is_flat = nodes.iter().all(|&node| self.innermost[node] == Some(outer));
+                is_flat.then(|| Loop { headers: vec![header], nodes, parent: Some(outer), depth: depth + 1 })
+            };
+            for found in Vec::from_iter(headers.iter().filter_map(own_cycle)) {
+                found.nodes.iter().for_each(|&node| self.innermost[node] = Some(self.all.len()));
+                self.all.push(found);
+            }
+        }
+    }
+
     fn add_within(&mut self, graph: &impl Digraph, region: &[NodeId], parent: Option<usize>) {
         let depth = parent.map_or(0, |parent| self.all[parent].depth + 1);
         for nodes in graph.cycles_within(region, |_, _| true) {

@@ -6,16 +6,18 @@
 use smallvec::SmallVec;
 
 use crate::analysis::Analysis;
-use crate::analysis::values::{Predicate, Term, Terms, Value, Values};
-use crate::flow::{Digraph, NodeId};
+use crate::analysis::values::{Predicate, Term, Terms, Value};
+use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::ir::{BinaryOp, mask, sign_extend};
 
 /// How many terms deep a value is read, and how many cases of one question are tried.
 const DEEPEST: usize = 24;
 const MOST_CASES: usize = 2_000;
 
-/// A mask from this size up only rounds: the compiler knew that the bits above it are zero.
-const ROUNDING_MASK: u64 = 256;
+/// A mask that keeps this many bits in a row, and not the lowest, only rounds: the compiler knew
+/// that the bits above it are zero.
+const ROUNDING_BITS: u32 = 5;
+const LARGEST_ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Unknown {
@@ -191,7 +193,7 @@ impl Estimator<'_> {
                 let is_run = (bits | below).wrapping_add(1) & (bits | below) == 0;
                 let keeps_top = self.terms().properties(value).max() & mask(size) <= bits | below;
                 let is_rounding =
-                    keeps_top || (bits >= ROUNDING_MASK && below > 0) || bits >> 28 != 0;
+                    keeps_top || (bits.count_ones() >= ROUNDING_BITS && below > 0) || bits >> 28 != 0;
                 match is_run && is_rounding {
                     true => whole.plus(&Estimate::between(0.0, below as f64), -1.0),
                     false => Estimate::between(0.0, bits as f64),
@@ -263,24 +265,52 @@ impl Estimator<'_> {
 
     fn join(&self, join: Value, node: NodeId, open: &mut Vec<Value>) -> Option<Estimate> {
         let inputs = self.analysis.values.join_inputs(join)?;
-        let mut returning = inputs.iter().filter(|it| !is_entry(it.0, node)).map(|it| it.1);
+        let mut returning = inputs.iter().filter(|it| !self.is_entry(it.0, node)).map(|it| it.1);
         let start = Estimate::of(Unknown::Start(join));
         let Some(next) = returning.next() else { return Some(start) };
-        let index = self.analysis.loops.innermost[node]?;
+        let trips = Unknown::Trips(self.analysis.loops.innermost[node]?);
         let mut step = self.read(next, open);
         let kept = step.take(Unknown::Value(join));
         let is_steady = returning.all(|other| other == next);
-        let trips = Unknown::Trips(index);
+        let is_open = |part: &(Unknown, f64)| matches!(part.0, Unknown::Value(it) if open.contains(&it));
         match step.as_constant() {
             Some(step) if is_steady && kept == 1.0 => Some(start.plus(&Estimate::of(trips), step)),
             _ if kept == 1.0 => Some(start.plus(&Estimate::of(Unknown::Travel(join)), 1.0)),
+            _ if !is_steady || kept != 0.0 => None,
+            // It passes on the variable that is being read, as at a loop's second header.
+            _ if step.parts.iter().any(is_open) => Some(step),
             // A copy of an induction variable is a trip behind it.
-            _ if is_steady && kept == 0.0 => {
+            _ => {
                 let stride = step.parts.iter().find(|part| part.0 == trips)?.1;
                 Some(step.plus(&Estimate::between(stride, stride), -1.0))
             }
-            _ => None,
         }
+    }
+
+    /// The loop that `node` is a header of, innermost first.
+    fn headed_by(&self, node: NodeId) -> Option<&Loop> {
+        let loops = &self.analysis.loops;
+        Some(&loops.all[loops.innermost[node]?]).filter(|found| found.headers.contains(&node))
+    }
+
+    /// Whether the edge does other than go round a loop.
+    fn is_entry(&self, from: NodeId, to: NodeId) -> bool {
+        self.headed_by(to).is_none_or(|found| !found.contains(from))
+    }
+
+    /// What the cell of `join`, which is at `node`, is given by each way in: to any header of a loop.
+    fn entries(&self, join: Value, node: NodeId) -> Vec<(NodeId, NodeId, Value)> {
+        let cell = |value| match self.terms().term(value) {
+            Term::Join { cell, .. } => Some(cell),
+            _ => None,
+        };
+        let mut entries = Vec::new();
+        for &to in self.headed_by(node).map_or(&[node][..], |found| &found.headers) {
+            let own = self.analysis.values.joins_at(to).filter(|it| cell(it.0) == cell(join));
+            let inputs = own.flat_map(|it| it.1).filter(|it| self.is_entry(it.0, to));
+            entries.extend(inputs.map(|&(from, input)| (from, to, input)));
+        }
+        entries
     }
 
     /// Each way out of a loop, with how many trips it makes if it ends that way, where that is known.
@@ -306,7 +336,7 @@ impl Estimator<'_> {
                     let bits = self
                         .terms()
                         .as_constant(bits)
-                        .filter(|&it| it < ROUNDING_MASK && span == 0)?;
+                        .filter(|&it| it < LARGEST_ALIGNMENT && span == 0)?;
                     return (self.of(pointer).take(trips) != 0.0)
                         .then(|| Estimate::between(0.0, bits as f64));
                 }
@@ -412,18 +442,12 @@ impl Estimator<'_> {
             }
             Unknown::Start(value) | Unknown::Value(value) => match self.terms().term(value) {
                 Term::Join { node, .. } => {
-                    let mut inputs =
-                        Vec::from(self.analysis.values.join_inputs(value).unwrap_or_default());
-                    inputs.retain(|&(from, _)| is_entry(from, node));
-                    let is_after =
-                        |input: &(NodeId, Value)| paths.after.get(input.0) == Some(&true);
-                    if inputs.iter().any(is_after) {
-                        inputs.retain(is_after);
+                    let mut entries = self.entries(value, node);
+                    let is_after = |it: &(NodeId, NodeId, Value)| paths.after.get(it.0) == Some(&true);
+                    if entries.iter().any(is_after) {
+                        entries.retain(is_after);
                     }
-                    inputs
-                        .into_iter()
-                        .map(|(from, input)| (Choice::Edge(from, node), self.of(input)))
-                        .collect()
+                    entries.into_iter().map(|(from, to, it)| (Choice::Edge(from, to), self.of(it))).collect()
                 }
                 Term::Select(predicate, then, otherwise) => {
                     let arms = [(true, then), (false, otherwise)];
@@ -434,10 +458,6 @@ impl Estimator<'_> {
             Unknown::Memory(_) | Unknown::Travel(_) => Vec::new(),
         }
     }
-}
-
-fn is_entry(from: NodeId, join: NodeId) -> bool {
-    from < join || from == Values::CALLER
 }
 
 /// A 32-bit sum holds a small negative number as a large one.

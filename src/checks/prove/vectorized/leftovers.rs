@@ -14,6 +14,7 @@ use crate::analysis::Analysis;
 use crate::analysis::values::{Predicate, Term, Value};
 use crate::base::order::Order;
 use crate::flow::{Digraph, Loop, NodeId};
+use crate::machine::Class;
 use crate::machine::ir::{Effect, mask, sign_extend};
 
 /// How many streams of a loop are compared, and how many pairs of loops in a function.
@@ -43,6 +44,8 @@ struct Walk<'a> {
     index: usize,
     found: &'a Loop,
     streams: Vec<Stream>,
+    /// Whether it neither walks through memory nor computes with floats.
+    is_idle: bool,
     /// Its count, by each exit that tells.
     counts: Vec<Estimate>,
     /// The run-time numbers that its addresses and its exits depend on.
@@ -135,30 +138,45 @@ impl<'a> Leftovers<'a> {
     fn is_fallback(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
         let Analysis { graph, values, .. } = self.analysis;
         let chooses_other = |&(from, to): &(NodeId, NodeId)| {
-            vector.before[from] && other.before[to] && !vector.before[to]
+            from < to && vector.before[from] && other.before[to] && !vector.before[to]
         };
-        let edges =
-            graph.ids().flat_map(|from| graph.successors(from).iter().map(move |&to| (from, to)));
-        let mut choices = edges.filter(|&(from, to)| from < to).filter(chooses_other).peekable();
-        let is_fair = |(from, to): (NodeId, NodeId)| {
-            let predicate = values.edge_condition(graph, from, to);
-            let is_parameter =
-                |it: &Unknown| other.parameters.contains(it) || vector.parameters.contains(it);
+        let edges = graph.ids().flat_map(|from| graph.successors(from).iter().map(move |&to| (from, to)));
+        let choices = edges.filter(chooses_other).map(|(from, to)| values.edge_condition(graph, from, to));
+        let choices = Vec::from_iter(choices);
+        let is_fair = |&predicate: &Predicate| {
+            let is_parameter = |it: &Unknown| other.parameters.contains(it) || vector.parameters.contains(it);
             predicate != Predicate::Always(true)
                 && self.parameters(predicate.subjects()).iter().all(is_parameter)
-                && !self.asks_for_many(predicate, other)
+                && self.allows_only_few(predicate, other) != Some(false)
         };
-        choices.peek().is_some() && choices.all(is_fair) && self.has_same_streams(vector, other)
+        if choices.is_empty() || !choices.iter().all(is_fair) {
+            return false;
+        }
+        // An outer loop may be copied for when its inner loop is too short to enter.
+        let is_short = || choices.iter().all(|&it| self.allows_only_few(it, vector) == Some(true));
+        self.has_same_streams(vector, other)
+            || (self.stands_for_outer_loop(vector, other) && (other.is_idle || is_short()))
     }
 
-    /// Whether `predicate` is about the count of `walk` alone, and allows a large one.
-    fn asks_for_many(&self, predicate: Predicate, walk: &Walk<'_>) -> bool {
-        let Predicate::Within { value, size, low, span } = predicate else { return false };
+    /// If `predicate` is about the count of `walk` alone: whether it allows only a small one.
+    fn allows_only_few(&self, predicate: Predicate, walk: &Walk<'_>) -> Option<bool> {
+        let Predicate::Within { value, size, low, span } = predicate else { return None };
         let parts = self.estimator.of(value).parts;
-        let is_count =
-            |count: &Estimate| parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0));
+        let is_count = |count: &Estimate| parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0));
         let last = sign_extend(low.wrapping_add(span) & mask(size), size) as f64;
-        !parts.is_empty() && walk.counts.iter().any(is_count) && !(0.0..=FEW).contains(&last)
+        (!parts.is_empty() && walk.counts.iter().any(is_count)).then_some((0.0..=FEW).contains(&last))
+    }
+
+    /// Whether `other` has the count of a loop that is around `vector` alone.
+    fn stands_for_outer_loop(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let (loops, header) = (&self.analysis.loops.all, other.found.nodes[0]);
+        let around = std::iter::successors(vector.found.parent, |&index| loops[index].parent);
+        let exits = around.filter(|&index| !loops[index].contains(header)).flat_map(|it| self.estimator.exits(it));
+        let alike = |count: Estimate| {
+            other.counts.iter().map(move |own| Goal { estimate: own.clone().plus(&count, -1.0), limit: 2.0 })
+        };
+        let goals = exits.filter_map(|exit| exit.1).flat_map(alike).collect();
+        self.estimator.meets(goals, &Paths { after: &[], before: &other.before, header })
     }
 
     /// Whether each store of `other` starts where one of `vector` does; or with none, some load.
@@ -204,15 +222,21 @@ impl<'a> Leftovers<'a> {
                 subjects.extend(trace.branch.into_iter().flat_map(Predicate::subjects));
             }
         }
-        let header = found.nodes[0];
+        let (header, around) = (found.nodes[0], |&index: &usize| loops.all[index].parent);
+        let around = Vec::from_iter(std::iter::successors(found.parent, around).map(|it| &loops.all[it]));
         let goes_round = |from: NodeId, to: NodeId| {
-            to <= from
-                && loops.innermost[to]
-                    .is_some_and(|it| it != index && loops.all[it].contains(header))
+            let is_inner = loops.innermost[to].is_some_and(|it| !loops.all[it].contains(header) && loops.all[it].contains(from));
+            around.iter().any(|outer| outer.headers.contains(&to) && outer.contains(from))
+                && !(is_inner || found.contains(from) && found.contains(to))
         };
+        let stays = |&(address, _): &(Value, bool)| {
+            values.terms.properties(address).born.is_none_or(|node| !found.contains(node))
+        };
+        let computes = |&node: &NodeId| graph.classes(node).contains(Class::Float);
         Walk {
             index,
             found,
+            is_idle: accesses.iter().all(stays) && !found.nodes.iter().any(computes),
             streams: self.streams(index, &accesses),
             counts: self.estimator.exits(index).into_iter().filter_map(|exit| exit.1).collect(),
             parameters: self.parameters(accesses.iter().map(|it| it.0).chain(subjects)),
@@ -234,9 +258,11 @@ impl<'a> Leftovers<'a> {
             let travels = start.parts.len() < known;
             let is_same = |other: &Stream| {
                 let apart = start.clone().plus(&other.start, -1.0);
-                other.is_store == is_store
-                    && apart.parts.is_empty()
-                    && apart.constant.abs() <= stride.abs().max(64.0)
+                let is_near = apart.parts.is_empty() && apart.constant.abs() <= stride.abs().max(64.0);
+                let shares_pointer = |part: &(Unknown, f64)| {
+                    matches!(part.0, Unknown::Start(join) if is_own(join)) && other.start.parts.contains(part)
+                };
+                other.is_store == is_store && (is_near || travels && start.parts.iter().any(shares_pointer))
             };
             if (travels || stride != 0.0)
                 && !self.estimator.moves_with(&start, index)

@@ -177,12 +177,13 @@ impl<'a> Vectorized<'a> {
     fn examine(&self, member: usize, function: &Function, region: Option<Region<'_>>) -> Own {
         let program = &self.graph.members[member];
         let decided = |check| Own { faults: vec![(check, Vec::new())], ..Own::default() };
-        let Some(analysis) = program.analyse_alone(function) else {
+        let Some(mut analysis) = program.analyse_alone(function) else {
             return decided(obstacle::explain(KEY, &Obstacle::TooLarge));
         };
         if let Some(check) = obstacle::first(&analysis, KEY) {
             return decided(check);
         }
+        analysis.loops.add_hidden(&analysis.graph);
         let (graph, loops) = (&analysis.graph, &analysis.loops.all);
         let can_return = graph.reaching(graph.exits(), |_, _| true);
         // A loop on the way to a panic is no part of the work. An endless one is.

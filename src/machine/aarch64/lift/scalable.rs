@@ -5,7 +5,8 @@ use super::SCALABLE;
 use super::operands::{parse_general, parse_vector};
 use crate::machine::builder::{Builder, FLAGS, whole};
 use crate::machine::ir::Operand::Const;
-use crate::machine::ir::{Expr, Operand, Reg};
+use crate::machine::ir::{BinaryOp, Expr, Operand, Reg};
+use crate::machine::parse_number;
 
 /// The architecture's limit on the size of a register.
 const LONGEST_VECTOR: u64 = 256;
@@ -64,6 +65,11 @@ fn extent(ir: &Builder, data: &str, address: &str) -> Option<(Operand, Operand)>
     }
     let start = match parts[..] {
         [base] if !address.contains(',') => whole(base),
+        [base, index] if !address.contains("xt") => {
+            let shift = address.rsplit_once('#').map_or(Some(0), |it| parse_number(it.1.trim_end_matches(']')))?;
+            let offset = ir.binary(BinaryOp::ShiftLeft, 8, whole(index), Const(shift));
+            ir.binary(BinaryOp::Add, 8, whole(base), offset)
+        }
         _ => ir.opaque(&parts.into_iter().map(whole).collect::<Vec<_>>()),
     };
     let count = data.matches('.').count().max(1) as u64;
