@@ -70,7 +70,12 @@ impl Loops {
                 let cycles = graph.cycles_within(&dominated, |_, _| true);
                 let nodes = cycles.into_iter().find(|cycle| cycle[0] == header)?;
                 let is_flat = nodes.iter().all(|&node| self.innermost[node] == Some(outer));
-                is_flat.then(|| Loop { headers: vec![header], nodes, parent: Some(outer), depth: depth + 1 })
+                is_flat.then(|| Loop {
+                    headers: vec![header],
+                    nodes,
+                    parent: Some(outer),
+                    depth: depth + 1,
+                })
             };
             for found in Vec::from_iter(headers.iter().filter_map(own_cycle)) {
                 found.nodes.iter().for_each(|&node| self.innermost[node] = Some(self.all.len()));

@@ -4,51 +4,104 @@ use std::rc::Rc;
 
 use super::LoopBody;
 use super::filling::Found;
-use crate::flow::NodeId;
+use crate::flow::{Digraph, NodeId};
 use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Operand, Reg, RegSet};
 
 /// Whether it does nothing but copy or fill, for a number of trips that the data has no say in.
 pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Found]) -> bool {
-    let tested = |at: NodeId| match body.members[at].instruction.lift().map(|it| it.flow) {
-        Some(Flow::Branch { condition, .. }) => RegSet::from_iter([condition.subject().reg]),
-        _ => RegSet::default(),
-    };
-    let tests = feeders(body, effects, false, tested);
+    let tests = tests(body, effects);
     let addresses = feeders(body, effects, true, |_| RegSet::default());
-    (0..effects.len()).all(|at| match tests[at] {
-        true => !found[at].loads,
-        false => addresses[at] || is_transport(body, at, &effects[at]),
+    let stored = |at: NodeId| {
+        let value = |effect: &Effect| {
+            if let Effect::Store { value, .. } = effect { value.reg() } else { None }
+        };
+        effects[at].iter().filter_map(value).collect()
+    };
+    let stores = feeders(body, effects, false, stored);
+    (0..effects.len()).all(|at| match () {
+        _ if tests[at] && found[at].loads => false,
+        _ if is_transport(body, at, &effects[at]) => true,
+        // A count that steps on its own may be for use after the loop.
+        _ => !stores[at] && (tests[at] || addresses[at] || effects[at].iter().all(is_step)),
     })
 }
 
 pub(super) fn only_hands_over(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Found]) -> bool {
     let floats = (0..8).map(|register| Reg::vector(register, 0));
     let arguments: RegSet = body.abi.arguments.iter().copied().chain(floats).collect();
-    let passed = |at: NodeId| body.members[at].call.map(|_| arguments).unwrap_or_default();
+    // gcc keeps its own variables in those that it knows the callee to leave alone.
+    let passed = |at: NodeId| {
+        let is_passed =
+            |&reg: &Reg| body.members[at].call.is_some() && !is_read_after(body, effects, at, reg);
+        arguments.iter().filter(is_passed).collect()
+    };
     let feeders = feeders(body, effects, true, passed);
-    found.iter().zip(feeders).all(|(found, feeds)| feeds || !found.loads)
+    let tests = tests(body, effects);
+    let takes_result =
+        |it: &Effect| it.reads(body.abi.results[0]) || it.reads(body.abi.float_result);
+    let is_chore = |at: NodeId| {
+        let own = &effects[at];
+        !found[at].loads
+            && (tests[at]
+                || is_transport(body, at, own)
+                || own.iter().all(is_step)
+                || own.iter().any(takes_result))
+    };
+    (0..effects.len()).all(|at| feeders[at] || is_chore(at))
 }
 
-/// Whether it only moves data, makes a constant or steps a count that is for use after the loop.
+/// The members that its branches depend on.
+fn tests(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<bool> {
+    feeders(body, effects, false, |at| {
+        match body.members[at].instruction.lift().map(|it| it.flow) {
+            Some(Flow::Branch { condition, .. }) => RegSet::from_iter([condition.subject().reg]),
+            _ => RegSet::default(),
+        }
+    })
+}
+
+/// Whether what the call `at` leaves in `reg` is read, other than as its result.
+fn is_read_after(body: &LoopBody, effects: &[Rc<[Effect]>], at: NodeId, reg: Reg) -> bool {
+    let writes = |member: NodeId| effects[member].iter().any(|it| it.output() == Some(reg));
+    let reached =
+        body.reached_from(body.members[at].successors.iter().copied(), |from, _| !writes(from));
+    let is_result = body.abi.results[0] == reg || body.abi.float_result == reg;
+    !is_result
+        && effects
+            .iter()
+            .zip(reached)
+            .any(|(all, is_reached)| is_reached && all.iter().any(|it| it.reads(reg)))
+}
+
+/// Whether it only moves data, or makes a constant.
 fn is_transport(body: &LoopBody, at: NodeId, effects: &[Effect]) -> bool {
     let instruction = &body.members[at].instruction;
     let accesses =
         |effect: &Effect| !matches!(effect, Effect::Assign { .. } | Effect::SetFlags { .. });
-    let is_plain = |effect: &Effect| match *effect {
-        Effect::Assign { value: Expr::Copy(_) | Expr::SignExtend(_), .. }
-        | Effect::SetFlags { .. } => true,
-        Effect::Assign {
-            value: Expr::Binary(BinaryOp::Add | BinaryOp::Sub, _, Operand::Const(_)),
-            ..
-        } => true,
-        _ => false,
+    let copies = |effect: &Effect| {
+        matches!(
+            effect,
+            Effect::Assign { value: Expr::Copy(_) | Expr::SignExtend(_), .. }
+                | Effect::SetFlags { .. }
+        )
     };
     instruction.lanes().is_some()
         || instruction.is(Class::Shuffle)
         || instruction.is(Class::Hint)
         || (instruction.is(Class::Move) && effects.iter().any(accesses))
-        || (effects.iter().all(is_plain) && !instruction.is(Class::Float))
+        || (effects.iter().all(copies) && !instruction.is(Class::Float))
+}
+
+fn is_step(effect: &Effect) -> bool {
+    matches!(
+        effect,
+        Effect::Assign {
+            value: Expr::Copy(_)
+                | Expr::Binary(BinaryOp::Add | BinaryOp::Sub, _, Operand::Const(_)),
+            ..
+        } | Effect::SetFlags { .. }
+    )
 }
 
 /// The members whose results come to be used: as `wanted` says after each member, and as addresses
@@ -75,6 +128,7 @@ fn feeders(
             let loads = effects[at]
                 .iter()
                 .any(|it| matches!(it, Effect::Load { .. } | Effect::LoadOpaque { .. }));
+            // SVE's one special register stands for so much that everything would feed it.
             for effect in effects[at].iter().rev() {
                 let output = effect.output().filter(|&reg| live.contains(reg));
                 let is_load = matches!(effect, Effect::Load { .. } | Effect::LoadOpaque { .. });
@@ -83,7 +137,7 @@ fn feeders(
                     if !to.clears_rest && to.place.size < 8);
                 output.filter(|_| !keeps_rest).into_iter().for_each(|reg| live.remove(reg));
                 let used = match *effect {
-                    _ if output.is_some() => effect.inputs(),
+                    _ if output.is_some() && !is_load => effect.inputs(),
                     Effect::Load { address, .. }
                     | Effect::Store { address, .. }
                     | Effect::LoadOpaque { address, .. }
@@ -94,7 +148,10 @@ fn feeders(
                     }
                     _ => continue,
                 };
-                used.into_iter().filter_map(Operand::reg).for_each(|reg| live.insert(reg));
+                used.into_iter()
+                    .filter_map(Operand::reg)
+                    .filter(|it| !it.is_special())
+                    .for_each(|reg| live.insert(reg));
             }
             has_changed |= std::mem::replace(&mut before[at], live) != live;
         }

@@ -124,7 +124,7 @@ impl LoopBody {
         self.widest(Vec::from_iter(found.iter().map(|it| it.moves)))
     }
 
-    /// Whether all the data that it loads goes to its callees, or says where other data is.
+    /// Whether it only works out its callees' arguments, and gathers their results.
     pub fn only_hands_over(&self) -> bool {
         let effects = self.effects();
         chores::only_hands_over(self, &effects, &filling::follow(self, &effects))

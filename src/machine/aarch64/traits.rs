@@ -20,7 +20,9 @@ pub(super) fn may_have_lanes(operands: &str) -> bool {
 pub(super) fn traits(decoded: &Decoded) -> Traits {
     let (name, args) = (decoded.mnemonic, &operands::parse(decoded)[..]);
     let is_atomic = is_atomic_update(name) || has_stem(EXCLUSIVE, name);
-    let is_move = has_stem("mov fmov mvni ld st adr", name) && !is_atomic_update(name);
+    let is_move = has_stem("mov fmov mvni ld st adr", name)
+        && !is_atomic_update(name)
+        && !(name == "adr" && decoded.operands.starts_with('z'));
     let is_bitwise = is_move || is_listed("and bic orr orn eor mvn bsl bit bif", name);
     let lanes = vector(args, decoded.operands).map(|(bytes, lane)| Lanes {
         vector_bits: u16::from(bytes) * 8,

@@ -62,6 +62,10 @@ impl Reg {
         self.0 < Self::SPECIAL
     }
 
+    pub const fn is_special(self) -> bool {
+        self.0 >= Self::SPECIAL && self.0 < Self::FLAGS.0
+    }
+
     pub const fn is_temp(self) -> bool {
         self.0 >= Self::TEMPS && self.0 < Self::VECTORS
     }

@@ -3,6 +3,8 @@
 //! Rounding becomes slack, and widths are ignored, as counters do not wrap. What a loop's induction
 //! variable holds is its start plus a multiple of the loop's trips.
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 
 use crate::analysis::Analysis;
@@ -11,7 +13,8 @@ use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::ir::{BinaryOp, mask, sign_extend};
 
 /// How many terms deep a value is read, and how many cases of one question are tried.
-const DEEPEST: usize = 24;
+const DEEPEST: usize = 32;
+const MOST_TERMS: usize = 4_096;
 const MOST_CASES: usize = 2_000;
 
 /// A mask that keeps this many bits in a row, and not the lowest, only rounds: the compiler knew
@@ -26,8 +29,8 @@ pub(super) enum Unknown {
     Memory(Value),
     /// What a join was given before any trip of its loop.
     Start(Value),
-    /// How far a join has moved since then, by steps that are no constant.
-    Travel(Value),
+    /// The trips of the loop of this index, times a number that is no constant.
+    Travel(usize, Value),
     /// How many trips the loop of this index has made.
     Trips(usize),
 }
@@ -73,6 +76,26 @@ impl Estimate {
         at.map_or(0.0, |at| self.parts.swap_remove(at).1)
     }
 
+    /// If it is a constant plus a multiple of one loop's trips: its product with `other`.
+    fn by_trips(&self, other: &Estimate) -> Option<Estimate> {
+        let [(Unknown::Trips(index), factor)] = self.parts[..] else { return None };
+        (self.slack == 0.0)
+            .then(|| Some(other.times(self.constant).plus(&other.repeated(index)?, factor)))?
+    }
+
+    /// Itself times the trips of the loop `index`.
+    fn repeated(&self, index: usize) -> Option<Estimate> {
+        let mut product = Estimate::of(Unknown::Trips(index)).times(self.constant);
+        for &(unknown, factor) in &self.parts {
+            let (Unknown::Value(value) | Unknown::Memory(value) | Unknown::Start(value)) = unknown
+            else {
+                return None;
+            };
+            product = product.plus(&Estimate::of(Unknown::Travel(index, value)), factor);
+        }
+        (self.slack == 0.0).then_some(product)
+    }
+
     pub fn as_constant(&self) -> Option<f64> {
         (self.parts.is_empty() && self.slack == 0.0).then_some(self.constant)
     }
@@ -104,6 +127,8 @@ pub(super) struct Paths<'a> {
     pub before: &'a [bool],
     /// That loop's header. The loops around it have not ended.
     pub header: NodeId,
+    /// Whether every loop is taken to be on its first trip.
+    pub are_first_trips: bool,
 }
 
 /// One way in which a join or a select can go, or a loop can end.
@@ -112,24 +137,34 @@ enum Choice {
     Edge(NodeId, NodeId),
     Arm(Predicate, bool),
     Exit(usize, usize),
+    FirstTrip,
 }
 
 pub(super) struct Estimator<'a> {
-    pub analysis: &'a Analysis,
+    analysis: &'a Analysis,
+    /// How many more terms may be read for the value at hand.
+    fuel: Cell<usize>,
 }
 
 impl Estimator<'_> {
+    pub fn new(analysis: &Analysis) -> Estimator<'_> {
+        Estimator { analysis, fuel: Cell::new(0) }
+    }
+
     fn terms(&self) -> &Terms {
         &self.analysis.values.terms
     }
 
     pub fn of(&self, value: Value) -> Estimate {
+        self.fuel.set(MOST_TERMS);
         self.read(value, &mut Vec::new())
     }
 
     /// `open` holds the values that are being read. A join among them stands for itself.
     fn read(&self, value: Value, open: &mut Vec<Value>) -> Estimate {
-        if open.len() > DEEPEST || open.contains(&value) {
+        let is_join = || matches!(self.terms().term(value), Term::Join { .. });
+        let fuel = self.fuel.replace(self.fuel.get().saturating_sub(1));
+        if fuel == 0 || open.len() > DEEPEST || (open.contains(&value) && is_join()) {
             return Estimate::of(Unknown::Value(value));
         }
         open.push(value);
@@ -141,7 +176,7 @@ impl Estimator<'_> {
     fn read_term(&self, value: Value, open: &mut Vec<Value>) -> Option<Estimate> {
         Some(match self.terms().term(value) {
             Term::Const(number) => Estimate { constant: signed(number), ..Estimate::default() },
-            Term::Sealed(inner) | Term::Truncate(inner, 4) | Term::SignExtend(inner, 4) => {
+            Term::Sealed(inner) | Term::Truncate(inner, _) | Term::SignExtend(inner, _) => {
                 self.read(inner, open)
             }
             Term::Sum { constant, parts } => {
@@ -172,6 +207,11 @@ impl Estimator<'_> {
         open: &mut Vec<Value>,
     ) -> Option<Estimate> {
         let [left, right] = sides.map(|side| self.read(side, open));
+        if let (BinaryOp::Mul, Some(product)) =
+            (op, left.by_trips(&right).or(right.by_trips(&left)))
+        {
+            return Some(product);
+        }
         let is_symmetric = matches!(
             op,
             BinaryOp::And
@@ -186,14 +226,20 @@ impl Estimator<'_> {
             false => (sides, left, right.as_constant()?),
         };
         let bits = self.terms().as_constant(by).unwrap_or(number as i64 as u64) & mask(size);
+        if let Some(exact) =
+            whole.as_constant().and_then(|it| op.apply(size, it as i64 as u64, bits))
+        {
+            return Some(Estimate { constant: signed(exact), ..Estimate::default() });
+        }
         let floor = |scaled: Estimate| scaled.plus(&Estimate::between(-1.0, 0.0), 1.0);
         Some(match op {
             BinaryOp::And => {
                 let below = (1u64.checked_shl(bits.trailing_zeros())?) - 1;
                 let is_run = (bits | below).wrapping_add(1) & (bits | below) == 0;
                 let keeps_top = self.terms().properties(value).max() & mask(size) <= bits | below;
-                let is_rounding =
-                    keeps_top || (bits.count_ones() >= ROUNDING_BITS && below > 0) || bits >> 28 != 0;
+                let is_rounding = keeps_top
+                    || (bits.count_ones() >= ROUNDING_BITS && below > 0)
+                    || bits.count_ones() >= 16;
                 match is_run && is_rounding {
                     true => whole.plus(&Estimate::between(0.0, below as f64), -1.0),
                     false => Estimate::between(0.0, bits as f64),
@@ -266,16 +312,24 @@ impl Estimator<'_> {
     fn join(&self, join: Value, node: NodeId, open: &mut Vec<Value>) -> Option<Estimate> {
         let inputs = self.analysis.values.join_inputs(join)?;
         let mut returning = inputs.iter().filter(|it| !self.is_entry(it.0, node)).map(|it| it.1);
-        let start = Estimate::of(Unknown::Start(join));
-        let Some(next) = returning.next() else { return Some(start) };
-        let trips = Unknown::Trips(self.analysis.loops.innermost[node]?);
+        let Some(next) = returning.next() else { return Some(Estimate::of(Unknown::Start(join))) };
+        let index = self.analysis.loops.innermost[node]?;
+        let trips = Unknown::Trips(index);
         let mut step = self.read(next, open);
         let kept = step.take(Unknown::Value(join));
         let is_steady = returning.all(|other| other == next);
-        let is_open = |part: &(Unknown, f64)| matches!(part.0, Unknown::Value(it) if open.contains(&it));
-        match step.as_constant() {
-            Some(step) if is_steady && kept == 1.0 => Some(start.plus(&Estimate::of(trips), step)),
-            _ if kept == 1.0 => Some(start.plus(&Estimate::of(Unknown::Travel(join)), 1.0)),
+        let is_open =
+            |part: &(Unknown, f64)| matches!(part.0, Unknown::Value(it) if open.contains(&it));
+        match () {
+            _ if kept == 1.0 => {
+                let is_fixed = is_steady && !self.moves_with(&step, index);
+                let travel = is_fixed.then(|| step.repeated(index)).flatten();
+                let start = match self.entries(join, node)[..] {
+                    [(.., only)] => self.read(only, open),
+                    _ => Estimate::of(Unknown::Start(join)),
+                };
+                Some(start.plus(&travel.unwrap_or(Estimate::of(Unknown::Travel(index, join))), 1.0))
+            }
             _ if !is_steady || kept != 0.0 => None,
             // It passes on the variable that is being read, as at a loop's second header.
             _ if step.parts.iter().any(is_open) => Some(step),
@@ -367,7 +421,8 @@ impl Estimator<'_> {
     pub fn moves_with(&self, estimate: &Estimate, index: usize) -> bool {
         let found = &self.analysis.loops.all[index];
         estimate.parts.iter().any(|&(unknown, _)| match unknown {
-            Unknown::Value(value) | Unknown::Travel(value) | Unknown::Memory(value) => {
+            Unknown::Travel(moving, _) => moving == index,
+            Unknown::Value(value) | Unknown::Memory(value) => {
                 self.terms().properties(value).born.is_some_and(|node| found.contains(node))
             }
             Unknown::Start(_) | Unknown::Trips(_) => false,
@@ -419,6 +474,9 @@ impl Estimator<'_> {
     fn rank(&self, unknown: Unknown, paths: &Paths<'_>) -> Option<(NodeId, u8)> {
         let loops = &self.analysis.loops.all;
         match unknown {
+            Unknown::Trips(_) | Unknown::Travel(..) if paths.are_first_trips => {
+                Some((NodeId::MAX, 0))
+            }
             Unknown::Start(join) => Some((self.terms().properties(join).born?, 0)),
             Unknown::Trips(index) if !loops[index].contains(paths.header) => {
                 (!self.ways(unknown, paths).is_empty()).then(|| (loops[index].nodes[0], 1))
@@ -433,6 +491,9 @@ impl Estimator<'_> {
     /// What `unknown` is in each case.
     fn ways(&self, unknown: Unknown, paths: &Paths<'_>) -> Vec<(Choice, Estimate)> {
         match unknown {
+            Unknown::Trips(_) | Unknown::Travel(..) if paths.are_first_trips => {
+                vec![(Choice::FirstTrip, Estimate::default())]
+            }
             Unknown::Trips(index) => {
                 let exits = self.exits(index).into_iter().enumerate();
                 let counted = exits.filter_map(|(at, (to, trips))| {
@@ -443,11 +504,15 @@ impl Estimator<'_> {
             Unknown::Start(value) | Unknown::Value(value) => match self.terms().term(value) {
                 Term::Join { node, .. } => {
                     let mut entries = self.entries(value, node);
-                    let is_after = |it: &(NodeId, NodeId, Value)| paths.after.get(it.0) == Some(&true);
+                    let is_after =
+                        |it: &(NodeId, NodeId, Value)| paths.after.get(it.0) == Some(&true);
                     if entries.iter().any(is_after) {
                         entries.retain(is_after);
                     }
-                    entries.into_iter().map(|(from, to, it)| (Choice::Edge(from, to), self.of(it))).collect()
+                    entries
+                        .into_iter()
+                        .map(|(from, to, it)| (Choice::Edge(from, to), self.of(it)))
+                        .collect()
                 }
                 Term::Select(predicate, then, otherwise) => {
                     let arms = [(true, then), (false, otherwise)];
@@ -455,7 +520,7 @@ impl Estimator<'_> {
                 }
                 _ => Vec::new(),
             },
-            Unknown::Memory(_) | Unknown::Travel(_) => Vec::new(),
+            Unknown::Memory(_) | Unknown::Travel(..) => Vec::new(),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::analysis::values::{Predicate, Term, Value};
 use crate::base::order::Order;
 use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::Class;
-use crate::machine::ir::{Effect, mask, sign_extend};
+use crate::machine::ir::{BinaryOp, Effect, mask, sign_extend};
 
 /// How many streams of a loop are compared, and how many pairs of loops in a function.
 const MOST_STREAMS: usize = 12;
@@ -55,6 +55,18 @@ struct Walk<'a> {
     before: Vec<bool>,
 }
 
+impl Walk<'_> {
+    /// The paths on which nothing has gone round before it.
+    fn first_trips(&self) -> Paths<'_> {
+        Paths {
+            after: &[],
+            before: &self.before,
+            header: self.found.nodes[0],
+            are_first_trips: true,
+        }
+    }
+}
+
 pub(super) struct Leftovers<'a> {
     analysis: &'a Analysis,
     estimator: Estimator<'a>,
@@ -62,7 +74,7 @@ pub(super) struct Leftovers<'a> {
 
 impl<'a> Leftovers<'a> {
     pub fn new(analysis: &'a Analysis) -> Leftovers<'a> {
-        Leftovers { analysis, estimator: Estimator { analysis } }
+        Leftovers { analysis, estimator: Estimator::new(analysis) }
     }
 
     /// For each of the loops `others`, by index, whether one of the vector loops `wide` excuses it.
@@ -88,13 +100,24 @@ impl<'a> Leftovers<'a> {
 
     fn relate(&self, vector: &Walk<'_>, other: &Walk<'_>) -> Excuse {
         let (first, second) = match () {
+            _ if self.is_in_outer_copy(vector, other) => return Excuse::Proved,
             _ if vector.after[other.found.nodes[0]] => (vector, other),
+            _ if other.after[vector.found.nodes[0]]
+                && other.is_idle
+                && self.is_empty_outer_copy(vector, other) =>
+            {
+                return Excuse::Proved;
+            }
             _ if other.after[vector.found.nodes[0]] => (other, vector),
             _ if self.is_fallback(vector, other) => return Excuse::Proved,
             _ => return Excuse::None,
         };
-        let paths =
-            Paths { after: &first.after, before: &second.before, header: second.found.nodes[0] };
+        let paths = Paths {
+            after: &first.after,
+            before: &second.before,
+            header: second.found.nodes[0],
+            are_first_trips: false,
+        };
         let strides = |walk: &Walk<'_>| {
             Vec::from_iter(walk.streams.iter().filter_map(|it| Some(it.stride?.abs())))
         };
@@ -140,16 +163,12 @@ impl<'a> Leftovers<'a> {
         let chooses_other = |&(from, to): &(NodeId, NodeId)| {
             from < to && vector.before[from] && other.before[to] && !vector.before[to]
         };
-        let edges = graph.ids().flat_map(|from| graph.successors(from).iter().map(move |&to| (from, to)));
-        let choices = edges.filter(chooses_other).map(|(from, to)| values.edge_condition(graph, from, to));
+        let edges =
+            graph.ids().flat_map(|from| graph.successors(from).iter().map(move |&to| (from, to)));
+        let choices =
+            edges.filter(chooses_other).map(|(from, to)| values.edge_condition(graph, from, to));
         let choices = Vec::from_iter(choices);
-        let is_fair = |&predicate: &Predicate| {
-            let is_parameter = |it: &Unknown| other.parameters.contains(it) || vector.parameters.contains(it);
-            predicate != Predicate::Always(true)
-                && self.parameters(predicate.subjects()).iter().all(is_parameter)
-                && self.allows_only_few(predicate, other) != Some(false)
-        };
-        if choices.is_empty() || !choices.iter().all(is_fair) {
+        if choices.is_empty() || !choices.iter().all(|&it| self.is_fair(it, vector, other)) {
             return false;
         }
         // An outer loop may be copied for when its inner loop is too short to enter.
@@ -162,26 +181,97 @@ impl<'a> Leftovers<'a> {
     fn allows_only_few(&self, predicate: Predicate, walk: &Walk<'_>) -> Option<bool> {
         let Predicate::Within { value, size, low, span } = predicate else { return None };
         let parts = self.estimator.of(value).parts;
-        let is_count = |count: &Estimate| parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0));
-        let last = sign_extend(low.wrapping_add(span) & mask(size), size) as f64;
-        (!parts.is_empty() && walk.counts.iter().any(is_count)).then_some((0.0..=FEW).contains(&last))
+        let (unknown, factor) = *parts.first()?;
+        let is_count = |count: &&Estimate| {
+            parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0))
+        };
+        let rises = walk.counts.iter().find(is_count)?.clone().take(unknown) * factor > 0.0;
+        let [first, last] =
+            [low, low.wrapping_add(span)].map(|it| sign_extend(it & mask(size), size) as f64);
+        Some(first <= last && if rises { last } else { -first } <= FEW)
+    }
+
+    /// Whether only the addresses, strides and counts of the two loops go into `predicate`, which
+    /// leads to `other`, and whether that is not for the sake of a large count.
+    fn is_fair(&self, predicate: Predicate, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let is_parameter =
+            |it: &Unknown| other.parameters.contains(it) || vector.parameters.contains(it);
+        // The low bits of a pointer are its alignment. Those of a count say nothing of its size.
+        let is_pointer = |value: Value| {
+            let parts = self.estimator.of(value).parts;
+            let bases = vector.streams.iter().flat_map(|stream| &stream.start.parts);
+            parts.is_empty()
+                || bases
+                    .into_iter()
+                    .any(|base| base.1 == 1.0 && parts.iter().any(|it| it.0 == base.0))
+        };
+        let tests_odd_bits = matches!(predicate, Predicate::Within { value, .. }
+            if matches!(self.analysis.values.terms.term(value), Term::Binary(BinaryOp::And, _, whole, bits)
+                if self.analysis.values.terms.as_constant(bits).is_some()
+                    && self.estimator.of(value).parts.is_empty()
+                    && !is_pointer(whole)));
+        predicate != Predicate::Always(true)
+            && self.parameters(predicate.subjects()).iter().all(is_parameter)
+            && !tests_odd_bits
+            && [vector, other]
+                .iter()
+                .all(|walk| self.allows_only_few(predicate, walk) != Some(false))
+    }
+
+    /// Whether `other` is in a copy of the loop around `vector`. gcc gives a fallback such a copy,
+    /// which each trip leaves for the original if the test for overlap allows.
+    fn is_in_outer_copy(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let Analysis { graph, loops, values, .. } = self.analysis;
+        let outer = other.found.parent.map(|index| &loops.all[index]);
+        let Some(outer) = outer.filter(|it| !it.contains(vector.found.nodes[0])) else {
+            return false;
+        };
+        let guards =
+            outer.nodes.iter().filter(|&&node| other.before[node] && !other.found.contains(node));
+        let leaves = |&from: &NodeId| {
+            let (inside, outside): (Vec<NodeId>, Vec<NodeId>) =
+                graph.successors(from).iter().partition(|&&to| outer.contains(to));
+            let (&[stays], &[goes]) = (&inside[..], &outside[..]) else { return false };
+            let predicate = values.edge_condition(graph, from, stays);
+            vector.before[goes]
+                && self.parameters(predicate.subjects()).len() > 1
+                && self.is_fair(predicate, vector, other)
+        };
+        guards.into_iter().any(leaves) && self.has_same_streams(vector, other)
+    }
+
+    /// Whether `other` makes the trips of the loop around `vector` in which that has nothing to do.
+    fn is_empty_outer_copy(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let Analysis { graph, values, .. } = self.analysis;
+        let is_empty = |&from: &NodeId| {
+            let stays = graph.successors(from).iter().filter(|&&to| other.found.contains(to));
+            stays
+                .map(|&to| values.edge_condition(graph, from, to))
+                .any(|it| self.allows_only_few(it, vector) == Some(true))
+        };
+        other.found.nodes.iter().any(is_empty) && self.stands_for_outer_loop(vector, other)
     }
 
     /// Whether `other` has the count of a loop that is around `vector` alone.
     fn stands_for_outer_loop(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
         let (loops, header) = (&self.analysis.loops.all, other.found.nodes[0]);
         let around = std::iter::successors(vector.found.parent, |&index| loops[index].parent);
-        let exits = around.filter(|&index| !loops[index].contains(header)).flat_map(|it| self.estimator.exits(it));
+        let exits = around
+            .filter(|&index| !loops[index].contains(header))
+            .flat_map(|it| self.estimator.exits(it));
         let alike = |count: Estimate| {
-            other.counts.iter().map(move |own| Goal { estimate: own.clone().plus(&count, -1.0), limit: 2.0 })
+            other
+                .counts
+                .iter()
+                .map(move |own| Goal { estimate: own.clone().plus(&count, -1.0), limit: 2.0 })
         };
         let goals = exits.filter_map(|exit| exit.1).flat_map(alike).collect();
-        self.estimator.meets(goals, &Paths { after: &[], before: &other.before, header })
+        self.estimator.meets(goals, &other.first_trips())
     }
 
     /// Whether each store of `other` starts where one of `vector` does; or with none, some load.
     fn has_same_streams(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
-        let paths = Paths { after: &[], before: &other.before, header: other.found.nodes[0] };
+        let paths = other.first_trips();
         let limit = 2.0
             * vector
                 .streams
@@ -223,9 +313,11 @@ impl<'a> Leftovers<'a> {
             }
         }
         let (header, around) = (found.nodes[0], |&index: &usize| loops.all[index].parent);
-        let around = Vec::from_iter(std::iter::successors(found.parent, around).map(|it| &loops.all[it]));
+        let around =
+            Vec::from_iter(std::iter::successors(found.parent, around).map(|it| &loops.all[it]));
         let goes_round = |from: NodeId, to: NodeId| {
-            let is_inner = loops.innermost[to].is_some_and(|it| !loops.all[it].contains(header) && loops.all[it].contains(from));
+            let is_inner = loops.innermost[to]
+                .is_some_and(|it| !loops.all[it].contains(header) && loops.all[it].contains(from));
             around.iter().any(|outer| outer.headers.contains(&to) && outer.contains(from))
                 && !(is_inner || found.contains(from) && found.contains(to))
         };
@@ -247,22 +339,25 @@ impl<'a> Leftovers<'a> {
 
     /// The accesses of one unrolled trip to one array are one stream.
     fn streams(&self, index: usize, accesses: &[(Value, bool)]) -> Vec<Stream> {
-        let (terms, found) = (&self.analysis.values.terms, &self.analysis.loops.all[index]);
         let mut streams: Vec<Stream> = Vec::new();
         for &(address, is_store) in accesses {
-            let mut start = self.estimator.of(address);
+            let whole = self.estimator.of(address);
+            let mut start = whole.clone();
             let (stride, known) = (start.take(Unknown::Trips(index)), start.parts.len());
-            let is_own =
-                |join| terms.properties(join).born.is_some_and(|node| found.contains(node));
-            start.parts.retain(|part| !matches!(part.0, Unknown::Travel(join) if is_own(join)));
+            start
+                .parts
+                .retain(|part| !matches!(part.0, Unknown::Travel(moving, _) if moving == index));
             let travels = start.parts.len() < known;
             let is_same = |other: &Stream| {
                 let apart = start.clone().plus(&other.start, -1.0);
-                let is_near = apart.parts.is_empty() && apart.constant.abs() <= stride.abs().max(64.0);
-                let shares_pointer = |part: &(Unknown, f64)| {
-                    matches!(part.0, Unknown::Start(join) if is_own(join)) && other.start.parts.contains(part)
+                // The later accesses of an unrolled trip are some strides on.
+                let is_stride = |part: &(Unknown, f64)| {
+                    matches!(part.0, Unknown::Value(it) | Unknown::Memory(it) | Unknown::Start(it)
+                        if whole.clone().take(Unknown::Travel(index, it)) != 0.0)
                 };
-                other.is_store == is_store && (is_near || travels && start.parts.iter().any(shares_pointer))
+                other.is_store == is_store
+                    && apart.parts.iter().all(is_stride)
+                    && apart.constant.abs() <= stride.abs().max(64.0)
             };
             if (travels || stride != 0.0)
                 && !self.estimator.moves_with(&start, index)
@@ -283,7 +378,7 @@ impl<'a> Leftovers<'a> {
         self.analysis.values.ancestry(values, |value| {
             let parameter = match terms.term(value) {
                 Term::Loaded { address, .. } => Unknown::Memory(address),
-                Term::Entry(reg) if !reg.is_general() && reg.as_vector().is_none() => return false,
+                Term::Entry(reg) if reg.is_special() => return false,
                 Term::Entry(_) | Term::Result { .. } => Unknown::Value(value),
                 _ => return true,
             };

@@ -66,7 +66,9 @@ fn extent(ir: &Builder, data: &str, address: &str) -> Option<(Operand, Operand)>
     let start = match parts[..] {
         [base] if !address.contains(',') => whole(base),
         [base, index] if !address.contains("xt") => {
-            let shift = address.rsplit_once('#').map_or(Some(0), |it| parse_number(it.1.trim_end_matches(']')))?;
+            let shift = address
+                .rsplit_once('#')
+                .map_or(Some(0), |it| parse_number(it.1.trim_end_matches(']')))?;
             let offset = ir.binary(BinaryOp::ShiftLeft, 8, whole(index), Const(shift));
             ir.binary(BinaryOp::Add, 8, whole(base), offset)
         }
