@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -162,6 +162,26 @@ impl<'a> CallGraph<'a> {
         let located =
             |picks: &Vec<u64>| picks.iter().map(|&address| FunctionId { address, ..id }).collect();
         Some(summary.results.as_ref().map(located))
+    }
+
+    /// What `member` hands out by taking `address`, each with its member. An import may turn out to
+    /// be another member's data, which stands for the functions that it leads to.
+    pub fn handed_out(&self, member: usize, address: u64) -> Vec<(usize, Arc<Callee>)> {
+        let callee = self.members[member].callee(address);
+        let Some(FunctionId { member: holder, address }) =
+            self.locate(member, &callee).filter(|it| it.member != member)
+        else {
+            return vec![(member, callee)];
+        };
+        let program = &self.members[holder];
+        match program.image.code_at(address) {
+            Some(_) => vec![(member, callee)],
+            None => program
+                .functions_at(address)
+                .iter()
+                .map(|&it| (holder, program.callee(it)))
+                .collect(),
+        }
     }
 
     /// For messages.

@@ -4,7 +4,7 @@ use super::cfg::Step;
 use super::values::{Roots, Term, Value, Values};
 use super::{Analysis, Program};
 use crate::flow::NodeId;
-use crate::machine::ir::{BinaryOp, Effect};
+use crate::machine::ir::{BinaryOp, Effect, sign_extend};
 
 /// An index that can be larger than this has no bound worth giving.
 const LARGEST_INDEX: u64 = 1 << 24;
@@ -156,9 +156,15 @@ impl Analysis {
         if scale < 0 {
             return (most <= LARGEST_INDEX).then(|| scale.checked_mul(most as i64))?;
         }
-        let rising = self.values.induction_variable(index).filter(|counter| counter.step > 0);
+        let counter = match terms.term(index) {
+            Term::SignExtend(short, 4) => terms.low_part(short, 4),
+            _ => index,
+        };
+        let rising = self.values.induction_variable(counter).filter(|counter| counter.step > 0);
         match rising.and_then(|counter| terms.as_constant(counter.start)) {
-            Some(start) => scale.checked_mul(start as i64),
+            Some(start) => {
+                scale.checked_mul(sign_extend(start, if counter == index { 8 } else { 4 }))
+            }
             None => (most <= u32::MAX.into()).then_some(0),
         }
     }

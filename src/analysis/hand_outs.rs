@@ -46,7 +46,7 @@ impl Program<'_> {
 
     /// The function at `address`, or those that the data there starts out leading to, as an object
     /// does by its vtable.
-    fn functions_at(&self, address: u64) -> Arc<[u64]> {
+    pub(super) fn functions_at(&self, address: u64) -> Arc<[u64]> {
         self.pointed_to.get_or(address, || {
             let (mut found, mut level) = (Vec::new(), vec![address]);
             for _ in 0..=MOST_STEPS {

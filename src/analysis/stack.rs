@@ -73,6 +73,8 @@ struct Own {
     fault: Option<(StackFault, Option<u64>)>,
     calls: Vec<Call>,
     imports: Vec<String>,
+    /// Whether one of those may call what it is handed.
+    may_call_back: bool,
 }
 
 /// The stacks of some functions and of all that they lead to.
@@ -129,7 +131,7 @@ impl Stacks {
         stacks.depths[0] = stacks.solve(|_, call| (!call.is_callback).then_some(call));
         // A callback runs on top of an import, which may be called at the very bottom.
         let direct = &stacks.depths[0];
-        let importers = (0..direct.size()).filter(|&at| !stacks.functions[at].1.imports.is_empty());
+        let importers = (0..direct.size()).filter(|&at| stacks.functions[at].1.may_call_back);
         let has_imports = direct.reaching(importers, |_, _| true);
         stacks.depths[1] = stacks.solve(|caller, call| match call.is_callback {
             false => Some(call),
@@ -295,13 +297,17 @@ impl Own {
                     own.calls.push(Call { place, depth: site.depth, callee, is_callback: false })
                 }
                 None => match callee.names.first() {
-                    Some(symbol) => own.imports.push(demangle(symbol)),
+                    Some(symbol) => {
+                        own.imports.push(demangle(symbol));
+                        own.may_call_back |= callee.model.is_none() && callee.helper.is_none();
+                    }
                     None => _ = own.fault.get_or_insert((StackFault::UnknownCallee, place)),
                 },
             }
         }
         for &(address, place) in &summary.hands_out {
-            let code = graph.locate(id.member, &graph.members[id.member].callee(address));
+            let callbacks = graph.handed_out(id.member, address).into_iter();
+            let code = callbacks.filter_map(|(member, callee)| graph.locate(member, &callee));
             let call = |callee| Call { place: Some(place), depth: 0, callee, is_callback: true };
             own.calls.extend(code.map(call));
         }

@@ -89,6 +89,11 @@ fn proofs() {
 }
 
 #[test]
+fn guards() {
+    assert_all_hold("guards");
+}
+
+#[test]
 fn inputs() {
     assert_all_hold("inputs");
 }

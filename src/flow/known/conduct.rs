@@ -52,11 +52,13 @@ const STRING_GROWERS: &str = "_M_create _M_append _M_assign _M_replace _M_replac
     _M_construct __grow_by __grow_by_and_replace __init append assign insert replace reserve \
     resize push_back";
 const RUST_GROWERS: &str = "grow_one grow_amortized finish_grow do_reserve_and_handle \
-    reserve_rehash format_inner to_uppercase to_lowercase";
+    reserve_rehash alloc_err format_inner to_uppercase to_lowercase";
 
 /// These do neither.
 const HARMLESS: &str = "__rust_dealloc __rust_no_alloc_shim_is_unstable_v2 \
-    core::str::converts::from_utf8 std::_Rb_tree_increment std::_Rb_tree_decrement \
+    core::slice::memchr::memchr_aligned core::str::count::do_count_chars \
+    core::str::count::char_count_general_case core::str::converts::from_utf8 \
+    std::_Rb_tree_increment std::_Rb_tree_decrement \
     std::_Rb_tree_insert_and_rebalance std::_Rb_tree_rebalance_for_erase std::_Hash_bytes \
     std::__detail::_List_node_base::_M_hook std::__detail::_List_node_base::_M_unhook \
     std::__detail::_List_node_base::_M_transfer std::chrono::_V2::steady_clock::now \
@@ -167,7 +169,10 @@ impl Name<'_> {
 
     fn grows(&self) -> bool {
         let is_of_alloc = self.is_rust_library() && !self.path.starts_with("core::");
-        self.is_string_member(STRING_GROWERS) || (is_of_alloc && has(RUST_GROWERS, self.last()))
+        let is_clone = self.path.starts_with("alloc::string::String as") && self.last() == "clone";
+        self.is_string_member(STRING_GROWERS)
+            || is_clone
+            || (is_of_alloc && has(RUST_GROWERS, self.last()))
     }
 
     fn is_suspect(&self, conduct: Conduct) -> bool {

@@ -38,6 +38,7 @@ fn x86_64_has_these_traits() {
          660f3839c1 pminsd: vector, 4 x 32 bits, needs sse4.1
          660fdbc1 pand: vector, 128 bits
          660fefc0 pxor: 128 bits
+         660f70c11b pshufd: vector shuffle, 4 x 32 bits
          0f1007 movups: move, 128 bits
          f20f1007 movsd: move
          f2480f2ac0 cvtsi2sd: float
@@ -148,7 +149,65 @@ fn x86_64_floats_have_the_lanes_that_iced_gives() {
     assert!(compared > 300, "{compared}");
 }
 
-/// The indexes of the words that LLVM refuses with only these features.
+#[test]
+fn the_quick_test_for_lanes_misses_none() {
+    for arch in Arch::ALL {
+        let mut findings = Findings::default();
+        for (code, lifted) in libc_and_random(arch, 6).filter(|(_, it)| !it.is_padding()) {
+            let agrees = lifted.lanes() == lifted.traits().lanes;
+            findings.note(&lifted, &code, agrees.then_some(()).ok_or("has lanes".to_owned()));
+        }
+        findings.assert_none();
+    }
+}
+
+#[test]
+fn x86_64_classes_agree_with_iced() {
+    use iced_x86::CpuidFeature::{FMA, FMA4, POPCNT};
+    use iced_x86::{FlowControl, Mnemonic, OpKind};
+    let mut findings = Findings::default();
+    for (code, lifted) in libc_and_random(Arch::X86_64, 7).filter(|(_, it)| !it.is_unknown()) {
+        let theirs = Decoder::new(64, &code, DecoderOptions::NONE).decode();
+        let (flow, has_memory) =
+            (theirs.flow_control(), theirs.op_kinds().any(|it| it == OpKind::Memory));
+        let needs = |feature| theirs.cpuid_features().contains(&feature);
+        let is_old = theirs.encoding() != EncodingKind::EVEX;
+        let expected = [
+            (
+                Class::Atomic,
+                theirs.has_lock_prefix() || theirs.mnemonic() == Mnemonic::Xchg && has_memory,
+            ),
+            (Class::Branch, flow == FlowControl::ConditionalBranch),
+            (
+                Class::Indirect,
+                matches!(flow, FlowControl::IndirectBranch | FlowControl::IndirectCall),
+            ),
+            (Class::Fma, needs(FMA) || needs(FMA4)),
+            (Class::Popcount, needs(POPCNT)),
+        ];
+        let wrong = expected.into_iter().find(|&(class, holds)| lifted.is(class) != holds);
+        let wrong = wrong.filter(|_| is_old && !theirs.is_invalid());
+        findings.note(&lifted, &code, wrong.map_or(Ok(()), |it| Err(format!("{it:?}"))));
+    }
+    findings.assert_none();
+}
+
+#[test]
+fn aarch64_vectors_and_floats_need_their_units() {
+    for (class, unit) in [(Class::Vector, "-neon"), (Class::Float, "-fp-armv8")] {
+        let is_plain = |it: &Lifted| it.traits().features.as_deref() == Some(&[]);
+        let all = Vec::from_iter(
+            libc_and_random(Arch::Aarch64, 8).filter(|(_, it)| it.is(class) && is_plain(it)),
+        );
+        let words = Vec::from_iter(all.iter().map(|(code, _)| &code[..4]));
+        let refused = refused_by_llvm(&words, &[unit.to_owned()]);
+        let accepted = (0..all.len()).filter(|index| !refused.contains(index));
+        assert_eq!(Vec::from_iter(accepted.map(|index| all[index].1.mnemonic())), [""; 0]);
+        assert!(all.len() > 100, "{}", all.len());
+    }
+}
+
+/// The indexes of the words that LLVM refuses with only these features. A `-` turns one off.
 fn refused_by_llvm(words: &[&[u8]], features: &[String]) -> BTreeSet<usize> {
     let spell = |feature: &String| match feature.as_str() {
         "fp16" => "fullfp16".to_owned(),
@@ -162,7 +221,9 @@ fn refused_by_llvm(words: &[&[u8]], features: &[String]) -> BTreeSet<usize> {
         "rng" => "rand".to_owned(),
         other => other.to_owned(),
     };
-    let attributes: String = features.iter().map(|it| format!(",+{}", spell(it))).collect();
+    let sign = |feature: &String| if feature.starts_with('-') { "" } else { "+" };
+    let attributes: String =
+        features.iter().map(|it| format!(",{}{}", sign(it), spell(it))).collect();
     let mut input = tempfile::NamedTempFile::new().unwrap();
     for word in words {
         writeln!(input, "{}", Vec::from_iter(word.iter().map(|it| format!("{it:#x}"))).join(" "))

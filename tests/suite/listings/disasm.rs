@@ -136,7 +136,7 @@ fn a_backward_jump_alone_is_no_loop() {
         assert_eq!(loops(&sandbox, &format!("a.o --function {name}"), name), expected);
     }
     listing(&sandbox, "a.o -f real")
-        .stdout_has(".L1: <- loop of 2 instructions, 4 bytes\n┌12 dec edi\n└14 jne .L1\n");
+        .stdout_has(".L1: <- loop of 2 instructions, 4 bytes, scalar\n┌12 dec edi\n└14 jne .L1\n");
 }
 
 #[test]

@@ -77,6 +77,11 @@ fn repute(
     }
 }
 
+/// Whether it is a call that never returns, to a function that has lost its name.
+pub(super) fn may_be_panic(site: &CallSite) -> bool {
+    !site.comes_back && site.callee.as_ref().is_some_and(|callee| callee.names.is_empty())
+}
+
 /// Whether every call in `summary` that does not come back is a panic, or a helper for one. Then
 /// what it does only on the way to such a call is that panic's doing.
 pub(super) fn only_fails(graph: &CallGraph<'_>, member: usize, summary: &Summary) -> bool {
@@ -104,5 +109,10 @@ fn only_fails_within(
             || is_helper() == Some(true)
     };
     let mut dead_ends = summary.calls.iter().filter(|site| !site.comes_back).peekable();
-    dead_ends.peek().is_some() && dead_ends.all(|site| site.callee.as_deref().is_some_and(fails))
+    dead_ends.peek().is_some()
+        && dead_ends.all(|site| {
+            // That call is still examined, and leaves the verdict in doubt.
+            (depth == DEEPEST_HELPER && may_be_panic(site))
+                || site.callee.as_deref().is_some_and(fails)
+        })
 }

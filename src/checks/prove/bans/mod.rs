@@ -5,6 +5,8 @@
 mod conduct;
 mod matching;
 
+use std::sync::Arc;
+
 pub(crate) use matching::Ban;
 use matching::Finding;
 use rustc_hash::FxHashMap;
@@ -259,7 +261,10 @@ impl Examiner<'_> {
         let excuses_failing = matches!(self.ban, Ban::Conduct(Conduct::Allocate))
             && summary.calls.iter().any(|site| site.is_doomed)
             && conduct::only_fails(self.graph, member, whole);
-        summary.calls.iter().filter(move |site| !(excuses_failing && site.is_doomed))
+        summary
+            .calls
+            .iter()
+            .filter(move |site| !(excuses_failing && site.is_doomed) || conduct::may_be_panic(site))
     }
 
     fn own_calls(
@@ -315,8 +320,7 @@ impl Examiner<'_> {
         member: usize,
         hands_out: &[(u64, u64)],
     ) -> Vec<(u64, Option<String>, Option<FunctionId>)> {
-        let examine = |&(callback, address): &(u64, u64)| {
-            let callee = self.graph.members[member].callee(callback);
+        let examine = |(address, (member, callee)): (u64, (usize, Arc<Callee>))| {
             // A variable that is imported looks like a function, so `*` says nothing of it.
             let is_plain_import = !callee.is_local && self.ban.forbids_every_call();
             match self.examine(member, &CallSite::of_callback(address, callee), false) {
@@ -326,7 +330,10 @@ impl Examiner<'_> {
                 (_, code) => (address, None, code),
             }
         };
-        hands_out.iter().map(examine).collect()
+        let taken = |&(callback, address): &(u64, u64)| {
+            std::iter::repeat(address).zip(self.graph.handed_out(member, callback))
+        };
+        hands_out.iter().flat_map(taken).map(examine).collect()
     }
 
     fn visit(&self, id: FunctionId, summary: Option<&Summary>) -> Visit<Seen> {

@@ -50,6 +50,8 @@ struct Walk<'a> {
     counts: Vec<Estimate>,
     /// The run-time numbers that its addresses and its exits depend on.
     parameters: FxHashSet<Unknown>,
+    /// Those of them that say where it stores.
+    targets: FxHashSet<Unknown>,
     /// The nodes that it leads to, and that lead to it, within one trip of any loop around it.
     after: Vec<bool>,
     before: Vec<bool>,
@@ -237,7 +239,9 @@ impl<'a> Leftovers<'a> {
                 && self.parameters(predicate.subjects()).len() > 1
                 && self.is_fair(predicate, vector, other)
         };
-        guards.into_iter().any(leaves) && self.has_same_streams(vector, other)
+        guards.into_iter().any(leaves)
+            && (!other.targets.is_empty() && other.targets == vector.targets
+                || self.has_same_streams(vector, other))
     }
 
     /// Whether `other` makes the trips of the loop around `vector` in which that has nothing to do.
@@ -332,6 +336,8 @@ impl<'a> Leftovers<'a> {
             streams: self.streams(index, &accesses),
             counts: self.estimator.exits(index).into_iter().filter_map(|exit| exit.1).collect(),
             parameters: self.parameters(accesses.iter().map(|it| it.0).chain(subjects)),
+            targets: self
+                .parameters(accesses.iter().filter(|it| it.1 && !stays(it)).map(|it| it.0)),
             after: graph.reached_from([header], |from, to| !goes_round(from, to)),
             before: graph.reaching([header], |from, to| !goes_round(from, to)),
         }

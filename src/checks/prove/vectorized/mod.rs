@@ -186,15 +186,9 @@ impl<'a> Vectorized<'a> {
         analysis.loops.add_hidden(&analysis.graph);
         let (graph, loops) = (&analysis.graph, &analysis.loops.all);
         let can_return = graph.reaching(graph.exits(), |_, _| true);
-        // A loop on the way to a panic is no part of the work. An endless one is.
-        let is_live = |node: NodeId| can_return[node] || !can_return[0];
-        let is_endless = |found: &Loop| {
-            found.nodes.iter().all(|&it| graph.successors(it).iter().all(|&to| found.contains(to)))
-        };
         let is_judged = |&index: &usize| {
             let found = &loops[index];
             found.nodes.iter().all(|&node| analysis.loops.innermost[node] == Some(index))
-                && (is_live(found.nodes[0]) || found.parent.is_some() || is_endless(found))
                 && !analysis.is_stack_probe(program, found.nodes[0])
                 && region.is_none_or(|region| region.owns(&analysis, &can_return, found))
         };
@@ -202,6 +196,8 @@ impl<'a> Vectorized<'a> {
         if judged.is_empty() {
             let is_inside =
                 |node: NodeId| region.is_none_or(|it| it.contains(graph.nodes[node].address()));
+            // What it calls on the way to a panic is no part of its work.
+            let is_live = |node: NodeId| can_return[node] || !can_return[0];
             let nodes = graph.ids().filter(|&node| is_live(node) && is_inside(node));
             return Own { calls: Some(calls_among(&analysis, nodes)), ..Own::default() };
         }
