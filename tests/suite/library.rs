@@ -68,3 +68,26 @@ fn files_and_contracts_files_are_checked() {
     let report = asmgate::verify_contracts(sandbox.write("asmgate.toml", text)).unwrap();
     assert_eq!(Vec::from_iter(report.functions()), [("ratio", Verdict::Fail)]);
 }
+
+#[test]
+fn a_kernel_can_be_guarded_on_both_architectures() {
+    const SOURCE: &str = "
+        #[inline(never)]
+        pub fn add(out: &mut [u32], other: &[u32]) {
+            out.iter_mut().zip(other).for_each(|(x, y)| *x = x.wrapping_add(*y));
+        }
+        #[inline(never)]
+        pub fn add_one(out: &mut [u32], at: usize) {
+            out[at] += 1;
+        }";
+    let sandbox = Sandbox::new();
+    for arch in [Arch::X86_64, Arch::Aarch64] {
+        let file = sandbox.rust(arch, "kernel", SOURCE);
+        let guard = Contract::new("*::add*").vectorized().contains("class:vector");
+        let guard = guard.forbid_calls("class:panic").max_stack(64);
+        guard.clone().except("*::add_one").assert(&file);
+        assert_eq!(guard.verify(&file).unwrap().verdict(), Verdict::Fail);
+        let wide = Contract::new("*::add").vectorized_at(256).verify(&file).unwrap();
+        assert!(wide.to_string().contains("128-bit vectors, narrower than 256"), "{wide}");
+    }
+}
