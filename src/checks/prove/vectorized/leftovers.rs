@@ -1,0 +1,396 @@
+//! Which scalar or narrow loops only do what a vector loop leaves over.
+//!
+//! - A **remainder** goes on through memory from where the vector loop stopped, and makes no more
+//!   trips than a few of the vector loop's stand for. A peeled head is the same, but comes first.
+//! - A **fallback** runs instead of the vector loop and stores to the same places. Only the
+//!   addresses, strides and counts of the two decide which runs.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashSet;
+
+use super::estimate::{Estimate, Estimator, Goal, Paths, Unknown};
+use crate::analysis::Analysis;
+use crate::analysis::values::{Predicate, Term, Value};
+use crate::base::order::Order;
+use crate::flow::{Digraph, Loop, NodeId};
+use crate::machine::Class;
+use crate::machine::ir::{BinaryOp, Effect, mask, sign_extend};
+
+/// How many streams of a loop are compared, and how many pairs of loops in a function.
+const MOST_STREAMS: usize = 12;
+const MOST_PAIRS: usize = 4_096;
+
+/// The most iterations that a vector loop may leave to its fallback for being too few.
+const FEW: f64 = 4_096.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Excuse {
+    None,
+    /// It goes on from a vector loop, for a count that is not known.
+    Possible,
+    Proved,
+}
+
+/// Accesses that walk through memory as a loop goes round.
+struct Stream {
+    start: Estimate,
+    /// In bytes a trip, if that is a constant.
+    stride: Option<f64>,
+    is_store: bool,
+}
+
+struct Walk<'a> {
+    index: usize,
+    found: &'a Loop,
+    streams: Vec<Stream>,
+    /// Whether it neither walks through memory nor computes with floats.
+    is_idle: bool,
+    /// Its count, by each exit that tells.
+    counts: Vec<Estimate>,
+    /// The run-time numbers that its addresses and its exits depend on.
+    parameters: FxHashSet<Unknown>,
+    /// Those of them that say where it stores.
+    targets: FxHashSet<Unknown>,
+    /// The nodes that it leads to, and that lead to it, within one trip of any loop around it.
+    after: Vec<bool>,
+    before: Vec<bool>,
+}
+
+impl Walk<'_> {
+    /// The paths on which nothing has gone round before it.
+    fn first_trips(&self) -> Paths<'_> {
+        Paths {
+            after: &[],
+            before: &self.before,
+            header: self.found.nodes[0],
+            are_first_trips: true,
+        }
+    }
+}
+
+pub(super) struct Leftovers<'a> {
+    analysis: &'a Analysis,
+    estimator: Estimator<'a>,
+}
+
+impl<'a> Leftovers<'a> {
+    pub fn new(analysis: &'a Analysis) -> Leftovers<'a> {
+        Leftovers { analysis, estimator: Estimator::new(analysis) }
+    }
+
+    /// For each of the loops `others`, by index, whether one of the vector loops `wide` excuses it.
+    /// A loop that is excused can have a remainder of its own.
+    pub fn excuse(&self, wide: Vec<usize>, others: &[usize]) -> Vec<Excuse> {
+        let mut excuses = vec![Excuse::None; others.len()];
+        if wide.is_empty() || others.is_empty() {
+            return excuses;
+        } else if (wide.len() + others.len()) * others.len() > MOST_PAIRS {
+            return vec![Excuse::Possible; others.len()];
+        }
+        let walks = Vec::from_iter(others.iter().chain(&wide).map(|&index| self.walk(index)));
+        let mut anchors = Vec::from_iter(others.len()..walks.len());
+        while let Some(anchor) = anchors.pop() {
+            for (at, excuse) in excuses.iter_mut().enumerate().filter(|it| *it.1 != Excuse::Proved)
+            {
+                *excuse = self.relate(&walks[anchor], &walks[at]).max(*excuse);
+                anchors.extend((*excuse == Excuse::Proved).then_some(at));
+            }
+        }
+        excuses
+    }
+
+    fn relate(&self, vector: &Walk<'_>, other: &Walk<'_>) -> Excuse {
+        let (first, second) = match () {
+            _ if self.is_in_outer_copy(vector, other) => return Excuse::Proved,
+            _ if vector.after[other.found.nodes[0]] => (vector, other),
+            _ if other.after[vector.found.nodes[0]]
+                && other.is_idle
+                && self.is_empty_outer_copy(vector, other) =>
+            {
+                return Excuse::Proved;
+            }
+            _ if other.after[vector.found.nodes[0]] => (other, vector),
+            _ if self.is_fallback(vector, other) => return Excuse::Proved,
+            _ => return Excuse::None,
+        };
+        let paths = Paths {
+            after: &first.after,
+            before: &second.before,
+            header: second.found.nodes[0],
+            are_first_trips: false,
+        };
+        let strides = |walk: &Walk<'_>| {
+            Vec::from_iter(walk.streams.iter().filter_map(|it| Some(it.stride?.abs())))
+        };
+        let (longest, shortest) = (
+            strides(vector).into_iter().reduce(f64::max),
+            strides(other).into_iter().reduce(f64::min),
+        );
+        if longest.is_some() && !self.goes_on(first, second, longest.unwrap_or(0.0), &paths) {
+            return Excuse::None;
+        }
+        // With no stream to tie them, only a count that was rounded does.
+        let limit = longest.zip(shortest).map_or(0.0, |(long, short)| long / short) + 4.0;
+        let is_tied = |count: &&Estimate| longest.is_some() || count.as_constant().is_none();
+        let counts = other.counts.iter().filter(is_tied);
+        if self
+            .estimator
+            .meets(counts.map(|it| Goal { estimate: it.clone(), limit }).collect(), &paths)
+        {
+            Excuse::Proved
+        } else if longest.is_some() && (other.counts.is_empty() || vector.counts.is_empty()) {
+            Excuse::Possible
+        } else {
+            Excuse::None
+        }
+    }
+
+    /// Whether a stream of `second` starts within a trip or two, of `stride`, from where one of
+    /// `first` ends.
+    fn goes_on(&self, first: &Walk<'_>, second: &Walk<'_>, stride: f64, paths: &Paths<'_>) -> bool {
+        let pairs =
+            first.streams.iter().flat_map(|old| second.streams.iter().map(move |new| (old, new)));
+        let gap = |(old, new): (&Stream, &Stream)| {
+            let own = old.stride.filter(|own| new.stride.is_some_and(|it| it * own > 0.0))?;
+            let mut end = old.start.clone();
+            end.parts.push((Unknown::Trips(first.index), own));
+            Some(Goal { estimate: end.plus(&new.start, -1.0), limit: 2.0 * stride })
+        };
+        self.estimator.meets(pairs.filter_map(gap).collect(), paths)
+    }
+
+    fn is_fallback(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let Analysis { graph, values, .. } = self.analysis;
+        let chooses_other = |&(from, to): &(NodeId, NodeId)| {
+            from < to && vector.before[from] && other.before[to] && !vector.before[to]
+        };
+        let edges =
+            graph.ids().flat_map(|from| graph.successors(from).iter().map(move |&to| (from, to)));
+        let choices =
+            edges.filter(chooses_other).map(|(from, to)| values.edge_condition(graph, from, to));
+        let choices = Vec::from_iter(choices);
+        if choices.is_empty() || !choices.iter().all(|&it| self.is_fair(it, vector, other)) {
+            return false;
+        }
+        // An outer loop may be copied for when its inner loop is too short to enter.
+        let is_short = || choices.iter().all(|&it| self.allows_only_few(it, vector) == Some(true));
+        self.has_same_streams(vector, other)
+            || (self.stands_for_outer_loop(vector, other) && (other.is_idle || is_short()))
+    }
+
+    /// If `predicate` is about the count of `walk` alone: whether it allows only a small one.
+    fn allows_only_few(&self, predicate: Predicate, walk: &Walk<'_>) -> Option<bool> {
+        let Predicate::Within { value, size, low, span } = predicate else { return None };
+        let parts = self.estimator.of(value).parts;
+        let (unknown, factor) = *parts.first()?;
+        let is_count = |count: &&Estimate| {
+            parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0))
+        };
+        let rises = walk.counts.iter().find(is_count)?.clone().take(unknown) * factor > 0.0;
+        let [first, last] =
+            [low, low.wrapping_add(span)].map(|it| sign_extend(it & mask(size), size) as f64);
+        Some(first <= last && if rises { last } else { -first } <= FEW)
+    }
+
+    /// Whether only the addresses, strides and counts of the two loops go into `predicate`, which
+    /// leads to `other`, and whether that is not for the sake of a large count.
+    fn is_fair(&self, predicate: Predicate, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let is_parameter =
+            |it: &Unknown| other.parameters.contains(it) || vector.parameters.contains(it);
+        // The low bits of a pointer are its alignment. Those of a count say nothing of its size.
+        let is_pointer = |value: Value| {
+            let parts = self.estimator.of(value).parts;
+            let bases = vector.streams.iter().flat_map(|stream| &stream.start.parts);
+            parts.is_empty()
+                || bases
+                    .into_iter()
+                    .any(|base| base.1 == 1.0 && parts.iter().any(|it| it.0 == base.0))
+        };
+        let tests_odd_bits = matches!(predicate, Predicate::Within { value, .. }
+            if matches!(self.analysis.values.terms.term(value), Term::Binary(BinaryOp::And, _, whole, bits)
+                if self.analysis.values.terms.as_constant(bits).is_some()
+                    && self.estimator.of(value).parts.is_empty()
+                    && !is_pointer(whole)));
+        predicate != Predicate::Always(true)
+            && self.parameters(predicate.subjects()).iter().all(is_parameter)
+            && !tests_odd_bits
+            && [vector, other]
+                .iter()
+                .all(|walk| self.allows_only_few(predicate, walk) != Some(false))
+    }
+
+    /// Whether `other` is in a copy of the loop around `vector`. gcc gives a fallback such a copy,
+    /// which each trip leaves for the original if the test for overlap allows.
+    fn is_in_outer_copy(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let Analysis { graph, loops, values, .. } = self.analysis;
+        let outer = other.found.parent.map(|index| &loops.all[index]);
+        let Some(outer) = outer.filter(|it| !it.contains(vector.found.nodes[0])) else {
+            return false;
+        };
+        let guards =
+            outer.nodes.iter().filter(|&&node| other.before[node] && !other.found.contains(node));
+        let leaves = |&from: &NodeId| {
+            let (inside, outside): (Vec<NodeId>, Vec<NodeId>) =
+                graph.successors(from).iter().partition(|&&to| outer.contains(to));
+            let (&[stays], &[goes]) = (&inside[..], &outside[..]) else { return false };
+            let predicate = values.edge_condition(graph, from, stays);
+            vector.before[goes]
+                && self.parameters(predicate.subjects()).len() > 1
+                && self.is_fair(predicate, vector, other)
+        };
+        guards.into_iter().any(leaves)
+            && (!other.targets.is_empty() && other.targets == vector.targets
+                || self.has_same_streams(vector, other))
+    }
+
+    /// Whether `other` makes the trips of the loop around `vector` in which that has nothing to do.
+    fn is_empty_outer_copy(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let Analysis { graph, values, .. } = self.analysis;
+        let is_empty = |&from: &NodeId| {
+            let stays = graph.successors(from).iter().filter(|&&to| other.found.contains(to));
+            stays
+                .map(|&to| values.edge_condition(graph, from, to))
+                .any(|it| self.allows_only_few(it, vector) == Some(true))
+        };
+        other.found.nodes.iter().any(is_empty) && self.stands_for_outer_loop(vector, other)
+    }
+
+    /// Whether `other` has the count of a loop that is around `vector` alone.
+    fn stands_for_outer_loop(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let (loops, header) = (&self.analysis.loops.all, other.found.nodes[0]);
+        let around = std::iter::successors(vector.found.parent, |&index| loops[index].parent);
+        let exits = around
+            .filter(|&index| !loops[index].contains(header))
+            .flat_map(|it| self.estimator.exits(it));
+        let alike = |count: Estimate| {
+            other
+                .counts
+                .iter()
+                .map(move |own| Goal { estimate: own.clone().plus(&count, -1.0), limit: 2.0 })
+        };
+        let goals = exits.filter_map(|exit| exit.1).flat_map(alike).collect();
+        self.estimator.meets(goals, &other.first_trips())
+    }
+
+    /// Whether each store of `other` starts where one of `vector` does; or with none, some load.
+    fn has_same_streams(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let paths = other.first_trips();
+        let limit = 2.0
+            * vector
+                .streams
+                .iter()
+                .filter_map(|it| it.stride)
+                .fold(32.0, |most, it| it.abs().max(most));
+        let is_shared = |own: &Stream| {
+            let alike = vector.streams.iter().filter(|it| it.is_store == own.is_store);
+            let goals =
+                alike.map(|it| Goal { estimate: it.start.clone().plus(&own.start, -1.0), limit });
+            self.estimator.meets(goals.collect(), &paths)
+        };
+        let stores = |walk: &Walk<'_>| walk.streams.iter().any(|it| it.is_store);
+        match stores(other) {
+            true => other.streams.iter().filter(|it| it.is_store).all(is_shared),
+            false => !stores(vector) && other.streams.iter().any(is_shared),
+        }
+    }
+
+    fn walk(&self, index: usize) -> Walk<'a> {
+        let Analysis { graph, loops, values, .. } = self.analysis;
+        let (found, mut accesses, mut subjects) = (&loops.all[index], Vec::new(), Vec::new());
+        for &node in &found.nodes {
+            let trace = &values.traces[node];
+            for (at, effect) in graph.nodes[node].effects().iter().enumerate() {
+                let (address, is_store) = match *effect {
+                    Effect::Load { address, .. } | Effect::LoadOpaque { address, .. } => {
+                        (address, false)
+                    }
+                    Effect::Store { address, .. } | Effect::StoreOpaque { address, .. } => {
+                        (address, true)
+                    }
+                    _ => continue,
+                };
+                accesses.push((trace.operand(&values.terms, at, address), is_store));
+            }
+            if graph.successors(node).iter().any(|&to| !found.contains(to)) {
+                subjects.extend(trace.branch.into_iter().flat_map(Predicate::subjects));
+            }
+        }
+        let (header, around) = (found.nodes[0], |&index: &usize| loops.all[index].parent);
+        let around =
+            Vec::from_iter(std::iter::successors(found.parent, around).map(|it| &loops.all[it]));
+        let goes_round = |from: NodeId, to: NodeId| {
+            let is_inner = loops.innermost[to]
+                .is_some_and(|it| !loops.all[it].contains(header) && loops.all[it].contains(from));
+            around.iter().any(|outer| outer.headers.contains(&to) && outer.contains(from))
+                && !(is_inner || found.contains(from) && found.contains(to))
+        };
+        let stays = |&(address, _): &(Value, bool)| {
+            values.terms.properties(address).born.is_none_or(|node| !found.contains(node))
+        };
+        let computes = |&node: &NodeId| graph.classes(node).contains(Class::Float);
+        Walk {
+            index,
+            found,
+            is_idle: accesses.iter().all(stays) && !found.nodes.iter().any(computes),
+            streams: self.streams(index, &accesses),
+            counts: self.estimator.exits(index).into_iter().filter_map(|exit| exit.1).collect(),
+            parameters: self.parameters(accesses.iter().map(|it| it.0).chain(subjects)),
+            targets: self
+                .parameters(accesses.iter().filter(|it| it.1 && !stays(it)).map(|it| it.0)),
+            after: graph.reached_from([header], |from, to| !goes_round(from, to)),
+            before: graph.reaching([header], |from, to| !goes_round(from, to)),
+        }
+    }
+
+    /// The accesses of one unrolled trip to one array are one stream.
+    fn streams(&self, index: usize, accesses: &[(Value, bool)]) -> Vec<Stream> {
+        let mut streams: Vec<Stream> = Vec::new();
+        for &(address, is_store) in accesses {
+            let whole = self.estimator.of(address);
+            let mut start = whole.clone();
+            let (stride, known) = (start.take(Unknown::Trips(index)), start.parts.len());
+            start
+                .parts
+                .retain(|part| !matches!(part.0, Unknown::Travel(moving, _) if moving == index));
+            let travels = start.parts.len() < known;
+            let is_same = |other: &Stream| {
+                let apart = start.clone().plus(&other.start, -1.0);
+                // The later accesses of an unrolled trip are some strides on.
+                let is_stride = |part: &(Unknown, f64)| {
+                    matches!(part.0, Unknown::Value(it) | Unknown::Memory(it) | Unknown::Start(it)
+                        if whole.clone().take(Unknown::Travel(index, it)) != 0.0)
+                };
+                other.is_store == is_store
+                    && apart.parts.iter().all(is_stride)
+                    && apart.constant.abs() <= stride.abs().max(64.0)
+            };
+            if (travels || stride != 0.0)
+                && !self.estimator.moves_with(&start, index)
+                && !streams.iter().any(is_same)
+            {
+                streams.push(Stream { start, stride: (!travels).then_some(stride), is_store });
+            }
+        }
+        // Stores matter most.
+        streams.order_by_key(|stream| !stream.is_store);
+        streams.truncate(MOST_STREAMS);
+        streams
+    }
+
+    /// The arguments, results and loaded numbers that `values` are made from.
+    fn parameters(&self, values: impl IntoIterator<Item = Value>) -> FxHashSet<Unknown> {
+        let (terms, found) = (&self.analysis.values.terms, RefCell::new(FxHashSet::default()));
+        self.analysis.values.ancestry(values, |value| {
+            let parameter = match terms.term(value) {
+                Term::Loaded { address, .. } => Unknown::Memory(address),
+                Term::Entry(reg) if reg.is_special() => return false,
+                Term::Entry(_) | Term::Result { .. } => Unknown::Value(value),
+                _ => return true,
+            };
+            found.borrow_mut().insert(parameter);
+            false
+        });
+        found.into_inner()
+    }
+}
