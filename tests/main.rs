@@ -3,6 +3,7 @@
 mod suite {
     mod support;
 
+    mod action;
     mod audit;
     #[cfg(timed_loops)]
     mod bench;

@@ -113,8 +113,7 @@ impl<'a> CallGraph<'a> {
         let (image, address) = (self.members[member].image, callee.address?);
         let is_here = callee.is_local || image.ifunc_resolver(address).is_some();
         let here = is_here.then_some(FunctionId { member, address });
-        // A linked file's imports are not in it.
-        if image.kind() != FileKind::Object || (is_here && !image.is_placeholder(address)) {
+        if is_here && (image.kind() != FileKind::Object || !image.is_placeholder(address)) {
             return here;
         }
         let definitions = self.definitions.get_or_init(|| self.index());
@@ -136,7 +135,12 @@ impl<'a> CallGraph<'a> {
         let mut definitions = FxHashMap::default();
         for takes_weak in [false, true] {
             for (member, image) in self.linked.iter().map(|&at| (at, self.members[at].image)) {
-                let defined = image.definitions().filter(|_| image.kind() == FileKind::Object);
+                let is_linkable = |name: &str| match image.kind() {
+                    FileKind::Object => true,
+                    FileKind::Executable => false,
+                    _ => self.linked.len() > 1 && image.exported(name).is_some(),
+                };
+                let defined = image.definitions().filter(|it| is_linkable(&it.0));
                 for (name, address) in defined.filter(|it| image.is_placeholder(it.1) == takes_weak)
                 {
                     for file in [Some(image.file_identity()), None] {

@@ -4,6 +4,8 @@ pub(crate) mod arch;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod lang;
+#[cfg(feature = "cli")]
+pub(crate) mod markdown;
 pub(crate) mod memo;
 pub(crate) mod order;
 pub(crate) mod parallel;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::cargo::Project;
 use super::options::{Format, Strictness};
 use super::selection::{Chosen, Selection};
 use super::{Exit, console};
@@ -34,6 +35,10 @@ pub(super) struct Args {
     #[arg(long)]
     update: bool,
 
+    /// Compare even with a golden from another compiler
+    #[arg(long, conflicts_with = "update")]
+    any_compiler: bool,
+
     /// The folder of golden files [default: expected-asm]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
@@ -49,16 +54,16 @@ pub(super) struct Args {
     format: Format,
 }
 
-pub(super) fn run(args: &Args) -> Result<Exit> {
-    let chosen = args.selection.choose()?;
-    let (goldens, report) = golden::current(&args.selection.plan(&chosen, "all")?)?;
+pub(super) fn run(args: &Args, project: Option<&Project>) -> Result<Exit> {
+    let chosen = args.selection.choose(project)?;
+    let (goldens, report) = golden::current(&args.selection.plan(&chosen, "all", project)?)?;
     let store = args.store(&chosen)?;
     let scope = |header: &Header| args.covers(header, &chosen, &report);
     let broken: Vec<_> = report.results.iter().filter(|it| it.verdict != Verdict::Pass).collect();
     let findings = match (args.update, broken.is_empty()) {
         (true, true) => store.update(&goldens, &scope)?,
         (true, false) => Vec::new(),
-        (false, _) => store.check(&goldens, &scope)?,
+        (false, _) => store.check(&goldens, &scope, args.any_compiler)?,
     };
 
     let has = |wanted: &[Status]| findings.iter().any(|finding| wanted.contains(&finding.status));
@@ -93,6 +98,10 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
 }
 
 impl Args {
+    pub fn needs_package(&self) -> bool {
+        !self.selection.names_builtin()
+    }
+
     fn store(&self, chosen: &Chosen) -> Result<Store> {
         let here = Path::new(DEFAULT_FOLDER);
         let folder = match (&self.dir, chosen) {
@@ -141,7 +150,7 @@ fn notice_other_compilers(findings: &[Finding]) {
         let ([old, new], number) = (same[0], same.len());
         let (goldens, old) = (count(number, "golden"), escape(old));
         console::notice(&format!(
-            "skipped {goldens} from another compiler, {old}; this code is from {new}"
+            "skipped {goldens} from another compiler, {old}; this code is from {new}: `--any-compiler` compares them"
         ));
     }
 }

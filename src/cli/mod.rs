@@ -81,12 +81,12 @@ enum Command {
 impl Command {
     fn run(self) -> Result<Exit> {
         match self {
-            Command::Verify(args) => verify::run(&args),
-            Command::Pin(args) => pin::run(&args),
+            Command::Verify(args) => verify::run(&args, None),
+            Command::Pin(args) => pin::run(&args, None),
             Command::Audit(args) => audit::run(&args),
-            Command::Disasm(args) => disasm::run(&args),
-            Command::Diff(args) => diff::run(&args),
-            Command::Golden(args) => golden::run(&args),
+            Command::Disasm(args) => disasm::run(&args, None),
+            Command::Diff(args) => diff::run(&args, None),
+            Command::Golden(args) => golden::run(&args, None),
 
             #[cfg(timed_loops)]
             Command::Bench(args) => bench::run(&args),

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use super::cargo::{Extras, Leeway, Project};
 use super::options::ArchName;
 use super::{Exit, console};
-use crate::base::error::Result;
-use crate::run::pin::pin;
+use crate::base::error::{Error, Result};
+use crate::run::pin::{Place, pin};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,7 +18,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// An object, archive, library or executable, by its path from where the contracts file will be
-    file: PathBuf,
+    file: Option<PathBuf>,
 
     /// The functions to pin: a symbol, a demangled name or a glob
     #[arg(short, long, value_name = "NAME", required = true)]
@@ -28,7 +29,30 @@ pub(super) struct Args {
     arch: Option<ArchName>,
 }
 
-pub(super) fn run(args: &Args) -> Result<Exit> {
-    let contracts = pin(&args.file, &args.function, args.arch.map(|name| name.0))?;
-    console::print(&contracts).map(|()| Exit::Holds)
+impl Args {
+    pub fn needs_package(&self) -> bool {
+        self.file.as_deref().is_none_or(super::verify::is_cargos)
+    }
+}
+
+pub(super) fn run(args: &Args, project: Option<&Project>) -> Result<Exit> {
+    let arch = args.arch.map(|name| name.0);
+    let mut text = "version = 1\n".to_owned();
+    match (&args.file, project) {
+        (Some(file), _) => {
+            project.map(Project::refresh).transpose()?;
+            text += &pin(Place::File(file), &args.function, arch)?;
+        }
+        (None, Some(project)) => {
+            for name in &args.function {
+                let found = project.find(name, Leeway::Path, [Extras::None, Extras::Lines])?;
+                text += &pin(Place::Target(&found.built), &[found.pattern], arch)?;
+            }
+        }
+        (None, None) => {
+            return Err(Error::new("`pin` needs a FILE")
+                .help("in a package, `cargo asmgate pin` builds it"));
+        }
+    }
+    console::print(&text).map(|()| Exit::Holds)
 }

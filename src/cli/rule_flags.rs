@@ -19,6 +19,10 @@ pub(super) struct RuleFlags {
 }
 
 impl RuleFlags {
+    pub fn are_given(&self) -> bool {
+        !self.function.is_empty() || !self.except.is_empty() || self.rules != Rules::default()
+    }
+
     /// A contract for each `--function`.
     pub fn contracts(&self, arch: Option<Arch>) -> Result<Vec<Contract>> {
         let contract = |function: &String| {
@@ -69,7 +73,13 @@ impl clap::Args for RuleFlags {
             .next_help_heading("A contract as flags (repeat a flag for a list)")
             .args([function, except])
             .args(KEYS.map(flag))
-            .group(all.multiple(true).requires("inputs"))
+            .group(all.multiple(true).conflicts_with_all([
+                "contracts",
+                "root",
+                "builtin",
+                "lang",
+                "suite",
+            ]))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

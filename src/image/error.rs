@@ -28,6 +28,13 @@ pub(super) enum Problem {
     RustMetadata,
 }
 
+impl LoadError {
+    /// Whether the file was built for LTO, and so has no machine code.
+    pub fn is_intermediate_code(&self) -> bool {
+        matches!(self.problem, Problem::Bitcode(_))
+    }
+}
+
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.label, self.problem)

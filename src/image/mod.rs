@@ -48,7 +48,7 @@ pub(crate) use functions::Function;
 pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{
-    Glob, NamePattern, callable_path, cold_part_owner, demangle, is_clone, short_name,
+    Glob, NamePattern, callable_path, cold_part_owner, demangle, is_clone, is_part_of, short_name,
 };
 
 use crate::base::arch::Arch;

@@ -193,8 +193,9 @@ impl Contract {
 /// # Errors
 /// If the contracts are malformed, a file cannot be read, or a name matches nothing.
 pub fn verify_contracts(path: impl AsRef<Path>) -> Result<Report> {
-    let file = ContractsFile::read(path.as_ref())?;
-    verify::verify(&Plan::of_contracts_file(&file, None)?, Evidence::Failures)
+    let mut file = ContractsFile::read(path.as_ref())?;
+    file.keep_assertions()?;
+    verify::verify(&Plan::of_contracts_file(&file, None, None)?, Evidence::Failures)
 }
 
 /// Asserts that every contract of a contracts file is proved.

@@ -12,7 +12,7 @@ use crate::checks::contract::{Contract, Keyword, Nesting, Rules};
 use crate::checks::keys::VECTOR_WIDTHS;
 use crate::flow::known::CalleeName;
 use crate::image::{NamePattern, demangle, is_clone};
-use crate::run::verify::{Plan, Subject};
+use crate::run::verify::{Built, Plan, Subject};
 
 const BANNED_CALLS: [&str; 2] = ["class:panic", "class:allocate"];
 const BANNED_INSTRUCTION: &str = "class:divide";
@@ -30,23 +30,59 @@ struct Pins {
     left_out: Vec<(&'static str, String)>,
 }
 
-/// A contracts file for the functions of `file` that the patterns `functions` match.
-pub(crate) fn pin(file: &Path, functions: &[String], arch: Option<Arch>) -> Result<String> {
-    let path = file.to_str().ok_or_else(|| {
-        Error::new(format!("a contracts file cannot name {}, which is not UTF-8", text::path(file)))
-    })?;
+/// Where the functions are.
+#[derive(Clone, Copy)]
+pub(crate) enum Place<'a> {
+    File(&'a Path),
+    Target(&'a Built),
+}
+
+impl Place<'_> {
+    /// The lines of a contract that name it.
+    fn keys(self) -> Result<String> {
+        match self {
+            Place::File(file) => {
+                file.to_str().map(|path| format!("file = {}\n", quote(path))).ok_or_else(|| {
+                    Error::new(format!(
+                        "a contracts file cannot name {}, which is not UTF-8",
+                        text::path(file)
+                    ))
+                })
+            }
+            Place::Target(Built { package, target, .. }) => {
+                let package = package.iter().map(|name| format!("package = {}\n", quote(name)));
+                Ok(package.chain([format!("target = {}\n", quote(target))]).collect())
+            }
+        }
+    }
+
+    fn plan(self, contracts: Vec<Contract>) -> Result<Plan> {
+        let built = match self {
+            Place::File(file) => return Plan::of_files(&[file], contracts),
+            Place::Target(built) => std::slice::from_ref(built),
+        };
+        let mut plan = Plan::default();
+        contracts
+            .into_iter()
+            .try_for_each(|contract| plan.add_built(contract, built))
+            .map(|()| plan)
+    }
+}
+
+/// Contracts for the functions that the patterns `functions` match.
+pub(crate) fn pin(place: Place<'_>, functions: &[String], arch: Option<Arch>) -> Result<String> {
+    let keys = place.keys()?;
     let plan = |names: &[String]| {
         let contract =
             |name: &String| Contract { function: name.clone(), arch, ..Contract::default() };
-        Plan::of_files(&[file], names.iter().map(contract).collect())
+        place.plan(names.iter().map(contract).collect())
     };
     let names = distinct(plan(functions)?.visit(lasting_name)?.results);
     let found = plan(&names)?.visit(|it| (it.contract.function.clone(), Pins::of(it)))?;
-    let (mut text, mut is_empty) = ("version = 1\n".to_owned(), true);
+    let (mut text, mut is_empty) = (String::new(), true);
     for copies in found.results.chunk_by(|a, b| a.0 == b.0) {
         let pins = copies[1..].iter().fold(copies[0].1.clone(), |all, (_, it)| all.shared_with(it));
-        let mut header =
-            format!("[[contract]]\nfile = {}\nfunction = {}\n", quote(path), quote(&copies[0].0));
+        let mut header = format!("[[contract]]\n{keys}function = {}\n", quote(&copies[0].0));
         header.extend(arch.map(|arch| format!("arch = {}\n", quote(arch.name()))));
         is_empty &= [&pins.guards, &pins.calls].iter().all(|it| **it == Rules::default());
         pins.write(&header, &copies[0].0, &mut text);

@@ -13,6 +13,7 @@ use super::support::{Run, Sandbox, fixture, for_other_packages};
 
 #[derive(Deserialize)]
 struct Case {
+    #[serde(default)]
     build: Vec<String>,
     check: Vec<Check>,
 }
@@ -94,6 +95,11 @@ fn assert_all_hold(topic: &str) {
 #[test]
 fn audit() {
     assert_all_hold("audit");
+}
+
+#[test]
+fn workflow() {
+    assert_all_hold("workflow");
 }
 
 #[test]

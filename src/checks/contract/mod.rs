@@ -17,13 +17,28 @@ use crate::base::error::Location;
 pub(crate) struct Contract {
     /// A path or glob, relative to the contracts file. Empty when the files are given otherwise.
     pub file: String,
+    /// In place of `file`: a target of cargo's, such as `lib` or `bin:tool`, and its package.
+    pub target: Option<String>,
+    pub package: Option<String>,
     /// A symbol, a demangled name or a glob.
     pub function: String,
     /// Names and globs to leave out of what `function` matches.
     pub except: Vec<String>,
     pub arch: Option<Arch>,
     pub rules: Rules,
+    /// Whether it is there for its golden listing, and so need assert nothing.
+    pub is_for_golden: bool,
     pub origin: Origin,
+}
+
+impl Contract {
+    pub fn is_of_package(&self) -> bool {
+        self.target.is_some() || self.package.is_some()
+    }
+
+    pub fn asserts_nothing(&self) -> bool {
+        super::keys::questions(&self.rules).is_empty()
+    }
 }
 
 /// Where each part of a contract was written. Empty for one that came from flags or from Rust.

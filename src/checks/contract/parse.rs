@@ -19,7 +19,8 @@ const VERSION: usize = 1;
 const TOP_KEYS: [&str; 2] = ["version", "contract"];
 
 /// The keys that say which code a contract is about.
-const SUBJECT_KEYS: [&str; 4] = ["file", "function", "except", "arch"];
+const SUBJECT_KEYS: [&str; 7] =
+    ["file", "target", "package", "function", "except", "arch", "golden"];
 
 fn contract_keys() -> Vec<&'static str> {
     SUBJECT_KEYS.into_iter().chain(KEYS.map(|key| key.name)).collect()
@@ -116,10 +117,15 @@ impl Reader {
             contract.origin.values.extend(locations);
         }
         for (key, example) in [("file", "build/loops.o"), ("function", "loop_pread")] {
-            if !table.contains_key(key) {
+            if !(table.contains_key(key) || key == "file" && contract.is_of_package()) {
                 let error = self.error(value.span(), format!("the contract has no `{key}`"));
                 return Err(error.help(format!("add a line such as `{key} = \"{example}\"`")));
             }
+        }
+        if table.contains_key("file") && contract.is_of_package() {
+            let error =
+                Error::new("a contract names a `file` or a target of cargo's, and not both");
+            return Err(error.at(contract.origin.key("file")));
         }
         validate(&contract)?;
         Ok(contract)
@@ -145,6 +151,13 @@ impl Reader {
                 }
             }
             ("file", None) => contract.file = self.string(key, value)?,
+            ("target", None) => contract.target = Some(self.target(value)?),
+            ("package", None) => contract.package = Some(self.string(key, value)?),
+            ("golden", None) => {
+                let is_on = value.get_ref().as_bool();
+                contract.is_for_golden =
+                    is_on.ok_or_else(|| self.wrong_type(key, value, "`true`"))?;
+            }
             ("function", None) => contract.function = self.string(key, value)?,
             ("except", None) => {
                 for item in self.list(key, value)? {
@@ -154,6 +167,17 @@ impl Reader {
             (_, None) => contract.arch = Some(Arch::ALL[self.word(key, value, &Arch::words())?]),
         }
         Ok(())
+    }
+
+    fn target(&self, value: &TomlValue<'_>) -> Result<String> {
+        let target = self.string("target", value)?;
+        match target.split_once(':') {
+            None if target == "lib" => Ok(target),
+            Some(("bin" | "bench" | "example" | "test", name)) if !name.is_empty() => Ok(target),
+            _ => Err(self
+                .error(value.span(), format!("`target` cannot be `{}`", text::escape(&target)))
+                .help("write `lib`, `bin:NAME`, `bench:NAME`, `example:NAME` or `test:NAME`")),
+        }
     }
 
     fn known(&self, key: &TomlKey<'_>, keys: &[&'static str]) -> Result<&'static str> {

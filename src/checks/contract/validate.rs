@@ -5,7 +5,7 @@ use super::{Contract, Rules};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::checks::keys::{self, KEYS};
+use crate::checks::keys::KEYS;
 use crate::checks::prove::{CLASS_PREFIX, InstructionPattern, MnemonicPattern};
 use crate::flow::known::Conduct;
 use crate::image::Glob;
@@ -17,7 +17,7 @@ pub(crate) fn validate(contract: &Contract) -> Result<()> {
     checker.strings("function", std::slice::from_ref(&contract.function), &|_| Ok(()))?;
     checker.strings("except", &contract.except, &|_| Ok(()))?;
     KEYS.iter().try_for_each(|key| (key.validate)(&checker))?;
-    if keys::questions(&contract.rules).is_empty() {
+    if contract.asserts_nothing() && !contract.is_for_golden {
         let help = "give at least one of `calls`, `always_calls`, `loads`, `stores`, `vectorized`, \
                     `executes`, `contains`, `forbid`, `forbid_calls`, `max_instructions` and \
                     `max_stack`";

@@ -160,25 +160,27 @@ pub(super) fn joins_behind(
     joins
 }
 
-/// Whether `inner` counts on to the limit of `outer`, and ends it there.
+/// Whether `inner` can end `outer` in the way that `outer` ends: by a counter if it has one, and
+/// otherwise at all, as when both read on to the end of a file.
 pub(super) fn takes_over_count(
     case: &Case<'_>,
     outer: &Loop,
     ending: &Ending,
     inner: &Loop,
 ) -> bool {
-    let is_counted = |exit: &(NodeId, NodeId, Predicate)| {
-        let mut joins = joins_behind(case, exit.2.subjects(), inner).into_iter();
+    let is_counted = |exit: &(NodeId, NodeId, Predicate), found: &Loop| {
+        let mut joins = joins_behind(case, exit.2.subjects(), found).into_iter();
         let is_data = |&value: &Value| {
             matches!(case.terms.term(value), Term::Loaded { .. } | Term::Result { .. })
         };
-        let is_fresh = |value| case.terms.properties(value).is_renamed_at(inner.nodes[0]);
-        inner.contains(exit.0)
-            && !outer.contains(exit.1)
-            && joins.any(|join| case.values.induction_variable(join).is_some())
+        let is_fresh = |value| case.terms.properties(value).is_renamed_at(found.nodes[0]);
+        joins.any(|join| case.values.induction_variable(join).is_some())
             && !case.values.ancestry(exit.2.subjects(), is_fresh).iter().any(is_data)
     };
-    ending.exits.iter().any(is_counted)
+    let (within, own): (Vec<_>, Vec<_>) =
+        ending.exits.iter().partition(|exit| inner.contains(exit.0));
+    let has_counter = !ending.carried_by(case, outer).is_empty() && !own.is_empty();
+    within.iter().any(|exit| !has_counter || is_counted(exit, inner))
 }
 
 /// A loop with how it starts and ends.

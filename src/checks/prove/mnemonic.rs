@@ -29,7 +29,14 @@ impl MnemonicPattern {
     pub fn matches(&self, mnemonic: &str) -> bool {
         let matches =
             |word: &str| self.written.matches(word) || self.usual.iter().any(|it| it == word);
-        matches(mnemonic) || (mnemonic.contains(' ') && mnemonic.split(' ').any(matches))
+        // objdump writes `rep movs` and leaves the size to the operands.
+        let is_unsized = || {
+            mnemonic.contains(' ')
+                && mnemonic.strip_suffix(['b', 'w', 'd', 'q']).is_some_and(matches)
+        };
+        matches(mnemonic)
+            || is_unsized()
+            || (mnemonic.contains(' ') && mnemonic.split(' ').any(matches))
     }
 
     /// Whether it misses `mnemonic` only by AVX's `v`.

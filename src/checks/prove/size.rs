@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::obstacle;
-use crate::analysis::cfg::{Node, Obstacle};
+use crate::analysis::cfg::{Node, Obstacle, Step};
 use crate::analysis::{Analysis, Program, Splicing};
 use crate::base::text;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Scope;
 use crate::flow::known::Focus;
-use crate::image::{Function, NamePattern};
+use crate::image::{Function, NamePattern, is_part_of};
 
 const KEY: &str = "max_instructions";
 
@@ -64,11 +64,17 @@ pub(super) fn check(
     }
 }
 
-/// The function and its cold parts, those that only an exception leads to included.
+/// The function with its cold and split-off parts, those that only an exception leads to included.
 fn parts(program: &Program<'_>, function: &Function, analysis: &Analysis) -> Vec<Function> {
     let cold = |name: &String| program.image.find(&NamePattern::new(&format!("{name}.cold")));
     let mut parts = analysis.cold_parts(program, function);
     parts.extend(function.names.iter().flat_map(cold).map(|found| found.function));
+    let split_off = analysis.graph.nodes.iter().filter_map(|node| {
+        let Step::Call(callee) = &node.step else { return None };
+        let is_own = callee.names.iter().any(|it| is_part_of(it, &function.names));
+        program.image.function_containing(callee.address.filter(|_| is_own)?)
+    });
+    parts.extend(split_off);
     parts.push(function.clone());
     parts
 }

@@ -1,13 +1,15 @@
 //! The outcome of `diff` as text and as JSON.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 use serde_json::json;
 
 use super::sides::Outcome;
+use crate::base::order::Order;
 use crate::base::style::{self, paint};
 use crate::base::text::count;
-use crate::view::diff::{Change, Layout, Status};
-use crate::view::listing::Overview;
+use crate::view::diff::{Change, Changes, Layout, Status};
 
 pub(super) fn document(outcome: &Outcome) -> impl Serialize {
     let changes = &outcome.changes;
@@ -20,30 +22,33 @@ pub(super) fn document(outcome: &Outcome) -> impl Serialize {
     })
 }
 
-/// With no layout, it leaves out the instructions.
-pub(super) fn text(outcome: &Outcome, layout: Option<Layout>) -> String {
-    let functions = &outcome.changes.functions;
-    let mut sections = Vec::new();
-    if outcome.is_by_name {
-        sections.push(overview(outcome));
+/// With no layout, it leaves out the instructions. Of two builds it shows about `most_lines` of those.
+pub(super) fn text(outcome: &Outcome, layout: Option<Layout>, most_lines: usize) -> String {
+    let functions = in_order(&outcome.changes);
+    let details = functions.iter().filter_map(|change| details(change, layout));
+    if !outcome.is_by_name {
+        return Vec::from_iter(details).join("\n");
     }
-    if layout.is_some() || !outcome.is_by_name {
-        sections.extend(functions.iter().filter_map(|change| details(change, layout)));
-    }
-    sections.join("\n")
+    let (shown, left_out) =
+        if layout.is_some() { first_of(details, most_lines) } else { Default::default() };
+    let rest = format!(
+        "the instructions of {} are left out: name one, or add `--all`\n",
+        count(left_out, "smaller change")
+    );
+    Vec::from_iter(
+        [overview(outcome)].into_iter().chain(shown).chain((left_out > 0).then_some(rest)),
+    )
+    .join("\n")
 }
 
 fn overview(outcome: &Outcome) -> String {
     let changes = &outcome.changes;
     let mut text = String::new();
-    let counts = |change: &Change| {
-        let sides = [&change.left, &change.right].into_iter().flatten();
-        Vec::from_iter(sides.map(|side| side.summary.instructions.to_string())).join(" -> ")
-    };
-    let width = changes.functions.iter().map(|change| counts(change).len()).max().unwrap_or(0);
+    let width =
+        changes.functions.iter().map(|change| instruction_counts(change).len()).max().unwrap_or(0);
     let has_both_arches =
         changes.functions.iter().any(|change| change.arch != changes.functions[0].arch);
-    for change in &changes.functions {
+    for change in in_order(changes) {
         let status = match change.status {
             Status::Added => paint(style::GOOD, "added  "),
             Status::Removed => paint(style::BAD, "removed"),
@@ -52,8 +57,11 @@ fn overview(outcome: &Outcome) -> String {
         let arch = if has_both_arches { format!(" ({})", change.arch) } else { String::new() };
         text += &format!(
             "{status}  {:>width$} instructions  {}{arch}\n",
-            counts(change),
+            instruction_counts(change),
             change.function
+        );
+        text.extend(
+            change.highlights().iter().map(|it| format!("{:9}{}\n", "", paint(style::NOTE, it))),
         );
     }
     if changes.is_same() {
@@ -63,12 +71,7 @@ fn overview(outcome: &Outcome) -> String {
             count(changes.unchanged, "function")
         );
     }
-    let [changed, added, removed] =
-        [Status::Changed, Status::Added, Status::Removed].map(|it| changes.count(it));
-    text + &format!(
-        "{changed} changed, {added} added, {removed} removed, {} the same\n",
-        changes.unchanged
-    )
+    text + &totals(changes) + "\n"
 }
 
 fn details(change: &Change, layout: Option<Layout>) -> Option<String> {
@@ -86,31 +89,40 @@ fn details(change: &Change, layout: Option<Layout>) -> Option<String> {
     let [old, new] = [("---", left), ("+++", right)]
         .map(|(sign, side)| paint(style::STRONG, format!("{sign} {}", side.title)));
     let body = layout.map(|layout| comparison.render(layout)).unwrap_or_default();
-    Some(format!("{old}\n{new}\n{body}{}\n", sum_up(&left.summary, &right.summary)))
+    let parts = [vec![format!("instructions {}", instruction_counts(change))], change.highlights()]
+        .concat();
+    Some(format!("{old}\n{new}\n{body}{}: {}\n", paint(style::NOTE, "summary"), parts.join("; ")))
 }
 
-/// `instructions 3 -> 5; frame 0 -> 8 bytes; traps getpid -> none; calls none -> getpid`.
-fn sum_up(old: &Overview, new: &Overview) -> String {
-    let mut parts = vec![
-        format!("instructions {} -> {}", old.instructions, new.instructions),
-        format!("frame {} -> {} bytes", frame(old), frame(new)),
-    ];
-    let only =
-        |own: &[String], other: &[String]| match own.iter().filter(|name| !other.contains(name)) {
-            _ if own.is_empty() => "none".to_owned(),
-            names => {
-                let shared = own.iter().any(|name| other.contains(name)).then_some("...");
-                Vec::from_iter(names.map(String::as_str).chain(shared)).join(", ")
-            }
-        };
-    for (what, old, new) in [("traps", &old.traps, &new.traps), ("calls", &old.calls, &new.calls)] {
-        if old.len() != new.len() || old.iter().any(|name| !new.contains(name)) {
-            parts.push(format!("{what} {} -> {}", only(old, new), only(new, old)));
-        }
+/// `3 -> 5`, or one number for a function that is on one side only.
+pub(super) fn instruction_counts(change: &Change) -> String {
+    let sides = [&change.left, &change.right].into_iter().flatten();
+    Vec::from_iter(sides.map(|side| side.summary.instructions.to_string())).join(" -> ")
+}
+
+pub(super) fn totals(changes: &Changes) -> String {
+    let [changed, added, removed] =
+        [Status::Changed, Status::Added, Status::Removed].map(|it| changes.count(it));
+    let same = changes.unchanged + changes.count(Status::Same);
+    format!("{changed} changed, {added} added, {removed} removed, {same} the same")
+}
+
+/// Those that matter most first.
+pub(super) fn in_order(changes: &Changes) -> Vec<&Change> {
+    let mut functions = Vec::from_iter(&changes.functions);
+    functions.order_by_key(|change| (change.status, Reverse(change.weight())));
+    functions
+}
+
+/// As many of the first `sections` as make about `most_lines`, and how many are left out.
+pub(super) fn first_of(
+    mut sections: impl Iterator<Item = String>,
+    most_lines: usize,
+) -> (Vec<String>, usize) {
+    let (mut kept, mut lines) = (Vec::new(), 0);
+    while let Some(section) = (lines < most_lines).then(|| sections.next()).flatten() {
+        lines += section.lines().count();
+        kept.push(section);
     }
-    format!("{}: {}", paint(style::NOTE, "summary"), parts.join("; "))
-}
-
-fn frame(overview: &Overview) -> String {
-    format!("{}{}", overview.frame_bytes, if overview.frame_is_unbounded { " or more" } else { "" })
+    (kept, sections.count())
 }

@@ -8,11 +8,11 @@ use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::text::escape;
 use crate::checks::report::Skipped;
-use crate::cli::loops;
 use crate::cli::options::Targets;
-use crate::image::{self, Image, Input, NamePattern};
+use crate::cli::{console, loops};
+use crate::image::{self, DebugInfo, Image, Input, NamePattern};
 use crate::view::diff::{Change, Changes, Detail, Registers, Version, between_builds};
-use crate::view::listing::{Depth, Lister, Options, readable_name};
+use crate::view::listing::{Depth, Lister, Options, Sources, readable_name};
 
 pub(super) struct Side {
     /// `None` for a built-in loop.
@@ -28,6 +28,10 @@ pub(super) struct Outcome {
 }
 
 impl Side {
+    pub fn of_file(path: &Path, function: Option<String>) -> Result<Side> {
+        Ok(Side { input: Some(Input::open(path)?), function })
+    }
+
     pub fn parse(text: &str) -> Result<Side> {
         let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let (file, function) = match split(text) {
@@ -57,17 +61,32 @@ pub(super) fn compare(
     targets: Targets,
     registers: Registers,
     detail: Detail,
+    pairs_by_name: bool,
 ) -> Result<Outcome> {
     let open = |side| Option::map(side, |input| images_of(input, targets.arch())).transpose();
     let (old, new) = (open(left.input.as_ref())?, open(right.input.as_ref())?);
+    for images in old.iter().chain(&new).filter(|_| detail == Detail::Source) {
+        if let Some(first) =
+            images.first().filter(|_| images.iter().all(|it| it.debug_info().is_none()))
+        {
+            console::notice(&crate::cli::disasm::no_debug_information(first));
+        }
+    }
     // A side that names no function takes the other's.
     let names = [(left, right), (right, left)]
         .map(|(own, other)| own.function.as_ref().or(other.function.as_ref()));
     let patterns = names.map(|name| name.map(|name| NamePattern::new(name)));
+    let family =
+        old.iter().chain(&new).flatten().find_map(|it| with_offshoots(it, patterns[0].as_ref()?));
+    let family = family.filter(|_| names[0] == names[1] && old.is_some() && new.is_some());
+    let pairs_by_name = pairs_by_name || family.is_some();
+    let patterns = family.map_or(patterns, |it| [Some(it.clone()), Some(it)]);
     let mut skipped = Vec::new();
-    if let [Some(left), Some(right)] = &patterns {
-        let olds = versions(old.as_deref(), left, targets, &mut skipped)?;
-        let news = versions(new.as_deref(), right, targets, &mut skipped)?;
+    if let [Some(left), Some(right)] = &patterns
+        && !pairs_by_name
+    {
+        let olds = versions(old.as_deref(), left, targets, detail, &mut skipped)?;
+        let news = versions(new.as_deref(), right, targets, detail, &mut skipped)?;
         match (olds, news) {
             (Some(olds), Some(news)) => {
                 let functions = pair(olds, news, registers);
@@ -100,11 +119,28 @@ pub(super) fn compare(
     Ok(Outcome { changes, is_by_name: true, skipped })
 }
 
+/// A pattern that also takes in what a compiler made of one function's body and calls: an OpenMP
+/// region, or a version for each CPU. `None` if there is nothing such.
+fn with_offshoots(image: &Image<'_>, pattern: &NamePattern) -> Option<NamePattern> {
+    let [found] = &image.find(pattern)[..] else { return None };
+    let (name, start) = (&found.name, format!("{}.", found.name));
+    let is_offshoot = |symbol: &str| {
+        symbol.starts_with(&start)
+            && !image::is_part_of(symbol, &found.function.names)
+            && !image::is_clone(symbol)
+    };
+    let mut symbols = image.symbols_mentioning(&start).into_iter();
+    let has_any =
+        symbols.any(|(symbol, address)| is_offshoot(&symbol) && image.code_at(address).is_some());
+    has_any.then(|| NamePattern::new(&format!("{{{name},{name}.*}}")))
+}
+
 /// The one function that `pattern` names on each architecture, or `None` if it names several.
 fn versions(
     images: Option<&[Image<'_>]>,
     pattern: &NamePattern,
     targets: Targets,
+    detail: Detail,
     skipped: &mut Vec<Skipped>,
 ) -> Result<Option<Vec<Version>>> {
     let Some(images) = images else { return builtin(pattern.as_str(), targets, skipped).map(Some) };
@@ -118,8 +154,12 @@ fn versions(
     }
     let version = |(index, found): &(usize, image::Match)| {
         let image = &images[*index];
-        let listing =
-            Lister::new(&Program::new(image), Options::stable(Depth::Exact)).list(&found.function);
+        let mut listing = Lister::new(&Program::new(image), Options::measured(Depth::Exact))
+            .list(&found.function);
+        let info = (detail == Detail::Source).then(|| image.debug_info()).flatten();
+        if let Some(map) = info.as_ref().and_then(DebugInfo::source_map) {
+            listing.note_source(&map, &mut Sources::default());
+        }
         Version::new(image, readable_name(&found.name), &listing)
     };
     Ok(Some(found.iter().map(version).collect()))
@@ -141,7 +181,7 @@ fn builtin(name: &str, targets: Targets, skipped: &mut Vec<Skipped>) -> Result<V
         let images = input.images()?;
         let program = Program::new(&images[0]);
         let mut listing =
-            Lister::new(&program, Options::stable(Depth::Exact)).list(&found.function);
+            Lister::new(&program, Options::measured(Depth::Exact)).list(&found.function);
         listing.annotate(&found.notes);
         Ok(Version {
             title: found.title(),

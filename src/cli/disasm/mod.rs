@@ -2,10 +2,12 @@
 
 mod chosen;
 mod output;
+mod package;
 mod whole;
 
 use std::path::{Path, PathBuf};
 
+use super::cargo::Project;
 use super::options::{Format, Strictness, Targets};
 use super::{Exit, console, loops, selection};
 use crate::base::error::{Error, Result};
@@ -13,6 +15,7 @@ use crate::image::{Image, Input};
 use crate::machine::Syntax;
 use crate::run::builtin::DEFAULT_SUITE;
 use output::Output;
+pub(super) use whole::no_debug_information;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +26,7 @@ Examples:
   asmgate disasm libfoo.so --all --syntax att      Every function";
 
 /// Print annotated listings
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// An object, archive, library or executable [default: the built-in loops]
@@ -76,7 +79,18 @@ pub(super) struct Args {
     format: Format,
 }
 
-pub(super) fn run(args: &Args) -> Result<Exit> {
+impl Args {
+    pub fn needs_package(&self) -> bool {
+        let names_builtin = self.suite.is_some() || self.targets.lang.is_some();
+        !names_builtin
+            && self.file.as_deref().is_none_or(|it| !it.is_file() || super::verify::is_cargos(it))
+    }
+}
+
+pub(super) fn run(args: &Args, project: Option<&Project>) -> Result<Exit> {
+    if let Some(project) = project {
+        return package::run(args, project);
+    }
     if let Some(sysroot) = &args.sysroot {
         std::fs::read_dir(sysroot).map_err(|cause| Error::io("read", sysroot, &cause))?;
     }
@@ -93,7 +107,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     } else if args.follow || args.source || args.describe {
         return Err(Error::new("no function was chosen").help("add `--function NAME`"));
     } else {
-        whole::print_index(args.format, &images)?;
+        whole::print_index(args.format, &images, &|_| true)?;
     }
     let is_whole = images.iter().map(Image::skipped_members).all(<[_]>::is_empty);
     Ok(Exit::holds_if(is_whole || !args.strictness.strict))

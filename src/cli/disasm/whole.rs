@@ -8,7 +8,7 @@ use crate::base::progress::Progress;
 use crate::base::text::escape;
 use crate::cli::console;
 use crate::cli::options::Format;
-use crate::image::{DebugInfo, FileKind, Image, Input, SourceMap};
+use crate::image::{DebugInfo, FileKind, Function, Image, Input, SourceMap};
 use crate::view::listing::{
     Chunk, Conditions, Lister, Options, Sources, UNNAMED_PREFIX, for_each_chunk, readable_name,
 };
@@ -16,10 +16,14 @@ use crate::view::listing::{
 /// How much text to print before giving back the pages of the file that were read for it.
 const RELEASE_EVERY: usize = 8 << 20;
 
-pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
+pub(super) fn print_index(
+    format: Format,
+    images: &[Image<'_>],
+    is_wanted: &dyn Fn(&Function) -> bool,
+) -> Result<()> {
     require_functions(images.iter())?;
     Output::write(format, &[], |output| {
-        for image in images.iter().filter(|image| !image.functions().is_empty()) {
+        for image in images.iter().filter(|image| image.functions().iter().any(is_wanted)) {
             let mut text = String::new();
             if format == Format::Text {
                 text.push('\n');
@@ -33,11 +37,15 @@ pub(super) fn print_index(format: Format, images: &[Image<'_>]) -> Result<()> {
                 output.style.palette.push_remark(&mut text, &heading);
             }
             let mut last_section = Some(".text");
-            for function in image.functions() {
+            for function in image.functions().iter().filter(|it| is_wanted(it)) {
                 // Each section of an object starts at address zero.
                 let section = image.section_at(function.range.start).map(|(name, _)| name);
                 let is_new = std::mem::replace(&mut last_section, section) != section;
-                let place = section.filter(|_| is_new && image.kind() == FileKind::Object);
+                let is_own = |name: &&str| {
+                    function.names.iter().any(|it| name.ends_with(it) && it.len() > 16)
+                };
+                let place =
+                    section.filter(|it| is_new && image.kind() == FileKind::Object && !is_own(it));
                 let address = image.display_address(function.range.start);
                 let mut names: Vec<String> =
                     function.names.iter().map(|it| readable_name(it)).collect();
@@ -116,7 +124,7 @@ fn print_with_source(
     })
 }
 
-pub(super) fn no_debug_information(image: &Image<'_>) -> String {
+pub(in crate::cli) fn no_debug_information(image: &Image<'_>) -> String {
     format!("{} has no debug information for `--source`: build it with `-g`", image.label())
 }
 

@@ -17,4 +17,4 @@ pub(crate) use pattern::NamePattern;
 pub(super) use resemblance::Resemblance;
 pub(crate) use spellings::short_name;
 pub(super) use suffix::{Role, split as split_suffix};
-pub(crate) use suffix::{cold_part_owner, is_clone};
+pub(crate) use suffix::{cold_part_owner, is_clone, is_part_of};

@@ -65,3 +65,9 @@ pub(crate) fn is_clone(symbol: &str) -> bool {
     let words = symbol.split('.').skip(1);
     words.filter_map(role_of).any(|role| role == Role::Clone)
 }
+
+/// Whether `symbol` is a piece that was split off the function with these names.
+pub(crate) fn is_part_of(symbol: &str, names: &[String]) -> bool {
+    let (stem, role) = split(symbol);
+    matches!(role, Role::Part | Role::Cold) && names.iter().any(|name| split(name).0 == stem)
+}

@@ -137,16 +137,23 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
 pub(crate) type Scope<'s> = &'s dyn Fn(&Header) -> bool;
 
 impl Store {
-    pub fn check(&self, goldens: &[Golden], scope: Scope<'_>) -> Result<Vec<Finding>> {
-        let mut findings =
-            goldens.iter().map(|golden| self.check_one(golden)).collect::<Result<Vec<_>>>()?;
+    pub fn check(
+        &self,
+        goldens: &[Golden],
+        scope: Scope<'_>,
+        any_compiler: bool,
+    ) -> Result<Vec<Finding>> {
+        let mut findings = goldens
+            .iter()
+            .map(|golden| self.check_one(golden, any_compiler))
+            .collect::<Result<Vec<_>>>()?;
         let stale = self.stale(goldens, scope);
         findings
             .extend(stale.iter().map(|(name, header)| self.finding(name, header, Status::Stale)));
         Ok(findings)
     }
 
-    fn check_one(&self, golden: &Golden) -> Result<Finding> {
+    fn check_one(&self, golden: &Golden, any_compiler: bool) -> Result<Finding> {
         let found = |status| self.finding(&golden.file_name, &golden.header, status);
         let text = match self.files.get(&golden.file_name) {
             None => return Ok(found(Status::Missing)),
@@ -156,7 +163,7 @@ impl Store {
             Error::new(format!("cannot use {}: {why}", self.show(&golden.file_name)))
                 .help("`asmgate golden --update` writes it afresh")
         })?;
-        if header.compiler() != golden.header.compiler() {
+        if !any_compiler && header.compiler() != golden.header.compiler() {
             let compilers = Some([&header, &golden.header].map(|it| it.compiler().to_owned()));
             return Ok(Finding { compilers, ..found(Status::OtherCompiler) });
         }

@@ -6,7 +6,7 @@ mod plan;
 mod sources;
 mod visit;
 
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Built, Plan};
 pub(crate) use sources::ContractsFile;
 pub(crate) use visit::Subject;
 

@@ -14,6 +14,8 @@ const BY_PRODUCTS: [&str; 4] = ["d", "rmeta", "dwo", "dwp"];
 pub(crate) struct ContractsFile {
     pub path: PathBuf,
     pub contracts: Vec<Contract>,
+    /// The folder that its paths are relative to, if that is not its own.
+    pub root: Option<PathBuf>,
 }
 
 impl ContractsFile {
@@ -21,7 +23,7 @@ impl ContractsFile {
 
     pub fn read(path: &Path) -> Result<ContractsFile> {
         let contracts = contract::parse(&path.to_string_lossy(), &files::read_text(path)?)?;
-        Ok(ContractsFile { path: path.to_owned(), contracts })
+        Ok(ContractsFile { path: path.to_owned(), contracts, root: None })
     }
 
     /// The relative path of the `asmgate.toml` in the current folder or the closest one above it.
@@ -34,14 +36,28 @@ impl ContractsFile {
         Ok(depth.map(|depth| std::iter::repeat_n("..", depth).chain([Self::NAME]).collect()))
     }
 
-    /// The folder that its paths are relative to. Empty for the current one.
+    fn root(&self) -> &Path {
+        self.root.as_deref().unwrap_or(self.folder())
+    }
+
+    /// Leaves out the contracts that are only there for their goldens, and says how many they were.
+    pub fn keep_assertions(&mut self) -> Result<usize> {
+        let count = self.contracts.extract_if(.., |it| it.asserts_nothing()).count();
+        if self.contracts.is_empty() {
+            let message = format!("no contract in {} asserts anything", text::path(&self.path));
+            return Err(Error::new(message).help("`golden` compares their listings"));
+        }
+        Ok(count)
+    }
+
+    /// Empty for the current one.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
     /// The files that `contract` names, in order. An existing path wins over its reading as a glob.
     pub fn files_of(&self, contract: &Contract) -> Result<Vec<PathBuf>> {
-        let exact = self.folder().join(&contract.file);
+        let exact = self.root().join(&contract.file);
         if exact.symlink_metadata().is_ok() {
             return Ok(vec![exact]);
         }
@@ -50,7 +66,7 @@ impl ContractsFile {
     }
 
     fn expand(&self, glob: &str) -> Result<Vec<PathBuf>> {
-        let folder = glob::Pattern::escape(&self.folder().to_string_lossy());
+        let folder = glob::Pattern::escape(&self.root().to_string_lossy());
         let paths = glob::glob(&Path::new(&folder).join(glob).to_string_lossy()).map_err(|e| {
             Error::new(format!("`{}` is not a valid glob: {}", text::escape(glob), e.msg))
         })?;
@@ -69,6 +85,9 @@ impl ContractsFile {
         let help = match contract.arch {
             _ if contract.file.contains('\\') => "separate folders with `/`".to_owned(),
             Some(arch) => format!("build it first; `--arch` leaves out {arch} if it is not built"),
+            None if self.root.is_some() => {
+                "build it first; the path is relative to `--root`".to_owned()
+            }
             None => "build it first; the path is relative to the contracts file".to_owned(),
         };
         Error::new(format!("no file matches {}", text::path(wanted)))

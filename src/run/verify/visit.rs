@@ -270,7 +270,7 @@ impl<'a> Search<'a> {
             let unit = plan.sources[source].unit;
             let job = |(index, found, copy)| Job {
                 source,
-                files: &task.sources,
+                files: &task.linked,
                 image: range.start + index,
                 found,
                 copy,

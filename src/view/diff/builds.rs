@@ -10,8 +10,10 @@ use crate::base::arch::Arch;
 use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
-use crate::image::{Function, Image, NamePattern};
-use crate::view::listing::{Depth, Lister, Options, UNNAMED_PREFIX, for_each_chunk, readable_name};
+use crate::image::{DebugInfo, Function, Image, NamePattern, SourceMap};
+use crate::view::listing::{
+    Depth, Lister, Options, Sources, UNNAMED_PREFIX, for_each_chunk, readable_name,
+};
 
 /// Nameless functions are paired by trying each against each, up to this many tries.
 const MAX_TRIES: usize = 250_000;
@@ -27,6 +29,8 @@ struct Entry {
 struct Build<'b> {
     programs: Vec<Program<'b>>,
     entries: Vec<Entry>,
+    /// For each image, if source lines are wanted.
+    debug_info: Vec<Option<DebugInfo<'b>>>,
 }
 
 /// A file's images, and which of their functions to compare if not all.
@@ -43,7 +47,7 @@ pub(crate) fn between_builds(
         ((&[old], None), (&[new], None)) => Some((old, new)),
         _ => None,
     };
-    let (left, right) = (Build::read(left), Build::read(right));
+    let (left, right) = (Build::read(left, detail), Build::read(right, detail));
     let (mut pairs, mut removed, mut added) = pair_by_name(&left, &right);
     pair_by_alias(&left, &right, &mut removed, &mut added, &mut pairs);
     let named_pairs = pairs.len();
@@ -60,7 +64,7 @@ pub(crate) fn between_builds(
     // A lister's names are costly to work out, so each thread keeps to one share.
     let threads = Vec::from_iter(0..parallel::threads().min(jobs.len()));
     let share = |&first: &usize| {
-        let (mut old, mut new) = (Reader::new(&left, detail), Reader::new(&right, detail));
+        let (mut old, mut new) = (Reader::new(&left), Reader::new(&right));
         let compare = |&(l, r): &(Option<usize>, Option<usize>)| {
             let change = match (l.map(|l| old.version(l)), r.map(|r| new.version(r))) {
                 (Some(old), Some(new)) => Change::between(
@@ -91,29 +95,33 @@ pub(crate) fn between_builds(
 /// Lists a build's entries again.
 struct Reader<'b> {
     build: &'b Build<'b>,
-    options: Options,
-    lister: Option<Lister<'b, 'b>>,
+    lister: Option<(Lister<'b, 'b>, Option<SourceMap<'b>>)>,
+    sources: Sources,
 }
 
 impl<'b> Reader<'b> {
-    fn new(build: &'b Build<'b>, detail: Detail) -> Self {
-        // Loops are drawn, but not compared.
-        let depth = if detail == Detail::Instructions { Depth::Quick } else { Depth::Flat };
-        Reader { build, options: Options::stable(depth), lister: None }
+    fn new(build: &'b Build<'b>) -> Self {
+        Reader { build, lister: None, sources: Sources::default() }
     }
 
     fn version(&mut self, entry: usize) -> Version {
         let Entry { image, function, .. } = &self.build.entries[entry];
-        let program = &self.build.programs[*image];
-        self.lister.take_if(|lister| !std::ptr::eq(lister.program, program));
-        let listing =
-            self.lister.get_or_insert_with(|| Lister::new(program, self.options)).list(function);
+        let (program, info) = (&self.build.programs[*image], self.build.debug_info.get(*image));
+        self.lister.take_if(|(lister, _)| !std::ptr::eq(lister.program, program));
+        let (lister, map) = self.lister.get_or_insert_with(|| {
+            (
+                Lister::new(program, Options::measured(Depth::Quick)),
+                info.and_then(|it| it.as_ref()?.source_map()),
+            )
+        });
+        let mut listing = lister.list(function);
+        map.iter().for_each(|map| listing.note_source(map, &mut self.sources));
         Version::new(program.image, listing.name.clone(), &listing)
     }
 }
 
 impl<'b> Build<'b> {
-    fn read((images, pattern): Side<'b>) -> Self {
+    fn read((images, pattern): Side<'b>, detail: Detail) -> Self {
         let starts = |pattern| -> HashSet<(usize, u64)> {
             let found = |index: usize| {
                 images[index]
@@ -150,7 +158,15 @@ impl<'b> Build<'b> {
             },
         );
         entries.retain(|entry| !cold_parts.contains(&(entry.image, entry.function.range.start)));
-        Build { programs: images.iter().map(|image| Program::new(image)).collect(), entries }
+        Build {
+            programs: images.iter().map(|image| Program::new(image)).collect(),
+            entries,
+            debug_info: images
+                .iter()
+                .filter(|_| detail == Detail::Source)
+                .map(|it| it.debug_info())
+                .collect(),
+        }
     }
 
     fn arch(&self, entry: usize) -> Arch {
@@ -244,7 +260,7 @@ fn pair_by_likeness(left: Unpaired<'_>, right: Unpaired<'_>) -> Vec<(usize, usiz
     let is_swapped = sides[0].1.len() > sides[1].1.len();
     sides.rotate_left(is_swapped.into());
     let [few, many] = sides.map(|(build, entries)| {
-        let mut reader = Reader::new(build, Detail::Counts);
+        let mut reader = Reader::new(build);
         entries.into_iter().map(move |entry| {
             let rows = rows::parse(&reader.version(entry).text);
             (entry, HashSet::<String>::from_iter(rows.into_iter().map(|row| row.code)))

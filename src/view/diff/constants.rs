@@ -8,18 +8,20 @@ use crate::view::listing::{Listing, hash};
 /// What stands in place of a function's name.
 const NAME: &str = "(constant data)";
 
-/// Where two linked files have the very same code, nothing has moved, and so their constants can be
+/// Where two files have the very same code, nothing has moved, and so their constants can be
 /// compared byte for byte.
 pub(super) fn change(old: &Image<'_>, new: &Image<'_>) -> Option<Change> {
-    if old.kind() == FileKind::Object || !old.code_sections().eq(new.code_sections()) {
+    if !old.code_sections().eq(new.code_sections()) {
         return None;
     }
     // Rust keeps the line of each panic among its tables of pointers.
     let is_rust = old.producer().is_some_and(|it| it.contains("rustc"));
     let version = |image: &Image<'_>| {
         let is_constant = |name: &str| {
-            [".rodata", "__const", "__cstring"].iter().any(|it| name.ends_with(it))
-                || (name == ".data.rel.ro" && !is_rust)
+            let is_data = [".rodata", "__const", "__cstring"].iter().any(|it| name.ends_with(it))
+                || (name == ".data.rel.ro" && !is_rust);
+            // An object's listings take in all its constants, but not what it catches where.
+            name.contains("gcc_except_tab") || (is_data && image.kind() != FileKind::Object)
         };
         let sections = image.data_sections().filter(|(name, ..)| is_constant(name));
         let lines =

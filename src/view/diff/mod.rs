@@ -4,6 +4,7 @@ mod align;
 mod builds;
 mod change;
 mod constants;
+mod highlights;
 mod renaming;
 mod render;
 mod rows;
@@ -27,6 +28,8 @@ pub(crate) enum Registers {
 pub(crate) enum Detail {
     Counts,
     Instructions,
+    /// With their source lines.
+    Source,
 }
 
 /// Indexes of instructions on the left and on the right.

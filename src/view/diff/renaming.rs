@@ -1,6 +1,6 @@
 //! Tells a renaming of registers from a change in which values an instruction uses.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Pair;
 use super::rows::{Row, operands, tokens};
@@ -13,26 +13,17 @@ type Register = (char, u8);
 pub(super) struct Renaming(FxHashSet<(Register, Register)>);
 
 impl Renaming {
-    /// A pair counts if neither register is ever paired otherwise, or if some instruction gives
-    /// both a fresh value, as when a compiler reuses registers differently in each stretch.
+    /// A pair counts if some instruction gives both a fresh value. One that is only read holds an
+    /// argument, which has its register by the calling convention.
     pub fn between(left: &[Row], right: &[Row], pairs: &[Pair]) -> Renaming {
-        let (mut seen, mut written) = (FxHashSet::default(), FxHashSet::default());
+        let mut written = FxHashSet::default();
         for &pair in pairs {
             let Pair::Same(l, r) = pair else { continue };
             let both = registers(&left[l].code).zip(registers(&right[r].code));
-            let both: Vec<_> = both.collect();
             let outputs = outputs(&left[l].code).min(outputs(&right[r].code));
-            written.extend(both.iter().copied().take(outputs));
-            seen.extend(both);
+            written.extend(both.take(outputs));
         }
-        let mut partners: FxHashMap<(bool, Register), usize> = FxHashMap::default();
-        for &(old, new) in &seen {
-            *partners.entry((false, old)).or_default() += 1;
-            *partners.entry((true, new)).or_default() += 1;
-        }
-        seen.retain(|&(old, new)| partners[&(false, old)] == 1 && partners[&(true, new)] == 1);
-        seen.extend(written);
-        Renaming(seen)
+        Renaming(written)
     }
 
     pub fn explains(&self, old: &str, new: &str) -> bool {
@@ -53,9 +44,9 @@ fn registers(code: &str) -> impl Iterator<Item = Register> {
 
 /// How many of an instruction's first registers it writes without reading them.
 fn outputs(code: &str) -> usize {
-    const WRITERS: [&str; 18] = [
-        "mov", "lea", "pop", "set", "cvt", "v", "kmov", "pmov", "bs", "tzcnt", "lzcnt", "ld",
-        "adr", "cset", "mrs", "fmov", "sxt", "uxt",
+    const WRITERS: [&str; 23] = [
+        "fcvt", "scvtf", "ucvtf", "rev", "rbit", "mov", "lea", "pop", "set", "cvt", "v", "kmov",
+        "pmov", "bs", "tzcnt", "lzcnt", "ld", "adr", "cset", "mrs", "fmov", "sxt", "uxt",
     ];
     const READERS: [&str; 6] = ["st", "cmp", "cmn", "tst", "ccm", "tb"];
     let pieces = operands(code);

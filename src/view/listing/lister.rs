@@ -7,8 +7,8 @@ use super::lines::LineWriter;
 use super::names::{Edition, Names, Naming};
 use crate::analysis::{Destination, Destinations, LoopBody, Program};
 use crate::flow::{Body, Table};
-use crate::image::{Function, cold_part_owner};
-use crate::machine::{FlowKind, Syntax};
+use crate::image::{Function, cold_part_owner, is_part_of};
+use crate::machine::{Class, FlowKind, Syntax};
 
 /// How hard to look at control and data flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,8 @@ pub(crate) struct Options {
     pub depth: Depth,
     /// Whether a function's listing goes on into the cold parts that it jumps to.
     pub joins_cold_parts: bool,
+    /// Whether to find what the summary of a diff needs.
+    pub measures: bool,
 }
 
 impl Options {
@@ -50,7 +52,13 @@ impl Options {
             edition: Edition::LATEST,
             depth,
             joins_cold_parts: true,
+            measures: false,
         }
+    }
+
+    /// For comparing, and summing up what changed.
+    pub fn measured(depth: Depth) -> Options {
+        Options { measures: true, ..Options::stable(depth) }
     }
 }
 
@@ -92,7 +100,10 @@ impl<'p, 'a> Lister<'p, 'a> {
         }
         let mut listing = LineWriter::new(&body, syntax, &mut self.names, exact.as_ref()).write();
         listing.name = self.names.of_function(function);
-        if self.options.naming == Naming::Located {
+        if self.options.measures {
+            listing.divisions = body.items.iter().filter(|item| item.is(Class::Divide)).count();
+        }
+        if self.options.naming == Naming::Located || self.options.measures {
             let bits = |found| LoopBody::bits_of_items(&self.program.code, &body, found);
             listing.vector_bits = loops.iter().map(bits).collect();
         }
@@ -138,6 +149,7 @@ impl<'p, 'a> Lister<'p, 'a> {
     fn add_cold_parts(&self, function: &Function, body: &Body, parts: &mut Vec<Range<u64>>) {
         let is_ours = |name: &String| {
             cold_part_owner(name).is_some_and(|owner| function.names.iter().any(|own| own == owner))
+                || (self.names.compares_tables() && is_part_of(name, &function.names))
         };
         for target in body.jumps_out() {
             if !parts.iter().any(|part| part.contains(&target)) {

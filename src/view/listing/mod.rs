@@ -38,7 +38,7 @@ pub(crate) use libraries::Libraries;
 pub(crate) use lister::{Depth, Lister, Options};
 pub(crate) use margin::MARGIN_GLYPHS;
 pub(crate) use names::{Edition, UNNAMED_PREFIX, readable_name};
-pub(crate) use overview::Overview;
+pub(crate) use overview::{LoopOverview, Overview};
 pub(crate) use parallel::{Chunk, for_each_chunk};
 pub(crate) use render::{NOTE_MARK, Palette};
 pub(crate) use source::{Sources, short_location};
@@ -60,6 +60,8 @@ pub(crate) struct Listing {
     loops: Vec<ItemLoop>,
     /// For each loop, the width of its vectors if it has any. Empty in a listing that is to be kept.
     vector_bits: Vec<Option<u16>>,
+    /// How many instructions divide, if it was measured for a diff.
+    divisions: usize,
     /// Remarks on a line, in order. Unlike a comment, a note says nothing that the code does not.
     notes: Vec<(usize, String)>,
     /// Lines of text to show above a line, in order.

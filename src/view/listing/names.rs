@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Depth, Lister, Options};
 use crate::analysis::Program;
@@ -97,6 +97,7 @@ pub(super) struct Names<'p, 'a> {
     known: FxHashMap<(u64, Purpose), Reference>,
     capacity: usize,
     is_rust: OnceCell<bool>,
+    shared_stems: OnceCell<FxHashSet<String>>,
     /// The nameless variables that the current function has used, each with its number.
     variables: FxHashMap<u64, usize>,
     /// Whether the reference being described has such a number, and so cannot be kept.
@@ -123,6 +124,7 @@ impl<'p, 'a> Names<'p, 'a> {
             known: FxHashMap::default(),
             capacity: CACHED_REFERENCES / threads,
             is_rust: OnceCell::new(),
+            shared_stems: OnceCell::new(),
             variables: FxHashMap::default(),
             has_numbered: false,
             uses_clone_table: false,
@@ -135,6 +137,11 @@ impl<'p, 'a> Names<'p, 'a> {
 
     pub fn image(&self) -> &'a Image<'a> {
         self.program.image
+    }
+
+    /// Whether the listing is to be compared, in an edition that takes in all that it can.
+    pub fn compares_tables(&self) -> bool {
+        self.edition >= Edition::Tables && self.naming != Naming::Located
     }
 
     pub fn start_function(&mut self, function: &Function) {
@@ -179,7 +186,8 @@ impl<'p, 'a> Names<'p, 'a> {
     pub fn of_operand(&mut self, operand: &Operand<'_>, purpose: Purpose) -> Reference {
         let Operand { address, offset, .. } = *operand;
         let has_name = !operand.is_section && !is_made_up(&operand.name);
-        let own = has_name.then(|| with_offset(readable_name(&operand.name), offset));
+        let own = has_name
+            .then(|| with_offset(readable_name(&operand.name), offset) + &self.instance(address));
         match operand.route {
             Route::Direct => {
                 let found = self.of(address, purpose);
@@ -301,7 +309,7 @@ impl<'p, 'a> Names<'p, 'a> {
 
     pub fn name(&mut self, address: u64) -> String {
         if let Some(name) = self.symbol(address) {
-            return name;
+            return name + &self.instance(address);
         }
         let image = self.image();
         let address = image.ifunc_resolver(address).unwrap_or(address);
@@ -321,6 +329,34 @@ impl<'p, 'a> Names<'p, 'a> {
             (None, _) => "address".to_owned(),
             (Some((name, _)), _) => self.place_in(name, address),
         }
+    }
+
+    /// What tells a Rust function from others whose symbols differ only in their hashes, as those of
+    /// a generic function's instances do. Empty if there are none.
+    fn instance(&mut self, address: u64) -> String {
+        let image = self.image();
+        let stem = |symbol: &str| {
+            Some(symbol[..symbol.rfind("17h")?].to_owned()).filter(|it| it.starts_with("_ZN"))
+        };
+        if !self.compares_tables()
+            || self.naming != Naming::Stable
+            || image.code_at(address).is_none()
+        {
+            return String::new();
+        }
+        let Some(own) = image.names_at(address).first().and_then(|it| stem(it)) else {
+            return String::new();
+        };
+        let shared = self.shared_stems.get_or_init(|| {
+            let mut stems =
+                Vec::from_iter(image.functions().iter().filter_map(|it| stem(it.names.first()?)));
+            stems.sort_unstable();
+            stems.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0].clone()).collect()
+        });
+        if !shared.contains(&own) {
+            return String::new();
+        }
+        format!("#{:.6}", &self.unnamed_function(address)[UNNAMED_PREFIX.len()..])
     }
 
     /// Compilers number their sections, and nameless variables differ only in which is which.

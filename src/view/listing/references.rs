@@ -1,7 +1,7 @@
 //! Works out which address an instruction means, wherever among its operands it is.
 
 use super::lines::LineWriter;
-use super::names::{Edition, Naming, Purpose, Reference};
+use super::names::{Edition, Purpose, Reference};
 use super::operands::{self, Hole};
 use crate::flow::{Item, Referent, is_page_in_disguise};
 use crate::image::Operand;
@@ -157,23 +157,21 @@ impl LineWriter<'_, '_, '_> {
         }
     }
 
-    fn compares_tables(&self) -> bool {
-        self.names.edition >= Edition::Tables && self.names.naming != Naming::Located
-    }
-
     /// Where the address is the offset, x86_64 has an index of bytes in the place of a base.
     fn is_indexed(&self, index: usize, memory: Access) -> bool {
         let is_offset = !self.names.is_paged
             && self.body.items[index].target.is_none()
             && !memory.is_thread_local;
-        memory.index.is_some() || (is_offset && memory.base.is_some() && self.compares_tables())
+        memory.index.is_some()
+            || (is_offset && memory.base.is_some() && self.names.compares_tables())
     }
 
     /// How far past the address that an instruction takes the code after it reads or points. gcc
     /// reaches all the constants of one aarch64 file from one anchor.
     fn reach(&self, index: usize, meaning: &Meaning) -> u32 {
         const FARTHEST: usize = 64;
-        let may_anchor = self.names.is_paged && meaning.memory.is_none() && self.compares_tables();
+        let may_anchor =
+            self.names.is_paged && meaning.memory.is_none() && self.names.compares_tables();
         let (mut reach, mut holders) = (0, if may_anchor { meaning.writes } else { 0 });
         for later in self.body.items[index + 1..].iter().take(FARTHEST).map(|it| it.meaning()) {
             if holders == 0 || later.flow == FlowKind::Return {
@@ -199,7 +197,7 @@ impl LineWriter<'_, '_, '_> {
     /// If an instruction takes or indexes a table behind a bounds check, how much of it can be read.
     fn table(&self, index: usize, meaning: &Meaning, is_words: bool) -> Option<Purpose> {
         const FARTHEST_CHECK: usize = 12;
-        if !self.compares_tables() {
+        if !self.names.compares_tables() {
             return None;
         }
         let uses_it = |later: &&Meaning| (later.reads | later.writes) & meaning.writes != 0;

@@ -35,6 +35,19 @@ impl Sources {
 }
 
 impl Listing {
+    /// As [`Listing::add_source`], but beside the instructions, where a diff shows it and does not compare it.
+    pub fn note_source(&mut self, map: &SourceMap<'_>, sources: &mut Sources) {
+        let mut last = None;
+        for (index, line) in self.lines.iter().enumerate().filter(|it| it.1.kind != Kind::Padding) {
+            let own = map.frames(line.address).pop().and_then(|frame| frame.location);
+            if let Some(location) = own.filter(|it| last.as_ref() != Some(it)) {
+                self.notes.push((index, sources.quote(&location)));
+                last = Some(location);
+            }
+        }
+        self.notes.order_by_key(|&(index, _)| index);
+    }
+
     /// Says whether the debug information knew any of its instructions.
     pub fn add_source(&mut self, map: &SourceMap<'_>, sources: &mut Sources) -> bool {
         let known = self.headings.len();

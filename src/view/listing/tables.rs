@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::comments::string_unit;
 use super::contents;
-use super::names::{Edition, Names, Naming, Purpose};
+use super::names::{Names, Purpose};
 
 impl Names<'_, '_> {
     /// A hash of the table at `address`, unless what is `shown` of it is all there is.
@@ -19,7 +19,7 @@ impl Names<'_, '_> {
             purpose,
             Purpose::Address(_) | Purpose::Words | Purpose::Table { .. } | Purpose::Anchor(_)
         );
-        if self.edition < Edition::Tables || self.naming == Naming::Located {
+        if !self.compares_tables() {
             return None;
         } else if self.is_in_got(address) {
             let table = image.pointer_at(address).filter(|&it| self.symbol(it).is_some())?;
@@ -56,8 +56,7 @@ impl Names<'_, '_> {
     /// A hash of the table that a pointer in another leads to. Tables may lead round in a circle.
     pub fn table_behind_pointer(&mut self, address: u64) -> Option<String> {
         const DEEPEST: usize = 2;
-        let is_compared = self.edition >= Edition::Tables && self.naming != Naming::Located;
-        let extent = (is_compared && self.depth < DEEPEST && !self.is_rust())
+        let extent = (self.compares_tables() && self.depth < DEEPEST && !self.is_rust())
             .then(|| self.extent(address, Purpose::Words))??;
         if let Some(known) = self.tables.get(&(extent.start, self.depth)) {
             return known.clone();

@@ -97,6 +97,25 @@ fn built_in_goldens_travel_in_the_executable() {
 }
 
 #[test]
+fn format_3_holds_a_table_with_no_name() {
+    let sandbox = Sandbox::new();
+    let build = |last: u8| {
+        let table = format!(".section .rodata\n.L0: .byte 1, 2, 3, {last}\n");
+        sandbox.asm(Arch::X86_64, "a.o", &(table + &function("f", "lea rax, [rip + .L0]; ret")))
+    };
+    sandbox.write(
+        "asmgate.toml",
+        "version = 1\n[[contract]]\nfile = 'a.o'\nfunction = 'f'\ngolden = true\n",
+    );
+    sandbox
+        .write("expected-asm/f.x86_64.s", std::fs::read(fixture("listings/golden-3.s")).unwrap());
+    build(4);
+    sandbox.run("golden --strict").exits(0).stdout_has("1 same");
+    build(5);
+    sandbox.run("golden").exits(1).stdout_has("changed: f");
+}
+
+#[test]
 fn format_1_is_compared_without_the_strings_that_it_left_out() {
     let sandbox = Sandbox::new();
     let build = |word: &str| {

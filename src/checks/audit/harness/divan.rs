@@ -29,6 +29,11 @@ impl Harness for Divan {
         let mut registrations: Vec<Registration> = Vec::new();
         for (slot, function) in namer.inventory.pointers_to_functions() {
             let Some(name) = namer.description_before(slot) else { continue };
+            // A group has only the function that makes its options.
+            let code = namer.program.image.function_range(function).unwrap_or_default();
+            if !namer.inventory.references.within(code).any(|it| namer.inventory.is_function(it)) {
+                continue;
+            }
             match registrations.last_mut().filter(|last| last.name == name) {
                 Some(last) => last.entries.push(function),
                 None => registrations.push(Registration { name, entries: vec![function] }),
@@ -152,7 +157,10 @@ impl Namer<'_, '_> {
     fn description_at(&self, address: u64) -> Option<Name> {
         let image = self.program.image;
         let string = |index: u64| self.string_at(address.checked_add(16 * index)?);
-        let (shown, _, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
+        let (shown, own, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
+        let is_path =
+            |text: &str| text.chars().all(|it| it.is_alphanumeric() || "_:#".contains(it));
+        (is_path(&own) && is_path(&module)).then_some(())?;
         let line =
             image.initial_pointer_at(address + 0x40).filter(|_| file.ends_with(".rs"))? as u32;
         let path: Vec<&str> = module.split("::").skip(1).chain([shown.as_str()]).collect();
