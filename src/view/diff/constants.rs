@@ -8,10 +8,10 @@ use crate::view::listing::{Listing, hash};
 /// What stands in place of a function's name.
 const NAME: &str = "(constant data)";
 
-/// Where two files have the very same code, nothing has moved, and so their constants can be
+/// Where two linked files have the very same code, nothing has moved, and so their constants can be
 /// compared byte for byte.
 pub(super) fn change(old: &Image<'_>, new: &Image<'_>) -> Option<Change> {
-    if !old.code_sections().eq(new.code_sections()) {
+    if old.kind() != FileKind::Object && !old.code_sections().eq(new.code_sections()) {
         return None;
     }
     // Rust keeps the line of each panic among its tables of pointers.

@@ -26,20 +26,12 @@ impl Harness for Divan {
     }
 
     fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
-        let mut registrations: Vec<Registration> = Vec::new();
-        for (slot, function) in namer.inventory.pointers_to_functions() {
-            let Some(name) = namer.description_before(slot) else { continue };
-            // A group has only the function that makes its options.
-            let code = namer.program.image.function_range(function).unwrap_or_default();
-            if !namer.inventory.references.within(code).any(|it| namer.inventory.is_function(it)) {
-                continue;
-            }
-            match registrations.last_mut().filter(|last| last.name == name) {
-                Some(last) => last.entries.push(function),
-                None => registrations.push(Registration { name, entries: vec![function] }),
-            }
-        }
-        registrations
+        // A benchmark's function comes straight after its description and a tag. A group has none.
+        let registration = |(slot, function): (u64, u64)| {
+            let name = namer.description_at(slot.checked_sub(DESCRIPTION + 8)?)?;
+            Some(Registration { name, entries: vec![function] })
+        };
+        namer.inventory.pointers_to_functions().filter_map(registration).collect()
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
