@@ -96,7 +96,8 @@ impl Instruction {
             let flow = self.meaning().flow;
             let is_direct = self.target.is_some() && self.meaning().memory.is_none();
             traits.classes.add_if(flow == FlowKind::Branch, Class::Branch);
-            traits.classes.add_if(flow.has_destination() && !is_direct, Class::Indirect);
+            let can_choose = matches!(flow, FlowKind::Jump | FlowKind::Call);
+            traits.classes.add_if(can_choose && !is_direct, Class::Indirect);
             traits
         };
         self.details().traits.get_or_init(describe)

@@ -210,7 +210,7 @@ mod tests {
             ("_ZNSo5flushEv", [Suspect, Suspect]),
             ("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", [None, None]),
             ("_ZN3std2io5stdio6_print17h0123456789abcdefE", [Suspect, Suspect]),
-            ("_ZN4core3str5count14do_count_chars17h0123456789abcdefE", [Suspect, None]),
+            ("_ZN4core3str7pattern3new17h0123456789abcdefE", [Suspect, None]),
             ("_RNvCs1234_7___rustc12___rust_alloc", [None, Certain]),
             ("my_malloc_stats", [None, None]),
         ] {

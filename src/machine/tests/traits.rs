@@ -177,7 +177,10 @@ fn x86_64_classes_agree_with_iced() {
                 Class::Atomic,
                 theirs.has_lock_prefix() || theirs.mnemonic() == Mnemonic::Xchg && has_memory,
             ),
-            (Class::Branch, flow == FlowControl::ConditionalBranch),
+            (
+                Class::Branch,
+                flow == FlowControl::ConditionalBranch || theirs.mnemonic() == Mnemonic::Xbegin,
+            ),
             (
                 Class::Indirect,
                 matches!(flow, FlowControl::IndirectBranch | FlowControl::IndirectCall),
