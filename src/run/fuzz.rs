@@ -60,6 +60,10 @@ fn rules() -> [Rules; 3] {
             loads: Some(1),
             stores: Some(2),
             executes: one("add*"),
+            vectorized: Some(64),
+            contains: one("class:divide"),
+            forbid_calls: vec!["class:panic".to_owned(), "class:allocate".to_owned()],
+            max_stack: Some(256),
             ..Rules::default()
         },
     ]

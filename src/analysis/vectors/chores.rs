@@ -86,7 +86,10 @@ fn is_transport(body: &LoopBody, at: NodeId, effects: &[Effect]) -> bool {
                 | Effect::SetFlags { .. }
         )
     };
+    let sets_mask = effects.iter().filter_map(Effect::output).any(Reg::is_special)
+        && !instruction.is(Class::X87);
     instruction.lanes().is_some()
+        || sets_mask
         || instruction.is(Class::Shuffle)
         || instruction.is(Class::Hint)
         || (instruction.is(Class::Move) && effects.iter().any(accesses))

@@ -27,7 +27,7 @@ const FEW: f64 = 4_096.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Excuse {
     None,
-    /// It goes on from a vector loop, for a count that is not known.
+    /// It may go on from a vector loop, for a count that is not known.
     Possible,
     Proved,
 }
@@ -46,6 +46,8 @@ struct Walk<'a> {
     streams: Vec<Stream>,
     /// Whether it neither walks through memory nor computes with floats.
     is_idle: bool,
+    /// Whether it has an instruction, such as a gather, past which no register's value is known.
+    is_obscure: bool,
     /// Its count, by each exit that tells.
     counts: Vec<Estimate>,
     /// The run-time numbers that its addresses and its exits depend on.
@@ -93,7 +95,8 @@ impl<'a> Leftovers<'a> {
         while let Some(anchor) = anchors.pop() {
             for (at, excuse) in excuses.iter_mut().enumerate().filter(|it| *it.1 != Excuse::Proved)
             {
-                *excuse = self.relate(&walks[anchor], &walks[at]).max(*excuse);
+                let doubt = if walks[anchor].is_obscure { Excuse::Possible } else { Excuse::None };
+                *excuse = self.relate(&walks[anchor], &walks[at]).max(*excuse).max(doubt);
                 anchors.extend((*excuse == Excuse::Proved).then_some(at));
             }
         }
@@ -333,6 +336,7 @@ impl<'a> Leftovers<'a> {
             index,
             found,
             is_idle: accesses.iter().all(stays) && !found.nodes.iter().any(computes),
+            is_obscure: found.nodes.iter().any(|&node| graph.nodes[node].instruction.is_unknown()),
             streams: self.streams(index, &accesses),
             counts: self.estimator.exits(index).into_iter().filter_map(|exit| exit.1).collect(),
             parameters: self.parameters(accesses.iter().map(|it| it.0).chain(subjects)),
