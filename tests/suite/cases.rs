@@ -46,7 +46,7 @@ impl Check {
         let has_results = |(name, allowed): (&String, &Vec<String>)| {
             let mut own = results
                 .iter()
-                .filter(|it| it.get("benchmark").unwrap_or(&it["function"]) == *name)
+                .filter(|it| *it.get("benchmark").unwrap_or(&it["function"]) == **name)
                 .peekable();
             own.peek().is_some() && own.all(|result| is_allowed(result, allowed))
         };
