@@ -189,6 +189,14 @@ impl Image<'_> {
         Some((self.symbols.name(symbol), address - symbol.address))
     }
 
+    /// Where a Mach-O constant may end, since its symbol has no size: at the next symbol.
+    pub fn end_of_unsized(&self, address: u64) -> Option<u64> {
+        let section = self.sections.at(address).filter(|_| self.format == super::Format::MachO)?;
+        let all = self.symbols.all();
+        let next = all.get(all.partition_point(|symbol| symbol.address <= address));
+        Some(next.map_or(u64::MAX, |it| it.address).min(section.range.end))
+    }
+
     /// Mach-O symbols have no size, so a variable runs to the next one. Constants have no such
     /// rule, as nameless literals lie among them.
     fn unsized_data_before(&self, address: u64) -> Option<&Symbol> {

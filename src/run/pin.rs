@@ -205,31 +205,14 @@ fn calls_of_every_trip(subject: &Subject<'_>) -> Rules {
         for callee in callees.filter(|callee| callee.helper.is_none()) {
             let argument =
                 callee.argument.filter(|_| !subject.is_copy()).map(|it| format!("argument:{it}"));
-            names.extend(callee.names.first().map(|symbol| readable(symbol)).or(argument));
+            names.extend(
+                callee.names.first().map(|symbol| CalleeName::spelling(symbol)).or(argument),
+            );
         }
     }
-    let mut best = Rules::default();
-    for &nesting in Nesting::ALL {
-        let mut rules = Rules { nesting, ..Rules::default() };
-        for name in distinct(&names).into_iter().take(MOST_CALLEES) {
-            // One callee that is no longer looked into can change what holds of the others.
-            rules.calls.push(name.clone());
-            if !passes(subject, &rules) {
-                rules.calls.pop();
-            }
-        }
-        if rules.calls.len() > best.calls.len() {
-            best = rules;
-        }
-    }
-    best
-}
-
-/// The demangled name, which has no hash to go stale, if a contract may use it.
-fn readable(symbol: &str) -> String {
-    let name = demangle(symbol);
-    let is_usable = CalleeName::parse(&name).names_function(&[symbol.to_owned()]);
-    if is_usable { name } else { symbol.to_owned() }
+    names = distinct(names);
+    names.truncate(MOST_CALLEES);
+    Rules::most_calls(&names, |rules| passes(subject, rules))
 }
 
 /// A TOML string with nothing in it that a terminal would obey.

@@ -7,7 +7,7 @@ use crate::base::verdict::Verdict;
 use crate::checks::contract::{Keyword, Nesting, Rules};
 use crate::checks::prove::prove;
 use crate::flow::known::CalleeName;
-use crate::image::{Function, demangle};
+use crate::image::Function;
 
 /// Callees that `verify` proves to be called on every trip.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,33 +18,10 @@ pub(crate) struct Pins {
 
 /// Those of `symbols` that a contract on `function` could require, and still hold.
 pub(super) fn provable(program: &Program<'_>, function: &Function, symbols: &[String]) -> Pins {
-    let mut best = Pins::default();
-    for &nesting in Nesting::ALL {
-        let holds = |calls: &[String]| {
-            let rules = Rules { calls: calls.to_vec(), nesting, ..Rules::default() };
-            prove(program, function, &rules).verdict() == Verdict::Pass
-        };
-        let mut calls: Vec<String> = Vec::new();
-        for name in symbols.iter().map(readable).filter(|_| best.calls.len() < symbols.len()) {
-            // One callee that is no longer looked into can change what holds of the others.
-            calls.push(name);
-            if !holds(&calls) {
-                calls.pop();
-            }
-        }
-        if calls.len() > best.calls.len() {
-            calls.dedup();
-            best = Pins { calls, nesting };
-        }
-    }
-    best
-}
-
-/// The demangled name, which has no hash to go stale, if a contract may use it.
-fn readable(symbol: &String) -> String {
-    let name = demangle(symbol);
-    let is_usable = CalleeName::parse(&name).names_function(std::slice::from_ref(symbol));
-    if is_usable { name } else { symbol.clone() }
+    let names = Vec::from_iter(symbols.iter().map(|symbol| CalleeName::spelling(symbol)));
+    let holds = |rules: &Rules| prove(program, function, rules).verdict() == Verdict::Pass;
+    let Rules { calls, nesting, .. } = Rules::most_calls(&names, holds);
+    Pins { calls, nesting }
 }
 
 impl Audit {

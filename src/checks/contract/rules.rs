@@ -123,4 +123,24 @@ impl Rules {
         let mut callees = self.calls.iter().chain(&self.always_calls).chain(&self.forbid_calls);
         self.loads.or(self.stores).is_some() || callees.any(|it| it.starts_with("argument:"))
     }
+
+    /// Rules that require as many of `callees` as `hold` together.
+    pub(crate) fn most_calls(callees: &[String], hold: impl Fn(&Rules) -> bool) -> Rules {
+        let mut best = Rules::default();
+        for &nesting in Nesting::ALL {
+            let mut rules = Rules { nesting, ..Rules::default() };
+            for name in callees.iter().filter(|_| best.calls.len() < callees.len()) {
+                // One callee that is no longer looked into can change what holds of the others.
+                rules.calls.push(name.clone());
+                if !hold(&rules) {
+                    rules.calls.pop();
+                }
+            }
+            if rules.calls.len() > best.calls.len() {
+                rules.calls.dedup();
+                best = rules;
+            }
+        }
+        best
+    }
 }

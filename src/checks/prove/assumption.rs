@@ -22,6 +22,7 @@ pub(super) const COPIES_ALIKE: &str =
     "its inlined copies keep to the keys that speak of its arguments, its return or its size";
 pub(super) const COPY_IS_WHOLE: &str =
     "the debug information gives an inlined copy all of its instructions";
+pub(super) const NUMBERED: &str = "arguments are numbered by register: the compiler dropped none, and x86_64's pointer to a large result is the first";
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
@@ -33,6 +34,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         ABI,
         IN_BOUNDS,
         NO_ALIAS,
+        NUMBERED,
         SIZE_COVERS,
         RETURNS_VALUE,
         WHOLE_RESULT,

@@ -62,6 +62,7 @@ pub(crate) struct Prover<'a> {
     focus: Focus,
     nesting: Nesting,
     scope: Scope,
+    numbers_arguments: bool,
     each_trip: Vec<Work>,
     each_return: Vec<Work>,
     folds: Vec<Fold>,
@@ -116,6 +117,7 @@ impl<'a> Prover<'a> {
             focus,
             nesting,
             scope,
+            numbers_arguments: rules.numbers_arguments(),
             each_trip,
             each_return,
             folds,
@@ -149,6 +151,7 @@ impl<'a> Prover<'a> {
             proof.checks.push(stack.check(self.graph, FunctionId::of(member, function)));
             proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
         }
+        proof.assumptions.extend(self.numbers_arguments.then_some(assumption::NUMBERED));
         assumption::tidy(&mut proof);
         proof
     }

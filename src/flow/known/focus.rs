@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{canonical, lookup};
-use crate::image::{NamePattern, short_name};
+use crate::image::{NamePattern, demangle, short_name};
 
 #[derive(Clone, Debug)]
 pub(crate) enum CalleeName {
@@ -15,6 +15,13 @@ pub(crate) enum CalleeName {
 }
 
 impl CalleeName {
+    /// How to write `symbol` in a contract: demangled if that finds it, since a hash goes stale.
+    pub fn spelling(symbol: &str) -> String {
+        let name = demangle(symbol);
+        let is_usable = CalleeName::parse(&name).names_function(&[symbol.to_owned()]);
+        if is_usable { name } else { symbol.to_owned() }
+    }
+
     pub fn parse(text: &str) -> CalleeName {
         if let Some(name) = text.strip_prefix("syscall:").filter(|name| !name.starts_with(':')) {
             return CalleeName::SystemCall(name.to_owned());

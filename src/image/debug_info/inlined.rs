@@ -97,7 +97,7 @@ impl DebugInfo<'_> {
     }
 }
 
-fn for_each_entry<'a>(
+pub(super) fn for_each_entry<'a>(
     dwarf: &Dwarf<Reader<'a>>,
     mut visit: impl FnMut(UnitRef<'_, Reader<'a>>, &Entry<'a>),
 ) {
@@ -146,7 +146,7 @@ fn named_functions(dwarf: &Dwarf<Reader<'_>>, pattern: &NamePattern) -> Named {
 }
 
 /// The entry that this one is a copy or the definition of.
-fn link<'a>(unit: UnitRef<'_, Reader<'a>>, entry: &Entry<'a>) -> Option<usize> {
+pub(super) fn link<'a>(unit: UnitRef<'_, Reader<'a>>, entry: &Entry<'a>) -> Option<usize> {
     let value = entry
         .attr_value(gimli::DW_AT_abstract_origin)
         .or_else(|| entry.attr_value(gimli::DW_AT_specification));

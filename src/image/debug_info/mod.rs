@@ -1,6 +1,7 @@
 //! Source lines and inlined frames, from DWARF. Damaged debug information gives no answer, never
 //! an error: nothing that asmgate proves rests on it.
 
+mod conventions;
 mod detached;
 mod inlined;
 mod load;

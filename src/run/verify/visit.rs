@@ -99,6 +99,10 @@ impl Subject<'_> {
             && self.contract.function != self.name
         {
             return in_doubt(&proof, start, CLONE);
+        } else if rules.numbers_arguments()
+            && self.program.image.debug_info().is_some_and(|it| it.has_own_convention(start))
+        {
+            return in_doubt(&proof, start, REARRANGED);
         } else if !self.program.image.is_ifunc(self.name, start) {
             return proof;
         }
@@ -118,6 +122,11 @@ const CLONE: Reason = [
     "it is a specialised copy, whose arguments may have other numbers",
     "the compiler made this copy",
     "give this symbol a contract of its own, or mark the function `noipa`",
+];
+const REARRANGED: Reason = [
+    "the compiler dropped an argument or its result, so its arguments may have other numbers",
+    "this does not take what its declaration says",
+    "remove what is unused, or make the function public",
 ];
 
 fn in_doubt(proof: &Proof, start: u64, [message, remark, help]: Reason) -> Proof {

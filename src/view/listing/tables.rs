@@ -78,7 +78,17 @@ impl Names<'_, '_> {
             image.bytes_at(address).filter(|_| is_constant && image.code_at(address).is_none())?;
         let room = room.len() as u64;
         if let Some((_, offset)) = image.symbol_containing(address) {
-            return Some(address - offset..address + self.rest_of_symbol(address, offset, room));
+            let unsized_end = || {
+                Some(
+                    image
+                        .next_referenced(address)
+                        .unwrap_or(u64::MAX)
+                        .min(image.end_of_unsized(address)?),
+                )
+            };
+            let end = unsized_end()
+                .unwrap_or_else(|| address + self.rest_of_symbol(address, offset, room));
+            return Some(address - offset..end);
         }
         let size = match (image.next_referenced(address), purpose) {
             _ if image.section_at(address).is_some_and(|it| string_unit(it.0).is_some()) => None,
