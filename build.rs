@@ -1,5 +1,8 @@
 //! Compiles the built-in loops in `csrc/` for both architectures, and links in the host's.
 //!
+//! They are for macOS in a build for macOS, and otherwise for Linux. `ASMGATE_LOOPS=macos` gives any
+//! build the former, with no `bench`, so that their goldens can be made without a Mac.
+//!
 //! The flags are fixed here: no profile, `CFLAGS` or `RUSTFLAGS` reaches the loops. A missing cross
 //! compiler skips its part of the table that `src/builtin` includes, and is watched for.
 
@@ -10,8 +13,20 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 const ARCHES: [Arch; 2] = [
-    Arch { name: "x86_64", variant: "X86_64", elf_machine: 62, debian: ("x86-64", "amd64") },
-    Arch { name: "aarch64", variant: "Aarch64", elf_machine: 183, debian: ("aarch64", "arm64") },
+    Arch {
+        name: "x86_64",
+        variant: "X86_64",
+        elf_machine: 62,
+        mach_cpu: 0x100_0007,
+        debian: ("x86-64", "amd64"),
+    },
+    Arch {
+        name: "aarch64",
+        variant: "Aarch64",
+        elf_machine: 183,
+        mach_cpu: 0x100_000c,
+        debian: ("aarch64", "arm64"),
+    },
 ];
 const C_SUITES: [&str; 8] =
     ["syscall", "trap", "fault", "switch", "stat", "ipc", "batch", "indirect"];
@@ -19,17 +34,34 @@ const RUST_SUITES: [&str; 1] = ["syscall"];
 
 // Distributions differ in the hardening that they turn on, so it is turned off by name.
 const C_FLAGS: &str = "-O2 -fPIC -fno-stack-protector -U_FORTIFY_SOURCE";
+// Darwin alone gives a frame even to a function that only returns.
+const MACOS_C_FLAGS: &str =
+    "-O2 -fPIC -fno-stack-protector -U_FORTIFY_SOURCE -momit-leaf-frame-pointer";
 const RUST_FLAGS: &str = "-C opt-level=2 -C panic=abort";
 // These leave the instructions alone. Unwind tables let a stripped executable prove its loops.
 const C_PLUMBING: &str = "-c -std=gnu11 -Wall -Wextra -fasynchronous-unwind-tables";
 const RUST_PLUMBING: &str =
     "--edition 2021 --crate-type lib --emit obj -C codegen-units=1 -C force-unwind-tables=yes";
 
+/// The first release with `preadv`, and the first for arm64.
+const OLDEST_MACOS: &str = "11";
+
+/// Named as in `target_os`, and as their folders in `csrc/`.
+const LINUX: &str = "linux";
+const MACOS: &str = "macos";
+
+/// The operating system that the loops are for.
+fn system() -> &'static str {
+    let chosen = env::var("ASMGATE_LOOPS").unwrap_or_default();
+    if chosen == MACOS || var("CARGO_CFG_TARGET_OS") == MACOS { MACOS } else { LINUX }
+}
+
 #[derive(Clone, Copy)]
 struct Arch {
     name: &'static str,
     variant: &'static str,
     elf_machine: u16,
+    mach_cpu: u32,
     /// How Debian spells it in the names of its cross compiler and its cross libc.
     debian: (&'static str, &'static str),
 }
@@ -37,13 +69,35 @@ struct Arch {
 impl Arch {
     /// Whether the program being built can run this architecture's loops.
     fn is_host(self) -> bool {
-        var("CARGO_CFG_TARGET_OS") == "linux"
+        var("CARGO_CFG_TARGET_OS") == system()
             && var("CARGO_CFG_TARGET_ARCH") == self.name
             && var("CARGO_CFG_TARGET_POINTER_WIDTH") == "64"
     }
 
     fn triple(self) -> String {
-        if self.is_host() { var("TARGET") } else { format!("{}-unknown-linux-gnu", self.name) }
+        match system() {
+            _ if self.is_host() => var("TARGET"),
+            MACOS => format!("{}-apple-darwin", self.name),
+            _ => format!("{}-unknown-linux-gnu", self.name),
+        }
+    }
+
+    /// Apple's clang has its own name for aarch64, and takes the release from the triple.
+    fn clang_triple(self) -> String {
+        match system() {
+            MACOS => format!("{}-apple-macos{OLDEST_MACOS}", self.name.replace("aarch64", "arm64")),
+            _ => self.triple(),
+        }
+    }
+
+    /// Whether an object is in the system's format, and for this architecture.
+    fn owns(self, object: &[u8]) -> bool {
+        let has =
+            |at: usize, bytes: &[u8]| object.get(at..).is_some_and(|it| it.starts_with(bytes));
+        match system() {
+            MACOS => has(0, b"\xcf\xfa\xed\xfe") && has(4, &self.mach_cpu.to_le_bytes()),
+            _ => has(0, b"\x7fELF") && has(18, &self.elf_machine.to_le_bytes()),
+        }
     }
 }
 
@@ -66,7 +120,11 @@ impl Lang {
     }
 
     fn flags(self) -> &'static str {
-        if self == Lang::C { C_FLAGS } else { RUST_FLAGS }
+        match self {
+            Lang::C if system() == MACOS => MACOS_C_FLAGS,
+            Lang::C => C_FLAGS,
+            Lang::Rust => RUST_FLAGS,
+        }
     }
 }
 
@@ -113,25 +171,28 @@ impl Compiler {
     /// Compiles one source. A `linked` object's symbols end in `_c` or `_rust`.
     fn compile(&self, stem: &str, linked: bool) -> Result<PathBuf, String> {
         let copy = if linked { "linked" } else { self.arch.name };
-        let object = out_dir().join(format!("{stem}-{:?}-{copy}.o", self.lang).to_lowercase());
+        let name = format!("{stem}-{:?}-{copy}.o", self.lang).to_lowercase().replace('/', "-");
+        let object = out_dir().join(name);
         let (plumbing, if_linked) = match self.lang {
             Lang::C => (C_PLUMBING, "-DLINKED"),
             Lang::Rust => (RUST_PLUMBING, "--cfg=linked"),
         };
         let mut command = self.program.command();
         command.args(self.lang.flags().split(' ')).args(plumbing.split(' '));
-        if self.lang == Lang::Rust || self.version.contains("clang") {
+        if self.lang == Lang::Rust {
             command.arg(format!("--target={}", self.arch.triple()));
+        } else if self.version.contains("clang") {
+            command.arg(format!("--target={}", self.arch.clang_triple()));
         }
         command.args(linked.then_some(if_linked));
         run(command.arg(self.lang.source(stem)).arg("-o").arg(&object))?;
 
         let bytes = fs::read(&object).map_err(|error| error.to_string())?;
-        let machine = self.arch.elf_machine.to_le_bytes();
-        if bytes.starts_with(b"\x7fELF") && bytes.get(18..20) == Some(&machine) {
+        if self.arch.owns(&bytes) {
             Ok(object)
         } else {
-            Err(format!("it makes no {} ELF objects", self.arch.name))
+            let format = if system() == MACOS { "Mach-O" } else { "ELF" };
+            Err(format!("it makes no {} {format} objects", self.arch.name))
         }
     }
 
@@ -195,6 +256,10 @@ impl Watcher {
 fn main() {
     println!("cargo::rerun-if-changed=csrc");
     println!("cargo::rustc-check-cfg=cfg(timed_loops)");
+    println!("cargo::rerun-if-env-changed=ASMGATE_LOOPS");
+    println!("cargo::rustc-env=ASMGATE_SYSTEM={}", system());
+    println!("cargo::rustc-env=ASMGATE_GOLDEN_FOLDER={}", golden_folder());
+    write_list("contracts.rs", &contracts());
     // A library alone has no use for the loops.
     if env::var_os("CARGO_FEATURE_CLI").is_none() {
         write_list("units.rs", "");
@@ -263,7 +328,9 @@ fn c_compilers(arch: Arch) -> Vec<Program> {
         None => Program::alone(tool.path().to_owned()),
     };
     let mut programs = Vec::from_iter(chosen.ok().map(program));
-    programs.push(Program::alone(format!("{}-linux-gnu-gcc", arch.name).into()));
+    let usual =
+        if system() == MACOS { "clang".into() } else { format!("{}-linux-gnu-gcc", arch.name) };
+    programs.push(Program::alone(usual.into()));
     programs.dedup();
     programs
 }
@@ -279,6 +346,12 @@ fn rust_compilers(arch: Arch) -> Vec<Program> {
 /// Where a cross compiler's standard library appears once it is installed.
 fn target_library(compiler: &Compiler) -> PathBuf {
     match compiler.lang {
+        Lang::C if system() == MACOS => {
+            let sdk = env::var("SDKROOT");
+            let sdk =
+                sdk.as_deref().unwrap_or("/Library/Developer/CommandLineTools/SDKs/MacOSX.sdk");
+            Path::new(sdk).join("usr/include/unistd.h")
+        }
         Lang::C => format!("/usr/{}-linux-gnu/include/unistd.h", compiler.arch.name).into(),
         Lang::Rust => {
             let sysroot = run(compiler.program.command().args(["--print", "sysroot"]));
@@ -291,6 +364,7 @@ fn target_library(compiler: &Compiler) -> PathBuf {
 fn remedy(arch: Arch, lang: Lang) -> String {
     let (gcc, libc) = arch.debian;
     match lang {
+        Lang::C if system() == MACOS => "xcode-select --install".to_owned(),
         Lang::C if var("HOST").contains("linux") => {
             format!("apt-get install gcc-{gcc}-linux-gnu libc6-dev-{libc}-cross")
         }
@@ -304,6 +378,9 @@ fn host_objects(built: Built) -> Result<Vec<PathBuf>, String> {
     let mut objects = compiler.compile_suites(true)?;
     if compiler.lang == Lang::C {
         objects.push(compiler.compile("timing", true)?);
+        if system() == MACOS {
+            objects.push(compiler.compile("macos/ports", true)?);
+        }
     }
     Ok(objects)
 }
@@ -328,11 +405,10 @@ fn describe(arch: Arch, lang: Lang, built: &Built) -> String {
                 format!("Err(Skip {{ reason: {reason:?}, remedy: {:?} }})", remedy(arch, lang))
             }
         };
-        let contracts = Path::new(&var("CARGO_MANIFEST_DIR")).join(format!("csrc/{suite}.toml"));
         writeln!(
             text,
             "Unit {{ suite: {suite:?}, arch: Arch::{}, lang: Lang::{lang:?}, source: {:?}, \
-             contracts: include_str!({contracts:?}), object: {object} }},",
+             object: {object} }},",
             arch.variant,
             lang.source(suite),
         )
@@ -341,21 +417,38 @@ fn describe(arch: Arch, lang: Lang, built: &Built) -> String {
     text
 }
 
-/// Each file under `expected-asm/` with its path there, as Rust source.
-fn goldens(watcher: &mut Watcher) -> String {
-    let root = Path::new(&var("CARGO_MANIFEST_DIR")).join("expected-asm");
-    watcher.watch(&root);
-    let (mut pending, mut entries) = (vec![root.clone()], Vec::new());
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let path = entry.path();
-            if entry.file_name().to_string_lossy().starts_with('.') {
-                continue;
-            } else if path.is_dir() {
-                pending.push(path);
-            } else if let Ok(name) = path.strip_prefix(&root) {
-                entries.push(format!("({name:?}, include_str!({path:?})),\n"));
+/// Each system's files of contracts, as Rust source: a suite's shared one, then the system's own.
+fn contracts() -> String {
+    let mut text = String::new();
+    for system in [LINUX, MACOS] {
+        for suite in C_SUITES {
+            for name in [format!("csrc/{suite}.toml"), format!("csrc/{system}/{suite}.toml")] {
+                let path = Path::new(&var("CARGO_MANIFEST_DIR")).join(&name);
+                if path.exists() {
+                    text += &format!(
+                        "ContractFile {{ system: {system:?}, suite: {suite:?}, name: {name:?}, \
+                         text: include_str!({path:?}) }},\n"
+                    );
+                }
             }
+        }
+    }
+    text
+}
+
+fn golden_folder() -> &'static str {
+    if system() == MACOS { "expected-asm/macos" } else { "expected-asm" }
+}
+
+/// Each file in the system's folder of goldens with its name, as Rust source.
+fn goldens(watcher: &mut Watcher) -> String {
+    let folder = Path::new(&var("CARGO_MANIFEST_DIR")).join(golden_folder());
+    watcher.watch(&folder);
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (name, path) = (entry.file_name(), entry.path());
+        if path.is_file() && !name.to_string_lossy().starts_with('.') {
+            entries.push(format!("({name:?}, include_str!({path:?})),\n"));
         }
     }
     entries.sort();

@@ -3,6 +3,8 @@
 
 #include <sys/uio.h>
 
+#if defined(__linux__)
+
 #ifndef SYS_io_uring_enter
 #define SYS_io_uring_enter 426
 #endif
@@ -38,6 +40,8 @@ uint64_t NAME(loop_io_uring)(uint64_t trips, long ring, const struct queues *que
     }
     return sum;
 }
+
+#endif
 
 uint64_t NAME(loop_preadv)(uint64_t trips, long fd, const struct iovec *pieces, long count,
                            off_t offset) {

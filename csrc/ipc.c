@@ -2,15 +2,22 @@
  *
  * A loop that can block stops at the first failed read, so that a dead peer or a signal ends it. */
 #include "loop.h"
+#include "payload.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+
+#if defined(__APPLE__)
+#include "macos/mach_loops.h"
+#include <sys/event.h>
+#else
+#include <sys/epoll.h>
+#endif
 
 /* ---- Round trips ---- */
 
@@ -29,6 +36,8 @@ uint64_t NAME(loop_echo_select)(uint64_t trips, long in, long out, uint32_t *wor
     }
     return sum;
 }
+
+#if defined(__linux__)
 
 enum { WAIT = 0, WAKE = 1 };
 
@@ -73,6 +82,8 @@ uint64_t NAME(loop_futex_echo)(uint64_t trips, uint32_t *turn) {
     return answered;
 }
 
+#endif
+
 /* ---- Which descriptor is ready? Each asks with a timeout of zero. ---- */
 
 uint64_t NAME(loop_select)(uint64_t trips, long limit, const fd_set *wanted, fd_set *readable,
@@ -93,12 +104,26 @@ uint64_t NAME(loop_poll)(uint64_t trips, struct pollfd *watched, size_t count) {
     return sum;
 }
 
+#if defined(__APPLE__)
+
+uint64_t NAME(loop_kqueue)(uint64_t trips, long queue, struct kevent *events, long capacity) {
+    const struct timespec timeout = {0, 0};
+    uint64_t sum = 0;
+    for (; trips > 0; trips--)
+        sum += kevent(queue, NULL, 0, events, capacity, &timeout);
+    return sum;
+}
+
+#else
+
 uint64_t NAME(loop_epoll)(uint64_t trips, long epoll, struct epoll_event *events, long capacity) {
     uint64_t sum = 0;
     for (; trips > 0; trips--)
         sum += epoll_wait(epoll, events, capacity, 0);
     return sum;
 }
+
+#endif
 
 /* ---- Four pieces of one length into a pipe, which one read then drains ---- */
 
@@ -144,18 +169,6 @@ uint64_t NAME(loop_copy_write)(uint64_t trips, long in, long out, const struct i
 
 /* ---- A large payload. The receiver reads a word of each cache line, and answers their sum. ---- */
 
-INLINE uint64_t sum_lines(const uint64_t *payload, size_t length) {
-    uint64_t sum = 0;
-    for (size_t word = 0; word < length / 8; word += 8)
-        sum += payload[word];
-    return sum;
-}
-
-/* Where a message keeps the one descriptor that it carries. */
-INLINE int *passed_descriptor(struct msghdr *message) {
-    return (int *)CMSG_DATA((struct cmsghdr *)message->msg_control);
-}
-
 uint64_t NAME(loop_send_copy)(uint64_t trips, long peer, const void *payload, size_t length,
                               uint64_t *answer) {
     uint64_t sum = 0;
@@ -187,6 +200,8 @@ uint64_t NAME(loop_receive_copy)(uint64_t trips, long peer, uint64_t *payload, s
     return sum;
 }
 
+#if defined(__linux__)
+
 uint64_t NAME(loop_send_shared)(uint64_t trips, long peer, const void *payload, size_t length,
                                 uint64_t *answer, void *shared) {
     uint64_t sum = 0;
@@ -214,6 +229,11 @@ uint64_t NAME(loop_receive_shared)(uint64_t trips, long peer, const uint64_t *sh
         sum += write(peer, answer, sizeof *answer);
     }
     return sum;
+}
+
+/* Where a message keeps the one descriptor that it carries. */
+INLINE int *passed_descriptor(struct msghdr *message) {
+    return (int *)CMSG_DATA((struct cmsghdr *)message->msg_control);
 }
 
 uint64_t NAME(loop_send_memfd)(uint64_t trips, long peer, const void *payload, size_t length,
@@ -253,3 +273,5 @@ uint64_t NAME(loop_receive_memfd)(uint64_t trips, long peer, struct msghdr *mess
     }
     return sum;
 }
+
+#endif

@@ -4,6 +4,13 @@
 #include <string.h>
 #include <time.h>
 
+/* Darwin makes CLOCK_MONOTONIC out of the time of day, for which it sometimes traps. */
+#if defined(__APPLE__)
+#define USER_CLOCK CLOCK_MONOTONIC_RAW
+#else
+#define USER_CLOCK CLOCK_MONOTONIC
+#endif
+
 uint64_t NAME(loop_pread)(uint64_t trips, long fd, unsigned char *buffer, size_t length,
                           off_t offset) {
     uint64_t sum = 0;
@@ -40,14 +47,14 @@ uint64_t NAME(loop_clock)(uint64_t trips) {
     uint64_t sum = 0;
     struct timespec now;
     for (; trips > 0; trips--) {
-        clock_gettime(CLOCK_MONOTONIC, &now);
+        clock_gettime(USER_CLOCK, &now);
         sum += now.tv_nsec;
     }
     return sum;
 }
 
 long NAME(getpid_raw)(void) {
-    return trap0(SYS_getpid);
+    return trap0(TRAP_GETPID);
 }
 
 long NAME(getpid_libc)(void) {

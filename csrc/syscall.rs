@@ -8,7 +8,8 @@
 use core::arch::asm;
 use core::mem::MaybeUninit;
 
-const CLOCK_MONOTONIC: i32 = 1;
+/// As in syscall.c: Darwin's `CLOCK_MONOTONIC_RAW`, or Linux's `CLOCK_MONOTONIC`.
+const USER_CLOCK: i32 = if cfg!(target_os = "macos") { 4 } else { 1 };
 
 #[repr(C)]
 struct Timespec {
@@ -87,9 +88,9 @@ pub extern "C" fn loop_clock(trips: u64) -> u64 {
     let mut sum = 0u64;
     let mut now = MaybeUninit::<Timespec>::uninit();
     for _ in 0..trips {
-        // SAFETY: every Linux has this clock, so the call fills `now`.
+        // SAFETY: every system has this clock, so the call fills `now`.
         unsafe {
-            clock_gettime(CLOCK_MONOTONIC, now.as_mut_ptr());
+            clock_gettime(USER_CLOCK, now.as_mut_ptr());
             sum = sum.wrapping_add(now.assume_init_ref().nanoseconds as u64);
         }
     }
@@ -102,10 +103,19 @@ pub extern "C" fn getpid_raw() -> i64 {
     let pid;
     // SAFETY: getpid touches no memory, and the registers that the trap changes are declared.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         asm!("syscall", inlateout("rax") 39i64 => pid, out("rcx") _, out("r11") _, options(nostack));
-        #[cfg(target_arch = "aarch64")]
+        #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
         asm!("svc #0", in("x8") 172i64, lateout("x0") pid, options(nostack));
+        #[cfg(all(target_os = "macos", target_arch = "x86_64"))]
+        asm!(
+            "syscall",
+            inlateout("rax") 0x200_0014i64 => pid,
+            out("rcx") _, out("rdx") _, out("r11") _,
+            options(nostack),
+        );
+        #[cfg(all(target_os = "macos", target_arch = "aarch64"))]
+        asm!("svc #0x80", in("x16") 20i64, lateout("x0") pid, lateout("x1") _, options(nostack));
     }
     pid
 }

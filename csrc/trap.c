@@ -1,6 +1,7 @@
 /* The `trap` suite's loops: the ways into the kernel, and a call that goes nowhere. */
 #include "loop.h"
 
+#include <sys/time.h>
 #include <time.h>
 
 uint64_t NAME(empty_function)(void) {
@@ -17,7 +18,7 @@ uint64_t NAME(loop_call)(uint64_t trips, uint64_t (*callee)(void)) {
 uint64_t NAME(loop_getpid_raw)(uint64_t trips) {
     uint64_t sum = 0;
     for (; trips > 0; trips--)
-        sum += trap0(SYS_getpid);
+        sum += trap0(TRAP_GETPID);
     return sum;
 }
 
@@ -29,6 +30,19 @@ uint64_t NAME(loop_getpid_libc)(uint64_t trips) {
 }
 
 /* Sums whole seconds, which unlike nanoseconds can be bounded by reads before and after. */
+#if defined(__APPLE__)
+
+uint64_t NAME(loop_clock_trap)(uint64_t trips, struct timeval *now) {
+    uint64_t sum = 0;
+    for (; trips > 0; trips--) {
+        sum += trap3(TRAP_GETTIMEOFDAY, (long)now, 0, 0);
+        sum += now->tv_sec;
+    }
+    return sum;
+}
+
+#else
+
 uint64_t NAME(loop_clock_trap)(uint64_t trips, struct timespec *now) {
     uint64_t sum = 0;
     for (; trips > 0; trips--) {
@@ -37,3 +51,5 @@ uint64_t NAME(loop_clock_trap)(uint64_t trips, struct timespec *now) {
     }
     return sum;
 }
+
+#endif

@@ -5,7 +5,7 @@ mod suite {
 
     mod action;
     mod audit;
-    #[cfg(timed_loops)]
+    #[cfg(all(timed_loops, target_os = "linux"))]
     mod bench;
     mod cases;
     mod contracts;

@@ -66,7 +66,7 @@ impl Analysis {
                 .map(Destination::Address)
                 .or(callee.argument.map(Destination::Argument)),
             (Step::Trap, _) => match self.values.traces[id].system_call()? {
-                SystemCall::Number(number) => Some(Destination::SystemCall(number)),
+                SystemCall::Number(_, number) => Some(Destination::SystemCall(number)),
                 SystemCall::Unknown => None,
             },
             (Step::Plain, Flow::Jump(Operand::Place(_))) => {

@@ -75,7 +75,7 @@ pub(crate) struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
         let (excerpts, callees, pointed_to, outlines, summaries, errands) = Default::default();
-        let (abi, code) = (Abi::of(image.arch()), Code::new(image));
+        let (abi, code) = (Abi::under(image.kernel(), image.arch()), Code::new(image));
         Program { image, abi, code, excerpts, callees, pointed_to, outlines, summaries, errands }
     }
 }

@@ -1,7 +1,7 @@
 //! `asmgate bench`.
 
 use std::env::consts::ARCH;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::bench::record::{Record, SCHEMA};
 use crate::bench::report;
-use crate::bench::runner::{Admitted, Options, Output, Plan, Readme, Stop};
+use crate::bench::runner::{Admitted, Options, Output, Plan, Readme, Stop, prove_file};
 use crate::checks::report::Report;
 use crate::run::builtin::{DEFAULT_SUITE, SUITES};
 
@@ -93,6 +93,10 @@ pub(super) struct Args {
     /// Also time UDP and TCP to the machine that serves on HOST:PORT
     #[arg(long, value_name = "ADDRESS", help_heading = "Suite ipc")]
     peer: Option<String>,
+
+    /// Take a build of asmgate for macOS through the gate, and run nothing
+    #[arg(long, value_name = "FILE", hide = true, exclusive = true)]
+    gate: Option<PathBuf>,
 }
 
 fn positive(word: &str) -> Result<f64, &'static str> {
@@ -137,6 +141,9 @@ impl Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
+    if let Some(path) = &args.gate {
+        return gate(path);
+    }
     let plan = args.plan()?;
     if args.list {
         return list(&plan, args.format).map(|()| Exit::Holds);
@@ -171,6 +178,17 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
             ));
             Ok(Exit::Interrupted)
         }
+    }
+}
+
+fn gate(path: &Path) -> Result<Exit> {
+    match prove_file(path)? {
+        Ok(gate) => {
+            let lines =
+                gate.functions.iter().map(|it| format!("pass: {}\n", text::escape(&it.symbol)));
+            console::print(&lines.collect::<String>()).map(|()| Exit::Holds)
+        }
+        Err(refusal) => refuse(&refusal, Format::Text).map(|()| Exit::Broken),
     }
 }
 

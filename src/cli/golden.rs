@@ -106,7 +106,7 @@ impl Args {
         let here = Path::new(DEFAULT_FOLDER);
         let folder = match (&self.dir, chosen) {
             (Some(folder), _) => folder.clone(),
-            (None, Chosen::Builtin) => here.to_owned(),
+            (None, Chosen::Builtin) => crate::run::builtin::GOLDEN_FOLDER.into(),
             (None, Chosen::File(file)) => {
                 // From a subfolder, the project's goldens are meant.
                 let beside = file.folder().join(DEFAULT_FOLDER);

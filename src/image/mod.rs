@@ -52,6 +52,7 @@ pub(crate) use names::{
 };
 
 use crate::base::arch::Arch;
+use crate::machine::Kernel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -139,6 +140,11 @@ impl<'data> Image<'data> {
 
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// The kernel that its traps are taken to enter.
+    pub fn kernel(&self) -> Kernel {
+        if self.format == Format::MachO { Kernel::Darwin } else { Kernel::Linux }
     }
 
     pub fn kind(&self) -> FileKind {

@@ -1,6 +1,7 @@
 //! What a calling convention says, of calls and of system calls.
 
 use crate::base::arch::Arch;
+use crate::machine::Kernel;
 use crate::machine::ir::Reg;
 
 /// Where a call leaves the address to come back to.
@@ -42,6 +43,13 @@ pub(crate) struct Abi {
 impl Abi {
     pub fn of(arch: Arch) -> &'static Abi {
         super::Target::of(arch).abi
+    }
+
+    pub fn under(kernel: Kernel, arch: Arch) -> &'static Abi {
+        match kernel {
+            Kernel::Linux => Abi::of(arch),
+            Kernel::Darwin => super::Target::of(arch).darwin_abi,
+        }
     }
 
     /// How many bytes a call puts on the stack.

@@ -10,9 +10,11 @@ mod aarch64;
 mod abi;
 mod builder;
 mod cache;
+mod darwin;
 mod decoder;
 mod instruction;
 pub(crate) mod ir;
+mod kernel;
 mod lanes;
 mod meaning;
 mod target;
@@ -26,6 +28,7 @@ mod x86_64;
 pub(crate) use abi::{Abi, ReturnAddress};
 pub(crate) use decoder::{Decoder, datum};
 pub(crate) use instruction::{Instruction, Lifted};
+pub(crate) use kernel::Kernel;
 pub(crate) use meaning::{Access, Action, FlowKind, Kind, Meaning, Register};
 pub(crate) use target::{
     Target, allocatable_register, register_name, system_call_name, system_call_number,

@@ -15,6 +15,8 @@ use crate::base::arch::Arch;
 
 pub(crate) struct Target {
     pub abi: &'static Abi,
+    /// The same, but for traps.
+    pub(super) darwin_abi: &'static Abi,
     /// Whether an address is built in two steps, a page and then its low bits. Otherwise one
     /// instruction holds all of it.
     pub builds_addresses_by_page: bool,

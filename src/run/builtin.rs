@@ -9,7 +9,16 @@ use crate::view::listing::Build;
 /// Every source in `csrc/`, for each architecture: by architecture, then language, then suite.
 pub(crate) static UNITS: &[Unit] = include!(concat!(env!("OUT_DIR"), "/units.rs"));
 
-/// The files of `expected-asm/`: each one's path inside that folder, and its text.
+/// The operating system that the units are for, as `target_os` names it.
+const SYSTEM: &str = env!("ASMGATE_SYSTEM");
+
+/// For every system, so that any build can judge another's executable.
+static CONTRACT_FILES: &[ContractFile] = include!(concat!(env!("OUT_DIR"), "/contracts.rs"));
+
+/// Where the project keeps the units' goldens.
+pub(crate) const GOLDEN_FOLDER: &str = env!("ASMGATE_GOLDEN_FOLDER");
+
+/// The files of that folder: each one's name, and its text.
 pub(crate) static GOLDENS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/goldens.rs"));
 
 /// The suite whose loops are meant when none is named.
@@ -27,7 +36,6 @@ pub(crate) struct Unit {
     pub lang: Lang,
     /// Its path in the project, such as `csrc/syscall.c`.
     pub source: &'static str,
-    contracts: &'static str,
     pub object: Result<Object, Skip>,
 }
 
@@ -38,11 +46,27 @@ impl Unit {
 
     /// Each names one function exactly. A function has two where `fold` fits only some callees.
     pub fn contracts(&self) -> Result<Vec<Contract>> {
-        contract::parse(&format!("csrc/{}.toml", self.suite), self.contracts)
+        contracts(SYSTEM, self.suite)
     }
 }
 
-/// An ELF object whose symbols are the loops' plain names.
+struct ContractFile {
+    system: &'static str,
+    suite: &'static str,
+    name: &'static str,
+    text: &'static str,
+}
+
+/// The contracts of a suite's loops on `linux` or `macos`. Twins share theirs.
+pub(crate) fn contracts(system: &str, suite: &str) -> Result<Vec<Contract>> {
+    let mut contracts = Vec::new();
+    for file in CONTRACT_FILES.iter().filter(|it| it.system == system && it.suite == suite) {
+        contracts.extend(contract::parse(file.name, file.text)?);
+    }
+    Ok(contracts)
+}
+
+/// An object whose symbols are the loops' plain names.
 #[derive(Debug)]
 pub(crate) struct Object {
     pub bytes: &'static [u8],

@@ -7,9 +7,8 @@ use super::trace::{CallTrace, SystemCall, WrittenBuffer};
 use super::transfer::Transfer;
 use crate::analysis::cfg::{Callee, Node, Step};
 use crate::flow::known::{self, Buffer, BufferSize, Model, Returns};
-use crate::image::Format;
-use crate::machine::ReturnAddress;
 use crate::machine::ir::{Effect, Flow, Operand, Reg};
+use crate::machine::{Kernel, ReturnAddress};
 
 impl Transfer<'_> {
     pub fn step(&mut self) {
@@ -82,7 +81,12 @@ impl Transfer<'_> {
         let used = &abi.arguments[..abi.arguments.iter().take_while(is_set).count().max(1)];
         let mut arguments: Vec<Value> = used.iter().map(|&reg| self.word(reg)).collect();
         let is_wrapper = callee.names.iter().any(|name| name == known::SYSTEM_CALL_WRAPPER);
-        let system_call = is_wrapper.then(|| self.system_call(arguments.remove(0)));
+        let system_call =
+            is_wrapper.then(|| match (self.setting.image.kernel(), arguments.remove(0)) {
+                (Kernel::Linux, number) => self.system_call(number),
+                // Darwin's wrapper numbers its calls and takes their arguments in other ways.
+                (Kernel::Darwin, _) => SystemCall::Unknown,
+            });
         let result_area =
             Some(self.state.get(abi.indirect_result)).filter(|&it| !self.terms.is_left_over(it));
         let result_area = result_area.unwrap_or(Value::GARBAGE);
@@ -127,10 +131,11 @@ impl Transfer<'_> {
     }
 
     fn system_call(&self, number: Value) -> SystemCall {
-        // Only Linux's numbers are known.
-        let is_linux = self.setting.image.format() == Format::Elf;
-        let number = self.terms.as_constant(number).filter(|_| is_linux);
-        number.map_or(SystemCall::Unknown, SystemCall::Number)
+        let (kernel, arch) = (self.setting.image.kernel(), self.setting.image.arch());
+        // On Darwin, a number with no name may stand for any call.
+        let is_known = |&it: &u64| kernel == Kernel::Linux || kernel.call_name(arch, it).is_some();
+        let number = self.terms.as_constant(number).filter(is_known);
+        number.map_or(SystemCall::Unknown, |number| SystemCall::Number(kernel, number))
     }
 
     fn set_result(&mut self, reg: Reg) {
@@ -185,7 +190,10 @@ impl Transfer<'_> {
     ) {
         let (terms, setting) = (self.terms, self.setting);
         let trap_name = system_call.and_then(|call| call.name(setting.image.arch()));
-        let model = model.or_else(|| known::lookup(trap_name?));
+        // A trap that fails on Darwin gives a positive number, so only those that cannot fit a model.
+        let fits =
+            |it: &Model| setting.image.kernel() == Kernel::Linux || it.returns == Returns::Id;
+        let model = model.or_else(|| known::lookup(trap_name?).filter(fits));
         let is_measured = is_measured || trap_name.is_some_and(|n| setting.focus.names_trap(n));
         let declared = setting.focus.buffer.filter(|_| is_measured && model.is_none());
         let declared = declared.map(|argument| Buffer { argument, size: BufferSize::Unstated });

@@ -7,7 +7,7 @@ use super::predicate::Predicate;
 use super::term::{Location, Terms, Value};
 use crate::base::arch::Arch;
 use crate::flow::known::Model;
-use crate::machine;
+use crate::machine::Kernel;
 use crate::machine::ir::{Operand, Place};
 
 /// Effects are counted from 0, and the node's flow counts as one more after the last.
@@ -45,14 +45,14 @@ pub(crate) struct CallTrace {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum SystemCall {
-    Number(u64),
+    Number(Kernel, u64),
     Unknown,
 }
 
 impl SystemCall {
     pub fn name(self, arch: Arch) -> Option<&'static str> {
         match self {
-            SystemCall::Number(number) => machine::system_call_name(arch, number),
+            SystemCall::Number(kernel, number) => kernel.call_name(arch, number),
             SystemCall::Unknown => None,
         }
     }

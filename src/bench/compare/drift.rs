@@ -41,9 +41,10 @@ enum Kind {
 impl Kind {
     fn of(shift: &Shift<'_>) -> Kind {
         match (shift.key.placement, shift.key.bytes) {
-            (Some(placement @ (Placement::TwoCores | Placement::Remote)), _) => {
-                Kind::Across(placement)
-            }
+            (
+                Some(placement @ (Placement::TwoCores | Placement::Unpinned | Placement::Remote)),
+                _,
+            ) => Kind::Across(placement),
             (_, Some(bytes @ LARGE_BYTES..)) => Kind::Large(bytes),
             _ if shift.is_control => Kind::Control,
             _ => Kind::Kernel,

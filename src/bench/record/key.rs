@@ -29,6 +29,8 @@ pub(crate) struct Key {
 pub(crate) enum Placement {
     OneCore,
     TwoCores,
+    /// Wherever the scheduler put them, on a system that cannot pin.
+    Unpinned,
     Remote,
 }
 
@@ -37,6 +39,7 @@ impl Placement {
         match self {
             Placement::OneCore => "one core",
             Placement::TwoCores => "two cores",
+            Placement::Unpinned => "unpinned",
             Placement::Remote => "remote",
         }
     }

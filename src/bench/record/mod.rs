@@ -72,13 +72,24 @@ pub(crate) struct Machine {
     pub cpu: Option<String>,
     /// Logical CPUs online.
     pub cores: Option<u32>,
+    /// How many are of each kind, where the system names kinds.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub core_kinds: BTreeMap<String, u32>,
     pub pinned_cpu: Option<usize>,
+    /// What was asked of the scheduler, where it cannot pin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheduling: Option<String>,
     pub clock_ghz: Option<f64>,
     /// Where `clock_ghz` came from.
     pub clock_ghz_source: Option<String>,
     pub virtualization: Option<String>,
     pub governor: Option<String>,
     pub clock_source: Option<String>,
+    /// How often the clock ticks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timer_hz: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page_bytes: Option<u64>,
     /// Over 1, 5 and 15 minutes, as the run began.
     pub load_average: Option<[f64; 3]>,
     pub kernel: Option<String>,

@@ -1,7 +1,7 @@
 //! The conditions of a run, as names and values. No text here is escaped.
 
 use super::number::number;
-use crate::bench::record::Record;
+use crate::bench::record::{Record, size_label};
 
 type Condition = (String, String);
 
@@ -36,7 +36,10 @@ pub(crate) fn settings(record: &Record) -> Vec<Condition> {
         ("architecture", Some(machine.arch.clone())),
         ("cpu", machine.cpu.clone()),
         ("cores", machine.cores.map(|cores| cores.to_string())),
-        ("pinned to", machine.pinned_cpu.map(|cpu| format!("CPU {cpu}"))),
+        (
+            "pinned to",
+            machine.pinned_cpu.map(|cpu| format!("CPU {cpu}")).or(machine.scheduling.clone()),
+        ),
         ("virtualisation", machine.virtualization.clone()),
         ("governor", machine.governor.clone()),
         ("clock source", machine.clock_source.clone()),
@@ -46,6 +49,11 @@ pub(crate) fn settings(record: &Record) -> Vec<Condition> {
         ("libc", machine.libc.clone()),
         ("pmu", machine.pmu.clone()),
     ]);
+    let tick = |hz: u64| format!("{} ns", number(1e9 / hz as f64));
+    settings.extend(machine.timer_hz.map(|hz| ("timer tick".to_owned(), tick(hz))));
+    settings.extend(machine.page_bytes.map(|bytes| ("page size".to_owned(), size_label(bytes))));
+    let kinds = machine.core_kinds.iter();
+    settings.extend(kinds.map(|(kind, cores)| (format!("{kind} cores"), cores.to_string())));
     settings.extend(machine.compilers.iter().map(|(lang, compiler)| {
         (format!("{lang} compiler"), format!("{}, {}", compiler.version, compiler.flags))
     }));
@@ -62,4 +70,29 @@ fn named(values: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Ve
         (name.to_owned(), known.unwrap_or_else(|| "unknown".to_owned()))
     };
     values.into_iter().map(fill).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_only_a_mac_records_is_shown_only_for_one() {
+        let lines = |machine: &str| {
+            let text = format!(
+                r#"{{"schema": 1, "machine": {machine}, "gate": {{"verdict": "pass"}}, "rows": []}}"#
+            );
+            let settings = settings(&serde_json::from_str(&text).unwrap());
+            Vec::from_iter(settings.into_iter().map(|(name, value)| format!("{name}: {value}")))
+        };
+        let plain = lines("{}");
+        let mut mac = lines(
+            r#"{"scheduling": "no CPU", "timer_hz": 25000000, "page_bytes": 16384,
+                "core_kinds": {"efficiency": 4}}"#,
+        );
+        assert_eq!(mac.len(), plain.len() + 3);
+        mac.retain(|line| !plain.contains(line));
+        let tick = format!("timer tick: {} ns", number(40.0));
+        assert_eq!(mac, ["pinned to: no CPU", &tick, "page size: 16 KiB", "efficiency cores: 4"]);
+    }
 }

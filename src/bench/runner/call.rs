@@ -84,7 +84,7 @@ impl Call {
     }
 
     /// Runs the loop in a child on `cpu`.
-    pub fn spawn(&self, cpu: usize, trips: u64) -> io::Result<Child> {
+    pub fn spawn(&self, cpu: Option<usize>, trips: u64) -> io::Result<Child> {
         // SAFETY: a loop makes only system calls and copies.
         unsafe {
             Child::spawn(cpu, || {

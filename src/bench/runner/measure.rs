@@ -129,7 +129,7 @@ fn summarize(Running { entry, trial, passes }: Running<'_>, suite: &[Entry], sta
     let checksum = passes.iter().fold(0u64, |total, pass| total.wrapping_add(pass.sum));
     let mut witnesses = furthest_witnesses(passes).into_iter();
     let other_end = entry.key.placement.filter(|&placement| placement != Placement::Remote);
-    let peer_cpu = other_end.and_then(|placement| stage.peer_cpu(Some(placement)).ok());
+    let peer_cpu = other_end.and_then(|placement| stage.peer_cpu(Some(placement)).ok().flatten());
     Row {
         key: entry.key.clone(),
         about: entry.about.to_owned(),
@@ -144,7 +144,7 @@ fn summarize(Running { entry, trial, passes }: Running<'_>, suite: &[Entry], sta
         ratio: None,
         witness: witnesses.next().expect("every row has a witness"),
         other_witnesses: witnesses.collect(),
-        cpus: [stage.cpu].into_iter().chain(peer_cpu).collect(),
+        cpus: stage.cpu.into_iter().chain(peer_cpu).collect(),
         loops: entry.loops.iter().map(|it| it.symbol.to_owned()).collect(),
         checked: trial.checked,
         checksum: format!("{checksum:016x}"),

@@ -14,10 +14,12 @@ mod noise;
 mod os;
 mod output;
 mod remote;
+#[cfg(test)]
+mod sample;
 mod stage;
 mod stats;
 mod suites;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod trial;
 mod trouble;
@@ -26,6 +28,7 @@ mod witness;
 use std::time::Instant;
 
 pub(crate) use entry::Entry;
+pub(crate) use gate::prove_file;
 pub(crate) use output::{Output, Readme};
 pub(crate) use trouble::Stop;
 

@@ -1,7 +1,7 @@
 //! Warnings about what makes a run's figures less trustworthy, each with its advice.
 
 use super::clock_rate::ClockRate;
-use super::os::cpus;
+use super::os::{WITNESS_REMEDY, cpus};
 use crate::base::order::Order;
 use crate::base::text;
 use crate::bench::record::{Machine, Row, Status, Warning};
@@ -75,7 +75,7 @@ fn unwitnessed(rows: &[Row]) -> Option<Warning> {
     let lacking = rows.iter().filter(|row| row.witness.status == Status::Unavailable);
     let lacking: Vec<&Row> = lacking.collect();
     let message = format!("no witness could be had for {}", name_rows(&lacking)?);
-    warn("not_witnessed", message, "run natively, with /proc mounted and ptrace allowed")
+    warn("not_witnessed", message, WITNESS_REMEDY)
 }
 
 fn name_rows(rows: &[&Row]) -> Option<String> {
@@ -87,7 +87,7 @@ fn name_rows(rows: &[&Row]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::runner::tests::row;
+    use crate::bench::runner::sample::row;
 
     fn kinds(machine: &Machine, multiply_cycles: f64, rows: &[Row]) -> Vec<String> {
         let rate = ClockRate { ghz: 3.0, multiply_cycles: Some(multiply_cycles) };

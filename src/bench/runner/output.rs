@@ -1,16 +1,13 @@
 //! Saves a run. Every file is written in full before any earlier one is replaced.
 
-use std::ffi::CString;
 use std::fmt::Write as _;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::os::checked;
+use super::os::drafts;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::save;
@@ -65,11 +62,7 @@ impl Draft {
         if path.is_dir() {
             return Err(io::Error::from_raw_os_error(libc::EISDIR));
         }
-        let unnamed = OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).open(folder);
-        let file = unnamed.or_else(|cause| match cause.raw_os_error() {
-            Some(libc::EOPNOTSUPP | libc::EISDIR) => tempfile::tempfile_in(folder),
-            _ => Err(cause),
-        })?;
+        let file = drafts::open(folder)?;
         file.write_all_at(&[0; RESERVED_BYTES], 0)?;
         Ok(Draft { file, path: path.to_owned() })
     }
@@ -83,13 +76,7 @@ impl Draft {
     /// A link cannot replace a file, so it goes by way of a second name.
     fn publish(&self) -> io::Result<()> {
         let interim = self.path.with_file_name(format!(".asmgate-{}", std::process::id()));
-        let from = CString::new(format!("/proc/self/fd/{}", self.file.as_raw_fd()))?;
-        let to = CString::new(interim.as_os_str().as_bytes())?;
-        let here = libc::AT_FDCWD;
-        // SAFETY: both paths are C strings.
-        checked(unsafe {
-            libc::linkat(here, from.as_ptr(), here, to.as_ptr(), libc::AT_SYMLINK_FOLLOW)
-        })?;
+        drafts::name(&self.file, &interim)?;
         fs::rename(&interim, &self.path).inspect_err(|_| drop(fs::remove_file(&interim)))
     }
 }

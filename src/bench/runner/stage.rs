@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Options;
-use super::os::counters::IoCounts;
-use super::os::{Fd, cpus, pmu};
+use super::os::counters::Counts;
+use super::os::{Fd, cpus, pmu, process};
 use super::trouble::Trouble;
-use crate::base::error::{self, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::bench::record::Placement;
 
 /// A quick pass is this many times shorter.
@@ -18,11 +18,11 @@ const FEWEST_ROUNDS: u64 = 4;
 
 pub(super) struct Stage {
     pub options: Options,
-    /// The CPU of the thread that times.
-    pub cpu: usize,
+    /// The CPU of the thread that times, where the system can pin it.
+    pub cpu: Option<usize>,
     /// For the other end of a row on two cores.
     pub second_cpu: Option<usize>,
-    pub io_counts: Option<IoCounts>,
+    pub counts: Option<Counts>,
     pub pmu_obstacle: Option<&'static str>,
     /// How long a pass may wait for its peer.
     pub patience: Duration,
@@ -31,20 +31,13 @@ pub(super) struct Stage {
 impl Stage {
     /// Pins this thread, which must then do the timing.
     pub fn enter(options: Options) -> Result<Stage> {
-        let allowed = cpus::allowed().unwrap_or_default();
-        // The same one on every run, and not the first, which takes the most interrupts.
-        let cpu = options.cpu.or(allowed.iter().take(2).copied().next_back()).unwrap_or(0);
-        cpus::pin(cpu).map_err(|cause| {
-            let allowed: Vec<String> = allowed.iter().map(usize::to_string).collect();
-            Error::new(format!("cannot run on CPU {cpu}: {}", error::describe(&cause)))
-                .help(format!("give `--cpu` one of {}", allowed.join(", ")))
-        })?;
-        let others = allowed.into_iter().filter(|&other| other != cpu);
+        let [cpu, second_cpu] = cpus::enter(options.cpu)?;
+        process::make_room();
         Ok(Stage {
             options,
             cpu,
-            second_cpu: others.min_by_key(|&other| (cpus::share_a_core(cpu, other), other < cpu)),
-            io_counts: IoCounts::open(),
+            second_cpu,
+            counts: Counts::open(),
             pmu_obstacle: pmu::obstacle(),
             patience: Duration::from_secs(5),
         })
@@ -56,11 +49,12 @@ impl Stage {
     }
 
     /// The CPU for the other end of a row.
-    pub fn peer_cpu(&self, placement: Option<Placement>) -> Result<usize, Trouble> {
+    pub fn peer_cpu(&self, placement: Option<Placement>) -> Result<Option<usize>, Trouble> {
         if placement != Some(Placement::TwoCores) {
             return Ok(self.cpu);
         }
         self.second_cpu
+            .map(Some)
             .ok_or_else(|| Trouble::skip("this run has only one core", "allow it a second CPU"))
     }
 

@@ -7,15 +7,16 @@ use super::call::{Call, call};
 use super::entry::{Entry, Setup};
 use super::gate::{self, TimedLoop, linked};
 use super::measure::{Results, measure};
+use super::os::counters::Counter;
 use super::os::uring::Ring;
 use super::os::{Fd, Mapping, page_size};
 use super::stage::{Stage, scratch_file};
 use super::suites::SUITES;
 use super::trial::Trial;
 use super::trouble::{Stop, Trouble};
-use super::witness::{Claim, Counter, Replay};
+use super::witness::{Calls, Claim};
 use super::{Options, Plan};
-use crate::bench::record::{Row, Status};
+use crate::bench::record::Status;
 use crate::run::builtin;
 
 const GETPPID: TimedLoop = linked!(loop_getppid_c);
@@ -24,16 +25,6 @@ const ROUND_TRIP: TimedLoop = linked!(loop_round_trip_c);
 const ROUNDS: u64 = 20;
 
 type Maker<T> = fn() -> T;
-
-/// A measured row, for tests of what is drawn from rows.
-pub(super) fn row(name: &str, bytes: Option<u64>, ns: f64) -> Row {
-    let witness = serde_json::json!({"kind": "", "expected": 1, "seen": 1, "status": "agrees"});
-    serde_json::from_value(serde_json::json!({
-        "suite": "", "name": name, "lang": "c", "bytes": bytes, "calls": 1, "min_ns": ns,
-        "median_ns": ns, "cv": 0, "samples_ns": [ns], "baseline": "", "witness": witness,
-    }))
-    .unwrap()
-}
 
 fn stage() -> Stage {
     Stage::enter(Options { passes: 2, ..Options::default() }).unwrap()
@@ -105,13 +96,13 @@ fn idle_completion_queue() -> Mapping {
 
 #[test]
 fn a_replay_refuses_too_few_calls_too_many_and_the_wrong_one() {
-    let lies: [(Maker<Replay>, &str); 3] = [
-        (|| Replay::of(Claim::exactly(2), &["getppid"]), "saw 16 system calls"),
-        (Replay::nothing, "saw the system call getppid"),
-        (|| Replay::each(&["getpid"]), "saw the system call getppid"),
+    let lies: [(Maker<Calls>, &str); 3] = [
+        (|| Calls::of(Claim::exactly(2), &["getppid"]), "saw 16 system calls"),
+        (Calls::nothing, "saw the system call getppid"),
+        (|| Calls::each(&["getpid"]), "saw the system call getppid"),
     ];
     for (replay, finding) in lies {
-        let lying = entry(GETPPID, move |setup| getppid(setup).replayed(setup.stage, replay()));
+        let lying = entry(GETPPID, move |setup| getppid(setup).calling(setup.stage, replay()));
         assert_stops(&stage(), lying, finding);
     }
 }
@@ -130,7 +121,7 @@ fn a_hole_in_a_file_does_not_pass_for_a_read_of_the_disk() {
 
 #[test]
 fn a_witness_that_cannot_be_had_marks_its_row() {
-    let stage = Stage { io_counts: None, ..stage() };
+    let stage = Stage { counts: None, ..stage() };
     let row =
         entry(GETPPID, |setup| Ok(getppid(setup).counting(Counter::Reads, Claim::exactly(1))));
     let witness = &run_on(&stage, row).unwrap().rows[0].witness;

@@ -15,7 +15,7 @@ const DELIBERATE: &[&str] =
 struct Stack(Vec<Frame>);
 
 fn name(frame: &Frame) -> String {
-    frame.function.as_deref().map_or(String::new(), |it| outline(it))
+    frame.function.as_deref().map_or(String::new(), outline)
 }
 
 fn is_barrier(frame: &Frame) -> bool {

@@ -98,7 +98,8 @@ impl Checker<'_> {
     }
 
     fn system_call(&self, name: &str) -> Result<()> {
-        if self.arches().any(|arch| machine::system_call_number(arch, name).is_some()) {
+        let kernels = [machine::Kernel::Linux, machine::Kernel::Darwin];
+        if self.arches().any(|arch| kernels.iter().any(|it| it.has_call(arch, name))) {
             return Ok(());
         }
         let known = self.arches().flat_map(|arch| {

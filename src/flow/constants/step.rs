@@ -272,7 +272,8 @@ impl Stepper<'_> {
         let value = match meaning.action {
             Action::Through(register) => state.register(register),
             _ if meaning.flow == FlowKind::SystemCall => {
-                state.register(self.target().abi.trap_number.index() as Register)
+                let abi = crate::machine::Abi::under(self.image.kernel(), self.image.arch());
+                state.register(abi.trap_number.index() as Register)
             }
             _ => loaded.filter(|_| self.body.items[index as usize].target.is_none()),
         };

@@ -1,4 +1,4 @@
-//! AAPCS64's calling convention, and Linux's for system calls.
+//! AAPCS64's calling convention, and Linux's and Darwin's for system calls.
 
 use std::ops::RangeInclusive;
 
@@ -47,6 +47,13 @@ pub(super) static AAPCS64: Abi = Abi {
     trap_number: Reg::general(8),
     trap_arguments: &general([0, 1, 2, 3, 4, 5]),
     trap_clobbers: &[],
+};
+
+pub(super) static DARWIN: Abi = Abi {
+    trap_number: Reg::general(16),
+    trap_arguments: &general([0, 1, 2, 3, 4, 5, 6, 7]),
+    trap_clobbers: &general([1]),
+    ..AAPCS64
 };
 
 /// The kernel's name for what the `syscalls` crate calls `fstatat`.

@@ -21,6 +21,7 @@ const X2_TO_X15: u32 = 0xfffc;
 
 pub(super) static TARGET: Target = Target {
     abi: &abi::AAPCS64,
+    darwin_abi: &abi::DARWIN,
     builds_addresses_by_page: true,
     keeps_pages_in: X2_TO_X15,
     alignment: 4,

@@ -1,4 +1,4 @@
-//! System V's calling convention, and Linux's for system calls.
+//! System V's calling convention, and Linux's and Darwin's for system calls.
 
 use syscalls::x86_64::Sysno;
 
@@ -32,6 +32,8 @@ pub(super) static SYSTEM_V: Abi = Abi {
     trap_arguments: &general([7, 6, 2, 10, 8, 9]),
     trap_clobbers: &general([1, 11]),
 };
+
+pub(super) static DARWIN: Abi = Abi { trap_clobbers: &general([1, 2, 11]), ..SYSTEM_V };
 
 pub(super) fn system_call_name(number: usize) -> Option<&'static str> {
     Some(Sysno::new(number)?.name())

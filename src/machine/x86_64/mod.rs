@@ -20,6 +20,7 @@ use super::Target;
 
 pub(super) static TARGET: Target = Target {
     abi: &abi::SYSTEM_V,
+    darwin_abi: &abi::DARWIN,
     builds_addresses_by_page: false,
     keeps_pages_in: 0,
     alignment: 1,

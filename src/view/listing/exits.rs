@@ -7,7 +7,6 @@ use crate::analysis::Destination;
 use crate::base::text::PushAll;
 use crate::base::text::count;
 use crate::flow::{Referent, Table};
-use crate::machine::system_call_name;
 use crate::machine::{FlowKind, Kind, Meaning};
 
 impl LineWriter<'_, '_, '_> {
@@ -61,10 +60,9 @@ impl LineWriter<'_, '_, '_> {
             | (_, Some(Referent::TrapNumber(number))) => Some(number),
             _ => None,
         };
-        // Only Linux's numbers are known.
-        let number = number.filter(|_| self.image.format() == crate::image::Format::Elf);
         let name = number.map(|number| {
-            system_call_name(self.image.arch(), number).map_or(number.to_string(), str::to_owned)
+            let name = self.image.kernel().call_name(self.image.arch(), number);
+            name.map_or(number.to_string(), str::to_owned)
         });
         let note =
             name.as_ref().map_or("system call".to_owned(), |name| format!("system call {name}"));

@@ -3,6 +3,7 @@
 mod bans;
 mod broken_loops;
 mod corpus;
+mod darwin;
 mod keys;
 mod returns;
 mod shapes;

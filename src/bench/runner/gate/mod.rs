@@ -6,7 +6,10 @@
 //! [`Verified`] can run it, so no path leads round the gate.
 
 mod executable;
+pub(super) mod layout;
 
+use std::env::consts::OS;
+use std::path::Path;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -17,12 +20,13 @@ use crate::analysis::Program;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::lang::Lang;
+use crate::base::text;
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::bench::record::{self, Proved};
-use crate::checks::contract::Rules;
+use crate::checks::contract::Contract;
 use crate::checks::prove;
 use crate::checks::report::{Evidence, Outcome, Report};
-use crate::image::Function;
+use crate::image::{Function, Input};
 use crate::run::builtin;
 use crate::view::listing;
 
@@ -71,10 +75,14 @@ impl TimedLoop {
 
     /// The name that its contracts use, and its language.
     pub fn source_name(self) -> (&'static str, Lang) {
-        match self.symbol.strip_suffix("_rust") {
-            Some(name) => (name, Lang::Rust),
-            None => (self.symbol.strip_suffix("_c").unwrap_or(self.symbol), Lang::C),
-        }
+        source_name(self.symbol)
+    }
+}
+
+fn source_name(symbol: &str) -> (&str, Lang) {
+    match symbol.strip_suffix("_rust") {
+        Some(name) => (name, Lang::Rust),
+        None => (symbol.strip_suffix("_c").unwrap_or(symbol), Lang::C),
     }
 }
 
@@ -139,6 +147,50 @@ pub(super) fn prove(loops: impl IntoIterator<Item = TimedLoop>) -> Result<Result
         }
     }
     let (executable, input) = Executable::open()?;
+    let timing = asmgate_time_loop as *const () as usize;
+    let pointers = Vec::from_iter(distinct.iter().map(|it| (it.symbol, it.code as usize)));
+    let judged = judge(executable, &input, OS, timing, &pointers)?;
+    let loops = distinct.into_iter().map(Verified).collect();
+    Ok(judged.map(|record| Passed { loops, record }))
+}
+
+/// Takes a build of asmgate for macOS through the gate without running it, so on any system.
+///
+/// The loops are found by their symbols: each that has a contract, and each that should have one.
+pub(crate) fn prove_file(path: &Path) -> Result<Result<record::Gate, Report>> {
+    const SYSTEM: &str = "macos";
+    let (executable, input) = Executable::at_rest(path)?;
+    let images = input.images()?;
+    let contracts = contracts(SYSTEM)?;
+    let defined = Vec::from_iter(images.iter().flat_map(|image| image.definitions()));
+    let pointer = |symbol: &str| {
+        let found = defined.iter().find(|(name, _)| name == symbol);
+        let missing = || Error::new(format!("{} has no {symbol}", text::path(path)));
+        found.map(|&(_, address)| executable.pointer(address)).ok_or_else(missing)
+    };
+    // The linker drops the functions that no row runs, and none of those is a loop.
+    let is_loop = |name: &str| name.starts_with("loop_");
+    for contract in contracts.iter().filter(|it| is_loop(&it.function)) {
+        pointer(&format!("{}_c", contract.function))?;
+    }
+    let is_timed = |symbol: &&str| {
+        let name = source_name(symbol).0;
+        name != *symbol && (is_loop(name) || contracts.iter().any(|it| it.function == name))
+    };
+    let symbols = defined.iter().map(|(name, _)| &**name).filter(is_timed);
+    let loops = symbols.map(|symbol| Ok((symbol, pointer(symbol)?))).collect::<Result<Vec<_>>>()?;
+    let timing = pointer(TIMING_CALLER)?;
+    judge(executable, &input, SYSTEM, timing, &loops)
+}
+
+/// Proves what a call to `timing`, and to each of the `loops` by its symbol and pointer, would run.
+fn judge(
+    executable: Executable,
+    input: &Input,
+    system: &str,
+    timing: usize,
+    loops: &[(&str, usize)],
+) -> Result<Result<record::Gate, Report>> {
     let images = input.images()?;
     let image = images.first().ok_or_else(|| Error::new("this executable holds no code"))?;
     let mut gate = Gate {
@@ -148,30 +200,23 @@ pub(super) fn prove(loops: impl IntoIterator<Item = TimedLoop>) -> Result<Result
         assumptions: Vec::new(),
         refusals: Vec::new(),
     };
-
-    let timing = asmgate_time_loop as *const () as usize;
     gate.examine(TIMING_CALLER, Lang::C, timing, |program, function| {
         prove::prove_timing(program, function, "clock_gettime", "argument:1")
     });
-    let contracts = host_contracts()?;
-    for candidate in &distinct {
-        let (name, lang) = candidate.source_name();
-        let rules = contracts.iter().filter(|(function, _)| function == name);
-        gate.examine(candidate.symbol, lang, candidate.code as usize, |program, function| {
-            join(rules.map(|(_, rules)| prove::prove(program, function, rules)))
+    let contracts = contracts(system)?;
+    for &(symbol, pointer) in loops {
+        let (name, lang) = source_name(symbol);
+        let own = contracts.iter().filter(|contract| contract.function == name);
+        gate.examine(symbol, lang, pointer, |program, function| {
+            join(own.map(|contract| prove::prove(program, function, &contract.rules)))
         });
     }
-    let loops = distinct.into_iter().map(Verified).collect();
-    Ok(gate.finish().map(|record| Passed { loops, record }))
+    Ok(gate.finish())
 }
 
-/// Twins share their contracts, so the C units have them all.
-fn host_contracts() -> Result<Vec<(String, Rules)>> {
-    let mut contracts = Vec::new();
-    for unit in builtin::UNITS.iter().filter(|unit| unit.arch == HOST && unit.lang == Lang::C) {
-        contracts.extend(unit.contracts()?.into_iter().map(|it| (it.function, it.rules)));
-    }
-    Ok(contracts)
+fn contracts(system: &str) -> Result<Vec<Contract>> {
+    let suites = builtin::SUITES.iter().map(|suite| builtin::contracts(system, suite));
+    Ok(suites.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 fn join(proofs: impl Iterator<Item = Proof>) -> Proof {

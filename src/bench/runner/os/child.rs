@@ -1,5 +1,5 @@
-//! Forked children that cannot outlive the run: each is killed when its owner drops it, and by the
-//! kernel when the thread that forked it ends, even by SIGKILL.
+//! Forked children that cannot outlive the run: each is killed when its owner drops it, and when
+//! the run ends, even by SIGKILL.
 
 use std::cell::Cell;
 use std::io;
@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use super::{checked, cpus};
+use super::{checked, cpus, process};
 
 /// The exit code of a child that could not get ready.
 const NOT_STARTED: i32 = 125;
@@ -31,7 +31,7 @@ impl Child {
     ///
     /// # Safety
     /// `work` neither allocates nor takes a lock, since another thread may hold one at the fork.
-    pub unsafe fn spawn(cpu: usize, work: impl FnOnce() -> i32) -> io::Result<Child> {
+    pub unsafe fn spawn(cpu: Option<usize>, work: impl FnOnce() -> i32) -> io::Result<Child> {
         // SAFETY: the child makes only system calls, and leaves by `_exit`.
         unsafe {
             let parent = libc::getpid();
@@ -41,10 +41,7 @@ impl Child {
             }
             // Ctrl-C goes to the whole group, and is the parent's to handle.
             libc::signal(libc::SIGINT, libc::SIG_IGN);
-            let is_tied = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) == 0;
-            // The parent may have died before the tie was made.
-            let is_orphan = libc::syscall(libc::SYS_getppid) != i64::from(parent);
-            let is_ready = is_tied && !is_orphan && cpus::pin(cpu).is_ok();
+            let is_ready = process::die_with(parent) && cpus::settle(cpu).is_ok();
             libc::_exit(if is_ready { work() } else { NOT_STARTED })
         }
     }

@@ -32,11 +32,6 @@ impl Mapping {
         Mapping::new(length, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
     }
 
-    /// Zeroes that a child shares.
-    pub fn shared(length: usize) -> io::Result<Mapping> {
-        Mapping::new(length, libc::MAP_SHARED | libc::MAP_ANONYMOUS, -1, 0)
-    }
-
     pub fn of_file(file: &Fd, offset: usize, length: usize) -> io::Result<Mapping> {
         Mapping::new(length, libc::MAP_SHARED, file.raw(), offset)
     }
@@ -54,7 +49,7 @@ impl Mapping {
         Ok(mapping)
     }
 
-    fn new(length: usize, flags: i32, fd: i32, offset: usize) -> io::Result<Mapping> {
+    pub(super) fn new(length: usize, flags: i32, fd: i32, offset: usize) -> io::Result<Mapping> {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so nothing is mapped over.
         let start = unsafe { libc::mmap(ptr::null_mut(), length, access, flags, fd, offset as _) };
@@ -74,7 +69,7 @@ impl Mapping {
     }
 
     /// The start of `length` bytes, all inside the region.
-    fn span(&self, length: usize) -> *mut u8 {
+    pub(super) fn span(&self, length: usize) -> *mut u8 {
         assert!(self.offset + length <= self.region.length, "an access overran its mapping");
         self.address() as *mut u8
     }
@@ -99,26 +94,24 @@ impl Mapping {
         unsafe { slice::from_raw_parts(self.span(bytes.len()), bytes.len()) == bytes }
     }
 
-    /// The word here, which the kernel may be changing.
-    pub fn load_u32(&self) -> u32 {
-        assert!(self.address().is_multiple_of(4));
-        // SAFETY: the word is mapped and aligned.
-        unsafe { self.span(4).cast::<u32>().read_volatile() }
+    /// The start and the length of the whole region.
+    pub(super) fn whole(&self) -> (*mut libc::c_void, usize) {
+        (self.region.address as *mut _, self.region.length)
     }
 
     /// Gives `MADV_` advice on the whole region.
     pub fn advise(&self, advice: i32) -> io::Result<()> {
-        let Region { address, length } = *self.region;
+        let (start, length) = self.whole();
         // SAFETY: the region is ours, and no reference into it could see it change.
-        checked(unsafe { libc::madvise(address as *mut _, length, advice) }).map(drop)
+        checked(unsafe { libc::madvise(start, length, advice) }).map(drop)
     }
 
     /// For each page of the region, whether its data is in memory.
     pub fn residency(&self) -> io::Result<Vec<bool>> {
-        let Region { address, length } = *self.region;
+        let (start, length) = self.whole();
         let mut pages = vec![0u8; length.div_ceil(page_size())];
         // SAFETY: there is a byte for each page.
-        checked(unsafe { libc::mincore(address as *mut _, length, pages.as_mut_ptr()) })?;
+        checked(unsafe { libc::mincore(start, length, pages.as_mut_ptr().cast()) })?;
         Ok(pages.into_iter().map(|page| page & 1 == 1).collect())
     }
 }

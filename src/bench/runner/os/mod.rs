@@ -1,19 +1,24 @@
-//! Thin, owning wrappers round the Linux interfaces that the rows need.
+//! Thin, owning wrappers round the system interfaces that the rows need.
+//!
+//! The files here are POSIX. What differs is in `linux` and `macos`, which have the same parts.
 
 pub(super) mod child;
 pub(super) mod clock;
-pub(super) mod counters;
-pub(super) mod cpus;
 mod fd;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 mod mapping;
-pub(super) mod pmu;
 pub(super) mod signals;
-pub(super) mod trace;
-pub(super) mod uring;
 
-use std::{fs, io};
+use std::io;
 
 pub(super) use fd::Fd;
+#[cfg(target_os = "linux")]
+pub(super) use linux::*;
+#[cfg(target_os = "macos")]
+pub(super) use macos::*;
 pub(super) use mapping::Mapping;
 
 /// A libc result, with `errno` for a negative one.
@@ -24,15 +29,4 @@ pub(super) fn checked<T: Copy + Into<i64>>(result: T) -> io::Result<T> {
 pub(super) fn page_size() -> usize {
     // SAFETY: it takes no pointer.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
-/// A file of `/proc` or `/sys`, trimmed.
-pub(super) fn read_setting(path: impl AsRef<std::path::Path>) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().to_owned())
-}
-
-/// The value in the first line of the form `name: value`.
-pub(super) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
-    pairs.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
 }

@@ -5,11 +5,12 @@ use crate::bench::runner::Options;
 use crate::bench::runner::call::call;
 use crate::bench::runner::entry::{Entry, Setup};
 use crate::bench::runner::gate::{TimedLoop, linked};
+use crate::bench::runner::os::counters::Counter;
 use crate::bench::runner::os::{Mapping, page_size};
 use crate::bench::runner::stage::scratch_file;
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::{Claim, Counter};
+use crate::bench::runner::witness::Claim;
 
 const ANONYMOUS_PAGES: u64 = 1024;
 const FILE_PAGES: u64 = 32;
@@ -82,9 +83,7 @@ fn anonymous(
 ) -> Result<Trial, Trouble> {
     let pages = setup.stage.rounds(ANONYMOUS_PAGES);
     let length = pages as usize * page_size();
-    let memory = Mapping::private(length)?;
-    // One huge page would serve hundreds of touches. A kernel that has none refuses the advice.
-    memory.advise(libc::MADV_NOHUGEPAGE).ok();
+    let memory = Mapping::of_small_pages(length)?;
     // SAFETY: there is a page for each trip of a pass.
     let call = unsafe { call!(setup.timed, memory, page_size(), STORED) };
     let trial = Trial::new(call, pages, STORED as u64).before_each_pass(move || {
@@ -102,7 +101,7 @@ fn resident(setup: &Setup<'_>) -> Result<Trial, Trouble> {
 }
 
 fn minor(setup: &Setup<'_>) -> Result<Trial, Trouble> {
-    anonymous(setup, Class::Minor, |memory, _| drop(memory.advise(libc::MADV_DONTNEED)))
+    anonymous(setup, Class::Minor, |memory, _| drop(memory.discard()))
 }
 
 fn major(setup: &Setup<'_>) -> Result<Trial, Trouble> {
@@ -116,9 +115,7 @@ fn major(setup: &Setup<'_>) -> Result<Trial, Trouble> {
     // SAFETY: there is a page for each trip of a pass.
     let call = unsafe { call!(setup.timed, memory, page) };
     let trial = Trial::summing(call, pages, move |_| sum).before_each_pass(move || {
-        // The kernel evicts no page that is still mapped.
-        memory.advise(libc::MADV_DONTNEED)?;
-        file.evict()?;
+        memory.evict(&file)?;
         let found = classes(&memory, |is_resident| Class::of(true, false, is_resident));
         let reason = "the file's pages cannot leave memory, as on tmpfs, so no fault is major";
         let stuck = || Trouble::skip(reason, USE_A_DISK);

@@ -13,7 +13,7 @@ use crate::bench::runner::measure::Results;
 use crate::bench::runner::os::Mapping;
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::Replay;
+use crate::bench::runner::witness::Calls;
 
 const WORKING_SETS: [usize; 5] = [4 << 10, 16 << 10, 28 << 10, 128 << 10, 1 << 20];
 const LINE_BYTES: usize = 64;
@@ -85,13 +85,13 @@ fn walk(setup: &Setup<'_>, links: &Mapping, after: Option<(Call, u64)>) -> Trial
 }
 
 fn alone(setup: &Setup<'_>, links: &Mapping) -> Result<Trial, Trouble> {
-    walk(setup, links, None).replayed(setup.stage, Replay::nothing())
+    walk(setup, links, None).calling(setup.stage, Calls::nothing())
 }
 
 fn after_call(setup: &Setup<'_>, links: &Mapping) -> Result<Trial, Trouble> {
     // SAFETY: the loop takes no argument.
     let getppid = unsafe { call!(setup.helpers[0]) };
-    walk(setup, links, Some((getppid, 1))).replayed(setup.stage, Replay::each(&["getppid"]))
+    walk(setup, links, Some((getppid, 1))).calling(setup.stage, Calls::each(&["getppid"]))
 }
 
 /// The control: as much time passes as in a call, and nothing else happens.
@@ -100,7 +100,7 @@ fn after_spin(setup: &Setup<'_>, links: &Mapping) -> Result<Trial, Trouble> {
     let (getppid, spin) = unsafe { (call!(setup.helpers[0]), call!(setup.helpers[1], 1usize)) };
     let best = |call: &Call| (0..9).map(|_| call.time(256).1).min().unwrap_or_default();
     let trips = best(&getppid).as_nanos() / best(&spin).as_nanos().max(1);
-    walk(setup, links, Some((spin, trips as u64))).replayed(setup.stage, Replay::nothing())
+    walk(setup, links, Some((spin, trips as u64))).calling(setup.stage, Calls::nothing())
 }
 
 fn lone_call(setup: &Setup<'_>, after: Option<(Call, u64)>) -> Result<Trial, Trouble> {
@@ -110,7 +110,7 @@ fn lone_call(setup: &Setup<'_>, after: Option<(Call, u64)>) -> Result<Trial, Tro
         warm_up.time(LONE_CALLS);
         Ok(())
     });
-    trial.replayed(setup.stage, Replay::each(&["getppid"]))
+    trial.calling(setup.stage, Calls::each(&["getppid"]))
 }
 
 fn cold_call(setup: &Setup<'_>) -> Result<Trial, Trouble> {

@@ -1,4 +1,4 @@
-//! `stat`: three ways to ask about an open file on tmpfs.
+//! `stat`: ways to ask about an open file: three on Linux, on tmpfs, and one on macOS.
 
 use std::io;
 use std::time::Instant;
@@ -7,11 +7,11 @@ use crate::base::error::describe;
 use crate::bench::runner::Options;
 use crate::bench::runner::call::{Call, call};
 use crate::bench::runner::entry::{Entry, Setup};
-use crate::bench::runner::gate::{TimedLoop, linked};
+use crate::bench::runner::gate::linked;
 use crate::bench::runner::os::{Fd, Mapping};
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::Replay;
+use crate::bench::runner::witness::Calls;
 
 const CALLS: u64 = 4096;
 /// The kernel splits time between user and system by sampling ticks, which needs a long loop.
@@ -20,30 +20,41 @@ const FILE_BYTES: usize = 12_345;
 /// The size of `struct statx`, which is larger than `struct stat`.
 const STATUS_BYTES: usize = 256;
 
-const STATX: TimedLoop = linked!(loop_statx_c);
-
+#[cfg(target_os = "linux")]
 pub(super) fn table(_: &Options) -> Vec<Entry> {
+    let statx = linked!(loop_statx_c);
+    let file = || Fd::memfd(FILE_BYTES);
     let rows = [
-        Entry::new("fstat", "fstat by a bare trap", linked!(loop_fstat_c), |setup| {
-            status(setup, None, &["fstat"], "allow fstat")
+        Entry::new("fstat", "fstat by a bare trap", linked!(loop_fstat_c), move |setup| {
+            status(setup, file()?, None, &["fstat"], "allow fstat")
         }),
-        Entry::new("statx_empty", "statx with an empty path", STATX, |setup| {
-            status(setup, Some(Mapping::holding(b"\0")?), &["statx"], "use Linux 4.11 or later")
+        Entry::new("statx_empty", "statx with an empty path", statx, move |setup| {
+            let path = Some(Mapping::holding(b"\0")?);
+            status(setup, file()?, path, &["statx"], "use Linux 4.11 or later")
         }),
-        Entry::new("statx_null", "statx with a null path", STATX, |setup| {
-            status(setup, None, &["statx"], "use Linux 6.11 or later, natively")
+        Entry::new("statx_null", "statx with a null path", statx, move |setup| {
+            status(setup, file()?, None, &["statx"], "use Linux 6.11 or later, natively")
         }),
     ];
     rows.map(|row| row.against("fstat")).into()
 }
 
+#[cfg(target_os = "macos")]
+pub(super) fn table(_: &Options) -> Vec<Entry> {
+    vec![Entry::new("fstat", "fstat through libc", linked!(loop_fstat_c), |setup| {
+        let file = crate::bench::runner::stage::scratch_file(&[0; FILE_BYTES])?;
+        status(setup, file, None, &["fstat"], "allow fstat")
+    })]
+}
+
 fn status(
     setup: &Setup<'_>,
+    file: Fd,
     path: Option<Mapping>,
     system_call: &'static [&'static str],
     remedy: &str,
 ) -> Result<Trial, Trouble> {
-    let (file, status) = (Fd::memfd(FILE_BYTES)?, Mapping::private(STATUS_BYTES)?);
+    let status = Mapping::private(STATUS_BYTES)?;
     // SAFETY: there is room for either status, and the path is null or a C string.
     let call = unsafe {
         match path {
@@ -60,7 +71,7 @@ fn status(
     for (name, ns) in cpu_times(setup, &call)? {
         trial.figures.set(name, ns);
     }
-    trial.replayed(setup.stage, Replay::each(system_call))
+    trial.calling(setup.stage, Calls::each(system_call))
 }
 
 /// Real, user and system time for each call, as `time` would give them for a child that loops.

@@ -1,7 +1,9 @@
 //! `syscall`: a read from the page cache against a copy, and the cheapest call against the vDSO.
 
+use std::cell::Cell;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::parent_id;
+use std::rc::Rc;
 
 use super::random_bytes;
 use crate::base::lang::Lang;
@@ -10,12 +12,13 @@ use crate::bench::runner::call::{Call, call};
 use crate::bench::runner::entry::{Entry, Setup, Shared};
 use crate::bench::runner::gate::{TimedLoop, linked};
 use crate::bench::runner::measure::Results;
+use crate::bench::runner::os::counters::Counter;
 use crate::bench::runner::os::{Fd, Mapping};
 use crate::bench::runner::stage::scratch_file;
 use crate::bench::runner::stats::{self, Line};
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::{Claim, Counter, Replay};
+use crate::bench::runner::witness::{Calls, Claim, Transfer};
 
 const MIB: usize = 1 << 20;
 const FILE_BYTES: usize = 64 * MIB;
@@ -28,6 +31,12 @@ const LARGE: [usize; 2] = [64 << 10, MIB];
 
 const CALLS: u64 = 65_536;
 const LARGE_PASS_BYTES: usize = 256 * MIB;
+
+const CLOCK_ABOUT: &str = if cfg!(target_os = "macos") {
+    "a call that libc answers from the commpage"
+} else {
+    "a call that libc answers from the vDSO"
+};
 
 pub(super) const GETPPID: TimedLoop = linked!(loop_getppid_c);
 pub(super) const CLOCK: TimedLoop = linked!(loop_clock_c);
@@ -58,15 +67,10 @@ pub(super) fn table(_: &Options) -> Vec<Entry> {
         table.extend(sized("memcpy", "a copy of the same bytes in user space", copies, memcpy));
         table.extend([
             Entry::new("getppid", "a system call that does next to nothing", getppids, |setup| {
-                getppid(setup, CALLS).replayed(setup.stage, Replay::each(&["getppid"]))
+                getppid(setup, CALLS).calling(setup.stage, Calls::each(&["getppid"]))
             })
             .against("clock_gettime"),
-            Entry::new(
-                "clock_gettime",
-                "a call that libc answers from the vDSO",
-                clocks,
-                |setup| vdso_clock(setup, CALLS),
-            ),
+            Entry::new("clock_gettime", CLOCK_ABOUT, clocks, |setup| vdso_clock(setup, CALLS)),
         ]);
     }
     table
@@ -116,23 +120,28 @@ fn pread(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
     let call = unsafe { call!(setup.timed, data.file, data.destination, bytes, OFFSET) };
     let cached = Claim::exactly(0).or_skip("the file left the page cache", "free some memory");
     data.trial(setup, call)
-        .counting(Counter::Reads, Claim::exactly(1))
-        .counting(Counter::BytesRead, Claim::exactly(bytes as u64))
+        .transferring(1, &[(Transfer::Reads, 1), (Transfer::BytesRead, bytes as u64)])
         .counting(Counter::BytesFromDisk, cached)
-        .replayed(setup.stage, Replay::each(&["pread64"]))
+        .calling(setup.stage, Calls::each(&["pread64"]))
 }
 
 fn memcpy(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
     // SAFETY: both mappings hold the largest size.
     let call = unsafe { call!(setup.timed, data.source, data.destination, setup.bytes()) };
-    data.trial(setup, call).in_user_space(setup.stage, Replay::nothing())
+    data.trial(setup, call).in_user_space(setup.stage, Calls::nothing())
 }
 
 pub(super) fn getppid(setup: &Setup<'_>, calls: u64) -> Trial {
     // SAFETY: the loop takes no argument.
     let call = unsafe { call!(setup.timed) };
-    // Asked each time, since the parent changes if it exits.
-    Trial::summing(call, setup.stage.rounds(calls), |trips| trips * u64::from(parent_id()))
+    // The parent changes if it exits. It is asked for before each pass, where no witness counts it.
+    let parent = Rc::new(Cell::new(0));
+    let known = Rc::clone(&parent);
+    let sum = move |trips| trips * u64::from(known.get());
+    Trial::summing(call, setup.stage.rounds(calls), sum).before_each_pass(move || {
+        parent.set(parent_id());
+        Ok(())
+    })
 }
 
 pub(super) fn vdso_clock(setup: &Setup<'_>, calls: u64) -> Result<Trial, Trouble> {
@@ -144,7 +153,7 @@ pub(super) fn vdso_clock(setup: &Setup<'_>, calls: u64) -> Result<Trial, Trouble
         "boot with one that it can, such as tsc",
     );
     Trial::bounded(call, setup.stage.rounds(calls), about, |trips| 1..=trips * 999_999_999)
-        .in_user_space(setup.stage, Replay::of(no_traps, &[]))
+        .in_user_space(setup.stage, Calls::of(no_traps, &[]))
 }
 
 pub(super) fn conclude(results: &mut Results) {
@@ -189,7 +198,7 @@ fn derive_costs(results: &mut Results, lang: Lang, name: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::runner::tests::row;
+    use crate::bench::runner::sample::row;
 
     #[test]
     fn derived_figures_match_a_worked_example() {

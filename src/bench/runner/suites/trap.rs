@@ -12,12 +12,39 @@ use crate::bench::runner::os::{Mapping, clock};
 use crate::bench::runner::stage::Stage;
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::Replay;
+use crate::bench::runner::witness::Calls;
 
 const TRAPS: u64 = 4096;
 const PLAIN_CALLS: u64 = 65_536;
 /// For the floor, unless `--ipc` says otherwise: what a wide core can sustain.
 const DEFAULT_IPC: f64 = 4.0;
+
+/// What differs from system to system in these rows.
+struct System {
+    /// The name of the row that reads the clock in user space, and what one call is.
+    user_clock: (&'static str, &'static str),
+    trapped_clock: (&'static str, &'static str),
+    /// The clock that the trap reads, and its system call.
+    trap: (libc::clockid_t, &'static [&'static str]),
+    /// What getpid through libc is, and the system calls that it makes.
+    libc_getpid: (&'static str, &'static [&'static str]),
+}
+
+const SYSTEM: System = if cfg!(target_os = "macos") {
+    System {
+        user_clock: ("clock_gettime_commpage", "clock_gettime through the commpage"),
+        trapped_clock: ("gettimeofday_trap", "gettimeofday by a bare trap"),
+        trap: (libc::CLOCK_REALTIME, &["gettimeofday"]),
+        libc_getpid: ("getpid through libc, which remembers it", &[]),
+    }
+} else {
+    System {
+        user_clock: ("clock_gettime_vdso", "clock_gettime through the vDSO"),
+        trapped_clock: ("clock_gettime_trap", "clock_gettime by a bare trap"),
+        trap: (libc::CLOCK_MONOTONIC, &["clock_gettime"]),
+        libc_getpid: ("getpid through libc", &["getpid"]),
+    }
+};
 
 const RAW: TimedLoop = linked!(loop_getpid_raw_c);
 
@@ -31,11 +58,13 @@ pub(super) fn table(_: &Options) -> Vec<Entry> {
         )
         .helped_by(linked!(empty_function_c)),
         Entry::new("getpid_raw", "getpid by a bare trap", RAW, getpid),
-        Entry::new("getpid_libc", "getpid through libc", linked!(loop_getpid_libc_c), getpid),
-        Entry::new("clock_gettime_vdso", "clock_gettime through the vDSO", CLOCK, clock_vdso),
+        Entry::new("getpid_libc", SYSTEM.libc_getpid.0, linked!(loop_getpid_libc_c), |setup| {
+            getpid_trial(setup).calling(setup.stage, Calls::each(SYSTEM.libc_getpid.1))
+        }),
+        Entry::new(SYSTEM.user_clock.0, SYSTEM.user_clock.1, CLOCK, user_clock),
         Entry::new(
-            "clock_gettime_trap",
-            "clock_gettime by a bare trap",
+            SYSTEM.trapped_clock.0,
+            SYSTEM.trapped_clock.1,
             linked!(loop_clock_trap_c),
             clock_trap,
         ),
@@ -46,7 +75,7 @@ pub(super) fn table(_: &Options) -> Vec<Entry> {
             getpid,
         ),
         Entry::new("clock_inside", "getpid, with the clock read round each call", RAW, |setup| {
-            getpid_trial(setup).apart(1, None).replayed(setup.stage, Replay::each(&["getpid"]))
+            getpid_trial(setup).apart(1, None).calling(setup.stage, Calls::each(&["getpid"]))
         }),
     ];
     rows.map(|row| row.against("empty_call")).into()
@@ -56,7 +85,7 @@ fn empty(setup: &Setup<'_>) -> Result<Trial, Trouble> {
     // SAFETY: the callee takes no argument.
     let call = unsafe { call!(setup.timed, setup.helpers[0].address()) };
     Trial::new(call, setup.stage.rounds(PLAIN_CALLS), 1)
-        .in_user_space(setup.stage, Replay::nothing())
+        .in_user_space(setup.stage, Calls::nothing())
 }
 
 fn getpid_trial(setup: &Setup<'_>) -> Trial {
@@ -65,10 +94,11 @@ fn getpid_trial(setup: &Setup<'_>) -> Trial {
 }
 
 fn getpid(setup: &Setup<'_>) -> Result<Trial, Trouble> {
-    getpid_trial(setup).replayed(setup.stage, Replay::each(&["getpid"]))
+    getpid_trial(setup).calling(setup.stage, Calls::each(&["getpid"]))
 }
 
-fn clock_vdso(setup: &Setup<'_>) -> Result<Trial, Trouble> {
+fn user_clock(setup: &Setup<'_>) -> Result<Trial, Trouble> {
+    #[cfg(target_os = "linux")]
     // SAFETY: it takes no pointer.
     if unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) } == 0 {
         return Err(Trouble::skip("this process has no vDSO", "run it natively"));
@@ -78,16 +108,16 @@ fn clock_vdso(setup: &Setup<'_>) -> Result<Trial, Trouble> {
 
 fn clock_trap(setup: &Setup<'_>) -> Result<Trial, Trouble> {
     let now = Mapping::private(size_of::<libc::timespec>())?;
-    // SAFETY: the mapping holds a `timespec`.
+    // SAFETY: the mapping holds a `timespec`, and a `timeval` is no larger.
     let call = unsafe { call!(setup.timed, now) };
-    let (about, first) = ("the sum of seconds lies between two other reads", monotonic_seconds());
-    let sums = move |trips| trips * first..=trips * monotonic_seconds();
+    let (about, first) = ("the sum of seconds lies between two other reads", seconds());
+    let sums = move |trips| trips * first..=trips * seconds();
     Trial::bounded(call, setup.stage.rounds(TRAPS), about, sums)
-        .replayed(setup.stage, Replay::each(&["clock_gettime"]))
+        .calling(setup.stage, Calls::each(SYSTEM.trap.1))
 }
 
-fn monotonic_seconds() -> u64 {
-    clock::now(libc::CLOCK_MONOTONIC).as_secs()
+fn seconds() -> u64 {
+    clock::now(SYSTEM.trap.0).as_secs()
 }
 
 pub(super) fn conclude(results: &mut Results, stage: &Stage, ghz: f64) {
@@ -109,7 +139,7 @@ pub(super) fn conclude(results: &mut Results, stage: &Stage, ghz: f64) {
 fn predict(results: &mut Results) -> Option<()> {
     let min_ns = |name| results.min_ns(name, Lang::C, None);
     let call = min_ns("getpid_raw")?;
-    let clock = min_ns("clock_gettime_vdso").or(min_ns("clock_gettime_trap"))?;
+    let clock = min_ns(SYSTEM.user_clock.0).or(min_ns(SYSTEM.trapped_clock.0))?;
     for row in &mut results.rows {
         match row.key.name.as_str() {
             "clock_outside" => row.figures.set("predicted_ns", call + clock / row.calls as f64),
@@ -138,7 +168,7 @@ fn floor(results: &mut Results, options: &Options, ghz: f64) -> Option<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::runner::tests::row;
+    use crate::bench::runner::sample::row;
 
     #[test]
     fn the_floor_takes_the_given_count_and_else_the_counted_one() {

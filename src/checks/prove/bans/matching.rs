@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use crate::analysis::cfg::Callee;
 use crate::analysis::{CallSite, Operation};
-use crate::base::arch::Arch;
 use crate::checks::prove::{CLASS_PREFIX, InstructionPattern};
 use crate::flow::known::{self, CalleeName, Conduct, Focus};
-use crate::image::{NamePattern, demangle};
-use crate::machine::{self, Classes};
+use crate::image::{Image, NamePattern, demangle};
+use crate::machine::{Classes, Kernel};
 
 pub(crate) enum Ban {
     Instructions(Vec<InstructionPattern>),
@@ -83,18 +82,18 @@ impl Ban {
         site: &CallSite,
         is_measured: bool,
         focus: &Focus,
-        arch: Arch,
+        image: &Image<'_>,
     ) -> Option<Finding> {
         let callee = site.callee.as_deref().filter(|_| !is_measured);
         let Ban::Callees(names) = self else {
             return callee.filter(|callee| callee.address.is_none()).map(|_| UNKNOWN_TARGET);
         };
-        let trap_name = site.system_call.and_then(|trap| trap.name(arch));
+        let trap_name = site.system_call.and_then(|trap| trap.name(image.arch()));
         if trap_name.is_some_and(|name| focus.names_trap(name)) {
             return None;
         }
-        let as_trap = site.system_call.and_then(|_| examine_trap(names, trap_name));
-        as_trap.or_else(|| examine_call(names, callee?, site.comes_back, arch))
+        let as_trap = site.system_call.and_then(|_| examine_trap(names, trap_name, image.kernel()));
+        as_trap.or_else(|| examine_call(names, callee?, site.comes_back, image))
     }
 }
 
@@ -115,6 +114,8 @@ pub(super) const UNKNOWN_TARGET: Finding =
     Finding::unknown("the target of a call is known only at run time");
 pub(super) const NAMELESS: Finding =
     Finding::unknown("a callee has no name, as the file is stripped");
+const FOREIGN_CALL: Finding =
+    Finding::unknown("a system call is made, and the ban has another kernel's name for one");
 
 fn bans_everything(names: &[CalleeName]) -> bool {
     names
@@ -122,16 +123,19 @@ fn bans_everything(names: &[CalleeName]) -> bool {
         .any(|name| matches!(name, CalleeName::Function(pattern) if pattern.as_str() == "*"))
 }
 
-fn examine_trap(names: &[CalleeName], trap: Option<&str>) -> Option<Finding> {
+fn examine_trap(names: &[CalleeName], trap: Option<&str>, kernel: Kernel) -> Option<Finding> {
     let mut banned = names.iter().filter_map(|name| match name {
         CalleeName::SystemCall(glob) => Some(NamePattern::new(glob)),
         _ => None,
     });
+    let is_foreign = |name: &CalleeName| matches!(name, CalleeName::SystemCall(it) if kernel.is_foreign_call(it));
     match trap {
         _ if bans_everything(names) => Some(Finding::Banned("makes a system call".into())),
         Some(trap) => banned
             .any(|glob| glob.matches(trap))
-            .then(|| Finding::Banned(format!("makes the {trap} system call"))),
+            .then(|| Finding::Banned(format!("makes the {trap} system call")))
+            // One kernel's `pread` is the other's `pread64`.
+            .or_else(|| names.iter().any(is_foreign).then_some(FOREIGN_CALL)),
         None => banned.next().map(|_| Finding::unknown("the number of a system call is not known")),
     }
 }
@@ -140,7 +144,7 @@ fn examine_call(
     names: &[CalleeName],
     callee: &Callee,
     comes_back: bool,
-    arch: Arch,
+    image: &Image<'_>,
 ) -> Option<Finding> {
     let mut symbols = callee.names.clone();
     let is_panic = |symbol: &String| {
@@ -153,8 +157,7 @@ fn examine_call(
         let functions = symbols.iter().map(|symbol| known::canonical(symbol));
         let traps =
             functions.flat_map(|it| known::system_calls_behind(it).iter().copied().chain([it]));
-        let is_trap =
-            |trap: &&str| *trap == glob || machine::system_call_number(arch, trap).is_some();
+        let is_trap = |trap: &&str| *trap == glob || image.kernel().has_call(image.arch(), trap);
         traps.filter(is_trap).any(|trap| NamePattern::new(glob).matches(trap))
     };
     let is_banned = |name: &CalleeName| {

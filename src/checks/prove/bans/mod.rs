@@ -419,7 +419,7 @@ impl Examiner<'_> {
                 code.is_none() && callee.names.iter().any(|name| known::is_rust_dependency(name))
             };
             let missing = searched.filter(is_missing).map(|_| Finding::unknown(MISSING_CRATE));
-            let finding = self.ban.examine(site, is_measured, self.focus, image.arch()).or(missing);
+            let finding = self.ban.examine(site, is_measured, self.focus, image).or(missing);
             // The insides of the C library are not the caller's doing.
             let is_own = |code, callee| !self.graph.is_c_library(code, callee, !self.enters_libc);
             (finding, code.filter(|&code| searched.is_some_and(|it| is_own(code, it))))

@@ -9,7 +9,7 @@ use crate::bench::runner::os::Mapping;
 use crate::bench::runner::suites::random_bytes;
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::{Claim, Counter};
+use crate::bench::runner::witness::Transfer;
 
 /// As in csrc/ipc.c.
 const PIECES: usize = 4;
@@ -46,6 +46,5 @@ fn gather(setup: &Setup<'_>, writes: u64) -> Result<Trial, Trouble> {
     trial.figures.set("system_calls", (writes + 1) as f64);
     Ok(trial
         .filling(&drained, &message)
-        .counting(Counter::Writes, Claim::exactly(writes))
-        .counting(Counter::Reads, Claim::exactly(1)))
+        .transferring(writes + 1, &[(Transfer::Writes, writes), (Transfer::Reads, 1)]))
 }

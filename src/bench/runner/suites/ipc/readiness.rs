@@ -1,4 +1,4 @@
-//! select, poll and epoll over a growing set of descriptors.
+//! select, poll, and epoll or kqueue, over a growing set of descriptors.
 //!
 //! The cost of poll changes fivefold with its timeout and with where the ready descriptor stands,
 //! so both are fixed: the timeout is zero, and only the last descriptor is ready.
@@ -10,9 +10,9 @@ use crate::bench::runner::gate::{Verified, linked};
 use crate::bench::runner::os::{Fd, Mapping};
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::{Claim, Replay};
+use crate::bench::runner::witness::{Calls, Claim};
 
-const COUNTS: [usize; 4] = [1, 8, 64, 512];
+pub(super) const COUNTS: [usize; 4] = [1, 8, 64, 512];
 /// A pass makes at most this many calls, and looks at no more than this many descriptors.
 const CALLS: usize = 2048;
 const LOOKS: usize = 65_536;
@@ -27,7 +27,7 @@ pub(super) fn rows() -> Vec<Entry> {
                 let watched = watched.get(|| events(count))?;
                 let call = watched.iter().fold(ask(setup.timed, watched)?, Call::keeping);
                 Trial::new(call, setup.stage.rounds(CALLS.min(LOOKS / count) as u64), 1)
-                    .replayed(setup.stage, Replay::of(Claim::exactly(1), system_calls))
+                    .calling(setup.stage, Calls::of(Claim::exactly(1), system_calls))
             };
             let about = "finding the one ready descriptor, which is the last";
             Entry::new(name, about, timed, prepare).descriptors(count).against("pipe")
@@ -36,13 +36,21 @@ pub(super) fn rows() -> Vec<Entry> {
     let families = [
         family("select", linked!(loop_select_c), select, &["select", "pselect6"]),
         family("poll", linked!(loop_poll_c), poll, &["poll", "ppoll"]),
-        family("epoll", linked!(loop_epoll_c), epoll, &["epoll_wait", "epoll_pwait"]),
+        #[cfg(target_os = "macos")]
+        family("kqueue", linked!(loop_kqueue_c), queue::<libc::kevent>, &["kevent"]),
+        #[cfg(target_os = "linux")]
+        family(
+            "epoll",
+            linked!(loop_epoll_c),
+            queue::<libc::epoll_event>,
+            &["epoll_wait", "epoll_pwait"],
+        ),
     ];
     families.into_iter().flatten().collect()
 }
 
 fn events(count: usize) -> Result<Vec<Fd>, Trouble> {
-    (1..=count).map(|place| Ok(Fd::event(u32::from(place == count))?)).collect()
+    (1..=count).map(|place| Ok(Fd::event(place == count)?)).collect()
 }
 
 fn select(timed: Verified, watched: &[Fd]) -> Result<Call, Trouble> {
@@ -60,9 +68,10 @@ fn poll(timed: Verified, watched: &[Fd]) -> Result<Call, Trouble> {
     Ok(unsafe { call!(timed, entries, watched.len()) })
 }
 
-fn epoll(timed: Verified, watched: &[Fd]) -> Result<Call, Trouble> {
-    let epoll = Fd::epoll(watched)?;
-    let events = Mapping::private(watched.len() * size_of::<libc::epoll_event>())?;
+/// For a set that the kernel keeps, and that reports each ready member as an `Event`.
+fn queue<Event>(timed: Verified, watched: &[Fd]) -> Result<Call, Trouble> {
+    let queue = Fd::watching(watched)?;
+    let events = Mapping::private(watched.len() * size_of::<Event>())?;
     // SAFETY: there is room for as many events as given.
-    Ok(unsafe { call!(timed, epoll, events, watched.len()) })
+    Ok(unsafe { call!(timed, queue, events, watched.len()) })
 }

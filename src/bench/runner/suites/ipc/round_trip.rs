@@ -5,34 +5,34 @@ use super::{End, converse};
 use crate::base::error::describe;
 use crate::bench::record::Placement;
 use crate::bench::runner::Options;
-use crate::bench::runner::call::{Call, call};
+use crate::bench::runner::call::Call;
 use crate::bench::runner::entry::{Entry, Setup, Shared};
 use crate::bench::runner::gate::linked;
-use crate::bench::runner::os::{Fd, Mapping};
+use crate::bench::runner::os::{Fd, LOOPBACK_REMEDY, cpus};
 use crate::bench::runner::remote::Session;
 use crate::bench::runner::suites::{ECHO, ROUND_TRIP};
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::{Claim, Counter, Replay};
+use crate::bench::runner::witness::{Calls, Claim, Transfer};
 
 pub(in crate::bench::runner) const WORD_BYTES: usize = 4;
-const ROUND_TRIPS: u64 = 256;
+pub(super) const ROUND_TRIPS: u64 = 256;
 /// Few enough to finish within the watchdog's patience between continents.
 const REMOTE_ROUND_TRIPS: u64 = 16;
 
 pub(super) fn rows(options: &Options) -> Vec<Entry> {
     let plain = |name, about, pair: fn() -> Pair| {
-        let prepare = move |setup: &Setup<'_>| local(setup, pair, Replay::each(&["read", "write"]));
+        let prepare = move |setup: &Setup<'_>| local(setup, pair, Calls::each(&["read", "write"]));
         Entry::new(name, about, ROUND_TRIP, prepare).helped_by(ECHO)
     };
     let selecting = |name, about, pair: fn() -> Pair| {
-        let calls = || Replay::of(Claim::exactly(3), &["select", "pselect6", "read", "write"]);
+        let calls = || Calls::of(Claim::exactly(3), &["select", "pselect6", "read", "write"]);
         Entry::new(name, about, ROUND_TRIP, move |setup| local(setup, pair, calls()))
             .helped_by(linked!(loop_echo_select_c))
     };
     let stream = || Channel::unix(libc::SOCK_STREAM);
     let mut rows = Vec::new();
-    for placement in [Placement::OneCore, Placement::TwoCores] {
+    for &placement in cpus::PLACEMENTS {
         let transports = [
             plain("pipe", "a round trip over two pipes", Channel::pipes),
             selecting(
@@ -46,6 +46,7 @@ pub(super) fn rows(options: &Options) -> Vec<Entry> {
                 "a stream round trip, with select in the server",
                 stream,
             ),
+            #[cfg(target_os = "linux")]
             plain("unix_seqpacket", "a round trip of Unix sequenced packets", || {
                 Channel::unix(libc::SOCK_SEQPACKET)
             }),
@@ -54,13 +55,10 @@ pub(super) fn rows(options: &Options) -> Vec<Entry> {
             }),
             plain("udp", "a round trip over UDP on loopback", Channel::udp),
             plain("tcp", "a round trip over TCP on loopback", Channel::tcp),
-            Entry::new(
-                "futex",
-                "a round trip through a futex in shared memory",
-                linked!(loop_futex_round_trip_c),
-                futex,
-            )
-            .helped_by(linked!(loop_futex_echo_c)),
+            #[cfg(target_os = "linux")]
+            super::futex::row(),
+            #[cfg(target_os = "macos")]
+            super::mach::round_trip(),
         ];
         rows.extend(transports.map(|row| row.placed(placement)));
     }
@@ -76,39 +74,22 @@ pub(in crate::bench::runner) fn round_trip_sum(trips: u64) -> u64 {
 /// The loop uses `read` and `write` even on sockets, since the kernel counts those.
 fn client_trial(client: Call, rounds: u64) -> Trial {
     Trial::summing(client, rounds, round_trip_sum)
-        .counting(Counter::Reads, Claim::exactly(1))
-        .counting(Counter::Writes, Claim::exactly(1))
+        .transferring(2, &[(Transfer::Reads, 1), (Transfer::Writes, 1)])
 }
 
-fn local(setup: &Setup<'_>, pair: fn() -> Pair, server_calls: Replay) -> Result<Trial, Trouble> {
+fn local(setup: &Setup<'_>, pair: fn() -> Pair, server_calls: Calls) -> Result<Trial, Trouble> {
     let (client, server) = pair().map_err(|cause| match cause.raw_os_error() {
         Some(libc::ENETUNREACH | libc::EADDRNOTAVAIL) => {
             let reason = format!("loopback is down: {}", describe(&cause));
-            Trouble::skip(reason, "run `ip link set lo up`")
+            Trouble::skip(reason, LOOPBACK_REMEDY)
         }
         _ => cause.into(),
     })?;
-    let client = End { call: client.call(setup.timed)?, replay: Replay::each(&["write", "read"]) };
-    let server = End { call: server.call(setup.helpers[0])?, replay: server_calls };
+    let client = End { call: client.call(setup.timed)?, calls: Calls::each(&["write", "read"]) };
+    let server = End { call: server.call(setup.helpers[0])?, calls: server_calls };
     converse(
         setup,
         client_trial(client.call.clone(), setup.stage.rounds(ROUND_TRIPS)),
-        client,
-        server,
-    )
-}
-
-fn futex(setup: &Setup<'_>) -> Result<Trial, Trouble> {
-    let turn = Mapping::shared(WORD_BYTES)?;
-    let [client, server] = [setup.timed, setup.helpers[0]].map(|verified| End {
-        // SAFETY: each loop takes one shared word.
-        call: unsafe { call!(verified, turn) },
-        // A wake meant for the turn before can cost a second wait.
-        replay: Replay::of(Claim::at_least(2), &["futex"]),
-    });
-    converse(
-        setup,
-        Trial::new(client.call.clone(), setup.stage.rounds(ROUND_TRIPS), 1),
         client,
         server,
     )

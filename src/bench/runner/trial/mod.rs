@@ -1,15 +1,24 @@
 //! A row that is ready to run: its loop, what each pass must sum to, and its witnesses.
+//!
+//! The systems witness system calls in different ways. Each has a file here with the same three
+//! methods: `calling`, `transferring` and `served_by`.
+
+#[cfg(target_os = "macos")]
+mod counted;
+#[cfg(target_os = "linux")]
+mod traced;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::call::Call;
 use super::os::child::Child;
+use super::os::counters::Counter;
 use super::os::signals::Watchdog;
 use super::os::{Mapping, pmu};
 use super::stage::Stage;
 use super::trouble::Trouble;
-use super::witness::{Claim, Counter, REPLAY_ROUNDS, Replay};
+use super::witness::{Calls, Claim};
 use crate::bench::record::{Figures, Witness};
 
 pub(super) struct Trial {
@@ -40,7 +49,18 @@ enum Pace {
 
 enum Evidence {
     Counted(Counter, Claim),
+    #[cfg(target_os = "linux")]
     Settled(Witness),
+}
+
+impl Evidence {
+    fn counter(&self) -> Option<&Counter> {
+        match self {
+            Evidence::Counted(counter, _) => Some(counter),
+            #[cfg(target_os = "linux")]
+            Evidence::Settled(_) => None,
+        }
+    }
 }
 
 /// A pass whose checks all held.
@@ -125,24 +145,11 @@ impl Trial {
         self
     }
 
-    pub fn witnessed(mut self, witness: Witness) -> Trial {
-        self.evidence.push(Evidence::Settled(witness));
-        self
-    }
-
-    /// Replays a few rounds now, as a witness.
-    pub fn replayed(self, stage: &Stage, replay: Replay) -> Result<Trial, Trouble> {
-        let rounds = self.rounds.min(REPLAY_ROUNDS);
-        // SAFETY: running loops neither allocates nor locks.
-        let witness = unsafe { replay.witness(stage, rounds, || self.run_untimed(rounds)) }?;
-        Ok(self.witnessed(witness))
-    }
-
-    /// Witnesses that the row stays out of the kernel, by `replay` and by the count of faults.
-    pub fn in_user_space(self, stage: &Stage, replay: Replay) -> Result<Trial, Trouble> {
+    /// Witnesses that the row stays out of the kernel, by its system calls and by its faults.
+    pub fn in_user_space(self, stage: &Stage, calls: Calls) -> Result<Trial, Trouble> {
         let still = Claim::exactly(0)
             .or_skip("the kernel keeps taking pages away", "free memory, or stop NUMA balancing");
-        Ok(self.replayed(stage, replay)?.counting(Counter::MinorFaults, still))
+        Ok(self.calling(stage, calls)?.counting(Counter::MinorFaults, still))
     }
 
     /// In one pass.
@@ -155,9 +162,7 @@ impl Trial {
         self.before.iter().try_for_each(|hook| hook())?;
         let read_counters = |counts: &mut [Option<u64>]| {
             for (count, evidence) in counts.iter_mut().zip(&self.evidence) {
-                if let Evidence::Counted(counter, _) = evidence {
-                    *count = counter.read(stage);
-                }
+                *count = evidence.counter().and_then(|counter| counter.read(stage.counts.as_ref()));
             }
         };
         let [mut start, mut stop] = [(); 2].map(|()| vec![None; self.evidence.len()]);
@@ -174,6 +179,7 @@ impl Trial {
         let rises = start.iter().zip(&stop).map(|(start, stop)| (*stop)?.checked_sub((*start)?));
         let witnesses = self.evidence.iter().zip(rises).map(|(evidence, seen)| match evidence {
             Evidence::Counted(counter, claim) => counter.judge(claim, self.rounds, seen),
+            #[cfg(target_os = "linux")]
             Evidence::Settled(witness) => Ok(witness.clone()),
         });
         let ns_per_call = elapsed.as_nanos() as f64 / self.calls() as f64;
@@ -210,19 +216,6 @@ impl Trial {
             None if watchdog.has_fired() => stage.silence(),
             None => wrong_sum,
         })
-    }
-
-    fn run_untimed(&self, rounds: u64) {
-        let Pace::Apart { trips, after } = &self.pace else {
-            self.call.run(rounds);
-            return;
-        };
-        for _ in 0..rounds {
-            if let Some((untimed, trips)) = after {
-                untimed.run(*trips);
-            }
-            self.call.run(*trips);
-        }
     }
 
     /// The PMU's counts for each call, from a pass that is not timed. Rounds that are timed apart

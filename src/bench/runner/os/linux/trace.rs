@@ -3,8 +3,8 @@
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 
-use super::checked;
-use super::child::Child;
+use crate::bench::runner::os::checked;
+use crate::bench::runner::os::child::Child;
 
 const GET_SYSCALL_INFO: u32 = 0x420e;
 const SYSCALL_ENTRY: u8 = 1;
@@ -28,7 +28,7 @@ struct SyscallInfo {
 /// # Safety
 /// As for [`Child::spawn`].
 pub(in crate::bench::runner) unsafe fn system_calls(
-    cpu: usize,
+    cpu: Option<usize>,
     work: impl FnOnce(),
 ) -> io::Result<Option<Vec<u64>>> {
     // SAFETY: the caller vouches for `work`, and the rest is system calls with no pointer.

@@ -3,7 +3,7 @@
 
 use std::io;
 
-use super::{Fd, Mapping};
+use crate::bench::runner::os::{Fd, Mapping};
 
 pub(in crate::bench::runner) const ENTRIES: u32 = 256;
 

@@ -1,21 +1,23 @@
 //! `batch`: what a small read costs when many share one system call, or none is made.
 
+#[cfg(target_os = "linux")]
+mod io_uring;
+
 use super::syscall::{PREAD, copying};
 use super::{random_bytes, sum_words};
-use crate::base::error::describe;
 use crate::bench::runner::Options;
 use crate::bench::runner::call::{Call, call};
 use crate::bench::runner::entry::{Entry, Setup, Shared};
 use crate::bench::runner::gate::linked;
-use crate::bench::runner::os::uring::{self, Ring};
 use crate::bench::runner::os::{Fd, Mapping};
 use crate::bench::runner::stage::scratch_file;
 use crate::bench::runner::trial::Trial;
 use crate::bench::runner::trouble::Trouble;
-use crate::bench::runner::witness::{Claim, Counter, Replay};
+use crate::bench::runner::witness::{Calls, Transfer};
 
 const READ_BYTES: usize = 64;
-const BATCHES: [usize; 4] = [1, 8, 64, uring::ENTRIES as usize];
+const LARGEST_BATCH: usize = 256;
+const BATCHES: [usize; 4] = [1, 8, 64, LARGEST_BATCH];
 const READS: u64 = 4096;
 const MAPPED_READS: u64 = 262_144;
 
@@ -27,8 +29,9 @@ pub(super) fn table(_: &Options) -> Vec<Entry> {
         Entry::new(name, about, timed, prepare).bytes(READ_BYTES).against("pread")
     };
     let mut table = vec![entry("pread", "a read with a system call of its own", PREAD, pread)];
+    #[cfg(target_os = "linux")]
     table.extend(BATCHES.map(|batch| {
-        entry("io_uring", "one read of a submission", linked!(loop_io_uring_c), io_uring)
+        entry("io_uring", "one read of a submission", linked!(loop_io_uring_c), io_uring::prepare)
             .batch(batch)
     }));
     table.extend(BATCHES.map(|batch| {
@@ -48,7 +51,7 @@ struct Data {
 
 impl Data {
     fn new() -> Result<Data, Trouble> {
-        let contents = random_bytes(uring::ENTRIES as usize * READ_BYTES);
+        let contents = random_bytes(LARGEST_BATCH * READ_BYTES);
         let destination = Mapping::private(contents.len())?;
         Ok(Data { file: scratch_file(&contents)?, contents, destination })
     }
@@ -71,28 +74,7 @@ fn pread(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
     // SAFETY: the destination holds a read.
     let call = unsafe { call!(setup.timed, data.file, data.destination, READ_BYTES, 0usize) };
     Ok(copying(call, setup.stage.rounds(READS), &data.destination, &data.contents[..READ_BYTES])
-        .counting(Counter::Reads, Claim::exactly(1))
-        .counting(Counter::BytesRead, Claim::exactly(READ_BYTES as u64)))
-}
-
-fn io_uring(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
-    let pieces = data.pieces(setup);
-    let ring = Ring::reading(&data.file, &pieces).map_err(|cause| {
-        let remedy = "run natively, where no seccomp filter or kernel.io_uring_disabled forbids it";
-        Trouble::skip(format!("there is no io_uring: {}", describe(&cause)), remedy)
-    })?;
-    if !data.file.reads_without_waiting() {
-        let reason = "io_uring would hand this file system's reads to a worker thread, as on tmpfs";
-        return Err(Trouble::skip(reason, "set TMPDIR to a folder on a local disk"));
-    }
-    // SAFETY: the queues are this ring's, and its entries lead to the destination, which is kept.
-    let call = unsafe { call!(setup.timed, ring.fd, ring.queues, pieces.len()) };
-    let batch = pieces.len() as u64;
-    // Each read counts once when submitted, and then by its result.
-    Ok(data
-        .batched(setup, call.keeping(&ring.completion_tail), batch, 1 + READ_BYTES)
-        .counting(Counter::Completions(ring.completion_tail), Claim::exactly(batch))
-        .counting(Counter::Reads, Claim::exactly(0)))
+        .transferring(1, &[(Transfer::Reads, 1), (Transfer::BytesRead, READ_BYTES as u64)]))
 }
 
 fn preadv(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
@@ -103,8 +85,7 @@ fn preadv(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
     let batch = pieces.len() as u64;
     Ok(data
         .batched(setup, call, batch, READ_BYTES)
-        .counting(Counter::Reads, Claim::exactly(1))
-        .counting(Counter::BytesRead, Claim::exactly(batch * READ_BYTES as u64)))
+        .transferring(1, &[(Transfer::Reads, 1), (Transfer::BytesRead, batch * READ_BYTES as u64)]))
 }
 
 fn mapped(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
@@ -112,5 +93,5 @@ fn mapped(setup: &Setup<'_>, data: &Data) -> Result<Trial, Trouble> {
     // SAFETY: the mapping holds the 64 bytes that the loop reads.
     let call = unsafe { call!(setup.timed, line) };
     Trial::new(call, setup.stage.rounds(MAPPED_READS), sum_words(&data.contents[..READ_BYTES], 8))
-        .in_user_space(setup.stage, Replay::nothing())
+        .in_user_space(setup.stage, Calls::nothing())
 }
