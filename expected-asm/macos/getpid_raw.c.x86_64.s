@@ -1,0 +1,10 @@
+# asmgate golden, format 1
+# function: getpid_raw
+# arch: x86_64
+# language: c
+# compiler: Debian clang version 19.1.7 (3~deb12u1)
+# flags: -O2 -fPIC -fno-stack-protector -U_FORTIFY_SOURCE -momit-leaf-frame-pointer
+
+   mov    eax, 0x2000014
+   syscall                             <- makes the getpid system call
+   ret
