@@ -1,7 +1,7 @@
 //! Compiles the built-in loops in `csrc/` for both architectures, and links in the host's.
 //!
-//! They are for macOS in a build for macOS, and otherwise for Linux. `ASMGATE_LOOPS=macos` gives any
-//! build the former, with no `bench`, so that their goldens can be made without a Mac.
+//! They are for macOS in a build for macOS, and otherwise for Linux. `ASMGATE_LOOPS=macos` gives
+//! any build the former, with no `bench`, so that their goldens can be made without a Mac.
 //!
 //! The flags are fixed here: no profile, `CFLAGS` or `RUSTFLAGS` reaches the loops. A missing cross
 //! compiler skips its part of the table that `src/builtin` includes, and is watched for.

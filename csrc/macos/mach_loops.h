@@ -38,7 +38,7 @@ _Static_assert(sizeof(struct word_message) == 24 + 4, "a request carries four by
 _Static_assert(sizeof(struct answer_message) == 24 + 8, "an answer carries eight bytes");
 _Static_assert(offsetof(struct payload_message, payload) == sizeof(mach_msg_base_t),
                "the kernel looks for a descriptor right after the count");
-_Static_assert(sizeof(struct payload_message) == sizeof(mach_msg_base_t) + 16, "no padding is sent");
+_Static_assert(sizeof(struct payload_message) == sizeof(mach_msg_base_t) + 16, "it has no padding");
 _Static_assert(sizeof(struct payload_message) + sizeof(mach_msg_max_trailer_t) <= 128,
                "the largest message fits with any trailer");
 
@@ -137,7 +137,8 @@ uint64_t NAME(loop_mach_receive_payload)(uint64_t trips, const mach_port_t *serv
             break;
         mach_msg_ool_descriptor_t payload = buffer->payload.payload;
         uint64_t answer = sum_lines(payload.address, payload.size);
-        uint32_t freed = vm_deallocate(mach_task_self(), (vm_address_t)payload.address, payload.size);
+        uint32_t freed =
+            vm_deallocate(mach_task_self(), (vm_address_t)payload.address, payload.size);
         sum += freed;
         buffer->header = reply_to(&buffer->header);
         /* The client's sum then shows a mapping that stayed. */

@@ -190,7 +190,7 @@ impl Transfer<'_> {
     ) {
         let (terms, setting) = (self.terms, self.setting);
         let trap_name = system_call.and_then(|call| call.name(setting.image.arch()));
-        // A trap that fails on Darwin gives a positive number, so only those that cannot fit a model.
+        // On Darwin a failed trap gives a positive number, so models fit only those that never fail.
         let fits =
             |it: &Model| setting.image.kernel() == Kernel::Linux || it.returns == Returns::Id;
         let model = model.or_else(|| known::lookup(trap_name?).filter(fits));

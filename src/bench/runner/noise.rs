@@ -32,7 +32,10 @@ fn load(machine: &Machine) -> Option<Warning> {
     let load =
         Some(machine.load_average?[0]).filter(|&it| it > (f64::from(cores) / 2.0).max(1.0))?;
     let message = format!("the load average was {load:.2} on {}", text::count(cores as _, "core"));
-    warn("load", message, "stop other work, or give `--cpu` an idle CPU")
+    let can_pin = machine.scheduling.is_none();
+    let advice =
+        if can_pin { "stop other work, or give `--cpu` an idle CPU" } else { "stop other work" };
+    warn("load", message, advice)
 }
 
 fn quota(machine: &Machine) -> Option<Warning> {

@@ -98,8 +98,8 @@ impl Checker<'_> {
     }
 
     fn system_call(&self, name: &str) -> Result<()> {
-        let kernels = [machine::Kernel::Linux, machine::Kernel::Darwin];
-        if self.arches().any(|arch| kernels.iter().any(|it| it.has_call(arch, name))) {
+        let linux = machine::Kernel::Linux;
+        if linux.is_foreign_call(name) || self.arches().any(|arch| linux.has_call(arch, name)) {
             return Ok(());
         }
         let known = self.arches().flat_map(|arch| {

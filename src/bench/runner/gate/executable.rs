@@ -14,7 +14,7 @@ pub(super) struct Executable {
 }
 
 impl Executable {
-    /// This program. Any file will do that holds the mapped code, since that is checked and not assumed.
+    /// This program. Any file will do that holds the mapped code, since that is checked.
     pub fn open() -> Result<(Executable, Input)> {
         let mut executable = Executable { layout: loaded::layout(), is_all_mapped: false };
         let (path, other_path) = loaded::paths();

@@ -38,7 +38,7 @@ impl Trial {
         self.counting(counter, Claim::about(per_round, 1).or_skip(cause, "stop other work"))
     }
 
-    /// A row may claim its calls twice, as reads and writes and then by name. The last claim stands.
+    /// A row may claim its calls twice, as reads and writes and then by name. The last stands.
     fn counting_calls(mut self, claim: Claim) -> Trial {
         self.evidence.retain(|it| !matches!(it.counter(), Some(Counter::SystemCalls(None))));
         let cause = "the count takes in every thread, and whatever libSystem does";

@@ -16,7 +16,7 @@ impl Alarm {
             tv_nsec: time.subsec_nanos().into(),
         };
         let times = libc::itimerspec { it_value: time(first), it_interval: time(interval) };
-        // SAFETY: the handler is empty, zeroes are a valid `sigevent`, and every pointer is to a local.
+        // SAFETY: the handler is empty, zeroes are a valid `sigevent`, and pointers are to locals.
         unsafe {
             signals::catch(libc::SIGALRM, do_nothing);
             let mut event: libc::sigevent = mem::zeroed();

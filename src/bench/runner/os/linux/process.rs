@@ -1,6 +1,6 @@
 //! What a run asks of its own processes.
 
-/// In a new child: has the kernel kill it when the thread that forked it ends. Returns whether it will.
+/// In a new child: has it killed when the thread that forked it ends. Returns whether it will.
 pub(in crate::bench::runner) fn die_with(parent: libc::pid_t) -> bool {
     // SAFETY: neither call takes a pointer.
     unsafe {

@@ -10,7 +10,7 @@ use std::mem;
 pub(in crate::bench::runner) enum Counter {
     /// BSD calls and Mach traps together.
     SystemCalls(Option<libc::pid_t>),
-    /// There is none for messages received, since the kernel leaves out those it hands straight over.
+    /// The count of those received is no use: it leaves out each that found its receiver waiting.
     MessagesSent(Option<libc::pid_t>),
     BytesFromDisk,
     MinorFaults,
@@ -64,7 +64,7 @@ impl Counter {
     }
 }
 
-/// What [`Counter::Switches`] must be given, if this thread is the peer: its task is counted already.
+/// What [`Counter::Switches`] must be given, if this thread is the peer: its task is counted.
 pub(in crate::bench::runner) fn this_thread() -> Option<libc::pid_t> {
     None
 }

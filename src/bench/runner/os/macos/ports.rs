@@ -57,7 +57,8 @@ pub(in crate::bench::runner) unsafe fn connect(
 ) -> io::Result<Connection> {
     let service = service.span(size_of::<u32>()).cast();
     let (mut reply, mut server) = (0, 0);
-    // SAFETY: each pointer has room for a name. The child only traps, and the caller vouches for `serve`.
+    // SAFETY: each pointer has room for a name. The child only traps, and the caller vouches for
+    // `serve`.
     unsafe {
         succeeded("make a port", asmgate_port_open(&mut reply))?;
         let reply = Port(Arc::new(Rights { name: reply, receives: true }));

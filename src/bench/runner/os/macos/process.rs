@@ -34,7 +34,7 @@ pub(in crate::bench::runner) fn die_with(parent: libc::pid_t) -> bool {
     }
 }
 
-/// Raises this process's limit on descriptors, which starts at 256. A row that still lacks some is skipped.
+/// Raises this process's limit on descriptors, which starts at 256.
 pub(in crate::bench::runner) fn make_room() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a local.
