@@ -98,7 +98,8 @@ impl Checker<'_> {
     }
 
     fn system_call(&self, name: &str) -> Result<()> {
-        if self.arches().any(|arch| machine::system_call_number(arch, name).is_some()) {
+        let linux = machine::Kernel::Linux;
+        if linux.is_foreign_call(name) || self.arches().any(|arch| linux.has_call(arch, name)) {
             return Ok(());
         }
         let known = self.arches().flat_map(|arch| {
