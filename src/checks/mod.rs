@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod audit;
+pub(crate) mod baseline;
 pub(crate) mod contract;
 pub(crate) mod keys;
 pub(crate) mod prove;

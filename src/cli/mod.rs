@@ -10,6 +10,7 @@ mod rule_flags;
 mod selection;
 
 mod audit;
+mod baseline;
 pub mod cargo;
 #[cfg(feature = "reports")]
 mod compare;
@@ -38,6 +39,7 @@ Examples:
   asmgate verify loops.o --function loop_pread --calls pread --fold result
   asmgate pin libdot.so --function dot > asmgate.toml
   asmgate audit target/release/deps/my_bench-0123456789abcdef
+  asmgate baseline build/app --level x86-64-v2
   asmgate disasm a.out --function main --source
   asmgate bench --quick
 
@@ -63,6 +65,7 @@ enum Command {
     Verify(Box<verify::Args>),
     Pin(pin::Args),
     Audit(audit::Args),
+    Baseline(baseline::Args),
     Disasm(disasm::Args),
     Diff(diff::Args),
     Golden(golden::Args),
@@ -84,6 +87,7 @@ impl Command {
             Command::Verify(args) => verify::run(&args),
             Command::Pin(args) => pin::run(&args),
             Command::Audit(args) => audit::run(&args),
+            Command::Baseline(args) => baseline::run(&args),
             Command::Disasm(args) => disasm::run(&args),
             Command::Diff(args) => diff::run(&args),
             Command::Golden(args) => golden::run(&args),

@@ -19,15 +19,20 @@ pub(super) struct RuleFlags {
 }
 
 impl RuleFlags {
-    /// A contract for each `--function`.
+    pub fn has_subject(&self) -> bool {
+        !self.function.is_empty() || self.rules.suit_whole_files()
+    }
+
+    /// A contract for each `--function`, or else one on whole files.
     pub fn contracts(&self, arch: Option<Arch>) -> Result<Vec<Contract>> {
         let contract = |function: &String| {
             let (function, rules) = (function.clone(), self.rules.clone());
             let except = self.except.clone();
             let contract = Contract { function, except, arch, rules, ..Contract::default() };
-            contract::validate(&contract).map(|()| contract)
+            contract::validate(&contract).map(|()| contract.limited_by_level())
         };
-        self.function.iter().map(contract).collect()
+        let whole_files = self.function.is_empty().then(String::new);
+        self.function.iter().chain(&whole_files).map(contract).collect()
     }
 }
 
@@ -38,6 +43,7 @@ fn flag(key: &Key) -> Arg {
         .help(key.help);
     match key.field {
         Field::Strings(_) => flag.action(ArgAction::Append),
+        Field::Text(_) => flag,
         Field::Number(_) => flag.value_parser(value_parser!(usize)),
         Field::Switch { when_true, .. } => {
             flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_parser(
@@ -84,6 +90,7 @@ impl clap::FromArgMatches for RuleFlags {
         for key in KEYS {
             match key.field {
                 Field::Strings(field) => field(&mut rules).extend(strings(key.name).cloned()),
+                Field::Text(field) => *field(&mut rules) = matches.get_one(key.name).cloned(),
                 Field::Number(field) | Field::Switch { field, .. } => {
                     *field(&mut rules) = matches.get_one(key.name).copied()
                 }

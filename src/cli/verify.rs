@@ -82,7 +82,7 @@ impl Args {
     fn plan(&self) -> Result<Plan> {
         let files: Vec<&PathBuf> = self.files.iter().chain(&self.file).collect();
         if let Some(first) = files.first() {
-            if self.rules.function.is_empty() {
+            if !self.rules.has_subject() {
                 return Err(no_function(first));
             }
             return Plan::of_files(&files, self.rules.contracts(self.selection.targets.arch())?);
@@ -108,7 +108,7 @@ fn no_function(file: &std::path::Path) -> Error {
     Error::new("a FILE needs `--function NAME`, and what must hold of it").help(help)
 }
 
-fn print(report: &Report, format: VerdictFormat) -> Result<()> {
+pub(super) fn print(report: &Report, format: VerdictFormat) -> Result<()> {
     report.notices.iter().for_each(|notice| console::notice(notice));
     match format {
         VerdictFormat::Text => console::print(&report.render()),

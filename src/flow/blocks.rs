@@ -264,7 +264,7 @@ impl Code<'_> {
     }
 
     /// `body` with the code that it jumps on into, if there is any.
-    fn with_continuations(&self, body: &Body) -> Option<Body> {
+    pub fn with_continuations(&self, body: &Body) -> Option<Body> {
         /// Hand-written code shares its tails, but not without end.
         const MOST_PARTS: usize = 64;
         let mut parts: Vec<Range<u64>> =

@@ -217,7 +217,7 @@ impl Code<'_> {
     }
 
     /// Ends the path at `index` if a call is there that never returns. Says whether it did.
-    pub(super) fn end_if_final_call(&self, body: &mut Body, index: usize) -> bool {
+    pub fn end_if_final_call(&self, body: &mut Body, index: usize) -> bool {
         let is_final = body.items[index].flow == FlowKind::Call
             && body.items[index].continues
             && body

@@ -20,7 +20,8 @@ impl Code<'_> {
         items.filter_map(move |(index, item)| Some((item.address, self.mention(body, index)?)))
     }
 
-    fn mention(&self, body: &Body, index: usize) -> Option<Mention> {
+    /// What the item at `index` mentions.
+    pub fn mention(&self, body: &Body, index: usize) -> Option<Mention> {
         let (image, item) = (self.image, &body.items[index]);
         let meaning = item.meaning();
         let past_stubs = |to: u64| if image.is_stub(to) { self.past_stubs(to) } else { to };

@@ -87,7 +87,24 @@ impl Image<'_> {
         })
     }
 
-    /// The same for any pointer.
+    /// Whether the program, or the C library as it starts, may write at `address`.
+    pub fn is_variable(&self, address: u64) -> bool {
+        self.sections.at(address).is_some_and(|section| section.access != Access::Constant)
+    }
+
+    /// The `size` bytes (1 to 8) at `address` when the program starts.
+    pub fn initial_value_at(&self, address: u64, size: u8) -> Option<u64> {
+        match self.patch(address..address.checked_add(size.into())?) {
+            Patch::Slot(value) | Patch::Pointer(value) => Some(value),
+            Patch::Untouched if self.bytes_at(address).is_none() => {
+                self.sections.at(address).map(|_| 0)
+            }
+            Patch::Untouched => self.stored_value(address, size),
+            Patch::Unknown => None,
+        }
+    }
+
+    /// The same as [`Image::may_hold_fixed_pointers`], for any pointer.
     pub fn may_hold_pointers(&self, address: u64) -> bool {
         let is_writable = |section: &Section<'_>| section.access == Access::Writable;
         self.sections.at(address).is_some_and(is_writable) || self.may_hold_fixed_pointers(address)

@@ -10,12 +10,13 @@
 //! | `input`, `identify`, `container` | Read a file, say what it is, and take archives apart |
 //! | `elf`, `macho`, `link` | Fill in an [`Image`] |
 //! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind` | Its tables |
-//! | `memory`, `functions`, `undeclared`, `find`, `explain`, `debug_info` | Questions about it |
+//! | `memory`, `functions`, `undeclared`, `entries`, `find`, `explain`, `debug_info` | Questions about it |
 //! | `names` | Demangling and patterns |
 
 mod container;
 mod debug_info;
 mod elf;
+mod entries;
 mod error;
 mod explain;
 mod find;
@@ -42,6 +43,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashSet;
 
 pub(crate) use debug_info::{DebugInfo, Frame, InlinedCopy, Location, SourceMap};
+pub(crate) use entries::EntryKind;
 pub(crate) use explain::explain_missing;
 pub(crate) use find::{Copies, Match, find_in};
 pub(crate) use functions::Function;
@@ -100,6 +102,7 @@ pub(crate) struct Image<'data> {
     /// An object's weak definitions, other than the copies of an inline function.
     placeholders: FxHashSet<u64>,
     libraries: Libraries,
+    declared: entries::Declared,
     /// Whether the symbols of its local functions are gone.
     is_stripped: bool,
     holds_c_library: OnceLock<bool>,
@@ -125,6 +128,7 @@ impl<'data> Image<'data> {
             data_in_code: Vec::new(),
             placeholders: FxHashSet::default(),
             libraries: Libraries::default(),
+            declared: Default::default(),
             is_stripped: false,
             holds_c_library: OnceLock::new(),
             is_position_dependent: false,

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
-    LittleEndian, UnwindSection,
+    LittleEndian, Reader, UnwindSection,
 };
 
 use super::Image;
@@ -140,7 +140,50 @@ impl<'a> Frames<'a> {
     }
 }
 
+/// The call sites of the table of handlers at `bytes`, in the forms that gcc and LLVM write.
+fn call_sites(bytes: &[u8], function: u64) -> Option<Vec<(Range<u64>, u64)>> {
+    let mut table = Bytes::new(bytes, LittleEndian);
+    let omitted = gimli::DW_EH_PE_omit.0;
+    table.read_u8().ok().filter(|&base| base == omitted)?;
+    if table.read_u8().ok()? != omitted {
+        table.read_uleb128().ok()?;
+    }
+    let encoding = gimli::DwEhPe(table.read_u8().ok()?);
+    let length = table.read_uleb128().ok()?;
+    let mut rows = table.split(length as usize).ok()?;
+    let mut sites = Vec::new();
+    while !rows.is_empty() {
+        let mut field = || match encoding {
+            gimli::DW_EH_PE_uleb128 => rows.read_uleb128().ok(),
+            gimli::DW_EH_PE_udata4 => rows.read_u32().ok().map(u64::from),
+            _ => None,
+        };
+        let (start, size, pad) = (function.checked_add(field()?)?, field()?, field()?);
+        rows.read_uleb128().ok()?;
+        if pad != 0 {
+            sites.push((start..start.checked_add(size)?, function.checked_add(pad)?));
+        }
+    }
+    Some(sites)
+}
+
 impl Image<'_> {
+    /// Runs of the function that holds `address`, each with where an exception from it lands.
+    /// `None` if that cannot be read.
+    pub fn landing_pads(&self, address: u64) -> Option<Vec<(Range<u64>, u64)>> {
+        let Some(table) = self.unwind.search_table(&self.sections) else {
+            return (!self.may_catch(address)).then(Vec::new);
+        };
+        let frame = table.row_before(address).and_then(|row| table.frame(row));
+        match frame.filter(|it| it.contains(address)).map(|it| (it.lsda(), it.initial_address())) {
+            Some((Some(gimli::Pointer::Direct(at)), start)) => {
+                call_sites(self.bytes_at(at)?, start)
+            }
+            Some((Some(_), _)) => None,
+            _ => Some(Vec::new()),
+        }
+    }
+
     /// Whether an exception may land in the function that holds `address`.
     pub fn may_catch(&self, address: u64) -> bool {
         let has_tables = || self.sections.iter().any(|it| it.name.contains("gcc_except_tab"));

@@ -7,7 +7,9 @@ use std::rc::Rc;
 use super::builder::Builder;
 use super::ir::{Effect, Flow};
 use super::text::{Syntax, Text, TextBuf};
-use super::{Class, Decoded, FlowKind, Kind, Lanes, Meaning, Target, Traits, decoder};
+use super::{
+    Class, Decoded, Feature, FlowKind, Kind, Lanes, Meaning, Probe, Target, Traits, decoder,
+};
 use crate::base::arch::Arch;
 
 /// An instruction at an address. It is cheap to copy, as all with its encoding share the rest.
@@ -106,6 +108,19 @@ impl Instruction {
     pub fn lanes(&self) -> Option<Lanes> {
         let may_have = (Target::of(self.form.arch).may_have_lanes)(self.form.text.operands());
         (may_have && self.meaning().kind == Kind::Instruction).then(|| self.traits().lanes)?
+    }
+
+    /// Those of its traits. For most code this answers without working them out.
+    pub fn features(&self) -> Option<&[Feature]> {
+        let is_basic = (Target::of(self.form.arch).is_basic)(self.bytes());
+        match self.meaning().kind {
+            Kind::Instruction | Kind::Padding if is_basic => Some(&[]),
+            _ => self.traits().features.as_deref(),
+        }
+    }
+
+    pub fn probe(&self) -> Option<Probe> {
+        (Target::of(self.form.arch).probe)(self.bytes())
     }
 
     pub fn is(&self, class: Class) -> bool {

@@ -14,7 +14,9 @@ mod decoder;
 mod instruction;
 pub(crate) mod ir;
 mod lanes;
+mod levels;
 mod meaning;
+mod probes;
 mod target;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,7 +28,9 @@ mod x86_64;
 pub(crate) use abi::{Abi, ReturnAddress};
 pub(crate) use decoder::{Decoder, datum};
 pub(crate) use instruction::{Instruction, Lifted};
+pub(crate) use levels::{Level, implies};
 pub(crate) use meaning::{Access, Action, FlowKind, Kind, Meaning, Register};
+pub(crate) use probes::{FeatureWord, Probe};
 pub(crate) use target::{
     Target, allocatable_register, register_name, system_call_name, system_call_number,
 };

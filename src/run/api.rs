@@ -135,6 +135,13 @@ impl Contract {
         self
     }
 
+    /// A call of the function runs no instruction beyond `level`, such as `x86-64-v2` or
+    /// `armv8.2-a+dotprod`, but behind a test of the CPU. It looks only at that architecture's code.
+    pub fn baseline(mut self, level: impl Into<String>) -> Contract {
+        self.0.rules.baseline = Some(level.into());
+        Contract(self.0.limited_by_level())
+    }
+
     /// What `forbid`, `forbid_calls` and `max_instructions` cover.
     pub fn scope(mut self, scope: Scope) -> Contract {
         self.0.rules.scope = scope;

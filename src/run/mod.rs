@@ -6,6 +6,7 @@ pub(crate) mod builtin;
 pub mod fuzz;
 #[cfg(feature = "cli")]
 pub(crate) mod golden;
+pub(crate) mod needs;
 #[cfg(feature = "cli")]
 pub(crate) mod pin;
 pub(crate) mod verify;

@@ -110,3 +110,8 @@ fn guards() {
 fn inputs() {
     assert_all_hold("inputs");
 }
+
+#[test]
+fn baseline() {
+    assert_all_hold("baseline");
+}

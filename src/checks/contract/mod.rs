@@ -17,13 +17,20 @@ use crate::base::error::Location;
 pub(crate) struct Contract {
     /// A path or glob, relative to the contracts file. Empty when the files are given otherwise.
     pub file: String,
-    /// A symbol, a demangled name or a glob.
+    /// A symbol, a demangled name or a glob. Empty for all the entries of a file.
     pub function: String,
     /// Names and globs to leave out of what `function` matches.
     pub except: Vec<String>,
     pub arch: Option<Arch>,
     pub rules: Rules,
     pub origin: Origin,
+}
+
+impl Contract {
+    /// A level limits a contract to its own architecture.
+    pub fn limited_by_level(self) -> Contract {
+        Contract { arch: self.arch.or(self.rules.level().map(|level| level.arch)), ..self }
+    }
 }
 
 /// Where each part of a contract was written. Empty for one that came from flags or from Rust.

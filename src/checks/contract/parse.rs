@@ -116,13 +116,14 @@ impl Reader {
             contract.origin.values.extend(locations);
         }
         for (key, example) in [("file", "build/loops.o"), ("function", "loop_pread")] {
-            if !table.contains_key(key) {
+            let is_needed = key != "function" || !contract.rules.suit_whole_files();
+            if is_needed && !table.contains_key(key) {
                 let error = self.error(value.span(), format!("the contract has no `{key}`"));
                 return Err(error.help(format!("add a line such as `{key} = \"{example}\"`")));
             }
         }
         validate(&contract)?;
-        Ok(contract)
+        Ok(contract.limited_by_level())
     }
 
     fn set(&self, contract: &mut Contract, key: &str, value: &TomlValue<'_>) -> Result<()> {
@@ -133,6 +134,7 @@ impl Reader {
                     field(rules).push(self.string(key, item)?);
                 }
             }
+            (_, Some(Field::Text(field))) => *field(rules) = Some(self.string(key, value)?),
             (_, Some(Field::Number(field))) => *field(rules) = Some(self.number(key, value)?),
             (_, Some(&Field::Switch { field, when_true })) => {
                 *field(rules) = Some(self.switch(key, value)?.unwrap_or(when_true));

@@ -27,6 +27,8 @@ pub(crate) struct Rules {
     pub max_instructions: Option<usize>,
     /// In bytes.
     pub max_stack: Option<usize>,
+    /// The name of a level.
+    pub baseline: Option<String>,
     pub scope: Scope,
 }
 
@@ -118,6 +120,16 @@ impl Keyword for crate::base::arch::Arch {
 }
 
 impl Rules {
+    pub(crate) fn level(&self) -> Option<crate::machine::Level> {
+        crate::machine::Level::parse(self.baseline.as_ref()?).ok()
+    }
+
+    /// Whether they can be about a whole file, with no function named.
+    pub(crate) fn suit_whole_files(&self) -> bool {
+        self.baseline.is_some()
+            && *self == Rules { baseline: self.baseline.clone(), ..Rules::default() }
+    }
+
     /// Whether they speak of the function's own arguments, by number.
     pub(crate) fn numbers_arguments(&self) -> bool {
         let mut callees = self.calls.iter().chain(&self.always_calls).chain(&self.forbid_calls);

@@ -14,13 +14,15 @@ use crate::machine::{self, Abi, Class};
 /// Checks a contract from any source: a file, flags or Rust.
 pub(crate) fn validate(contract: &Contract) -> Result<()> {
     let checker = Checker { contract, rules: &contract.rules };
-    checker.strings("function", std::slice::from_ref(&contract.function), &|_| Ok(()))?;
+    if !(contract.function.is_empty() && contract.rules.suit_whole_files()) {
+        checker.strings("function", std::slice::from_ref(&contract.function), &|_| Ok(()))?;
+    }
     checker.strings("except", &contract.except, &|_| Ok(()))?;
     KEYS.iter().try_for_each(|key| (key.validate)(&checker))?;
     if keys::questions(&contract.rules).is_empty() {
         let help = "give at least one of `calls`, `always_calls`, `loads`, `stores`, `vectorized`, \
-                    `executes`, `contains`, `forbid`, `forbid_calls`, `max_instructions` and \
-                    `max_stack`";
+                    `executes`, `contains`, `forbid`, `forbid_calls`, `max_instructions`, \
+                    `max_stack` and `baseline`";
         return Err(Error::new("the contract asserts nothing")
             .at(contract.origin.header.clone())
             .help(help));

@@ -2,6 +2,7 @@
 //! it asks of the code. The contracts file, the flags and the prover all read [`KEYS`].
 
 mod accesses;
+mod baseline;
 mod calls;
 mod executes;
 mod fold;
@@ -19,7 +20,7 @@ use super::prove::Question;
 use crate::base::error::Result;
 
 /// In the order of the help.
-pub(crate) const KEYS: [&Key; 15] = [
+pub(crate) const KEYS: [&Key; 16] = [
     &calls::CALLS,
     &calls::ALWAYS_CALLS,
     &accesses::LOADS,
@@ -34,6 +35,7 @@ pub(crate) const KEYS: [&Key; 15] = [
     &forbid::FORBID_CALLS,
     &max_instructions::MAX_INSTRUCTIONS,
     &max_stack::MAX_STACK,
+    &baseline::BASELINE,
     &scope::SCOPE,
 ];
 
@@ -54,6 +56,7 @@ pub(crate) struct Key {
 pub(crate) enum Field {
     /// One string, or a list of them.
     Strings(fn(&mut Rules) -> &mut Vec<String>),
+    Text(fn(&mut Rules) -> &mut Option<String>),
     Number(fn(&mut Rules) -> &mut Option<usize>),
     /// A number, or `true` for the usual one.
     Switch {

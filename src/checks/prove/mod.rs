@@ -34,12 +34,15 @@ pub(crate) use timing::prove_timing;
 use vectorized::Vectorized;
 pub(crate) use work::Work;
 
+use super::baseline::Baseline;
 use super::contract::{Fold, Nesting, Rules, Scope};
 use super::keys;
 use crate::analysis::{CallGraph, FunctionId, Program};
+use crate::base::parallel;
 use crate::base::verdict::{Check, Proof};
 use crate::flow::known::Focus;
 use crate::image::Function;
+use crate::machine::Level;
 
 /// One thing that a key asks of a function.
 pub(crate) enum Question {
@@ -54,6 +57,7 @@ pub(crate) enum Question {
     Vectorized(usize),
     /// So many bytes.
     StackAtMost(usize),
+    RunsOn(Level),
 }
 
 /// Proves some rules on some functions of one file.
@@ -70,6 +74,8 @@ pub(crate) struct Prover<'a> {
     wanted: Vec<BanSearch>,
     vectorized: Option<Vectorized<'a>>,
     stack: Option<StackLimit>,
+    /// With each member that has some of the functions.
+    baseline: Option<(Level, Vec<(usize, Baseline<'a>)>)>,
 }
 
 /// For one function, with no archive around it.
@@ -87,7 +93,7 @@ impl<'a> Prover<'a> {
     ) -> Prover<'a> {
         let (mut each_trip, mut each_return, mut folds, mut bans, mut sizes) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut wanted, mut vectorized, mut stack) = (Vec::new(), None, None);
+        let (mut wanted, mut vectorized, mut stack, mut baseline) = (Vec::new(), None, None, None);
         for question in keys::questions(rules) {
             match question {
                 Question::EachTrip(work) => each_trip.push(work),
@@ -97,6 +103,18 @@ impl<'a> Prover<'a> {
                 Question::AtMost(most) => sizes.push(most),
                 Question::Somewhere(pattern) => wanted.push(pattern),
                 Question::Vectorized(bits) => vectorized = Some(Vectorized::new(graph, bits)),
+                Question::RunsOn(level) => {
+                    let members = Vec::from_iter(functions.chunk_by(|a, b| a.0 == b.0));
+                    let tried = parallel::map(&members, |own| {
+                        let starts = own.iter().filter(|it| !it.1.range.is_empty());
+                        let starts = Vec::from_iter(starts.map(|it| it.1.range.start));
+                        (
+                            own[0].0,
+                            Baseline::of(&graph.members[own[0].0].code, Some(&level), &starts),
+                        )
+                    });
+                    baseline = Some((level, tried));
+                }
                 Question::StackAtMost(most) => {
                     stack = Some(StackLimit::new(graph, most, functions))
                 }
@@ -124,7 +142,18 @@ impl<'a> Prover<'a> {
             wanted,
             vectorized,
             stack,
+            baseline,
         }
+    }
+
+    fn baseline_of(&self, member: usize) -> Option<(&Level, &Baseline<'a>)> {
+        let (level, tried) = self.baseline.as_ref()?;
+        Some((level, &tried.iter().find(|it| it.0 == member)?.1))
+    }
+
+    /// For rules that suit a whole file, whose member it was made for.
+    pub fn prove_file(&self, member: usize, except: &[String]) -> Option<Proof> {
+        self.baseline_of(member).map(|(level, tried)| tried.prove_file(level, except))
     }
 
     /// `function` must be among those that it was made for.
@@ -150,6 +179,11 @@ impl<'a> Prover<'a> {
             proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
         }
         assumption::tidy(&mut proof);
+        if let Some((level, tried)) = self.baseline_of(member) {
+            let own = tried.prove_function(level, function.range.start);
+            proof.checks.extend(own.checks);
+            proof.assumptions.extend(own.assumptions);
+        }
         proof
     }
 

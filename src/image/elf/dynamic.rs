@@ -10,6 +10,7 @@ use super::symbols::{Entry, Table};
 use super::{File, Header, Segment};
 use crate::base::order::Order;
 use crate::image::Libraries;
+use crate::image::entries::{Declared, EntryKind};
 use crate::image::error::{Problem, file_part};
 use crate::image::sections::address_range;
 use crate::image::symbols::{string_at, text};
@@ -121,6 +122,29 @@ impl<'data> Dynamic<'data> {
             None => (elf::DT_ANDROID_RELR, elf::DT_ANDROID_RELRSZ),
         };
         Ok(self.table(start, size)?.as_chunks().0)
+    }
+
+    /// `start` is the header's entry point, which is zero if there is none.
+    pub fn entries(&self, start: u64) -> Declared {
+        use EntryKind::{Constructor, Destructor, Start};
+        let function = |(kind, tag)| Some((kind, self.value(tag)?));
+        let table = |(kind, start, size)| {
+            let start = self.value(start)?;
+            Some((kind, start..start.checked_add(self.value(size)?)?))
+        };
+        let functions = [(Constructor, elf::DT_INIT), (Destructor, elf::DT_FINI)];
+        let tables = [
+            (Constructor, elf::DT_PREINIT_ARRAY, elf::DT_PREINIT_ARRAYSZ),
+            (Constructor, elf::DT_INIT_ARRAY, elf::DT_INIT_ARRAYSZ),
+            (Destructor, elf::DT_FINI_ARRAY, elf::DT_FINI_ARRAYSZ),
+        ];
+        // Old linkers give a library the start of its code as an entry point.
+        let is_run = self.value(elf::DT_SONAME).is_none() || self.segment(elf::PT_INTERP).is_some();
+        let start = (start != 0 && is_run).then_some((Start, start));
+        Declared {
+            functions: functions.into_iter().filter_map(function).chain(start).collect(),
+            tables: tables.into_iter().filter_map(table).collect(),
+        }
     }
 
     pub fn thread_block(&self) -> Block {

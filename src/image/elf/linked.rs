@@ -33,6 +33,7 @@ pub(super) fn load<'data>(
     }
     let mut image = Image::empty(origin, arch, Format::Elf, FileKind::Shared);
     image.libraries = dynamic.libraries()?;
+    image.declared = dynamic.entries(file.header.e_entry(LE));
     image.thread_block = dynamic.thread_block();
     image.is_position_dependent = file.header.e_type(LE) == elf::ET_EXEC;
     if image.is_position_dependent

@@ -197,7 +197,7 @@ impl<'data> DynamicRelocations<'data> {
     }
 
     /// The resolvers that the loader calls, in the order of their slots.
-    pub(super) fn resolvers(&self) -> Vec<u64> {
+    pub fn resolvers(&self) -> Vec<u64> {
         let entries = self.runs.iter().flat_map(Run::sorted);
         let calls = entries.filter(|entry| action(self.arch, entry) == Action::CallResolver);
         calls.map(|entry| entry.r_addend.get(LE) as u64).collect()

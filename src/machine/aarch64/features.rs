@@ -1,7 +1,8 @@
 //! The extensions that an aarch64 encoding needs.
 
 use super::operands::{Arg, Vector, scalable_lane_size};
-use crate::machine::{Decoded, Feature, has_stem, is_listed};
+use crate::machine::ir::Test;
+use crate::machine::{Decoded, Feature, Probe, has_stem, is_listed};
 
 const ATOMIC_OPERATIONS: &str = "add clr eor set smax smin umax umin";
 
@@ -41,6 +42,55 @@ const SVE2: &str = "adcl addhn addp bcax bdep bext bgrp bsl cadd cdot cmla eor3 
     sshll ssra ssubl ssubw subhn suqadd tbx uaba uabdl uadalp uaddl uaddw uhadd uhsub umaxp uminp \
     umlal umlsl umull uqrsh uqsh uqsubr uqxt urecpe urhadd ursh ursqrte ursra ushll usqadd usra \
     usubl usubw whilege whilegt whilehi whilehs whilerw whilewr xar aes sm4 rax1";
+
+pub(super) fn is_basic(bytes: &[u8]) -> bool {
+    /// Each a mask and a value: addresses and immediates, moves and bit fields, direct branches,
+    /// loads and stores at an offset, pairs of 64 bits, and arithmetic on shifted registers.
+    const GROUPS: [(u32, u32); 9] = [
+        (0x1f00_0000, 0x1000_0000),
+        (0x1f80_0000, 0x1100_0000),
+        (0x1e00_0000, 0x1200_0000),
+        (0x7c00_0000, 0x1400_0000),
+        (0x7c00_0000, 0x3400_0000),
+        (0xff00_0010, 0x5400_0000),
+        (0x3b00_0000, 0x3900_0000),
+        (0xfa00_0000, 0xa800_0000),
+        (0x1e00_0000, 0x0a00_0000),
+    ];
+    let word = bytes.try_into().map(u32::from_le_bytes);
+    word.is_ok_and(|word| GROUPS.iter().any(|&(mask, value)| word & mask == value))
+}
+
+pub(super) fn probe(bytes: &[u8]) -> Option<Probe> {
+    use Test::*;
+    const TESTS: [Test; 14] = [
+        Equal,
+        NotEqual,
+        AboveOrEqual,
+        Below,
+        Negative,
+        NotNegative,
+        Other,
+        Other,
+        Above,
+        BelowOrEqual,
+        GreaterOrEqual,
+        Less,
+        Greater,
+        LessOrEqual,
+    ];
+    let word = u32::from_le_bytes(bytes.try_into().ok()?);
+    match word & !0x1f {
+        _ if word & 0x3fe0_0410 == 0x3a40_0000 => Some(Probe::CompareIf {
+            test: *TESTS.get(word as usize >> 12 & 0xf)?,
+            otherwise: word as u8 & 0xf,
+            negates: word >> 30 & 1 == 0,
+        }),
+        0xd538_0000 => Some(Probe::Model),
+        0xd538_0400..=0xd538_07e0 => Some(Probe::FeatureRegister),
+        _ => None,
+    }
+}
 
 pub(super) fn is_atomic_update(name: &str) -> bool {
     let operation = name.strip_prefix("ld").or(name.strip_prefix("st"));

@@ -126,6 +126,26 @@ pub(crate) enum Test {
 }
 
 impl Test {
+    /// The answer for flags given as aarch64's four bits, from the sign down to the overflow.
+    pub fn holds_for(self, flags: u8) -> Option<bool> {
+        let [negative, zero, carry, overflow] = [8, 4, 2, 1].map(|bit| flags & bit != 0);
+        Some(match self {
+            Test::Equal => zero,
+            Test::NotEqual => !zero,
+            Test::Below => !carry,
+            Test::BelowOrEqual => !carry || zero,
+            Test::Above => carry && !zero,
+            Test::AboveOrEqual => carry,
+            Test::Less => negative != overflow,
+            Test::LessOrEqual => zero || negative != overflow,
+            Test::Greater => !zero && negative == overflow,
+            Test::GreaterOrEqual => negative == overflow,
+            Test::Negative => negative,
+            Test::NotNegative => !negative,
+            Test::Other => return None,
+        })
+    }
+
     /// The answer for `left - right` at a width of `size` bytes.
     #[cfg(test)]
     pub fn holds(self, size: u8, left: u64, right: u64) -> Option<bool> {

@@ -3,7 +3,36 @@
 use iced_x86::CpuidFeature::{self, *};
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 
-use crate::machine::Feature;
+use super::prefixes::Prefixes;
+use crate::machine::{Feature, Probe};
+
+fn past_prefixes(bytes: &[u8]) -> &[u8] {
+    &bytes[Prefixes::scan(bytes).len()..]
+}
+
+pub(super) fn is_basic(bytes: &[u8]) -> bool {
+    match past_prefixes(bytes) {
+        [0x0f, second, ..] => matches!(
+            second,
+            0x10 | 0x11 | 0x1f | 0x28 | 0x29 | 0x40..=0x6f | 0x7e..=0x9f | 0xaf | 0xb6 | 0xb7 | 0xbe | 0xbf
+        ),
+        // The vector prefixes, `sahf`, `lahf`, `fisttp`, `xabort` and `xbegin`.
+        [0x62 | 0x8f | 0xc4 | 0xc5 | 0xd5 | 0x9e | 0x9f | 0xdb | 0xdd | 0xdf, ..] => false,
+        [0xc6 | 0xc7, 0xf8, ..] => false,
+        _ => true,
+    }
+}
+
+pub(super) fn probe(bytes: &[u8]) -> Option<Probe> {
+    match past_prefixes(bytes) {
+        [0x0f, 0xa2] => Some(Probe::Identify),
+        [0x0f, 0x01, 0xd0] => Some(Probe::SavedState),
+        [0x0f, 0x1e, 0xc8..=0xcf] if bytes[0] == 0xf3 => Some(Probe::OnlyWith("shstk")),
+        [0x0f, 0xa3, ..] => Some(Probe::BitTest),
+        [0x0f, 0xba, form, ..] if form >> 3 & 7 == 4 => Some(Probe::BitTest),
+        _ => None,
+    }
+}
 
 /// `None` if the bytes are no instruction.
 pub(super) fn features(bytes: &[u8]) -> Option<Vec<Feature>> {
@@ -32,6 +61,11 @@ fn name(feature: CpuidFeature) -> Option<Feature> {
         INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CPUID | TSC | MSR | CX8
         | CMOV | FPU | FPU287 | FPU387 | MMX | FXSR | SSE | SSE2 | CLFSH | SYSCALL
         | MULTIBYTENOP | PAUSE | RDPMC => return None,
+        // Older processors run these as no-ops.
+        CLDEMOTE | MPX | PREFETCHITI => return None,
+        MONITOR => "mwait",
+        MONITORX => "mwaitx",
+        PADLOCK_ACE | PADLOCK_PHE | PADLOCK_PMM | PADLOCK_RNG | PADLOCK_GMI => "padlock",
         SSE4_1 => "sse4.1",
         SSE4_2 => "sse4.2",
         CMPXCHG16B => "cx16",

@@ -32,6 +32,8 @@ pub(super) static TARGET: Target = Target {
     meaning: meaning::meaning,
     traits: traits::traits,
     may_have_lanes: traits::may_have_lanes,
+    is_basic: features::is_basic,
+    probe: features::probe,
     lift: lift::lift,
     register_name: registers::register_name,
     allocatable: registers::allocatable,

@@ -20,7 +20,11 @@ use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
 use crate::flow::Code;
 use crate::image::{self, Copies, FileKind, Function, Image, InlinedCopy, Match, NamePattern};
 use crate::run::builtin::Unit;
+use crate::run::needs::check_exceptions;
 use crate::view::listing::readable_name;
+
+/// The name in the result of a contract on a whole file.
+const ALL_ENTRIES: &str = "all entries";
 
 /// One function that a contract matched.
 pub(crate) struct Subject<'a> {
@@ -88,6 +92,11 @@ impl Subject<'_> {
         if let Some(copy) = self.copy {
             return prover.prove_copy(self.member, self.function, copy, rules);
         }
+        if self.contract.function.is_empty()
+            && let Some(proof) = prover.prove_file(self.member, &self.contract.except)
+        {
+            return proof;
+        }
         let mut proof = prover.prove(self.member, self.function);
         let pattern = NamePattern::new(&self.contract.function);
         if !pattern.is_glob() && !image::is_clone(self.name) {
@@ -99,7 +108,7 @@ impl Subject<'_> {
             && self.contract.function != self.name
         {
             return in_doubt(&proof, start, CLONE);
-        } else if !self.program.image.is_ifunc(self.name, start) {
+        } else if !self.program.image.is_ifunc(self.name, start) || rules.suit_whole_files() {
             return proof;
         }
         in_doubt(&proof, start, IFUNC)
@@ -137,7 +146,9 @@ pub(crate) struct Visited<T> {
 impl Plan {
     /// Runs `work` on every matched function. No thread outlives the call.
     pub fn visit<T: Send>(&self, work: impl Fn(&Subject<'_>) -> T + Sync) -> Result<Visited<T>> {
-        self.visit_then(work, |_, _| {})
+        let on_function = |it: &Subject<'_>| (!it.contract.function.is_empty()).then(|| work(it));
+        let Visited { results, skipped, notices } = self.visit_then(on_function, |_, _| {})?;
+        Ok(Visited { results: results.into_iter().flatten().collect(), skipped, notices })
     }
 
     /// As [`Plan::visit`], and then runs `finish` on the results, with the images still open.
@@ -237,6 +248,9 @@ impl<'a> Search<'a> {
         let contract = &task.contract;
         let only = contract.arch.or(plan.arch);
         let applies = |image: &Image<'_>| only.is_none_or(|only| only == image.arch());
+        if contract.function.is_empty() {
+            return self.whole_files(task, only);
+        }
         let pattern = NamePattern::new(&contract.function);
         let first = self.jobs.len();
         let mut searched = Vec::new();
@@ -288,9 +302,30 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    /// A job for each image, with a function that has no code standing for all its entries.
+    fn whole_files(&mut self, task: &'a Task, only: Option<Arch>) -> Result<()> {
+        let (images, contract, first) = (&self.loaded.images, &task.contract, self.jobs.len());
+        for &source in &task.sources {
+            let applies = |&image: &usize| only.is_none_or(|only| only == images[image].arch());
+            self.jobs.extend(self.loaded.ranges[source].clone().filter(applies).map(|image| {
+                let function = Function { range: 0..0, names: Vec::new() };
+                let found = Match { function, name: ALL_ENTRIES.to_owned() };
+                Job { source, files: &task.sources, image, found, copy: None, contract, unit: None }
+            }));
+        }
+        if let Some(only) = only.filter(|_| self.jobs.len() == first) {
+            self.not_applicable(contract, only);
+            return Ok(());
+        }
+        let own = self.jobs[first..].iter().map(|job| &images[job.image]);
+        check_exceptions(own, &contract.except).map_err(|it| it.at(contract.origin.key("except")))
+    }
+
     fn not_applicable(&mut self, contract: &Contract, arch: Arch) {
         if self.plan.arch.is_none() {
-            let function = text::escape(&contract.function);
+            let subject =
+                if contract.function.is_empty() { &contract.file } else { &contract.function };
+            let function = text::escape(subject);
             self.notices.push(format!("the contract on `{function}` is for {arch} code only"));
         }
     }

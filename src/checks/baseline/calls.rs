@@ -1,0 +1,258 @@
+//! What a call is given, and what it leaves behind.
+
+use super::bits::Bits;
+use super::course::{Context, Course, Passage};
+use super::guards::Exposure;
+use super::interpreter::Activation;
+use super::leads::Leads;
+use super::oracles::Oracle;
+use super::state::{Flags, Slot, State};
+use super::survey::NodeId;
+use super::value::{Base, Origin, Value};
+use super::world::Query;
+use crate::machine::FeatureWord;
+use crate::machine::ir::{BinaryOp, Reg};
+
+/// How many words of the stack may be arguments.
+const STACK_ARGUMENTS: i64 = 6;
+/// How far past a pointer argument a callee is taken to look for flags.
+const OBJECT_BYTES: i64 = 256;
+/// With more contexts than these a function loses its constants, and then its flags too.
+const MOST_CONTEXTS: [usize; 2] = [400, 800];
+
+impl Activation<'_, '_> {
+    pub fn call(&mut self, state: &mut State, callee: Option<u64>, target: &Value, is_tail: bool) {
+        let (code, survey) = (self.interpreter.code, self.interpreter.survey);
+        let abi = code.target.abi;
+        if callee.is_none() {
+            self.hand_on(target, Exposure::Open);
+            self.hand_on_all(self.taken, Exposure::Open);
+        }
+        self.taken = 0;
+        let callee = callee.or_else(|| target.number().map(|it| code.past_stubs(it)));
+        let oracle = callee.and_then(|it| self.interpreter.oracles.get(&it).copied());
+        let node = callee
+            .and_then(|it| survey.node_at(code, it, true))
+            .filter(|&it| !survey.nodes[it].is_data);
+        let is_ifunc = node.is_some_and(|it| self.interpreter.resolvers.contains(&it));
+        let arguments = self.arguments(state, is_tail);
+        let mut course = None;
+        if let Some(to) = node {
+            let context =
+                if is_ifunc { Context::default() } else { self.context(state, to, &arguments) };
+            if self.interpreter.leads.reporters.contains(&to) && oracle.is_none() {
+                course = self.interpreter.course(to, &context);
+            }
+            self.events.passages.push(Passage {
+                to,
+                context,
+
+                is_call: true,
+                exposure: Exposure::Open,
+            });
+        }
+        for argument in &arguments {
+            self.hand_on(argument, Exposure::Open);
+        }
+        for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
+            state.exposed = state.exposed.min(pointer.least_offset());
+        }
+        self.forget_frame(state, state.exposed..i64::MAX);
+        self.hand_on_all(state.addresses_in_frame(state.exposed..i64::MAX), Exposure::Open);
+        // A flag is taken to outlast a call, unless code that is not followed is given its address.
+        if node.is_none() && oracle.is_none() {
+            self.lose_flags_behind(state, &arguments[..2]);
+        }
+        let is_leaf = node.is_some_and(|it| survey.nodes[it].writes != u32::MAX) && !is_ifunc;
+        let keeps_variables =
+            node.is_none() && callee.is_some() && !arguments.iter().any(|it| it.addresses != 0);
+        state.forget(|slot, value| match slot.base {
+            Base::Zero => !keeps_variables,
+            Base::Argument(_) => !value.is_flag(),
+            _ => false,
+        });
+        // gcc keeps values in the registers that it has seen a callee leave alone.
+        let writes = node.filter(|_| is_leaf).map_or(u32::MAX, |it| survey.nodes[it].writes);
+        let is_spared = |it: Reg| {
+            it.is_general() && writes >> it.index() & 1 == 0 && !abi.stub_scratch.contains(&it)
+        };
+        state.registers.retain(|it| abi.preserved.contains(&it.0) || is_spared(it.0));
+        state.flags = Flags::unknown(&Value::any());
+        if let Some(oracle) = oracle {
+            self.consult(state, oracle, &arguments);
+        } else if let Some(course) = course {
+            self.resume(state, &course, &arguments, &is_spared);
+        }
+    }
+
+    pub fn trap(&mut self, state: &mut State) {
+        let abi = self.interpreter.code.target.abi;
+        for value in abi.trap_arguments.iter().map(|&it| state.get(it)).collect::<Vec<_>>() {
+            self.hand_on(&value, Exposure::Open);
+            if value.base == Base::Stack {
+                state.exposed = state.exposed.min(value.least_offset());
+            }
+        }
+        self.forget_frame(state, state.exposed..i64::MAX);
+        state.registers.retain(|it| it.0 != abi.results[0] && !abi.trap_clobbers.contains(&it.0));
+        state.flags = Flags::unknown(&Value::any());
+    }
+
+    fn arguments(&self, state: &State, is_tail: bool) -> Vec<Value> {
+        let abi = self.interpreter.code.target.abi;
+        let mut arguments = Vec::from_iter(abi.arguments.iter().map(|&it| state.get(it)));
+        let top = state.get(abi.stack_pointer);
+        if let (Base::Stack, Some(top)) = (top.base, top.offset()) {
+            let first = top.wrapping_add(if is_tail { abi.call_bytes() } else { 0 }) as i64;
+            let slot = |index| Slot {
+                base: Base::Stack,
+                offset: first.saturating_add(8 * index),
+                size: 8,
+            };
+            arguments.extend((0..STACK_ARGUMENTS).map(|index| state.load(slot(index), Value::any)));
+        }
+        arguments
+    }
+
+    fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
+        for pointer in pointers {
+            let Some(offset) = pointer.offset() else { continue };
+            let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };
+            if pointer.base == Base::Stack && state.knows(slot)
+                || self.interpreter.leads.is_cached(slot)
+            {
+                self.store(state, pointer, Value::of(Bits::among(1)), 1, false);
+            }
+        }
+    }
+
+    fn context(&mut self, state: &State, callee: NodeId, arguments: &[Value]) -> Context {
+        let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
+        let (reports, mut context) = (leads.reporters.contains(&callee), Context::default());
+        let count = self.interpreter.courses.get(&callee).map_or(0, |known| known.len());
+        let is_in_cache = |it: &Value| {
+            it.addresses != 0
+                && it.number().is_some_and(|at| leads.has_cache_within(at, OBJECT_BYTES as u64))
+        };
+        let may_write_cache = arguments.iter().any(is_in_cache);
+        if !(reports || may_write_cache || Leads::is_worth_following(survey, callee))
+            || count > MOST_CONTEXTS[1]
+        {
+            return context;
+        }
+        let wants_constants = reports && count <= MOST_CONTEXTS[0];
+        let known_flags = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
+        let (registers, mut flags) = (self.interpreter.code.target.abi.arguments.len(), 0);
+        for (value, number) in arguments.iter().zip(0_u8..) {
+            let (is_register, had_flag) =
+                (usize::from(number) < registers, known_flags >> number & 1 == 1);
+            let is_known = value.base == Base::Zero && !value.is_unknown();
+            let is_wanted = had_flag || wants_constants && is_register && value.addresses == 0;
+            flags |= u32::from(value.is_flag() && !value.is_guess) << number;
+            // A reporter may be handed the address of the variable that it is to fill.
+            let is_variable = reports
+                && value.number().is_some_and(|it| self.interpreter.code.image.is_variable(it));
+            if value.is_flag() || is_known && is_wanted || is_in_cache(value) || is_variable {
+                context.arguments.push((number, value.portable()));
+            } else if let (Base::Stack | Base::Argument(_), Some(start), true) =
+                (value.base, value.offset(), is_register)
+            {
+                for (slot, held) in state.memory.iter().filter(|it| it.0.base == value.base) {
+                    let offset = slot.offset.wrapping_sub(start as i64);
+                    let was_flag = slot.base == Base::Stack
+                        && leads.flag_slots.contains(&(self.node, slot.offset));
+                    let is_wanted =
+                        (was_flag || wants_constants && offset < 16) && held.number().is_some();
+                    if (0..OBJECT_BYTES).contains(&offset) && (held.is_flag() || is_wanted) {
+                        context.memory.push((
+                            Slot { base: Base::Argument(number), offset, ..*slot },
+                            held.portable(),
+                        ));
+                    }
+                }
+            }
+        }
+        if flags != 0 && survey.leads_to_site[callee] {
+            self.interpreter.leads.add_flag_arguments(callee, flags);
+        }
+        context
+    }
+
+    /// Takes over what a callee returns and writes.
+    fn resume(
+        &mut self,
+        state: &mut State,
+        course: &Course,
+        arguments: &[Value],
+        is_spared: &dyn Fn(Reg) -> bool,
+    ) {
+        self.inputs.extend(course.inputs.iter().cloned());
+        let pointer = |slot: Slot| match slot.base {
+            Base::Argument(number) => Some(arguments[usize::from(number)].apply(
+                BinaryOp::Add,
+                8,
+                &Value::exactly(slot.offset as u64),
+            )),
+            _ => None,
+        };
+        let is_left = |slot: Slot| course.leaves.iter().any(|it| it.0 == slot);
+        for store in course.stores.iter().filter(|it| !is_left(it.slot)) {
+            if let Some(pointer) = pointer(store.slot) {
+                let is_flag =
+                    store.value.is_flag() && (!store.is_implied || store.value.number().is_some());
+                let value = if is_flag {
+                    store.value.clone()
+                } else {
+                    Value::any().part(0, store.slot.size)
+                };
+                self.store(state, &pointer, value, store.slot.size, false);
+            }
+        }
+        for (slot, value) in &course.leaves {
+            let is_written = course.stores.iter().any(|it| it.slot.overlaps(*slot));
+            match pointer(*slot) {
+                Some(pointer) if is_written => {
+                    self.store(state, &pointer, value.clone(), slot.size, true)
+                }
+                Some(_) => {}
+                None => state.store(*slot, value.clone()),
+            }
+        }
+        let registers = self.interpreter.code.target.abi.results;
+        for (register, value) in registers.into_iter().zip(course.results.iter().flatten()) {
+            if !is_spared(register) {
+                let mut value = value.clone();
+                value.name = self.at << 10 | register.index() as u64;
+                state.set(register, value);
+            }
+        }
+    }
+
+    fn consult(&mut self, state: &mut State, oracle: Oracle, arguments: &[Value]) {
+        let image = self.interpreter.code.image;
+        let unread = Value::any().from(Origin::Unread);
+        let mut auxiliary =
+            || match arguments[0].part(0, 4).number().map(FeatureWord::of_auxiliary_value) {
+                Some(Some(word)) => self.ask(Query::Word(word)),
+                Some(None) => Value::any(),
+                None => unread.clone(),
+            };
+        let result = match oracle {
+            Oracle::AuxiliaryValue => auxiliary(),
+            Oracle::AuxiliaryInfo => {
+                let value = auxiliary();
+                return self.store(state, &arguments[1], value, 8, true);
+            }
+            Oracle::SystemControl => {
+                let name = arguments[0].number().and_then(|at| image.read_only_at(at));
+                if name.is_none_or(|name| name.starts_with(b"hw.optional")) {
+                    self.store(state, &arguments[1], unread.part(0, 4), 4, true);
+                }
+                return;
+            }
+            Oracle::Description => Value::at(Base::Description),
+            Oracle::CompilerCache | Oracle::Loader | Oracle::Unread => unread,
+        };
+        state.set(self.interpreter.code.target.abi.results[0], result);
+    }
+}

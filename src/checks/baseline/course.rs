@@ -1,0 +1,62 @@
+//! What one call of a function can do on one processor.
+
+use super::guards::Exposure;
+use super::state::Slot;
+use super::survey::{NodeId, Site};
+use super::value::Value;
+use super::world::Query;
+
+/// What a caller hands to a callee that bears on the processor.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Context {
+    /// By number. Those on the stack follow those in registers.
+    pub arguments: Vec<(u8, Value)>,
+    /// What its pointer arguments point to.
+    pub memory: Vec<(Slot, Value)>,
+}
+
+impl Context {
+    pub fn is_empty(&self) -> bool {
+        self.arguments.is_empty() && self.memory.is_empty()
+    }
+
+    pub fn has_flags(&self) -> bool {
+        let values =
+            self.arguments.iter().map(|it| &it.1).chain(self.memory.iter().map(|it| &it.1));
+        values.into_iter().any(Value::is_flag)
+    }
+}
+
+/// A call, or an address that is handed on.
+#[derive(Clone, Debug)]
+pub(super) struct Passage {
+    pub to: NodeId,
+    pub context: Context,
+    pub is_call: bool,
+    pub exposure: Exposure,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Store {
+    pub slot: Slot,
+    pub value: Value,
+    pub at: u64,
+    /// Whether only a test before it ties it to the processor.
+    pub is_implied: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Course {
+    pub passages: Vec<Passage>,
+    pub sites: Vec<(Site, Exposure)>,
+    /// To variables, to fields, and through arguments.
+    pub stores: Vec<Store>,
+    /// `None` if it never returns.
+    pub results: Option<[Value; 2]>,
+    /// What it has surely left in variables and behind its arguments when it returns.
+    pub leaves: Vec<(Slot, Value)>,
+    /// Whether it branches or selects by the processor.
+    pub tests: bool,
+    /// What it was worked out from, with its callees' share. It holds while the answers do.
+    pub inputs: Vec<(Query, Value)>,
+}

@@ -1,0 +1,399 @@
+//! Works out the course of one call: runs a routine's blocks on values until they settle.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::course::{Context, Course, Passage, Store};
+use super::guards::{self, Choice, Exposure, Junction};
+use super::leads::Leads;
+use super::oracles::{Oracle, oracles};
+use super::routine::{Reference, Routine};
+use super::state::{Slot, State};
+use super::survey::{NodeId, Site, Survey, sites_at};
+use super::value::{Base, Origin, Value};
+use super::world::{Query, World};
+use crate::base::arch::Arch;
+use crate::flow::{Code, reverse_postorder};
+use crate::image::EntryKind;
+use crate::machine::ir::{Flow, Operand};
+use crate::machine::{FeatureWord, Lifted};
+
+/// How many calls deep results are followed.
+const DEEPEST: usize = 10;
+/// How many courses are kept for one function and context.
+const KEPT: usize = 8;
+
+/// A routine, ready to be run many times.
+struct Prepared {
+    routine: Routine,
+    steps: Vec<Step>,
+    /// The blocks in reverse postorder, and each block's place in that.
+    order: Vec<usize>,
+    ranks: Vec<usize>,
+}
+
+pub(super) struct Step {
+    pub address: u64,
+    /// `None` if it cannot be decoded.
+    pub lifted: Option<Lifted>,
+    pub callee: Option<u64>,
+    pub takes: Vec<u64>,
+    sites: Vec<Site>,
+}
+
+pub(super) struct Interpreter<'a> {
+    pub code: &'a Code<'a>,
+    pub survey: &'a Survey,
+    pub oracles: FxHashMap<u64, Oracle>,
+    pub resolvers: BTreeSet<NodeId>,
+    pub leads: Leads,
+    pub world: World,
+    prepared: FxHashMap<NodeId, Option<Rc<Prepared>>>,
+    pub courses: FxHashMap<NodeId, FxHashMap<Context, Vec<Rc<Course>>>>,
+    under_way: Vec<NodeId>,
+}
+
+/// What the latest run of a block did.
+#[derive(Default)]
+pub(super) struct Events {
+    junction: Junction,
+    pub passages: Vec<Passage>,
+    pub stores: Vec<Store>,
+    /// The state in which it returns.
+    pub exit: Option<State>,
+}
+
+/// One call that is being worked out.
+pub(super) struct Activation<'i, 'a> {
+    pub interpreter: &'i mut Interpreter<'a>,
+    pub node: NodeId,
+    /// What each bit of [`Value::addresses`] stands for.
+    pub addresses: Vec<u64>,
+    pub inputs: FxHashMap<Query, Value>,
+    pub tests: bool,
+    /// These three are about the block and the instruction at hand.
+    pub events: Events,
+    pub at: u64,
+    pub taken: u64,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Interpreter<'a> {
+        let resolvers = survey.entries.iter().filter(|it| it.0 == EntryKind::Resolver);
+        let resolvers = BTreeSet::from_iter(resolvers.map(|it| it.1));
+        let (oracles, mut leads) = (oracles(code.image), Leads::default());
+        let probers = (0..survey.nodes.len()).filter(|&id| survey.nodes[id].probes);
+        probers.chain(resolvers.iter().copied()).for_each(|id| leads.interpret(id));
+        for (&address, &oracle) in &oracles {
+            /// The most that is read of another file's variable.
+            const SIZE: u64 = 4096;
+            let size = if code.image.is_import(address) { SIZE } else { 0 };
+            let users = survey.touches_in(address..address + size).map(|touch| touch.node);
+            let own =
+                survey.node_at(code, address, true).into_iter().flat_map(|it| survey.callers(it));
+            let matters = |&id: &NodeId| oracle != Oracle::Loader || survey.leads_to_site[id];
+            users.chain(own).filter(matters).for_each(|id| leads.interpret(id));
+        }
+        let (world, prepared, courses, under_way) = Default::default();
+        Interpreter { code, survey, oracles, resolvers, leads, world, prepared, courses, under_way }
+    }
+
+    /// `None` if its code cannot be read, or it is too deep in calls.
+    pub fn course(&mut self, node: NodeId, context: &Context) -> Option<Rc<Course>> {
+        let holds = |course: &&Rc<Course>| {
+            let answer = |query| self.world.answer(self.code.image, &self.leads, query);
+            course.inputs.iter().all(|(query, value)| answer(*query) == *value)
+        };
+        let known = self.courses.get(&node).and_then(|it| it.get(context));
+        if let Some(course) = known.and_then(|all| all.iter().rev().find(holds)) {
+            return Some(course.clone());
+        } else if self.under_way.len() >= DEEPEST || self.under_way.contains(&node) {
+            return None;
+        }
+        let (code, address) = (self.code, self.survey.nodes[node].address);
+        let prepare =
+            || Routine::read(code, address, true).map(|it| Rc::new(Prepared::of(code, it)));
+        let prepared = self.prepared.entry(node).or_insert_with(prepare).clone()?;
+        self.under_way.push(node);
+        let (addresses, inputs, events) = Default::default();
+        let activation = Activation {
+            interpreter: self,
+            node,
+            addresses,
+            inputs,
+            tests: false,
+            events,
+            at: address,
+            taken: 0,
+        };
+        let course = Rc::new(activation.run(&prepared, context));
+        self.under_way.pop();
+        let kept = self.courses.entry(node).or_default().entry(context.clone()).or_default();
+        kept.truncate(KEPT - 1);
+        kept.push(course.clone());
+        Some(course)
+    }
+}
+
+impl Prepared {
+    fn of(code: &Code<'_>, routine: Routine) -> Prepared {
+        let step = |index: usize| {
+            let item = &routine.body.items[index];
+            let sites = sites_at(&routine, index).collect();
+            let mut step = Step {
+                address: item.address,
+                lifted: item.lift(),
+                callee: None,
+                takes: Vec::new(),
+                sites,
+            };
+            for reference in routine.references(code, index) {
+                match reference {
+                    Reference::Transfer(to) => step.callee = Some(to),
+                    Reference::Address(to) => step.takes.push(to),
+                    Reference::Access { .. } => {}
+                }
+            }
+            step
+        };
+        let steps = (0..routine.body.items.len()).map(step).collect();
+        // Node zero stands before all the ways in.
+        let starts = routine.loose_handlers.iter().chain([&routine.entry]);
+        let mut successors = vec![Vec::from_iter(starts.map(|it| it + 1))];
+        successors.extend(
+            routine
+                .blocks
+                .iter()
+                .map(|it| it.others.iter().chain(&it.next).map(|it| it + 1).collect()),
+        );
+        let order = reverse_postorder(successors.len(), |block| &successors[block][..]);
+        let order = Vec::from_iter(order[1..].iter().map(|it| it - 1));
+        let mut ranks = vec![0; routine.blocks.len()];
+        order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
+        Prepared { routine, steps, order, ranks }
+    }
+}
+
+impl Activation<'_, '_> {
+    pub fn ask(&mut self, query: Query) -> Value {
+        let Interpreter { world, code, leads, .. } = &*self.interpreter;
+        self.inputs.entry(query).or_insert_with(|| world.answer(code.image, leads, query)).clone()
+    }
+
+    fn run(mut self, prepared: &Prepared, context: &Context) -> Course {
+        let Prepared { routine, order, ranks, .. } = prepared;
+        let mut entries: Vec<Option<(State, u32)>> = vec![None; routine.blocks.len()];
+        let mut events = Vec::from_iter(routine.blocks.iter().map(|_| None));
+        let starts = Vec::from_iter(routine.loose_handlers.iter().copied().chain([routine.entry]));
+        starts.iter().for_each(|&start| entries[start] = Some((State::new(), 0)));
+        entries[routine.entry] = Some((self.first_state(context), 0));
+        let mut pending = BTreeSet::from_iter(starts.iter().map(|&start| ranks[start]));
+        while let Some(rank) = pending.pop_first() {
+            let block = order[rank];
+            let Some((state, _)) = entries[block].clone() else { continue };
+            for (next, state) in self.run_block(prepared, block, state) {
+                self.events.junction.successors.push(Some(next));
+                match &mut entries[next] {
+                    Some((known, changes)) => {
+                        if !known.merge(&state, *changes) {
+                            continue;
+                        }
+                        *changes += 1;
+                    }
+                    unseen => *unseen = Some((state, 0)),
+                }
+                pending.insert(ranks[next]);
+            }
+            events[block] = Some(std::mem::take(&mut self.events));
+        }
+        self.conclude(prepared, &starts, events)
+    }
+
+    fn first_state(&mut self, context: &Context) -> State {
+        let (abi, mut state) = (self.interpreter.code.target.abi, State::new());
+        state.set(abi.stack_pointer, Value::at(Base::Stack));
+        for (&register, number) in abi.arguments.iter().zip(0..) {
+            state.set(register, Value::at(Base::Argument(number)));
+        }
+        for (number, value) in &context.arguments {
+            match usize::from(*number).checked_sub(abi.arguments.len()) {
+                None => state.set(abi.arguments[usize::from(*number)], value.clone()),
+                Some(index) => {
+                    let offset = (abi.call_bytes() + 8 * index as u64) as i64;
+                    state.store(Slot { base: Base::Stack, offset, size: 8 }, value.clone());
+                }
+            }
+        }
+        context.memory.iter().for_each(|(slot, value)| state.store(*slot, value.clone()));
+        if self.is_resolver() && self.interpreter.code.image.arch() == Arch::Aarch64 {
+            state.set(abi.arguments[0], self.ask(Query::Word(FeatureWord::Hwcap)));
+            state.set(abi.arguments[1], Value::at(Base::Capabilities));
+        }
+        state
+    }
+
+    pub fn is_resolver(&self) -> bool {
+        self.interpreter.resolvers.contains(&self.node)
+    }
+
+    /// Gives the blocks that can run next, each with its state.
+    fn run_block(
+        &mut self,
+        prepared: &Prepared,
+        number: usize,
+        mut state: State,
+    ) -> Vec<(usize, State)> {
+        let block = &prepared.routine.blocks[number];
+        let (mut falls, mut jumps) = (true, true);
+        let mut on_jump = None;
+        for step in &prepared.steps[block.items.clone()] {
+            let is_open = block.others.is_empty() || step.callee.is_some();
+            match self.execute(step, &mut state) {
+                Flow::Call(target) => {
+                    let target = self.read(&state, target);
+                    self.call(&mut state, step.callee, &target, false);
+                }
+                Flow::Jump(Operand::Const(_)) if step.callee.is_none() => {}
+                Flow::Jump(target) => {
+                    let target = self.read(&state, target);
+                    let is_table =
+                        prepared.routine.body.table_at(block.items.end as u32 - 1).is_some();
+                    // A table's index may come from the processor, but no way is ruled out by it.
+                    self.events.junction.choice = match Choice::by(target.origin) {
+                        Choice::Free => Choice::Free,
+                        _ => Choice::Read,
+                    };
+                    if is_open || !is_table {
+                        self.leave(state.clone(), step.callee, &target);
+                    }
+                }
+                Flow::Branch { condition, .. } => {
+                    let mut taken = state.clone();
+                    let ways = [block.next, block.others.first().copied()];
+                    [falls, jumps] = self.branch(number, condition, ways, [&mut state, &mut taken]);
+                    if jumps && step.callee.is_some() {
+                        self.leave_by_branch(taken.clone(), step.callee, ways);
+                    }
+                    on_jump = Some(taken);
+                }
+                Flow::Return => self.give_back(state.clone()),
+                Flow::SystemCall => self.trap(&mut state),
+                Flow::Next | Flow::Stop | Flow::Unknown => {}
+            }
+        }
+        for &target in &block.leaves_to {
+            self.leave(state.clone(), Some(target), &Value::any());
+        }
+        let on_jump = on_jump.as_ref().unwrap_or(&state);
+        let others = block.others.iter().filter(|_| jumps).map(|&next| (next, on_jump.clone()));
+        let mut successors = Vec::from_iter(others);
+        successors.extend(block.next.filter(|_| falls).map(|next| (next, state)));
+        successors
+    }
+
+    /// Whether a branch can fall through, and whether it can be taken. Each way has its state.
+    fn branch(
+        &mut self,
+        block: usize,
+        condition: crate::machine::ir::Condition,
+        ways: [Option<usize>; 2],
+        states: [&mut State; 2],
+    ) -> [bool; 2] {
+        let (flags, test) = self.comparison(states[0], condition);
+        let (answer, source) = (flags.answer(test), flags.source());
+        self.tests |= source.is_from_processor();
+        self.events.junction.choice = match answer {
+            Some(is_taken) if source.is_guess => Choice::Guessed(ways[usize::from(is_taken)]),
+            Some(_) => Choice::Free,
+            None => Choice::by(source.origin),
+        };
+        let answer = answer.filter(|_| !source.is_guess);
+        for (state, is_taken) in states.into_iter().zip([false, true]) {
+            state.narrow(&flags, test, is_taken);
+            if answer.is_none() && source.is_from_processor() {
+                state.decisions.retain(|decision| decision.0 != block);
+                state.decisions.push((block, is_taken, source.origin));
+            }
+        }
+        [answer != Some(true), answer != Some(false)]
+    }
+
+    /// A conditional tail call has no block of its own to be graded.
+    fn leave_by_branch(&mut self, state: State, callee: Option<u64>, ways: [Option<usize>; 2]) {
+        let first = self.events.passages.len();
+        self.leave(state, callee, &Value::any());
+        let exposure = match self.events.junction.choice {
+            Choice::Guessed(way) if way == ways[1] => Exposure::Doubtful,
+            choice => choice.exposure(),
+        };
+        self.events.passages[first..]
+            .iter_mut()
+            .for_each(|it| it.exposure = it.exposure.min(exposure));
+    }
+
+    /// A tail call.
+    fn leave(&mut self, mut state: State, callee: Option<u64>, target: &Value) {
+        self.call(&mut state, callee, target, true);
+        self.give_back(state);
+    }
+
+    fn give_back(&mut self, state: State) {
+        let results = self.interpreter.code.target.abi.results;
+        let count = if self.is_resolver() { 1 } else { results.len() };
+        results[..count]
+            .iter()
+            .for_each(|&result| self.hand_on(&state.get(result), Exposure::Open));
+        self.events.junction.successors.push(None);
+        match &mut self.events.exit {
+            Some(exit) => _ = exit.merge(&state, 0),
+            none => *none = Some(state),
+        }
+    }
+
+    fn conclude(
+        self,
+        prepared: &Prepared,
+        starts: &[usize],
+        events: Vec<Option<Events>>,
+    ) -> Course {
+        let junction =
+            |it: &Option<Events>| it.as_ref().map(|it| it.junction.clone()).unwrap_or_default();
+        let grades = guards::grade(&Vec::from_iter(events.iter().map(junction)), starts);
+        let guesses = self.inputs.values().any(|value| value.is_guess);
+        let mut course = Course { tests: self.tests, ..Course::default() };
+        let mut exit: Option<State> = None;
+        for ((block, events), (exposure, control)) in
+            prepared.routine.blocks.iter().zip(events).zip(grades)
+        {
+            let Some(events) = events else { continue };
+            let sites = prepared.steps[block.items.clone()].iter().flat_map(|step| &step.sites);
+            course.sites.extend(sites.map(|site| (site.clone(), exposure)));
+            let graded = |it: Passage| Passage { exposure: it.exposure.min(exposure), ..it };
+            course.passages.extend(events.passages.into_iter().map(graded));
+            for mut store in events.stores {
+                let value = &store.value;
+                if control != Origin::Program && !value.is_from_processor() && !guesses {
+                    (store.value, store.is_implied) = (store.value.from(control), true);
+                }
+                course.stores.push(store);
+            }
+            match (&mut exit, events.exit) {
+                (Some(all), Some(own)) => _ = all.merge(&own, 0),
+                (all, own) => *all = all.take().or(own),
+            }
+        }
+        course.sites.sort_by(|a, b| (&a.0.feature, b.1).cmp(&(&b.0.feature, a.1)));
+        course.sites.dedup_by(|a, b| a.0.feature == b.0.feature);
+        if let Some(exit) = exit {
+            let results = self.interpreter.code.target.abi.results;
+            course.results = Some(results.map(|result| exit.get(result).portable()));
+            let kept =
+                exit.memory.iter().filter(|it| matches!(it.0.base, Base::Zero | Base::Argument(_)));
+            course.leaves = kept.map(|(slot, value)| (*slot, value.portable())).collect();
+        }
+        course.inputs = self.inputs.into_iter().collect();
+        course
+    }
+}

@@ -1,0 +1,97 @@
+//! What has been found to carry answers of the processor. Only the code that these leads point to
+//! is interpreted; all other code is taken to do everything that it could.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::state::Slot;
+use super::survey::{NodeId, Survey};
+use super::value::Base;
+use crate::flow::Code;
+
+/// A function with no route to a finding is followed for its result only if it is this small.
+const SMALL: usize = 400;
+
+#[derive(Default)]
+pub(super) struct Leads {
+    pub interpreted: FxHashSet<NodeId>,
+    /// The functions whose results or outputs depend on the processor.
+    pub reporters: FxHashSet<NodeId>,
+    /// By function, a bit for each argument in which some call passes a flag.
+    pub flag_arguments: FxHashMap<NodeId, u32>,
+    /// Each byte of the variables that hold flags.
+    cached: BTreeSet<u64>,
+    /// Where in some object a flag is stored, and by which instructions.
+    pub fields: FxHashSet<Slot>,
+    pub field_stores: FxHashSet<u64>,
+    /// By function, the offsets in its frame that have held a flag.
+    pub flag_slots: FxHashSet<(NodeId, i64)>,
+    /// Whether any has been added since this was last cleared.
+    pub has_news: bool,
+}
+
+impl Leads {
+    pub fn interpret(&mut self, node: NodeId) {
+        self.has_news |= self.interpreted.insert(node);
+    }
+
+    pub fn is_worth_following(survey: &Survey, node: NodeId) -> bool {
+        survey.leads_to_site[node] || survey.nodes[node].instructions <= SMALL
+    }
+
+    /// Its callers are followed too, if it `knows` by itself and not only by its arguments.
+    pub fn add_reporter(&mut self, survey: &Survey, node: NodeId, knows: bool) {
+        self.has_news |= self.reporters.insert(node);
+        if knows {
+            let has_use = |&caller: &NodeId| {
+                Leads::is_worth_following(survey, caller)
+                    || survey.nodes[caller].instructions <= 10 * SMALL
+            };
+            survey.callers(node).filter(has_use).for_each(|caller| self.interpret(caller));
+        }
+    }
+
+    pub fn add_flag_arguments(&mut self, node: NodeId, arguments: u32) {
+        let known = self.flag_arguments.entry(node).or_default();
+        self.has_news |= arguments & !*known != 0;
+        *known |= arguments;
+    }
+
+    pub fn add_field(&mut self, field: Slot, store: u64) {
+        self.has_news |= self.fields.insert(field) | self.field_stores.insert(store);
+    }
+
+    /// Whether any byte of `slot` is in a variable that holds a flag.
+    pub fn is_cached(&self, slot: Slot) -> bool {
+        slot.base == Base::Zero && self.has_cache_within(slot.offset as u64, slot.size.into())
+    }
+
+    pub fn is_cached_byte(&self, address: u64) -> bool {
+        self.cached.contains(&address)
+    }
+
+    pub fn has_cache_within(&self, address: u64, bytes: u64) -> bool {
+        self.cached.range(address..address.saturating_add(bytes)).next().is_some()
+    }
+
+    /// Has all code interpreted that may write `slot`, and that which may act on it.
+    pub fn add_cache(&mut self, code: &Code<'_>, survey: &Survey, slot: Slot) {
+        /// How far into a nameless variable code is taken to reach from its address.
+        const REACH: u64 = 256;
+        /// The widest access.
+        const VECTOR: u64 = 64;
+        let (start, end) = (slot.offset as u64, slot.end() as u64);
+        if (start..end).fold(false, |is_new, byte| self.cached.insert(byte) | is_new) {
+            self.has_news = true;
+            let offset = code.image.symbol_containing(start).map_or(REACH, |(_, offset)| offset);
+            for touch in survey.touches_in(start.saturating_sub(offset.max(VECTOR))..end) {
+                let reach = if touch.size == 0 { offset + 1 } else { touch.size.into() };
+                let matters = touch.may_write || Leads::is_worth_following(survey, touch.node);
+                if touch.address.saturating_add(reach) > start && matters {
+                    self.interpret(touch.node);
+                }
+            }
+        }
+    }
+}

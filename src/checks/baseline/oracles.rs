@@ -1,0 +1,65 @@
+//! What is known by name to tell of the processor: `getauxval`, and other files' caches.
+
+use rustc_hash::FxHashMap;
+
+use crate::image::Image;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Oracle {
+    /// A function whose argument is a key of the auxiliary vector.
+    AuxiliaryValue,
+    /// The same, but it writes the value through its second argument.
+    AuxiliaryInfo,
+    /// `__cpu_model`.
+    CompilerCache,
+    /// A function that returns a pointer to a description of the processor.
+    Description,
+    /// `sysctlbyname`, which writes the value that its first argument names.
+    SystemControl,
+    /// The dynamic loader's variables, of which some describe the processor.
+    Loader,
+    /// A function or a variable whose answer cannot be read.
+    Unread,
+}
+
+/// By address.
+pub(super) fn oracles(image: &Image<'_>) -> FxHashMap<u64, Oracle> {
+    let imports = image.imports().filter_map(|(name, address)| Some((address, of_import(&name)?)));
+    let own = image.symbols_mentioning("getauxval").into_iter();
+    let own = own.filter(|(name, _)| name.trim_start_matches('_') == "getauxval");
+    imports.chain(own.map(|(_, address)| (address, Oracle::AuxiliaryValue))).collect()
+}
+
+fn of_import(name: &str) -> Option<Oracle> {
+    const WHOLE: [&str; 12] = [
+        "std_detect",
+        "ia32cap",
+        "armcap",
+        "aarch64_have_",
+        "hwcap",
+        "hw_features",
+        "hwf_config",
+        "sdl_has",
+        "supportedtargets",
+        "x86_64_features",
+        "processorfeature",
+        "get_x86_features",
+    ];
+    const AFTER_CPU: [&str; 9] =
+        ["feature", "flag", "support", "has", "cap", "cpuid", "detect", "cpu_model", "cpu_info"];
+    let lower = name.to_ascii_lowercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| lower.contains(part));
+    Some(match name.trim_start_matches('_') {
+        "getauxval" => Oracle::AuxiliaryValue,
+        "elf_aux_info" => Oracle::AuxiliaryInfo,
+        "cpu_model" => Oracle::CompilerCache,
+        "x86_get_cpu_features"
+        | "dl_x86_get_cpu_features"
+        | "get_cpu_features"
+        | "x86_get_cpuid_feature_leaf" => Oracle::Description,
+        "sysctlbyname" => Oracle::SystemControl,
+        "rtld_global_ro" => Oracle::Loader,
+        _ if has(&WHOLE) || lower.contains("cpu") && has(&AFTER_CPU) => Oracle::Unread,
+        _ => return None,
+    })
+}

@@ -1,0 +1,241 @@
+//! The code that can run from one entry: its blocks, and what each instruction refers to.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::flow::{Body, Code, Item, Mention, Referent};
+use crate::machine::{Action, FlowKind, Kind};
+
+/// How much is read of code that is in no function.
+const STRAY_BYTES: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reference {
+    /// A call, or a jump out, past any stub.
+    Transfer(u64),
+    /// An address as a value.
+    Address(u64),
+    /// A read or a write of memory there.
+    Access { address: u64, size: u8, may_write: bool },
+}
+
+#[derive(Default)]
+pub(super) struct Block {
+    pub items: Range<usize>,
+    /// Where it falls through to.
+    pub next: Option<usize>,
+    /// Where its last instruction jumps or throws to.
+    pub others: SmallVec<[usize; 2]>,
+    /// Code outside the routine that it runs on into, or that its table leads to.
+    pub leaves_to: Vec<u64>,
+}
+
+pub(super) struct Routine {
+    pub body: Body,
+    /// In the order of their items.
+    pub blocks: Vec<Block>,
+    pub entry: usize,
+    /// Handlers of which it is not known which calls throw to them.
+    pub loose_handlers: Vec<usize>,
+    /// Whether a jump in it may go to any of its labels.
+    pub has_open_jump: bool,
+}
+
+impl Routine {
+    /// Finding which calls never return costs more than all the rest, so it is done only if
+    /// `is_exact`, or if what follows a call could be a finding.
+    pub fn read(code: &Code<'_>, entry: u64, is_exact: bool) -> Option<Routine> {
+        let image = code.image;
+        let stray = || Some(entry..entry + STRAY_BYTES.min(image.code_at(entry)?.len() as u64));
+        let range = image.function_range(entry).or_else(stray)?;
+        let mut body = Body::read(image, std::slice::from_ref(&range));
+        if start_at(&body, entry).is_none() {
+            body = Body::read(image, &[Range { start: entry, end: range.end }]);
+        }
+        let mut body = code.with_continuations(&body).unwrap_or(body);
+        if body.has_doubtful_table() {
+            body = code.with_settled_tables(&body).unwrap_or(body);
+        }
+        let is_finding = |item: &Item| item.features().is_none_or(|needs| !needs.is_empty());
+        if is_exact || body.items.iter().any(is_finding) {
+            (0..body.items.len()).for_each(|index| _ = code.end_if_final_call(&mut body, index));
+        }
+        let entry = start_at(&body, entry)?;
+        Some(Routine::of(code, body, entry))
+    }
+
+    fn of(code: &Code<'_>, body: Body, entry: usize) -> Routine {
+        let tables =
+            Vec::from_iter(body.parts.iter().map(|it| code.image.landing_pads(it.0.start)));
+        let mut pads = Vec::from_iter(tables.iter().flatten().flatten().cloned());
+        pads.sort_unstable_by_key(|(calls, _)| calls.start);
+        let pad_of = |item: &Item| {
+            let (calls, pad) = pads[..pads.partition_point(|it| it.0.start < item.end())].last()?;
+            (item.flow == FlowKind::Call && item.address < calls.end).then_some(*pad)
+        };
+        let mut starts = vec![entry];
+        starts.extend(pads.iter().filter_map(|&(_, pad)| start_at(&body, pad)));
+        let mut has_ended = true;
+        for (index, item) in body.items.iter().enumerate() {
+            if has_ended || item.is_labelled {
+                starts.push(index);
+            }
+            has_ended = !goes_on(item) || item.flow == FlowKind::Branch || pad_of(item).is_some();
+        }
+        starts.sort_unstable();
+        starts.dedup();
+        let block_at = |address| starts.binary_search(&start_at(&body, address)?).ok();
+        let (mut blocks, mut open_jumps) = (Vec::with_capacity(starts.len()), Vec::new());
+        for (number, &start) in starts.iter().enumerate() {
+            let end = starts.get(number + 1).copied().unwrap_or(body.items.len());
+            let (last, mut block) = (&body.items[end - 1], Block::default());
+            block.items = start..end;
+            let mut targets = SmallVec::<[u64; 2]>::from_iter(pad_of(last));
+            if matches!(last.flow, FlowKind::Jump | FlowKind::Branch) {
+                let table = body.table_at(end as u32 - 1);
+                targets.extend(last.local_target.and(last.target));
+                targets.extend(table.iter().flat_map(|table| table.targets.iter().copied()));
+                let is_known = table.map_or_else(
+                    || last.target.is_some() || body.destination(code.image, end - 1).is_some(),
+                    |table| !table.is_guessed,
+                );
+                open_jumps.extend((!is_known).then_some(number));
+            }
+            targets.sort_unstable();
+            targets.dedup();
+            for target in targets {
+                match block_at(target) {
+                    Some(local) => block.others.push(local),
+                    None => block.leaves_to.push(target),
+                }
+            }
+            if goes_on(last) {
+                block.next = Some(number + 1);
+            } else if runs_off_the_end(&body.items[..end]) {
+                block.leaves_to.push(last.end());
+            }
+            blocks.push(block);
+        }
+        let entry = starts.partition_point(|&start| start < entry);
+        let has_open_jump = !open_jumps.is_empty();
+        let mut routine =
+            Routine { body, blocks, entry, loose_handlers: Vec::new(), has_open_jump };
+        if tables.iter().any(Option::is_none) {
+            routine.loose_handlers = routine.orphans();
+        } else if has_open_jump {
+            routine.join_orphans(&open_jumps);
+        }
+        routine
+    }
+
+    /// Has the jumps lead to every orphan by way of one empty block, which keeps the edges few.
+    fn join_orphans(&mut self, jumps: &[usize]) {
+        let (others, hub) = (self.orphans().into(), self.blocks.len());
+        jumps.iter().for_each(|&jump| self.blocks[jump].others.push(hub));
+        self.blocks.push(Block { others, ..Block::default() });
+    }
+
+    /// The blocks that start code to which nothing known leads.
+    fn orphans(&self) -> Vec<usize> {
+        let mut seen = vec![false; self.blocks.len()];
+        self.flood(0, &mut seen);
+        self.flood(self.entry, &mut seen);
+        let mut orphans = Vec::new();
+        for (number, block) in self.blocks.iter().enumerate() {
+            let items = &self.body.items[block.items.clone()];
+            let is_code = items.iter().any(|item| item.kind == Kind::Instruction);
+            if !seen[number] && is_code {
+                orphans.push(number);
+                self.flood(number, &mut seen);
+            }
+        }
+        orphans
+    }
+
+    fn flood(&self, start: usize, seen: &mut [bool]) {
+        let mut pending = vec![start];
+        while let Some(number) = pending.pop() {
+            if !std::mem::replace(&mut seen[number], true) {
+                pending.extend(self.blocks[number].next.iter().chain(&self.blocks[number].others));
+            }
+        }
+    }
+
+    pub fn reachable_blocks(&self) -> impl Iterator<Item = &Block> {
+        let mut seen = vec![false; self.blocks.len()];
+        self.loose_handlers.iter().chain([&self.entry]).for_each(|&it| self.flood(it, &mut seen));
+        self.blocks.iter().zip(seen).filter(|it| it.1).map(|it| it.0)
+    }
+
+    pub fn references(&self, code: &Code<'_>, index: usize) -> SmallVec<[Reference; 3]> {
+        let (image, item) = (code.image, &self.body.items[index]);
+        let (meaning, mut found) = (item.meaning(), SmallVec::new());
+        let is_own = item.local_target.is_some() && item.flow != FlowKind::Call;
+        if item.kind == Kind::Data || is_own || self.body.table_at(index as u32).is_some() {
+            return found;
+        }
+        let mention = code.mention(&self.body, index);
+        let named = match (item.target, self.body.referent_at(index)) {
+            (Some(target), _) => Some(target),
+            (_, Some(Referent::LowBitsOf(address) | Referent::CalleeIn(address))) => Some(address),
+            _ => None,
+        };
+        let is_absolute = image.is_position_dependent() && !code.target.builds_addresses_by_page;
+        let displacement = match (meaning.memory, meaning.action) {
+            (Some(memory), _) if !memory.is_thread_local => memory.offset,
+            (None, Action::AddConstant { amount, .. }) => amount,
+            _ => 0,
+        };
+        let displacement = u64::try_from(displacement).ok();
+        let displacement = displacement.filter(|&it| is_absolute && image.section_at(it).is_some());
+        let is_fixed = meaning.memory.is_some_and(|it| it.base.is_none() && it.index.is_none());
+        match mention {
+            // A slot that the program can change holds a pointer like any other.
+            Some(Mention::Transfer(to)) if self.body.destination(image, index).is_some() => {
+                found.push(Reference::Transfer(to));
+                return found;
+            }
+            Some(Mention::Address(to)) if named != Some(to) || meaning.memory.is_none() => {
+                found.push(Reference::Address(to));
+            }
+            _ => {}
+        }
+        match (meaning.memory, named.or(displacement.filter(|_| is_fixed))) {
+            (Some(memory), Some(address)) => {
+                let may_write = !matches!(
+                    meaning.action,
+                    Action::Load(..) | Action::LoadByte(_) | Action::Compare(_)
+                );
+                found.push(Reference::Access { address, size: memory.size.max(1), may_write });
+                let words =
+                    (0..u64::from(memory.size.max(8)) / 8).map(|at| address.wrapping_add(8 * at));
+                if !matches!(meaning.action, Action::Store(..) | Action::StoreConstant(_)) {
+                    let pointers = words.filter_map(|word| image.pointer_at(word));
+                    found.extend(pointers.map(Reference::Address));
+                }
+            }
+            _ => found.extend(displacement.map(Reference::Address)),
+        }
+        found.dedup();
+        found
+    }
+}
+
+/// The item that is an instruction, and starts at `address`.
+fn start_at(body: &Body, address: u64) -> Option<usize> {
+    let index = body.index_of(address)? as usize;
+    (body.items[index].address == address && body.items[index].kind != Kind::Data).then_some(index)
+}
+
+fn goes_on(item: &Item) -> bool {
+    item.continues && (item.kind != Kind::Undecodable || item.features().is_some())
+}
+
+/// Hand-written code may fall into the next function. Compiled code ends with a call that is final.
+fn runs_off_the_end(items: &[Item]) -> bool {
+    let last = items.iter().rev().find(|item| !item.is_padding() || !item.flow.falls_through());
+    last.is_none_or(|last| {
+        last.kind == Kind::Instruction && matches!(last.flow, FlowKind::Next | FlowKind::Branch)
+    })
+}

@@ -1,0 +1,286 @@
+//! What is known at one point of a routine: registers, some memory, and the flags.
+
+use smallvec::SmallVec;
+
+use super::bits::Bits;
+use super::value::{Base, Origin, Value};
+use crate::machine::ir::{Reg, Test, mask};
+
+/// Some bytes of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Slot {
+    pub base: Base,
+    pub offset: i64,
+    pub size: u8,
+}
+
+impl Slot {
+    pub fn end(self) -> i64 {
+        self.offset.saturating_add(self.size.into())
+    }
+
+    pub fn overlaps(self, other: Slot) -> bool {
+        self.base == other.base && self.offset < other.end() && other.offset < self.end()
+    }
+
+    /// `old`, which is this slot's, once `value` is written to `written`, which overlaps it.
+    pub fn overwritten(self, old: &Value, written: Slot, value: &Value) -> Value {
+        let (start, end) = (self.offset.max(written.offset), self.end().min(written.end()));
+        let size = (end - start) as u8;
+        let part = value.part((start - written.offset) as u8, size);
+        if size == self.size {
+            part
+        } else {
+            old.with_part((start - self.offset) as u8, size, &part)
+        }
+    }
+}
+
+/// The last comparison.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Flags {
+    pub left: Value,
+    pub right: Value,
+    pub size: u8,
+    pub defines: Defines,
+    /// What they are instead, if a conditional comparison was not made.
+    pub otherwise: Option<u8>,
+}
+
+/// Which tests a comparison answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Defines {
+    All,
+    Signed,
+    ZeroAndSign,
+    Carry,
+    /// No comparison was made.
+    Fixed,
+    Nothing,
+}
+
+impl Flags {
+    pub fn of(left: Value, right: Value, size: u8, defines: Defines) -> Flags {
+        Flags { left, right, size, defines, otherwise: None }
+    }
+
+    pub fn unknown(source: &Value) -> Flags {
+        Flags::of(Value::any().made_with(source), Value::any(), 8, Defines::Nothing)
+    }
+
+    pub fn answer(&self, test: Test) -> Option<bool> {
+        let compared =
+            self.left.compare(test, self.size, &self.right).filter(|_| self.define(test));
+        match self.otherwise.map(|bits| test.holds_for(bits)) {
+            Some(fixed) if self.defines == Defines::Fixed => fixed,
+            Some(fixed) => compared.filter(|_| compared == fixed),
+            None => compared,
+        }
+    }
+
+    /// Notes the answer to a test in `value`, if that is a copy of what was compared.
+    pub fn narrow(&self, value: &mut Value, test: Test, holds: bool) {
+        if value.name != 0
+            && value.name == self.left.name
+            && self.define(test)
+            && self.otherwise.is_none()
+        {
+            value.narrow(test, self.size, &self.right, holds);
+        }
+    }
+
+    fn define(&self, test: Test) -> bool {
+        use Test::*;
+        let is_basic = matches!(test, Equal | NotEqual | Negative | NotNegative);
+        match self.defines {
+            Defines::All => true,
+            Defines::Signed => {
+                is_basic || matches!(test, Less | LessOrEqual | Greater | GreaterOrEqual)
+            }
+            Defines::ZeroAndSign => is_basic,
+            Defines::Carry => matches!(test, Below | AboveOrEqual),
+            Defines::Fixed | Defines::Nothing => false,
+        }
+    }
+
+    /// Stands for all that they were made from.
+    pub fn source(&self) -> Value {
+        let mut source = Value::any().made_with(&self.left).made_with(&self.right);
+        source.addresses = 0;
+        source
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct State {
+    /// Both are sorted. What is in neither is unknown.
+    pub registers: Vec<(Reg, Value)>,
+    pub memory: Vec<(Slot, Value)>,
+    pub flags: Flags,
+    /// The lowest offset in the frame to which other code may have a pointer.
+    pub exposed: i64,
+    /// The tests of the processor that every path here took the same way: each a block and a way.
+    pub decisions: SmallVec<[(usize, bool, Origin); 4]>,
+}
+
+impl State {
+    pub fn new() -> State {
+        let (registers, memory, decisions) = Default::default();
+        State {
+            registers,
+            memory,
+            flags: Flags::unknown(&Value::any()),
+            exposed: i64::MAX,
+            decisions,
+        }
+    }
+
+    pub fn get(&self, register: Reg) -> Value {
+        let found = self.registers.binary_search_by_key(&register, |it| it.0);
+        found.map_or_else(|_| Value::any(), |at| self.registers[at].1.clone())
+    }
+
+    pub fn set(&mut self, register: Reg, value: Value) {
+        let is_noise = !register.is_general()
+            && !register.is_temp()
+            && value.is_unknown()
+            && !value.is_from_processor()
+            && value.addresses == 0
+            && value.base == Base::Zero;
+        match (
+            self.registers.binary_search_by_key(&register, |it| it.0),
+            value.is_blank() || is_noise,
+        ) {
+            (Ok(at), false) => self.registers[at].1 = value,
+            (Ok(at), true) => _ = self.registers.remove(at),
+            (Err(at), false) => self.registers.insert(at, (register, value)),
+            (Err(_), true) => {}
+        }
+    }
+
+    pub fn knows(&self, slot: Slot) -> bool {
+        self.overlapping(slot).next().is_some()
+    }
+
+    fn overlapping(&self, slot: Slot) -> impl Iterator<Item = &(Slot, Value)> {
+        let least = Slot { offset: slot.offset.saturating_sub(7), size: 0, ..slot };
+        let later = self.memory[self.memory.partition_point(|it| it.0 < least)..].iter();
+        later
+            .take_while(move |it| it.0.base == slot.base && it.0.offset < slot.end())
+            .filter(move |it| it.0.overlaps(slot))
+    }
+
+    /// `otherwise` gives what the slot holds where this state does not say.
+    pub fn load(&self, slot: Slot, otherwise: impl FnOnce() -> Value) -> Value {
+        let shared = |other: Slot| other.end().min(slot.end()) - other.offset.max(slot.offset);
+        let known: i64 = self.overlapping(slot).map(|it| shared(it.0)).sum();
+        let start = if known == i64::from(slot.size) { Value::exactly(0) } else { otherwise() };
+        self.overlapping(slot)
+            .fold(start, |old, (written, value)| slot.overwritten(&old, *written, value))
+    }
+
+    pub fn store(&mut self, slot: Slot, value: Value) {
+        let mut kept = SmallVec::<[(Slot, Value); 2]>::new();
+        for (old, held) in self.overlapping(slot) {
+            for (start, end) in [(old.offset, slot.offset), (slot.end(), old.end())] {
+                if start < end {
+                    let (size, from) = ((end - start) as u8, (start - old.offset) as u8);
+                    kept.push((Slot { offset: start, size, ..slot }, held.part(from, size)));
+                }
+            }
+        }
+        self.memory.retain(|it| !it.0.overlaps(slot));
+        for entry in kept.into_iter().chain([(slot, value)]) {
+            self.memory.insert(self.memory.partition_point(|it| it.0 < entry.0), entry);
+        }
+    }
+
+    pub fn addresses_in_frame(&self, offsets: std::ops::Range<i64>) -> u64 {
+        let held = self
+            .memory
+            .iter()
+            .filter(|it| it.0.base == Base::Stack && offsets.contains(&it.0.offset));
+        held.fold(0, |all, it| all | it.1.addresses)
+    }
+
+    /// Makes some memory unknown, and gives the addresses that it held.
+    pub fn forget(&mut self, is_lost: impl Fn(Slot, &Value) -> bool) -> u64 {
+        let mut addresses = 0;
+        self.memory.retain_mut(|(slot, value)| {
+            let is_lost = is_lost(*slot, value);
+            if is_lost {
+                addresses |= value.addresses;
+                *value = Value::of(Bits::among(mask(slot.size)));
+            }
+            !is_lost || slot.base == Base::Stack
+        });
+        addresses
+    }
+
+    /// Notes the answer to a test of `left`, in each copy of it.
+    pub fn narrow(&mut self, flags: &Flags, test: Test, holds: bool) {
+        let all = self
+            .registers
+            .iter_mut()
+            .map(|it| &mut it.1)
+            .chain(self.memory.iter_mut().map(|it| &mut it.1));
+        all.for_each(|value| flags.narrow(value, test, holds));
+    }
+
+    /// Takes in another path, after `changes` earlier ones that changed it. Says whether this one did.
+    pub fn merge(&mut self, other: &State, changes: u32) -> bool {
+        /// How often a plain value may change, and one from the processor, before it is given up.
+        const PATIENCE: [u32; 2] = [12, 96];
+        let only_in = |a: &State, b: &State| {
+            a.decisions.iter().filter(|it| !b.decisions.contains(it)).map(|it| it.2).max()
+        };
+        // Values that differ between the two ways of a test tell which way it went.
+        let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
+        let join = |old: &Value, new: &Value| {
+            let mut joined = old.join(new);
+            if !old.has_same_numbers(new)
+                && !(old.is_unknown() && new.is_unknown())
+                && joined.base == Base::Zero
+                && (!joined.is_unknown() || joined.is_from_processor())
+            {
+                joined = joined.from(chooser);
+            }
+            let is_restless = changes > PATIENCE[usize::from(joined.is_from_processor())];
+            if is_restless && !joined.has_same_numbers(old) { joined.widened() } else { joined }
+        };
+        let mut merged = State::new();
+        let only_there = other
+            .registers
+            .iter()
+            .filter(|it| self.registers.binary_search_by_key(&it.0, |own| own.0).is_err());
+        for &(register, _) in self.registers.iter().chain(only_there) {
+            if !register.is_temp() {
+                merged.set(register, join(&self.get(register), &other.get(register)));
+            }
+        }
+        let only_there = other.memory.iter().filter(|it| !self.knows(it.0));
+        for (slot, value) in self.memory.iter().chain(only_there) {
+            let any = || Value::of(Bits::among(mask(slot.size)));
+            let joined = match self.knows(*slot) && other.knows(*slot) {
+                true => join(value, &other.load(*slot, any)),
+                false if slot.base != Base::Stack => continue,
+                // A slot that one path never wrote is read only after the other.
+                false if value.is_from_processor() => value.clone(),
+                false => any().made_with(value),
+            };
+            merged.memory.push((*slot, joined));
+        }
+        merged.memory.sort_unstable_by_key(|it| it.0);
+        let (a, b) = (&self.flags, &other.flags);
+        merged.flags = match (a.size, a.defines, a.otherwise) == (b.size, b.defines, b.otherwise) {
+            true => Flags { left: join(&a.left, &b.left), right: join(&a.right, &b.right), ..*a },
+            false => Flags::unknown(&a.source().made_with(&b.source())),
+        };
+        merged.exposed = self.exposed.min(other.exposed);
+        merged.decisions =
+            self.decisions.iter().filter(|it| other.decisions.contains(it)).copied().collect();
+        let has_changed = merged != *self;
+        *self = merged;
+        has_changed
+    }
+}

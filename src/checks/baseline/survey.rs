@@ -1,0 +1,365 @@
+//! One pass over a whole image: what each function and each piece of data leads to, whatever the
+//! processor.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::routine::{Reference, Routine};
+use crate::base::parallel;
+use crate::base::progress::Progress;
+use crate::flow::Code;
+use crate::image::{EntryKind, Image};
+use crate::machine::{Action, Feature, FlowKind, Kind, Probe};
+
+pub(super) type NodeId = usize;
+
+/// How many functions a thread reads at a time.
+const BATCH: usize = 64;
+
+/// An instruction beyond the first level.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Site {
+    pub address: u64,
+    /// `None` if it cannot be decoded.
+    pub feature: Option<Feature>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    pub to: NodeId,
+    pub is_call: bool,
+}
+
+/// Code from one entry, or a piece of data.
+#[derive(Default)]
+pub(super) struct Node {
+    pub address: u64,
+    pub is_data: bool,
+    pub links: Vec<Link>,
+    /// The first for each feature.
+    pub sites: Vec<Site>,
+    pub instructions: usize,
+    /// Whether an instruction of its own asks the processor.
+    pub probes: bool,
+    /// The general registers that it may write, as bits.
+    pub writes: u32,
+    /// Whether it may write a variable.
+    pub stores: bool,
+    has_open_jump: bool,
+}
+
+/// A node's reference to a variable or an import.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Touch {
+    pub address: u64,
+    /// Zero if it takes the address.
+    pub size: u8,
+    pub may_write: bool,
+    pub node: NodeId,
+}
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub nodes: Vec<Node>,
+    pub entries: Vec<(EntryKind, NodeId)>,
+    /// By address.
+    pub touches: Vec<Touch>,
+    /// For each node, those with a link to it, and whether that is a call.
+    pub referrers: Vec<Vec<(u32, bool)>>,
+    /// Whether each node has a route to some site.
+    pub leads_to_site: Vec<bool>,
+    code_at: FxHashMap<u64, NodeId>,
+    /// The nodes that are data. They are in the order of their addresses.
+    pieces: Range<NodeId>,
+    piece_ends: Vec<u64>,
+}
+
+/// A node whose links are still addresses: each a target, and whether it is called.
+#[derive(Default)]
+struct Draft {
+    node: Node,
+    targets: Vec<(u64, bool)>,
+    touches: Vec<Touch>,
+}
+
+impl Survey {
+    /// `starts` are further addresses that must have nodes.
+    pub fn of(code: &Code<'_>, starts: &[u64]) -> Survey {
+        let image = code.image;
+        let (entries, pointers) = (image.entries(), pointers_in_data(image));
+        let mut survey = Survey::default();
+        let mut all_targets = Vec::new();
+        let mut wave = Vec::from_iter(image.function_ranges().into_iter().map(|it| it.start));
+        let mut wanted = Vec::from_iter(pointers.iter().map(|&(_, to)| (to, false)));
+        wanted.extend(
+            entries.iter().map(|it| it.1).chain(starts.iter().copied()).map(|it| (it, true)),
+        );
+        let mut taken = Vec::new();
+        let mut tried = FxHashSet::from_iter(wave.iter().copied());
+        while !wave.is_empty() || !wanted.is_empty() {
+            for Draft { node, targets, touches } in read_all(code, &wave) {
+                let id = survey.nodes.len();
+                survey.code_at.insert(node.address, id);
+                survey.touches.extend(touches.into_iter().map(|it| Touch { node: id, ..it }));
+                survey.nodes.push(node);
+                wanted.extend(&targets);
+                all_targets.push(targets);
+            }
+            wave.clear();
+            for (to, is_call) in wanted.drain(..) {
+                let to = destination(code, to);
+                if image.code_at(to).is_none() {
+                    taken.push(to);
+                } else if !tried.contains(&to)
+                    && (is_call || survey.home_of_label(image, to).is_none())
+                    && image.data_in_code(to..to + 1).is_empty()
+                {
+                    tried.insert(to);
+                    wave.push(to);
+                }
+            }
+        }
+        taken.sort_unstable();
+        taken.dedup();
+        survey.add_data(code, &taken, &pointers, &mut all_targets);
+        for (id, targets) in all_targets.into_iter().enumerate() {
+            let link =
+                |(to, is_call)| Some(Link { to: survey.node_at(code, to, is_call)?, is_call });
+            survey.nodes[id].links = targets.into_iter().filter_map(link).collect();
+        }
+        let entry = |(kind, address)| Some((kind, survey.node_at(code, address, true)?));
+        survey.entries = entries.into_iter().filter_map(entry).collect();
+        survey.touches.sort_unstable();
+        survey.look_backwards();
+        survey
+    }
+
+    /// What a call of `address`, or a pointer to it, leads to.
+    pub fn node_at(&self, code: &Code<'_>, address: u64, is_call: bool) -> Option<NodeId> {
+        let (image, address) = (code.image, destination(code, address));
+        if image.code_at(address).is_none() {
+            let pieces = &self.nodes[self.pieces.clone()];
+            let at = pieces.partition_point(|piece| piece.address <= address).checked_sub(1)?;
+            return (address < self.piece_ends[at]).then_some(self.pieces.start + at);
+        }
+        let Some(&id) = self.code_at.get(&address) else {
+            return self.home_of_label(image, address);
+        };
+        // Hand-written code keeps its tables among its functions.
+        let is_garbage = self.nodes[id].sites.iter().any(|site| site.feature.is_none());
+        let is_declared = || image.declared_range(address).is_some_and(|it| it.start == address);
+        (is_call || !is_garbage || is_declared()).then_some(id)
+    }
+
+    /// The function that `address` is within, if its own jumps lead to every label that it has.
+    fn home_of_label(&self, image: &Image<'_>, address: u64) -> Option<NodeId> {
+        let home = *self.code_at.get(&image.declared_range(address)?.start)?;
+        self.nodes[home].has_open_jump.then_some(home)
+    }
+
+    /// Cuts the data at each address that is `taken`. A piece leads to what it points to, and to
+    /// the rest of its variable.
+    fn add_data(
+        &mut self,
+        code: &Code<'_>,
+        taken: &[u64],
+        pointers: &[(u64, u64)],
+        all_targets: &mut Vec<Vec<(u64, bool)>>,
+    ) {
+        let image = code.image;
+        let variable_at = |address: u64| {
+            // The linker gathers a section that is named like an identifier into one array.
+            let array = image.section_at(address).filter(|(name, _)| {
+                !name.contains(['.', ',']) && !matches!(*name, "LOAD" | "__data" | "__const")
+            });
+            let symbol = || image.symbol_containing(address).map(|(_, offset)| address - offset);
+            array.map(|(_, range)| range.start).or_else(symbol)
+        };
+        let mut cuts =
+            Vec::from_iter(taken.iter().copied().filter(|&it| image.may_hold_pointers(it)));
+        let owners = pointers.iter().map(|it| it.0).chain(cuts.iter().copied());
+        cuts.extend(Vec::from_iter(owners.filter_map(variable_at)));
+        cuts.sort_unstable();
+        cuts.dedup();
+        let first = self.nodes.len();
+        for (index, &start) in cuts.iter().enumerate() {
+            let limit = image.section_at(start).map_or(start, |(_, range)| range.end);
+            let end = cuts.get(index + 1).map_or(limit, |&next| next.min(limit));
+            let inside = &pointers[pointers.partition_point(|it| it.0 < start)..];
+            let inside = inside.iter().take_while(|it| it.0 < end);
+            let mut targets = Vec::from_iter(inside.map(|&(_, to)| (to, false)));
+            let variable = variable_at(start);
+            targets.extend(variable.filter(|&it| it != start).map(|it| (it, false)));
+            // Compilers reach the variables after an anchor by offsets from it.
+            let is_anchored =
+                code.target.builds_addresses_by_page && taken.binary_search(&end).is_err();
+            if end < limit && (is_anchored || variable.is_some() && variable == variable_at(end)) {
+                targets.push((end, false));
+            }
+            self.nodes.push(Node { address: start, is_data: true, ..Node::default() });
+            self.piece_ends.push(end);
+            all_targets.push(targets);
+        }
+        self.pieces = first..self.nodes.len();
+    }
+
+    fn look_backwards(&mut self) {
+        self.referrers = vec![Vec::new(); self.nodes.len()];
+        for (node, id) in self.nodes.iter().zip(0..) {
+            node.links.iter().for_each(|link| self.referrers[link.to].push((id, link.is_call)));
+        }
+        self.leads_to_site = vec![false; self.nodes.len()];
+        let mut pending = Vec::from_iter(0..self.nodes.len());
+        pending.retain(|&id| !self.nodes[id].sites.is_empty());
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut self.leads_to_site[id], true) {
+                pending.extend(self.referrers[id].iter().map(|it| it.0 as NodeId));
+            }
+        }
+    }
+
+    pub fn callers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        self.referrers[id].iter().filter(|it| it.1).map(|it| it.0 as NodeId)
+    }
+
+    pub fn touches_in(&self, range: Range<u64>) -> impl Iterator<Item = &Touch> {
+        let later = &self.touches[self.touches.partition_point(|it| it.address < range.start)..];
+        later.iter().take_while(move |touch| touch.address < range.end)
+    }
+}
+
+/// Past stubs. An IFUNC leads to its resolver, and so to whatever that picks.
+fn destination(code: &Code<'_>, address: u64) -> u64 {
+    let address = if code.image.is_stub(address) { code.past_stubs(address) } else { address };
+    code.image.ifunc_resolver(address).unwrap_or(address)
+}
+
+/// Each place, in order, with what it points to when the program starts.
+fn pointers_in_data(image: &Image<'_>) -> Vec<(u64, u64)> {
+    const FOR_THE_LOADER: [&str; 7] =
+        [".got", "__got", "symbol_ptr", ".dyn", ".rela", "eh_frame", ".debug"];
+    let sections = image.data_sections().filter(|&(name, start, _)| {
+        image.may_hold_pointers(start) && !FOR_THE_LOADER.iter().any(|it| name.contains(it))
+    });
+    let words = sections.flat_map(|(_, start, bytes)| {
+        (start.next_multiple_of(8)..start + bytes.len() as u64).step_by(8)
+    });
+    words.filter_map(|from| Some((from, image.pointer_at(from)?))).collect()
+}
+
+fn read_all(code: &Code<'_>, entries: &[u64]) -> impl Iterator<Item = Draft> + use<> {
+    let batches = Vec::from_iter(entries.chunks(BATCH));
+    let progress = Progress::start("reading functions", batches.len());
+    let read_batch =
+        |batch: &&[u64]| progress.step(Vec::from_iter(batch.iter().map(|&it| read(code, it))));
+    parallel::map(&batches, read_batch).into_iter().flatten()
+}
+
+/// The sites of one instruction.
+pub(super) fn sites_at(routine: &Routine, index: usize) -> impl Iterator<Item = Site> {
+    let item = &routine.body.items[index];
+    let features = if item.kind == Kind::Data { Some(&[][..]) } else { item.features() };
+    // A prefetch is a hint that processors without the feature ignore.
+    let needed = features.into_iter().flatten().filter(|it| *it != "prfchw").cloned().map(Some);
+    needed
+        .chain(features.is_none().then_some(None))
+        .map(|feature| Site { address: item.address, feature })
+}
+
+fn read(code: &Code<'_>, address: u64) -> Draft {
+    let image = code.image;
+    let mut draft = Draft { node: Node { address, ..Node::default() }, ..Draft::default() };
+    let Draft { node, targets, touches } = &mut draft;
+    let Some(routine) = Routine::read(code, address, false) else {
+        node.sites.push(Site { address, feature: None });
+        return draft;
+    };
+    node.has_open_jump = routine.has_open_jump || !routine.body.tables.is_empty();
+    // The address that each register was last given, in the order of the code.
+    let mut anchors = [None; 32];
+    for block in routine.reachable_blocks() {
+        for index in block.items.clone() {
+            let item = &routine.body.items[index];
+            let meaning = item.meaning();
+            node.instructions += 1;
+            node.probes |= item.probe().is_some_and(Probe::asks);
+            let stays = item.flow == FlowKind::Next
+                || item.local_target.is_some() && item.flow != FlowKind::Call;
+            node.writes |=
+                if stays || item.flow == FlowKind::Return { meaning.writes } else { u32::MAX };
+            for site in sites_at(&routine, index) {
+                if !node.sites.iter().any(|known| known.feature == site.feature) {
+                    node.sites.push(site);
+                }
+            }
+            let mut references = routine.references(code, index);
+            if code.target.builds_addresses_by_page {
+                follow_anchors(image, &mut anchors, meaning, &mut references);
+            }
+            for reference in references {
+                let (address, size, may_write) = match reference {
+                    Reference::Transfer(to) => (to, 0, false),
+                    Reference::Address(to) => (to, 0, true),
+                    Reference::Access { address, size, may_write } => (address, size, may_write),
+                };
+                let is_variable = image.is_variable(address);
+                node.stores |= is_variable && may_write && size > 0;
+                if is_variable || image.section_at(address).is_none() {
+                    touches.push(Touch { address, size, may_write, node: 0 });
+                }
+                let may_lead_on = image.code_at(address).is_some()
+                    || image.may_hold_pointers(address)
+                    || image.ifunc_resolver(address).is_some();
+                if size == 0 && may_lead_on {
+                    targets.push((address, !may_write));
+                }
+            }
+        }
+        targets.extend(block.leaves_to.iter().map(|&to| (to, true)));
+    }
+    targets.sort_unstable();
+    targets.dedup();
+    targets.shrink_to_fit();
+    touches.sort_unstable();
+    touches.dedup();
+    draft
+}
+
+/// Adds what an instruction reaches by an offset from an address that a register was given.
+fn follow_anchors(
+    image: &Image<'_>,
+    anchors: &mut [Option<u64>; 32],
+    meaning: &crate::machine::Meaning,
+    references: &mut smallvec::SmallVec<[Reference; 3]>,
+) {
+    let from = |register: u8, offset: i32| {
+        anchors[usize::from(register)]?.checked_add_signed(offset.into())
+    };
+    match (meaning.memory, meaning.action) {
+        _ if !references.is_empty() => {}
+        (Some(memory), action) => {
+            if let Some(address) = memory.base.and_then(|base| from(base, memory.offset)) {
+                let may_write = !matches!(action, Action::Load(..) | Action::LoadByte(_));
+                references.push(Reference::Access { address, size: memory.size.max(1), may_write });
+                let words = (0..u64::from(memory.size) / 8).filter(|_| !may_write);
+                let pointers =
+                    words.filter_map(|at| image.pointer_at(address.wrapping_add(8 * at)));
+                references.extend(pointers.map(Reference::Address));
+            }
+        }
+        (None, Action::AddConstant { from: base, amount, .. }) => {
+            references.extend(from(base, amount).map(Reference::Address));
+        }
+        _ => {}
+    }
+    let given = references.iter().find_map(|reference| match *reference {
+        Reference::Address(to) if image.is_variable(to) => Some(to),
+        _ => None,
+    });
+    let mut written = meaning.writes;
+    while written != 0 {
+        anchors[written.trailing_zeros() as usize] = given;
+        written &= written - 1;
+    }
+}

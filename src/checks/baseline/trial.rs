@@ -1,0 +1,296 @@
+//! What can run on a processor that lacks one feature.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::course::{Context, Course, Store};
+use super::guards::Exposure;
+use super::interpreter::Interpreter;
+use super::state::Slot;
+use super::survey::{NodeId, Site, Survey};
+use super::value::{Base, Origin};
+use super::world::World;
+use crate::machine::Feature;
+
+/// A node, or past those, a node in one context.
+pub(super) type Vertex = usize;
+
+/// A function this small that runs only behind a test may be there to set a flag.
+const SETTER: usize = 24;
+
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    pub to: Vertex,
+    pub is_call: bool,
+    pub exposure: Exposure,
+}
+
+struct Interpreted {
+    node: NodeId,
+    edges: Vec<Edge>,
+    sites: Vec<(Site, Exposure)>,
+}
+
+pub(super) struct Trial {
+    pub lacks: Option<Feature>,
+    interpreted: FxHashMap<Vertex, Interpreted>,
+    /// `None` for a vertex that cannot run.
+    pub exposures: Vec<Option<Exposure>>,
+    /// Whether any code that can run tests the processor.
+    has_tests: bool,
+}
+
+impl Trial {
+    pub fn node(&self, vertex: Vertex) -> NodeId {
+        self.interpreted.get(&vertex).map_or(vertex, |it| it.node)
+    }
+
+    pub fn edges<'s>(
+        &'s self,
+        survey: &'s Survey,
+        vertex: Vertex,
+    ) -> impl Iterator<Item = Edge> + 's {
+        let own = self.interpreted.get(&vertex);
+        let links = if own.is_some() { &[][..] } else { &survey.nodes[vertex].links };
+        let is_data = own.is_none() && survey.nodes[vertex].is_data;
+        let plain = links.iter().map(move |link| {
+            // An entry of a table may be there for a test to choose.
+            let may_be_chosen = self.has_tests && is_data && !survey.nodes[link.to].is_data;
+            let exposure = if may_be_chosen { Exposure::Doubtful } else { Exposure::Open };
+            Edge { to: link.to, is_call: link.is_call, exposure }
+        });
+        own.into_iter().flat_map(|it| it.edges.iter().copied()).chain(plain)
+    }
+
+    pub fn sites<'s>(
+        &'s self,
+        survey: &'s Survey,
+        vertex: Vertex,
+    ) -> impl Iterator<Item = (&'s Site, Exposure)> {
+        let own = self.interpreted.get(&vertex);
+        let plain = if own.is_some() { &[][..] } else { &survey.nodes[vertex].sites };
+        let graded = own
+            .into_iter()
+            .flat_map(|it| it.sites.iter().map(|(site, exposure)| (site, *exposure)));
+        graded.chain(plain.iter().map(|site| (site, Exposure::Open)))
+    }
+
+    /// Its instruction that the processor cannot run.
+    pub fn fault(&self, survey: &Survey, vertex: Vertex) -> Option<(u64, Exposure)> {
+        let found = self.sites(survey, vertex).find(|(site, _)| site.feature == self.lacks);
+        found.map(|(site, exposure)| (site.address, exposure))
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = (Vertex, Exposure)> {
+        self.exposures
+            .iter()
+            .enumerate()
+            .filter_map(|(vertex, exposure)| Some((vertex, (*exposure)?)))
+    }
+}
+
+impl Interpreter<'_> {
+    /// Finds where the processor's answers go, with every feature in doubt.
+    pub fn explore(&mut self, roots: &[NodeId]) -> Trial {
+        self.world = World::without(None);
+        loop {
+            if std::mem::take(&mut self.leads.has_news) {
+                self.courses.clear();
+            }
+            let (trial, has_grown) = self.round(roots);
+            if !has_grown && !self.leads.has_news {
+                return trial;
+            }
+        }
+    }
+
+    pub fn try_without(&mut self, feature: &Feature, roots: &[NodeId]) -> Trial {
+        let mut has_widened = false;
+        loop {
+            if self.leads.has_news {
+                self.explore(roots);
+            }
+            self.world = World::without(Some(feature.clone()));
+            let trial = loop {
+                let (trial, has_grown) = self.round(roots);
+                if !has_grown {
+                    break trial;
+                }
+            };
+            if !std::mem::replace(&mut has_widened, true) {
+                self.look_around_faults(&trial);
+            }
+            if !self.leads.has_news {
+                return trial;
+            }
+        }
+    }
+
+    /// Has the code on the ways to a fault interpreted, if it may read a flag from an object or pass
+    /// a constant for one. Nothing points to such code beforehand.
+    fn look_around_faults(&mut self, trial: &Trial) {
+        const MOST_STEPS: usize = 6;
+        const MOST_FUNCTIONS: usize = 600;
+        let (survey, leads) = (self.survey, &mut self.leads);
+        let is_exposed = |exposure: Option<Exposure>| exposure > Some(Exposure::Assumed);
+        let faults = trial.live().filter(|&(vertex, exposure)| {
+            is_exposed(trial.fault(survey, vertex).map(|it| it.1.min(exposure)))
+        });
+        let mut pending = VecDeque::from_iter(faults.map(|it| (trial.node(it.0), 0)));
+        let mut seen = FxHashSet::default();
+        while let Some((node, steps)) = pending.pop_front() {
+            if seen.len() == MOST_FUNCTIONS || !seen.insert(node) {
+                continue;
+            }
+            if !leads.fields.is_empty() && !survey.nodes[node].is_data {
+                leads.interpret(node);
+            }
+            for referrer in survey.referrers[node].iter().map(|it| it.0 as NodeId) {
+                if steps < MOST_STEPS && is_exposed(trial.exposures[referrer]) {
+                    pending.push_back((referrer, steps + 1));
+                    if leads.flag_arguments.contains_key(&node) && !survey.nodes[referrer].is_data {
+                        leads.interpret(referrer);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Visits all that can run, the most exposed first. Says whether any variable can now hold more.
+    fn round(&mut self, roots: &[NodeId]) -> (Trial, bool) {
+        let (survey, mut has_grown) = (self.survey, false);
+        let mut trial = Trial {
+            lacks: self.world.lacks.clone(),
+            interpreted: FxHashMap::default(),
+            exposures: vec![None; survey.nodes.len()],
+            has_tests: false,
+        };
+        let mut vertices: FxHashMap<(NodeId, Context), Vertex> = FxHashMap::default();
+        let mut contexts: Vec<(NodeId, Context)> = Vec::new();
+        let mut queues =
+            [VecDeque::new(), VecDeque::new(), VecDeque::from_iter(roots.iter().copied())];
+        let (no_context, entered) =
+            (Context::default(), FxHashSet::from_iter(roots.iter().copied()));
+        for exposure in [Exposure::Open, Exposure::Doubtful, Exposure::Assumed] {
+            while let Some(vertex) = queues[exposure as usize].pop_front() {
+                if trial.exposures[vertex].is_some() {
+                    continue;
+                }
+                trial.exposures[vertex] = Some(exposure);
+                let (node, context) = match vertex.checked_sub(survey.nodes.len()) {
+                    Some(index) => (contexts[index].0, &contexts[index].1),
+                    None => (vertex, &no_context),
+                };
+                let is_followed = node != vertex || self.leads.interpreted.contains(&node);
+                let Some(course) = is_followed.then(|| self.course(node, context)).flatten() else {
+                    if node != vertex {
+                        let edges =
+                            vec![Edge { to: node, is_call: true, exposure: Exposure::Open }];
+                        trial
+                            .interpreted
+                            .insert(vertex, Interpreted { node, edges, sites: Vec::new() });
+                        queues[exposure as usize].push_back(node);
+                    } else {
+                        queues[exposure as usize]
+                            .extend(survey.nodes[node].links.iter().map(|it| it.to));
+                    }
+                    continue;
+                };
+                let has_unseen_callers =
+                    entered.contains(&node) || survey.referrers[node].iter().any(|it| !it.1);
+                has_grown |= self.learn(node, context, &course, exposure, has_unseen_callers);
+                trial.has_tests |= course.tests;
+                let mut edges = Vec::with_capacity(course.passages.len());
+                for passage in &course.passages {
+                    let mut to = passage.to;
+                    if !passage.context.is_empty() {
+                        to = *vertices.entry((to, passage.context.clone())).or_insert_with_key(
+                            |key| {
+                                contexts.push(key.clone());
+                                trial.exposures.push(None);
+                                trial.exposures.len() - 1
+                            },
+                        );
+                    }
+                    let is_setter =
+                        passage.is_call && survey.nodes[passage.to].instructions <= SETTER;
+                    if is_setter
+                        && passage.exposure != Exposure::Open
+                        && survey.nodes[passage.to].stores
+                    {
+                        self.leads.interpret(passage.to);
+                    }
+                    edges.push(Edge { to, is_call: passage.is_call, exposure: passage.exposure });
+                    queues[exposure.min(passage.exposure) as usize].push_back(to);
+                }
+                trial
+                    .interpreted
+                    .insert(vertex, Interpreted { node, edges, sites: course.sites.clone() });
+            }
+        }
+        (trial, has_grown)
+    }
+
+    /// Notes where a call puts the processor's answers. Says whether any variable can now hold more.
+    fn learn(
+        &mut self,
+        node: NodeId,
+        context: &Context,
+        course: &Course,
+        exposure: Exposure,
+        has_unseen_callers: bool,
+    ) -> bool {
+        let (code, survey, leads) = (self.code, self.survey, &mut self.leads);
+        let (mut has_grown, mut reports) = (false, false);
+        for Store { slot, value, at, is_implied } in &course.stores {
+            let mut value = value.clone();
+            let is_setter = survey.nodes[node].instructions <= SETTER && !value.is_from_processor();
+            let is_implied = *is_implied || is_setter;
+            if is_setter && exposure != Exposure::Open {
+                value = value.from(if exposure == Exposure::Assumed {
+                    Origin::Unread
+                } else {
+                    Origin::Features
+                });
+            }
+            let is_flag = value.is_flag() && !value.is_guess && !(is_implied && value.is_unknown());
+            if slot.base == Base::Zero {
+                if is_flag {
+                    leads.add_cache(code, survey, *slot);
+                }
+                has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
+                continue;
+            }
+            let is_flag = is_flag && !(is_implied && (slot.size == 8 || value.bits().most() == 0));
+            reports |= is_flag && slot.base != Base::Other;
+            let field = Slot { base: Base::Other, ..*slot };
+            if slot.base == Base::Other || has_unseen_callers {
+                if is_flag {
+                    leads.add_field(field, *at);
+                }
+                if leads.field_stores.contains(at)
+                    || leads.fields.contains(&field) && value.number().is_some()
+                {
+                    has_grown |= self.world.store(field, &value);
+                }
+            }
+        }
+        if let Some([result, _]) = &course.results {
+            /// How far into a structure a flag may be, for a pointer to it to count as a report.
+            const NEAR: u64 = 64;
+            let points_to_cache =
+                result.number().is_some_and(|it| leads.has_cache_within(it, NEAR));
+            reports |= result.is_flag() || points_to_cache;
+        }
+        // What it leaves in a variable can rule out the value that stands for "not yet known".
+        let settles_cache = course.leaves.iter().any(|(slot, _)| {
+            slot.base == Base::Zero
+                && code.image.initial_value_at(slot.offset as u64, slot.size) != Some(0)
+        });
+        if (reports || settles_cache) && !self.resolvers.contains(&node) {
+            leads.add_reporter(survey, node, reports && !context.has_flags());
+        }
+        has_grown
+    }
+}

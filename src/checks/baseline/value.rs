@@ -1,0 +1,300 @@
+//! What a register or a variable may hold, and how far that depends on the processor.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::bits::Bits;
+use crate::machine::ir::{BinaryOp, Test, mask};
+
+/// More alternatives than this are merged into one.
+const MOST_CASES: usize = 8;
+/// A value with more bits in doubt than this is a word of features, and not one flag or level.
+const FLAG_BITS: u32 = 4;
+
+/// The bit of [`Value::addresses`] that every address has, whether or not it is followed.
+pub(super) const SOME_ADDRESS: u64 = 1 << 63;
+
+/// What a value was made from. Where two meet, the later one stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Origin {
+    #[default]
+    Program,
+    /// The processor's family or model.
+    Model,
+    /// Bits whose meanings are known.
+    Features,
+    /// A word of those, or else something unknown, as where a setting can override them.
+    Overridden,
+    /// An answer of the processor that cannot be read.
+    Unread,
+}
+
+/// What a value is an offset from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Base {
+    #[default]
+    Zero,
+    /// The stack pointer of entry.
+    Stack,
+    Argument(u8),
+    /// Something unknown, such as an object on the heap.
+    Other,
+    /// Another file's description of the processor.
+    Description,
+    /// The second argument of an aarch64 IFUNC resolver.
+    Capabilities,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Value {
+    pub base: Base,
+    /// Sorted, and never empty.
+    cases: SmallVec<[Bits; 1]>,
+    pub origin: Origin,
+    /// Whether it rests on taking a field of some object for the one where a flag was stored.
+    pub is_guess: bool,
+    /// A bit for each of its routine's addresses that it may hold or be made from.
+    pub addresses: u64,
+    /// Copies share a name, so that a test of one tells of all. Zero for none.
+    pub name: u64,
+}
+
+impl Value {
+    pub fn of(bits: Bits) -> Value {
+        let (base, origin) = Default::default();
+        Value { base, cases: smallvec![bits], origin, is_guess: false, addresses: 0, name: 0 }
+    }
+
+    pub fn any() -> Value {
+        Value::of(Bits::ANY)
+    }
+
+    pub fn exactly(number: u64) -> Value {
+        Value::of(Bits::exactly(number))
+    }
+
+    pub fn at(base: Base) -> Value {
+        Value { base, ..Value::exactly(0) }
+    }
+
+    pub fn from(mut self, origin: Origin) -> Value {
+        self.origin = self.origin.max(origin);
+        self
+    }
+
+    /// It with all that `source` was made from.
+    pub fn made_with(mut self, source: &Value) -> Value {
+        self.is_guess |= source.is_guess;
+        self.addresses |= source.addresses;
+        self.from(source.origin)
+    }
+
+    /// It with nothing that means something only within one routine.
+    pub fn portable(&self) -> Value {
+        let value = if self.base == Base::Description { self.clone() } else { self.as_number() };
+        Value { addresses: value.addresses & SOME_ADDRESS, name: 0, ..value }
+    }
+
+    pub fn is_from_processor(&self) -> bool {
+        self.origin != Origin::Program || self.base == Base::Description
+    }
+
+    /// Whether it is an answer of the processor, and not an address that one chose.
+    pub fn is_flag(&self) -> bool {
+        self.is_from_processor() && self.addresses & SOME_ADDRESS == 0
+    }
+
+    pub fn has_cases(&self) -> bool {
+        self.cases.len() > 1
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        self.offset().filter(|_| self.base == Base::Zero)
+    }
+
+    pub fn offset(&self) -> Option<u64> {
+        self.cases[0].number().filter(|_| !self.has_cases())
+    }
+
+    /// Every offset from its base that it can be, if they are few.
+    pub fn offsets(&self) -> Option<SmallVec<[u64; 1]>> {
+        let are_few = self.cases.iter().all(|case| case.unknown.count_ones() <= 3);
+        are_few.then(|| self.cases.iter().flat_map(|case| case.numbers()).collect())
+    }
+
+    /// The least that its offset can be, as a signed number.
+    pub fn least_offset(&self) -> i64 {
+        let least = |case: &Bits| (case.ones | case.unknown & 1 << 63) as i64;
+        self.cases.iter().map(least).min().unwrap_or(i64::MIN)
+    }
+
+    pub fn bits(&self) -> Bits {
+        self.numbers().iter().copied().reduce(Bits::join).unwrap_or(Bits::ANY)
+    }
+
+    fn numbers(&self) -> &[Bits] {
+        if self.base == Base::Zero { &self.cases } else { &[Bits::ANY] }
+    }
+
+    /// Whether nothing is known of it but its width.
+    pub fn is_unknown(&self) -> bool {
+        self.numbers()
+            .iter()
+            .any(|it| [1, 2, 4, 8].into_iter().any(|size| it.unknown == mask(size)))
+    }
+
+    /// Whether it says nothing at all, and so need not be kept.
+    pub fn is_blank(&self) -> bool {
+        self.base == Base::Zero
+            && self.cases[0] == Bits::ANY
+            && self.origin == Origin::Program
+            && self.addresses == 0
+    }
+
+    pub fn is_word_of_features(&self) -> bool {
+        self.is_from_processor()
+            && self.numbers().iter().any(|it| it.unknown.count_ones() > FLAG_BITS)
+    }
+
+    fn as_number(&self) -> Value {
+        if self.base == Base::Zero { self.clone() } else { Value::any().made_with(self) }
+    }
+
+    fn with_cases(&self, base: Base, all: impl IntoIterator<Item = Bits>) -> Value {
+        let mut cases = SmallVec::<[Bits; 1]>::new();
+        for case in all {
+            if !cases.iter().any(|known| known.covers(case)) {
+                cases.retain(|known| !case.covers(*known));
+                cases.push(case);
+            }
+        }
+        if cases.len() > MOST_CASES {
+            cases = cases.into_iter().reduce(Bits::join).into_iter().collect();
+        }
+        cases.sort_unstable();
+        Value { base, cases, name: 0, ..*self }
+    }
+
+    /// Changes the bits of each case in a way that moves, copies or clears them.
+    pub fn map(&self, change: impl Fn(u64) -> u64) -> Value {
+        self.with_cases(Base::Zero, self.numbers().iter().map(|case| case.map(&change)))
+    }
+
+    /// `size` bytes of it, from byte `offset`.
+    pub fn part(&self, offset: u8, size: u8) -> Value {
+        let fits = self.numbers().iter().all(|case| case.most() <= mask(size));
+        if offset == 0 && fits {
+            return self.clone();
+        }
+        self.map(|bits| bits >> (offset * 8) & mask(size))
+    }
+
+    /// It with `size` bytes from byte `offset` replaced.
+    pub fn with_part(&self, offset: u8, size: u8, part: &Value) -> Value {
+        let mut rest = self.map(|bits| bits & !(mask(size) << (offset * 8)));
+        // What is left above a byte that `setcc` writes is never looked at.
+        if offset == 0 && rest.bits().unknown.count_ones() >= 24 {
+            (rest.origin, rest.is_guess, rest.addresses) = (Origin::Program, false, 0);
+        }
+        rest.pairwise(&part.part(0, size).map(|bits| bits << (offset * 8)), BinaryOp::Or, 8)
+    }
+
+    fn pairwise(&self, other: &Value, op: BinaryOp, size: u8) -> Value {
+        let pairs = self.numbers().iter().flat_map(|a| other.numbers().iter().map(move |b| (a, b)));
+        self.with_cases(Base::Zero, pairs.map(|(a, b)| a.apply(op, size, *b))).made_with(other)
+    }
+
+    fn overrides(&self, other: &Value) -> bool {
+        !self.is_from_processor() && self.is_unknown() && other.is_word_of_features()
+    }
+
+    fn noting_override(self, a: &Value, b: &Value) -> Value {
+        let is_overridden = a.overrides(b) || b.overrides(a);
+        if is_overridden { self.from(Origin::Overridden) } else { self }
+    }
+
+    pub fn apply(&self, op: BinaryOp, size: u8, other: &Value) -> Value {
+        use BinaryOp::*;
+        if let Some(pointer) = (size == 8).then(|| self.move_pointer(op, other)).flatten() {
+            return pointer;
+        }
+        let is_shift = matches!(op, ShiftLeft | ShiftRight | ShiftRightSigned | RotateRight);
+        let (a, b) = (self.part(0, size), other.part(0, if is_shift { 8 } else { size }));
+        let result = a.pairwise(&b, op, size);
+        if op == Or { result.noting_override(&a, &b) } else { result }
+    }
+
+    fn move_pointer(&self, op: BinaryOp, other: &Value) -> Option<Value> {
+        /// Keeps the slots of a realigned frame apart from those above it.
+        const REALIGNED: u64 = 1 << 20;
+        let moved = |pointer: &Value, base, by: &[Bits]| {
+            let pairs = pointer.cases.iter().flat_map(|a| by.iter().map(move |b| (a, b)));
+            pointer.with_cases(base, pairs.map(|(a, b)| a.apply(op, 8, *b)))
+        };
+        let is_anchor = |it: &Value| matches!(it.base, Base::Stack | Base::Description);
+        let is_wide = |it: &Value| it.base == Base::Zero && it.cases[0].unknown >> 32 != 0;
+        let value = match (op, self.base, other.base) {
+            (BinaryOp::And, Base::Stack, Base::Zero) => {
+                let aligned = (self.offset()? & other.number().filter(|it| it >> 63 == 1)?)
+                    .wrapping_sub(REALIGNED);
+                self.with_cases(Base::Stack, [Bits::exactly(aligned)])
+            }
+            (BinaryOp::Add, ..) if is_anchor(self) => moved(self, self.base, other.numbers()),
+            (BinaryOp::Add, ..) if is_anchor(other) => moved(other, other.base, self.numbers()),
+            (BinaryOp::Add | BinaryOp::Sub, base, Base::Zero) if base != Base::Zero => {
+                moved(self, base, &other.cases)
+            }
+            (BinaryOp::Add, Base::Zero, base) if base != Base::Zero => {
+                moved(other, base, &self.cases)
+            }
+            (BinaryOp::Add, ..) if is_wide(self) && !self.is_from_processor() => {
+                other.with_cases(Base::Other, [Bits::exactly(other.number()?)])
+            }
+            _ => return None,
+        };
+        Some(value.made_with(self).made_with(other))
+    }
+
+    pub fn join(&self, other: &Value) -> Value {
+        if self == other {
+            return self.clone();
+        }
+        let joined = match self.base == other.base {
+            true => self.with_cases(self.base, self.cases.iter().chain(&other.cases).copied()),
+            false => Value::any().made_with(self),
+        };
+        let name = if self.name == other.name { self.name } else { 0 };
+        Value { name, ..joined.made_with(other).noting_override(self, other) }
+    }
+
+    pub fn has_same_numbers(&self, other: &Value) -> bool {
+        (self.base, &self.cases) == (other.base, &other.cases)
+    }
+
+    /// It with no number known, so that a loop settles.
+    pub fn widened(&self) -> Value {
+        let base = if self.base == Base::Stack { Base::Stack } else { Base::Zero };
+        self.with_cases(base, [Bits::ANY])
+    }
+
+    /// The answer for `self - other`, if it is always the same.
+    pub fn compare(&self, test: Test, size: u8, other: &Value) -> Option<bool> {
+        let mut answers = self.numbers().iter().map(|&case| answer(case, test, size, other));
+        let first = answers.next()??;
+        answers.all(|it| it == Some(first)).then_some(first)
+    }
+
+    /// Drops the cases for which `self - other` cannot give this answer.
+    pub fn narrow(&mut self, test: Test, size: u8, other: &Value, holds: bool) {
+        let is_possible = |case: &Bits| answer(*case, test, size, other) != Some(!holds);
+        if self.base == Base::Zero && self.cases.iter().any(is_possible) {
+            self.cases.retain(|case| is_possible(case));
+        }
+    }
+}
+
+fn answer(left: Bits, test: Test, size: u8, right: &Value) -> Option<bool> {
+    let cut = |bits: Bits| bits.map(|it| it & mask(size));
+    let mut answers = right.numbers().iter().map(|&it| cut(left).compare(test, size, cut(it)));
+    let first = answers.next()??;
+    answers.all(|it| it == Some(first)).then_some(first)
+}

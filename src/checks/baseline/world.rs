@@ -1,0 +1,113 @@
+//! A processor that lacks one feature, and what the program's variables can hold on it.
+
+use std::collections::BTreeMap;
+
+use super::bits::Bits;
+use super::leads::Leads;
+use super::state::Slot;
+use super::value::{Base, Origin, Value};
+use crate::image::Image;
+use crate::machine::ir::mask;
+use crate::machine::{Feature, FeatureWord, implies};
+
+/// All that one call's course can depend on, besides its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Query {
+    Word(FeatureWord),
+    /// Zero if the processor lacks this feature.
+    Has(&'static str),
+    /// A variable, or with [`Base::Other`] a field.
+    Memory(Slot),
+}
+
+#[derive(Default)]
+pub(super) struct World {
+    /// With none, every feature may be there or not.
+    pub lacks: Option<Feature>,
+    /// All that any code which can run stores, in no order of time.
+    stored: BTreeMap<Slot, Stored>,
+}
+
+#[derive(PartialEq)]
+struct Stored {
+    value: Value,
+    /// Whether some store sets it with no regard to the processor.
+    is_forced: bool,
+    changes: u32,
+}
+
+impl World {
+    pub fn without(lacks: Option<Feature>) -> World {
+        World { lacks, stored: BTreeMap::new() }
+    }
+
+    pub fn answer(&self, image: &Image<'_>, leads: &Leads, query: Query) -> Value {
+        let (arch, lacks) = (image.arch(), self.lacks.as_deref());
+        let bits = match query {
+            Query::Word(word) => {
+                let is_long = matches!(word, FeatureWord::Hwcap | FeatureWord::Hwcap2);
+                let clear = lacks.map_or(0, |feature| word.clear_without(arch, feature));
+                mask(if is_long { 8 } else { 4 }) & !clear
+            }
+            Query::Has(feature) if lacks.is_some_and(|it| implies(arch, feature, it)) => 0,
+            Query::Has(_) => u64::MAX,
+            Query::Memory(slot) if slot.base == Base::Zero => {
+                return self.variable(image, leads, slot);
+            }
+            Query::Memory(field) => {
+                let held = self.stored.get(&field).map_or(Value::exactly(0), Stored::value);
+                let mut held = held.from(Origin::Features);
+                held.is_guess = true;
+                return held;
+            }
+        };
+        Value::of(Bits::among(bits)).from(Origin::Features)
+    }
+
+    fn variable(&self, image: &Image<'_>, leads: &Leads, slot: Slot) -> Value {
+        let address = slot.offset as u64;
+        let untracked = (0..slot.size).filter(|&at| !leads.is_cached_byte(address + u64::from(at)));
+        let unknown = untracked.fold(0, |all, at| all | 0xff << (8 * at));
+        let initial = image.initial_value_at(address, slot.size);
+        let any = Bits::among(mask(slot.size));
+        let mut value = Value::of(initial.map_or(any, |it| Bits { ones: it & !unknown, unknown }));
+        let first = Slot { offset: slot.offset.saturating_sub(7), size: 0, ..slot };
+        let near = self.stored.range(first..Slot { offset: slot.end(), size: 0, ..slot });
+        for (&written, stored) in near.filter(|(written, _)| written.overlaps(slot)) {
+            value = value.join(&slot.overwritten(&value, written, &stored.value()));
+        }
+        // Where the code that sets it does not run, it still stands for the processor.
+        if value.is_from_processor() { value } else { value.from(Origin::Features) }
+    }
+
+    /// Says whether that adds to what the slot can hold.
+    pub fn store(&mut self, slot: Slot, value: &Value) -> bool {
+        const PATIENCE: u32 = 256;
+        let is_forced = !value.is_from_processor() && value.number() != Some(0);
+        let Some(old) = self.stored.get_mut(&slot) else {
+            self.stored.insert(slot, Stored { value: value.clone(), is_forced, changes: 0 });
+            return true;
+        };
+        let joined = old.value.join(value);
+        let has_changed = joined != old.value || is_forced && !old.is_forced;
+        old.changes += u32::from(has_changed);
+        old.is_forced |= is_forced;
+        old.value = if old.changes > PATIENCE { joined.widened() } else { joined };
+        has_changed
+    }
+}
+
+impl Stored {
+    fn value(&self) -> Value {
+        let mut value = self.value.clone();
+        value.origin = match value.origin {
+            Origin::Overridden if value.is_word_of_features() => Origin::Unread,
+            Origin::Overridden => Origin::Features,
+            Origin::Model | Origin::Unread if self.is_forced && !value.is_word_of_features() => {
+                Origin::Features
+            }
+            origin => origin,
+        };
+        value
+    }
+}

@@ -1,0 +1,87 @@
+//! The places where the loader or another file can start an image's code.
+
+use std::ops::Range;
+
+use super::memory::Fixups;
+use super::symbols::{Scope, SymbolKind};
+use super::{FileKind, Format, Image};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum EntryKind {
+    Main,
+    Constructor,
+    Destructor,
+    Resolver,
+    /// A function or data that other files can name.
+    Export,
+    /// The entry point in the file's header.
+    Start,
+}
+
+/// What a linked ELF file's headers say.
+#[derive(Default)]
+pub(super) struct Declared {
+    pub functions: Vec<(EntryKind, u64)>,
+    /// Arrays of pointers to functions.
+    pub tables: Vec<(EntryKind, Range<u64>)>,
+}
+
+fn table_kind(section: &str) -> Option<EntryKind> {
+    let has = |parts: &[&str]| parts.iter().any(|part| section.contains(part));
+    if has(&["init_array", ".ctors", "__mod_init_func"]) {
+        return Some(EntryKind::Constructor);
+    }
+    has(&["fini_array", ".dtors", "__mod_term_func"]).then_some(EntryKind::Destructor)
+}
+
+impl Image<'_> {
+    /// In the order of their kinds. An address may be there under several.
+    pub fn entries(&self) -> Vec<(EntryKind, u64)> {
+        let mut entries = self.declared.functions.clone();
+        let sections =
+            self.sections.iter().filter_map(|it| Some((table_kind(&it.name)?, it.range.clone())));
+        for (kind, range) in sections.chain(self.declared.tables.iter().cloned()) {
+            let present = self.bytes_at(range.start).map_or(0, <[u8]>::len);
+            let slots = range.take(present).step_by(8);
+            entries.extend(slots.filter_map(|slot| Some((kind, self.pointer_at(slot)?))));
+        }
+        entries.extend(self.constructors_by_offset().map(|it| (EntryKind::Constructor, it)));
+        if let Fixups::Dynamic(relocations) = &self.fixups {
+            entries.extend(relocations.resolvers().into_iter().map(|it| (EntryKind::Resolver, it)));
+        }
+        let is_program = self.kind == FileKind::Executable;
+        let mains = self.symbols.mentioning("main").filter(|symbol| {
+            is_program && symbol.scope != Scope::Local && self.symbols.name(symbol) == "main"
+        });
+        let mains = Vec::from_iter(mains.map(|symbol| (EntryKind::Main, symbol.address)));
+        // Apple's linker exports every global of a program, though nothing binds to them.
+        let has_exports = self.format == Format::Elf || mains.is_empty();
+        entries.extend(mains);
+        for symbol in self.symbols.all() {
+            let is_visible = match symbol.scope {
+                Scope::Exported | Scope::OldVersion => has_exports,
+                Scope::Global => self.kind == FileKind::Object,
+                Scope::Local => false,
+            };
+            if symbol.kind == SymbolKind::Resolver {
+                entries.push((EntryKind::Resolver, symbol.address));
+            } else if is_visible {
+                entries.push((EntryKind::Export, symbol.address));
+            }
+        }
+        entries.retain(|&(_, address)| self.sections.at(address).is_some());
+        entries.sort_unstable();
+        entries.dedup();
+        entries
+    }
+
+    /// Mach-O's `__init_offsets`, which count from the file's header.
+    fn constructors_by_offset(&self) -> impl Iterator<Item = u64> {
+        let tables = self.sections.iter().filter(|it| it.name.ends_with("__init_offsets"));
+        tables.flat_map(|table| {
+            let header = table.range.start.wrapping_sub(table.file_offset);
+            let offsets = table.bytes.as_chunks().0.iter();
+            offsets.map(move |offset| header.wrapping_add(u32::from_le_bytes(*offset).into()))
+        })
+    }
+}
