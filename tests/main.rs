@@ -4,6 +4,7 @@ mod suite {
     mod support;
 
     mod audit;
+    mod baseline;
     #[cfg(timed_loops)]
     mod bench;
     mod cases;

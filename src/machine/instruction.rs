@@ -40,6 +40,7 @@ pub(super) struct Form {
 #[derive(Debug, Default)]
 pub(super) struct Details {
     traits: OnceCell<Traits>,
+    features: OnceCell<Option<Vec<Feature>>>,
     att: OnceCell<Option<TextBuf>>,
     /// Only for an encoding that names no address.
     lifted: OnceCell<(Rc<[Effect]>, Flow)>,
@@ -110,12 +111,15 @@ impl Instruction {
         (may_have && self.meaning().kind == Kind::Instruction).then(|| self.traits().lanes)?
     }
 
-    /// Those of its traits. For most code this answers without working them out.
+    /// Those of its traits. This answers without working out the rest.
     pub fn features(&self) -> Option<&[Feature]> {
         let is_basic = (Target::of(self.form.arch).is_basic)(self.bytes());
         match self.meaning().kind {
             Kind::Instruction | Kind::Padding if is_basic => Some(&[]),
-            _ => self.traits().features.as_deref(),
+            _ => {
+                let find = || (Target::of(self.form.arch).features)(&self.decoded());
+                self.details().features.get_or_init(find).as_deref()
+            }
         }
     }
 

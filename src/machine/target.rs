@@ -10,7 +10,7 @@ use super::instruction::Form;
 use super::ir::Reg;
 use super::text::RegisterName;
 use super::vocabulary::Wanted;
-use super::{Abi, Decoded, Meaning, Probe, Traits, aarch64, x86_64};
+use super::{Abi, Decoded, Feature, Meaning, Probe, Traits, aarch64, x86_64};
 use crate::base::arch::Arch;
 
 pub(crate) struct Target {
@@ -38,6 +38,7 @@ pub(crate) struct Target {
     pub(super) may_have_lanes: fn(&str) -> bool,
     /// A quick test that only encodings of the first level pass.
     pub(super) is_basic: fn(&[u8]) -> bool,
+    pub(super) features: fn(&Decoded) -> Option<Vec<Feature>>,
     pub(super) probe: fn(&[u8]) -> Option<Probe>,
     pub(super) lift: fn(&Decoded, &Builder),
     pub(super) register_name: fn(Reg) -> Option<String>,

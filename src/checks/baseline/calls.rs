@@ -4,19 +4,22 @@ use super::bits::Bits;
 use super::course::{Context, Course, Passage};
 use super::guards::Exposure;
 use super::interpreter::Activation;
-use super::leads::Leads;
+
 use super::oracles::Oracle;
 use super::state::{Flags, Slot, State};
 use super::survey::NodeId;
 use super::value::{Base, Origin, Value};
 use super::world::Query;
+use crate::base::order::distinct;
 use crate::machine::FeatureWord;
 use crate::machine::ir::{BinaryOp, Reg};
 
 /// How many words of the stack may be arguments.
 const STACK_ARGUMENTS: i64 = 6;
 /// How far past a pointer argument a callee is taken to look for flags.
-const OBJECT_BYTES: i64 = 256;
+pub(super) const OBJECT_BYTES: i64 = 256;
+/// A callee this small is given flags though it guards nothing, as it may store them.
+const SETTER: usize = 150;
 /// With more contexts than these a function loses its constants, and then its flags too.
 const MOST_CONTEXTS: [usize; 2] = [400, 800];
 
@@ -25,7 +28,7 @@ impl Activation<'_, '_> {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let abi = code.target.abi;
         if callee.is_none() {
-            self.hand_on(target, Exposure::Open);
+            self.put_to_use(target);
             self.hand_on_all(self.taken, Exposure::Open);
         }
         self.taken = 0;
@@ -51,9 +54,13 @@ impl Activation<'_, '_> {
                 exposure: Exposure::Open,
             });
         }
-        for argument in &arguments {
-            self.hand_on(argument, Exposure::Open);
+        let hook = self.hook(target).filter(|_| callee.is_none());
+        if let Some(hook) = hook {
+            let context = self.context(state, hook, &arguments);
+            course = self.interpreter.course(hook, &context);
         }
+        self.hand_on(&arguments[0], Exposure::Open);
+        arguments[1..].iter().for_each(|argument| self.leave_in_register(argument));
         for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
             state.exposed = state.exposed.min(pointer.least_offset());
         }
@@ -82,7 +89,23 @@ impl Activation<'_, '_> {
             self.consult(state, oracle, &arguments);
         } else if let Some(course) = course {
             self.resume(state, &course, &arguments, &is_spared);
+            if hook.is_some() {
+                let mut result = state.get(abi.results[0]).from(Origin::Features);
+                result.is_guess = true;
+                state.set(abi.results[0], result);
+            }
         }
+    }
+
+    /// The test of the processor that the variable which a call goes through starts out pointing to.
+    fn hook(&self, target: &Value) -> Option<NodeId> {
+        let (code, survey) = (self.interpreter.code, self.interpreter.survey);
+        let held = self.addresses.iter().enumerate().filter(|it| target.addresses >> it.0 & 1 == 1);
+        let nodes = distinct(held.filter_map(|it| survey.node_at(code, it.1.address, false)));
+        nodes
+            .first()
+            .copied()
+            .filter(|it| nodes.len() == 1 && self.interpreter.leads.knowers.contains(it))
     }
 
     pub fn trap(&mut self, state: &mut State) {
@@ -134,13 +157,15 @@ impl Activation<'_, '_> {
             it.addresses != 0
                 && it.number().is_some_and(|at| leads.has_cache_within(at, OBJECT_BYTES as u64))
         };
+        let is_worth_it = survey.may_guard[callee]
+            || survey.nodes[callee].instructions <= SETTER
+                && leads.is_worth_following(survey, callee);
         let may_write_cache = arguments.iter().any(is_in_cache);
-        if !(reports || may_write_cache || Leads::is_worth_following(survey, callee))
-            || count > MOST_CONTEXTS[1]
-        {
+        if !(reports || may_write_cache || is_worth_it) || count > MOST_CONTEXTS[1] {
             return context;
         }
-        let wants_constants = reports && count <= MOST_CONTEXTS[0];
+        let wants_constants =
+            reports && survey.nodes[callee].instructions <= 4 * SETTER && count <= MOST_CONTEXTS[0];
         let known_flags = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
         let (registers, mut flags) = (self.interpreter.code.target.abi.arguments.len(), 0);
         for (value, number) in arguments.iter().zip(0_u8..) {
@@ -172,7 +197,7 @@ impl Activation<'_, '_> {
                 }
             }
         }
-        if flags != 0 && survey.leads_to_site[callee] {
+        if flags != 0 && survey.may_guard[callee] {
             self.interpreter.leads.add_flag_arguments(callee, flags);
         }
         context

@@ -3,7 +3,7 @@
 use super::bits::Bits;
 use super::course::{Context, Passage, Store};
 use super::guards::{Choice, Exposure};
-use super::interpreter::{Activation, Step};
+use super::interpreter::{Activation, Step, Taken};
 use super::oracles::Oracle;
 use super::state::{Defines, Flags, Slot, State};
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
@@ -57,8 +57,7 @@ impl Activation<'_, '_> {
             [a, c].map(|it| state.get(it).part(0, 4).number().map(|it| it as u32));
         let subleaf = if leaf.is_some_and(FeatureWord::has_subleaves) { subleaf } else { Some(0) };
         for (output, register) in [a, b, c, d].into_iter().zip(0..) {
-            let answer = match (leaf, subleaf) {
-                // The highest leaf and the vendor say nothing of any feature.
+            let mut answer = match (leaf, subleaf) {
                 (Some(1), _) if output == a => unknown(4).from(Origin::Model),
                 (Some(1), _) if output == b => unknown(4),
                 (Some(7), Some(0)) if output == a => unknown(4),
@@ -72,9 +71,11 @@ impl Activation<'_, '_> {
                         false => unknown(4),
                     }
                 }
+                // The highest leaf and the vendor say nothing of any feature.
                 (Some(_), Some(_)) => unknown(4),
                 _ => unknown(4).from(Origin::Unread),
             };
+            answer.name = self.at << 10 | output.index() as u64;
             state.set(output, answer);
         }
     }
@@ -83,13 +84,15 @@ impl Activation<'_, '_> {
     pub fn take(&mut self, address: u64) -> u64 {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let Some(node) = survey.node_at(code, address, false) else { return SOME_ADDRESS };
+        let taken = Taken { address, at: self.at };
         let index =
-            self.addresses.iter().position(|&it| it == address).unwrap_or(self.addresses.len());
-        if !survey.leads_to_site[node] || index >= SOME_ADDRESS.trailing_zeros() as usize {
+            self.addresses.iter().position(|&it| it == taken).unwrap_or(self.addresses.len());
+        let is_followed = survey.may_guard[node] || self.interpreter.leads.knowers.contains(&node);
+        if !is_followed || index >= SOME_ADDRESS.trailing_zeros() as usize {
             self.pass_address(address, Exposure::Open);
             return SOME_ADDRESS;
         } else if index == self.addresses.len() {
-            self.addresses.push(address);
+            self.addresses.push(taken);
         }
         SOME_ADDRESS | 1 << index
     }
@@ -112,9 +115,29 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// Notes that the addresses in `value` are called or stored.
+    pub fn put_to_use(&mut self, value: &Value) {
+        self.hand_on(value, Exposure::Open);
+        let used = self.addresses.iter().enumerate().filter(|it| value.addresses >> it.0 & 1 == 1);
+        self.interpreter.leads.used.extend(used.map(|it| *it.1));
+    }
+
+    /// The same for a register that a callee or a caller may read. An address that is put to another
+    /// use, on some processor, may only be left over in it.
+    pub fn leave_in_register(&mut self, value: &Value) {
+        let leads = &self.interpreter.leads;
+        let used =
+            self.addresses.iter().enumerate().filter(|it| self.tests && leads.used.contains(it.1));
+        let left_over = value.addresses & used.fold(0, |all, it| all | 1 << it.0);
+        self.hand_on_all(left_over, Exposure::Assumed);
+        let mut value = value.clone();
+        value.addresses &= !left_over;
+        self.hand_on(&value, Exposure::Open);
+    }
+
     pub fn hand_on_all(&mut self, addresses: u64, exposure: Exposure) {
         for index in (0..self.addresses.len()).filter(|index| addresses >> index & 1 == 1) {
-            self.pass_address(self.addresses[index], exposure);
+            self.pass_address(self.addresses[index].address, exposure);
         }
     }
 
@@ -431,7 +454,7 @@ impl Activation<'_, '_> {
         }
         let offsets = address.offsets().unwrap_or_default();
         if address.base != Base::Stack || offsets.is_empty() {
-            self.hand_on(&value, Exposure::Open);
+            self.put_to_use(&value);
         }
         if offsets.is_empty() {
             let start = address.least_offset();

@@ -30,6 +30,7 @@ pub(super) struct Explainer<'a> {
     pub image: &'a Image<'a>,
     pub survey: &'a Survey,
     pub level: &'a Level,
+    pub is_exhausted: bool,
 }
 
 pub(super) fn unproven(message: impl Into<String>) -> Check {
@@ -86,7 +87,9 @@ impl Explainer<'_> {
         let (first, needed) = (faults.first()?, features(faults).join(", "));
         let is_by_table =
             first.route.windows(2).any(|pair| self.survey.nodes[pair[0].node].is_data);
-        let doubt = if is_by_table {
+        let doubt = if self.is_exhausted {
+            "and the tests of the CPU are too many to follow"
+        } else if is_by_table {
             "through a pointer that no test is seen to choose"
         } else {
             "behind a test of the CPU that does not imply it"

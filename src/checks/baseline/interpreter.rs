@@ -22,6 +22,8 @@ use crate::machine::{FeatureWord, Lifted};
 
 /// How many calls deep results are followed.
 const DEEPEST: usize = 10;
+/// How many instructions are run for one image, which bounds the time that it takes.
+const FUEL: usize = 30_000_000;
 /// How many courses are kept for one function and context.
 const KEPT: usize = 8;
 
@@ -53,6 +55,8 @@ pub(super) struct Interpreter<'a> {
     prepared: FxHashMap<NodeId, Option<Rc<Prepared>>>,
     pub courses: FxHashMap<NodeId, FxHashMap<Context, Vec<Rc<Course>>>>,
     under_way: Vec<NodeId>,
+    /// How many more instructions may be run.
+    pub fuel: usize,
 }
 
 /// What the latest run of a block did.
@@ -65,12 +69,19 @@ pub(super) struct Events {
     pub exit: Option<State>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Taken {
+    pub address: u64,
+    /// The instruction that takes it.
+    pub at: u64,
+}
+
 /// One call that is being worked out.
 pub(super) struct Activation<'i, 'a> {
     pub interpreter: &'i mut Interpreter<'a>,
     pub node: NodeId,
     /// What each bit of [`Value::addresses`] stands for.
-    pub addresses: Vec<u64>,
+    pub addresses: Vec<Taken>,
     pub inputs: FxHashMap<Query, Value>,
     pub tests: bool,
     /// These three are about the block and the instruction at hand.
@@ -93,15 +104,29 @@ impl<'a> Interpreter<'a> {
             let users = survey.touches_in(address..address + size).map(|touch| touch.node);
             let own =
                 survey.node_at(code, address, true).into_iter().flat_map(|it| survey.callers(it));
-            let matters = |&id: &NodeId| oracle != Oracle::Loader || survey.leads_to_site[id];
+            let matters = |&id: &NodeId| oracle != Oracle::Loader || survey.may_guard[id];
             users.chain(own).filter(matters).for_each(|id| leads.interpret(id));
         }
         let (world, prepared, courses, under_way) = Default::default();
-        Interpreter { code, survey, oracles, resolvers, leads, world, prepared, courses, under_way }
+        Interpreter {
+            code,
+            survey,
+            oracles,
+            resolvers,
+            leads,
+            world,
+            prepared,
+            courses,
+            under_way,
+            fuel: FUEL,
+        }
     }
 
     /// `None` if its code cannot be read, or it is too deep in calls.
     pub fn course(&mut self, node: NodeId, context: &Context) -> Option<Rc<Course>> {
+        if self.fuel == 0 {
+            return None;
+        }
         let holds = |course: &&Rc<Course>| {
             let answer = |query| self.world.answer(self.code.image, &self.leads, query);
             course.inputs.iter().all(|(query, value)| answer(*query) == *value)
@@ -192,12 +217,17 @@ impl Activation<'_, '_> {
         let mut pending = BTreeSet::from_iter(starts.iter().map(|&start| ranks[start]));
         while let Some(rank) = pending.pop_first() {
             let block = order[rank];
+            let fuel = &mut self.interpreter.fuel;
+            *fuel = fuel.saturating_sub(1 + routine.blocks[block].items.len());
+            if *fuel == 0 {
+                break;
+            }
             let Some((state, _)) = entries[block].clone() else { continue };
             for (next, state) in self.run_block(prepared, block, state) {
                 self.events.junction.successors.push(Some(next));
                 match &mut entries[next] {
                     Some((known, changes)) => {
-                        if !known.merge(&state, *changes) {
+                        if !known.merge(&state, *changes, ranks[next] <= rank) {
                             continue;
                         }
                         *changes += 1;
@@ -341,13 +371,13 @@ impl Activation<'_, '_> {
 
     fn give_back(&mut self, state: State) {
         let results = self.interpreter.code.target.abi.results;
-        let count = if self.is_resolver() { 1 } else { results.len() };
-        results[..count]
-            .iter()
-            .for_each(|&result| self.hand_on(&state.get(result), Exposure::Open));
+        self.hand_on(&state.get(results[0]), Exposure::Open);
+        if !self.is_resolver() {
+            self.leave_in_register(&state.get(results[1]));
+        }
         self.events.junction.successors.push(None);
         match &mut self.events.exit {
-            Some(exit) => _ = exit.merge(&state, 0),
+            Some(exit) => _ = exit.merge(&state, 0, false),
             none => *none = Some(state),
         }
     }
@@ -380,7 +410,7 @@ impl Activation<'_, '_> {
                 course.stores.push(store);
             }
             match (&mut exit, events.exit) {
-                (Some(all), Some(own)) => _ = all.merge(&own, 0),
+                (Some(all), Some(own)) => _ = all.merge(&own, 0, false),
                 (all, own) => *all = all.take().or(own),
             }
         }

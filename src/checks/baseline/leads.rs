@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::interpreter::Taken;
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
@@ -12,12 +13,16 @@ use crate::flow::Code;
 
 /// A function with no route to a finding is followed for its result only if it is this small.
 const SMALL: usize = 400;
+/// How many instructions of such functions are followed in all.
+const MOST_ASIDE: usize = 20_000;
 
 #[derive(Default)]
 pub(super) struct Leads {
     pub interpreted: FxHashSet<NodeId>,
     /// The functions whose results or outputs depend on the processor.
     pub reporters: FxHashSet<NodeId>,
+    /// Those of them that need no flag among their arguments for that.
+    pub knowers: FxHashSet<NodeId>,
     /// By function, a bit for each argument in which some call passes a flag.
     pub flag_arguments: FxHashMap<NodeId, u32>,
     /// Each byte of the variables that hold flags.
@@ -27,8 +32,13 @@ pub(super) struct Leads {
     pub field_stores: FxHashSet<u64>,
     /// By function, the offsets in its frame that have held a flag.
     pub flag_slots: FxHashSet<(NodeId, i64)>,
+    /// The addresses that have been seen to be called or stored.
+    pub used: FxHashSet<Taken>,
     /// Whether any has been added since this was last cleared.
     pub has_news: bool,
+    /// The functions that the news bears on most directly.
+    pub stale: Vec<NodeId>,
+    aside: usize,
 }
 
 impl Leads {
@@ -36,19 +46,41 @@ impl Leads {
         self.has_news |= self.interpreted.insert(node);
     }
 
-    pub fn is_worth_following(survey: &Survey, node: NodeId) -> bool {
-        survey.leads_to_site[node] || survey.nodes[node].instructions <= SMALL
+    /// Has a function interpreted again, as more is known of what it uses.
+    fn revisit(&mut self, survey: &Survey, node: NodeId) {
+        if self.interpreted.insert(node) && !survey.may_guard[node] {
+            self.aside += survey.nodes[node].instructions;
+        }
+        self.has_news = true;
+        self.stale.push(node);
+    }
+
+    pub fn is_worth_following(&self, survey: &Survey, node: NodeId) -> bool {
+        survey.may_guard[node]
+            || self.interpreted.contains(&node)
+            || survey.nodes[node].instructions <= SMALL && self.aside < MOST_ASIDE
     }
 
     /// Its callers are followed too, if it `knows` by itself and not only by its arguments.
     pub fn add_reporter(&mut self, survey: &Survey, node: NodeId, knows: bool) {
-        self.has_news |= self.reporters.insert(node);
-        if knows {
-            let has_use = |&caller: &NodeId| {
-                Leads::is_worth_following(survey, caller)
-                    || survey.nodes[caller].instructions <= 10 * SMALL
-            };
-            survey.callers(node).filter(has_use).for_each(|caller| self.interpret(caller));
+        if self.reporters.insert(node) {
+            self.has_news = true;
+            self.stale.extend(survey.callers(node));
+        }
+        if knows && self.knowers.insert(node) {
+            // Some call it through a variable that points to it.
+            let holders =
+                survey.referrers[node].iter().filter(|it| survey.nodes[it.0 as NodeId].is_data);
+            let by_variable = holders.flat_map(|it| &survey.referrers[it.0 as NodeId]);
+            for user in survey.referrers[node].iter().chain(by_variable).map(|it| it.0 as NodeId) {
+                let may_keep =
+                    survey.nodes[user].instructions <= 4 * SMALL && self.aside < MOST_ASIDE;
+                if !survey.nodes[user].is_data
+                    && (may_keep || self.is_worth_following(survey, user))
+                {
+                    self.revisit(survey, user);
+                }
+            }
         }
     }
 
@@ -87,9 +119,9 @@ impl Leads {
             let offset = code.image.symbol_containing(start).map_or(REACH, |(_, offset)| offset);
             for touch in survey.touches_in(start.saturating_sub(offset.max(VECTOR))..end) {
                 let reach = if touch.size == 0 { offset + 1 } else { touch.size.into() };
-                let matters = touch.may_write || Leads::is_worth_following(survey, touch.node);
+                let matters = touch.may_write || self.is_worth_following(survey, touch.node);
                 if touch.address.saturating_add(reach) > start && matters {
-                    self.interpret(touch.node);
+                    self.revisit(survey, touch.node);
                 }
             }
         }

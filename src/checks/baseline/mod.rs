@@ -35,7 +35,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashSet;
 
 use crate::base::order::distinct;
-use crate::base::progress::Progress;
+
 use crate::base::verdict::Proof;
 use crate::flow::Code;
 use crate::image::{Copies, FileKind, Image, NamePattern, find_in};
@@ -85,9 +85,9 @@ impl<'a> Baseline<'a> {
         let used =
             FxHashSet::from_iter(sites.filter_map(|it| it.0.feature.as_ref()).filter(is_beyond));
         let used = distinct(used.into_iter().cloned());
-        let progress = Progress::start("trying older CPUs", used.len());
+
         let mut trials = vec![first];
-        trials.extend(used.iter().map(|it| progress.step(interpreter.try_without(it, &roots))));
+        trials.extend(interpreter.try_all(&used, &roots));
         drop(interpreter);
         Baseline { code, survey, trials, ways: OnceLock::new() }
     }
@@ -168,7 +168,8 @@ impl<'a> Baseline<'a> {
     }
 
     fn explainer<'s>(&'s self, level: &'s Level) -> Explainer<'s> {
-        Explainer { image: self.code.image, survey: &self.survey, level }
+        let is_exhausted = self.trials.iter().any(|trial| trial.is_exhausted);
+        Explainer { image: self.code.image, survey: &self.survey, level, is_exhausted }
     }
 }
 

@@ -228,7 +228,7 @@ impl State {
     }
 
     /// Takes in another path, after `changes` earlier ones that changed it. Says whether this one did.
-    pub fn merge(&mut self, other: &State, changes: u32) -> bool {
+    pub fn merge(&mut self, other: &State, changes: u32, goes_round: bool) -> bool {
         /// How often a plain value may change, and one from the processor, before it is given up.
         const PATIENCE: [u32; 2] = [12, 96];
         let only_in = |a: &State, b: &State| {
@@ -237,6 +237,9 @@ impl State {
         // Values that differ between the two ways of a test tell which way it went.
         let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
         let join = |old: &Value, new: &Value| {
+            if old == new {
+                return old.clone();
+            }
             let mut joined = old.join(new);
             if !old.has_same_numbers(new)
                 && !(old.is_unknown() && new.is_unknown())
@@ -245,7 +248,10 @@ impl State {
             {
                 joined = joined.from(chooser);
             }
-            let is_restless = changes > PATIENCE[usize::from(joined.is_from_processor())];
+            let is_counter =
+                goes_round && changes > 0 && !old.is_from_processor() && !new.is_from_processor();
+            let is_restless =
+                is_counter || changes > PATIENCE[usize::from(joined.is_from_processor())];
             if is_restless && !joined.has_same_numbers(old) { joined.widened() } else { joined }
         };
         let mut merged = State::new();
@@ -260,6 +266,12 @@ impl State {
         }
         let only_there = other.memory.iter().filter(|it| !self.knows(it.0));
         for (slot, value) in self.memory.iter().chain(only_there) {
+            let twin =
+                other.memory.binary_search_by_key(slot, |it| it.0).map(|at| &other.memory[at].1);
+            if twin == Ok(value) && self.knows(*slot) {
+                merged.memory.push((*slot, value.clone()));
+                continue;
+            }
             let any = || Value::of(Bits::among(mask(slot.size)));
             let joined = match self.knows(*slot) && other.knows(*slot) {
                 true => join(value, &other.load(*slot, any)),

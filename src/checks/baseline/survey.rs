@@ -69,6 +69,8 @@ pub(super) struct Survey {
     pub referrers: Vec<Vec<(u32, bool)>>,
     /// Whether each node has a route to some site.
     pub leads_to_site: Vec<bool>,
+    /// The same, but for the sites that are only part of asking the processor.
+    pub may_guard: Vec<bool>,
     code_at: FxHashMap<u64, NodeId>,
     /// The nodes that are data. They are in the order of their addresses.
     pieces: Range<NodeId>,
@@ -209,14 +211,25 @@ impl Survey {
         for (node, id) in self.nodes.iter().zip(0..) {
             node.links.iter().for_each(|link| self.referrers[link.to].push((id, link.is_call)));
         }
-        self.leads_to_site = vec![false; self.nodes.len()];
-        let mut pending = Vec::from_iter(0..self.nodes.len());
-        pending.retain(|&id| !self.nodes[id].sites.is_empty());
+        self.leads_to_site = self.leading_to(|node| !node.sites.is_empty());
+        let is_question =
+            |site: &Site| matches!(site.feature.as_deref(), None | Some("xsave" | "shstk"));
+        self.may_guard = self.leading_to(|node| !node.sites.iter().all(is_question));
+        for id in (0..self.nodes.len()).filter(|&id| !self.nodes[id].sites.is_empty()) {
+            self.may_guard[id] = true;
+            self.referrers[id].iter().for_each(|it| self.may_guard[it.0 as NodeId] = true);
+        }
+    }
+
+    fn leading_to(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<bool> {
+        let mut leads = vec![false; self.nodes.len()];
+        let mut pending = Vec::from_iter((0..leads.len()).filter(|&id| is_wanted(&self.nodes[id])));
         while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut self.leads_to_site[id], true) {
+            if !std::mem::replace(&mut leads[id], true) {
                 pending.extend(self.referrers[id].iter().map(|it| it.0 as NodeId));
             }
         }
+        leads
     }
 
     pub fn callers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::calls::OBJECT_BYTES;
 use super::course::{Context, Course, Store};
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
@@ -11,6 +12,7 @@ use super::state::Slot;
 use super::survey::{NodeId, Site, Survey};
 use super::value::{Base, Origin};
 use super::world::World;
+use crate::base::progress::Progress;
 use crate::machine::Feature;
 
 /// A node, or past those, a node in one context.
@@ -18,6 +20,8 @@ pub(super) type Vertex = usize;
 
 /// A function this small that runs only behind a test may be there to set a flag.
 const SETTER: usize = 24;
+/// The most instructions of a function that is there to pass on an answer of the processor.
+const REPORTER: usize = 400;
 
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
@@ -39,6 +43,8 @@ pub(super) struct Trial {
     pub exposures: Vec<Option<Exposure>>,
     /// Whether any code that can run tests the processor.
     has_tests: bool,
+    /// Whether the tests were too many to follow, so that all code is taken to run.
+    pub is_exhausted: bool,
 }
 
 impl Trial {
@@ -79,7 +85,8 @@ impl Trial {
     /// Its instruction that the processor cannot run.
     pub fn fault(&self, survey: &Survey, vertex: Vertex) -> Option<(u64, Exposure)> {
         let found = self.sites(survey, vertex).find(|(site, _)| site.feature == self.lacks);
-        found.map(|(site, exposure)| (site.address, exposure))
+        let most = if self.is_exhausted { Exposure::Doubtful } else { Exposure::Open };
+        found.map(|(site, exposure)| (site.address, exposure.min(most)))
     }
 
     pub fn live(&self) -> impl Iterator<Item = (Vertex, Exposure)> {
@@ -94,19 +101,55 @@ impl Interpreter<'_> {
     /// Finds where the processor's answers go, with every feature in doubt.
     pub fn explore(&mut self, roots: &[NodeId]) -> Trial {
         self.world = World::without(None);
+        let mut is_fresh = self.courses.is_empty();
         loop {
-            if std::mem::take(&mut self.leads.has_news) {
-                self.courses.clear();
-            }
+            self.leads.stale.drain(..).for_each(|node| _ = self.courses.remove(&node));
+            self.leads.has_news = false;
             let (trial, has_grown) = self.round(roots);
-            if !has_grown && !self.leads.has_news {
+            if std::env::var_os("BLDBG").is_some() {
+                eprintln!(
+                    "round fuel {} interp {} vertices {} reporters {} fields {} fresh {is_fresh}",
+                    self.fuel,
+                    self.leads.interpreted.len(),
+                    trial.interpreted.len(),
+                    self.leads.reporters.len(),
+                    self.leads.fields.len()
+                );
+            }
+            if self.leads.has_news {
+                is_fresh = false;
+            } else if !has_grown && is_fresh {
                 return trial;
+            } else if !has_grown {
+                // Any course may have been worked out before a lead that bears on it was found.
+                self.courses.clear();
+                is_fresh = true;
             }
         }
     }
 
-    pub fn try_without(&mut self, feature: &Feature, roots: &[NodeId]) -> Trial {
-        let mut has_widened = false;
+    /// A trial without each of the `features`, once they are explored.
+    pub fn try_all(&mut self, features: &[Feature], roots: &[NodeId]) -> Vec<Trial> {
+        let progress = Progress::start("trying older CPUs", features.len());
+        let mut trials =
+            Vec::from_iter(features.iter().map(|it| progress.step(self.try_without(it, roots))));
+        // A second look can find flags that the first one's functions pass on.
+        for _ in 0..2 {
+            let has_faults =
+                Vec::from_iter(trials.iter().map(|trial| self.look_around_faults(trial)));
+            if !self.leads.has_news {
+                break;
+            }
+            for ((trial, feature), _) in
+                trials.iter_mut().zip(features).zip(has_faults).filter(|it| it.1)
+            {
+                *trial = self.try_without(feature, roots);
+            }
+        }
+        trials
+    }
+
+    fn try_without(&mut self, feature: &Feature, roots: &[NodeId]) -> Trial {
         loop {
             if self.leads.has_news {
                 self.explore(roots);
@@ -118,8 +161,8 @@ impl Interpreter<'_> {
                     break trial;
                 }
             };
-            if !std::mem::replace(&mut has_widened, true) {
-                self.look_around_faults(&trial);
+            if std::env::var_os("BLDBG").is_some() {
+                eprintln!("tried {feature} fuel {}", self.fuel);
             }
             if !self.leads.has_news {
                 return trial;
@@ -128,8 +171,9 @@ impl Interpreter<'_> {
     }
 
     /// Has the code on the ways to a fault interpreted, if it may read a flag from an object or pass
-    /// a constant for one. Nothing points to such code beforehand.
-    fn look_around_faults(&mut self, trial: &Trial) {
+    /// a constant for one. Nothing points to such code beforehand. Says whether there
+    /// is any fault.
+    fn look_around_faults(&mut self, trial: &Trial) -> bool {
         const MOST_STEPS: usize = 6;
         const MOST_FUNCTIONS: usize = 600;
         let (survey, leads) = (self.survey, &mut self.leads);
@@ -155,6 +199,7 @@ impl Interpreter<'_> {
                 }
             }
         }
+        !seen.is_empty()
     }
 
     /// Visits all that can run, the most exposed first. Says whether any variable can now hold more.
@@ -165,6 +210,7 @@ impl Interpreter<'_> {
             interpreted: FxHashMap::default(),
             exposures: vec![None; survey.nodes.len()],
             has_tests: false,
+            is_exhausted: self.fuel == 0,
         };
         let mut vertices: FxHashMap<(NodeId, Context), Vertex> = FxHashMap::default();
         let mut contexts: Vec<(NodeId, Context)> = Vec::new();
@@ -229,7 +275,8 @@ impl Interpreter<'_> {
                     .insert(vertex, Interpreted { node, edges, sites: course.sites.clone() });
             }
         }
-        (trial, has_grown)
+        let has_run_out = self.fuel == 0 && !trial.is_exhausted;
+        (trial, has_grown || has_run_out)
     }
 
     /// Notes where a call puts the processor's answers. Says whether any variable can now hold more.
@@ -243,6 +290,8 @@ impl Interpreter<'_> {
     ) -> bool {
         let (code, survey, leads) = (self.code, self.survey, &mut self.leads);
         let (mut has_grown, mut reports) = (false, false);
+        let may_report = survey.nodes[node].instructions
+            <= REPORTER * if survey.nodes[node].probes { 8 } else { 1 };
         for Store { slot, value, at, is_implied } in &course.stores {
             let mut value = value.clone();
             let is_setter = survey.nodes[node].instructions <= SETTER && !value.is_from_processor();
@@ -254,6 +303,9 @@ impl Interpreter<'_> {
                     Origin::Features
                 });
             }
+            if std::env::var_os("BLDBG2").is_some() && value.is_flag() {
+                eprintln!("store {:?} at {at:x} {slot:x?} {value:x?}", self.world.lacks);
+            }
             let is_flag = value.is_flag() && !value.is_guess && !(is_implied && value.is_unknown());
             if slot.base == Base::Zero {
                 if is_flag {
@@ -263,9 +315,11 @@ impl Interpreter<'_> {
                 continue;
             }
             let is_flag = is_flag && !(is_implied && (slot.size == 8 || value.bits().most() == 0));
-            reports |= is_flag && slot.base != Base::Other;
+            // A flag that lies this deep is in an object of the program's, and is no output of a test.
+            let is_field = slot.base == Base::Other || slot.offset >= OBJECT_BYTES || !may_report;
+            reports |= is_flag && !is_field;
             let field = Slot { base: Base::Other, ..*slot };
-            if slot.base == Base::Other || has_unseen_callers {
+            if is_field || has_unseen_callers {
                 if is_flag {
                     leads.add_field(field, *at);
                 }
@@ -281,7 +335,8 @@ impl Interpreter<'_> {
             const NEAR: u64 = 64;
             let points_to_cache =
                 result.number().is_some_and(|it| leads.has_cache_within(it, NEAR));
-            reports |= result.is_flag() || points_to_cache;
+            let says_something = !result.is_unknown() || result.origin != Origin::Features;
+            reports |= may_report && (result.is_flag() && says_something || points_to_cache);
         }
         // What it leaves in a variable can rule out the value that stands for "not yet known".
         let settles_cache = course.leaves.iter().any(|(slot, _)| {

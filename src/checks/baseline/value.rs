@@ -181,7 +181,7 @@ impl Value {
 
     /// `size` bytes of it, from byte `offset`.
     pub fn part(&self, offset: u8, size: u8) -> Value {
-        let fits = self.numbers().iter().all(|case| case.most() <= mask(size));
+        let fits = size == 8 || self.numbers().iter().all(|case| case.most() <= mask(size));
         if offset == 0 && fits {
             return self.clone();
         }
@@ -288,6 +288,12 @@ impl Value {
         let is_possible = |case: &Bits| answer(*case, test, size, other) != Some(!holds);
         if self.base == Base::Zero && self.cases.iter().any(is_possible) {
             self.cases.retain(|case| is_possible(case));
+            let is_equal = test == if holds { Test::Equal } else { Test::NotEqual };
+            if let Some(number) =
+                other.number().filter(|_| is_equal && self.bits().most() <= mask(size))
+            {
+                self.cases = smallvec![Bits::exactly(number & mask(size))];
+            }
         }
     }
 }

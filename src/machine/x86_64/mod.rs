@@ -33,6 +33,7 @@ pub(super) static TARGET: Target = Target {
     traits: traits::traits,
     may_have_lanes: traits::may_have_lanes,
     is_basic: features::is_basic,
+    features: |decoded| features::features(decoded.bytes),
     probe: features::probe,
     lift: lift::lift,
     register_name: registers::register_name,
