@@ -3,6 +3,7 @@
 mod suite {
     mod support;
 
+    mod action;
     mod audit;
     mod baseline;
     #[cfg(timed_loops)]

@@ -19,6 +19,10 @@ pub(super) struct RuleFlags {
 }
 
 impl RuleFlags {
+    pub fn are_given(&self) -> bool {
+        !self.function.is_empty() || !self.except.is_empty() || self.rules != Rules::default()
+    }
+
     pub fn has_subject(&self) -> bool {
         !self.function.is_empty() || self.rules.suit_whole_files()
     }
@@ -75,7 +79,13 @@ impl clap::Args for RuleFlags {
             .next_help_heading("A contract as flags (repeat a flag for a list)")
             .args([function, except])
             .args(KEYS.map(flag))
-            .group(all.multiple(true).requires("inputs"))
+            .group(all.multiple(true).conflicts_with_all([
+                "contracts",
+                "root",
+                "builtin",
+                "lang",
+                "suite",
+            ]))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -13,6 +13,7 @@ use super::support::{Run, Sandbox, fixture, for_other_packages};
 
 #[derive(Deserialize)]
 struct Case {
+    #[serde(default)]
     build: Vec<String>,
     check: Vec<Check>,
 }
@@ -46,7 +47,7 @@ impl Check {
         let has_results = |(name, allowed): (&String, &Vec<String>)| {
             let mut own = results
                 .iter()
-                .filter(|it| it.get("benchmark").unwrap_or(&it["function"]) == *name)
+                .filter(|it| *it.get("benchmark").unwrap_or(&it["function"]) == **name)
                 .peekable();
             own.peek().is_some() && own.all(|result| is_allowed(result, allowed))
         };
@@ -94,6 +95,11 @@ fn assert_all_hold(topic: &str) {
 #[test]
 fn audit() {
     assert_all_hold("audit");
+}
+
+#[test]
+fn workflow() {
+    assert_all_hold("workflow");
 }
 
 #[test]

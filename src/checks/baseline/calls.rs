@@ -27,7 +27,8 @@ impl Activation<'_, '_> {
     pub fn call(&mut self, state: &mut State, callee: Option<u64>, target: &Value, is_tail: bool) {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let abi = code.target.abi;
-        if callee.is_none() {
+        let is_direct = callee.is_some();
+        if !is_direct {
             self.put_to_use(target);
             self.hand_on_all(self.taken, Exposure::Open);
         }
@@ -59,8 +60,9 @@ impl Activation<'_, '_> {
             let context = self.context(state, hook, &arguments);
             course = self.interpreter.course(hook, &context);
         }
-        self.hand_on(&arguments[0], Exposure::Open);
-        arguments[1..].iter().for_each(|argument| self.leave_in_register(argument));
+        let (sure, possible) = arguments.split_at(usize::from(is_direct));
+        sure.iter().for_each(|argument| self.hand_on(argument, Exposure::Open));
+        possible.iter().for_each(|argument| self.leave_in_register(argument));
         for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
             state.exposed = state.exposed.min(pointer.least_offset());
         }

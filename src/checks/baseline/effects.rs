@@ -110,6 +110,7 @@ impl Activation<'_, '_> {
         // An address may have been made from that of an anchor.
         if let Some(address) = value.number().filter(|_| value.addresses != 0)
             && self.interpreter.code.image.code_at(address).is_none()
+            && !self.addresses.iter().any(|it| it.address == address)
         {
             self.pass_address(address, exposure);
         }
@@ -118,6 +119,10 @@ impl Activation<'_, '_> {
     /// Notes that the addresses in `value` are called or stored.
     pub fn put_to_use(&mut self, value: &Value) {
         self.hand_on(value, Exposure::Open);
+        self.note_use(value);
+    }
+
+    fn note_use(&mut self, value: &Value) {
         let used = self.addresses.iter().enumerate().filter(|it| value.addresses >> it.0 & 1 == 1);
         self.interpreter.leads.used.extend(used.map(|it| *it.1));
     }
@@ -161,7 +166,7 @@ impl Activation<'_, '_> {
             false => state.get(reg).with_part(offset, size, value),
         };
         if word.name == 0 && word.has_cases() {
-            word.name = self.at << 10 | reg.index() as u64;
+            word = word.named(self.at << 10 | reg.index() as u64);
         }
         if !reg.is_temp() {
             word.addresses |= self.taken;
@@ -274,14 +279,13 @@ impl Activation<'_, '_> {
         }
         let value = match flags.answer(test) {
             Some(holds) => {
-                let [mut kept, dropped] =
+                let [kept, dropped] =
                     if holds { [&values[1], &values[0]] } else { [&values[0], &values[1]] }
                         .map(Value::clone);
                 if source.is_guess {
                     self.hand_on_all(dropped.addresses & !kept.addresses, Exposure::Assumed);
                 }
-                kept.name = 0;
-                kept
+                kept.named(0)
             }
             None => values[0].join(&values[1]),
         };
@@ -363,6 +367,10 @@ impl Activation<'_, '_> {
             }
             // What the processor chose among is known, and so the rest of the table is not used.
             (Some(loaded), Base::Zero) => {
+                if pointer.is_from_processor() {
+                    self.tests = true;
+                    self.note_use(&pointer);
+                }
                 pointer.addresses = 0;
                 loaded.made_with(&pointer)
             }
@@ -382,7 +390,7 @@ impl Activation<'_, '_> {
             && value.name == 0
             && (slot.base == Base::Stack || self.interpreter.leads.is_cached(slot))
         {
-            value.name = self.at << 10 | 1023;
+            value = value.named(self.at << 10 | 1023);
             state.store(slot, value.clone());
         }
         value
@@ -514,9 +522,11 @@ impl Activation<'_, '_> {
         let (leads, node) = (&self.interpreter.leads, self.node);
         let addresses = state.forget(|slot, value| {
             let is_flag = value.is_flag() || leads.flag_slots.contains(&(node, slot.offset));
-            // The return address and the saved registers are no variables.
+
             let is_own = slot.base == Base::Stack && value.base != Base::Stack;
-            is_own && offsets.contains(&slot.offset) && !is_flag
+            // Unoptimised code keeps its parameters above its arrays.
+            let is_parameter = value.is_parameter() && slot.offset != offsets.start;
+            is_own && offsets.contains(&slot.offset) && !is_flag && !is_parameter
         });
         self.hand_on_all(addresses, Exposure::Open);
     }

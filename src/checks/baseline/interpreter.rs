@@ -248,11 +248,12 @@ impl Activation<'_, '_> {
             state.set(register, Value::at(Base::Argument(number)));
         }
         for (number, value) in &context.arguments {
+            let value = value.clone().named(u64::from(*number) + 1);
             match usize::from(*number).checked_sub(abi.arguments.len()) {
-                None => state.set(abi.arguments[usize::from(*number)], value.clone()),
+                None => state.set(abi.arguments[usize::from(*number)], value),
                 Some(index) => {
                     let offset = (abi.call_bytes() + 8 * index as u64) as i64;
-                    state.store(Slot { base: Base::Stack, offset, size: 8 }, value.clone());
+                    state.store(Slot { base: Base::Stack, offset, size: 8 }, value);
                 }
             }
         }
@@ -277,7 +278,7 @@ impl Activation<'_, '_> {
     ) -> Vec<(usize, State)> {
         let block = &prepared.routine.blocks[number];
         let (mut falls, mut jumps) = (true, true);
-        let mut on_jump = None;
+        let (mut on_jump, mut chosen) = (None, None);
         for step in &prepared.steps[block.items.clone()] {
             let is_open = block.others.is_empty() || step.callee.is_some();
             match self.execute(step, &mut state) {
@@ -290,10 +291,13 @@ impl Activation<'_, '_> {
                     let target = self.read(&state, target);
                     let is_table =
                         prepared.routine.body.table_at(block.items.end as u32 - 1).is_some();
-                    // A table's index may come from the processor, but no way is ruled out by it.
+                    chosen = target
+                        .offsets()
+                        .filter(|_| is_table && target.base == Base::Zero && !target.is_guess);
                     self.events.junction.choice = match Choice::by(target.origin) {
                         Choice::Free => Choice::Free,
-                        _ => Choice::Read,
+                        _ if target.number().is_some() && chosen.is_some() => Choice::Free,
+                        choice => choice,
                     };
                     if is_open || !is_table {
                         self.leave(state.clone(), step.callee, &target);
@@ -317,7 +321,19 @@ impl Activation<'_, '_> {
             self.leave(state.clone(), Some(target), &Value::any());
         }
         let on_jump = on_jump.as_ref().unwrap_or(&state);
-        let others = block.others.iter().filter(|_| jumps).map(|&next| (next, on_jump.clone()));
+        let is_chosen = |&&next: &&usize| {
+            let first = prepared.steps[prepared.routine.blocks[next].items.clone()].first();
+            chosen
+                .as_ref()
+                .zip(first)
+                .is_none_or(|(targets, first)| targets.contains(&first.address))
+        };
+        let others = block
+            .others
+            .iter()
+            .filter(|_| jumps)
+            .filter(is_chosen)
+            .map(|&next| (next, on_jump.clone()));
         let mut successors = Vec::from_iter(others);
         successors.extend(block.next.filter(|_| falls).map(|next| (next, state)));
         successors

@@ -36,7 +36,7 @@ use rustc_hash::FxHashSet;
 
 use crate::base::order::distinct;
 
-use crate::base::verdict::Proof;
+use crate::base::verdict::{Check, Proof};
 use crate::flow::Code;
 use crate::image::{Copies, FileKind, Image, NamePattern, find_in};
 use crate::machine::{Feature, Level};
@@ -105,6 +105,15 @@ impl<'a> Baseline<'a> {
         }
         let (faults, used) = self.faults(except);
         self.explainer(level).proof(faults, &used)
+    }
+
+    /// The other members of its archive that may hold code, and cannot be read.
+    pub fn unread_members(&self) -> impl Iterator<Item = Check> {
+        self.code
+            .image
+            .skipped_members()
+            .iter()
+            .map(|it| unproven(it).help("check the linked program instead"))
     }
 
     /// The gate on what a call of the function at `start` can run.

@@ -82,10 +82,11 @@ impl Flags {
     pub fn narrow(&self, value: &mut Value, test: Test, holds: bool) {
         if value.name != 0
             && value.name == self.left.name
+            && value.kept & self.left.kept == self.left.kept
             && self.define(test)
             && self.otherwise.is_none()
         {
-            value.narrow(test, self.size, &self.right, holds);
+            value.narrow(test, self.size, &self.right, holds, self.left.kept);
         }
     }
 

@@ -56,12 +56,22 @@ pub(super) struct Value {
     pub addresses: u64,
     /// Copies share a name, so that a test of one tells of all. Zero for none.
     pub name: u64,
+    /// The bits of the value of that name which it has kept.
+    pub kept: u64,
 }
 
 impl Value {
     pub fn of(bits: Bits) -> Value {
         let (base, origin) = Default::default();
-        Value { base, cases: smallvec![bits], origin, is_guess: false, addresses: 0, name: 0 }
+        Value {
+            base,
+            cases: smallvec![bits],
+            origin,
+            is_guess: false,
+            addresses: 0,
+            name: 0,
+            kept: u64::MAX,
+        }
     }
 
     pub fn any() -> Value {
@@ -91,7 +101,7 @@ impl Value {
     /// It with nothing that means something only within one routine.
     pub fn portable(&self) -> Value {
         let value = if self.base == Base::Description { self.clone() } else { self.as_number() };
-        Value { addresses: value.addresses & SOME_ADDRESS, name: 0, ..value }
+        Value { addresses: value.addresses & SOME_ADDRESS, name: 0, kept: u64::MAX, ..value }
     }
 
     pub fn is_from_processor(&self) -> bool {
@@ -101,6 +111,15 @@ impl Value {
     /// Whether it is an answer of the processor, and not an address that one chose.
     pub fn is_flag(&self) -> bool {
         self.is_from_processor() && self.addresses & SOME_ADDRESS == 0
+    }
+
+    pub fn named(self, name: u64) -> Value {
+        Value { name, kept: u64::MAX, ..self }
+    }
+
+    /// Parameters are named by their numbers, and all else by the address of an instruction.
+    pub fn is_parameter(&self) -> bool {
+        (1..64).contains(&self.name) && self.kept == u64::MAX
     }
 
     pub fn has_cases(&self) -> bool {
@@ -171,7 +190,7 @@ impl Value {
             cases = cases.into_iter().reduce(Bits::join).into_iter().collect();
         }
         cases.sort_unstable();
-        Value { base, cases, name: 0, ..*self }
+        Value { base, cases, name: 0, kept: u64::MAX, ..*self }
     }
 
     /// Changes the bits of each case in a way that moves, copies or clears them.
@@ -220,7 +239,13 @@ impl Value {
         let is_shift = matches!(op, ShiftLeft | ShiftRight | ShiftRightSigned | RotateRight);
         let (a, b) = (self.part(0, size), other.part(0, if is_shift { 8 } else { size }));
         let result = a.pairwise(&b, op, size);
-        if op == Or { result.noting_override(&a, &b) } else { result }
+        match (op, b.number()) {
+            (Or, _) => result.noting_override(&a, &b),
+            (And, Some(bits)) if a.name != 0 && a.has_cases() => {
+                Value { name: a.name, kept: a.kept & bits, ..result }
+            }
+            _ => result,
+        }
     }
 
     fn move_pointer(&self, op: BinaryOp, other: &Value) -> Option<Value> {
@@ -262,8 +287,9 @@ impl Value {
             true => self.with_cases(self.base, self.cases.iter().chain(&other.cases).copied()),
             false => Value::any().made_with(self),
         };
-        let name = if self.name == other.name { self.name } else { 0 };
-        Value { name, ..joined.made_with(other).noting_override(self, other) }
+        let joined = joined.made_with(other).noting_override(self, other);
+        let is_same = (self.name, self.kept) == (other.name, other.kept);
+        if is_same { Value { name: self.name, kept: self.kept, ..joined } } else { joined }
     }
 
     pub fn has_same_numbers(&self, other: &Value) -> bool {
@@ -283,12 +309,15 @@ impl Value {
         answers.all(|it| it == Some(first)).then_some(first)
     }
 
-    /// Drops the cases for which `self - other` cannot give this answer.
-    pub fn narrow(&mut self, test: Test, size: u8, other: &Value, holds: bool) {
-        let is_possible = |case: &Bits| answer(*case, test, size, other) != Some(!holds);
+    /// Drops the cases for which `self - other` cannot give this answer. Only the bits
+    /// in `kept` were compared.
+    pub fn narrow(&mut self, test: Test, size: u8, other: &Value, holds: bool, kept: u64) {
+        let is_possible =
+            |case: &Bits| answer(case.map(|it| it & kept), test, size, other) != Some(!holds);
         if self.base == Base::Zero && self.cases.iter().any(is_possible) {
             self.cases.retain(|case| is_possible(case));
-            let is_equal = test == if holds { Test::Equal } else { Test::NotEqual };
+            let is_equal =
+                kept == u64::MAX && test == if holds { Test::Equal } else { Test::NotEqual };
             if let Some(number) =
                 other.number().filter(|_| is_equal && self.bits().most() <= mask(size))
             {

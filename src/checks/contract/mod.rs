@@ -17,12 +17,17 @@ use crate::base::error::Location;
 pub(crate) struct Contract {
     /// A path or glob, relative to the contracts file. Empty when the files are given otherwise.
     pub file: String,
+    /// In place of `file`: a target of cargo's, such as `lib` or `bin:tool`, and its package.
+    pub target: Option<String>,
+    pub package: Option<String>,
     /// A symbol, a demangled name or a glob. Empty for all the entries of a file.
     pub function: String,
     /// Names and globs to leave out of what `function` matches.
     pub except: Vec<String>,
     pub arch: Option<Arch>,
     pub rules: Rules,
+    /// Whether it is there for its golden listing, and so need assert nothing.
+    pub is_for_golden: bool,
     pub origin: Origin,
 }
 
@@ -30,6 +35,14 @@ impl Contract {
     /// A level limits a contract to its own architecture.
     pub fn limited_by_level(self) -> Contract {
         Contract { arch: self.arch.or(self.rules.level().map(|level| level.arch)), ..self }
+    }
+
+    pub fn is_of_package(&self) -> bool {
+        self.target.is_some() || self.package.is_some()
+    }
+
+    pub fn asserts_nothing(&self) -> bool {
+        super::keys::questions(&self.rules).is_empty()
     }
 }
 

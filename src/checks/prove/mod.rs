@@ -153,7 +153,12 @@ impl<'a> Prover<'a> {
 
     /// For rules that suit a whole file, whose member it was made for.
     pub fn prove_file(&self, member: usize, except: &[String]) -> Option<Proof> {
-        self.baseline_of(member).map(|(level, tried)| tried.prove_file(level, except))
+        let (level, tried) = self.baseline_of(member)?;
+        let identity = |member: usize| self.graph.members[member].image.file_identity();
+        let is_first = member == 0 || identity(member - 1) != identity(member);
+        let mut proof = tried.prove_file(level, except);
+        proof.checks.extend(tried.unread_members().filter(|_| is_first));
+        Some(proof)
     }
 
     /// `function` must be among those that it was made for.

@@ -26,15 +26,12 @@ impl Harness for Divan {
     }
 
     fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
-        let mut registrations: Vec<Registration> = Vec::new();
-        for (slot, function) in namer.inventory.pointers_to_functions() {
-            let Some(name) = namer.description_before(slot) else { continue };
-            match registrations.last_mut().filter(|last| last.name == name) {
-                Some(last) => last.entries.push(function),
-                None => registrations.push(Registration { name, entries: vec![function] }),
-            }
-        }
-        registrations
+        // A benchmark's function comes straight after its description and a tag. A group has none.
+        let registration = |(slot, function): (u64, u64)| {
+            let name = namer.description_at(slot.checked_sub(DESCRIPTION + 8)?)?;
+            Some(Registration { name, entries: vec![function] })
+        };
+        namer.inventory.pointers_to_functions().filter_map(registration).collect()
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
@@ -152,7 +149,10 @@ impl Namer<'_, '_> {
     fn description_at(&self, address: u64) -> Option<Name> {
         let image = self.program.image;
         let string = |index: u64| self.string_at(address.checked_add(16 * index)?);
-        let (shown, _, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
+        let (shown, own, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
+        let is_path =
+            |text: &str| text.chars().all(|it| it.is_alphanumeric() || "_:#".contains(it));
+        (is_path(&own) && is_path(&module)).then_some(())?;
         let line =
             image.initial_pointer_at(address + 0x40).filter(|_| file.ends_with(".rs"))? as u32;
         let path: Vec<&str> = module.split("::").skip(1).chain([shown.as_str()]).collect();
