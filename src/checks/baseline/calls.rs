@@ -52,6 +52,7 @@ impl Activation<'_, '_> {
                 context,
 
                 is_call: true,
+                from: self.at,
                 exposure: Exposure::Open,
             });
         }

@@ -33,6 +33,8 @@ pub(super) struct Passage {
     pub to: NodeId,
     pub context: Context,
     pub is_call: bool,
+    /// The instruction that calls, or that first took the address.
+    pub from: u64,
     pub exposure: Exposure,
 }
 

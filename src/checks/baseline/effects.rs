@@ -89,7 +89,7 @@ impl Activation<'_, '_> {
             self.addresses.iter().position(|&it| it == taken).unwrap_or(self.addresses.len());
         let is_followed = survey.may_guard[node] || self.interpreter.leads.knowers.contains(&node);
         if !is_followed || index >= SOME_ADDRESS.trailing_zeros() as usize {
-            self.pass_address(address, Exposure::Open);
+            self.pass_address(taken, Exposure::Open);
             return SOME_ADDRESS;
         } else if index == self.addresses.len() {
             self.addresses.push(taken);
@@ -97,9 +97,10 @@ impl Activation<'_, '_> {
         SOME_ADDRESS | 1 << index
     }
 
-    fn pass_address(&mut self, address: u64, exposure: Exposure) {
+    fn pass_address(&mut self, Taken { address, at }: Taken, exposure: Exposure) {
         let to = self.interpreter.survey.node_at(self.interpreter.code, address, false);
-        let passage = |to| Passage { to, context: Context::default(), is_call: false, exposure };
+        let passage =
+            |to| Passage { to, context: Context::default(), is_call: false, from: at, exposure };
         self.events.passages.extend(to.map(passage));
     }
 
@@ -112,7 +113,7 @@ impl Activation<'_, '_> {
             && self.interpreter.code.image.code_at(address).is_none()
             && !self.addresses.iter().any(|it| it.address == address)
         {
-            self.pass_address(address, exposure);
+            self.pass_address(Taken { address, at: self.at }, exposure);
         }
     }
 
@@ -142,7 +143,7 @@ impl Activation<'_, '_> {
 
     pub fn hand_on_all(&mut self, addresses: u64, exposure: Exposure) {
         for index in (0..self.addresses.len()).filter(|index| addresses >> index & 1 == 1) {
-            self.pass_address(self.addresses[index].address, exposure);
+            self.pass_address(self.addresses[index], exposure);
         }
     }
 
@@ -305,7 +306,7 @@ impl Activation<'_, '_> {
 
     pub fn comparison(&self, state: &State, condition: Condition) -> (Flags, Test) {
         let (place, test) = match condition {
-            Condition::Flags(test) => return (state.flags.clone(), test),
+            Condition::Flags(test) => return (state.flags.for_test(test), test),
             Condition::Zero(place) => (place, Test::Equal),
             Condition::NonZero(place) => (place, Test::NotEqual),
         };
@@ -487,6 +488,11 @@ impl Activation<'_, '_> {
             match slot.base {
                 Base::Stack if value.is_flag() => {
                     _ = leads.flag_slots.insert((self.node, slot.offset))
+                }
+                Base::Stack if value.is_blank() || value.base == Base::Other => {
+                    if !state.knows(slot) {
+                        continue;
+                    }
                 }
                 Base::Stack => {}
                 Base::Zero if leads.is_cached(slot) => {}

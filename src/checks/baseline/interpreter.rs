@@ -9,7 +9,7 @@ use super::course::{Context, Course, Passage, Store};
 use super::guards::{self, Choice, Exposure, Junction};
 use super::leads::Leads;
 use super::oracles::{Oracle, oracles};
-use super::routine::{Reference, Routine};
+use super::routine::{Block, Reference, Routine};
 use super::state::{Slot, State};
 use super::survey::{NodeId, Site, Survey, sites_at};
 use super::value::{Base, Origin, Value};
@@ -410,13 +410,20 @@ impl Activation<'_, '_> {
         let guesses = self.inputs.values().any(|value| value.is_guess);
         let mut course = Course { tests: self.tests, ..Course::default() };
         let mut exit: Option<State> = None;
-        for ((block, events), (exposure, control)) in
-            prepared.routine.blocks.iter().zip(events).zip(grades)
-        {
+        let Routine { body, blocks, .. } = &prepared.routine;
+        let exposure_at = |address| {
+            let index = body.index_of(address)? as usize;
+            let is_before = |block: &Block| !block.items.is_empty() && block.items.end <= index;
+            Some(grades.get(blocks.partition_point(is_before))?.0)
+        };
+        for ((block, events), &(exposure, control)) in blocks.iter().zip(events).zip(&grades) {
             let Some(events) = events else { continue };
             let sites = prepared.steps[block.items.clone()].iter().flat_map(|step| &step.sites);
             course.sites.extend(sites.map(|site| (site.clone(), exposure)));
-            let graded = |it: Passage| Passage { exposure: it.exposure.min(exposure), ..it };
+            let graded = |it: Passage| {
+                let where_taken = exposure_at(it.from).unwrap_or(exposure);
+                Passage { exposure: it.exposure.min(exposure).min(where_taken), ..it }
+            };
             course.passages.extend(events.passages.into_iter().map(graded));
             for mut store in events.stores {
                 let value = &store.value;

@@ -6,7 +6,7 @@
 //!
 //! | Part | Job |
 //! | --- | --- |
-//! | `routine`, `survey` | What each function and each table leads to, whatever the processor |
+//! | `routine`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
 //! | `interpreter`, `effects`, `calls`, `oracles`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
@@ -24,6 +24,7 @@ mod leads;
 mod oracles;
 mod routes;
 mod routine;
+mod runtimes;
 mod state;
 mod survey;
 mod trial;

@@ -68,6 +68,22 @@ impl Flags {
         Flags::of(Value::any().made_with(source), Value::any(), 8, Defines::Nothing)
     }
 
+    /// Whether an unknown number of the program's is above or below something is no test of the
+    /// processor, though the limit may come from there, as the size of a cache does.
+    pub fn for_test(&self, test: Test) -> Flags {
+        let is_plain = |value: &Value| value.is_unknown() && !value.is_from_processor();
+        let is_order = self.defines == Defines::All
+            && self.otherwise.is_none()
+            && !matches!(test, Test::Equal | Test::NotEqual);
+        let mut flags = self.clone();
+        if is_order && (is_plain(&self.left) || is_plain(&self.right)) {
+            for side in [&mut flags.left, &mut flags.right] {
+                (side.origin, side.is_guess) = (Origin::Program, false);
+            }
+        }
+        flags
+    }
+
     pub fn answer(&self, test: Test) -> Option<bool> {
         let compared =
             self.left.compare(test, self.size, &self.right).filter(|_| self.define(test));

@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::routine::{Reference, Routine};
+use super::runtimes::is_guarded_by_runtime;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::flow::Code;
@@ -39,6 +40,8 @@ pub(super) struct Node {
     pub links: Vec<Link>,
     /// The first for each feature.
     pub sites: Vec<Site>,
+    /// The features that it is known to guard in a way that values cannot follow.
+    pub vouched: Vec<Feature>,
     pub instructions: usize,
     /// Whether an instruction of its own asks the processor.
     pub probes: bool,
@@ -214,7 +217,9 @@ impl Survey {
         self.leads_to_site = self.leading_to(|node| !node.sites.is_empty());
         let is_question =
             |site: &Site| matches!(site.feature.as_deref(), None | Some("xsave" | "shstk"));
-        self.may_guard = self.leading_to(|node| !node.sites.iter().all(is_question));
+        self.may_guard = self.leading_to(|node| {
+            node.sites.iter().filter(|it| !is_question(it)).count() > node.vouched.len()
+        });
         for id in (0..self.nodes.len()).filter(|&id| !self.nodes[id].sites.is_empty()) {
             self.may_guard[id] = true;
             self.referrers[id].iter().for_each(|it| self.may_guard[it.0 as NodeId] = true);
@@ -303,6 +308,9 @@ fn read(code: &Code<'_>, address: u64) -> Draft {
                 if stays || item.flow == FlowKind::Return { meaning.writes } else { u32::MAX };
             for site in sites_at(&routine, index) {
                 if !node.sites.iter().any(|known| known.feature == site.feature) {
+                    if is_guarded_by_runtime(image, &routine, address, &site) {
+                        node.vouched.extend(site.feature.clone());
+                    }
                     node.sites.push(site);
                 }
             }

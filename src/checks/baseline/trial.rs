@@ -85,7 +85,15 @@ impl Trial {
     /// Its instruction that the processor cannot run.
     pub fn fault(&self, survey: &Survey, vertex: Vertex) -> Option<(u64, Exposure)> {
         let found = self.sites(survey, vertex).find(|(site, _)| site.feature == self.lacks);
-        let most = if self.is_exhausted { Exposure::Doubtful } else { Exposure::Open };
+        let is_vouched = self
+            .lacks
+            .as_ref()
+            .is_some_and(|it| survey.nodes[self.node(vertex)].vouched.contains(it));
+        let most = match self.is_exhausted {
+            _ if is_vouched => Exposure::Assumed,
+            true => Exposure::Doubtful,
+            false => Exposure::Open,
+        };
         found.map(|(site, exposure)| (site.address, exposure.min(most)))
     }
 
@@ -106,16 +114,6 @@ impl Interpreter<'_> {
             self.leads.stale.drain(..).for_each(|node| _ = self.courses.remove(&node));
             self.leads.has_news = false;
             let (trial, has_grown) = self.round(roots);
-            if std::env::var_os("BLDBG").is_some() {
-                eprintln!(
-                    "round fuel {} interp {} vertices {} reporters {} fields {} fresh {is_fresh}",
-                    self.fuel,
-                    self.leads.interpreted.len(),
-                    trial.interpreted.len(),
-                    self.leads.reporters.len(),
-                    self.leads.fields.len()
-                );
-            }
             if self.leads.has_news {
                 is_fresh = false;
             } else if !has_grown && is_fresh {
@@ -161,9 +159,6 @@ impl Interpreter<'_> {
                     break trial;
                 }
             };
-            if std::env::var_os("BLDBG").is_some() {
-                eprintln!("tried {feature} fuel {}", self.fuel);
-            }
             if !self.leads.has_news {
                 return trial;
             }
@@ -303,10 +298,9 @@ impl Interpreter<'_> {
                     Origin::Features
                 });
             }
-            if std::env::var_os("BLDBG2").is_some() && value.is_flag() {
-                eprintln!("store {:?} at {at:x} {slot:x?} {value:x?}", self.world.lacks);
-            }
-            let is_flag = value.is_flag() && !value.is_guess && !(is_implied && value.is_unknown());
+            let is_flag = value.is_flag()
+                && !value.is_guess
+                && !(is_implied && (value.is_unknown() || !may_report));
             if slot.base == Base::Zero {
                 if is_flag {
                     leads.add_cache(code, survey, *slot);
@@ -314,7 +308,8 @@ impl Interpreter<'_> {
                 has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
                 continue;
             }
-            let is_flag = is_flag && !(is_implied && (slot.size == 8 || value.bits().most() == 0));
+            let is_flag = is_flag
+                && !(is_implied && (slot.size == 8 || value.number().is_none_or(|it| it == 0)));
             // A flag that lies this deep is in an object of the program's, and is no output of a test.
             let is_field = slot.base == Base::Other || slot.offset >= OBJECT_BYTES || !may_report;
             reports |= is_flag && !is_field;

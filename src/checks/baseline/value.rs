@@ -44,7 +44,7 @@ pub(super) enum Base {
     Capabilities,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Value {
     pub base: Base,
     /// Sorted, and never empty.
@@ -58,6 +58,13 @@ pub(super) struct Value {
     pub name: u64,
     /// The bits of the value of that name which it has kept.
     pub kept: u64,
+}
+
+/// Values are copied more than anything else is done, and a derived copy goes through the cases one by one.
+impl Clone for Value {
+    fn clone(&self) -> Value {
+        Value { cases: SmallVec::from_slice(&self.cases), ..*self }
+    }
 }
 
 impl Value {
@@ -156,9 +163,7 @@ impl Value {
 
     /// Whether nothing is known of it but its width.
     pub fn is_unknown(&self) -> bool {
-        self.numbers()
-            .iter()
-            .any(|it| [1, 2, 4, 8].into_iter().any(|size| it.unknown == mask(size)))
+        self.numbers().iter().any(|it| matches!(it.unknown, 0xff | 0xffff | 0xffff_ffff | u64::MAX))
     }
 
     /// Whether it says nothing at all, and so need not be kept.
@@ -179,7 +184,8 @@ impl Value {
     }
 
     fn with_cases(&self, base: Base, all: impl IntoIterator<Item = Bits>) -> Value {
-        let mut cases = SmallVec::<[Bits; 1]>::new();
+        let mut all = all.into_iter();
+        let mut cases = SmallVec::from_buf([all.next().unwrap_or(Bits::ANY)]);
         for case in all {
             if !cases.iter().any(|known| known.covers(case)) {
                 cases.retain(|known| !case.covers(*known));
@@ -189,7 +195,9 @@ impl Value {
         if cases.len() > MOST_CASES {
             cases = cases.into_iter().reduce(Bits::join).into_iter().collect();
         }
-        cases.sort_unstable();
+        if cases.len() > 1 {
+            cases.sort_unstable();
+        }
         Value { base, cases, name: 0, kept: u64::MAX, ..*self }
     }
 
@@ -241,6 +249,10 @@ impl Value {
         let result = a.pairwise(&b, op, size);
         match (op, b.number()) {
             (Or, _) => result.noting_override(&a, &b),
+            // A size or a count that was worked out from the processor's answers tells of no feature.
+            (Add | Sub | Mul | DivUnsigned | DivSigned, _) if result.is_unknown() => {
+                Value { origin: Origin::Program, is_guess: false, ..result }
+            }
             (And, Some(bits)) if a.name != 0 && a.has_cases() => {
                 Value { name: a.name, kept: a.kept & bits, ..result }
             }
