@@ -153,8 +153,7 @@ impl State {
     }
 
     pub fn get(&self, register: Reg) -> Value {
-        let found = self.registers.binary_search_by_key(&register, |it| it.0);
-        found.map_or_else(|_| Value::any(), |at| self.registers[at].1.clone())
+        find(&self.registers, &register).map_or_else(Value::any, Value::clone)
     }
 
     pub fn set(&mut self, register: Reg, value: Value) {
@@ -254,9 +253,6 @@ impl State {
         // Values that differ between the two ways of a test tell which way it went.
         let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
         let join = |old: &Value, new: &Value| {
-            if old == new {
-                return old.clone();
-            }
             let mut joined = old.join(new);
             if !old.has_same_numbers(new)
                 && !(old.is_unknown() && new.is_unknown())
@@ -271,45 +267,86 @@ impl State {
                 is_counter || changes > PATIENCE[usize::from(joined.is_from_processor())];
             if is_restless && !joined.has_same_numbers(old) { joined.widened() } else { joined }
         };
-        let mut merged = State::new();
-        let only_there = other
-            .registers
-            .iter()
-            .filter(|it| self.registers.binary_search_by_key(&it.0, |own| own.0).is_err());
-        for &(register, _) in self.registers.iter().chain(only_there) {
-            if !register.is_temp() {
-                merged.set(register, join(&self.get(register), &other.get(register)));
-            }
-        }
-        let only_there = other.memory.iter().filter(|it| !self.knows(it.0));
-        for (slot, value) in self.memory.iter().chain(only_there) {
-            let twin =
-                other.memory.binary_search_by_key(slot, |it| it.0).map(|at| &other.memory[at].1);
-            if twin == Ok(value) && self.knows(*slot) {
-                merged.memory.push((*slot, value.clone()));
-                continue;
-            }
-            let any = || Value::of(Bits::among(mask(slot.size)));
-            let joined = match self.knows(*slot) && other.knows(*slot) {
-                true => join(value, &other.load(*slot, any)),
-                false if slot.base != Base::Stack => continue,
-                // A slot that one path never wrote is read only after the other.
-                false if value.is_from_processor() => value.clone(),
-                false => any().made_with(value),
+        let mut has_changed = self.merge_registers(other, &join) | self.merge_memory(other, &join);
+        if self.flags != other.flags {
+            let (a, b) = (&self.flags, &other.flags);
+            let flags = match (a.size, a.defines, a.otherwise) == (b.size, b.defines, b.otherwise) {
+                true => {
+                    Flags { left: join(&a.left, &b.left), right: join(&a.right, &b.right), ..*a }
+                }
+                false => Flags::unknown(&a.source().made_with(&b.source())),
             };
-            merged.memory.push((*slot, joined));
+            has_changed |= replace(&mut self.flags, flags);
         }
-        merged.memory.sort_unstable_by_key(|it| it.0);
-        let (a, b) = (&self.flags, &other.flags);
-        merged.flags = match (a.size, a.defines, a.otherwise) == (b.size, b.defines, b.otherwise) {
-            true => Flags { left: join(&a.left, &b.left), right: join(&a.right, &b.right), ..*a },
-            false => Flags::unknown(&a.source().made_with(&b.source())),
+        let (exposed, decided) = (self.exposed.min(other.exposed), self.decisions.len());
+        self.decisions.retain(|it| other.decisions.contains(it));
+        has_changed | replace(&mut self.exposed, exposed) | (self.decisions.len() != decided)
+    }
+
+    fn merge_registers(&mut self, other: &State, join: Join<'_>) -> bool {
+        self.registers.retain(|it| !it.0.is_temp());
+        let mut changes = Vec::new();
+        for (register, old) in &self.registers {
+            let new = find(&other.registers, register);
+            if new != Some(old) {
+                let joined = join(old, new.unwrap_or(&Value::any()));
+                changes.extend((joined != *old).then_some((*register, joined)));
+            }
+        }
+        for (register, new) in other.registers.iter().filter(|it| !it.0.is_temp()) {
+            let has_traces = new.is_from_processor() || new.addresses != 0;
+            if has_traces && find(&self.registers, register).is_none() {
+                changes.push((*register, join(&Value::any(), new)));
+            }
+        }
+        changes.into_iter().fold(false, |has_changed, (register, value)| {
+            let old = self.get(register);
+            self.set(register, value);
+            has_changed | (self.get(register) != old)
+        })
+    }
+
+    fn merge_memory(&mut self, other: &State, join: Join<'_>) -> bool {
+        let any = |slot: &Slot| Value::of(Bits::among(mask(slot.size)));
+        // A slot that one path never wrote is read only after the other.
+        let alone = |slot: &Slot, value: &Value| match value.is_from_processor() {
+            true => value.clone(),
+            false => any(slot).made_with(value),
         };
-        merged.exposed = self.exposed.min(other.exposed);
-        merged.decisions =
-            self.decisions.iter().filter(|it| other.decisions.contains(it)).copied().collect();
-        let has_changed = merged != *self;
-        *self = merged;
+        let is_new = |it: &&(Slot, Value)| {
+            it.0.base == Base::Stack && find(&self.memory, &it.0).is_none() && !self.knows(it.0)
+        };
+        let added = Vec::from_iter(
+            other.memory.iter().filter(is_new).map(|(slot, value)| (*slot, alone(slot, value))),
+        );
+        let mut has_changed = !added.is_empty();
+        self.memory.retain_mut(|(slot, old)| {
+            let joined = match find(&other.memory, slot) {
+                Some(new) if new == old => return true,
+                _ if other.knows(*slot) => join(old, &other.load(*slot, || any(slot))),
+                _ if slot.base == Base::Stack => alone(slot, old),
+                _ => {
+                    has_changed = true;
+                    return false;
+                }
+            };
+            has_changed |= replace(old, joined);
+            true
+        });
+        for entry in added {
+            self.memory.insert(self.memory.partition_point(|it| it.0 < entry.0), entry);
+        }
         has_changed
     }
+}
+
+type Join<'a> = &'a dyn Fn(&Value, &Value) -> Value;
+
+fn find<'a, K: Ord>(sorted: &'a [(K, Value)], key: &K) -> Option<&'a Value> {
+    Some(&sorted[sorted.binary_search_by(|it| it.0.cmp(key)).ok()?].1)
+}
+
+/// Says whether that changed it.
+fn replace<T: PartialEq>(old: &mut T, new: T) -> bool {
+    std::mem::replace(old, new) != *old
 }
