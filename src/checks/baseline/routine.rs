@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::flow::{Body, Code, Item, Mention, Referent};
+use crate::machine::ir::Effect;
 use crate::machine::{Action, FlowKind, Kind};
 
 /// How much is read of code that is in no function.
@@ -203,10 +204,14 @@ impl Routine {
         }
         match (meaning.memory, named.or(displacement.filter(|_| is_fixed))) {
             (Some(memory), Some(address)) => {
-                let may_write = !matches!(
-                    meaning.action,
-                    Action::Load(..) | Action::LoadByte(_) | Action::Compare(_)
-                );
+                let may_write = match meaning.action {
+                    Action::Load(..) | Action::LoadByte(_) | Action::Compare(_) => false,
+                    Action::Store(..) | Action::StoreConstant(_) => true,
+                    _ => {
+                        image.is_variable(address)
+                            && item.lift().is_none_or(|it| it.effects.iter().any(writes))
+                    }
+                };
                 found.push(Reference::Access { address, size: memory.size.max(1), may_write });
                 let words =
                     (0..u64::from(memory.size.max(8)) / 8).map(|at| address.wrapping_add(8 * at));
@@ -226,6 +231,10 @@ impl Routine {
 fn start_at(body: &Body, address: u64) -> Option<usize> {
     let index = body.index_of(address)? as usize;
     (body.items[index].address == address && body.items[index].kind != Kind::Data).then_some(index)
+}
+
+fn writes(effect: &Effect) -> bool {
+    matches!(effect, Effect::Store { .. } | Effect::StoreOpaque { .. } | Effect::Unknown)
 }
 
 fn goes_on(item: &Item) -> bool {

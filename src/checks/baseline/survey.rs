@@ -17,6 +17,8 @@ pub(super) type NodeId = usize;
 
 /// How many functions a thread reads at a time.
 const BATCH: usize = 64;
+/// A function this small may only wrap `xgetbv`, and leave the test to its callers.
+const WRAPPER: usize = 24;
 
 /// An instruction beyond the first level.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -222,7 +224,9 @@ impl Survey {
         });
         for id in (0..self.nodes.len()).filter(|&id| !self.nodes[id].sites.is_empty()) {
             self.may_guard[id] = true;
-            self.referrers[id].iter().for_each(|it| self.may_guard[it.0 as NodeId] = true);
+            if self.nodes[id].instructions <= WRAPPER {
+                self.referrers[id].iter().for_each(|it| self.may_guard[it.0 as NodeId] = true);
+            }
         }
     }
 

@@ -66,6 +66,7 @@ pub(crate) struct Prover<'a> {
     focus: Focus,
     nesting: Nesting,
     scope: Scope,
+    numbers_arguments: bool,
     each_trip: Vec<Work>,
     each_return: Vec<Work>,
     folds: Vec<Fold>,
@@ -134,6 +135,7 @@ impl<'a> Prover<'a> {
             focus,
             nesting,
             scope,
+            numbers_arguments: rules.numbers_arguments(),
             each_trip,
             each_return,
             folds,
@@ -183,6 +185,7 @@ impl<'a> Prover<'a> {
             proof.checks.push(stack.check(self.graph, FunctionId::of(member, function)));
             proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
         }
+        proof.assumptions.extend(self.numbers_arguments.then_some(assumption::NUMBERED));
         assumption::tidy(&mut proof);
         if let Some((level, tried)) = self.baseline_of(member) {
             let own = tried.prove_function(level, function.range.start);
