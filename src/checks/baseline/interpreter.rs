@@ -94,7 +94,7 @@ impl<'a> Interpreter<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Interpreter<'a> {
         let resolvers = survey.entries.iter().filter(|it| it.0 == EntryKind::Resolver);
         let resolvers = BTreeSet::from_iter(resolvers.map(|it| it.1));
-        let (oracles, mut leads) = (oracles(code.image), Leads::default());
+        let (oracles, mut leads) = (oracles(code.image), Leads::new(survey));
         let probers = (0..survey.nodes.len()).filter(|&id| survey.nodes[id].probes);
         probers.chain(resolvers.iter().copied()).for_each(|id| leads.interpret(id));
         for (&address, &oracle) in &oracles {
@@ -387,9 +387,9 @@ impl Activation<'_, '_> {
 
     fn give_back(&mut self, state: State) {
         let results = self.interpreter.code.target.abi.results;
-        self.hand_on(&state.get(results[0]), Exposure::Open);
-        if !self.is_resolver() {
-            self.leave_in_register(&state.get(results[1]));
+        match self.is_resolver() {
+            true => self.hand_on(&state.get(results[0]), Exposure::Open),
+            false => results.iter().for_each(|&result| self.leave_in_register(&state.get(result))),
         }
         self.events.junction.successors.push(None);
         match &mut self.events.exit {

@@ -42,6 +42,12 @@ pub(super) struct Leads {
 }
 
 impl Leads {
+    pub fn new(survey: &Survey) -> Leads {
+        // A file may ask the processor only for the sake of code that it makes at run time.
+        let aside = if survey.has_guarded_work { 0 } else { MOST_ASIDE - SMALL };
+        Leads { aside, ..Leads::default() }
+    }
+
     pub fn interpret(&mut self, node: NodeId) {
         self.has_news |= self.interpreted.insert(node);
     }

@@ -254,8 +254,8 @@ impl State {
         let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
         let join = |old: &Value, new: &Value| {
             let mut joined = old.join(new);
-            if !old.has_same_numbers(new)
-                && !(old.is_unknown() && new.is_unknown())
+            let are_alike = old.has_same_numbers(new) || old.is_unknown() && new.is_unknown();
+            if !are_alike
                 && joined.base == Base::Zero
                 && (!joined.is_unknown() || joined.is_from_processor())
             {

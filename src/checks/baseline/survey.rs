@@ -47,7 +47,7 @@ pub(super) struct Node {
     pub instructions: usize,
     /// Whether an instruction of its own asks the processor.
     pub probes: bool,
-    /// The general registers that it may write, as bits.
+    /// The general registers that it and its callees may write, as bits.
     pub writes: u32,
     /// Whether it may write a variable.
     pub stores: bool,
@@ -76,6 +76,8 @@ pub(super) struct Survey {
     pub leads_to_site: Vec<bool>,
     /// The same, but for the sites that are only part of asking the processor.
     pub may_guard: Vec<bool>,
+    /// Whether there is any other site than those.
+    pub has_guarded_work: bool,
     code_at: FxHashMap<u64, NodeId>,
     /// The nodes that are data. They are in the order of their addresses.
     pieces: Range<NodeId>,
@@ -139,6 +141,7 @@ impl Survey {
         survey.entries = entries.into_iter().filter_map(entry).collect();
         survey.touches.sort_unstable();
         survey.look_backwards();
+        survey.add_writes_of_callees();
         survey
     }
 
@@ -222,10 +225,24 @@ impl Survey {
         self.may_guard = self.leading_to(|node| {
             node.sites.iter().filter(|it| !is_question(it)).count() > node.vouched.len()
         });
+        self.has_guarded_work = self.may_guard.contains(&true);
         for id in (0..self.nodes.len()).filter(|&id| !self.nodes[id].sites.is_empty()) {
             self.may_guard[id] = true;
             if self.nodes[id].instructions <= WRAPPER {
                 self.referrers[id].iter().for_each(|it| self.may_guard[it.0 as NodeId] = true);
+            }
+        }
+    }
+
+    fn add_writes_of_callees(&mut self) {
+        let mut pending = Vec::from_iter(0..self.nodes.len());
+        while let Some(callee) = pending.pop() {
+            let writes = self.nodes[callee].writes;
+            for caller in self.referrers[callee].iter().filter(|it| it.1).map(|it| it.0 as NodeId) {
+                if writes & !self.nodes[caller].writes != 0 {
+                    self.nodes[caller].writes |= writes;
+                    pending.push(caller);
+                }
             }
         }
     }
@@ -306,10 +323,10 @@ fn read(code: &Code<'_>, address: u64) -> Draft {
             let meaning = item.meaning();
             node.instructions += 1;
             node.probes |= item.probe().is_some_and(Probe::asks);
-            let stays = item.flow == FlowKind::Next
-                || item.local_target.is_some() && item.flow != FlowKind::Call;
-            node.writes |=
-                if stays || item.flow == FlowKind::Return { meaning.writes } else { u32::MAX };
+            let is_direct = item.target.is_some() && meaning.memory.is_none();
+            let is_known = is_direct
+                || matches!(item.flow, FlowKind::Next | FlowKind::Return | FlowKind::Stop);
+            node.writes |= if is_known { meaning.writes } else { u32::MAX };
             for site in sites_at(&routine, index) {
                 if !node.sites.iter().any(|known| known.feature == site.feature) {
                     if is_guarded_by_runtime(image, &routine, address, &site) {
@@ -328,6 +345,11 @@ fn read(code: &Code<'_>, address: u64) -> Draft {
                     Reference::Address(to) => (to, 0, true),
                     Reference::Access { address, size, may_write } => (address, size, may_write),
                 };
+                let leaves_file =
+                    matches!(reference, Reference::Transfer(_)) && image.code_at(address).is_none();
+                if leaves_file {
+                    node.writes = u32::MAX;
+                }
                 let is_variable = image.is_variable(address);
                 node.stores |= is_variable && may_write && size > 0;
                 if is_variable || image.section_at(address).is_none() {

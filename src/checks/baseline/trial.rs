@@ -330,7 +330,9 @@ impl Interpreter<'_> {
             const NEAR: u64 = 64;
             let points_to_cache =
                 result.number().is_some_and(|it| leads.has_cache_within(it, NEAR));
-            let says_something = !result.is_unknown() || result.origin != Origin::Features;
+            let says_something = !result.is_unknown()
+                || survey.nodes[node].instructions <= 4 * SETTER
+                || result.origin != Origin::Features;
             reports |= may_report && (result.is_flag() && says_something || points_to_cache);
         }
         // What it leaves in a variable can rule out the value that stands for "not yet known".
