@@ -5,6 +5,7 @@ mod suite {
 
     mod action;
     mod audit;
+    mod baseline;
     #[cfg(all(timed_loops, target_os = "linux"))]
     mod bench;
     mod cases;

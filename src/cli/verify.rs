@@ -89,7 +89,7 @@ impl Args {
     fn plan(&self, project: Option<&Project>) -> Result<Plan> {
         let files: Vec<&PathBuf> = self.files.iter().chain(&self.file).collect();
         if let Some(first) = files.first() {
-            if self.rules.function.is_empty() {
+            if !self.rules.has_subject() {
                 return Err(no_function(first));
             }
             project.map(Project::refresh).transpose()?;
@@ -149,7 +149,7 @@ fn no_function(file: &std::path::Path) -> Error {
     Error::new("a FILE needs `--function NAME`, and what must hold of it").help(help)
 }
 
-fn print(report: &Report, format: VerdictFormat) -> Result<()> {
+pub(super) fn print(report: &Report, format: VerdictFormat) -> Result<()> {
     report.notices.iter().for_each(|notice| console::notice(notice));
     match format {
         VerdictFormat::Text => console::print(&report.render()),

@@ -16,7 +16,9 @@ mod instruction;
 pub(crate) mod ir;
 mod kernel;
 mod lanes;
+mod levels;
 mod meaning;
+mod probes;
 mod target;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -29,7 +31,9 @@ pub(crate) use abi::{Abi, ReturnAddress};
 pub(crate) use decoder::{Decoder, datum};
 pub(crate) use instruction::{Instruction, Lifted};
 pub(crate) use kernel::Kernel;
+pub(crate) use levels::{Level, implies};
 pub(crate) use meaning::{Access, Action, FlowKind, Kind, Meaning, Register};
+pub(crate) use probes::{FeatureWord, Probe};
 pub(crate) use target::{
     Target, allocatable_register, register_name, system_call_name, system_call_number,
 };

@@ -116,3 +116,8 @@ fn guards() {
 fn inputs() {
     assert_all_hold("inputs");
 }
+
+#[test]
+fn baseline() {
+    assert_all_hold("baseline");
+}

@@ -20,7 +20,7 @@ pub(crate) struct Contract {
     /// In place of `file`: a target of cargo's, such as `lib` or `bin:tool`, and its package.
     pub target: Option<String>,
     pub package: Option<String>,
-    /// A symbol, a demangled name or a glob.
+    /// A symbol, a demangled name or a glob. Empty for all the entries of a file.
     pub function: String,
     /// Names and globs to leave out of what `function` matches.
     pub except: Vec<String>,
@@ -32,6 +32,11 @@ pub(crate) struct Contract {
 }
 
 impl Contract {
+    /// A level limits a contract to its own architecture.
+    pub fn limited_by_level(self) -> Contract {
+        Contract { arch: self.arch.or(self.rules.level().map(|level| level.arch)), ..self }
+    }
+
     pub fn is_of_package(&self) -> bool {
         self.target.is_some() || self.package.is_some()
     }

@@ -1,0 +1,352 @@
+//! What is known at one point of a routine: registers, some memory, and the flags.
+
+use smallvec::SmallVec;
+
+use super::bits::Bits;
+use super::value::{Base, Origin, Value};
+use crate::machine::ir::{Reg, Test, mask};
+
+/// Some bytes of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Slot {
+    pub base: Base,
+    pub offset: i64,
+    pub size: u8,
+}
+
+impl Slot {
+    pub fn end(self) -> i64 {
+        self.offset.saturating_add(self.size.into())
+    }
+
+    pub fn overlaps(self, other: Slot) -> bool {
+        self.base == other.base && self.offset < other.end() && other.offset < self.end()
+    }
+
+    /// `old`, which is this slot's, once `value` is written to `written`, which overlaps it.
+    pub fn overwritten(self, old: &Value, written: Slot, value: &Value) -> Value {
+        let (start, end) = (self.offset.max(written.offset), self.end().min(written.end()));
+        let size = (end - start) as u8;
+        let part = value.part((start - written.offset) as u8, size);
+        if size == self.size {
+            part
+        } else {
+            old.with_part((start - self.offset) as u8, size, &part)
+        }
+    }
+}
+
+/// The last comparison.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Flags {
+    pub left: Value,
+    pub right: Value,
+    pub size: u8,
+    pub defines: Defines,
+    /// What they are instead, if a conditional comparison was not made.
+    pub otherwise: Option<u8>,
+}
+
+/// Which tests a comparison answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Defines {
+    All,
+    Signed,
+    ZeroAndSign,
+    Carry,
+    /// No comparison was made.
+    Fixed,
+    Nothing,
+}
+
+impl Flags {
+    pub fn of(left: Value, right: Value, size: u8, defines: Defines) -> Flags {
+        Flags { left, right, size, defines, otherwise: None }
+    }
+
+    pub fn unknown(source: &Value) -> Flags {
+        Flags::of(Value::any().made_with(source), Value::any(), 8, Defines::Nothing)
+    }
+
+    /// Whether an unknown number of the program's is above or below something is no test of the
+    /// processor, though the limit may come from there, as the size of a cache does.
+    pub fn for_test(&self, test: Test) -> Flags {
+        let is_plain = |value: &Value| value.is_unknown() && !value.is_from_processor();
+        let is_order = self.defines == Defines::All
+            && self.otherwise.is_none()
+            && !matches!(test, Test::Equal | Test::NotEqual);
+        let mut flags = self.clone();
+        if is_order && (is_plain(&self.left) || is_plain(&self.right)) {
+            for side in [&mut flags.left, &mut flags.right] {
+                (side.origin, side.is_guess) = (Origin::Program, false);
+            }
+        }
+        flags
+    }
+
+    pub fn answer(&self, test: Test) -> Option<bool> {
+        let compared =
+            self.left.compare(test, self.size, &self.right).filter(|_| self.define(test));
+        match self.otherwise.map(|bits| test.holds_for(bits)) {
+            Some(fixed) if self.defines == Defines::Fixed => fixed,
+            Some(fixed) => compared.filter(|_| compared == fixed),
+            None => compared,
+        }
+    }
+
+    /// Notes the answer to a test in `value`, if that is a copy of what was compared.
+    pub fn narrow(&self, value: &mut Value, test: Test, holds: bool) {
+        if value.name != 0
+            && value.name == self.left.name
+            && value.kept & self.left.kept == self.left.kept
+            && self.define(test)
+            && self.otherwise.is_none()
+        {
+            value.narrow(test, self.size, &self.right, holds, self.left.kept);
+        }
+    }
+
+    fn define(&self, test: Test) -> bool {
+        use Test::*;
+        let is_basic = matches!(test, Equal | NotEqual | Negative | NotNegative);
+        match self.defines {
+            Defines::All => true,
+            Defines::Signed => {
+                is_basic || matches!(test, Less | LessOrEqual | Greater | GreaterOrEqual)
+            }
+            Defines::ZeroAndSign => is_basic,
+            Defines::Carry => matches!(test, Below | AboveOrEqual),
+            Defines::Fixed | Defines::Nothing => false,
+        }
+    }
+
+    /// Stands for all that they were made from.
+    pub fn source(&self) -> Value {
+        let mut source = Value::any().made_with(&self.left).made_with(&self.right);
+        source.addresses = 0;
+        source
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct State {
+    /// Both are sorted. What is in neither is unknown.
+    pub registers: Vec<(Reg, Value)>,
+    pub memory: Vec<(Slot, Value)>,
+    pub flags: Flags,
+    /// The lowest offset in the frame to which other code may have a pointer.
+    pub exposed: i64,
+    /// The tests of the processor that every path here took the same way: each a block and a way.
+    pub decisions: SmallVec<[(usize, bool, Origin); 4]>,
+}
+
+impl State {
+    pub fn new() -> State {
+        let (registers, memory, decisions) = Default::default();
+        State {
+            registers,
+            memory,
+            flags: Flags::unknown(&Value::any()),
+            exposed: i64::MAX,
+            decisions,
+        }
+    }
+
+    pub fn get(&self, register: Reg) -> Value {
+        find(&self.registers, &register).map_or_else(Value::any, Value::clone)
+    }
+
+    pub fn set(&mut self, register: Reg, value: Value) {
+        let is_noise = !register.is_general()
+            && !register.is_temp()
+            && value.is_unknown()
+            && !value.is_from_processor()
+            && value.addresses == 0
+            && value.base == Base::Zero;
+        match (
+            self.registers.binary_search_by_key(&register, |it| it.0),
+            value.is_blank() || is_noise,
+        ) {
+            (Ok(at), false) => self.registers[at].1 = value,
+            (Ok(at), true) => _ = self.registers.remove(at),
+            (Err(at), false) => self.registers.insert(at, (register, value)),
+            (Err(_), true) => {}
+        }
+    }
+
+    pub fn knows(&self, slot: Slot) -> bool {
+        self.overlapping(slot).next().is_some()
+    }
+
+    fn overlapping(&self, slot: Slot) -> impl Iterator<Item = &(Slot, Value)> {
+        let least = Slot { offset: slot.offset.saturating_sub(7), size: 0, ..slot };
+        let later = self.memory[self.memory.partition_point(|it| it.0 < least)..].iter();
+        later
+            .take_while(move |it| it.0.base == slot.base && it.0.offset < slot.end())
+            .filter(move |it| it.0.overlaps(slot))
+    }
+
+    /// `otherwise` gives what the slot holds where this state does not say.
+    pub fn load(&self, slot: Slot, otherwise: impl FnOnce() -> Value) -> Value {
+        let shared = |other: Slot| other.end().min(slot.end()) - other.offset.max(slot.offset);
+        let known: i64 = self.overlapping(slot).map(|it| shared(it.0)).sum();
+        let start = if known == i64::from(slot.size) { Value::exactly(0) } else { otherwise() };
+        self.overlapping(slot)
+            .fold(start, |old, (written, value)| slot.overwritten(&old, *written, value))
+    }
+
+    pub fn store(&mut self, slot: Slot, value: Value) {
+        let mut kept = SmallVec::<[(Slot, Value); 2]>::new();
+        for (old, held) in self.overlapping(slot) {
+            for (start, end) in [(old.offset, slot.offset), (slot.end(), old.end())] {
+                if start < end {
+                    let (size, from) = ((end - start) as u8, (start - old.offset) as u8);
+                    kept.push((Slot { offset: start, size, ..slot }, held.part(from, size)));
+                }
+            }
+        }
+        self.memory.retain(|it| !it.0.overlaps(slot));
+        for entry in kept.into_iter().chain([(slot, value)]) {
+            self.memory.insert(self.memory.partition_point(|it| it.0 < entry.0), entry);
+        }
+    }
+
+    pub fn addresses_in_frame(&self, offsets: std::ops::Range<i64>) -> u64 {
+        let held = self
+            .memory
+            .iter()
+            .filter(|it| it.0.base == Base::Stack && offsets.contains(&it.0.offset));
+        held.fold(0, |all, it| all | it.1.addresses)
+    }
+
+    /// Makes some memory unknown, and gives the addresses that it held.
+    pub fn forget(&mut self, is_lost: impl Fn(Slot, &Value) -> bool) -> u64 {
+        let mut addresses = 0;
+        self.memory.retain_mut(|(slot, value)| {
+            let is_lost = is_lost(*slot, value);
+            if is_lost {
+                addresses |= value.addresses;
+                *value = Value::of(Bits::among(mask(slot.size)));
+            }
+            !is_lost || slot.base == Base::Stack
+        });
+        addresses
+    }
+
+    /// Notes the answer to a test of `left`, in each copy of it.
+    pub fn narrow(&mut self, flags: &Flags, test: Test, holds: bool) {
+        let all = self
+            .registers
+            .iter_mut()
+            .map(|it| &mut it.1)
+            .chain(self.memory.iter_mut().map(|it| &mut it.1));
+        all.for_each(|value| flags.narrow(value, test, holds));
+    }
+
+    /// Takes in another path, after `changes` earlier ones that changed it. Says whether this one did.
+    pub fn merge(&mut self, other: &State, changes: u32, goes_round: bool) -> bool {
+        /// How often a plain value may change, and one from the processor, before it is given up.
+        const PATIENCE: [u32; 2] = [12, 96];
+        let only_in = |a: &State, b: &State| {
+            a.decisions.iter().filter(|it| !b.decisions.contains(it)).map(|it| it.2).max()
+        };
+        // Values that differ between the two ways of a test tell which way it went.
+        let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
+        let join = |old: &Value, new: &Value| {
+            let mut joined = old.join(new);
+            let are_alike = old.has_same_numbers(new) || old.is_unknown() && new.is_unknown();
+            if !are_alike
+                && joined.base == Base::Zero
+                && (!joined.is_unknown() || joined.is_from_processor())
+            {
+                joined = joined.from(chooser);
+            }
+            let is_counter =
+                goes_round && changes > 0 && !old.is_from_processor() && !new.is_from_processor();
+            let is_restless =
+                is_counter || changes > PATIENCE[usize::from(joined.is_from_processor())];
+            if is_restless && !joined.has_same_numbers(old) { joined.widened() } else { joined }
+        };
+        let mut has_changed = self.merge_registers(other, &join) | self.merge_memory(other, &join);
+        if self.flags != other.flags {
+            let (a, b) = (&self.flags, &other.flags);
+            let flags = match (a.size, a.defines, a.otherwise) == (b.size, b.defines, b.otherwise) {
+                true => {
+                    Flags { left: join(&a.left, &b.left), right: join(&a.right, &b.right), ..*a }
+                }
+                false => Flags::unknown(&a.source().made_with(&b.source())),
+            };
+            has_changed |= replace(&mut self.flags, flags);
+        }
+        let (exposed, decided) = (self.exposed.min(other.exposed), self.decisions.len());
+        self.decisions.retain(|it| other.decisions.contains(it));
+        has_changed | replace(&mut self.exposed, exposed) | (self.decisions.len() != decided)
+    }
+
+    fn merge_registers(&mut self, other: &State, join: Join<'_>) -> bool {
+        self.registers.retain(|it| !it.0.is_temp());
+        let mut changes = Vec::new();
+        for (register, old) in &self.registers {
+            let new = find(&other.registers, register);
+            if new != Some(old) {
+                let joined = join(old, new.unwrap_or(&Value::any()));
+                changes.extend((joined != *old).then_some((*register, joined)));
+            }
+        }
+        for (register, new) in other.registers.iter().filter(|it| !it.0.is_temp()) {
+            let has_traces = new.is_from_processor() || new.addresses != 0;
+            if has_traces && find(&self.registers, register).is_none() {
+                changes.push((*register, join(&Value::any(), new)));
+            }
+        }
+        changes.into_iter().fold(false, |has_changed, (register, value)| {
+            let old = self.get(register);
+            self.set(register, value);
+            has_changed | (self.get(register) != old)
+        })
+    }
+
+    fn merge_memory(&mut self, other: &State, join: Join<'_>) -> bool {
+        let any = |slot: &Slot| Value::of(Bits::among(mask(slot.size)));
+        // A slot that one path never wrote is read only after the other.
+        let alone = |slot: &Slot, value: &Value| match value.is_from_processor() {
+            true => value.clone(),
+            false => any(slot).made_with(value),
+        };
+        let is_new = |it: &&(Slot, Value)| {
+            it.0.base == Base::Stack && find(&self.memory, &it.0).is_none() && !self.knows(it.0)
+        };
+        let added = Vec::from_iter(
+            other.memory.iter().filter(is_new).map(|(slot, value)| (*slot, alone(slot, value))),
+        );
+        let mut has_changed = !added.is_empty();
+        self.memory.retain_mut(|(slot, old)| {
+            let joined = match find(&other.memory, slot) {
+                Some(new) if new == old => return true,
+                _ if other.knows(*slot) => join(old, &other.load(*slot, || any(slot))),
+                _ if slot.base == Base::Stack => alone(slot, old),
+                _ => {
+                    has_changed = true;
+                    return false;
+                }
+            };
+            has_changed |= replace(old, joined);
+            true
+        });
+        for entry in added {
+            self.memory.insert(self.memory.partition_point(|it| it.0 < entry.0), entry);
+        }
+        has_changed
+    }
+}
+
+type Join<'a> = &'a dyn Fn(&Value, &Value) -> Value;
+
+fn find<'a, K: Ord>(sorted: &'a [(K, Value)], key: &K) -> Option<&'a Value> {
+    Some(&sorted[sorted.binary_search_by(|it| it.0.cmp(key)).ok()?].1)
+}
+
+/// Says whether that changed it.
+fn replace<T: PartialEq>(old: &mut T, new: T) -> bool {
+    std::mem::replace(old, new) != *old
+}
