@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::cargo::{Extras, Project};
 use super::options::{Strictness, VerdictFormat};
 use super::{Exit, console};
 use crate::base::error::{Error, Result};
@@ -25,7 +26,7 @@ Examples:
 pub(super) struct Args {
     /// Executables, libraries, archives or objects
     #[arg(value_name = "FILE")]
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
 
     /// Fail unless they run on this level: x86-64[-v2|-v3|-v4] or armv8-a, armv8.1-a and later,
     /// with any +feature
@@ -44,23 +45,43 @@ pub(super) struct Args {
     format: VerdictFormat,
 }
 
-pub(super) fn run(args: &Args) -> Result<Exit> {
-    if args.files.is_empty() {
-        return Err(Error::new("`baseline` needs a FILE")
-            .help("name an executable, a library, an archive or an object"));
+impl Args {
+    pub fn needs_package(&self) -> bool {
+        self.files.is_empty() || self.files.iter().any(|it| super::verify::is_cargos(it))
     }
-    match &args.level {
-        Some(level) => gate(args, level),
-        None => describe(args).map(|()| Exit::Holds),
+
+    fn files(&self, project: Option<&Project>) -> Result<Vec<PathBuf>> {
+        if !self.files.is_empty() {
+            return project.map(Project::refresh).transpose().map(|_| self.files.clone());
+        }
+        let project = project.ok_or_else(|| {
+            Error::new("`baseline` needs a FILE")
+                .help("name an executable, a library, an archive or an object")
+        })?;
+        let built = project.chosen(Extras::None)?;
+        if built.iter().any(|it| it.target == "lib") {
+            console::notice(
+                "reading the library alone: for a whole program with its dependencies, give `--bin NAME`",
+            );
+        }
+        Ok(built.into_iter().map(|it| it.path).collect())
     }
 }
 
-fn gate(args: &Args, level: &str) -> Result<Exit> {
+pub(super) fn run(args: &Args, project: Option<&Project>) -> Result<Exit> {
+    let files = args.files(project)?;
+    match &args.level {
+        Some(level) => gate(args, &files, level),
+        None => describe(args, &files).map(|()| Exit::Holds),
+    }
+}
+
+fn gate(args: &Args, files: &[PathBuf], level: &str) -> Result<Exit> {
     let rules = Rules { baseline: Some(level.to_owned()), ..Rules::default() };
     let contract =
         Contract { except: args.except.clone(), rules, ..Contract::default() }.limited_by_level();
     contract::validate(&contract)?;
-    for path in &args.files {
+    for path in files {
         if !Input::open(path)?.images()?.iter().any(|image| Some(image.arch()) == contract.arch) {
             let error = Error::new(format!(
                 "{} has no code that `{level}` is a level of",
@@ -71,13 +92,13 @@ fn gate(args: &Args, level: &str) -> Result<Exit> {
     }
     let evidence =
         if args.format == VerdictFormat::Json { Evidence::None } else { Evidence::Failures };
-    let report = verify::verify(&Plan::of_files(&args.files, vec![contract])?, evidence)?;
+    let report = verify::verify(&Plan::of_files(files, vec![contract])?, evidence)?;
     super::verify::print(&report, args.format)?;
     Ok(Exit::holds_if(report.holds(args.strictness.strict)))
 }
 
-fn describe(args: &Args) -> Result<()> {
-    let files = needs(&args.files, &args.except)?;
+fn describe(args: &Args, files: &[PathBuf]) -> Result<()> {
+    let files = needs(files, &args.except)?;
     let text = || String::from_iter(files.iter().map(render));
     match args.format {
         VerdictFormat::Text => console::print(&text()),

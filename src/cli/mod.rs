@@ -87,7 +87,7 @@ impl Command {
             Command::Verify(args) => verify::run(&args, None),
             Command::Pin(args) => pin::run(&args, None),
             Command::Audit(args) => audit::run(&args),
-            Command::Baseline(args) => baseline::run(&args),
+            Command::Baseline(args) => baseline::run(&args, None),
             Command::Disasm(args) => disasm::run(&args, None),
             Command::Diff(args) => diff::run(&args, None),
             Command::Golden(args) => golden::run(&args, None),

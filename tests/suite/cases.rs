@@ -70,18 +70,18 @@ fn shell(sandbox: &Sandbox, script: &str) -> Run {
 
 fn faults(folder: &Path) -> Vec<String> {
     let sandbox = Sandbox::new();
-    for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        sandbox.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
-    }
+    Run::of(sandbox.command("cp").arg("-R").arg(folder.join(".")).arg(".")).exits(0);
     let case: Case = toml::from_str(&sandbox.read("case.toml")).unwrap();
-    case.build.iter().for_each(|line| _ = shell(&sandbox, line).exits(0));
-    let fault = |check: &Check| {
+    // A panic on one of rayon's threads would lose its message.
+    let builds =
+        case.build.into_iter().map(|run| Check { run, exit: Some(vec![0]), ..Check::default() });
+    let fault = |check: Check| {
         let run = shell(&sandbox, &check.run);
         let shown =
             format!("{}: {}\n{:.3000}{}", folder.display(), check.run, run.stdout, run.stderr);
         (!check.holds(&run)).then_some(shown)
     };
-    case.check.iter().filter_map(fault).collect()
+    builds.chain(case.check).filter_map(fault).collect()
 }
 
 fn assert_all_hold(topic: &str) {

@@ -16,7 +16,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 pub(super) use names::{Found, Leeway, readings};
 pub(super) use project::{Extras, Project};
 
-use super::{Exit, console, diff, disasm, golden, pin, verify};
+use super::{Exit, baseline, console, diff, disasm, golden, pin, verify};
 use crate::base::error::{Error, Result};
 use flags::Flags;
 
@@ -27,6 +27,7 @@ Examples:
   cargo asmgate verify                          Check the guards
   cargo asmgate diff --base main                What a change did to the code
   cargo asmgate audit                           Find hollow benchmarks
+  cargo asmgate baseline --level x86-64-v2      Check that it runs on older CPUs
 
 Each builds the package first, with its release profile, and takes cargo's options for that.
 asmgate's other commands work here too.";
@@ -65,6 +66,9 @@ enum Command {
     /// Tell which benches are hollow
     #[command(after_help = EXAMPLES)]
     Audit(Building<benches::Args>),
+    /// Tell whether the package can meet an illegal instruction on an older CPU
+    #[command(after_help = EXAMPLES)]
+    Baseline(Building<baseline::Args>),
     /// Print the function whose name holds NAME, or list those that do
     #[command(after_help = EXAMPLES)]
     #[command(mut_arg("file", |it| it.value_name("NAME").help("Part of a function's name, or a file")))]
@@ -118,6 +122,7 @@ impl Command {
         match self {
             Command::Verify(it) => it.run(verify::Args::needs_package, verify::run),
             Command::Pin(it) => it.run(pin::Args::needs_package, pin::run),
+            Command::Baseline(it) => it.run(baseline::Args::needs_package, baseline::run),
             Command::Disasm(it) => it.run(disasm::Args::needs_package, disasm::run),
             Command::Diff(it) => it.run(diff::Args::needs_package, diff::run),
             Command::Golden(it) => it.run(golden::Args::needs_package, golden::run),
