@@ -128,7 +128,7 @@ fn only_the_low_half_of_a_vector_register_survives_a_call() {
     for (lane, verdict) in [(0, "pass"), (1, "fail")] {
         let source = format!(
             ".globl f; .type f, %function; f: stp x19, x30, [sp, #-32]!; str d8, [sp, #16]; mov x19, x0; movi v8.2d, #0; \
-             1: bl work; mov x9, v8.d[{lane}]; add x9, x9, x0; mov v8.d[{lane}], x9; subs x19, x19, #1; b.ne 1b; \
+             1: bl work; mov x1, v8.d[{lane}]; add x1, x1, x0; mov v8.d[{lane}], x1; subs x19, x19, #1; b.ne 1b; \
              mov x0, v8.d[{lane}]; ldr d8, [sp, #16]; ldp x19, x30, [sp], #32; ret; .size f, . - f"
         );
         let sandbox = Sandbox::new();
