@@ -142,7 +142,8 @@ const MACH: &str = "\
     72:mach_voucher_extract_attr_recipe_trap 76:_kernelrpc_mach_port_type_trap \
     77:_kernelrpc_mach_port_request_notification_trap 88:_exclaves_ctl_trap \
     89:mach_timebase_info_trap 90:mach_wait_until 91:mk_timer_create 92:mk_timer_destroy \
-    93:mk_timer_arm 94:mk_timer_cancel 95:mk_timer_arm_leeway 96:debug_control_port_for_pid";
+    93:mk_timer_arm 94:mk_timer_cancel 95:mk_timer_arm_leeway 96:debug_control_port_for_pid \
+    100:iokit_user_client_trap";
 
 #[cfg(test)]
 mod tests {

@@ -62,9 +62,13 @@ fn status(
             None => call!(setup.timed, file, status, 0usize),
         }
     };
-    // The status starts as zeroes, so a refused call sums to its negated errno.
+    // The status starts as zeroes, so a refused trap sums to its negated errno. macOS's loop calls
+    // libc, which sets `errno`.
     if let refused @ -4095..0 = call.run(1) as i64 {
-        let cause = describe(&io::Error::from_raw_os_error(-refused as i32));
+        let cause = describe(&match cfg!(target_os = "macos") {
+            true => io::Error::last_os_error(),
+            false => io::Error::from_raw_os_error(-refused as i32),
+        });
         return Err(Trouble::skip(format!("the kernel refuses the call: {cause}"), remedy));
     }
     let mut trial = Trial::new(call.clone(), setup.stage.rounds(CALLS), FILE_BYTES as u64);

@@ -175,7 +175,10 @@ impl Search<'_> {
             abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
                 || reg.as_vector().is_some_and(|(number, _)| number < FLOAT_ARGUMENTS)
         };
-        let is_computed = |&it: &Value| !matches!(case.terms.term(it), Term::Result { .. });
+        let is_as_given = |it| matches!(case.terms.term(it), Term::Result { .. } | Term::Entry(_));
+        let is_computed = |&it: &Value| {
+            !case.values.sources(it, |it| it).is_some_and(|all| all.into_iter().all(is_as_given))
+        };
         let is_first_and_folded = |held: &InRegister| {
             held.reg == abi.arguments[0] && call.arguments.first().is_some_and(is_computed)
         };

@@ -12,7 +12,10 @@ impl Fd {
             return UnixDatagram::unbound().map(Fd::new);
         }
         let (sender, receiver) = UnixDatagram::pair()?;
-        sender.send(&[0]).map(|_| Fd::new(receiver))
+        sender.send(&[0])?;
+        // Were it closed, the receiver would be ready with an error, and not with data.
+        std::mem::forget(sender);
+        Ok(Fd::new(receiver))
     }
 
     /// A kqueue that watches each of `watched` for input. No child inherits it.
