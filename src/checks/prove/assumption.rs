@@ -15,6 +15,8 @@ pub(super) const SIZE_COVERS: &str =
 pub(super) const FIRST_TRIPS: &str =
     "copies of an outcome that do not cancel in the first 72 ways round do not cancel later";
 pub(super) const CHAINED: &str = "the callee's result depends on the argument that it is given";
+pub(super) const NO_ECHO: &str =
+    "a callee that is given an outcome does not return what cancels it";
 pub(super) const DATA_FACTORS: &str = "a factor that is loaded from the data is not zero";
 pub(super) const LIBC_EXITS: &str =
     "an import named `err` or `error` that is given an exit status is the C library's";
@@ -40,6 +42,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         WHOLE_RESULT,
         FIRST_TRIPS,
         CHAINED,
+        NO_ECHO,
         DATA_FACTORS,
         LIBC_EXITS,
         COPIES_ALIKE,

@@ -132,6 +132,9 @@ impl Search<'_> {
             self.expose_memory(state, node, call);
         }
         if is_carried && call.model.is_none_or(|model| model.returns == Returns::Number) {
+            if is_read_after(self.case, node, abi.results[0]) != Some(false) {
+                self.case.assume(assumption::NO_ECHO);
+            }
             [abi.results[0], abi.float_result]
                 .into_iter()
                 .for_each(|reg| state.set(reg, carried(), node));
