@@ -32,6 +32,21 @@ fn equality(terms: &Terms, size: u8, left: Value, right: Value) -> [Predicate; 2
     [(left, right), (right, left)].map(|(a, b)| terms.is_zero(terms.minus(a, b), size))
 }
 
+/// Whether `exact` gives a value a number whose bits fail the test `masked`, as `x == 1` does
+/// `x & 3 == 0`.
+fn has_other_bits(terms: &Terms, exact: Predicate, masked: Predicate) -> bool {
+    let Predicate::Within { value, size: known, low: number, span: 0 } = exact else {
+        return false;
+    };
+    let Predicate::Within { value: part, size, low, span } = masked else { return false };
+    let Term::Binary(BinaryOp::And, _, whole, bits) = *terms.peek(part) else { return false };
+    terms.as_constant(bits).is_some_and(|bits| {
+        bits <= mask(known.min(4))
+            && terms.low_part(whole, known.min(4)) == terms.low_part(value, known.min(4))
+            && !Numbers::arc(size, low, span).contains(number & bits & mask(size))
+    })
+}
+
 impl Facts {
     fn binding(&self, join: Value) -> Option<Value> {
         self.bindings.iter().find(|(bound, _)| *bound == join).map(|&(_, value)| value)
@@ -78,6 +93,10 @@ impl Facts {
                 };
                 possible.intersect(&Numbers::arc(size, low, span)).is_empty()
                     || (span == 0 && self.known.iter().any(is_ordered))
+                    || self.known.iter().any(|&fact| {
+                        has_other_bits(terms, predicate, fact)
+                            || has_other_bits(terms, fact, predicate)
+                    })
             }
             Predicate::Less { signed, size, left, right, holds: true } => {
                 let reverse =

@@ -64,8 +64,14 @@ impl Span {
 
 /// How much of the stack other code may have a pointer into. Machine code does not say where a
 /// variable ends, so it is everything above the lowest address that got out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Escaped(i64);
+
+impl Default for Escaped {
+    fn default() -> Escaped {
+        Escaped::NOTHING
+    }
+}
 
 impl Escaped {
     pub const NOTHING: Escaped = Escaped(i64::MAX);
@@ -77,8 +83,11 @@ impl Escaped {
     pub fn add(&mut self, terms: &Terms, value: Value) {
         if terms.roots(value).has(Roots::STACK) {
             let at = terms.locate(value);
-            let is_exact = at.base == terms.entry(terms.stack_pointer);
-            *self = (*self).min(if is_exact { Escaped(at.offset) } else { Escaped::EVERYTHING });
+            *self = (*self).min(match *terms.peek(at.base) {
+                Term::Entry(reg) if reg == terms.stack_pointer => Escaped(at.offset),
+                Term::Join { reach, .. } if at.offset >= 0 => reach,
+                _ => Escaped::EVERYTHING,
+            });
         }
     }
 

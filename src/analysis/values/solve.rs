@@ -32,13 +32,15 @@ struct Carried {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Variation {
     roots: Roots,
+    reach: Escaped,
     has_garbage: bool,
 }
 
 impl Variation {
-    fn with(self, terms: &Terms, value: Value) -> Variation {
+    fn with(mut self, terms: &Terms, value: Value) -> Variation {
+        self.reach.add(terms, value);
         let has_garbage = self.has_garbage || value == Value::GARBAGE;
-        Variation { roots: self.roots | terms.roots(value), has_garbage }
+        Variation { roots: self.roots | terms.roots(value), has_garbage, ..self }
     }
 }
 
@@ -215,7 +217,9 @@ impl Solver<'_> {
         let is_dead = matches!(cell, Cell::Reg(_))
             && (carried.is_some_and(|it| it.has_garbage)
                 || inputs.clone().all(|it| terms.is_left_over(it.1)));
-        let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros, is_dead });
+        // What comes round a loop that was given up on is not waited for.
+        let reach = if is_given_up { Escaped::EVERYTHING } else { all.reach };
+        let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros, reach, is_dead });
         self.joins.entry(node).or_default().push(Join {
             value,
             cell,

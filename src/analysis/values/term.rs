@@ -10,6 +10,7 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
+use super::layout::Escaped;
 use super::predicate::Predicate;
 use super::properties::{Properties, Roots};
 use crate::flow::NodeId;
@@ -68,6 +69,8 @@ pub(crate) enum Term {
         cell: Cell,
         roots: Roots,
         zeros: u64,
+        /// How much of the stack escapes if this does.
+        reach: Escaped,
         /// Whether a trip of its loop leaves garbage there, so that nothing can want it.
         is_dead: bool,
     },

@@ -110,8 +110,8 @@ impl Finding {
     }
 }
 
-pub(super) const UNKNOWN_TARGET: Finding =
-    Finding::unknown("the target of a call is known only at run time");
+pub(super) const RUN_TIME_TARGET: &str = "the target of a call is known only at run time";
+pub(super) const UNKNOWN_TARGET: Finding = Finding::unknown(RUN_TIME_TARGET);
 pub(super) const NAMELESS: Finding =
     Finding::unknown("a callee has no name, as the file is stripped");
 const FOREIGN_CALL: Finding =

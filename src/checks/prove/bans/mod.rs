@@ -4,6 +4,7 @@
 
 mod conduct;
 mod matching;
+mod pointers;
 
 use std::sync::Arc;
 
@@ -30,6 +31,9 @@ use crate::machine::Classes;
 /// How many bytes of callees are searched, for each function that is asked about.
 pub(super) const BUDGET: u64 = 1 << 20;
 
+/// How many functions of a contract may be read again to follow pointers, which costs far more.
+const MOST_RETRIED: usize = 32;
+
 /// The remark on what a ban finds.
 const FORBIDDEN: &str = "forbidden";
 
@@ -40,9 +44,11 @@ type Part<'a> = (Scope, Option<Region<'a>>);
 
 /// One ban, searched for from all the functions of a contract at once.
 pub(super) struct BanSearch {
-    ban: Ban,
+    ban: Arc<Ban>,
     own: FxHashMap<FunctionId, Own>,
     reach: Reach<Seen>,
+    /// The search again, from the functions that it left in doubt of where a pointer leads.
+    closer: Option<Box<BanSearch>>,
 }
 
 /// What a function that is asked about shows by itself.
@@ -75,7 +81,7 @@ impl BanSearch {
         part: Part<'_>,
         functions: &[(usize, &Function)],
     ) -> BanSearch {
-        let (mnemonics, callees) = Default::default();
+        let (ban, (mnemonics, callees)) = (Arc::new(ban), Default::default());
         let enters_libc = functions.iter().any(|(_, it)| known::has_reserved_twin(&it.names));
         let examiner = Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees };
         let progress = Progress::start("reading functions", functions.len());
@@ -83,15 +89,22 @@ impl BanSearch {
             progress.step((FunctionId::of(member, function), examiner.own(member, function, part)))
         });
         drop(progress);
-        let starts =
-            own.iter().flat_map(|(_, own)| own.callees.iter().chain(&own.handed_out).copied());
-        let mut budget = Budget::new(BUDGET.saturating_mul(functions.len() as u64));
-        let is_one_question = matches!(&own[..], [(_, only)] if only.handed_out.is_empty());
-        let until = if is_one_question { Until::FirstHit } else { Until::Exhausted };
-        let reach =
-            graph.search(starts, &mut budget, until, &|id, summary| examiner.visit(id, summary));
-        drop(examiner);
-        BanSearch { ban, own: own.into_iter().collect(), reach }
+        let first = examiner.search(own, functions.len());
+        let is_in_doubt = |&&(member, function): &&(usize, &Function)| {
+            part.1.is_none() && pointers::is_doubted(&first.check(graph, member, function))
+        };
+        let doubted = Vec::from_iter(functions.iter().filter(is_in_doubt).take(MOST_RETRIED + 1));
+        if !(1..=MOST_RETRIED).contains(&doubted.len()) {
+            return first;
+        }
+        let own = parallel::map(&doubted, |&&(member, function)| {
+            Some((
+                FunctionId::of(member, function),
+                examiner.own_spliced(member, function, part.0)?,
+            ))
+        });
+        let closer = examiner.search(own.into_iter().flatten().collect(), doubted.len());
+        BanSearch { closer: Some(Box::new(closer)), ..first }
     }
 
     /// For `contains`, which covers the whole function and every callee.
@@ -106,7 +119,13 @@ impl BanSearch {
     }
 
     pub fn check(&self, graph: &CallGraph<'_>, member: usize, function: &Function) -> Check {
-        let (key, own) = (self.ban.key(), &self.own[&FunctionId::of(member, function)]);
+        let id = FunctionId::of(member, function);
+        let closer = self.closer.as_ref().filter(|closer| closer.own.contains_key(&id));
+        let closer = closer.map(|closer| closer.check(graph, member, function));
+        if let Some(pass) = closer.filter(|check| check.verdict == Verdict::Pass) {
+            return pass;
+        }
+        let (key, own) = (self.ban.key(), &self.own[&id]);
         // Another member's addresses mean nothing in this one.
         let place =
             |holder: FunctionId, seen: &Seen| seen.address.filter(|_| holder.member == member);
@@ -185,7 +204,7 @@ fn unknown(key: &'static str, why: &str, address: u64) -> Check {
 struct Examiner<'a> {
     graph: &'a CallGraph<'a>,
     focus: &'a Focus,
-    ban: &'a Ban,
+    ban: &'a Arc<Ban>,
     /// Whether a static program's C library is searched, as it must be when it is what is asked about.
     enters_libc: bool,
     /// Whether each is forbidden, and whether it nearly is.
@@ -197,6 +216,18 @@ struct Examiner<'a> {
 type Examined = (Option<Finding>, Option<FunctionId>);
 
 impl Examiner<'_> {
+    /// Outwards from what `count` functions show by themselves.
+    fn search(&self, own: Vec<(FunctionId, Own)>, count: usize) -> BanSearch {
+        let starts =
+            own.iter().flat_map(|(_, own)| own.callees.iter().chain(&own.handed_out).copied());
+        let mut budget = Budget::new(BUDGET.saturating_mul(count as u64));
+        let is_one_question = matches!(&own[..], [(_, only)] if only.handed_out.is_empty());
+        let until = if is_one_question { Until::FirstHit } else { Until::Exhausted };
+        let reach =
+            self.graph.search(starts, &mut budget, until, &|id, summary| self.visit(id, summary));
+        BanSearch { ban: self.ban.clone(), own: own.into_iter().collect(), reach, closer: None }
+    }
+
     fn own(&self, member: usize, function: &Function, (scope, region): Part<'_>) -> Own {
         let (program, key) = (&self.graph.members[member], self.ban.key());
         if scope == Scope::Function && region.is_none() {
@@ -258,7 +289,7 @@ impl Examiner<'_> {
         summary: &'s Summary,
         whole: &Summary,
     ) -> impl Iterator<Item = &'s CallSite> {
-        let excuses_failing = matches!(self.ban, Ban::Conduct(Conduct::Allocate))
+        let excuses_failing = matches!(**self.ban, Ban::Conduct(Conduct::Allocate))
             && summary.calls.iter().any(|site| site.is_doomed)
             && conduct::only_fails(self.graph, member, whole);
         summary
@@ -409,7 +440,7 @@ impl Examiner<'_> {
                 self.focus.names_function(&it.names)
                     || is_own && self.focus.names_argument(it.argument)
             });
-            if let (&Ban::Conduct(conduct), false) = (self.ban, is_measured) {
+            if let (&Ban::Conduct(conduct), false) = (&**self.ban, is_measured) {
                 return conduct::examine(self.graph, member, conduct, site);
             }
             let image = self.image(member);

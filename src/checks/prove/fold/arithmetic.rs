@@ -50,6 +50,13 @@ fn combine(inputs: &[&Input], node: NodeId, sure: impl FnOnce() -> Computed) -> 
     }
     let has_sure = inputs.iter().any(|input| input.samples().is_some());
     let computed = if has_sure { sure() } else { None.into() };
+    // A callee that is given a few bits gives back what cancels them as often as not.
+    let mut holders = inputs.iter().filter_map(|input| input.holder.as_ref()?.doubt());
+    if let Some(echo) = holders.find(|doubt| doubt.cause == Cause::Callee)
+        && computed.holder.as_ref().and_then(Holder::samples).is_some_and(|it| !it.is_wide())
+    {
+        return Some(Holder::unknown(echo.node, echo.cause)).into();
+    }
     Computed { holder: computed.holder.or_else(|| doubtful(inputs, node, false)), ..computed }
 }
 

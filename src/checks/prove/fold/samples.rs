@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use crate::analysis::values::{Properties, scramble};
 use crate::image::Image;
-use crate::machine::ir::{BinaryOp, mask};
+use crate::machine::ir::{BinaryOp, mask, sign_extend};
 
 const ARBITRARY: Range<usize> = 0..16;
 const ZEROS: Range<usize> = 16..28;
@@ -113,9 +113,11 @@ impl Samples {
     pub fn after_adding(mut self, size: u8) -> Samples {
         if self.history & ADDED_TO_UNKNOWN != 0 {
             let values = &mut self.values[NO_CARRY];
-            let first = values[0];
-            let above_first = |value: &u64| (value.wrapping_sub(first) << (64 - 8 * size)) as i64;
-            let least = values.iter().copied().min_by_key(above_first).unwrap_or(first);
+            // A small signed number that was zero-extended is still small in its low bytes.
+            let mut narrower = [2, 4].into_iter().filter(|&width| width < size);
+            let is_small =
+                |&width: &u8| (1..1 << (8 * width - 6)).contains(&extent(values, width).1);
+            let (least, _) = extent(values, narrower.find(is_small).unwrap_or(size));
             values.iter_mut().for_each(|value| *value = value.wrapping_sub(least) & mask(size));
         }
         self
@@ -219,4 +221,12 @@ impl Samples {
                 })
             })
     }
+}
+
+/// The least of `values` in their low `width` bytes, and how far above it the greatest is.
+fn extent(values: &[u64], width: u8) -> (u64, u64) {
+    let above_first = |value: &u64| sign_extend(value.wrapping_sub(values[0]), width);
+    let least = values.iter().copied().min_by_key(above_first).unwrap_or_default();
+    let above_least = values.iter().map(|value| value.wrapping_sub(least) & mask(width));
+    (least, above_least.max().unwrap_or_default())
 }
