@@ -101,21 +101,31 @@ impl Estimate {
     }
 }
 
-/// That an estimate is no further from zero than `limit`, but for its slack.
+/// That an estimate is no further from zero than `limit`, but for its slack. With no limit: that it
+/// is below zero.
 #[derive(Clone, Debug)]
 pub(super) struct Goal {
-    pub estimate: Estimate,
-    pub limit: f64,
+    estimate: Estimate,
+    limit: Option<f64>,
 }
 
 impl Goal {
+    pub fn small(estimate: Estimate, limit: f64) -> Goal {
+        Goal { estimate, limit: Some(limit) }
+    }
+
+    pub fn negative(estimate: Estimate) -> Goal {
+        Goal { estimate, limit: None }
+    }
+
     fn is_met(&self) -> bool {
         /// Each rounding on the way adds its slack, though most of them cancel.
         const MOST_ROUNDINGS: f64 = 16.0;
         let Estimate { constant, slack, parts } = &self.estimate;
         parts.is_empty()
-            && constant.abs() <= self.limit + slack
-            && *slack <= MOST_ROUNDINGS * self.limit
+            && self.limit.map_or(constant + slack < 0.0, |limit| {
+                constant.abs() <= limit + slack && *slack <= MOST_ROUNDINGS * limit
+            })
     }
 }
 
@@ -144,11 +154,17 @@ pub(super) struct Estimator<'a> {
     analysis: &'a Analysis,
     /// How many more terms may be read for the value at hand.
     fuel: Cell<usize>,
+    /// A run-time stride, as [`Unknown::Travel`] names it, and the number that it is taken to be.
+    supposed: Option<(Value, f64)>,
 }
 
 impl Estimator<'_> {
-    pub fn new(analysis: &Analysis) -> Estimator<'_> {
-        Estimator { analysis, fuel: Cell::new(0) }
+    pub fn new(analysis: &Analysis, supposed: Option<(Value, f64)>) -> Estimator<'_> {
+        Estimator { analysis, fuel: Cell::new(0), supposed }
+    }
+
+    pub fn supposes_a_stride(&self) -> bool {
+        self.supposed.is_some()
     }
 
     fn terms(&self) -> &Terms {
@@ -170,7 +186,29 @@ impl Estimator<'_> {
         open.push(value);
         let estimate = self.read_term(value, open);
         open.pop();
-        estimate.unwrap_or_else(|| Estimate::of(Unknown::Value(value)))
+        let mut estimate = estimate.unwrap_or_else(|| Estimate::of(Unknown::Value(value)));
+        if let Some((stride, number)) = self.supposed {
+            for unknown in [Unknown::Value, Unknown::Memory, Unknown::Start] {
+                estimate.constant += estimate.take(unknown(stride)) * number;
+            }
+        }
+        estimate
+    }
+
+    /// How `predicate` comes out, if the supposed stride settles it.
+    fn decide(&self, predicate: Predicate, open: &mut Vec<Value>) -> Option<bool> {
+        self.supposed?;
+        let mut number = |value| Some(self.read(value, open).as_constant()? as i64);
+        match predicate {
+            Predicate::Within { value, size, low, span } => {
+                Some((number(value)? as u64).wrapping_sub(low) & mask(size) <= span)
+            }
+            Predicate::Less { left, right, holds, .. } => {
+                let (left, right) = (number(left)?, number(right)?);
+                (left.min(right) >= 0).then_some((left < right) == holds)
+            }
+            _ => None,
+        }
     }
 
     fn read_term(&self, value: Value, open: &mut Vec<Value>) -> Option<Estimate> {
@@ -190,9 +228,10 @@ impl Estimator<'_> {
             }
             Term::Loaded { address, .. } => Estimate::of(Unknown::Memory(address)),
             Term::Binary(op, size, left, right) => self.binary(op, size, [left, right], open)?,
-            Term::Select(predicate, then, otherwise) => {
-                self.least(predicate, [then, otherwise], open)?
-            }
+            Term::Select(predicate, then, otherwise) => match self.decide(predicate, open) {
+                Some(holds) => self.read(if holds { then } else { otherwise }, open),
+                None => self.least(predicate, [then, otherwise], open)?,
+            },
             Term::Join { node, .. } => self.join(value, node, open)?,
             Term::Opaque { node, inputs, .. } => self.vector_length(node, &inputs, open)?,
             _ => return None,
@@ -240,6 +279,14 @@ impl Estimator<'_> {
                 let is_rounding = keeps_top
                     || (bits.count_ones() >= ROUNDING_BITS && below > 0)
                     || bits.count_ones() >= 16;
+                // The mask leaves a constant known only in its low bits, so `255 - i` reads as
+                // `-1 - i`. What counts down starts above zero.
+                let mut whole = whole;
+                if matches!(whole.parts[..], [(Unknown::Trips(_), step)] if step < 0.0)
+                    && bits < 1 << 16
+                {
+                    whole.constant = whole.constant.rem_euclid((bits | below) as f64 + 1.0);
+                }
                 match is_run && is_rounding {
                     true => whole.plus(&Estimate::between(0.0, below as f64), -1.0),
                     false => Estimate::between(0.0, bits as f64),
@@ -257,7 +304,9 @@ impl Estimator<'_> {
                 Estimate::between(-16.0, 16.0)
             }
             BinaryOp::ShiftRight | BinaryOp::ShiftRightSigned => {
-                floor(whole.times((-number).exp2()))
+                let zeros = self.terms().properties(value).zeros.trailing_ones();
+                let scaled = whole.times((-number).exp2());
+                if u64::from(zeros) >= bits { scaled } else { floor(scaled) }
             }
             BinaryOp::MulHighUnsigned => {
                 floor(whole.times(bits as f64 / f64::from(size * 8).exp2()))

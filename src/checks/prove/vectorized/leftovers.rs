@@ -21,6 +21,10 @@ use crate::machine::ir::{BinaryOp, Effect, mask, sign_extend};
 const MOST_STREAMS: usize = 12;
 const MOST_PAIRS: usize = 4_096;
 
+/// In bytes.
+const WORD: f64 = 8.0;
+const WIDEST_VECTOR: f64 = 64.0;
+
 /// The most iterations that a vector loop may leave to its fallback for being too few.
 const FEW: f64 = 4_096.0;
 
@@ -37,6 +41,8 @@ struct Stream {
     start: Estimate,
     /// In bytes a trip, if that is a constant.
     stride: Option<f64>,
+    /// If not: the run-time number that it is a multiple of.
+    pitch: Option<Value>,
     is_store: bool,
 }
 
@@ -44,6 +50,8 @@ struct Walk<'a> {
     index: usize,
     found: &'a Loop,
     streams: Vec<Stream>,
+    /// The most that a trip loads and stores, and so the most elements that it can stand for.
+    bytes: f64,
     /// Whether it neither walks through memory nor computes with floats.
     is_idle: bool,
     /// Whether it has an instruction, such as a gather, past which no register's value is known.
@@ -78,7 +86,7 @@ pub(super) struct Leftovers<'a> {
 
 impl<'a> Leftovers<'a> {
     pub fn new(analysis: &'a Analysis) -> Leftovers<'a> {
-        Leftovers { analysis, estimator: Estimator::new(analysis) }
+        Leftovers { analysis, estimator: Estimator::new(analysis, None) }
     }
 
     /// For each of the loops `others`, by index, whether one of the vector loops `wide` excuses it.
@@ -97,10 +105,28 @@ impl<'a> Leftovers<'a> {
             {
                 let doubt = if walks[anchor].is_obscure { Excuse::Possible } else { Excuse::None };
                 *excuse = self.relate(&walks[anchor], &walks[at]).max(*excuse).max(doubt);
+                if *excuse != Excuse::Proved {
+                    *excuse = self.relate_at_any_pitch(&walks[anchor], &walks[at]).max(*excuse);
+                }
                 anchors.extend((*excuse == Excuse::Proved).then_some(at));
             }
         }
         excuses
+    }
+
+    /// For loops that both step by one run-time number. Estimates are linear and cannot divide by
+    /// it, so the two are related as if it were one, and again as if it were large.
+    fn relate_at_any_pitch(&self, vector: &Walk<'_>, other: &Walk<'_>) -> Excuse {
+        let is_shared = |pitch: &Value| other.streams.iter().any(|it| it.pitch == Some(*pitch));
+        let Some(pitch) = vector.streams.iter().filter_map(|it| it.pitch).find(is_shared) else {
+            return Excuse::None;
+        };
+        let [unit, large] = [1.0, 1024.0].map(|number| {
+            let estimator = Estimator::new(self.analysis, Some((pitch, number)));
+            let supposing = Leftovers { estimator, ..*self };
+            supposing.relate(&supposing.walk(vector.index), &supposing.walk(other.index))
+        });
+        unit.min(large)
     }
 
     fn relate(&self, vector: &Walk<'_>, other: &Walk<'_>) -> Excuse {
@@ -123,44 +149,54 @@ impl<'a> Leftovers<'a> {
             header: second.found.nodes[0],
             are_first_trips: false,
         };
-        let strides = |walk: &Walk<'_>| {
-            Vec::from_iter(walk.streams.iter().filter_map(|it| Some(it.stride?.abs())))
+        let has_stream = vector.streams.iter().any(|it| it.stride.is_some());
+        let stands_for = match has_stream.then(|| self.tie(vector, other, first, &paths)) {
+            Some(None) => return Excuse::None,
+            Some(Some(trips)) => trips.min(vector.bytes),
+            None => 0.0,
         };
-        let (longest, shortest) = (
-            strides(vector).into_iter().reduce(f64::max),
-            strides(other).into_iter().reduce(f64::min),
-        );
-        if longest.is_some() && !self.goes_on(first, second, longest.unwrap_or(0.0), &paths) {
-            return Excuse::None;
-        }
+        let limit = stands_for + 4.0;
         // With no stream to tie them, only a count that was rounded does.
-        let limit = longest.zip(shortest).map_or(0.0, |(long, short)| long / short) + 4.0;
-        let is_tied = |count: &&Estimate| longest.is_some() || count.as_constant().is_none();
+        let is_tied = |count: &&Estimate| has_stream || count.as_constant().is_none();
         let counts = other.counts.iter().filter(is_tied);
-        if self
-            .estimator
-            .meets(counts.map(|it| Goal { estimate: it.clone(), limit }).collect(), &paths)
-        {
+        let goals = counts.map(|it| Goal::small(it.clone(), limit));
+        // A count that is divided by a stride has a case for a first step that is past the end, in
+        // which the vector loop is not entered.
+        let not_entered = match &vector.counts[..] {
+            [only] if self.estimator.supposes_a_stride() && first.index == vector.index => {
+                (!only.parts.is_empty()).then(|| Goal::negative(only.clone()))
+            }
+            _ => None,
+        };
+        if self.estimator.meets(goals.chain(not_entered).collect(), &paths) {
             Excuse::Proved
-        } else if longest.is_some() && (other.counts.is_empty() || vector.counts.is_empty()) {
+        } else if has_stream && (other.counts.is_empty() || vector.counts.is_empty()) {
             Excuse::Possible
         } else {
             Excuse::None
         }
     }
 
-    /// Whether a stream of `second` starts within a trip or two, of `stride`, from where one of
-    /// `first` ends.
-    fn goes_on(&self, first: &Walk<'_>, second: &Walk<'_>, stride: f64, paths: &Paths<'_>) -> bool {
-        let pairs =
-            first.streams.iter().flat_map(|old| second.streams.iter().map(move |new| (old, new)));
-        let gap = |(old, new): (&Stream, &Stream)| {
-            let own = old.stride.filter(|own| new.stride.is_some_and(|it| it * own > 0.0))?;
+    /// If a stream of one loop starts within a trip or two from where one of `first` ends: how many
+    /// trips of `other` go as far along it as one of `vector`.
+    fn tie(
+        &self,
+        vector: &Walk<'_>,
+        other: &Walk<'_>,
+        first: &Walk<'_>,
+        paths: &Paths<'_>,
+    ) -> Option<f64> {
+        let mut pairs =
+            vector.streams.iter().flat_map(|wide| other.streams.iter().map(move |it| (wide, it)));
+        pairs.find_map(|(wide, narrow)| {
+            let (long, short) = wide.stride.zip(narrow.stride).filter(|(a, b)| a * b > 0.0)?;
+            let (old, new) =
+                if first.index == vector.index { (wide, narrow) } else { (narrow, wide) };
             let mut end = old.start.clone();
-            end.parts.push((Unknown::Trips(first.index), own));
-            Some(Goal { estimate: end.plus(&new.start, -1.0), limit: 2.0 * stride })
-        };
-        self.estimator.meets(pairs.filter_map(gap).collect(), paths)
+            end.parts.push((Unknown::Trips(first.index), old.stride?));
+            let gap = Goal::small(end.plus(&new.start, -1.0), 2.0 * long.abs());
+            self.estimator.meets(vec![gap], paths).then_some(long / short)
+        })
     }
 
     fn is_fallback(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
@@ -267,10 +303,7 @@ impl<'a> Leftovers<'a> {
             .filter(|&index| !loops[index].contains(header))
             .flat_map(|it| self.estimator.exits(it));
         let alike = |count: Estimate| {
-            other
-                .counts
-                .iter()
-                .map(move |own| Goal { estimate: own.clone().plus(&count, -1.0), limit: 2.0 })
+            other.counts.iter().map(move |own| Goal::small(own.clone().plus(&count, -1.0), 2.0))
         };
         let goals = exits.filter_map(|exit| exit.1).flat_map(alike).collect();
         self.estimator.meets(goals, &other.first_trips())
@@ -287,8 +320,7 @@ impl<'a> Leftovers<'a> {
                 .fold(32.0, |most, it| it.abs().max(most));
         let is_shared = |own: &Stream| {
             let alike = vector.streams.iter().filter(|it| it.is_store == own.is_store);
-            let goals =
-                alike.map(|it| Goal { estimate: it.start.clone().plus(&own.start, -1.0), limit });
+            let goals = alike.map(|it| Goal::small(it.start.clone().plus(&own.start, -1.0), limit));
             self.estimator.meets(goals.collect(), &paths)
         };
         let stores = |walk: &Walk<'_>| walk.streams.iter().any(|it| it.is_store);
@@ -301,18 +333,18 @@ impl<'a> Leftovers<'a> {
     fn walk(&self, index: usize) -> Walk<'a> {
         let Analysis { graph, loops, values, .. } = self.analysis;
         let (found, mut accesses, mut subjects) = (&loops.all[index], Vec::new(), Vec::new());
+        let mut bytes = 0.0;
         for &node in &found.nodes {
             let trace = &values.traces[node];
             for (at, effect) in graph.nodes[node].effects().iter().enumerate() {
-                let (address, is_store) = match *effect {
-                    Effect::Load { address, .. } | Effect::LoadOpaque { address, .. } => {
-                        (address, false)
-                    }
-                    Effect::Store { address, .. } | Effect::StoreOpaque { address, .. } => {
-                        (address, true)
-                    }
+                let (address, is_store, size) = match *effect {
+                    Effect::Load { address, .. } => (address, false, WORD),
+                    Effect::Store { address, .. } => (address, true, WORD),
+                    Effect::LoadOpaque { address, .. } => (address, false, WIDEST_VECTOR),
+                    Effect::StoreOpaque { address, .. } => (address, true, WIDEST_VECTOR),
                     _ => continue,
                 };
+                bytes += size;
                 accesses.push((trace.operand(&values.terms, at, address), is_store));
             }
             if graph.successors(node).iter().any(|&to| !found.contains(to)) {
@@ -338,6 +370,7 @@ impl<'a> Leftovers<'a> {
             is_idle: accesses.iter().all(stays) && !found.nodes.iter().any(computes),
             is_obscure: found.nodes.iter().any(|&node| graph.nodes[node].instruction.is_unknown()),
             streams: self.streams(index, &accesses),
+            bytes,
             counts: self.estimator.exits(index).into_iter().filter_map(|exit| exit.1).collect(),
             parameters: self.parameters(accesses.iter().map(|it| it.0).chain(subjects)),
             targets: self
@@ -353,11 +386,13 @@ impl<'a> Leftovers<'a> {
         for &(address, is_store) in accesses {
             let whole = self.estimator.of(address);
             let mut start = whole.clone();
-            let (stride, known) = (start.take(Unknown::Trips(index)), start.parts.len());
-            start
-                .parts
-                .retain(|part| !matches!(part.0, Unknown::Travel(moving, _) if moving == index));
-            let travels = start.parts.len() < known;
+            let stride = start.take(Unknown::Trips(index));
+            let pitch_of = |part: &(Unknown, f64)| match part.0 {
+                Unknown::Travel(moving, pitch) if moving == index => Some(pitch),
+                _ => None,
+            };
+            let pitch = start.parts.iter().find_map(pitch_of);
+            start.parts.retain(|part| pitch_of(part).is_none());
             let is_same = |other: &Stream| {
                 let apart = start.clone().plus(&other.start, -1.0);
                 // The later accesses of an unrolled trip are some strides on.
@@ -369,11 +404,12 @@ impl<'a> Leftovers<'a> {
                     && apart.parts.iter().all(is_stride)
                     && apart.constant.abs() <= stride.abs().max(64.0)
             };
-            if (travels || stride != 0.0)
+            if (pitch.is_some() || stride != 0.0)
                 && !self.estimator.moves_with(&start, index)
                 && !streams.iter().any(is_same)
             {
-                streams.push(Stream { start, stride: (!travels).then_some(stride), is_store });
+                let stride = pitch.is_none().then_some(stride);
+                streams.push(Stream { start, stride, pitch, is_store });
             }
         }
         // Stores matter most.
@@ -385,10 +421,15 @@ impl<'a> Leftovers<'a> {
     /// The arguments, results and loaded numbers that `values` are made from.
     fn parameters(&self, values: impl IntoIterator<Item = Value>) -> FxHashSet<Unknown> {
         let (terms, found) = (&self.analysis.values.terms, RefCell::new(FxHashSet::default()));
+        let is_vector_length = |node: NodeId| {
+            let traits = self.analysis.graph.nodes[node].instruction.traits();
+            traits.length_multiple.is_some_and(|multiple| !multiple.is_added)
+        };
         self.analysis.values.ancestry(values, |value| {
             let parameter = match terms.term(value) {
                 Term::Loaded { address, .. } => Unknown::Memory(address),
                 Term::Entry(reg) if reg.is_special() => return false,
+                Term::Opaque { node, .. } if is_vector_length(node) => return false,
                 Term::Entry(_) | Term::Result { .. } => Unknown::Value(value),
                 _ => return true,
             };
