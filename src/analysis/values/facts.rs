@@ -245,15 +245,20 @@ mod tests {
         let abi = Abi::of(Arch::X86_64);
         let terms = Terms::new(abi, 0);
         let mode = terms.entry(abi.arguments[0]);
-        for (size, number, bits) in (0..2 * 8 * 7).map(|n| ([4, 8][n / 56], n % 8, 1 + n / 8 % 7)) {
-            let (number, bits) = (number as u64, bits as u64);
-            let exact = terms.within(mode, size, number, 0);
-            let part = terms.binary(BinaryOp::And, size, mode, terms.constant(bits));
-            let is_clear = terms.is_zero(part, size);
-            for order in [[exact, is_clear], [is_clear, exact]] {
-                let mut facts = Facts::default();
-                let is_possible = order.into_iter().all(|it| facts.assume(&terms, it));
-                assert_eq!(is_possible, number & bits == 0, "{number} & {bits} in {size} bytes");
+        for (number, bits) in (0..8).flat_map(|number| (1..8).map(move |bits| (number, bits))) {
+            for size in [4, 8] {
+                let exact = terms.within(mode, size, number, 0);
+                let part = terms.binary(BinaryOp::And, size, mode, terms.constant(bits));
+                let is_clear = terms.is_zero(part, size);
+                for order in [[exact, is_clear], [is_clear, exact]] {
+                    let mut facts = Facts::default();
+                    let is_possible = order.into_iter().all(|it| facts.assume(&terms, it));
+                    assert_eq!(
+                        is_possible,
+                        number & bits == 0,
+                        "{number} & {bits} in {size} bytes"
+                    );
+                }
             }
         }
     }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use smallvec::SmallVec;
 
 use crate::analysis::Analysis;
-use crate::analysis::values::{Predicate, Term, Terms, Value};
+use crate::analysis::values::{Numbers, Predicate, Term, Terms, Value};
 use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::ir::{BinaryOp, mask, sign_extend};
 
@@ -201,7 +201,7 @@ impl Estimator<'_> {
         let mut number = |value| Some(self.read(value, open).as_constant()? as i64);
         match predicate {
             Predicate::Within { value, size, low, span } => {
-                Some((number(value)? as u64).wrapping_sub(low) & mask(size) <= span)
+                Some(Numbers::arc(size, low, span).contains(number(value)? as u64 & mask(size)))
             }
             Predicate::Less { left, right, holds, .. } => {
                 let (left, right) = (number(left)?, number(right)?);
@@ -260,7 +260,7 @@ impl Estimator<'_> {
                 | BinaryOp::MulHighUnsigned
         );
         let swaps = is_symmetric && right.as_constant().is_none();
-        let ([value, by], whole, number) = match swaps {
+        let ([value, by], mut whole, number) = match swaps {
             true => ([sides[1], sides[0]], right, left.as_constant()?),
             false => (sides, left, right.as_constant()?),
         };
@@ -281,7 +281,6 @@ impl Estimator<'_> {
                     || bits.count_ones() >= 16;
                 // The mask leaves a constant known only in its low bits, so `255 - i` reads as
                 // `-1 - i`. What counts down starts above zero.
-                let mut whole = whole;
                 if matches!(whole.parts[..], [(Unknown::Trips(_), step)] if step < 0.0)
                     && bits < 1 << 16
                 {

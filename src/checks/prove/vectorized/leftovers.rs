@@ -121,12 +121,15 @@ impl<'a> Leftovers<'a> {
         let Some(pitch) = vector.streams.iter().filter_map(|it| it.pitch).find(is_shared) else {
             return Excuse::None;
         };
-        let [unit, large] = [1.0, 1024.0].map(|number| {
+        let relate_at = |number| {
             let estimator = Estimator::new(self.analysis, Some((pitch, number)));
             let supposing = Leftovers { estimator, ..*self };
             supposing.relate(&supposing.walk(vector.index), &supposing.walk(other.index))
-        });
-        unit.min(large)
+        };
+        match relate_at(1.0) {
+            Excuse::None => Excuse::None,
+            unit => unit.min(relate_at(1024.0)),
+        }
     }
 
     fn relate(&self, vector: &Walk<'_>, other: &Walk<'_>) -> Excuse {
@@ -150,9 +153,10 @@ impl<'a> Leftovers<'a> {
             are_first_trips: false,
         };
         let has_stream = vector.streams.iter().any(|it| it.stride.is_some());
-        let stands_for = match has_stream.then(|| self.tie(vector, other, first, &paths)) {
-            Some(None) => return Excuse::None,
-            Some(Some(trips)) => trips.min(vector.bytes),
+        let is_vector_first = first.index == vector.index;
+        let stands_for = match self.tie(vector, other, is_vector_first, &paths) {
+            Some(trips) => trips.min(vector.bytes),
+            None if has_stream => return Excuse::None,
             None => 0.0,
         };
         let limit = stands_for + 4.0;
@@ -163,7 +167,7 @@ impl<'a> Leftovers<'a> {
         // A count that is divided by a stride has a case for a first step that is past the end, in
         // which the vector loop is not entered.
         let not_entered = match &vector.counts[..] {
-            [only] if self.estimator.supposes_a_stride() && first.index == vector.index => {
+            [only] if self.estimator.supposes_a_stride() && is_vector_first => {
                 (!only.parts.is_empty()).then(|| Goal::negative(only.clone()))
             }
             _ => None,
@@ -177,21 +181,21 @@ impl<'a> Leftovers<'a> {
         }
     }
 
-    /// If a stream of one loop starts within a trip or two from where one of `first` ends: how many
-    /// trips of `other` go as far along it as one of `vector`.
+    /// If a stream of the later loop starts within a trip or two from where one of the earlier
+    /// ends: how many trips of `other` go as far along it as one of `vector`.
     fn tie(
         &self,
         vector: &Walk<'_>,
         other: &Walk<'_>,
-        first: &Walk<'_>,
+        is_vector_first: bool,
         paths: &Paths<'_>,
     ) -> Option<f64> {
         let mut pairs =
             vector.streams.iter().flat_map(|wide| other.streams.iter().map(move |it| (wide, it)));
         pairs.find_map(|(wide, narrow)| {
             let (long, short) = wide.stride.zip(narrow.stride).filter(|(a, b)| a * b > 0.0)?;
-            let (old, new) =
-                if first.index == vector.index { (wide, narrow) } else { (narrow, wide) };
+            let (first, old, new) =
+                if is_vector_first { (vector, wide, narrow) } else { (other, narrow, wide) };
             let mut end = old.start.clone();
             end.parts.push((Unknown::Trips(first.index), old.stride?));
             let gap = Goal::small(end.plus(&new.start, -1.0), 2.0 * long.abs());
