@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::flow::known::Model;
 use crate::flow::{Digraph, NodeId, Unreadable, reverse_postorder};
+use crate::image::{Function, is_part_of};
 use crate::machine::ir::{Effect, Reg, RegSet};
 use crate::machine::{Abi, Classes, Lifted};
 
@@ -45,7 +46,8 @@ pub(crate) enum Step {
     /// Control moves on within the code that is being followed.
     Plain,
     Branch,
-    /// A call that is not followed. It has no successor if it never returns.
+    /// A call that is not followed. It has no successor if it never returns. Where handlers are
+    /// followed, the one that its exception lands in comes last.
     Call(Arc<Callee>),
     /// A call whose callee's code follows.
     Enter(Arc<Callee>),
@@ -86,6 +88,10 @@ pub(crate) struct Callee {
 }
 
 impl Callee {
+    pub fn is_part_of(&self, function: &Function) -> bool {
+        self.names.iter().any(|name| is_part_of(name, &function.names))
+    }
+
     pub fn may_change(&self, abi: &Abi, reg: Reg) -> bool {
         self.written.is_none_or(|written| written.contains(reg)) && !abi.preserved.contains(&reg)
     }

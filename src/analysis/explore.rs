@@ -59,6 +59,8 @@ pub(super) struct Explorer<'a> {
     afforded: FxHashMap<(Site, u64), bool>,
     instructions: FxHashMap<u64, Result<Rc<Lifted>, Obstacle>>,
     callees: FxHashMap<u64, Arc<Callee>>,
+    /// By function, its runs of calls in order, each with where an exception from it lands.
+    pads: FxHashMap<u64, Option<Vec<(Range<u64>, u64)>>>,
     pub resolutions: FxHashMap<Site, Resolution>,
     /// The resolutions that were taken on trust to build the latest graph.
     pub presumed: FxHashSet<Site>,
@@ -90,6 +92,7 @@ impl<'a> Explorer<'a> {
             afforded: FxHashMap::default(),
             instructions: FxHashMap::default(),
             callees: FxHashMap::default(),
+            pads: FxHashMap::default(),
             resolutions: FxHashMap::default(),
             presumed: FxHashSet::default(),
             may_presume: true,
@@ -234,10 +237,19 @@ impl<'a> Explorer<'a> {
             return blocked(Obstacle::UnknownTransfer);
         }
         let exits = target.is_some_and(|it| self.program.code.exits_by_status(site.1, it));
-        if exits || !self.may_return(&callee) || self.dead_ends.contains(&site) {
-            return (Step::Call(callee), smallvec![]);
+        let ends = exits || !self.may_return(&callee) || self.dead_ends.contains(&site);
+        let mut resumed = if ends { smallvec![] } else { self.resume(site, after) };
+        match self.landing_pad(site, &callee) {
+            Ok(None) => {}
+            Ok(Some(pad)) => {
+                resumed.push(Key::Instruction((site.0, pad)));
+                return (Step::Call(callee), resumed);
+            }
+            Err(obstacle) => return blocked(obstacle),
         }
-        let resumed = self.resume(site, after);
+        if ends {
+            return (Step::Call(callee), resumed);
+        }
         let Some(range) = self.splices(site, &callee).filter(|_| !resumed.is_empty()) else {
             return (Step::Call(callee), resumed);
         };
@@ -248,6 +260,25 @@ impl<'a> Explorer<'a> {
             self.contexts.len() - 1
         });
         (Step::Enter(callee), smallvec![Key::Instruction((context, start))])
+    }
+
+    /// Where an exception from the call at `site` lands, if handlers are followed. A callee with
+    /// one is not spliced in, since only the unwinder knows how to leave its frame.
+    fn landing_pad(&mut self, site: Site, callee: &Callee) -> Result<Option<u64>, Obstacle> {
+        let Splicing::WithHandlers { required } = self.splicing else { return Ok(None) };
+        if callee.is_measured || callee.model.is_some() || callee.written.is_some() {
+            return Ok(None);
+        }
+        let (image, home) = (self.program.image, self.home(site).start);
+        let pads = self.pads.entry(home).or_insert_with(|| image.landing_pads(site.1));
+        let pads = pads.as_deref().ok_or(Obstacle::UnknownTransfer)?;
+        let before = pads[..pads.partition_point(|(calls, _)| calls.start <= site.1)].last();
+        match before.filter(|(calls, _)| calls.contains(&site.1)) {
+            Some(_) if callee.address.is_some_and(|it| required.contains(&it)) => {
+                Err(Obstacle::UnknownTransfer)
+            }
+            found => Ok(found.map(|&(_, pad)| pad)),
+        }
     }
 
     /// Where control goes after a call or trap: nowhere, if only padding is left of the function.
@@ -292,14 +323,21 @@ impl<'a> Explorer<'a> {
 
     /// The callee's range, if its code is to be spliced in at `site`.
     fn splices(&mut self, site: Site, callee: &Callee) -> Option<Range<u64>> {
-        let Splicing::Small { required } = self.splicing else { return None };
         let start = callee.address.filter(|_| callee.is_local && !callee.is_measured)?;
+        let is_required = match self.splicing {
+            Splicing::None => return None,
+            _ if callee.is_part_of(self.function) => true,
+            Splicing::Parts => return None,
+            Splicing::Small { required } | Splicing::WithHandlers { required } => {
+                required.contains(&start)
+            }
+        };
         let outline = self.program.outline(start).filter(|outline| !outline.is_obscure)?;
         if self.refused.contains(&start) || self.is_active(site.0, start) {
             return None;
         }
         let size = outline.size();
-        let is_spliced = if required.contains(&start) {
+        let is_spliced = if is_required {
             size <= LARGEST_REQUIRED
         } else {
             let is_small = size <= SMALL && callee.model.is_none() && self.may_return(callee);

@@ -24,8 +24,14 @@ const MAX_ROUNDS: usize = 64;
 #[derive(Clone, Debug)]
 pub(crate) enum Splicing {
     None,
-    /// The small ones, within a budget, and the `required` ones whatever the budget.
+    /// Only the pieces that the compiler split off the function, such as `f.part.0`.
+    Parts,
+    /// Those, the small ones within a budget, and the `required` ones whatever the budget.
     Small {
+        required: FxHashSet<u64>,
+    },
+    /// As `Small`, and a call that may throw also leads to where its exception lands.
+    WithHandlers {
         required: FxHashSet<u64>,
     },
 }
@@ -148,6 +154,13 @@ impl Analysis {
         let on_cycles = self.graph.ids().filter(|&id| self.loops.innermost[id].is_some());
         let unknown = self.obstacles.iter().map(|&(id, _)| id);
         self.graph.reaching(self.graph.exits().chain(on_cycles).chain(unknown), |_, _| true)
+    }
+
+    /// The pieces that were split off `function`, and that it calls.
+    pub fn split_off_parts(&self, program: &Program<'_>, function: &Function) -> Vec<Function> {
+        let callees = self.graph.nodes.iter().filter_map(|node| node.step.callee());
+        let parts = callees.filter(|callee| callee.is_part_of(function));
+        parts.filter_map(|part| program.image.function_containing(part.address?)).collect()
     }
 
     /// The pieces outside `function` that an analysis with no splicing ran into.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Analysis, Program};
 use crate::base::order::{Order, distinct};
-use crate::flow::{Body, Mention};
+use crate::flow::{Body, Digraph, Mention, NodeId, known};
 use crate::image::Function;
 
 /// How many words of a table are looked at, if a symbol gives its size and if none does.
@@ -81,13 +81,20 @@ impl Program<'_> {
     }
 }
 
-/// The instructions from which the function can neither return nor go round, if it can return at all.
+/// The instructions from which the function can only fail: it can return elsewhere, and from there
+/// it neither returns, nor goes round, nor calls anything but a library's way to panic or abort.
 fn fatal_places(analysis: &Analysis) -> FxHashSet<u64> {
     let Analysis { graph, obstacles, .. } = analysis;
     if graph.exits().next().is_none() || !obstacles.is_empty() {
         return FxHashSet::default();
     }
     let goes_on = analysis.goes_on();
+    let may_call_back = |id: NodeId| {
+        let callee = graph.nodes[id].step.callee().filter(|callee| callee.model.is_none());
+        callee.is_some_and(|it| !it.names.iter().any(|name| known::never_returns(name)))
+    };
+    let works = graph.ids().filter(|&id| goes_on[id] || may_call_back(id));
+    let goes_on = graph.reaching(works, |_, _| true);
     let mut fatal = FxHashSet::from_iter(graph.nodes.iter().map(|node| node.address()));
     graph
         .ids()

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
-    LittleEndian, Reader, UnwindSection,
+    LittleEndian, Pointer, Reader, UnwindSection,
 };
 
 use super::Image;
@@ -26,11 +26,13 @@ pub(super) struct Unwind {
     index: Option<u64>,
     /// Sorted by start.
     extents: OnceLock<Vec<Range<u64>>>,
+    /// Where there is no index: the frames' starts, sorted, each with its place.
+    places: OnceLock<Vec<(u64, EhFrameOffset)>>,
 }
 
 impl Unwind {
     pub fn from_eh_frame(frames: Option<u64>, index: Option<u64>) -> Unwind {
-        Unwind { frames, index, extents: OnceLock::new() }
+        Unwind { frames, index, ..Unwind::default() }
     }
 
     /// From sorted starts alone: each function runs to the next, or to the end of its section.
@@ -39,19 +41,16 @@ impl Unwind {
             let limit = sections.code_at(start)?.range.end;
             Some(start..starts.get(index + 1).map_or(limit, |next| limit.min(*next)))
         });
-        Unwind { frames: None, index: None, extents: OnceLock::from(extents.collect::<Vec<_>>()) }
+        Unwind { extents: OnceLock::from(extents.collect::<Vec<_>>()), ..Unwind::default() }
     }
 
     pub fn extents(&self, sections: &Sections<'_>) -> &[Range<u64>] {
         self.extents.get_or_init(|| {
-            let mut extents = match self.search_table(sections) {
+            let mut extents: Vec<Range<u64>> = match self.search_table(sections) {
                 Some(table) => table.rows.iter().filter_map(|row| table.extent(row)).collect(),
-                None => self
-                    .frames
-                    .and_then(|at| Frames::at(at, sections))
-                    .map_or(Vec::new(), Frames::scan),
+                None => self.scan(sections).into_iter().map(|(extent, _)| extent).collect(),
             };
-            extents.retain(|extent: &Range<u64>| !extent.is_empty());
+            extents.retain(|extent| !extent.is_empty());
             extents.order_by_number(|extent| extent.start);
             extents
         })
@@ -69,11 +68,26 @@ impl Unwind {
         extent.contains(&address).then_some(extent)
     }
 
-    /// Whether the frame that holds `address` has a table of handlers, where that is quick to tell.
-    fn has_handlers(&self, address: u64, sections: &Sections<'_>) -> Option<bool> {
-        let table = self.search_table(sections)?;
-        let frame = table.frame(table.row_before(address)?)?;
-        frame.contains(address).then(|| frame.lsda().is_some())
+    fn scan(&self, sections: &Sections<'_>) -> Vec<(Range<u64>, EhFrameOffset)> {
+        self.frames.and_then(|at| Frames::at(at, sections)).map_or(Vec::new(), Frames::scan)
+    }
+
+    /// The start of the frame that holds `address`, and its table of handlers if it has one.
+    fn handlers(&self, address: u64, sections: &Sections<'_>) -> Option<(u64, Option<Pointer>)> {
+        let of = |frame: FrameDescriptionEntry<Bytes<'_>>| {
+            frame.contains(address).then(|| (frame.initial_address(), frame.lsda()))
+        };
+        if let Some(table) = self.search_table(sections) {
+            return of(table.frame(table.row_before(address)?)?);
+        }
+        let places = self.places.get_or_init(|| {
+            let frames = self.scan(sections).into_iter().filter(|it| !it.0.is_empty());
+            let mut places = Vec::from_iter(frames.map(|(extent, place)| (extent.start, place)));
+            places.order_by_number(|place| place.0);
+            places
+        });
+        let &(_, place) = places[..places.partition_point(|it| it.0 <= address)].last()?;
+        of(Frames::at(self.frames?, sections)?.frame(place)?)
     }
 
     fn search_table<'a>(&self, sections: &'a Sections<'_>) -> Option<SearchTable<'a>> {
@@ -103,9 +117,8 @@ impl SearchTable<'_> {
     }
 
     fn frame(&self, row: &[[u8; 4]; 2]) -> Option<FrameDescriptionEntry<Bytes<'_>>> {
-        let Frames { address, section, bases } = &self.frames;
-        let offset = EhFrameOffset(self.address(row[1]).checked_sub(*address)? as usize);
-        section.fde_from_offset(bases, offset, EhFrame::cie_from_offset).ok()
+        let offset = self.address(row[1]).checked_sub(self.frames.address)?;
+        self.frames.frame(EhFrameOffset(offset as usize))
     }
 
     fn extent(&self, row: &[[u8; 4]; 2]) -> Option<Range<u64>> {
@@ -125,15 +138,20 @@ impl<'a> Frames<'a> {
         Some(Frames { address, section, bases: BaseAddresses::default().set_eh_frame(address) })
     }
 
-    /// Every extent up to the first damage.
-    fn scan(self) -> Vec<Range<u64>> {
+    fn frame(&self, place: EhFrameOffset) -> Option<FrameDescriptionEntry<Bytes<'a>>> {
+        self.section.fde_from_offset(&self.bases, place, EhFrame::cie_from_offset).ok()
+    }
+
+    /// Every extent up to the first damage, with the place of its frame.
+    fn scan(self) -> Vec<(Range<u64>, EhFrameOffset)> {
         let mut extents = Vec::new();
         let mut entries = self.section.entries(&self.bases);
         while let Ok(Some(entry)) = entries.next() {
             if let CieOrFde::Fde(partial) = entry
                 && let Ok(frame) = partial.parse(EhFrame::cie_from_offset)
             {
-                extents.push(frame.initial_address()..frame.end_address());
+                let place = EhFrameOffset(frame.offset());
+                extents.push((frame.initial_address()..frame.end_address(), place));
             }
         }
         extents
@@ -171,22 +189,17 @@ impl Image<'_> {
     /// Runs of the function that holds `address`, each with where an exception from it lands.
     /// `None` if that cannot be read.
     pub fn landing_pads(&self, address: u64) -> Option<Vec<(Range<u64>, u64)>> {
-        let Some(table) = self.unwind.search_table(&self.sections) else {
-            return (!self.may_catch(address)).then(Vec::new);
-        };
-        let frame = table.row_before(address).and_then(|row| table.frame(row));
-        match frame.filter(|it| it.contains(address)).map(|it| (it.lsda(), it.initial_address())) {
-            Some((Some(gimli::Pointer::Direct(at)), start)) => {
-                call_sites(self.bytes_at(at)?, start)
-            }
-            Some((Some(_), _)) => None,
-            _ => Some(Vec::new()),
+        match self.unwind.handlers(address, &self.sections) {
+            Some((start, Some(Pointer::Direct(table)))) => call_sites(self.bytes_at(table)?, start),
+            // Nothing unwinds through code that a linked file's index leaves out.
+            None if self.unwind.search_table(&self.sections).is_some() => Some(Vec::new()),
+            _ => (!self.may_catch(address)).then(Vec::new),
         }
     }
 
     /// Whether an exception may land in the function that holds `address`.
     pub fn may_catch(&self, address: u64) -> bool {
         let has_tables = || self.sections.iter().any(|it| it.name.contains("gcc_except_tab"));
-        self.unwind.has_handlers(address, &self.sections).unwrap_or_else(has_tables)
+        self.unwind.handlers(address, &self.sections).map_or_else(has_tables, |it| it.1.is_some())
     }
 }

@@ -223,10 +223,20 @@ impl Visits {
     /// Whether the search must go on from here. After many visits it weakens `facts` to what all
     /// visits share, which can shrink only so often.
     pub fn admit(&mut self, facts: &mut Facts) -> bool {
+        self.admit_after(Self::DISTINCT, facts)
+    }
+
+    /// As [`Visits::admit`], where all the trips of a loop come together, and what each knew of
+    /// its way out is still wanted.
+    pub fn admit_patiently(&mut self, facts: &mut Facts) -> bool {
+        self.admit_after(8 * Self::DISTINCT, facts)
+    }
+
+    fn admit_after(&mut self, distinct: usize, facts: &mut Facts) -> bool {
         if self.0.iter().any(|seen| seen.is_implied_by(facts)) {
             return false;
         }
-        if self.0.len() >= Self::DISTINCT {
+        if self.0.len() >= distinct {
             self.0.iter().for_each(|seen| facts.keep_shared_with(seen));
         }
         self.0.push(facts.clone());

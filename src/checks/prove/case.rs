@@ -15,6 +15,8 @@ use crate::flow::NodeId;
 use crate::flow::known::Focus;
 use crate::image::Function;
 
+const CATCHES: &str = "it catches exceptions, and may not hold on a path that goes on from one";
+
 pub(super) struct Case<'a> {
     pub program: &'a Program<'a>,
     pub focus: &'a Focus,
@@ -31,20 +33,47 @@ pub(super) struct Case<'a> {
 }
 
 impl Case<'_> {
-    /// Runs `checks`, and again with more callees spliced in if they ask for that.
-    /// `None` if the function is too large.
+    /// Runs `checks`. `None` if the function is too large.
     pub fn judge(
         program: &Program<'_>,
         function: &Function,
         focus: &Focus,
-        checks: impl Fn(&Case<'_>) -> Vec<Check>,
+        checks: &dyn Fn(&Case<'_>) -> Vec<Check>,
+    ) -> Option<Proof> {
+        let mut proof = Case::attempt(program, function, focus, checks, false)?;
+        let is_doubted = |check: &Check| check.message == CATCHES;
+        // Nothing says that a callee ever throws, so a fault on such a path is no witness.
+        if proof.checks.iter().any(is_doubted)
+            && let Some(closer) = Case::attempt(program, function, focus, checks, true)
+        {
+            let pairs = proof.checks.iter_mut().zip(closer.checks);
+            for (check, closer) in
+                pairs.filter(|it| is_doubted(it.0) && it.1.verdict == Verdict::Pass)
+            {
+                *check = closer;
+            }
+            proof.assumptions.extend(closer.assumptions);
+        }
+        Some(proof)
+    }
+
+    /// Runs `checks`, and again with more callees spliced in if they ask for that.
+    fn attempt(
+        program: &Program<'_>,
+        function: &Function,
+        focus: &Focus,
+        checks: &dyn Fn(&Case<'_>) -> Vec<Check>,
+        follows_handlers: bool,
     ) -> Option<Proof> {
         const ATTEMPTS: usize = 3;
         let callees = Callees::new(program, focus);
         let mut required = FxHashSet::default();
         let mut proof = None;
         for _ in 0..ATTEMPTS {
-            let splicing = Splicing::Small { required: required.clone() };
+            let splicing = match follows_handlers {
+                true => Splicing::WithHandlers { required: required.clone() },
+                false => Splicing::Small { required: required.clone() },
+            };
             let Some(analysis) = program.analyse(function, focus, &splicing) else { break };
             let case = Case {
                 program,
@@ -61,7 +90,8 @@ impl Case<'_> {
             if case.graph.ids().any(|node| case.exits_by_status(node)) {
                 case.assume(assumption::LIBC_EXITS);
             }
-            let handlers = program.handlers(&analysis);
+            let handlers =
+                if follows_handlers { Handlers::default() } else { program.handlers(&analysis) };
             let checks = checks(&case).into_iter().map(|it| case.qualify(it, &handlers)).collect();
             proof = Some(Proof { checks, assumptions: case.assumptions.take() });
             let known = required.len();
@@ -100,8 +130,7 @@ impl Case<'_> {
     fn qualify(&self, check: Check, handlers: &Handlers) -> Check {
         let caught = self.caught_exception(handlers, check.key == "always_calls");
         if let (Verdict::Pass, Some(call)) = (check.verdict, caught) {
-            let message = "it catches exceptions, and goes on by paths that are not followed";
-            return Check::new(check.key, Verdict::Unproven, message)
+            return Check::new(check.key, Verdict::Unproven, CATCHES)
                 .note(self.address(call), "this may throw")
                 .help("move the `try` block into the caller");
         }

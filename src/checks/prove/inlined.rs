@@ -137,7 +137,7 @@ impl Prover<'_> {
         let too_large = || obstacle::too_large(&Vec::from_iter(works.iter().map(|it| it.key())));
         let proof = works
             .first()
-            .and_then(|_| Case::judge(&graph.members[member], host, &self.focus, judge));
+            .and_then(|_| Case::judge(&graph.members[member], host, &self.focus, &judge));
         let mut checks = proof.unwrap_or_else(too_large).checks;
         checks.extend(self.vectorized.iter().map(|it| it.check(member, host, Some(region))));
         for question in keys::questions(rules) {

@@ -214,7 +214,7 @@ impl<'a> Prover<'a> {
             checks.extend(folds.iter().flat_map(|&kind| fold::check_all(case, &all, kind)));
             checks
         };
-        Case::judge(program, function, &self.focus, judge)
+        Case::judge(program, function, &self.focus, &judge)
             .unwrap_or_else(|| obstacle::too_large(&keys))
     }
 }

@@ -1,14 +1,16 @@
-//! Loops that go round only once. Unoptimised code keeps the cycle of `for (i = 0; i < 1; i++)`.
+//! Cycles that do not repeat the work. Unoptimised code keeps the cycle of `for (i = 0; i < 1; i++)`,
+//! and tests whether to retry a call far from where it tested the result.
 
 use rustc_hash::FxHashMap;
 
-use super::bounds::Ending;
+use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use crate::analysis::cfg::Graph;
-use crate::analysis::values::{Facts, Values, Visits};
+use crate::analysis::values::{Facts, Predicate, Values, Visits};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::{Loop, NodeId};
+use crate::machine::ir::sign_extend;
 
 /// How far a path has come.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,7 +27,7 @@ impl Trips<'_> {
         let outermost = all.filter(|&(found, &works)| works && found.parent.is_none());
         let outermost: Vec<&Loop> = outermost.map(|(found, _)| found).collect();
         let first =
-            outermost.first().filter(|_| !outermost.iter().any(|it| self.may_repeat(it)))?;
+            outermost.first().filter(|_| !outermost.iter().any(|it| self.may_repeat(it, None)))?;
         let message = format!("the loop that {} ends after one trip", self.work.does());
         let check = self
             .verdict(Verdict::Fail, message)
@@ -36,18 +38,9 @@ impl Trips<'_> {
         Some(case.unless_blocked(hidden::qualify(case, self.work, &everywhere, check)))
     }
 
-    fn may_repeat(&self, found: &Loop) -> bool {
+    /// Whether it can do the work on two trips; and with no failure between them, if `failures` is given.
+    pub fn may_repeat(&self, found: &Loop, failures: Option<&Failures<'_>>) -> bool {
         let case = self.case;
-        let Ending { exits, deciders } = Ending::of(case, found);
-        let starts_fixed = |&join| {
-            case.values
-                .induction_variable(join)
-                .is_some_and(|it| case.terms.properties(it.start).born.is_none())
-        };
-        // The search is for the few loops in which it can find anything.
-        if exits.is_empty() || !deciders.iter().any(starts_fixed) {
-            return true;
-        }
         let mut pending = Vec::new();
         for &header in &found.headers {
             let outside = case.graph.predecessors[header].iter().filter(|&&it| !found.contains(it));
@@ -62,14 +55,21 @@ impl Trips<'_> {
             }
         }
         let mut visits: FxHashMap<(NodeId, Stage), Visits> = FxHashMap::default();
-        while let Some((node, stage, facts)) = pending.pop() {
-            let stage = match stage {
-                Stage::HasGoneRound if self.sites[node] => return true,
-                Stage::Fresh if self.sites[node] => Stage::HasWorked,
-                stage => stage,
-            };
+        while let Some((node, mut stage, mut facts)) = pending.pop() {
+            if self.sites[node] {
+                if stage == Stage::HasGoneRound {
+                    return true;
+                }
+                stage = Stage::HasWorked;
+                failures.inspect(|it| it.assume_success(&mut facts, node, Success::NotNegative));
+            }
+            let fails =
+                |to| failures.is_some_and(|it| it.selects_edge(node, to, Success::NotNegative));
             for &next in case.graph.nodes[node].successors.iter().filter(|&&it| found.contains(it))
             {
+                if fails(next) || self.needs_wrap(&facts, node, next) {
+                    continue;
+                }
                 let Some(mut facts) = case.follow(facts.clone(), node, next) else { continue };
                 let goes_round = next <= node && stage == Stage::HasWorked;
                 let stage = if goes_round { Stage::HasGoneRound } else { stage };
@@ -81,5 +81,14 @@ impl Trips<'_> {
             }
         }
         false
+    }
+
+    /// Whether the edge is taken only if a counter wraps, as for `n + 1 <= n`.
+    fn needs_wrap(&self, facts: &Facts, from: NodeId, to: NodeId) -> bool {
+        let (case, terms) = (self.case, self.case.terms);
+        let condition = facts.decide(terms, case.values.edge_condition(case.graph, from, to));
+        let Predicate::Less { size, left, right, holds, .. } = condition else { return false };
+        let gap = terms.as_constant(terms.low_part(terms.minus(right, left), size));
+        gap.is_some_and(|gap| (sign_extend(gap, size) > 0) != holds)
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::obstacle;
-use crate::analysis::cfg::{Node, Obstacle, Step};
+use crate::analysis::cfg::{Node, Obstacle};
 use crate::analysis::{Analysis, Program, Splicing};
 use crate::base::text;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Scope;
 use crate::flow::known::Focus;
-use crate::image::{Function, NamePattern, is_part_of};
+use crate::image::{Function, NamePattern};
 
 const KEY: &str = "max_instructions";
 
@@ -20,7 +20,8 @@ pub(super) fn check(
     scope: Scope,
     most: usize,
 ) -> Check {
-    let Some(analysis) = program.analyse(function, focus, &Splicing::None) else {
+    let splicing = if scope == Scope::Loop { Splicing::Parts } else { Splicing::None };
+    let Some(analysis) = program.analyse(function, focus, &splicing) else {
         return obstacle::explain(KEY, &Obstacle::TooLarge);
     };
     if let Some(check) = obstacle::no_loop(&analysis, KEY).filter(|_| scope == Scope::Loop) {
@@ -69,12 +70,7 @@ fn parts(program: &Program<'_>, function: &Function, analysis: &Analysis) -> Vec
     let cold = |name: &String| program.image.find(&NamePattern::new(&format!("{name}.cold")));
     let mut parts = analysis.cold_parts(program, function);
     parts.extend(function.names.iter().flat_map(cold).map(|found| found.function));
-    let split_off = analysis.graph.nodes.iter().filter_map(|node| {
-        let Step::Call(callee) = &node.step else { return None };
-        let is_own = callee.names.iter().any(|it| is_part_of(it, &function.names));
-        program.image.function_containing(callee.address.filter(|_| is_own)?)
-    });
-    parts.extend(split_off);
+    parts.extend(analysis.split_off_parts(program, function));
     parts.push(function.clone());
     parts
 }

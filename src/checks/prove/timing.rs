@@ -30,7 +30,7 @@ pub(crate) fn prove_timing(
         checks.extend(fold::check_all(case, &[&timed], Fold::Observed));
         checks
     };
-    let mut proof = Case::judge(program, function, &focus, checks)
+    let mut proof = Case::judge(program, function, &focus, &checks)
         .unwrap_or_else(|| obstacle::too_large(&[KEY]));
     assumption::tidy(&mut proof);
     proof

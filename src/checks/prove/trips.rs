@@ -161,8 +161,10 @@ impl Trips<'_> {
         let mut timed = Vec::new();
         for index in (0..self.loops.len()).rev().filter(|&index| self.works[index]) {
             let repeated = self.case.graph.cycles_within(&self.loops[index].nodes, succeeds);
-            let sites = repeated.into_iter().flatten().filter(|&node| self.sites[node]);
-            if sites.filter(|&site| !std::mem::replace(&mut is_placed[site], true)).count() > 0 {
+            let is_new = |&node: &NodeId| self.sites[node] && !is_placed[node];
+            let sites = Vec::from_iter(repeated.into_iter().flatten().filter(is_new));
+            if !sites.is_empty() && self.may_repeat(&self.loops[index], Some(&failures)) {
+                sites.into_iter().for_each(|site| is_placed[site] = true);
                 timed.push(index);
             }
         }

@@ -110,6 +110,32 @@ pub(crate) fn system_calls_behind(function: &str) -> &'static [&'static str] {
     }
 }
 
+/// The functions whose calls a compiler turns into a call of `symbol`, or that a ban on it is
+/// easily meant to cover.
+pub(crate) fn stands_in_for(symbol: &str) -> &'static [&'static str] {
+    match canonical(symbol) {
+        "puts" | "putchar" => &["printf"],
+        "fwrite" | "fputs" | "fputc" => &["fprintf", "fputs"],
+        "putc" => &["putchar", "printf"],
+        "calloc" => &["malloc", "memset"],
+        "malloc" => &["realloc"],
+        "strcpy" | "stpcpy" => &["sprintf", "strcat", "strcpy"],
+        "memcpy" => &["memmove"],
+        "memmove" => &["bcopy"],
+        "memset" => &["bzero"],
+        "bzero" | "__bzero" => &["memset"],
+        "bcmp" => &["memcmp"],
+        "sincos" => &["sin", "cos"],
+        "sincosf" => &["sinf", "cosf"],
+        "sqrt" | "exp2" => &["pow"],
+        "sqrtf" | "exp2f" => &["powf"],
+        // `operator new[]` and `operator delete[]`.
+        "_Znam" => &["_Znwm"],
+        "_ZdaPv" | "_ZdaPvm" => &["_ZdlPv"],
+        _ => &[],
+    }
+}
+
 /// Whether the C library's function of this name exits, given a status other than zero. No standard
 /// reserves these names, and programs have loggers of their own that share them.
 pub(crate) fn exits_with_status(symbol: &str) -> bool {

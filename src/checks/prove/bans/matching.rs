@@ -59,6 +59,15 @@ impl Ban {
         self.patterns().iter().any(is_near)
     }
 
+    /// For a callee that a compiler calls in place of a banned one, as in "it does ...".
+    pub(super) fn nearly_forbids_call(&self, callee: &Callee) -> Option<String> {
+        let (Ban::Callees(names), symbol) = (self, callee.names.first()?) else { return None };
+        let is_banned =
+            |it: &&&str| names.iter().any(|name| name.names_function(&[it.to_string()]));
+        let original = known::stands_in_for(symbol).iter().find(is_banned)?;
+        Some(format!("call {}, which may stand for {}", demangle(symbol), demangle(original)))
+    }
+
     pub(super) fn forbids_mnemonic(&self, mnemonic: &str) -> bool {
         self.patterns().iter().any(|it| it.matches(mnemonic, Classes::default()))
     }

@@ -17,7 +17,8 @@ use super::{InstructionPattern, obstacle};
 use crate::analysis::cfg::{Callee, Obstacle};
 use crate::analysis::values::SystemCall;
 use crate::analysis::{
-    Analysis, Budget, CallGraph, CallSite, FunctionId, Operation, Reach, Summary, Until, Visit,
+    Analysis, Budget, CallGraph, CallSite, FunctionId, Operation, Reach, Splicing, Summary, Until,
+    Visit,
 };
 use crate::base::memo::Memo;
 use crate::base::parallel;
@@ -62,8 +63,8 @@ struct Own {
     /// The same for the functions whose addresses it hands out.
     handed_out: Vec<FunctionId>,
     taken_at: Vec<u64>,
-    /// A mnemonic that it executes, and that the ban just misses.
-    near_miss: Option<Box<str>>,
+    /// What it does that the ban just misses, as in "it does ...".
+    near_miss: Option<String>,
 }
 
 /// What a callee does, or why that is not known.
@@ -160,7 +161,7 @@ impl BanSearch {
             .or_else(|| own.check.clone())
             .or_else(|| doubt(&own.handed_out, &own.taken_at));
         found.unwrap_or_else(|| {
-            let aside = own.near_miss.as_ref().map(|it| format!(", but it does execute {it}"));
+            let aside = own.near_miss.as_ref().map(|it| format!(", but it does {it}"));
             Check::new(key, Verdict::Pass, self.ban.pass_message() + &aside.unwrap_or_default())
         })
     }
@@ -238,7 +239,8 @@ impl Examiner<'_> {
             }
         }
         let decided = |check| Own { check: Some(check), ..Own::default() };
-        let Some(analysis) = program.analyse_alone(function) else {
+        let splicing = if scope == Scope::Loop { Splicing::Parts } else { Splicing::None };
+        let Some(analysis) = program.analyse(function, &Focus::default(), &splicing) else {
             return decided(obstacle::explain(key, &Obstacle::TooLarge));
         };
         let mut in_scope = match (scope, obstacle::no_loop(&analysis, key)) {
@@ -252,6 +254,9 @@ impl Examiner<'_> {
         }
         let whole = program.summary(function);
         let mut hands_out = whole.hands_out.clone();
+        for part in analysis.split_off_parts(program, function) {
+            hands_out.extend(&program.summary(&part).hands_out);
+        }
         hands_out.retain(|&(_, place)| is_inside(place));
         match self.own_instructions(&analysis, &in_scope) {
             Some(fault) => decided(fault),
@@ -341,7 +346,10 @@ impl Examiner<'_> {
             own.taken_at.extend(callback.map(|_| place));
         }
         let mut mnemonics = summary.executes.iter().map(|it| &it.mnemonic);
-        Own { near_miss: mnemonics.find(|it| self.judge(it).1).cloned(), ..own }
+        let executed = mnemonics.find(|it| self.judge(it).1).map(|it| format!("execute {it}"));
+        let mut callees = summary.calls.iter().filter_map(|site| site.callee.as_deref());
+        let called = || callees.find_map(|it| self.ban.nearly_forbids_call(it));
+        Own { near_miss: executed.or_else(called), ..own }
     }
 
     /// For each hand-out: where it is taken, what it does if to call

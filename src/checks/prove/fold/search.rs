@@ -53,6 +53,8 @@ pub(super) struct Search<'a> {
     pub leads_to_site: Vec<bool>,
     /// For each loop, whether it is the innermost that holds a site.
     pub holds_site: Vec<bool>,
+    /// The first few nodes after such a loop, which often ask how it ended.
+    is_way_out: Vec<bool>,
     pub frames: Frames,
     pub returns: Returned,
     pub arguments: Arguments,
@@ -133,6 +135,7 @@ impl<'a> Search<'a> {
         let stack_buffers =
             distinct(buffers.filter(|it| it.span.is_on_stack()).map(|it| (it.span, it.size)));
         Search {
+            is_way_out: ways_out(case, &holds_site),
             holds_site,
             frames: Frames::of(case),
             later_success: [own_success, Success::NotNegative].into_iter().find(leaves_a_way_out),
@@ -290,7 +293,8 @@ impl<'a> Search<'a> {
         if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] || has_forked {
             let variants = frontier.seen.entry((to, state.shape())).or_default();
             frontier.spent += variants.0.len().saturating_sub(Variants::MOST) / 2;
-            if !variants.visits(case, &state).admit(&mut state.facts) {
+            let admit = if self.is_way_out[to] { Visits::admit_patiently } else { Visits::admit };
+            if !admit(variants.visits(case, &state), &mut state.facts) {
                 return;
             }
         }
@@ -409,4 +413,19 @@ impl<'a> Search<'a> {
             _ => None,
         }
     }
+}
+
+/// The nodes in no loop that are a few steps after one of the `chosen` loops.
+fn ways_out(case: &Case<'_>, chosen: &[bool]) -> Vec<bool> {
+    const NEAR: usize = 12;
+    let innermost = &case.analysis.loops.innermost;
+    let mut steps_left = Vec::from_iter(innermost.iter().map(|it| match it {
+        Some(index) if chosen[*index] => NEAR + 1,
+        _ => 0,
+    }));
+    for node in case.graph.ids().filter(|&node| innermost[node].is_none()) {
+        let most = case.graph.predecessors[node].iter().map(|&from| steps_left[from]).max();
+        steps_left[node] = most.unwrap_or(0).saturating_sub(1);
+    }
+    steps_left.into_iter().map(|left| (1..=NEAR).contains(&left)).collect()
 }
