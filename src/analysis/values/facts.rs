@@ -2,6 +2,7 @@
 //! each join. Facts only ever rule paths out, so forgetting one is always sound.
 
 use super::Values;
+use super::cases::Cases;
 use super::numbers::Numbers;
 use super::predicate::Predicate;
 use super::term::{Term, Terms, Value};
@@ -17,6 +18,9 @@ pub(crate) struct Facts {
     /// Whether a search dropped some of them to stay small.
     pub is_weakened: bool,
 }
+
+/// How many conditions in a row a predicate is taken apart into.
+const MOST_CASES: usize = 3;
 
 /// When `items` is full, the oldest that `is_passing` accepts makes room.
 fn push_bounded<T>(items: &mut Vec<T>, item: T, is_passing: impl Fn(&T) -> bool) {
@@ -63,24 +67,24 @@ impl Facts {
     /// `predicate` as it is on this path: [`Predicate::Always`] if the path decides it.
     pub fn decide(&self, terms: &Terms, predicate: Predicate) -> Predicate {
         let predicate = terms.substitute_in(predicate, &|join| self.binding(join));
-        for holds in [true, false] {
-            if self.rules_out(terms, predicate.when(!holds)) {
-                return Predicate::Always(holds);
-            }
-        }
-        self.decide_by_arm(terms, predicate).unwrap_or(predicate)
+        self.answer(terms, predicate, MOST_CASES).map_or(predicate, Predicate::Always)
     }
 
-    /// For a test of some bits of a select whose own condition the path decides.
-    fn decide_by_arm(&self, terms: &Terms, predicate: Predicate) -> Option<Predicate> {
-        let Predicate::Within { value, size, low, span } = predicate else { return None };
-        let Term::Binary(BinaryOp::And, width, whole, bits) = terms.term(value) else {
-            return None;
-        };
-        let Term::Select(condition, then, otherwise) = terms.term(whole) else { return None };
-        let Predicate::Always(holds) = self.decide(terms, condition) else { return None };
-        let masked = terms.binary(BinaryOp::And, width, if holds { then } else { otherwise }, bits);
-        Some(terms.within(masked, size, low, span)).filter(|it| matches!(it, Predicate::Always(_)))
+    /// Whether `predicate`, which is resolved, holds. It is taken apart up to `depth` times.
+    fn answer(&self, terms: &Terms, predicate: Predicate, depth: usize) -> Option<bool> {
+        if let Predicate::Always(holds) = predicate {
+            return Some(holds);
+        }
+        let mut answers = [true, false].into_iter();
+        answers.find(|holds| self.rules_out(terms, predicate.when(!holds))).or_else(|| {
+            let depth = depth.checked_sub(1)?;
+            let [(condition, then), (_, otherwise)] = terms.cases(predicate)?.both();
+            let answer = |predicate| self.answer(terms, predicate, depth);
+            match answer(condition) {
+                Some(holds) => answer(if holds { then } else { otherwise }),
+                None => answer(then).filter(|&holds| answer(otherwise) == Some(holds)),
+            }
+        })
     }
 
     fn rules_out(&self, terms: &Terms, predicate: Predicate) -> bool {
@@ -142,8 +146,18 @@ impl Facts {
                 let is_passing = |fact: &Predicate| {
                     fact.subjects().iter().any(|&v| terms.properties(v).born.is_some())
                 };
-                push_bounded(&mut self.known, open, is_passing);
-                true
+                let is_out = |arm| self.answer(terms, arm, 0) == Some(false);
+                match terms.cases(open).map(Cases::both) {
+                    Some([(_, out), (condition, rest)] | [(condition, rest), (_, out)])
+                        if is_out(out) =>
+                    {
+                        self.assume(terms, condition) && self.assume(terms, rest)
+                    }
+                    _ => {
+                        push_bounded(&mut self.known, open, is_passing);
+                        true
+                    }
+                }
             }
         }
     }
@@ -161,6 +175,7 @@ impl Facts {
             .collect();
         let lasts = |value: Value| to > from || !terms.properties(value).is_renamed_at(to);
         if to <= from {
+            let carried = self.of_results(terms, &arriving);
             arriving.retain_mut(|(join, value)| {
                 let kept = Some(*value)
                     .filter(|&value| lasts(value))
@@ -169,6 +184,7 @@ impl Facts {
             });
             self.known.retain(|fact| fact.subjects().into_iter().all(lasts));
             self.bindings.retain(|&(join, value)| lasts(join) && lasts(value));
+            carried.into_iter().for_each(|fact| push_bounded(&mut self.known, fact, |_| true));
         }
         arriving
             .into_iter()
@@ -176,6 +192,21 @@ impl Facts {
         if to <= from {
             self.assume_trips(values, to, 1);
         }
+    }
+
+    /// What is known of the results of calls, said of the joins that carry them to the next trip.
+    fn of_results(&self, terms: &Terms, arriving: &[(Value, Value)]) -> Vec<Predicate> {
+        let mut carried = Vec::new();
+        for &fact in &self.known {
+            if let Predicate::Within { value, size, low, span } = fact
+                && matches!(*terms.peek(value), Term::Result { .. })
+            {
+                let joins = arriving.iter().filter(|it| terms.low_part(it.1, size) == value);
+                carried.extend(joins.map(|&(join, _)| terms.within(join, size, low, span)));
+            }
+        }
+        carried.retain(|fact| !matches!(fact, Predicate::Always(_)));
+        carried
     }
 
     /// What `join` is on the next trip, if it gets a flag that this path has decided.

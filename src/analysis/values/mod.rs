@@ -6,6 +6,7 @@
 
 mod algebra;
 mod calls;
+mod cases;
 mod enumerate;
 mod facts;
 mod layout;

@@ -84,6 +84,8 @@ impl Terms {
             {
                 self.compare(test, size, left, right)
             }
+            // A conditional comparison that was not made.
+            Term::Const(fixed) => test.holds_for(fixed as u8).map(Predicate::Always),
             _ => None,
         };
         defined.unwrap_or(Predicate::Unknown { flags, node, test, holds: true })
@@ -199,7 +201,7 @@ impl Terms {
     }
 
     /// For a value that is just another's sign bit: when it is set, and the value then.
-    fn as_sign(&self, value: Value) -> Option<(Predicate, u64)> {
+    pub(super) fn as_sign(&self, value: Value) -> Option<(Predicate, u64)> {
         let Term::Binary(op, width, inner, by) = self.term(value) else { return None };
         let by = self.as_constant(by)?;
         let top = u64::from(width) * 8 - 1;

@@ -52,9 +52,20 @@ impl<'a> Failures<'a> {
         if matches!(predicate, Predicate::Always(_)) {
             return false;
         }
-        let work_out =
-            || self.is_bad_result(predicate, success) || self.is_short_count(predicate, success);
-        *self.known.borrow_mut().entry((predicate, success)).or_insert_with(work_out)
+        if let Some(&known) = self.known.borrow().get(&(predicate, success)) {
+            return known;
+        }
+        let is_no_success = |(condition, rest)| {
+            rest == Predicate::Always(false)
+                || self.implies_failure(condition, success)
+                || self.implies_failure(rest, success)
+        };
+        let cases = || self.case.terms.cases(predicate);
+        let implies = self.is_bad_result(predicate, success)
+            || self.is_short_count(predicate, success)
+            || cases().is_some_and(|cases| cases.both().into_iter().all(is_no_success));
+        self.known.borrow_mut().insert((predicate, success), implies);
+        implies
     }
 
     /// Adds that `call` succeeded, as far as that is sure whatever the width of its result.
