@@ -82,16 +82,18 @@ impl Program<'_> {
 }
 
 /// The instructions from which the function can only fail: it can return elsewhere, and from there
-/// it neither returns, nor goes round, nor calls anything but a library's way to panic or abort.
+/// it neither returns, nor goes round, nor calls anything but a library's ways to report and abort.
 fn fatal_places(analysis: &Analysis) -> FxHashSet<u64> {
     let Analysis { graph, obstacles, .. } = analysis;
     if graph.exits().next().is_none() || !obstacles.is_empty() {
         return FxHashSet::default();
     }
     let goes_on = analysis.goes_on();
+    // Rust's library is handed the formatters of the message.
+    let reports = |name: &String| known::never_returns(name) || known::is_rust_dead_end(name);
     let may_call_back = |id: NodeId| {
         let callee = graph.nodes[id].step.callee().filter(|callee| callee.model.is_none());
-        callee.is_some_and(|it| !it.names.iter().any(|name| known::never_returns(name)))
+        callee.is_some_and(|it| !it.names.iter().any(reports))
     };
     let works = graph.ids().filter(|&id| goes_on[id] || may_call_back(id));
     let goes_on = graph.reaching(works, |_, _| true);

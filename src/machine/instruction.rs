@@ -107,9 +107,10 @@ impl Instruction {
     }
 
     /// Those of its traits. For most scalar code this answers without working them out.
+    #[inline]
     pub fn lanes(&self) -> Option<Lanes> {
-        let may_have = (Target::of(self.form.arch).may_have_lanes)(self.form.text.operands());
-        (may_have && self.meaning().kind == Kind::Instruction).then(|| self.traits().lanes)?
+        let Meaning { names_vector, kind, .. } = *self.meaning();
+        (names_vector && kind == Kind::Instruction).then(|| self.traits().lanes)?
     }
 
     /// Those of its traits. This answers without working out the rest.

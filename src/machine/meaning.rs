@@ -8,6 +8,8 @@ pub(crate) type Register = u8;
 pub(crate) struct Meaning {
     pub kind: Kind,
     pub flow: FlowKind,
+    /// Whether an operand may be a vector register.
+    pub names_vector: bool,
     pub action: Action,
     pub memory: Option<Access>,
     /// A bit for each general register that it may write.

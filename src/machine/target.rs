@@ -37,7 +37,6 @@ pub(crate) struct Target {
     pub(super) around_target: fn(&str) -> [&str; 3],
     pub(super) meaning: fn(&Decoded) -> Meaning,
     pub(super) traits: fn(&Decoded) -> Traits,
-    pub(super) may_have_lanes: fn(&str) -> bool,
     /// A quick test that only encodings of the first level pass.
     pub(super) is_basic: fn(&[u8]) -> bool,
     pub(super) features: fn(&Decoded) -> Option<Vec<Feature>>,

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::cells::{Address, Cell, Origin, Registers, State, Word, bytes, slot};
 use super::{LoopBody, Member, computes};
 use crate::flow::NodeId;
 use crate::machine::ir::{BinaryOp, Dest, Effect, Expr, Operand, Reg, RegSet};
@@ -33,116 +34,17 @@ pub(super) struct Found {
     is_idle: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Origin {
-    #[default]
-    None,
-    /// One load or transfer of at most a word, by its member and effect.
-    One(NodeId, usize),
-    Many,
-}
-
-impl Origin {
-    fn with(self, other: Origin) -> Origin {
-        match (self, other) {
-            (Origin::None, only) | (only, Origin::None) => only,
-            _ if self == other => self,
-            _ => Origin::Many,
-        }
-    }
-}
-
-/// A register as it was before the loop, or with none zero, plus a constant.
-type Address = (Option<Reg>, i64);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Word {
-    /// A bit for each byte that holds data.
-    data: u8,
-    origin: Origin,
-    address: Option<Address>,
-}
-
-impl Word {
-    const NUMBER: Word = Word { data: u8::MAX, origin: Origin::None, address: None };
-    const LANES: Word = Word { origin: Origin::Many, ..Word::NUMBER };
-
-    fn with(self, other: Word) -> Word {
-        let address = self.address.filter(|_| self.address == other.address);
-        Word { data: self.data | other.data, origin: self.origin.with(other.origin), address }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Cell {
-    Reg(Reg),
-    /// A word at a place that does not change, such as a spill slot.
-    Slot(Address),
-}
-
-#[derive(Clone, Default, PartialEq)]
-struct State(FxHashMap<Cell, Word>);
-
-impl State {
-    fn get(&self, cell: Cell) -> Word {
-        self.0.get(&cell).copied().unwrap_or(match cell {
-            Cell::Reg(reg) if reg.is_general() => {
-                Word { address: Some((Some(reg), 0)), ..Word::default() }
-            }
-            _ => Word::default(),
-        })
-    }
-
-    fn read(&self, operand: Operand) -> Word {
-        match operand {
-            Operand::Const(number) => {
-                Word { address: Some((None, number as i64)), ..Word::default() }
-            }
-            Operand::Place(place) => self.part(Cell::Reg(place.reg), place.offset, place.size),
-        }
-    }
-
-    fn part(&self, cell: Cell, offset: u8, size: u8) -> Word {
-        let word = self.get(cell);
-        let data = word.data >> offset & bytes(size);
-        let origin = if data == 0 { Origin::None } else { word.origin };
-        Word { data, origin, address: word.address.filter(|_| size == 8) }
-    }
-
-    fn set_part(&mut self, cell: Cell, (offset, size): (u8, u8), keeps_rest: bool, value: Word) {
-        let old = if keeps_rest { self.get(cell) } else { Word::default() };
-        let kept = old.data & !(bytes(size) << offset);
-        let origin = if kept == 0 { value.origin } else { old.origin.with(value.origin) };
-        let data = kept | (value.data & bytes(size)) << offset;
-        self.0.insert(cell, Word { data, origin, address: value.address.filter(|_| size == 8) });
-    }
-
-    /// Returns whether that added anything.
-    fn absorb(&mut self, other: &State) -> bool {
-        let cells = Vec::from_iter(self.0.keys().chain(other.0.keys()).copied());
-        let mut has_changed = false;
-        for cell in cells {
-            let (old, new) = (self.get(cell), self.get(cell).with(other.get(cell)));
-            has_changed |= old != new;
-            self.0.insert(cell, new);
-        }
-        has_changed
-    }
-}
-
-fn bytes(size: u8) -> u8 {
-    u8::MAX >> (8 - size.clamp(1, 8))
-}
-
-/// The word that holds the byte at `address`, and the byte's place in it.
-fn slot((base, offset): Address) -> (Cell, u8) {
-    (Cell::Slot((base, offset & !7)), (offset & 7) as u8)
-}
-
 pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     let written: RegSet =
         effects.iter().flat_map(|it| it.iter()).filter_map(Effect::output).collect();
-    let mut found = solve(body, effects, &written, &[]);
+    let inputs = effects.iter().flat_map(|it| it.iter()).flat_map(Effect::inputs);
+    let registers =
+        Registers::new(&inputs.filter_map(Operand::reg).chain(written.iter()).collect());
+    let first = State::new(&registers, |reg| match reg.as_vector() {
+        None if written.contains(reg) && reg != body.abi.stack_pointer => Word::NUMBER,
+        _ => Word { address: reg.is_general().then_some((Some(reg), 0)), ..Word::default() },
+    });
+    let mut found = solve(body, effects, first.clone(), &[]);
     // A vector of counters or of a generator's states changes, though no data comes into it.
     let makes_data = |(at, member): (NodeId, &Member)| {
         let has_lanes = member.instruction.lanes().is_some_and(|lanes| {
@@ -158,7 +60,7 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     };
     let makers = Vec::from_iter(body.members.iter().enumerate().map(makes_data));
     if makers.contains(&true) {
-        found = solve(body, effects, &written, &makers);
+        found = solve(body, effects, first, &makers);
     }
     let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
     for it in found.iter_mut().filter(|it| it.lone_lane.is_some_and(|lane| stored < 2 * lane)) {
@@ -179,12 +81,10 @@ fn is_constant(effects: &[Effect]) -> bool {
 fn solve(
     body: &LoopBody,
     effects: &[Rc<[Effect]>],
-    written: &RegSet,
+    first: State<'_>,
     makers: &[bool],
 ) -> Vec<Found> {
-    let counts = |reg: &Reg| reg.as_vector().is_none() && *reg != body.abi.stack_pointer;
-    let counters = written.iter().filter(counts).map(|reg| (Cell::Reg(reg), Word::NUMBER));
-    let mut states = FxHashMap::from_iter([(0, State(counters.collect()))]);
+    let mut states = FxHashMap::from_iter([(0, first)]);
     let mut found = vec![Found::default(); effects.len()];
     let (mut pending, mut fuel) = (BTreeSet::from([0]), MOST_PASSES * effects.len());
     while let Some(mut at) = pending.pop_first().filter(|_| fuel > 0) {
@@ -199,14 +99,13 @@ fn solve(
                 _ => break,
             }
         }
-        state.0.retain(|cell, _| !matches!(cell, Cell::Reg(reg) if reg.is_temp()));
-        for &next in &body.members[at].successors {
-            let mut arriving = state.clone();
-            // What comes round holds the data of several trips.
-            for word in
-                arriving.0.values_mut().filter(|word| next == 0 && word.origin != Origin::None)
-            {
-                word.origin = Origin::Many;
+        state.clear(Reg::is_temp);
+        let successors = &body.members[at].successors;
+        for (&next, mut arriving) in
+            successors.iter().zip(std::iter::repeat_n(state, successors.len()))
+        {
+            if next == 0 {
+                arriving.go_round();
             }
             if states.get_mut(&next).is_none_or(|known| known.absorb(&arriving)) {
                 states.entry(next).or_insert(arriving);
@@ -218,9 +117,9 @@ fn solve(
 }
 
 /// One member, applied to a state.
-struct Transfer<'a> {
+struct Transfer<'a, 'r> {
     abi: &'static Abi,
-    state: &'a mut State,
+    state: &'a mut State<'r>,
     at: NodeId,
     member: &'a Member,
     found: Found,
@@ -240,7 +139,7 @@ impl Filling {
     }
 }
 
-impl Transfer<'_> {
+impl Transfer<'_, '_> {
     fn apply(mut self, effects: &[Effect], is_maker: bool) -> Found {
         let instruction = &self.member.instruction;
         let lanes = instruction.lanes();
@@ -273,7 +172,7 @@ impl Transfer<'_> {
         };
         if let Some(lanes) = lanes.filter(|_| is_maker) {
             let filled = outputs().filter(|&(_, word)| word < lanes.vector_bits / 64);
-            self.state.0.extend(filled.map(|(reg, _)| (Cell::Reg(reg), Word::LANES)));
+            filled.for_each(|(reg, _)| self.state.set(reg, Word::LANES));
             self.found.computes = lanes.vector_bits;
         } else if gives_one_number {
             self.found.is_idle = lanes.is_some() && results.data == 0;
@@ -309,24 +208,22 @@ impl Transfer<'_> {
     /// A scalar result is marked by its first byte alone, which no size of lane takes for two.
     fn keep_one_number(&mut self, register: u16, is_data: bool) {
         for word in 0..Reg::VECTOR_WORDS {
-            self.state.0.remove(&Cell::Reg(Reg::vector(register, word)));
+            self.state.set(Reg::vector(register, word), Word::default());
         }
         let number = Word { data: 1, origin: Origin::One(self.at, 0), address: None };
-        self.state.0.extend(is_data.then_some((Cell::Reg(Reg::vector(register, 0)), number)));
+        if is_data {
+            self.state.set(Reg::vector(register, 0), number);
+        }
     }
 
     fn call(&mut self, variant: Option<u16>) {
         let abi = self.abi;
         let is_kept = |reg: &Reg| abi.preserved.contains(reg) || variant.is_some();
-        self.state.0.retain(
-            |cell, _| !matches!(cell, Cell::Reg(reg) if reg.as_vector().is_some() && !is_kept(reg)),
-        );
-        self.state.0.extend(abi.results.map(|reg| (Cell::Reg(reg), Word::NUMBER)));
+        self.state.clear(|reg| reg.as_vector().is_some() && !is_kept(&reg));
+        abi.results.into_iter().for_each(|reg| self.state.set(reg, Word::NUMBER));
         (0..abi.float_results).for_each(|register| self.keep_one_number(register, true));
         if let Some(bits) = variant {
-            self.state
-                .0
-                .extend((0..bits / 64).map(|word| (Cell::Reg(Reg::vector(0, word)), Word::LANES)));
+            (0..bits / 64).for_each(|word| self.state.set(Reg::vector(0, word), Word::LANES));
             self.found.computes = bits;
         }
     }
@@ -370,18 +267,18 @@ impl Transfer<'_> {
             }
             Effect::LoadOpaque { to, address, .. } if self.state.read(address).data != 0 => {
                 (self.found.loads, self.found.moves) = (true, whole);
-                self.state.0.insert(Cell::Reg(to), Word::LANES);
+                self.state.set(to, Word::LANES);
                 return Some((Word::LANES, 8));
             }
             Effect::StoreOpaque { address, .. } if self.state.read(address).data != 0 => {
                 (self.found.moves, self.found.stores) = (whole, (whole / 8) as u8);
             }
-            Effect::SetFlags { .. } => _ = self.state.0.insert(Cell::Reg(Reg::FLAGS), Word::NUMBER),
+            Effect::SetFlags { .. } => self.state.set(Reg::FLAGS, Word::NUMBER),
             // A gather or a scatter, or another instruction whose registers are not known.
             Effect::Unknown if whole > 0 => {
                 let words = (0..32)
                     .flat_map(|number| (0..whole / 64).map(move |it| Reg::vector(number, it)));
-                self.state.0.extend(words.map(|reg| (Cell::Reg(reg), Word::LANES)));
+                words.for_each(|reg| self.state.set(reg, Word::LANES));
                 self.found.moves = whole;
                 return Some((Word::LANES, 8));
             }
@@ -411,7 +308,7 @@ impl Transfer<'_> {
 
     fn write(&mut self, Dest { place, clears_rest }: Dest, mut value: Word, own: Origin) {
         if place.reg.is_general() && value.data != 0 {
-            self.state.0.insert(Cell::Reg(place.reg), Word::NUMBER);
+            self.state.set(place.reg, Word::NUMBER);
             return;
         }
         if value.data != 0 && value.origin == Origin::None && place.reg.as_vector().is_some() {

@@ -5,6 +5,7 @@
 //! bits, `subpd` to convert an integer. So an instruction counts only for the lanes that hold data,
 //! which `filling` follows. Moves and shuffles count only where `chores` finds no other work.
 
+mod cells;
 mod chores;
 mod filling;
 

@@ -57,7 +57,8 @@ pub(super) fn meaning(decoded: &Decoded) -> Meaning {
     let stack_growth =
         if is_by_register { Meaning::BY_REGISTER } else { stack_growth.max(0) as u32 };
     let writes = writes(name, flow, to, from) | bit(moved.and_then(|memory| memory.base));
-    Meaning { kind, flow, action, memory, writes, reads: 0, stack_growth }
+    let names_vector = super::traits::may_have_lanes(decoded.operands);
+    Meaning { kind, flow, names_vector, action, memory, writes, reads: 0, stack_growth }
 }
 
 pub(super) fn flow_of(name: &str, args: &[Arg<'_>]) -> FlowKind {

@@ -35,7 +35,6 @@ pub(super) static TARGET: Target = Target {
     around_target: encoding::around_target,
     meaning: meaning::meaning,
     traits: traits::traits,
-    may_have_lanes: traits::may_have_lanes,
     is_basic: features::is_basic,
     features: |decoded| traits::traits(decoded).features,
     probe: features::probe,

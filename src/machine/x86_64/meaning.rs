@@ -78,7 +78,8 @@ pub(super) fn meaning(decoded: &Decoded) -> Meaning {
         _ => 0,
     };
     let (memory, writes) = (memory.filter(|_| name != "lea"), writes(name, flow, args));
-    Meaning { kind, flow, action, memory, writes, reads: 0, stack_growth }
+    let names_vector = super::traits::may_have_lanes(decoded.operands);
+    Meaning { kind, flow, names_vector, action, memory, writes, reads: 0, stack_growth }
 }
 
 pub(super) fn flow_of(name: &str) -> FlowKind {

@@ -32,7 +32,6 @@ pub(super) static TARGET: Target = Target {
     around_target: operands::around_target,
     meaning: meaning::meaning,
     traits: traits::traits,
-    may_have_lanes: traits::may_have_lanes,
     is_basic: features::is_basic,
     features: |decoded| features::features(decoded.bytes),
     probe: features::probe,
