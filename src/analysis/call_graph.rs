@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::Callee;
+use super::linking::{Definition, Definitions};
 use super::{Program, Summary};
-use crate::base::arch::Arch;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::flow::known;
@@ -36,12 +36,8 @@ pub(crate) struct CallGraph<'a> {
     pub members: &'a [Program<'a>],
     /// The members whose definitions others may use.
     linked: Vec<usize>,
-    /// Where a linker would take each name from.
-    definitions: OnceLock<FxHashMap<Key, FunctionId>>,
+    definitions: OnceLock<Definitions>,
 }
-
-/// A name within one file, or within any.
-type Key = (Option<usize>, Arch, String);
 
 /// How many bytes of code searches may still read. A function is paid for once.
 pub(crate) struct Budget {
@@ -108,49 +104,33 @@ impl<'a> CallGraph<'a> {
         CallGraph { members, linked, definitions: OnceLock::new() }
     }
 
-    /// Where the code is of a callee of `member`, if the file has it.
+    /// Where the code is of a callee of `member`, if the files have it. For an ambiguous one it is
+    /// the import, which has no summary.
     pub fn locate(&self, member: usize, callee: &Callee) -> Option<FunctionId> {
+        match self.definition(member, callee)? {
+            Definition::At(id) => Some(id),
+            Definition::Ambiguous => Some(FunctionId { member, address: callee.address? }),
+        }
+    }
+
+    /// Whether several files define it, and nothing says which is linked in.
+    pub fn is_ambiguous(&self, member: usize, callee: &Callee) -> bool {
+        self.definition(member, callee) == Some(Definition::Ambiguous)
+    }
+
+    fn definition(&self, member: usize, callee: &Callee) -> Option<Definition> {
         let (image, address) = (self.members[member].image, callee.address?);
         let is_here = callee.is_local || image.ifunc_resolver(address).is_some();
-        let here = is_here.then_some(FunctionId { member, address });
+        let here = is_here.then_some(Definition::At(FunctionId { member, address }));
         if is_here && (image.kind() != FileKind::Object || !image.is_placeholder(address)) {
             return here;
         }
-        let definitions = self.definitions.get_or_init(|| self.index());
-        let defined = |name: &String| {
-            let within = |file| definitions.get(&(file, image.arch(), name.clone())).copied();
-            within(Some(image.file_identity())).or_else(|| within(None))
-        };
-        let strong = |id: &FunctionId| !self.members[id.member].image.is_placeholder(id.address);
-        callee
-            .names
-            .iter()
-            .filter_map(defined)
-            .find(|id| !is_here || strong(id) && id.member != member)
-            .or(here)
-    }
-
-    /// The first definition of each name, but a strong one before any weak one.
-    fn index(&self) -> FxHashMap<Key, FunctionId> {
-        let mut definitions = FxHashMap::default();
-        for takes_weak in [false, true] {
-            for (member, image) in self.linked.iter().map(|&at| (at, self.members[at].image)) {
-                let is_linkable = |name: &str| match image.kind() {
-                    FileKind::Object => true,
-                    FileKind::Executable => false,
-                    _ => self.linked.len() > 1 && image.exported(name).is_some(),
-                };
-                let defined = image.definitions().filter(|it| is_linkable(&it.0));
-                for (name, address) in defined.filter(|it| image.is_placeholder(it.1) == takes_weak)
-                {
-                    for file in [Some(image.file_identity()), None] {
-                        let key = (file, image.arch(), name.to_string());
-                        definitions.entry(key).or_insert(FunctionId { member, address });
-                    }
-                }
-            }
-        }
-        definitions
+        let definitions =
+            self.definitions.get_or_init(|| Definitions::of(self.members, &self.linked));
+        let defined = |name: &String| definitions.find(self.members, image, name, is_here);
+        let is_other =
+            |it: &Definition| !is_here || !matches!(it, Definition::At(id) if id.member == member);
+        callee.names.iter().filter_map(defined).find(is_other).or(here)
     }
 
     /// For what an IFUNC picks, it is the resolver.

@@ -9,6 +9,7 @@
 //! | `handlers`, `hand_outs` | What can run though no branch or call leads to it |
 //! | `operation`, `vectors` | What a node executes, and how wide the vectors are that a loop works on |
 //! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
+//! | `linking` | Which file's definition a call goes to |
 //! | `stack` | How much stack a call takes, with all its callees |
 //! | `references` | What refers to what, in a whole image |
 //! | `destinations` | What the values add to a listing |
@@ -23,6 +24,7 @@ mod function;
 mod hand_outs;
 mod handlers;
 mod induction;
+mod linking;
 mod operation;
 mod outline;
 pub(crate) mod references;

@@ -91,6 +91,7 @@ impl Conduct {
             Conduct::Allocate if is_new || name.is_allocator() => Repute::Certain,
             Conduct::Panic if is_new && !symbol.ends_with("nothrow_t") => Repute::Likely,
             _ if is_free || name.is_c_allocator() || lookup(symbol).is_some() => Repute::Clear,
+            Conduct::Panic if name.checks_position() => Repute::Likely,
             _ if name.grows() => Repute::Likely,
             _ if name.is_suspect(self) => Repute::Suspect,
             _ => Repute::None,
@@ -167,6 +168,11 @@ impl Name<'_> {
         self.path.starts_with("std::basic_string::") && has(members, self.last())
     }
 
+    /// The `compare` that starts at a position throws if that is past the end.
+    fn checks_position(&self) -> bool {
+        self.is_string_member("compare") && self.symbol.contains("7compareEm")
+    }
+
     fn grows(&self) -> bool {
         let is_of_alloc = self.is_rust_library() && !self.path.starts_with("core::");
         let is_clone = self.path.starts_with("alloc::string::String as") && self.last() == "clone";
@@ -178,8 +184,10 @@ impl Name<'_> {
     fn is_suspect(&self, conduct: Conduct) -> bool {
         let path = self.path.trim_start_matches("__rustc::");
         // `core` has no allocator, but its formatting calls whatever it is given.
+        // Only the symbol shows that `alloc` or `std` added a method to one of its types.
         let is_heapless = path.starts_with("core::")
             && !path.contains("fmt")
+            && !["5alloc", "3std"].iter().any(|other| self.symbol.contains(other))
             && !demangle(self.symbol).contains("alloc::");
         (self.is_cpp_library() || self.is_rust_library())
             && !(has(HARMLESS, path) || has(RUST_ALLOCATORS, path))
@@ -207,6 +215,12 @@ mod tests {
             ("_ZdlPvm", [Clear, Clear]),
             (&format!("{STRING}9_M_appendEPKcm"), [Likely, Likely]),
             (&format!("{STRING}10_M_disposeEv"), [None, None]),
+            (&format!("{STRING}7compareEPKc"), [None, None]),
+            (&format!("{STRING}7compareEmmPKc"), [Likely, None]),
+            (
+                "_RNvMs_NtNtCs1_5alloc3ffi5c_strNtNtNtCs2_4core3ffi5c_str4CStr15to_string_lossy",
+                [Suspect; 2],
+            ),
             ("_ZNSo5flushEv", [Suspect, Suspect]),
             ("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", [None, None]),
             ("_ZN3std2io5stdio6_print17h0123456789abcdefE", [Suspect, Suspect]),

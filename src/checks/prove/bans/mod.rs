@@ -40,6 +40,8 @@ const FORBIDDEN: &str = "forbidden";
 
 const MISSING_CRATE: &str = "a callee's code is in another crate, whose rlib was not given";
 
+const AMBIGUOUS: &str = "several of the files define a callee";
+
 /// What of a function is searched: its scope, within an inlined copy if there is one.
 type Part<'a> = (Scope, Option<Region<'a>>);
 
@@ -194,6 +196,7 @@ const CALLBACK_HELP: &str =
 fn unknown(key: &'static str, why: &str, address: u64) -> Check {
     Check::new(key, Verdict::Unproven, why).note(address, "here").help(match why {
         MISSING_CRATE => "give that crate's rlib as a further file, or check the linked program",
+        AMBIGUOUS => "give each build a contract or a folder of its own",
         _ if why.ends_with(conduct::NOT_IN_FILE) => {
             "check a program that the library is linked into, or require that call, which exempts it"
         }
@@ -448,6 +451,10 @@ impl Examiner<'_> {
                 self.focus.names_function(&it.names)
                     || is_own && self.focus.names_argument(it.argument)
             });
+            if !is_measured && callee.is_some_and(|it| self.graph.is_ambiguous(member, it)) {
+                let banned = self.ban.examine(site, false, self.focus, self.image(member));
+                return (banned.or(Some(Finding::unknown(AMBIGUOUS))), None);
+            }
             if let (&Ban::Conduct(conduct), false) = (&**self.ban, is_measured) {
                 return conduct::examine(self.graph, member, conduct, site);
             }

@@ -249,7 +249,17 @@ impl Search<'_> {
         for (_, holder) in state.memory.iter_mut().filter(|(span, _)| is_exposed(span)) {
             *holder = holder.doubted(node, Cause::Callee);
         }
-        if let Some(buffer) = state.buffer.as_mut().filter(|buffer| is_exposed(buffer.span())) {
+        // Whoever can reach where a pointer is kept can move it, or write through it.
+        let is_kept_in_reach = |pointer| {
+            case.values.ancestry([pointer], |_| true).into_iter().any(|it| {
+                matches!(terms.term(it), Term::Loaded { address, size: 8, .. } if is_exposed(&Span::new(terms, address, 8)))
+            })
+        };
+        let is_within_reach = |buffer: &&mut Buffer| {
+            let span = buffer.span();
+            is_exposed(span) || (is_other && span.roots.is_wild() && is_kept_in_reach(span.at.base))
+        };
+        if let Some(buffer) = state.buffer.as_mut().filter(is_within_reach) {
             buffer.disturb(node, Cause::Callee);
         }
     }
