@@ -250,7 +250,7 @@ impl Explorer<'_> {
             if let Some(Step::Call(callee)) =
                 node.is_implied.then(|| &graph.nodes[graph.predecessors[id][0]].step)
                 && let Some(address) =
-                    callee.address.filter(|_| callee.is_local && callee.names.is_empty())
+                    callee.address.filter(|_| callee.is_local && !callee.is_measured)
                 && self.fragments.insert(address)
             {
                 has_changed = true;
