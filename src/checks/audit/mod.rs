@@ -49,7 +49,7 @@ use harness::{HandWritten, Harness, Timed};
 use inventory::Inventory;
 use judge::Judge;
 use naming::Namer;
-use roll::Timer;
+use roll::{Roll, Timer};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
@@ -110,8 +110,8 @@ fn audit_image(
     let is_named = !named.is_empty();
     let mut timers = judge_all(inventory, &Timed::Named, named);
     for &harness in &harnesses {
-        let judged = judge_all(inventory, harness, inventory.candidates(harness));
-        timers.extend(roll::call(&namer, harness, judged));
+        let roll = Roll::read(&namer, harness);
+        timers.extend(roll.call(judge_all(inventory, harness, roll.candidates())));
     }
     if !is_named && timers.is_empty() && harnesses.iter().all(|it| it.profile().runs_tests) {
         timers = judge_hand_written(inventory);

@@ -1,10 +1,10 @@
 //! The roll call: ties each registered benchmark to the function that holds its timed loop.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::explain::{self, Judged};
 use super::harness::Harness;
-use super::naming::{Name, Namer};
+use super::naming::{Name, Namer, Registration};
 use crate::image::Function;
 
 /// A function with timed code, and what is known of it so far.
@@ -15,46 +15,74 @@ pub(super) struct Timer {
     pub registered: Vec<Name>,
 }
 
-/// Gives each registration to the nearest timers that it leads to. One that leads to none gets a
-/// timer that says so.
-pub(super) fn call(
-    namer: &Namer<'_, '_>,
+/// What a program registers with one harness.
+pub(super) struct Roll<'a> {
+    namer: &'a Namer<'a, 'a>,
     harness: &'static dyn Harness,
-    mut timers: Vec<Timer>,
-) -> Vec<Timer> {
-    let registrations = harness.registrations(namer);
-    let mut leads: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
-    for (index, timer) in timers.iter().enumerate().filter(|_| !registrations.is_empty()) {
-        for (ancestor, distance) in namer.ancestors(&timer.function, |_, _| true) {
-            leads.entry(ancestor).or_default().push((distance, index));
-        }
+    registrations: Vec<Registration>,
+}
+
+impl<'a> Roll<'a> {
+    pub fn read(namer: &'a Namer<'a, 'a>, harness: &'static dyn Harness) -> Roll<'a> {
+        Roll { namer, harness, registrations: harness.registrations(namer) }
     }
-    for registration in registrations {
-        // Code may refer to a table by its start, and store a pointer into it.
-        let objects = registration
-            .entries
-            .iter()
-            .filter_map(|&it| namer.inventory.references.object_holding(it));
-        let reached = Vec::from_iter(objects.filter_map(|it| leads.get(&it)).flatten());
-        let Some(nearest) = reached.iter().map(|it| it.0).min() else {
-            let image = namer.program.image;
-            let own = |&entry: &u64| {
-                image
-                    .function_containing(entry)
-                    .or_else(|| image.function_containing(image.pointer_at(entry)?))
+
+    /// Where the entries' objects start: code may refer to a table, and store a pointer into it.
+    fn objects(&self, registration: &Registration) -> Vec<u64> {
+        let references = &self.namer.inventory.references;
+        registration.entries.iter().filter_map(|&it| references.object_holding(it)).collect()
+    }
+
+    /// The functions that may time a benchmark. A runner's own, which are large, are left out.
+    pub fn candidates(&self) -> Vec<Function> {
+        let mut functions = self.namer.inventory.candidates(self.harness);
+        if self.harness.profile().lists_all_benchmarks {
+            let entries =
+                FxHashSet::from_iter(self.registrations.iter().flat_map(|it| self.objects(it)));
+            functions.retain(|function| {
+                self.namer.ancestors(function, |_, _| true).keys().any(|it| entries.contains(it))
+            });
+        }
+        functions
+    }
+
+    /// Gives each registration to the nearest timers that it leads to. One that leads to none gets a
+    /// timer that says so.
+    pub fn call(&self, mut timers: Vec<Timer>) -> Vec<Timer> {
+        let Roll { namer, harness, ref registrations } = *self;
+        let mut leads: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
+        for (index, timer) in timers.iter().enumerate().filter(|_| !registrations.is_empty()) {
+            for (ancestor, distance) in namer.ancestors(&timer.function, |_, _| true) {
+                leads.entry(ancestor).or_default().push((distance, index));
+            }
+        }
+        for registration in registrations {
+            let objects = self.objects(registration).into_iter();
+            let reached = Vec::from_iter(objects.filter_map(|it| leads.get(&it)).flatten());
+            let Some(nearest) = reached.iter().map(|it| it.0).min() else {
+                let image = namer.program.image;
+                let own = |&entry: &u64| {
+                    image
+                        .function_containing(entry)
+                        .or_else(|| image.function_containing(image.pointer_at(entry)?))
+                };
+                timers.extend(registration.entries.iter().rev().find_map(own).map(|function| {
+                    Timer {
+                        harness,
+                        judged: vec![explain::never_timed(&function)],
+                        function,
+                        registered: vec![registration.name.clone()],
+                    }
+                }));
+                continue;
             };
-            timers.extend(registration.entries.iter().rev().find_map(own).map(|function| Timer {
-                harness,
-                judged: vec![explain::never_timed(&function)],
-                function,
-                registered: vec![registration.name],
-            }));
-            continue;
-        };
-        for &(_, index) in reached.into_iter().filter(|it| it.0 == nearest) {
-            timers[index].registered.push(registration.name.clone());
+            for &(_, index) in reached.into_iter().filter(|it| it.0 == nearest) {
+                timers[index].registered.push(registration.name.clone());
+            }
         }
+        timers.retain(|timer| {
+            !timer.registered.is_empty() || !harness.profile().lists_all_benchmarks
+        });
+        timers
     }
-    timers.retain(|timer| !timer.registered.is_empty() || !harness.profile().lists_all_benchmarks);
-    timers
 }
