@@ -4,12 +4,12 @@ use super::callee::callee_of;
 use super::instruction::{Effort, effort_of_effect};
 use super::markers::Marker;
 use super::trip::Trip;
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::{Node, Step};
 use crate::analysis::uses::{OpId, Role, Uses};
 use crate::analysis::values::{Roots, Span, Value};
 use crate::flow::{NodeId, known};
-use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, Expr};
+use crate::machine::{Action, Class};
 
 /// The bytes at the start of a clock's structure that hold a time, as far as all have them.
 const READING: u64 = 16;
@@ -112,9 +112,29 @@ impl<'a> Account<'a> {
         let Some(value) = values.traces[op.node].written(op.index) else { return false };
         let is_global =
             |address| address >= 0x1000 && self.trip.program.image.section_at(address).is_some();
+        // The sum of two hidden numbers may happen to lie among the file's addresses.
+        let is_offset = |address: u64| {
+            let base = self.uses.constant_step(id).map(|it| address.wrapping_sub(it as u64));
+            base.is_some_and(|base| !self.is_number(base))
+        };
         let is_address = values.terms.roots(value) == Roots::STACK
-            || values.terms.as_constant(value).is_some_and(is_global);
+            || values.terms.as_constant(value).is_some_and(|it| is_global(it) && is_offset(it));
         is_address && !self.is_data[id] && !self.varies[id]
+    }
+
+    /// Whether the function spells a constant out, which code that can move never does for an address.
+    fn is_number(&self, constant: u64) -> bool {
+        let program = self.trip.program;
+        let spells = |node: &Node| {
+            program.code.instruction_at(node.address()).is_ok_and(|it| match it.meaning().action {
+                Action::Constant(_, number) | Action::StoreConstant(number) => {
+                    i64::from(number) == constant as i64
+                }
+                _ => false,
+            })
+        };
+        !program.image.is_position_dependent()
+            && self.trip.timeline.graph().nodes.iter().any(spells)
     }
 
     /// Whether a register takes, for the next trip, a value that another held on this one.

@@ -40,6 +40,8 @@ pub(super) struct Clues {
     pub is_ahead_timed: bool,
     pub loads: Vec<u64>,
     pub stores: Vec<u64>,
+    /// What steps an index that nothing uses.
+    pub steps: Vec<u64>,
     pub if_hollow: Option<Check>,
     pub if_real: Option<Check>,
 }
@@ -168,6 +170,10 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
         Doubt::Select => (
             "a trip only counts and chooses between unchanging values",
             "the work, or all that is left of an inner loop",
+        ),
+        Doubt::Index => (
+            "a trip only steps a counter, and hands nothing on",
+            "the work, or an index that outlived it",
         ),
         Doubt::Accumulator => (
             "a trip only counts and adds an unchanging value to a total",

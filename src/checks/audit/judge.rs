@@ -12,6 +12,7 @@ use super::hollow::{self, Cause};
 use super::instruction::{Effort, effort_of};
 use super::inventory::Inventory;
 use super::markers::Marker;
+use super::scaffolding;
 use super::timeline::Timeline;
 use super::trip::{Activity, Batches, Doubt, Trip};
 use crate::analysis::TimedRegion;
@@ -208,6 +209,9 @@ impl<'a> Judge<'a> {
             };
         };
         let trip = Trip { scope: nodes, ..whole };
+        if let Some(judged) = self.only_scaffolding(&timed, trip, activity) {
+            return judged;
+        }
         match activity {
             Activity::Work(node) => explain::real(trip, node),
             Activity::Unclear(doubt, node) => self.doubtful(whole, trip, doubt, node),
@@ -218,6 +222,21 @@ impl<'a> Judge<'a> {
                 }
             }
         }
+    }
+
+    /// The verdict on `trip`, if no version of the timed loop is more than scaffolding.
+    fn only_scaffolding(
+        &self,
+        versions: &[&[NodeId]],
+        trip: Trip<'_>,
+        activity: Activity,
+    ) -> Option<Judged> {
+        let is_idle = |&scope: &&[NodeId]| {
+            let version = Trip { scope, ..trip };
+            let activity = version.activity();
+            activity == Activity::Nothing || scaffolding::judge(self, version, activity).is_some()
+        };
+        scaffolding::judge(self, trip, activity).filter(|_| versions.iter().all(is_idle))
     }
 
     /// Parts the loops that run once for each iteration from those that hold hoisted work.

@@ -71,6 +71,7 @@ impl Judged {
             Some(Doubt::Write) => {
                 stacks(&self.clues.stores).iter().any(Stack::is_deliberate).then_some(Verdict::Pass)
             }
+            Some(Doubt::Index) => of_steps(&stacks(&self.clues.steps)),
             _ => None,
         };
         let settled = match verdict {
@@ -93,6 +94,21 @@ fn is_written_in_loop(ahead: &[Stack], trip: &[Stack]) -> Option<bool> {
     let first = trip.iter().filter_map(Stack::line).min_by_key(|at| at.line)?;
     let lines = ahead.iter().filter_map(Stack::line).filter(|at| at.file == first.file);
     Some(lines.map(|at| at.line).max()? >= first.line)
+}
+
+/// An index is the benchmark's own. A counter in a function that it calls is what it measures.
+fn of_steps(steps: &[Stack]) -> Option<Verdict> {
+    let is_called = |stack: &Stack| {
+        stack.0.iter().filter(|frame| origin_of(frame) == Some(Origin::User)).count() > 1
+    };
+    let is_known = |stack: &Stack| {
+        stack.body().is_some()
+            && stack.0.iter().all(|it| it.function.is_some() && it.location.is_some())
+    };
+    match () {
+        _ if steps.iter().any(is_called) => Some(Verdict::Pass),
+        _ => (!steps.is_empty() && steps.iter().all(is_known)).then_some(Verdict::Fail),
+    }
 }
 
 /// A trip that only fetches is hollow if all it fetches are inputs that the benchmark itself hides.

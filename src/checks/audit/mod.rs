@@ -6,7 +6,7 @@
 //! | Know how each harness registers, starts, stops and counts | `harness` |
 //! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels` |
 //! | Account for every instruction of a trip | `instruction`, `callee`, `account`, `rules`, `residue`, `trip` |
-//! | Say what became of the work | `explain`, `hollow`, `accumulator`, `lines` |
+//! | Say what became of the work | `explain`, `hollow`, `accumulator`, `scaffolding`, `lines` |
 //! | Give each benchmark one result, under the user's name for it | `roll`, `naming`, `report` |
 //! | Pin what real loops call | `contracts` |
 
@@ -29,6 +29,7 @@ mod report;
 mod residue;
 mod roll;
 mod rules;
+mod scaffolding;
 mod timeline;
 mod trip;
 

@@ -14,7 +14,7 @@ use super::markers::Marker;
 use super::trip::{Activity, Batches, Doubt};
 use crate::analysis::cfg::{ROOT_CONTEXT, Step};
 use crate::analysis::uses::{OpId, Role};
-use crate::analysis::values::Value;
+use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
 use crate::machine::ir::Effect;
@@ -24,6 +24,11 @@ const SMALL_PLACE: usize = 64;
 
 impl Account<'_> {
     pub fn activity(&self) -> Activity {
+        self.activity_without(&[])
+    }
+
+    /// As if the operations that `is_left_out` marks did nothing.
+    pub fn activity_without(&self, is_left_out: &[bool]) -> Activity {
         if let Some(load) = self.only_last_element() {
             return Activity::Unclear(Doubt::LastElement, load);
         }
@@ -31,14 +36,16 @@ impl Account<'_> {
         let of_op = |id: OpId| {
             let op = &self.uses.ops[id];
             match op.effect {
+                _ if is_left_out.get(id) == Some(&true) => Activity::Nothing,
                 _ if self.is_time[id] => self.of_clock(id),
                 _ if frees && self.is_housekeeping(id) => Activity::Nothing,
                 _ if residues.contains_key(&op.node) => {
                     Activity::Unclear(residues[&op.node], op.node)
                 }
+                None if self.copies_hidden_bytes(id) => Activity::Work(op.node),
                 None => self.of_flow(id),
-                Some(_) if moves_x87(&self.trip.node(op.node).instruction) => {
-                    Activity::Unclear(Doubt::Write, op.node)
+                Some(effect) if moves_x87(&self.trip.node(op.node).instruction) => {
+                    self.of_x87_move(id, effect)
                 }
                 Some(Effect::Load { .. }) => self.of_load(id),
                 Some(Effect::Store { .. }) => self.of_store(id),
@@ -46,6 +53,35 @@ impl Account<'_> {
             }
         };
         self.timed().map(of_op).chain([self.of_volume()]).max().unwrap_or(Activity::Nothing)
+    }
+
+    /// A `long double` gets to a barrier by way of the stack.
+    fn of_x87_move(&self, id: OpId, effect: &Effect) -> Activity {
+        let (op, values) = (&self.uses.ops[id], &self.trip.timeline.analysis.values);
+        let (Effect::LoadOpaque { address, .. } | Effect::StoreOpaque { address, .. }) = *effect
+        else {
+            return Activity::Nothing;
+        };
+        let makes_address =
+            |it: OpId| self.uses.ops[it].effect.and_then(Effect::output) == address.reg();
+        let is_fixed = !op.inputs.iter().any(|it| self.varies[it.0] && makes_address(it.0));
+        let address = values.traces[op.node].operand(&values.terms, op.index, address);
+        let span = Span::new(&values.terms, address, 1);
+        match is_fixed && (span.is_on_stack() || self.trip.is_constant(&span)) {
+            true => Activity::Nothing,
+            false => Activity::Unclear(Doubt::Write, op.node),
+        }
+    }
+
+    /// Whether it is a copy whose place or length comes through a barrier on every trip.
+    fn copies_hidden_bytes(&self, id: OpId) -> bool {
+        let ops = &self.uses.ops;
+        let is_hidden = |it: OpId| ops[it].inputs.iter().any(|input| input.1 == Role::Memory);
+        self.trip.timeline.calls[ops[id].node] == Some(CallKind::Copy) && !self.trip.clones() && {
+            let arguments = ops[id].inputs.iter().map(|input| input.0);
+            let sources = self.uses.sources(arguments, |_, role| role == Role::Operand);
+            self.uses.ids().any(|it| sources[it] && is_hidden(it))
+        }
     }
 
     /// A clock that is read on every trip is the benchmark, unless it is there to end the loop.
@@ -214,7 +250,7 @@ impl Account<'_> {
     }
 
     /// Whether Rust code makes an access through a pointer. Its barriers use the frame itself.
-    fn is_by_pointer(&self, id: OpId) -> bool {
+    pub fn is_by_pointer(&self, id: OpId) -> bool {
         let (abi, op) = (self.trip.program.abi, &self.uses.ops[id]);
         let inputs = self.trip.node(op.node).effects().iter().flat_map(Effect::inputs);
         let mut registers = inputs.filter_map(|input| input.reg());

@@ -34,6 +34,7 @@ pub(super) enum Doubt {
     Read,
     Write,
     Select,
+    Index,
     Accumulator,
     LastElement,
     Errno,
@@ -126,7 +127,7 @@ impl<'a> Trip<'a> {
                 || (self.calls(CallKind::Allocate) && self.calls(CallKind::Copy)))
     }
 
-    fn of_call(&self, id: NodeId) -> Activity {
+    pub fn of_call(&self, id: NodeId) -> Activity {
         let is_opaque = matches!(self.node(id).step, Step::Call(_));
         let doubt = match self.timeline.calls[id] {
             _ if self.timeline.markers[id] == Some(Marker::Clock) => return Activity::Nothing,

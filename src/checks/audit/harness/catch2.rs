@@ -139,12 +139,20 @@ impl Harness for Catch2 {
 impl Timeline<'_> {
     /// For a virtual call, where its method is in the object's table.
     fn method_called(&self, id: NodeId) -> Option<i64> {
-        let (terms, trace) = (&self.analysis.values.terms, &self.analysis.values.traces[id]);
+        let values = &self.analysis.values;
+        let (terms, trace) = (&values.terms, &values.traces[id]);
         let loaded_from = |value| match terms.term(value) {
             Term::Loaded { address, .. } => Some(terms.locate(address)),
             _ => None,
         };
-        let slot = loaded_from(trace.target.filter(|_| trace.call.is_some())?)?;
-        (loaded_from(slot.base)?.offset == 0).then_some(slot.offset)
+        let method = |target| {
+            let slot = loaded_from(target)?;
+            (loaded_from(slot.base)?.offset == 0).then_some(slot.offset)
+        };
+        let target = trace.target.filter(|_| trace.call.is_some())?;
+        // Several paths may each load the method, and share its call.
+        let Some(inputs) = values.join_inputs(target) else { return method(target) };
+        let first = method(inputs.first()?.1)?;
+        inputs.iter().all(|input| method(input.1) == Some(first)).then_some(first)
     }
 }

@@ -250,6 +250,7 @@ impl Namer<'_, '_> {
             let may_construct = depth < DEEPEST_CONSTRUCTOR
                 && !call.name.contains("basic_string")
                 && !call.name.contains("::~")
+                && !call.name.ends_with("Benchmark::Benchmark")
                 && !call.name.contains("RegisterBenchmarkInternal")
                 && !call.name.contains("InitializeStreams");
             if let Some(callee) =
@@ -261,7 +262,9 @@ impl Namer<'_, '_> {
                 self.gather(&Vec::from_iter(&inner.calls), depth + 1, parts);
                 parts.entries.extend(inner.stored.iter().map(|it| it.constant).filter(is_entry));
                 // A callee that is given the name has only others, for its errors.
-                if name.is_some() && (parts.name.is_none() || call.name.contains("benchmark::")) {
+                let is_librarys =
+                    ["benchmark::", "make_unique"].iter().any(|it| call.name.contains(it));
+                if name.is_some() && (parts.name.is_none() || is_librarys) {
                     parts.name = name;
                 }
             }

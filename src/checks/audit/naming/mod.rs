@@ -30,6 +30,7 @@ const TAKE_A_NAME: &[&str] = &[
     "::SetName",
     "Benchmark::Name",
     "RegisterBenchmark",
+    "make_unique",
     "Bench::name",
     "Bench::run",
 ];
