@@ -11,8 +11,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Image;
 use super::symbols::{Scope, Symbol, SymbolKind};
+use super::{Format, Image};
 use crate::base::order::Order;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,6 +126,15 @@ impl Image<'_> {
         self.named_range(address).or_else(|| {
             let range = self.unnamed_range(self.unwind.containing(address, &self.sections)?)?;
             range.contains(&address).then_some(range)
+        })
+    }
+
+    /// The same, but not if it only runs on from an ELF symbol with no size.
+    pub fn sized_range(&self, address: u64) -> Option<Range<u64>> {
+        self.declared_range(address).filter(|range| {
+            self.format != Format::Elf
+                || self.symbols.at(range.start).iter().any(|symbol| symbol.size > 0)
+                || self.unwind.containing(range.start, &self.sections).is_some()
         })
     }
 

@@ -90,10 +90,14 @@ impl Image<'_> {
     /// Whether the program, or the C library as it starts, may write at `address`.
     pub fn is_variable(&self, address: u64) -> bool {
         self.sections.at(address).is_some_and(|section| section.access != Access::Constant)
+            || self.is_thread_local(address)
     }
 
     /// The `size` bytes (1 to 8) at `address` when the program starts.
     pub fn initial_value_at(&self, address: u64, size: u8) -> Option<u64> {
+        if self.is_thread_local(address) {
+            return self.initial_thread_value(address, size);
+        }
         match self.patch(address..address.checked_add(size.into())?) {
             Patch::Slot(value) | Patch::Pointer(value) => Some(value),
             Patch::Untouched if self.bytes_at(address).is_none() => {

@@ -13,6 +13,9 @@ pub(super) const BLOCK_START: u64 = 3 * MADE_UP_ADDRESSES;
 pub(super) struct Block {
     pub size: u64,
     pub align: u64,
+    /// Where the first bytes of each thread's block are copied from. The rest are zero.
+    pub template: u64,
+    pub template_size: u64,
 }
 
 pub(super) fn address(offset: u64) -> Option<u64> {
@@ -23,7 +26,7 @@ impl Image<'_> {
     /// A made-up address, for [`Image::symbol_containing`], of the variable of an executable that
     /// is at `offset` from the thread pointer.
     pub fn thread_local_at(&self, offset: i64) -> Option<u64> {
-        let Block { size, align } = self.thread_block;
+        let Block { size, align, .. } = self.thread_block;
         // x86_64 puts the block just below the pointer, and aarch64 after two words above it.
         let offset = match self.arch {
             Arch::X86_64 => {
@@ -37,6 +40,19 @@ impl Image<'_> {
     /// If `address` is one of those, its offset in the file's block.
     pub fn thread_local_offset(&self, address: u64) -> Option<u64> {
         address.checked_sub(BLOCK_START).filter(|offset| *offset < MADE_UP_ADDRESSES)
+    }
+
+    /// Whether `address` is one of those, and in this file's block.
+    pub fn is_thread_local(&self, address: u64) -> bool {
+        self.thread_local_offset(address).is_some_and(|offset| offset < self.thread_block.size)
+    }
+
+    /// What [`Image::initial_value_at`] is for such an address, in each thread.
+    pub(super) fn initial_thread_value(&self, address: u64, size: u8) -> Option<u64> {
+        let (offset, block) = (self.thread_local_offset(address)?, self.thread_block);
+        let size = block.template_size.saturating_sub(offset).min(size.into()) as u8;
+        let start = block.template.checked_add(offset).filter(|&it| !self.is_thread_local(it))?;
+        if size == 0 { Some(0) } else { self.initial_value_at(start, size) }
     }
 
     /// Whether `slot` describes a thread-local variable, so that a call through it finds that.

@@ -69,6 +69,6 @@ pub(super) const fn general<const N: usize>(numbers: [u16; N]) -> [Reg; N] {
 }
 
 /// The base of `fs` on x86_64, and `tpidr_el0` on aarch64.
-pub(super) const THREAD_POINTER: Reg = Reg::special(0);
+pub(crate) const THREAD_POINTER: Reg = Reg::special(0);
 /// The base of `gs` on x86_64, and `tpidrro_el0` on aarch64.
 pub(super) const SECOND_THREAD_POINTER: Reg = Reg::special(1);

@@ -98,6 +98,10 @@ fn known_features(arch: Arch) -> impl Iterator<Item = &'static str> {
     lists.flat_map(str::split_ascii_whitespace)
 }
 
+pub(crate) fn known_feature(arch: Arch, name: &str) -> Option<&'static str> {
+    known_features(arch).find(|&it| it == name)
+}
+
 /// Whether every processor that has the extension `present` has `wanted`.
 pub(crate) fn implies(arch: Arch, present: &str, wanted: &str) -> bool {
     let rules = implications(arch).iter().filter(|(these, _)| is_listed(these, present));
@@ -136,7 +140,7 @@ impl Level {
         let mut level = Level { name: text.to_owned(), arch, features: BTreeSet::new() };
         level.add_level(name);
         for name in parts {
-            let find = |name: &str| known_features(arch).find(|&it| it == name);
+            let find = |name: &str| known_feature(arch, name);
             match (find(name), name.strip_prefix("no").and_then(find)) {
                 (Some(feature), _) => level.add(feature),
                 (_, Some("crypto")) => "aes sha2 sm4".split(' ').for_each(|it| level.remove(it)),

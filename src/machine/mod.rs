@@ -27,11 +27,11 @@ mod traits;
 mod vocabulary;
 mod x86_64;
 
-pub(crate) use abi::{Abi, ReturnAddress};
+pub(crate) use abi::{Abi, ReturnAddress, THREAD_POINTER};
 pub(crate) use decoder::{Decoder, datum};
 pub(crate) use instruction::{Instruction, Lifted};
 pub(crate) use kernel::Kernel;
-pub(crate) use levels::{Level, implies};
+pub(crate) use levels::{Level, implies, known_feature};
 pub(crate) use meaning::{Access, Action, FlowKind, Kind, Meaning, Register};
 pub(crate) use probes::{FeatureWord, Probe};
 pub(crate) use target::{

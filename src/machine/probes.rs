@@ -1,7 +1,6 @@
 //! How code asks what its processor can do, and what each bit of the answers stands for.
 
 use super::ir::Test;
-use super::levels::implies;
 use crate::base::arch::Arch;
 
 /// An instruction whose effects leave out what a test of the processor depends on.
@@ -68,10 +67,10 @@ impl FeatureWord {
         !self.bits(arch).is_empty()
     }
 
-    /// The bits that are clear on every processor without `feature`.
-    pub fn clear_without(self, arch: Arch, feature: &str) -> u64 {
+    /// The bits that are clear on a processor with only the extensions that it `may_have`.
+    pub fn clear_unless(self, arch: Arch, may_have: &dyn Fn(&str) -> bool) -> u64 {
         let entries = self.bits(arch).split_ascii_whitespace().filter_map(|it| it.split_once(':'));
-        let clear = entries.filter(|(_, present)| implies(arch, present, feature));
+        let clear = entries.filter(|(_, present)| !may_have(present));
         clear.filter_map(|(bit, _)| bit.parse::<u32>().ok()).fold(0, |mask, bit| mask | 1 << bit)
     }
 

@@ -15,20 +15,29 @@ use crate::machine::FeatureWord;
 use crate::machine::ir::{BinaryOp, Reg};
 
 /// How many words of the stack may be arguments.
-const STACK_ARGUMENTS: i64 = 6;
+const STACK_ARGUMENTS: usize = 6;
+/// How many are looked at for flags.
+const STACK_FLAGS: i64 = 12;
 /// How far past a pointer argument a callee is taken to look for flags.
 pub(super) const OBJECT_BYTES: i64 = 256;
 /// A callee this small is given flags though it guards nothing, as it may store them.
 const SETTER: usize = 150;
-/// With more contexts than these a function loses its constants, and then its flags too.
-const MOST_CONTEXTS: [usize; 2] = [400, 800];
+/// With more instructions than these in all its contexts, a function loses its constants, and then
+/// its flags too.
+const MOST_IN_CONTEXTS: [usize; 2] = [12_000, 24_000];
 
 impl Activation<'_, '_> {
     pub fn call(&mut self, state: &mut State, callee: Option<u64>, target: &Value, is_tail: bool) {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let abi = code.target.abi;
         let is_direct = callee.is_some();
-        if !is_direct {
+        if self.look_up_thread_local(state, callee) {
+            return;
+        }
+        let candidates = if is_direct { Vec::new() } else { self.candidates(target) };
+        if !candidates.is_empty() {
+            self.note_use(target);
+        } else if !is_direct {
             self.put_to_use(target);
             self.hand_on_all(self.taken, Exposure::Open);
         }
@@ -50,8 +59,19 @@ impl Activation<'_, '_> {
             self.events.passages.push(Passage {
                 to,
                 context,
-
                 is_call: true,
+                is_filed: false,
+                from: self.at,
+                exposure: Exposure::Open,
+            });
+        }
+        for to in candidates.into_iter().filter(|&it| Some(it) != node) {
+            let context = self.context(state, to, &arguments);
+            self.events.passages.push(Passage {
+                to,
+                context,
+                is_call: true,
+                is_filed: false,
                 from: self.at,
                 exposure: Exposure::Open,
             });
@@ -61,14 +81,30 @@ impl Activation<'_, '_> {
             let context = self.context(state, hook, &arguments);
             course = self.interpreter.course(hook, &context);
         }
+        // Nameless code may be a part of the caller, or keep to no convention.
+        if node.is_some_and(|it| code.image.sized_range(survey.nodes[it].address).is_none())
+            && is_tail
+        {
+            let held = state.addresses_in_frame(i64::MIN..i64::MAX);
+            let held = state.registers.iter().fold(held, |all, it| all | it.1.addresses);
+            let mut all = Value::any();
+            all.addresses = held;
+            self.leave_in_register(&all);
+        }
         let (sure, possible) = arguments.split_at(usize::from(is_direct));
-        sure.iter().for_each(|argument| self.hand_on(argument, Exposure::Open));
-        possible.iter().for_each(|argument| self.leave_in_register(argument));
+        for argument in sure {
+            self.hand_on(
+                argument,
+                if argument.is_spare { Exposure::Assumed } else { Exposure::Open },
+            );
+        }
+        self.share_fields(state, &arguments[0]);
+        let possible = possible.iter().take(abi.arguments.len() + STACK_ARGUMENTS - sure.len());
+        possible.for_each(|argument| self.leave_in_register(argument));
         for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
             state.exposed = state.exposed.min(pointer.least_offset());
         }
         self.forget_frame(state, state.exposed..i64::MAX);
-        self.hand_on_all(state.addresses_in_frame(state.exposed..i64::MAX), Exposure::Open);
         // A flag is taken to outlast a call, unless code that is not followed is given its address.
         if node.is_none() && oracle.is_none() {
             self.lose_flags_behind(state, &arguments[..2]);
@@ -100,11 +136,52 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// Notes the flags in an object of the frame that is passed on, where other objects have them too.
+    fn share_fields(&mut self, state: &State, object: &Value) {
+        let (Base::Stack, Some(start)) = (object.base, object.offset()) else { return };
+        for (slot, value) in
+            state.memory.iter().filter(|it| it.0.base == Base::Stack && it.1.is_flag())
+        {
+            let field = Slot { offset: slot.offset.wrapping_sub(start as i64), ..slot.as_field() };
+            if self.interpreter.leads.fields.contains(&field) {
+                self.record(field, value);
+            }
+        }
+    }
+
+    /// The functions that a call through `target` goes to, if the program alone chose among a few.
+    fn candidates(&self, target: &Value) -> Vec<NodeId> {
+        let (code, survey) = (self.interpreter.code, self.interpreter.survey);
+        let is_plain =
+            target.base == Base::Zero && target.has_cases() && !target.is_from_processor();
+        let function = |address| {
+            survey
+                .node_at(code, address, true)
+                .filter(|&it| survey.nodes[it].address == address && !survey.nodes[it].is_data)
+        };
+        let addresses = target.offsets().filter(|_| is_plain).into_iter().flatten();
+        addresses.map(function).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Gives the result of a call that only finds a thread-local variable. Says whether it is one.
+    fn look_up_thread_local(&mut self, state: &mut State, callee: Option<u64>) -> bool {
+        let (image, abi) = (self.interpreter.code.image, self.interpreter.code.target.abi);
+        // A call through a descriptor has that in the register for the result, and gives an offset.
+        let register = match callee {
+            None => abi.results[0],
+            Some(_) if callee == self.interpreter.thread_lookup => abi.arguments[0],
+            Some(_) => return false,
+        };
+        let variable =
+            state.get(register).number().and_then(|slot| image.thread_local_of_slot(slot));
+        variable.map(|it| state.set(abi.results[0], Value::exactly(it))).is_some()
+    }
+
     /// The test of the processor that the variable which a call goes through starts out pointing to.
     fn hook(&self, target: &Value) -> Option<NodeId> {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
-        let held = self.addresses.iter().enumerate().filter(|it| target.addresses >> it.0 & 1 == 1);
-        let nodes = distinct(held.filter_map(|it| survey.node_at(code, it.1.address, false)));
+        let held = self.addresses_of(target.addresses).into_iter();
+        let nodes = distinct(held.filter_map(|it| survey.node_at(code, it.address, false)));
         nodes
             .first()
             .copied()
@@ -135,7 +212,7 @@ impl Activation<'_, '_> {
                 offset: first.saturating_add(8 * index),
                 size: 8,
             };
-            arguments.extend((0..STACK_ARGUMENTS).map(|index| state.load(slot(index), Value::any)));
+            arguments.extend((0..STACK_FLAGS).map(|index| state.load(slot(index), Value::any)));
         }
         arguments
     }
@@ -156,6 +233,7 @@ impl Activation<'_, '_> {
         let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
         let (reports, mut context) = (leads.reporters.contains(&callee), Context::default());
         let count = self.interpreter.courses.get(&callee).map_or(0, |known| known.len());
+        let count = count * survey.nodes[callee].instructions.max(30);
         let is_in_cache = |it: &Value| {
             it.addresses != 0
                 && it.number().is_some_and(|at| leads.has_cache_within(at, OBJECT_BYTES as u64))
@@ -164,23 +242,35 @@ impl Activation<'_, '_> {
             || survey.nodes[callee].instructions <= SETTER
                 && leads.is_worth_following(survey, callee);
         let may_write_cache = arguments.iter().any(is_in_cache);
-        if !(reports || may_write_cache || is_worth_it) || count > MOST_CONTEXTS[1] {
+        if !(reports || may_write_cache || is_worth_it) || count > MOST_IN_CONTEXTS[1] {
             return context;
         }
-        let wants_constants =
-            reports && survey.nodes[callee].instructions <= 4 * SETTER && count <= MOST_CONTEXTS[0];
+        let wants_constants = reports
+            && survey.nodes[callee].instructions <= 4 * SETTER
+            && count <= MOST_IN_CONTEXTS[0];
+        let is_near_fault = leads.near_faults.contains(&callee);
         let known_flags = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
         let (registers, mut flags) = (self.interpreter.code.target.abi.arguments.len(), 0);
         for (value, number) in arguments.iter().zip(0_u8..) {
             let (is_register, had_flag) =
                 (usize::from(number) < registers, known_flags >> number & 1 == 1);
             let is_known = value.base == Base::Zero && !value.is_unknown();
-            let is_wanted = had_flag || wants_constants && is_register && value.addresses == 0;
-            flags |= u32::from(value.is_flag() && !value.is_guess) << number;
+            let is_wanted = had_flag
+                || is_near_fault && value.number() == Some(0)
+                || wants_constants && is_register && value.addresses == 0;
+            flags |=
+                u32::from(value.is_flag() && !(value.is_guess && value.is_unknown())) << number;
             // A reporter may be handed the address of the variable that it is to fill.
             let is_variable = reports
                 && value.number().is_some_and(|it| self.interpreter.code.image.is_variable(it));
-            if value.is_flag() || is_known && is_wanted || is_in_cache(value) || is_variable {
+            let is_field =
+                value.origin == Origin::Object && value.addresses == 0 && survey.may_guard[callee];
+            if value.is_flag()
+                || is_field
+                || is_known && is_wanted
+                || is_in_cache(value)
+                || is_variable
+            {
                 context.arguments.push((number, value.portable()));
             } else if let (Base::Stack | Base::Argument(_), Some(start), true) =
                 (value.base, value.offset(), is_register)

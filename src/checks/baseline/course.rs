@@ -33,6 +33,8 @@ pub(super) struct Passage {
     pub to: NodeId,
     pub context: Context,
     pub is_call: bool,
+    /// Whether it is an address that is stored in some object.
+    pub is_filed: bool,
     /// The instruction that calls, or that first took the address.
     pub from: u64,
     pub exposure: Exposure,
@@ -59,6 +61,8 @@ pub(super) struct Course {
     pub leaves: Vec<(Slot, Value)>,
     /// Whether it branches or selects by the processor.
     pub tests: bool,
+    /// Those of its tests of known bits that can go only one way.
+    pub decided: Vec<u64>,
     /// What it was worked out from, with its callees' share. It holds while the answers do.
     pub inputs: Vec<(Query, Value)>,
 }

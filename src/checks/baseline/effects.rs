@@ -1,9 +1,11 @@
 //! One instruction's effects on a state.
 
+use smallvec::SmallVec;
+
 use super::bits::Bits;
 use super::course::{Context, Passage, Store};
 use super::guards::{Choice, Exposure};
-use super::interpreter::{Activation, Step, Taken};
+use super::interpreter::{Activation, Interpreter, Step, Taken, WINDOW};
 use super::oracles::Oracle;
 use super::state::{Defines, Flags, Slot, State};
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
@@ -12,7 +14,10 @@ use crate::machine::ir::{
     BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test, mask,
     sign_extend,
 };
-use crate::machine::{FeatureWord, Probe};
+use crate::machine::{FeatureWord, Probe, known_feature};
+
+/// How many addresses are followed through one function.
+const MOST_ADDRESSES: usize = 32 * WINDOW;
 
 fn unknown(size: u8) -> Value {
     Value::of(Bits::among(mask(size)))
@@ -53,30 +58,40 @@ impl Activation<'_, '_> {
 
     fn identify(&mut self, state: &mut State) {
         let [a, b, c, d] = [0, 3, 1, 2].map(Reg::general);
-        let [leaf, subleaf] =
-            [a, c].map(|it| state.get(it).part(0, 4).number().map(|it| it as u32));
-        let subleaf = if leaf.is_some_and(FeatureWord::has_subleaves) { subleaf } else { Some(0) };
+        let [leaves, subleaves] = [a, c].map(|it| state.get(it).part(0, 4).offsets());
         for (output, register) in [a, b, c, d].into_iter().zip(0..) {
-            let mut answer = match (leaf, subleaf) {
-                (Some(1), _) if output == a => unknown(4).from(Origin::Model),
-                (Some(1), _) if output == b => unknown(4),
-                (Some(7), Some(0)) if output == a => unknown(4),
-                (
-                    Some(leaf @ (1 | 7 | 0xd | 0x8000_0001 | 0x8000_0008 | 0xc000_0001)),
-                    Some(subleaf),
-                ) => {
-                    let word = FeatureWord::Cpuid { leaf, subleaf, register };
-                    match word.lists_features(self.interpreter.code.image.arch()) || leaf <= 7 {
-                        true => self.ask(Query::Word(word)),
-                        false => unknown(4),
+            let mut answers = Vec::new();
+            for &leaf in leaves.iter().flatten() {
+                match &subleaves {
+                    _ if !FeatureWord::has_subleaves(leaf as u32) => {
+                        answers.push(self.answer_of(leaf as u32, 0, register))
                     }
+                    Some(all) => answers.extend(
+                        all.iter().map(|&it| self.answer_of(leaf as u32, it as u32, register)),
+                    ),
+                    None => answers.push(unknown(4).from(Origin::Features)),
                 }
-                // The highest leaf and the vendor say nothing of any feature.
-                (Some(_), Some(_)) => unknown(4),
-                _ => unknown(4).from(Origin::Unread),
-            };
-            answer.name = self.at << 10 | output.index() as u64;
-            state.set(output, answer);
+            }
+            // Which bits these are is lost, so a test of them rules nothing out.
+            let lost = unknown(4).from(Origin::Features);
+            let answer =
+                answers.into_iter().reduce(|all, it| if all == it { all } else { lost.clone() });
+            state.set(output, answer.unwrap_or(lost).named(self.at << 10 | output.index() as u64));
+        }
+    }
+
+    /// What `cpuid` leaves in one register, counted from `eax` to `edx`.
+    fn answer_of(&mut self, leaf: u32, subleaf: u32, register: u8) -> Value {
+        let word = FeatureWord::Cpuid { leaf, subleaf, register };
+        match (leaf, subleaf, register) {
+            (1, _, 0) => unknown(4).from(Origin::Model),
+            (1, _, 1) | (7, 0, 0) => unknown(4),
+            (1 | 7, ..) => self.ask(Query::Word(word)),
+            _ if word.lists_features(self.interpreter.code.image.arch()) => {
+                self.ask(Query::Word(word))
+            }
+            // The highest leaf and the vendor say nothing of any feature.
+            _ => unknown(4),
         }
     }
 
@@ -85,22 +100,39 @@ impl Activation<'_, '_> {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let Some(node) = survey.node_at(code, address, false) else { return SOME_ADDRESS };
         let taken = Taken { address, at: self.at };
+        let is_followed = survey.may_guard[node] || self.interpreter.leads.knowers.contains(&node);
         let index =
             self.addresses.iter().position(|&it| it == taken).unwrap_or(self.addresses.len());
-        let is_followed = survey.may_guard[node] || self.interpreter.leads.knowers.contains(&node);
-        if !is_followed || index >= SOME_ADDRESS.trailing_zeros() as usize {
+        if !is_followed || index >= MOST_ADDRESSES {
             self.pass_address(taken, Exposure::Open);
             return SOME_ADDRESS;
         } else if index == self.addresses.len() {
             self.addresses.push(taken);
         }
-        SOME_ADDRESS | 1 << index
+        let bit = index.checked_sub(self.window).filter(|&it| it < WINDOW);
+        SOME_ADDRESS | bit.map_or(0, |bit| 1 << bit)
+    }
+
+    /// What these bits of [`Value::addresses`] stand for.
+    pub fn addresses_of(&self, bits: u64) -> SmallVec<[Taken; 4]> {
+        let (mut rest, mut found) = (bits & !SOME_ADDRESS, SmallVec::new());
+        while rest != 0 {
+            found.push(self.addresses[self.window + rest.trailing_zeros() as usize]);
+            rest &= rest - 1;
+        }
+        found
     }
 
     fn pass_address(&mut self, Taken { address, at }: Taken, exposure: Exposure) {
         let to = self.interpreter.survey.node_at(self.interpreter.code, address, false);
-        let passage =
-            |to| Passage { to, context: Context::default(), is_call: false, from: at, exposure };
+        let passage = |to| Passage {
+            to,
+            context: Context::default(),
+            is_call: false,
+            is_filed: false,
+            from: at,
+            exposure,
+        };
         self.events.passages.extend(to.map(passage));
     }
 
@@ -123,28 +155,43 @@ impl Activation<'_, '_> {
         self.note_use(value);
     }
 
-    fn note_use(&mut self, value: &Value) {
-        let used = self.addresses.iter().enumerate().filter(|it| value.addresses >> it.0 & 1 == 1);
-        self.interpreter.leads.used.extend(used.map(|it| *it.1));
+    pub fn note_use(&mut self, value: &Value) {
+        let used = self.addresses_of(value.addresses);
+        let leads = &mut self.interpreter.leads;
+        for taken in used {
+            leads.is_outdated |=
+                leads.used.insert(taken) | (self.tests && leads.offered.insert(taken.address));
+        }
     }
 
     /// The same for a register that a callee or a caller may read. An address that is put to another
     /// use, on some processor, may only be left over in it.
     pub fn leave_in_register(&mut self, value: &Value) {
         let leads = &self.interpreter.leads;
-        let used =
-            self.addresses.iter().enumerate().filter(|it| self.tests && leads.used.contains(it.1));
-        let left_over = value.addresses & used.fold(0, |all, it| all | 1 << it.0);
+        let is_left_over = |it: &Taken| {
+            value.is_spare
+                || self.tests && leads.used.contains(it)
+                || self.compared.contains(it) && leads.offered.contains(&it.address)
+        };
+        let bits = (0..WINDOW).map(|bit| value.addresses & 1 << bit).filter(|&it| it != 0);
+        let left_over: u64 = bits.filter(|&it| is_left_over(&self.addresses_of(it)[0])).sum();
         self.hand_on_all(left_over, Exposure::Assumed);
         let mut value = value.clone();
         value.addresses &= !left_over;
         self.hand_on(&value, Exposure::Open);
     }
 
+    /// Notes that other code may now read a part of the frame.
+    pub fn hand_on_frame(&mut self, state: &State, offsets: std::ops::Range<i64>) {
+        let held = state
+            .memory
+            .iter()
+            .filter(|it| it.0.base == Base::Stack && offsets.contains(&it.0.offset));
+        held.for_each(|it| self.hand_on_all(it.1.addresses, Choice::by(it.1.origin).exposure()));
+    }
+
     pub fn hand_on_all(&mut self, addresses: u64, exposure: Exposure) {
-        for index in (0..self.addresses.len()).filter(|index| addresses >> index & 1 == 1) {
-            self.pass_address(self.addresses[index], exposure);
-        }
+        self.addresses_of(addresses).into_iter().for_each(|it| self.pass_address(it, exposure));
     }
 
     pub fn read(&self, state: &State, operand: Operand) -> Value {
@@ -171,6 +218,7 @@ impl Activation<'_, '_> {
         }
         if !reg.is_temp() {
             word.addresses |= self.taken;
+            word.is_spare = false;
         }
         state.set(reg, word);
     }
@@ -191,7 +239,16 @@ impl Activation<'_, '_> {
                 self.store(state, &self.read(state, address), value, size, true);
             }
             Effect::SetFlags { ref source, size } => {
-                state.flags = self.flags(state, source, size, probe)
+                state.flags = self.flags(state, source, size, probe);
+                if matches!(source, FlagSource::Subtract(..)) {
+                    let Flags { left, right, .. } = &state.flags;
+                    self.compared.extend(self.addresses_of(left.addresses | right.addresses));
+                    if self.is_never_chosen(left, right) || self.is_never_chosen(right, left) {
+                        let mut other = Value::exactly(1).from(Origin::Features);
+                        other.is_guess = true;
+                        state.flags = Flags::of(other, Value::exactly(0), 8, Defines::ZeroAndSign);
+                    }
+                }
             }
             Effect::LoadOpaque { to, address, .. } => {
                 let loaded = self.load(state, &self.read(state, address), 8);
@@ -209,11 +266,31 @@ impl Activation<'_, '_> {
                     slot.base == to.base && slot.end() > start && slot.offset < end
                 });
                 if source.is_some() {
-                    self.hand_on_all(state.addresses_in_frame(i64::MIN..i64::MAX), Exposure::Open);
+                    self.hand_on_frame(state, i64::MIN..i64::MAX);
                 }
             }
             Effect::Unknown => self.lose_registers(state),
         }
+    }
+
+    /// Whether `pointer` is compared with a `function` that this processor cannot run. If anything
+    /// hands out that address here, it is a fault of its own.
+    fn is_never_chosen(&mut self, pointer: &Value, function: &Value) -> bool {
+        let (code, survey) = (self.interpreter.code, self.interpreter.survey);
+        let address = function.number().filter(|_| function.addresses != 0 && pointer.is_unknown());
+        let node = address
+            .and_then(|it| survey.node_at(code, it, true))
+            .filter(|&it| !survey.nodes[it].sites.is_empty());
+        let Some(course) = node.and_then(|it| self.interpreter.course(it, &Context::default()))
+        else {
+            return false;
+        };
+        self.inputs.extend(course.inputs.iter().cloned());
+        let mut needed = course.sites.iter().filter(|it| it.1 == Exposure::Open && !course.tests);
+        needed.any(|(site, _)| {
+            let feature = site.feature.as_ref().and_then(|it| known_feature(code.image.arch(), it));
+            feature.is_some_and(|it| self.ask(Query::Has(it)).number() == Some(0))
+        })
     }
 
     fn lose_registers(&mut self, state: &mut State) {
@@ -278,6 +355,7 @@ impl Activation<'_, '_> {
         for (value, holds) in values.iter_mut().zip([false, true]) {
             flags.narrow(value, test, holds);
         }
+        let choice = self.note_test(&source, flags.answer(test));
         let value = match flags.answer(test) {
             Some(holds) => {
                 let [kept, dropped] =
@@ -288,20 +366,23 @@ impl Activation<'_, '_> {
                 }
                 kept.named(0)
             }
-            None => values[0].join(&values[1]),
+            None => self.interpreter.leads.overrides.join((self.at, 0), &values[0], &values[1]),
         };
         if source.is_from_processor() {
             self.tests = true;
-            // An address that was offered here is not also an argument of the next call.
             for arm in arms {
                 if let Operand::Place(Place { reg, .. }) = arm {
                     let mut left_over = state.get(reg);
-                    left_over.addresses &= SOME_ADDRESS;
+                    left_over.is_spare = left_over.addresses != 0;
                     state.set(reg, left_over);
                 }
             }
         }
-        value.made_with(&source)
+        match choice {
+            Choice::Mistaken if value.addresses != 0 => value,
+            Choice::Unread if value.addresses != 0 => value.made_with(&source).from(Origin::Unread),
+            _ => value.made_with(&source),
+        }
     }
 
     pub fn comparison(&self, state: &State, condition: Condition) -> (Flags, Test) {
@@ -350,14 +431,43 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// `address`, but as a variable's if it is a thread-local one's.
+    fn locate(&self, address: &Value) -> Value {
+        let image = self.interpreter.code.image;
+        let (Base::Thread, offset) = (address.base, address.offset()) else {
+            return address.clone();
+        };
+        let variable = offset.and_then(|it| {
+            if image.is_thread_local(it) { Some(it) } else { image.thread_local_at(it as i64) }
+        });
+        let mut other = address.clone();
+        other.base = Base::Other;
+        variable.map_or(other, Value::exactly)
+    }
+
     fn load(&mut self, state: &mut State, address: &Value, size: u8) -> Value {
+        // On x86_64 the thread pointer points to itself.
+        if (address.base, address.offset(), size) == (Base::Thread, Some(0), 8) {
+            return address.clone();
+        }
+        let address = &self.locate(address);
         let mut pointer = address.clone();
         pointer.addresses &= !SOME_ADDRESS;
         let each = address.offsets().into_iter().flatten().map(|offset| {
             self.load_slot(state, Slot { base: address.base, offset: offset as i64, size })
         });
         let loaded = each.reduce(|all, each| all.join(&each));
+        let reads_report = self.interpreter.survey.nodes[self.node].reads_report;
         match (loaded, address.base) {
+            (loaded, Base::Stack)
+                if reads_report
+                    && loaded
+                        .as_ref()
+                        .is_none_or(|it| it.is_unknown() && it.base == Base::Zero) =>
+            {
+                self.hand_on_frame(state, address.least_offset()..i64::MAX);
+                unknown(size).from(Origin::Unread)
+            }
             (None, Base::Description) => unknown(size).from(Origin::Unread),
             (None, Base::Stack) => {
                 pointer.addresses |= state.addresses_in_frame(address.least_offset()..i64::MAX);
@@ -375,7 +485,16 @@ impl Activation<'_, '_> {
                 pointer.addresses = 0;
                 loaded.made_with(&pointer)
             }
-            (None, Base::Zero) => unknown(size).made_with(&pointer),
+            (None, Base::Zero) if address.is_unknown() && !address.is_from_processor() => {
+                self.load_unseen(Slot { base: Base::Other, offset: 0, size }).made_with(&pointer)
+            }
+            (None, Base::Zero) => {
+                if pointer.origin == Origin::Unread && pointer.addresses != 0 {
+                    self.tests = true;
+                    self.note_use(&pointer);
+                }
+                unknown(size).made_with(&pointer)
+            }
             (loaded, _) => {
                 let mut loaded = loaded.unwrap_or_else(|| unknown(size));
                 loaded.addresses |= pointer.addresses;
@@ -400,7 +519,11 @@ impl Activation<'_, '_> {
     /// What is in `slot`, if this call has not put it there.
     fn load_unseen(&mut self, slot: Slot) -> Value {
         let (address, size) = (slot.offset as u64, slot.size);
-        let field = Slot { base: Base::Other, ..slot };
+        let (field, Interpreter { leads, owners, .. }) = (slot.as_field(), &mut *self.interpreter);
+        let is_object = matches!(slot.base, Base::Other | Base::Argument(_));
+        let is_flag = is_object
+            && leads.fields.contains(&field)
+            && owners.always_reaches(self.node, self.at, field);
         match slot.base {
             Base::Zero => self.load_variable(slot),
             Base::Description => unknown(size).from(Origin::Unread),
@@ -410,12 +533,13 @@ impl Activation<'_, '_> {
                 0 => unknown(size),
                 _ => unknown(size).from(Origin::Unread),
             },
-            Base::Other | Base::Argument(_) if self.interpreter.leads.fields.contains(&field) => {
-                self.ask(Query::Memory(field))
-            }
+            _ if is_flag => self.ask(Query::Memory(field)),
             // An index was added to the address of a variable.
             Base::Other if self.interpreter.leads.is_cached_byte(address) => {
                 unknown(size).from(Origin::Features)
+            }
+            _ if is_object && size <= 4 && self.interpreter.leads.may_be_flag(self.node, field) => {
+                unknown(size).from(Origin::Object)
             }
             _ => unknown(size),
         }
@@ -425,7 +549,7 @@ impl Activation<'_, '_> {
         /// Where `__cpu_model` has its features, after the vendor, the type and the subtype.
         const FEATURES: u64 = 12;
         let (image, address, size) = (self.interpreter.code.image, slot.offset as u64, slot.size);
-        if image.section_at(address).is_none() {
+        if image.section_at(address).is_none() && !image.is_thread_local(address) {
             let offset = image.symbol_containing(address).map_or(0, |(_, offset)| offset);
             return match self.interpreter.oracles.get(&(address - offset)) {
                 Some(Oracle::CompilerCache) if offset < 4 => unknown(size),
@@ -438,7 +562,11 @@ impl Activation<'_, '_> {
                 None => unknown(size),
             };
         }
-        let mut value = match image.constant_at(address, size) {
+        let mut value = match image
+            .thread_local_of_slot(address)
+            .filter(|_| size == 8)
+            .or_else(|| image.constant_at(address, size))
+        {
             Some(number) => Value::exactly(number),
             None if self.interpreter.leads.is_cached(slot) => self.ask(Query::Memory(slot)),
             None => unknown(size),
@@ -458,12 +586,16 @@ impl Activation<'_, '_> {
         size: u8,
         certain: bool,
     ) {
+        let address = &self.locate(address);
         if value.base == Base::Stack {
             state.exposed = state.exposed.min(value.least_offset());
         }
         let offsets = address.offsets().unwrap_or_default();
         if address.base != Base::Stack || offsets.is_empty() {
+            let first = self.events.passages.len();
             self.put_to_use(&value);
+            let is_filed = matches!(address.base, Base::Argument(_) | Base::Other);
+            self.events.passages[first..].iter_mut().for_each(|it| it.is_filed = is_filed);
         }
         if offsets.is_empty() {
             let start = address.least_offset();
@@ -504,7 +636,7 @@ impl Activation<'_, '_> {
         }
     }
 
-    fn record(&mut self, slot: Slot, value: &Value) {
+    pub fn record(&mut self, slot: Slot, value: &Value) {
         let is_indexed_cache =
             slot.base == Base::Other && self.interpreter.leads.is_cached_byte(slot.offset as u64);
         let slot = if is_indexed_cache { Slot { base: Base::Zero, ..slot } } else { slot };
@@ -525,8 +657,9 @@ impl Activation<'_, '_> {
 
     /// Forgets what other code may overwrite in a part of the frame. It is taken to leave flags alone.
     pub fn forget_frame(&mut self, state: &mut State, offsets: std::ops::Range<i64>) {
+        self.hand_on_frame(state, offsets.clone());
         let (leads, node) = (&self.interpreter.leads, self.node);
-        let addresses = state.forget(|slot, value| {
+        state.forget(|slot, value| {
             let is_flag = value.is_flag() || leads.flag_slots.contains(&(node, slot.offset));
 
             let is_own = slot.base == Base::Stack && value.base != Base::Stack;
@@ -534,6 +667,5 @@ impl Activation<'_, '_> {
             let is_parameter = value.is_parameter() && slot.offset != offsets.start;
             is_own && offsets.contains(&slot.offset) && !is_flag && !is_parameter
         });
-        self.hand_on_all(addresses, Exposure::Open);
     }
 }

@@ -41,7 +41,7 @@ impl Explainer<'_> {
     /// `used` has the features beyond the level that some route leads to on a processor with them.
     pub fn proof(&self, mut faults: Vec<Fault>, used: &[&str]) -> Proof {
         faults.order_by(|a, b| {
-            let key = |it: &Fault| (it.route.len(), it.address);
+            let key = |it: &Fault| (it.is_mistaken, it.route.len(), it.address);
             (b.exposure, key(a), &a.feature).cmp(&(a.exposure, key(b), &b.feature))
         });
         let mut seen = FxHashSet::default();
@@ -76,11 +76,15 @@ impl Explainer<'_> {
     fn open(&self, faults: &[&Fault]) -> Option<Check> {
         let (first, needed) = (faults.first()?, features(faults).join(", "));
         let level = &self.level.name;
-        let message = format!(
-            "{} {needed}, which {level} lacks, with no test of the CPU",
-            self.subject(faults)
-        );
-        Some(self.finding(Verdict::Fail, message, faults).help(self.likely_cause(first, faults)))
+        let (guard, help) = match first.is_mistaken {
+            true => (
+                "behind a test of the CPU that does not imply it",
+                format!("test for {needed} too"),
+            ),
+            false => ("with no test of the CPU", self.likely_cause(first, faults)),
+        };
+        let message = format!("{} {needed}, which {level} lacks, {guard}", self.subject(faults));
+        Some(self.finding(Verdict::Fail, message, faults).help(help))
     }
 
     fn doubtful(&self, faults: &[&Fault]) -> Option<Check> {
@@ -92,7 +96,7 @@ impl Explainer<'_> {
         } else if is_by_table {
             "through a pointer that no test is seen to choose"
         } else {
-            "behind a test of the CPU that does not imply it"
+            "behind a test that is not seen to imply it"
         };
         let message =
             format!("{} {needed}, which {} lacks, {doubt}", self.subject(faults), self.level.name);

@@ -21,6 +21,10 @@ pub(super) enum Choice {
     Free,
     /// By bits of known meaning, which leave both ways open.
     Read,
+    /// The same, and it is known to test for other features than the one that is lacking.
+    Mistaken,
+    /// By a field of some object.
+    Object,
     Unread,
     /// It goes to this block, if a guess is right.
     Guessed(Option<usize>),
@@ -30,8 +34,8 @@ impl Choice {
     /// Of what only one of its ways leads to.
     pub fn exposure(self) -> Exposure {
         match self {
-            Choice::Free => Exposure::Open,
-            Choice::Read => Exposure::Doubtful,
+            Choice::Free | Choice::Mistaken => Exposure::Open,
+            Choice::Read | Choice::Object => Exposure::Doubtful,
             Choice::Unread | Choice::Guessed(_) => Exposure::Assumed,
         }
     }
@@ -39,6 +43,7 @@ impl Choice {
     pub fn by(origin: Origin) -> Choice {
         match origin {
             Origin::Program => Choice::Free,
+            Origin::Object => Choice::Object,
             Origin::Features | Origin::Overridden => Choice::Read,
             Origin::Model | Origin::Unread => Choice::Unread,
         }
@@ -54,15 +59,23 @@ pub(super) struct Junction {
 
 /// For each block: its exposure, and what decides whether it runs.
 pub(super) fn grade(junctions: &[Junction], starts: &[usize]) -> Vec<(Exposure, Origin)> {
-    let despite_read = unavoidable(junctions, starts, |it| it == Choice::Read);
-    let despite_unread =
-        unavoidable(junctions, starts, |it| !matches!(it, Choice::Free | Choice::Read));
-    let despite_all = unavoidable(junctions, starts, |it| it != Choice::Free);
-    let of = |block: usize| match (despite_unread[block], despite_read[block]) {
-        _ if despite_all[block] => (Exposure::Open, Origin::Program),
-        (false, true) => (Exposure::Assumed, Origin::Unread),
-        (false, false) => (Exposure::Assumed, Origin::Features),
-        (true, _) => (Exposure::Doubtful, Origin::Features),
+    use Choice::*;
+    let despite = |is_test| unavoidable(junctions, starts, is_test);
+    let despite_read = despite(|it| matches!(it, Read | Mistaken));
+    let despite_unread = despite(|it| it.exposure() == Exposure::Assumed);
+    let despite_all = despite(|it| !matches!(it, Free | Object));
+    let is_open = match junctions.iter().any(|it| matches!(it.choice, Mistaken | Object)) {
+        true => despite(|it| it.exposure() != Exposure::Open),
+        false => despite_all.clone(),
+    };
+    let of = |block: usize| {
+        let exposure = if is_open[block] { Exposure::Open } else { Exposure::Doubtful };
+        match (despite_unread[block], despite_read[block]) {
+            _ if despite_all[block] => (exposure, Origin::Program),
+            (false, true) => (Exposure::Assumed, Origin::Unread),
+            (false, false) => (Exposure::Assumed, Origin::Features),
+            (true, _) => (exposure, Origin::Features),
+        }
     };
     (0..junctions.len()).map(of).collect()
 }

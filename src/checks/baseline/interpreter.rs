@@ -3,27 +3,31 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::course::{Context, Course, Passage, Store};
 use super::guards::{self, Choice, Exposure, Junction};
 use super::leads::Leads;
-use super::oracles::{Oracle, oracles};
+use super::oracles::{Oracle, oracles, thread_lookup};
+use super::owners::Owners;
 use super::routine::{Block, Reference, Routine};
 use super::state::{Slot, State};
 use super::survey::{NodeId, Site, Survey, sites_at};
-use super::value::{Base, Origin, Value};
+use super::trial::FieldStores;
+use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::world::{Query, World};
 use crate::base::arch::Arch;
 use crate::flow::{Code, reverse_postorder};
 use crate::image::EntryKind;
 use crate::machine::ir::{Flow, Operand};
-use crate::machine::{FeatureWord, Lifted};
+use crate::machine::{FeatureWord, Lifted, THREAD_POINTER};
 
 /// How many calls deep results are followed.
 const DEEPEST: usize = 10;
-/// How many instructions are run for one image, which bounds the time that it takes.
+/// How many instructions are run and values copied for one image, which bounds the time that it takes.
 const FUEL: usize = 30_000_000;
+/// How many addresses one run of a function follows. One that takes more is run again for the rest.
+pub(super) const WINDOW: usize = SOME_ADDRESS.trailing_zeros() as usize;
 /// How many courses are kept for one function and context.
 const KEPT: usize = 8;
 
@@ -51,6 +55,10 @@ pub(super) struct Interpreter<'a> {
     pub oracles: FxHashMap<u64, Oracle>,
     pub resolvers: BTreeSet<NodeId>,
     pub leads: Leads,
+    pub owners: Owners<'a>,
+    pub thread_lookup: Option<u64>,
+    /// What was stored in fields with every feature in doubt.
+    pub field_stores: FieldStores,
     pub world: World,
     prepared: FxHashMap<NodeId, Option<Rc<Prepared>>>,
     pub courses: FxHashMap<NodeId, FxHashMap<Context, Vec<Rc<Course>>>>,
@@ -65,6 +73,7 @@ pub(super) struct Events {
     junction: Junction,
     pub passages: Vec<Passage>,
     pub stores: Vec<Store>,
+    decided: Vec<u64>,
     /// The state in which it returns.
     pub exit: Option<State>,
 }
@@ -80,8 +89,11 @@ pub(super) struct Taken {
 pub(super) struct Activation<'i, 'a> {
     pub interpreter: &'i mut Interpreter<'a>,
     pub node: NodeId,
-    /// What each bit of [`Value::addresses`] stands for.
+    /// From `window` on, what each bit of [`Value::addresses`] stands for.
     pub addresses: Vec<Taken>,
+    pub window: usize,
+    /// Those that something has been compared with.
+    pub compared: FxHashSet<Taken>,
     pub inputs: FxHashMap<Query, Value>,
     pub tests: bool,
     /// These three are about the block and the instruction at hand.
@@ -107,8 +119,12 @@ impl<'a> Interpreter<'a> {
             let matters = |&id: &NodeId| oracle != Oracle::Loader || survey.may_guard[id];
             users.chain(own).filter(matters).for_each(|id| leads.interpret(id));
         }
-        let (world, prepared, courses, under_way) = Default::default();
+        leads.sources = leads.interpreted.clone();
+        let (world, prepared, courses, under_way, field_stores) = Default::default();
         Interpreter {
+            owners: Owners::new(code, survey),
+            thread_lookup: thread_lookup(code.image),
+            field_stores,
             code,
             survey,
             oracles,
@@ -138,12 +154,16 @@ impl<'a> Interpreter<'a> {
             return None;
         }
         let (code, address) = (self.code, self.survey.nodes[node].address);
-        let prepare =
-            || Routine::read(code, address, true).map(|it| Rc::new(Prepared::of(code, it)));
+        let nameless = &self.survey.nameless;
+        let prepare = || {
+            Routine::read(code, nameless, address, true).map(|it| Rc::new(Prepared::of(code, it)))
+        };
         let prepared = self.prepared.entry(node).or_insert_with(prepare).clone()?;
         self.under_way.push(node);
-        let (addresses, inputs, events) = Default::default();
+        let (addresses, compared, inputs, events) = Default::default();
         let activation = Activation {
+            window: 0,
+            compared,
             interpreter: self,
             node,
             addresses,
@@ -207,7 +227,35 @@ impl Activation<'_, '_> {
         self.inputs.entry(query).or_insert_with(|| world.answer(code.image, leads, query)).clone()
     }
 
+    /// Notes a test at the instruction at hand, and gives how it chooses if it has no answer.
+    pub fn note_test(&mut self, source: &Value, answer: Option<bool>) -> Choice {
+        let is_read = source.origin == Origin::Features && !source.is_guess;
+        self.events.decided.extend((is_read && answer.is_some()).then_some(self.at));
+        match is_read && self.interpreter.leads.exact_tests.contains(&self.at) {
+            true => Choice::Mistaken,
+            // As it would be if it had gone through a variable.
+            false
+                if source.origin == Origin::Overridden
+                    && self.interpreter.leads.sources.contains(&self.node) =>
+            {
+                Choice::Unread
+            }
+            false => Choice::by(source.origin),
+        }
+    }
+
     fn run(mut self, prepared: &Prepared, context: &Context) -> Course {
+        let mut course = self.run_window(prepared, context);
+        while self.window + WINDOW < self.addresses.len() {
+            self.window += WINDOW;
+            let later = self.run_window(prepared, context).passages.into_iter();
+            course.passages.extend(later.filter(|it| !it.is_call));
+        }
+        course.inputs = self.inputs.into_iter().collect();
+        course
+    }
+
+    fn run_window(&mut self, prepared: &Prepared, context: &Context) -> Course {
         let Prepared { routine, order, ranks, .. } = prepared;
         let mut entries: Vec<Option<(State, u32)>> = vec![None; routine.blocks.len()];
         let mut events = Vec::from_iter(routine.blocks.iter().map(|_| None));
@@ -217,17 +265,23 @@ impl Activation<'_, '_> {
         let mut pending = BTreeSet::from_iter(starts.iter().map(|&start| ranks[start]));
         while let Some(rank) = pending.pop_first() {
             let block = order[rank];
-            let fuel = &mut self.interpreter.fuel;
-            *fuel = fuel.saturating_sub(1 + routine.blocks[block].items.len());
-            if *fuel == 0 {
+            let Some((state, _)) = entries[block].clone() else { continue };
+            let cost =
+                4 * routine.blocks[block].items.len() + state.registers.len() + state.memory.len();
+            self.interpreter.fuel = self.interpreter.fuel.saturating_sub(1 + cost / 2);
+            if self.interpreter.fuel == 0 {
                 break;
             }
-            let Some((state, _)) = entries[block].clone() else { continue };
             for (next, state) in self.run_block(prepared, block, state) {
                 self.events.junction.successors.push(Some(next));
                 match &mut entries[next] {
                     Some((known, changes)) => {
-                        if !known.merge(&state, *changes, ranks[next] <= rank) {
+                        let at = prepared
+                            .steps
+                            .get(routine.blocks[next].items.start)
+                            .map_or(0, |it| it.address);
+                        let overrides = &mut self.interpreter.leads.overrides;
+                        if !known.merge(&state, *changes, ranks[next] <= rank, overrides, at) {
                             continue;
                         }
                         *changes += 1;
@@ -244,6 +298,9 @@ impl Activation<'_, '_> {
     fn first_state(&mut self, context: &Context) -> State {
         let (abi, mut state) = (self.interpreter.code.target.abi, State::new());
         state.set(abi.stack_pointer, Value::at(Base::Stack));
+        if self.interpreter.survey.nodes[self.node].uses_thread {
+            state.set(THREAD_POINTER, Value::at(Base::Thread));
+        }
         for (&register, number) in abi.arguments.iter().zip(0..) {
             state.set(register, Value::at(Base::Argument(number)));
         }
@@ -350,10 +407,11 @@ impl Activation<'_, '_> {
         let (flags, test) = self.comparison(states[0], condition);
         let (answer, source) = (flags.answer(test), flags.source());
         self.tests |= source.is_from_processor();
+        let open_choice = self.note_test(&source, answer);
         self.events.junction.choice = match answer {
             Some(is_taken) if source.is_guess => Choice::Guessed(ways[usize::from(is_taken)]),
             Some(_) => Choice::Free,
-            None => Choice::by(source.origin),
+            None => open_choice,
         };
         let answer = answer.filter(|_| !source.is_guess);
         for (state, is_taken) in states.into_iter().zip([false, true]) {
@@ -393,13 +451,15 @@ impl Activation<'_, '_> {
         }
         self.events.junction.successors.push(None);
         match &mut self.events.exit {
-            Some(exit) => _ = exit.merge(&state, 0, false),
+            Some(exit) => {
+                _ = exit.merge(&state, 0, false, &mut self.interpreter.leads.overrides, self.at)
+            }
             none => *none = Some(state),
         }
     }
 
     fn conclude(
-        self,
+        &mut self,
         prepared: &Prepared,
         starts: &[usize],
         events: Vec<Option<Events>>,
@@ -411,6 +471,7 @@ impl Activation<'_, '_> {
         let mut course = Course { tests: self.tests, ..Course::default() };
         let mut exit: Option<State> = None;
         let Routine { body, blocks, .. } = &prepared.routine;
+        let last = body.items.last().map_or(0, |it| it.end() - 1);
         let exposure_at = |address| {
             let index = body.index_of(address)? as usize;
             let is_before = |block: &Block| !block.items.is_empty() && block.items.end <= index;
@@ -425,6 +486,7 @@ impl Activation<'_, '_> {
                 Passage { exposure: it.exposure.min(exposure).min(where_taken), ..it }
             };
             course.passages.extend(events.passages.into_iter().map(graded));
+            course.decided.extend(events.decided);
             for mut store in events.stores {
                 let value = &store.value;
                 if control != Origin::Program && !value.is_from_processor() && !guesses {
@@ -433,10 +495,31 @@ impl Activation<'_, '_> {
                 course.stores.push(store);
             }
             match (&mut exit, events.exit) {
-                (Some(all), Some(own)) => _ = all.merge(&own, 0, false),
+                (Some(all), Some(own)) => {
+                    _ = all.merge(&own, 0, false, &mut self.interpreter.leads.overrides, last)
+                }
                 (all, own) => *all = all.take().or(own),
             }
         }
+        // An address that is filed beside a flag may be used only if that says so.
+        if course
+            .stores
+            .iter()
+            .any(|it| it.slot.base != Base::Zero && it.value.is_flag() && !it.is_implied)
+        {
+            let filed = course.passages.iter_mut().filter(|it| it.is_filed);
+            filed.for_each(|it| it.exposure = it.exposure.min(Exposure::Doubtful));
+        }
+        let guessed =
+            self.interpreter.survey.nodes[self.node].links.iter().filter(|it| it.is_guess);
+        course.passages.extend(guessed.map(|link| Passage {
+            to: link.to,
+            context: Context::default(),
+            is_call: true,
+            is_filed: false,
+            from: self.at,
+            exposure: Exposure::Doubtful,
+        }));
         course.sites.sort_by(|a, b| (&a.0.feature, b.1).cmp(&(&b.0.feature, a.1)));
         course.sites.dedup_by(|a, b| a.0.feature == b.0.feature);
         if let Some(exit) = exit {
@@ -446,7 +529,6 @@ impl Activation<'_, '_> {
                 exit.memory.iter().filter(|it| matches!(it.0.base, Base::Zero | Base::Argument(_)));
             course.leaves = kept.map(|(slot, value)| (*slot, value.portable())).collect();
         }
-        course.inputs = self.inputs.into_iter().collect();
         course
     }
 }

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::interpreter::Taken;
-use super::state::Slot;
+use super::oracles::thread_lookup;
+use super::state::{Overrides, Slot};
 use super::survey::{NodeId, Survey};
 use super::value::Base;
 use crate::flow::Code;
@@ -29,13 +30,24 @@ pub(super) struct Leads {
     cached: BTreeSet<u64>,
     /// Where in some object a flag is stored, and by which instructions.
     pub fields: FxHashSet<Slot>,
-    pub field_stores: FxHashSet<u64>,
+    pub field_stores: FxHashSet<(Slot, u64)>,
     /// By function, the offsets in its frame that have held a flag.
     pub flag_slots: FxHashSet<(NodeId, i64)>,
     /// The addresses that have been seen to be called or stored.
     pub used: FxHashSet<Taken>,
+    /// Those of them that a function which tests the processor offers.
+    pub offered: FxHashSet<u64>,
+    pub overrides: Overrides,
+    /// The functions that ask the processor themselves, or something that is known to tell of it.
+    pub sources: FxHashSet<NodeId>,
+    /// The functions just before a fault, in which any small field may be a flag.
+    pub near_faults: FxHashSet<NodeId>,
+    /// The tests that some older processor decides, and so that are read in full.
+    pub exact_tests: FxHashSet<u64>,
     /// Whether any has been added since this was last cleared.
     pub has_news: bool,
+    /// Whether any has been added that may bear on a course which is already worked out.
+    pub is_outdated: bool,
     /// The functions that the news bears on most directly.
     pub stale: Vec<NodeId>,
     aside: usize,
@@ -70,10 +82,11 @@ impl Leads {
     /// Its callers are followed too, if it `knows` by itself and not only by its arguments.
     pub fn add_reporter(&mut self, survey: &Survey, node: NodeId, knows: bool) {
         if self.reporters.insert(node) {
-            self.has_news = true;
+            self.outdate(true);
             self.stale.extend(survey.callers(node));
         }
         if knows && self.knowers.insert(node) {
+            self.outdate(true);
             // Some call it through a variable that points to it.
             let holders =
                 survey.referrers[node].iter().filter(|it| survey.nodes[it.0 as NodeId].is_data);
@@ -92,12 +105,27 @@ impl Leads {
 
     pub fn add_flag_arguments(&mut self, node: NodeId, arguments: u32) {
         let known = self.flag_arguments.entry(node).or_default();
-        self.has_news |= arguments & !*known != 0;
+        let is_new = arguments & !*known != 0;
         *known |= arguments;
+        self.outdate(is_new);
     }
 
-    pub fn add_field(&mut self, field: Slot, store: u64) {
-        self.has_news |= self.fields.insert(field) | self.field_stores.insert(store);
+    /// Says whether that store is new to the field.
+    pub fn add_field(&mut self, field: Slot, store: u64) -> bool {
+        self.fields.insert(field);
+        let is_new = self.field_stores.insert((field, store));
+        self.outdate(is_new);
+        is_new
+    }
+
+    fn outdate(&mut self, is_new: bool) {
+        self.has_news |= is_new;
+        self.is_outdated |= is_new;
+    }
+
+    /// Whether a field that `node` reads may hold a flag that was not followed there.
+    pub fn may_be_flag(&self, node: NodeId, field: Slot) -> bool {
+        self.near_faults.contains(&node) || self.fields.contains(&field)
     }
 
     /// Whether any byte of `slot` is in a variable that holds a flag.
@@ -121,7 +149,13 @@ impl Leads {
         const VECTOR: u64 = 64;
         let (start, end) = (slot.offset as u64, slot.end() as u64);
         if (start..end).fold(false, |is_new, byte| self.cached.insert(byte) | is_new) {
-            self.has_news = true;
+            self.outdate(true);
+            if code.image.is_thread_local(start) {
+                let lookup = thread_lookup(code.image).map_or(0..0, |it| it..it + 1);
+                let users = (0..survey.nodes.len()).filter(|&id| survey.nodes[id].uses_thread);
+                let users = users.chain(survey.touches_in(lookup).map(|it| it.node));
+                return users.for_each(|user| self.revisit(survey, user));
+            }
             let offset = code.image.symbol_containing(start).map_or(REACH, |(_, offset)| offset);
             for touch in survey.touches_in(start.saturating_sub(offset.max(VECTOR))..end) {
                 let reach = if touch.size == 0 { offset + 1 } else { touch.size.into() };

@@ -6,11 +6,12 @@
 //!
 //! | Part | Job |
 //! | --- | --- |
-//! | `routine`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
+//! | `routine`, `nameless`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
 //! | `interpreter`, `effects`, `calls`, `oracles`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `leads`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
+//! | `pointers`, `owners` | Which objects have a flag in a field |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
 mod bits;
@@ -21,7 +22,10 @@ mod explain;
 mod guards;
 mod interpreter;
 mod leads;
+mod nameless;
 mod oracles;
+mod owners;
+mod pointers;
 mod routes;
 mod routine;
 mod runtimes;
@@ -172,8 +176,11 @@ impl<'a> Baseline<'a> {
         let reached = routes::reached_from(survey, &trials[0], &roots, &vouched);
         let sites = reached.flat_map(|vertex| trials[0].sites(survey, vertex));
         let seen = FxHashSet::from_iter(sites.filter_map(|it| it.0.feature.as_deref()));
-        let used =
-            trials.iter().filter_map(|trial| trial.lacks.as_deref()).filter(|it| seen.contains(it));
+        let used = trials
+            .iter()
+            .filter(|it| !it.is_strict)
+            .filter_map(|trial| trial.lacks.as_deref())
+            .filter(|it| seen.contains(it));
         (faults.collect(), used.collect())
     }
 

@@ -30,6 +30,17 @@ pub(super) fn oracles(image: &Image<'_>) -> FxHashMap<u64, Oracle> {
     imports.chain(own.map(|(_, address)| (address, Oracle::AuxiliaryValue))).collect()
 }
 
+/// The function that gives the address of a library's thread-local variable.
+pub(super) fn thread_lookup(image: &Image<'_>) -> Option<u64> {
+    image.imports().find(|(name, _)| name == "__tls_get_addr").map(|it| it.1)
+}
+
+/// Whether the text at `address` is the path of a file in which Linux describes the processor.
+pub(super) fn is_kernels_report(image: &Image<'_>, address: u64) -> bool {
+    let text = image.read_only_at(address).unwrap_or_default();
+    text.starts_with(b"/proc/self/auxv\0") || text.starts_with(b"/proc/cpuinfo\0")
+}
+
 fn of_import(name: &str) -> Option<Oracle> {
     const WHOLE: [&str; 12] = [
         "std_detect",
@@ -57,6 +68,8 @@ fn of_import(name: &str) -> Option<Oracle> {
         | "dl_x86_get_cpu_features"
         | "get_cpu_features"
         | "x86_get_cpuid_feature_leaf" => Oracle::Description,
+        // Highway keeps the targets that the processor supports there.
+        _ if lower.contains("getchosentarget") => Oracle::Description,
         "sysctlbyname" => Oracle::SystemControl,
         "rtld_global_ro" => Oracle::Loader,
         _ if has(&WHOLE) || lower.contains("cpu") && has(&AFTER_CPU) => Oracle::Unread,

@@ -21,6 +21,8 @@ pub(super) struct Fault {
     pub feature: Option<Feature>,
     pub address: u64,
     pub exposure: Exposure,
+    /// Whether its route may pass tests for other features.
+    pub is_mistaken: bool,
     pub route: Vec<Hop>,
 }
 
@@ -97,7 +99,13 @@ pub(super) fn faults_from(
             vertices.map(|at| Hop { node: trial.node(at), way: reached[&at].1.map(|it| it.1) }),
         );
         route.reverse();
-        Some(Fault { feature: trial.lacks.clone(), address, exposure: exposure.min(own), route })
+        Some(Fault {
+            feature: trial.lacks.clone(),
+            address,
+            exposure: exposure.min(own),
+            is_mistaken: trial.is_strict,
+            route,
+        })
     };
     reached.iter().filter_map(fault).collect()
 }
@@ -131,6 +139,7 @@ impl WaysToFaults {
             feature: trial.lacks.clone(),
             address: trial.fault(survey, last)?.0,
             exposure,
+            is_mistaken: trial.is_strict,
             route,
         })
     }

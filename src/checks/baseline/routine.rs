@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::nameless::Nameless;
 use crate::flow::{Body, Code, Item, Mention, Referent};
-use crate::machine::ir::Effect;
+use crate::machine::ir::{Effect, Expr, Operand, Reg};
 use crate::machine::{Action, FlowKind, Kind};
-
-/// How much is read of code that is in no function.
-const STRAY_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reference {
@@ -41,20 +40,28 @@ pub(super) struct Routine {
     pub loose_handlers: Vec<usize>,
     /// Whether a jump in it may go to any of its labels.
     pub has_open_jump: bool,
+    pub is_nameless: bool,
 }
 
 impl Routine {
     /// Finding which calls never return costs more than all the rest, so it is done only if
     /// `is_exact`, or if what follows a call could be a finding.
-    pub fn read(code: &Code<'_>, entry: u64, is_exact: bool) -> Option<Routine> {
+    pub fn read(
+        code: &Code<'_>,
+        nameless: &Nameless,
+        entry: u64,
+        is_exact: bool,
+    ) -> Option<Routine> {
         let image = code.image;
-        let stray = || Some(entry..entry + STRAY_BYTES.min(image.code_at(entry)?.len() as u64));
-        let range = image.function_range(entry).or_else(stray)?;
+        let range = nameless.range_of(code, entry)?;
         let mut body = Body::read(image, std::slice::from_ref(&range));
         if start_at(&body, entry).is_none() {
             body = Body::read(image, &[Range { start: entry, end: range.end }]);
         }
-        let mut body = code.with_continuations(&body).unwrap_or(body);
+        let is_nameless = image.sized_range(entry).is_none();
+        if !is_nameless {
+            body = code.with_continuations(&body).unwrap_or(body);
+        }
         if body.has_doubtful_table() {
             body = code.with_settled_tables(&body).unwrap_or(body);
         }
@@ -63,10 +70,10 @@ impl Routine {
             (0..body.items.len()).for_each(|index| _ = code.end_if_final_call(&mut body, index));
         }
         let entry = start_at(&body, entry)?;
-        Some(Routine::of(code, body, entry))
+        Some(Routine::of(code, body, entry, is_nameless))
     }
 
-    fn of(code: &Code<'_>, body: Body, entry: usize) -> Routine {
+    fn of(code: &Code<'_>, body: Body, entry: usize, is_nameless: bool) -> Routine {
         let tables =
             Vec::from_iter(body.parts.iter().map(|it| code.image.landing_pads(it.0.start)));
         let mut pads = Vec::from_iter(tables.iter().flatten().flatten().cloned());
@@ -121,7 +128,7 @@ impl Routine {
         let entry = starts.partition_point(|&start| start < entry);
         let has_open_jump = !open_jumps.is_empty();
         let mut routine =
-            Routine { body, blocks, entry, loose_handlers: Vec::new(), has_open_jump };
+            Routine { body, blocks, entry, loose_handlers: Vec::new(), has_open_jump, is_nameless };
         if tables.iter().any(Option::is_none) {
             routine.loose_handlers = routine.orphans();
         } else if has_open_jump {
@@ -142,16 +149,58 @@ impl Routine {
         let mut seen = vec![false; self.blocks.len()];
         self.flood(0, &mut seen);
         self.flood(self.entry, &mut seen);
-        let mut orphans = Vec::new();
+        self.starts_of_unseen(seen)
+    }
+
+    /// Where the code starts that is not `is_explained`, if it decodes.
+    pub fn unexplained_code(&self, is_explained: &dyn Fn(u64) -> bool) -> Vec<u64> {
+        let first = |block: &Block| {
+            self.body.items[block.items.clone()]
+                .iter()
+                .find(|it| !it.is_padding())
+                .map(|it| it.address)
+        };
+        let seen = self.blocks.iter().map(|block| first(block).is_none_or(is_explained));
+        let starts = self.starts_of_unseen(seen.collect()).into_iter();
+        starts.filter(|&it| !self.is_garbage(it)).filter_map(|it| first(&self.blocks[it])).collect()
+    }
+
+    fn starts_of_unseen(&self, mut seen: Vec<bool>) -> Vec<usize> {
+        let (mut starts, mut is_in_table) = (Vec::new(), false);
+        let taken = self.body.items.iter().filter(|it| it.flow == FlowKind::Next);
+        let taken = FxHashSet::from_iter(taken.filter_map(|it| it.local_target));
         for (number, block) in self.blocks.iter().enumerate() {
             let items = &self.body.items[block.items.clone()];
+            is_in_table |= taken.contains(&(block.items.start as u32))
+                || self.is_nameless && self.is_garbage(number);
+            is_in_table &= !seen[number] && (self.is_garbage(number) || self.runs_off(number));
             let is_code = items.iter().any(|item| item.kind == Kind::Instruction);
-            if !seen[number] && is_code {
-                orphans.push(number);
+            if !seen[number] && is_code && !is_in_table {
+                starts.push(number);
                 self.flood(number, &mut seen);
             }
         }
-        orphans
+        starts
+    }
+
+    /// Whether it is the last, and runs on into the next routine.
+    fn runs_off(&self, block: usize) -> bool {
+        let Block { items, leaves_to, .. } = &self.blocks[block];
+        items.end == self.body.items.len()
+            && leaves_to.contains(&self.body.items[items.end - 1].end())
+    }
+
+    /// Whether it runs straight on into bytes that are no instruction.
+    fn is_garbage(&self, block: usize) -> bool {
+        /// Data does not decode for longer than this many blocks.
+        const MOST_BLOCKS: usize = 16;
+        let run =
+            std::iter::successors(Some(&self.blocks[block]), |it| Some(&self.blocks[it.next?]));
+        let last =
+            run.take(MOST_BLOCKS).last().and_then(|it| self.body.items[it.items.clone()].last());
+        last.is_some_and(|it| {
+            it.features().is_none() || it.flow == FlowKind::Stop && it.mnemonic() == "udf"
+        })
     }
 
     fn flood(&self, start: usize, seen: &mut [bool]) {
@@ -161,6 +210,24 @@ impl Routine {
                 pending.extend(self.blocks[number].next.iter().chain(&self.blocks[number].others));
             }
         }
+    }
+
+    /// The blocks that its entry leads to with no jump that is not read.
+    pub fn sure_blocks(&self) -> impl Iterator<Item = &Block> {
+        let mut seen = Vec::from_iter(self.blocks.iter().map(|it| it.items.is_empty()));
+        self.flood(self.entry, &mut seen);
+        self.blocks.iter().zip(seen).filter(|it| it.1).map(|it| it.0)
+    }
+
+    /// Whether the item at `index` counts the leading zeros of a zero, only to see what the processor
+    /// makes of that.
+    pub fn tries_out_lzcnt(&self, index: usize) -> bool {
+        let (item, before) = (&self.body.items[index], self.body.items[..index].last());
+        let Some(Action::Constant(zero, 0)) = before.map(|it| it.meaning().action) else {
+            return false;
+        };
+        let reads_zero = |effect: &Effect| matches!(effect, Effect::Assign { value: Expr::Unary(_, Operand::Place(from)), .. } if from.reg == Reg::general(zero.into()));
+        !item.is_labelled && item.lift().is_some_and(|it| it.effects.iter().any(reads_zero))
     }
 
     pub fn reachable_blocks(&self) -> impl Iterator<Item = &Block> {

@@ -3,7 +3,7 @@
 
 use super::routine::Routine;
 use super::survey::Site;
-use crate::image::Image;
+use crate::image::{FileKind, Image};
 use crate::machine::Action;
 
 /// DWARF's number for the register that holds SVE's vector length.
@@ -51,7 +51,10 @@ pub(super) fn is_guarded_by_runtime(
                 name.starts_with("mtag_tag_")
                     || name.split('.').next().is_some_and(|it| TAGGING.contains(&it))
             };
-            image.holds_c_library() && image.names_at(entry).iter().any(is_allocator)
+            let names = image.names_at(entry);
+            // In the shared C library, all code is its own.
+            let is_own = names.is_empty() && image.kind() == FileKind::Shared;
+            image.holds_c_library() && (is_own || names.iter().any(is_allocator))
         }
         _ => false,
     }

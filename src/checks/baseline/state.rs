@@ -1,5 +1,8 @@
 //! What is known at one point of a routine: registers, some memory, and the flags.
 
+use std::cmp::Ordering;
+
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::bits::Bits;
@@ -17,6 +20,11 @@ pub(super) struct Slot {
 impl Slot {
     pub fn end(self) -> i64 {
         self.offset.saturating_add(self.size.into())
+    }
+
+    /// The same bytes of any object.
+    pub fn as_field(self) -> Slot {
+        Slot { base: Base::Other, ..self }
     }
 
     pub fn overlaps(self, other: Slot) -> bool {
@@ -72,11 +80,12 @@ impl Flags {
     /// processor, though the limit may come from there, as the size of a cache does.
     pub fn for_test(&self, test: Test) -> Flags {
         let is_plain = |value: &Value| value.is_unknown() && !value.is_from_processor();
+        let is_tag = self.left.origin == Origin::Object && self.right.number().is_some();
         let is_order = self.defines == Defines::All
             && self.otherwise.is_none()
             && !matches!(test, Test::Equal | Test::NotEqual);
         let mut flags = self.clone();
-        if is_order && (is_plain(&self.left) || is_plain(&self.right)) {
+        if is_order && !is_tag && (is_plain(&self.left) || is_plain(&self.right)) {
             for side in [&mut flags.left, &mut flags.right] {
                 (side.origin, side.is_guess) = (Origin::Program, false);
             }
@@ -153,7 +162,8 @@ impl State {
     }
 
     pub fn get(&self, register: Reg) -> Value {
-        find(&self.registers, &register).map_or_else(Value::any, Value::clone)
+        let found = self.registers.binary_search_by_key(&register, |it| it.0);
+        found.map_or_else(|_| Value::any(), |at| self.registers[at].1.clone())
     }
 
     pub fn set(&mut self, register: Reg, value: Value) {
@@ -219,18 +229,15 @@ impl State {
         held.fold(0, |all, it| all | it.1.addresses)
     }
 
-    /// Makes some memory unknown, and gives the addresses that it held.
-    pub fn forget(&mut self, is_lost: impl Fn(Slot, &Value) -> bool) -> u64 {
-        let mut addresses = 0;
+    /// Makes some memory unknown.
+    pub fn forget(&mut self, is_lost: impl Fn(Slot, &Value) -> bool) {
         self.memory.retain_mut(|(slot, value)| {
             let is_lost = is_lost(*slot, value);
             if is_lost {
-                addresses |= value.addresses;
                 *value = Value::of(Bits::among(mask(slot.size)));
             }
             !is_lost || slot.base == Base::Stack
         });
-        addresses
     }
 
     /// Notes the answer to a test of `left`, in each copy of it.
@@ -244,7 +251,14 @@ impl State {
     }
 
     /// Takes in another path, after `changes` earlier ones that changed it. Says whether this one did.
-    pub fn merge(&mut self, other: &State, changes: u32, goes_round: bool) -> bool {
+    pub fn merge(
+        &mut self,
+        other: &State,
+        changes: u32,
+        goes_round: bool,
+        overrides: &mut Overrides,
+        at: u64,
+    ) -> bool {
         /// How often a plain value may change, and one from the processor, before it is given up.
         const PATIENCE: [u32; 2] = [12, 96];
         let only_in = |a: &State, b: &State| {
@@ -252,8 +266,8 @@ impl State {
         };
         // Values that differ between the two ways of a test tell which way it went.
         let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
-        let join = |old: &Value, new: &Value| {
-            let mut joined = old.join(new);
+        let mut join = |place: i64, old: &Value, new: &Value| {
+            let mut joined = overrides.join((at, place), old, new);
             let are_alike = old.has_same_numbers(new) || old.is_unknown() && new.is_unknown();
             if !are_alike
                 && joined.base == Base::Zero
@@ -263,17 +277,24 @@ impl State {
             }
             let is_counter =
                 goes_round && changes > 0 && !old.is_from_processor() && !new.is_from_processor();
-            let is_restless =
-                is_counter || changes > PATIENCE[usize::from(joined.is_from_processor())];
-            if is_restless && !joined.has_same_numbers(old) { joined.widened() } else { joined }
+            let is_restless = is_counter
+                || changes > PATIENCE[usize::from(joined.is_from_processor() && !goes_round)];
+            match is_restless && !joined.has_same_numbers(old) {
+                true if goes_round && !new.is_from_processor() => joined.widened().plain(),
+                true => joined.widened(),
+                false => joined,
+            }
         };
-        let mut has_changed = self.merge_registers(other, &join) | self.merge_memory(other, &join);
+        let mut has_changed =
+            self.merge_registers(other, &mut join) | self.merge_memory(other, &mut join);
         if self.flags != other.flags {
             let (a, b) = (&self.flags, &other.flags);
             let flags = match (a.size, a.defines, a.otherwise) == (b.size, b.defines, b.otherwise) {
-                true => {
-                    Flags { left: join(&a.left, &b.left), right: join(&a.right, &b.right), ..*a }
-                }
+                true => Flags {
+                    left: join(i64::MAX, &a.left, &b.left),
+                    right: join(i64::MAX, &a.right, &b.right),
+                    ..*a
+                },
                 false => Flags::unknown(&a.source().made_with(&b.source())),
             };
             has_changed |= replace(&mut self.flags, flags);
@@ -285,18 +306,20 @@ impl State {
 
     fn merge_registers(&mut self, other: &State, join: Join<'_>) -> bool {
         self.registers.retain(|it| !it.0.is_temp());
-        let mut changes = Vec::new();
+        let (mut changes, place) = (Vec::new(), |it: Reg| i64::MIN + it.index() as i64);
+        let mut others = Cursor(&other.registers);
         for (register, old) in &self.registers {
-            let new = find(&other.registers, register);
+            let new = others.seek(register);
             if new != Some(old) {
-                let joined = join(old, new.unwrap_or(&Value::any()));
+                let joined = join(place(*register), old, new.unwrap_or(&Value::any()));
                 changes.extend((joined != *old).then_some((*register, joined)));
             }
         }
+        let mut own = Cursor(&self.registers);
         for (register, new) in other.registers.iter().filter(|it| !it.0.is_temp()) {
             let has_traces = new.is_from_processor() || new.addresses != 0;
-            if has_traces && find(&self.registers, register).is_none() {
-                changes.push((*register, join(&Value::any(), new)));
+            if has_traces && own.seek(register).is_none() {
+                changes.push((*register, join(place(*register), &Value::any(), new)));
             }
         }
         changes.into_iter().fold(false, |has_changed, (register, value)| {
@@ -313,17 +336,18 @@ impl State {
             true => value.clone(),
             false => any(slot).made_with(value),
         };
+        let (mut own, mut others) = (Cursor(&self.memory), Cursor(&other.memory));
         let is_new = |it: &&(Slot, Value)| {
-            it.0.base == Base::Stack && find(&self.memory, &it.0).is_none() && !self.knows(it.0)
+            it.0.base == Base::Stack && own.seek(&it.0).is_none() && !self.knows(it.0)
         };
         let added = Vec::from_iter(
             other.memory.iter().filter(is_new).map(|(slot, value)| (*slot, alone(slot, value))),
         );
         let mut has_changed = !added.is_empty();
         self.memory.retain_mut(|(slot, old)| {
-            let joined = match find(&other.memory, slot) {
+            let joined = match others.seek(slot) {
                 Some(new) if new == old => return true,
-                _ if other.knows(*slot) => join(old, &other.load(*slot, || any(slot))),
+                _ if other.knows(*slot) => join(slot.offset, old, &other.load(*slot, || any(slot))),
                 _ if slot.base == Base::Stack => alone(slot, old),
                 _ => {
                     has_changed = true;
@@ -340,10 +364,46 @@ impl State {
     }
 }
 
-type Join<'a> = &'a dyn Fn(&Value, &Value) -> Value;
+type Join<'a> = &'a mut dyn FnMut(i64, &Value, &Value) -> Value;
 
-fn find<'a, K: Ord>(sorted: &'a [(K, Value)], key: &K) -> Option<&'a Value> {
-    Some(&sorted[sorted.binary_search_by(|it| it.0.cmp(key)).ok()?].1)
+/// Where a word of features has met an unknown number: each an instruction, and a register or a slot.
+/// On a processor with few features the word looks like a mere flag, so this is remembered.
+#[derive(Default)]
+pub(super) struct Overrides(FxHashSet<(u64, i64)>);
+
+impl Overrides {
+    pub fn join(&mut self, place: (u64, i64), a: &Value, b: &Value) -> Value {
+        let joined = a.join(b);
+        if !Value::is_swamped(a, b) {
+            joined
+        } else if joined.origin == Origin::Overridden {
+            self.0.insert(place);
+            joined
+        } else if self.0.contains(&place) {
+            joined.from(Origin::Overridden)
+        } else {
+            joined
+        }
+    }
+}
+
+/// Looks up rising keys in a sorted list.
+struct Cursor<'a, K>(&'a [(K, Value)]);
+
+impl<'a, K: Ord> Cursor<'a, K> {
+    fn seek(&mut self, key: &K) -> Option<&'a Value> {
+        while let Some((first, rest)) = self.0.split_first() {
+            match first.0.cmp(key) {
+                Ordering::Less => self.0 = rest,
+                Ordering::Equal => {
+                    self.0 = rest;
+                    return Some(&first.1);
+                }
+                Ordering::Greater => break,
+            }
+        }
+        None
+    }
 }
 
 /// Says whether that changed it.

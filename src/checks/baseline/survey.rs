@@ -1,12 +1,16 @@
 //! One pass over a whole image: what each function and each piece of data leads to, whatever the
 //! processor.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::nameless::Nameless;
+use super::oracles::is_kernels_report;
 use super::routine::{Reference, Routine};
 use super::runtimes::is_guarded_by_runtime;
+use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::flow::Code;
@@ -20,6 +24,9 @@ const BATCH: usize = 64;
 /// A function this small may only wrap `xgetbv`, and leave the test to its callers.
 const WRAPPER: usize = 24;
 
+/// Where the stack protector's word is, from the thread pointer.
+const CANARY: i32 = 0x28;
+
 /// An instruction beyond the first level.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Site {
@@ -32,6 +39,8 @@ pub(super) struct Site {
 pub(super) struct Link {
     pub to: NodeId,
     pub is_call: bool,
+    /// Whether it only stands for a jump that is not read.
+    pub is_guess: bool,
 }
 
 /// Code from one entry, or a piece of data.
@@ -47,11 +56,18 @@ pub(super) struct Node {
     pub instructions: usize,
     /// Whether an instruction of its own asks the processor.
     pub probes: bool,
+    /// Whether it uses the thread pointer, but for the stack protector.
+    pub uses_thread: bool,
+    /// Whether it names a file in which the kernel describes the processor.
+    pub reads_report: bool,
     /// The general registers that it and its callees may write, as bits.
     pub writes: u32,
     /// Whether it may write a variable.
     pub stores: bool,
     has_open_jump: bool,
+    /// Whether it is data, unless something calls it. Hand-written code keeps its tables among its
+    /// functions.
+    is_garbage: bool,
 }
 
 /// A node's reference to a variable or an import.
@@ -78,6 +94,7 @@ pub(super) struct Survey {
     pub may_guard: Vec<bool>,
     /// Whether there is any other site than those.
     pub has_guarded_work: bool,
+    pub nameless: Nameless,
     code_at: FxHashMap<u64, NodeId>,
     /// The nodes that are data. They are in the order of their addresses.
     pieces: Range<NodeId>,
@@ -90,6 +107,102 @@ struct Draft {
     node: Node,
     targets: Vec<(u64, bool)>,
     touches: Vec<Touch>,
+    /// These are kept only for nameless code: what can run of it, its jumps that are not read, and
+    /// where else it surely runs on.
+    covered: Vec<Range<u64>>,
+    open_jumps: Vec<u64>,
+    runs_into: Vec<u64>,
+}
+
+/// Reads functions in waves, each of which has what the one before leads to.
+#[derive(Default)]
+struct Reader {
+    survey: Survey,
+    /// By node.
+    targets: Vec<Vec<(u64, bool)>>,
+    wanted: Vec<(u64, bool)>,
+    tried: FxHashSet<u64>,
+    /// The nodes that do not decode. What they seem to lead to is read only once they are called.
+    garbage: FxHashMap<u64, NodeId>,
+    called: FxHashSet<u64>,
+    /// The addresses of data that are taken.
+    taken: Vec<u64>,
+    covered: Vec<Range<u64>>,
+    open_jumps: BTreeMap<u64, NodeId>,
+    runs_into: Vec<(NodeId, u64)>,
+}
+
+impl Reader {
+    fn read(&mut self, code: &Code<'_>, wave: &[u64]) {
+        let survey = &mut self.survey;
+        self.tried.extend(wave);
+        for draft in read_all(code, &survey.nameless, wave) {
+            let (id, address) = (survey.nodes.len(), draft.node.address);
+            survey.code_at.insert(address, id);
+            survey.touches.extend(draft.touches.into_iter().map(|it| Touch { node: id, ..it }));
+            survey.nodes.push(draft.node);
+            if survey.nodes[id].is_garbage && !self.called.contains(&address) {
+                self.garbage.insert(address, id);
+            } else {
+                self.wanted.extend(&draft.targets);
+                self.open_jumps.extend(draft.open_jumps.iter().map(|&it| (it, id)));
+                self.runs_into.extend(draft.runs_into.iter().map(|&it| (id, it)));
+            }
+            self.covered.extend(draft.covered);
+            self.targets.push(draft.targets);
+        }
+    }
+
+    fn read_wanted(&mut self, code: &Code<'_>) {
+        let image = code.image;
+        while !self.wanted.is_empty() {
+            let mut wave = Vec::new();
+            for (to, is_call) in std::mem::take(&mut self.wanted) {
+                let to = destination(code, to);
+                if image.code_at(to).is_none() {
+                    self.taken.push(to);
+                    continue;
+                } else if !self.tried.contains(&to)
+                    && (is_call || self.survey.home_of_label(image, to).is_none())
+                    && image.data_in_code(to..to + 1).is_empty()
+                {
+                    self.tried.insert(to);
+                    wave.push(to);
+                }
+                if is_call
+                    && self.called.insert(to)
+                    && let Some(id) = self.garbage.remove(&to)
+                {
+                    self.wanted.extend(&self.targets[id]);
+                }
+            }
+            self.read(code, &wave);
+        }
+    }
+
+    /// Reads the nameless code that nothing known leads to. Gives each start with the node that may.
+    fn read_hidden(&mut self, code: &Code<'_>) -> Vec<(NodeId, u64)> {
+        self.covered.order_by_number(|it| it.start);
+        self.covered.dedup_by(|next, last| {
+            let is_joined = next.start <= last.end;
+            last.end = if is_joined { last.end.max(next.end) } else { last.end };
+            is_joined
+        });
+        let jumps = Vec::from_iter(self.open_jumps.keys().copied());
+        let hidden = self.survey.nameless.hidden(code, &jumps, &self.covered).into_iter();
+        let hidden = Vec::from_iter(hidden.map(|(jump, start)| (self.open_jumps[&jump], start)));
+        self.wanted.extend(hidden.iter().map(|it| (it.1, false)));
+        self.read_wanted(code);
+        hidden
+    }
+
+    /// What runs straight into garbage is garbage too.
+    fn spread_garbage(&mut self) {
+        let Survey { nodes, code_at, .. } = &mut self.survey;
+        for (id, next) in self.runs_into.iter().rev() {
+            nodes[*id].is_garbage |= code_at.get(next).is_some_and(|&it| nodes[it].is_garbage);
+        }
+    }
 }
 
 impl Survey {
@@ -97,45 +210,34 @@ impl Survey {
     pub fn of(code: &Code<'_>, starts: &[u64]) -> Survey {
         let image = code.image;
         let (entries, pointers) = (image.entries(), pointers_in_data(image));
-        let mut survey = Survey::default();
-        let mut all_targets = Vec::new();
-        let mut wave = Vec::from_iter(image.function_ranges().into_iter().map(|it| it.start));
-        let mut wanted = Vec::from_iter(pointers.iter().map(|&(_, to)| (to, false)));
-        wanted.extend(
-            entries.iter().map(|it| it.1).chain(starts.iter().copied()).map(|it| (it, true)),
-        );
-        let mut taken = Vec::new();
-        let mut tried = FxHashSet::from_iter(wave.iter().copied());
-        while !wave.is_empty() || !wanted.is_empty() {
-            for Draft { node, targets, touches } in read_all(code, &wave) {
-                let id = survey.nodes.len();
-                survey.code_at.insert(node.address, id);
-                survey.touches.extend(touches.into_iter().map(|it| Touch { node: id, ..it }));
-                survey.nodes.push(node);
-                wanted.extend(&targets);
-                all_targets.push(targets);
-            }
-            wave.clear();
-            for (to, is_call) in wanted.drain(..) {
-                let to = destination(code, to);
-                if image.code_at(to).is_none() {
-                    taken.push(to);
-                } else if !tried.contains(&to)
-                    && (is_call || survey.home_of_label(image, to).is_none())
-                    && image.data_in_code(to..to + 1).is_empty()
-                {
-                    tried.insert(to);
-                    wave.push(to);
-                }
-            }
-        }
+        let (mut reader, (nameless, declared)) = (Reader::default(), Nameless::of(image));
+        reader.survey.nameless = nameless;
+        reader.wanted.extend(pointers.iter().map(|&(_, to)| (to, false)));
+        let starts = entries.iter().map(|it| it.1).chain(starts.iter().copied());
+        reader.wanted.extend(starts.map(|it| (it, true)));
+        reader.read(code, &declared);
+        let unread = reader.wanted.iter().map(|it| it.0).filter(|it| !reader.tried.contains(it));
+        reader.survey.nameless.cut(image, unread.map(|it| destination(code, it)).collect());
+        reader.read_wanted(code);
+        let hidden = reader.read_hidden(code);
+        reader.spread_garbage();
+        let Reader { mut survey, targets: mut all_targets, mut taken, .. } = reader;
         taken.sort_unstable();
         taken.dedup();
         survey.add_data(code, &taken, &pointers, &mut all_targets);
         for (id, targets) in all_targets.into_iter().enumerate() {
-            let link =
-                |(to, is_call)| Some(Link { to: survey.node_at(code, to, is_call)?, is_call });
+            let link = |(to, is_call)| {
+                Some(Link { to: survey.node_at(code, to, is_call)?, is_call, is_guess: false })
+            };
             survey.nodes[id].links = targets.into_iter().filter_map(link).collect();
+        }
+        for (jumper, start) in hidden {
+            let link = survey.node_at(code, start, false).map(|to| Link {
+                to,
+                is_call: true,
+                is_guess: true,
+            });
+            survey.nodes[jumper].links.extend(link);
         }
         let entry = |(kind, address)| Some((kind, survey.node_at(code, address, true)?));
         survey.entries = entries.into_iter().filter_map(entry).collect();
@@ -156,15 +258,12 @@ impl Survey {
         let Some(&id) = self.code_at.get(&address) else {
             return self.home_of_label(image, address);
         };
-        // Hand-written code keeps its tables among its functions.
-        let is_garbage = self.nodes[id].sites.iter().any(|site| site.feature.is_none());
-        let is_declared = || image.declared_range(address).is_some_and(|it| it.start == address);
-        (is_call || !is_garbage || is_declared()).then_some(id)
+        (is_call || !self.nodes[id].is_garbage).then_some(id)
     }
 
     /// The function that `address` is within, if its own jumps lead to every label that it has.
     fn home_of_label(&self, image: &Image<'_>, address: u64) -> Option<NodeId> {
-        let home = *self.code_at.get(&image.declared_range(address)?.start)?;
+        let home = *self.code_at.get(&image.sized_range(address)?.start)?;
         self.nodes[home].has_open_jump.then_some(home)
     }
 
@@ -287,11 +386,16 @@ fn pointers_in_data(image: &Image<'_>) -> Vec<(u64, u64)> {
     words.filter_map(|from| Some((from, image.pointer_at(from)?))).collect()
 }
 
-fn read_all(code: &Code<'_>, entries: &[u64]) -> impl Iterator<Item = Draft> + use<> {
+fn read_all(
+    code: &Code<'_>,
+    nameless: &Nameless,
+    entries: &[u64],
+) -> impl Iterator<Item = Draft> + use<> {
     let batches = Vec::from_iter(entries.chunks(BATCH));
     let progress = Progress::start("reading functions", batches.len());
-    let read_batch =
-        |batch: &&[u64]| progress.step(Vec::from_iter(batch.iter().map(|&it| read(code, it))));
+    let read_batch = |batch: &&[u64]| {
+        progress.step(Vec::from_iter(batch.iter().map(|&it| read(code, nameless, it))))
+    };
     parallel::map(&batches, read_batch).into_iter().flatten()
 }
 
@@ -300,29 +404,59 @@ pub(super) fn sites_at(routine: &Routine, index: usize) -> impl Iterator<Item = 
     let item = &routine.body.items[index];
     let features = if item.kind == Kind::Data { Some(&[][..]) } else { item.features() };
     // A prefetch is a hint that processors without the feature ignore.
-    let needed = features.into_iter().flatten().filter(|it| *it != "prfchw").cloned().map(Some);
+    let needed = features.into_iter().flatten().filter(|it| *it != "prfchw");
+    let needed = needed
+        .filter(move |it| *it != "lzcnt" || !routine.tries_out_lzcnt(index))
+        .cloned()
+        .map(Some);
     needed
         .chain(features.is_none().then_some(None))
         .map(|feature| Site { address: item.address, feature })
 }
 
-fn read(code: &Code<'_>, address: u64) -> Draft {
+fn read(code: &Code<'_>, nameless: &Nameless, address: u64) -> Draft {
     let image = code.image;
     let mut draft = Draft { node: Node { address, ..Node::default() }, ..Draft::default() };
-    let Draft { node, targets, touches } = &mut draft;
-    let Some(routine) = Routine::read(code, address, false) else {
+    let Draft { node, targets, touches, covered, open_jumps, runs_into } = &mut draft;
+    let is_declared = image.declared_range(address).is_some_and(|it| it.start == address);
+    let Some(routine) = Routine::read(code, nameless, address, false) else {
         node.sites.push(Site { address, feature: None });
+        node.is_garbage = !is_declared;
         return draft;
     };
     node.has_open_jump = routine.has_open_jump || !routine.body.tables.is_empty();
     // The address that each register was last given, in the order of the code.
     let mut anchors = [None; 32];
+    for block in (!is_declared).then(|| routine.sure_blocks()).into_iter().flatten() {
+        let items = &routine.body.items[block.items.clone()];
+        node.is_garbage |= items.iter().any(|it| it.kind != Kind::Data && it.features().is_none());
+        let jump = items.last().filter(|it| it.flow != FlowKind::Call && it.local_target.is_none());
+        runs_into.extend(
+            block
+                .leaves_to
+                .iter()
+                .copied()
+                .chain(jump.filter(|it| it.flow.has_destination()).and_then(|it| it.target)),
+        );
+    }
+    let may_be_nameless = routine.is_nameless || routine.body.parts.len() > 1;
     for block in routine.reachable_blocks() {
+        let items = &routine.body.items[block.items.clone()];
+        if let (true, Some(first), Some(last)) = (may_be_nameless, items.first(), items.last())
+            && image.sized_range(first.address).is_none()
+        {
+            covered.push(first.address..last.end());
+            let is_indirect =
+                last.flow == FlowKind::Jump && matches!(last.meaning().action, Action::Through(_));
+            open_jumps.extend((is_indirect && routine.has_open_jump).then_some(last.address));
+        }
         for index in block.items.clone() {
             let item = &routine.body.items[index];
             let meaning = item.meaning();
             node.instructions += 1;
             node.probes |= item.probe().is_some_and(Probe::asks);
+            node.uses_thread |= matches!(meaning.action, Action::ThreadPointer(_))
+                || meaning.memory.is_some_and(|it| it.is_thread_local && it.offset != CANARY);
             let is_direct = item.target.is_some() && meaning.memory.is_none();
             let is_known = is_direct
                 || matches!(item.flow, FlowKind::Next | FlowKind::Return | FlowKind::Stop);
@@ -351,6 +485,9 @@ fn read(code: &Code<'_>, address: u64) -> Draft {
                     node.writes = u32::MAX;
                 }
                 let is_variable = image.is_variable(address);
+                if !is_variable && size == 0 && may_write && is_kernels_report(image, address) {
+                    (node.probes, node.reads_report) = (true, true);
+                }
                 node.stores |= is_variable && may_write && size > 0;
                 if is_variable || image.section_at(address).is_none() {
                     touches.push(Touch { address, size, may_write, node: 0 });

@@ -1,6 +1,6 @@
 //! What can run on a processor that lacks one feature.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,7 +10,7 @@ use super::guards::Exposure;
 use super::interpreter::Interpreter;
 use super::state::Slot;
 use super::survey::{NodeId, Site, Survey};
-use super::value::{Base, Origin};
+use super::value::{Base, Origin, Value};
 use super::world::World;
 use crate::base::progress::Progress;
 use crate::machine::Feature;
@@ -30,6 +30,9 @@ pub(super) struct Edge {
     pub exposure: Exposure,
 }
 
+/// The flags that go into fields, by function, instruction and slot.
+pub(super) type FieldStores = BTreeMap<(NodeId, u64, Slot), Value>;
+
 struct Interpreted {
     node: NodeId,
     edges: Vec<Edge>,
@@ -45,6 +48,11 @@ pub(super) struct Trial {
     has_tests: bool,
     /// Whether the tests were too many to follow, so that all code is taken to run.
     pub is_exhausted: bool,
+    /// Whether tests for other features count as no tests.
+    pub is_strict: bool,
+    /// The tests of known bits that go only one way.
+    decided: Vec<u64>,
+    field_stores: FieldStores,
 }
 
 impl Trial {
@@ -63,7 +71,8 @@ impl Trial {
         let plain = links.iter().map(move |link| {
             // An entry of a table may be there for a test to choose.
             let may_be_chosen = self.has_tests && is_data && !survey.nodes[link.to].is_data;
-            let exposure = if may_be_chosen { Exposure::Doubtful } else { Exposure::Open };
+            let exposure =
+                if may_be_chosen || link.is_guess { Exposure::Doubtful } else { Exposure::Open };
             Edge { to: link.to, is_call: link.is_call, exposure }
         });
         own.into_iter().flat_map(|it| it.edges.iter().copied()).chain(plain)
@@ -97,6 +106,14 @@ impl Trial {
         found.map(|(site, exposure)| (site.address, exposure.min(most)))
     }
 
+    /// Each function with a fault that no assumption covers.
+    fn faulty<'s>(&'s self, survey: &'s Survey) -> impl Iterator<Item = (NodeId, Exposure)> {
+        let graded = self.live().filter_map(|(vertex, exposure)| {
+            Some((self.node(vertex), self.fault(survey, vertex)?.1.min(exposure)))
+        });
+        graded.filter(|it| it.1 > Exposure::Assumed)
+    }
+
     pub fn live(&self) -> impl Iterator<Item = (Vertex, Exposure)> {
         self.exposures
             .iter()
@@ -109,20 +126,18 @@ impl Interpreter<'_> {
     /// Finds where the processor's answers go, with every feature in doubt.
     pub fn explore(&mut self, roots: &[NodeId]) -> Trial {
         self.world = World::without(None);
-        let mut is_fresh = self.courses.is_empty();
         loop {
             self.leads.stale.drain(..).for_each(|node| _ = self.courses.remove(&node));
             self.leads.has_news = false;
             let (trial, has_grown) = self.round(roots);
-            if self.leads.has_news {
-                is_fresh = false;
-            } else if !has_grown && is_fresh {
+            if self.leads.has_news || has_grown {
+                continue;
+            } else if !std::mem::take(&mut self.leads.is_outdated) {
+                self.field_stores = trial.field_stores.clone();
                 return trial;
-            } else if !has_grown {
-                // Any course may have been worked out before a lead that bears on it was found.
-                self.courses.clear();
-                is_fresh = true;
             }
+            // Any course may have been worked out before a lead that bears on it was found.
+            self.courses.clear();
         }
     }
 
@@ -131,8 +146,8 @@ impl Interpreter<'_> {
         let progress = Progress::start("trying older CPUs", features.len());
         let mut trials =
             Vec::from_iter(features.iter().map(|it| progress.step(self.try_without(it, roots))));
-        // A second look can find flags that the first one's functions pass on.
-        for _ in 0..2 {
+        // A further look can find flags that the last one's functions pass on.
+        for _ in 0..3 {
             let has_faults =
                 Vec::from_iter(trials.iter().map(|trial| self.look_around_faults(trial)));
             if !self.leads.has_news {
@@ -141,10 +156,45 @@ impl Interpreter<'_> {
             for ((trial, feature), _) in
                 trials.iter_mut().zip(features).zip(has_faults).filter(|it| it.1)
             {
-                *trial = self.try_without(feature, roots);
+                match self.try_without(feature, roots) {
+                    Trial { is_exhausted: true, .. } => trial.is_exhausted = true,
+                    better => *trial = better,
+                }
             }
         }
+        let strict = self.try_strictly(&trials, roots);
+        trials.extend(strict);
         trials
+    }
+
+    /// Repeats the `trials` that leave doubt, to find what only a test for the wrong feature guards.
+    /// A test that some processor decides is read in full, so it truly goes either way on another.
+    fn try_strictly(&mut self, trials: &[Trial], roots: &[NodeId]) -> Vec<Trial> {
+        let survey = self.survey;
+        let worst = |trial: &Trial| trial.faulty(survey).map(|it| it.1).max();
+        let doubtful =
+            Vec::from_iter(trials.iter().filter(|it| worst(it) == Some(Exposure::Doubtful)));
+        if doubtful.is_empty() || self.fuel == 0 {
+            return Vec::new();
+        }
+        let oldest = self.settle(World::oldest(), roots);
+        self.leads.exact_tests =
+            trials.iter().chain([&oldest]).flat_map(|it| it.decided.iter().copied()).collect();
+        self.courses.clear();
+        let repeat = |trial: &Trial| Trial {
+            is_strict: true,
+            ..self.settle(World::without(trial.lacks.clone()), roots)
+        };
+        doubtful.into_iter().map(repeat).filter(|it| worst(it) == Some(Exposure::Open)).collect()
+    }
+
+    fn settle(&mut self, world: World, roots: &[NodeId]) -> Trial {
+        self.world = world;
+        loop {
+            if let (trial, false) = self.round(roots) {
+                return trial;
+            }
+        }
     }
 
     fn try_without(&mut self, feature: &Feature, roots: &[NodeId]) -> Trial {
@@ -152,13 +202,7 @@ impl Interpreter<'_> {
             if self.leads.has_news {
                 self.explore(roots);
             }
-            self.world = World::without(Some(feature.clone()));
-            let trial = loop {
-                let (trial, has_grown) = self.round(roots);
-                if !has_grown {
-                    break trial;
-                }
-            };
+            let trial = self.settle(World::without(Some(feature.clone())), roots);
             if !self.leads.has_news {
                 return trial;
             }
@@ -169,21 +213,33 @@ impl Interpreter<'_> {
     /// a constant for one. Nothing points to such code beforehand. Says whether there
     /// is any fault.
     fn look_around_faults(&mut self, trial: &Trial) -> bool {
+        const NEAR: usize = 2;
         const MOST_STEPS: usize = 6;
         const MOST_FUNCTIONS: usize = 600;
         let (survey, leads) = (self.survey, &mut self.leads);
         let is_exposed = |exposure: Option<Exposure>| exposure > Some(Exposure::Assumed);
-        let faults = trial.live().filter(|&(vertex, exposure)| {
-            is_exposed(trial.fault(survey, vertex).map(|it| it.1.min(exposure)))
-        });
-        let mut pending = VecDeque::from_iter(faults.map(|it| (trial.node(it.0), 0)));
+        let mut pending = VecDeque::from_iter(trial.faulty(survey).map(|it| (it.0, 0)));
+        for (key @ &(node, at, slot), value) in
+            self.field_stores.iter().filter(|_| !pending.is_empty())
+        {
+            let may_tell =
+                value.origin != Origin::Features || trial.field_stores.get(key) != Some(value);
+            if may_tell && leads.add_field(slot.as_field(), at) {
+                self.owners.add(node, at, slot).into_iter().for_each(|it| leads.interpret(it));
+            }
+        }
         let mut seen = FxHashSet::default();
         while let Some((node, steps)) = pending.pop_front() {
             if seen.len() == MOST_FUNCTIONS || !seen.insert(node) {
                 continue;
             }
-            if !leads.fields.is_empty() && !survey.nodes[node].is_data {
+            let is_near = trial.has_tests && steps <= NEAR;
+            if (is_near || !leads.fields.is_empty()) && !survey.nodes[node].is_data {
                 leads.interpret(node);
+                if is_near && leads.near_faults.insert(node) {
+                    leads.has_news = true;
+                    leads.stale.push(node);
+                }
             }
             for referrer in survey.referrers[node].iter().map(|it| it.0 as NodeId) {
                 if steps < MOST_STEPS && is_exposed(trial.exposures[referrer]) {
@@ -200,12 +256,16 @@ impl Interpreter<'_> {
     /// Visits all that can run, the most exposed first. Says whether any variable can now hold more.
     fn round(&mut self, roots: &[NodeId]) -> (Trial, bool) {
         let (survey, mut has_grown) = (self.survey, false);
+        self.world.round += 1;
         let mut trial = Trial {
             lacks: self.world.lacks.clone(),
             interpreted: FxHashMap::default(),
             exposures: vec![None; survey.nodes.len()],
             has_tests: false,
             is_exhausted: self.fuel == 0,
+            is_strict: false,
+            decided: Vec::new(),
+            field_stores: FieldStores::new(),
         };
         let mut vertices: FxHashMap<(NodeId, Context), Vertex> = FxHashMap::default();
         let mut contexts: Vec<(NodeId, Context)> = Vec::new();
@@ -233,15 +293,25 @@ impl Interpreter<'_> {
                             .insert(vertex, Interpreted { node, edges, sites: Vec::new() });
                         queues[exposure as usize].push_back(node);
                     } else {
-                        queues[exposure as usize]
-                            .extend(survey.nodes[node].links.iter().map(|it| it.to));
+                        for link in &survey.nodes[node].links {
+                            let most = if link.is_guess { Exposure::Doubtful } else { exposure };
+                            queues[exposure.min(most) as usize].push_back(link.to);
+                        }
                     }
                     continue;
                 };
                 let has_unseen_callers =
                     entered.contains(&node) || survey.referrers[node].iter().any(|it| !it.1);
-                has_grown |= self.learn(node, context, &course, exposure, has_unseen_callers);
+                has_grown |= self.learn(
+                    node,
+                    context,
+                    &course,
+                    exposure,
+                    has_unseen_callers,
+                    &mut trial.field_stores,
+                );
                 trial.has_tests |= course.tests;
+                trial.decided.extend(&course.decided);
                 let mut edges = Vec::with_capacity(course.passages.len());
                 for passage in &course.passages {
                     let mut to = passage.to;
@@ -270,6 +340,8 @@ impl Interpreter<'_> {
                     .insert(vertex, Interpreted { node, edges, sites: course.sites.clone() });
             }
         }
+        let edges: usize = trial.interpreted.values().map(|it| 1 + it.edges.len()).sum();
+        self.fuel = self.fuel.saturating_sub(edges);
         let has_run_out = self.fuel == 0 && !trial.is_exhausted;
         (trial, has_grown || has_run_out)
     }
@@ -282,11 +354,23 @@ impl Interpreter<'_> {
         course: &Course,
         exposure: Exposure,
         has_unseen_callers: bool,
+        field_stores: &mut FieldStores,
     ) -> bool {
         let (code, survey, leads) = (self.code, self.survey, &mut self.leads);
         let (mut has_grown, mut reports) = (false, false);
         let may_report = survey.nodes[node].instructions
             <= REPORTER * if survey.nodes[node].probes { 8 } else { 1 };
+        let is_source = leads.sources.contains(&node);
+        // What is left over in a register often ends up in an unknown number, so only the first to
+        // have an answer are believed to pass on a whole word of it.
+        let may_pass_words = is_source
+            || survey.nodes[node].instructions <= 4 * SETTER
+            || survey.nodes[node].links.iter().any(|it| {
+                it.is_call
+                    && leads.sources.contains(&it.to)
+                    && leads.knowers.contains(&it.to)
+                    && survey.referrers[it.to].len() <= 4
+            });
         for Store { slot, value, at, is_implied } in &course.stores {
             let mut value = value.clone();
             let is_setter = survey.nodes[node].instructions <= SETTER && !value.is_from_processor();
@@ -302,27 +386,38 @@ impl Interpreter<'_> {
                 && !value.is_guess
                 && !(is_implied && (value.is_unknown() || !may_report));
             if slot.base == Base::Zero {
-                if is_flag {
+                // `errno` is set behind tests too.
+                if is_flag
+                    && (!is_implied || is_source || !code.image.is_thread_local(slot.offset as u64))
+                {
                     leads.add_cache(code, survey, *slot);
                 }
                 has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
                 continue;
             }
             let is_flag = is_flag
-                && !(is_implied && (slot.size == 8 || value.number().is_none_or(|it| it == 0)));
+                && !(is_implied && (slot.size == 8 || value.number().is_none_or(|it| it == 0)))
+                && (!value.is_wide()
+                    || may_pass_words
+                    || slot.size <= 4 && value.origin != Origin::Overridden);
             // A flag that lies this deep is in an object of the program's, and is no output of a test.
             let is_field = slot.base == Base::Other || slot.offset >= OBJECT_BYTES || !may_report;
             reports |= is_flag && !is_field;
-            let field = Slot { base: Base::Other, ..*slot };
-            if is_field || has_unseen_callers {
-                if is_flag {
-                    leads.add_field(field, *at);
-                }
-                if leads.field_stores.contains(at)
-                    || leads.fields.contains(&field) && value.number().is_some()
-                {
-                    has_grown |= self.world.store(field, &value);
-                }
+            let field = slot.as_field();
+            // Behind a test that is not read, any constant would seem to be a flag.
+            let is_telling = !is_implied || is_source || value.origin == Origin::Features;
+            if is_flag && is_telling && (is_field || has_unseen_callers) {
+                let known = field_stores.entry((node, *at, *slot)).or_insert_with(|| value.clone());
+                *known = known.join(&value);
+            }
+            let is_copy = value.is_guess;
+            if leads.field_stores.contains(&(field, *at))
+                || leads.fields.contains(&field)
+                    && !is_copy
+                    && (value.number().is_some() && (is_field || has_unseen_callers)
+                        || self.owners.may_reach(node, *at, field))
+            {
+                has_grown |= self.world.store(field, &value);
             }
         }
         if let Some([result, _]) = &course.results {
@@ -330,9 +425,10 @@ impl Interpreter<'_> {
             const NEAR: u64 = 64;
             let points_to_cache =
                 result.number().is_some_and(|it| leads.has_cache_within(it, NEAR));
-            let says_something = !result.is_unknown()
-                || survey.nodes[node].instructions <= 4 * SETTER
-                || result.origin != Origin::Features;
+            let says_something = match result.is_guess {
+                true => survey.nodes[node].instructions <= SETTER,
+                false => !result.is_wide() || may_pass_words,
+            };
             reports |= may_report && (result.is_flag() && says_something || points_to_cache);
         }
         // What it leaves in a variable can rule out the value that stands for "not yet known".

@@ -18,6 +18,8 @@ pub(super) const SOME_ADDRESS: u64 = 1 << 63;
 pub(super) enum Origin {
     #[default]
     Program,
+    /// A small field of some object, which may be a flag that was not followed there.
+    Object,
     /// The processor's family or model.
     Model,
     /// Bits whose meanings are known.
@@ -38,6 +40,7 @@ pub(super) enum Base {
     Argument(u8),
     /// Something unknown, such as an object on the heap.
     Other,
+    Thread,
     /// Another file's description of the processor.
     Description,
     /// The second argument of an aarch64 IFUNC resolver.
@@ -54,6 +57,8 @@ pub(super) struct Value {
     pub is_guess: bool,
     /// A bit for each of its routine's addresses that it may hold or be made from.
     pub addresses: u64,
+    /// Whether they were offered to a choice, and may only be left over in this register.
+    pub is_spare: bool,
     /// Copies share a name, so that a test of one tells of all. Zero for none.
     pub name: u64,
     /// The bits of the value of that name which it has kept.
@@ -76,6 +81,7 @@ impl Value {
             origin,
             is_guess: false,
             addresses: 0,
+            is_spare: false,
             name: 0,
             kept: u64::MAX,
         }
@@ -101,6 +107,9 @@ impl Value {
     /// It with all that `source` was made from.
     pub fn made_with(mut self, source: &Value) -> Value {
         self.is_guess |= source.is_guess;
+        if source.addresses != 0 {
+            self.is_spare = source.is_spare && (self.is_spare || self.addresses == 0);
+        }
         self.addresses |= source.addresses;
         self.from(source.origin)
     }
@@ -108,11 +117,17 @@ impl Value {
     /// It with nothing that means something only within one routine.
     pub fn portable(&self) -> Value {
         let value = if self.base == Base::Description { self.clone() } else { self.as_number() };
-        Value { addresses: value.addresses & SOME_ADDRESS, name: 0, kept: u64::MAX, ..value }
+        Value {
+            addresses: value.addresses & SOME_ADDRESS,
+            is_spare: false,
+            name: 0,
+            kept: u64::MAX,
+            ..value
+        }
     }
 
     pub fn is_from_processor(&self) -> bool {
-        self.origin != Origin::Program || self.base == Base::Description
+        self.origin > Origin::Object || self.base == Base::Description
     }
 
     /// Whether it is an answer of the processor, and not an address that one chose.
@@ -230,13 +245,35 @@ impl Value {
         self.with_cases(Base::Zero, pairs.map(|(a, b)| a.apply(op, size, *b))).made_with(other)
     }
 
-    fn overrides(&self, other: &Value) -> bool {
-        !self.is_from_processor() && self.is_unknown() && other.is_word_of_features()
+    fn is_plainly_unknown(&self) -> bool {
+        !self.is_from_processor() && self.is_unknown()
     }
 
+    /// It, made of `a` and `b`. An unknown number can override a word of features, and leaves
+    /// nothing of a mere flag.
     fn noting_override(self, a: &Value, b: &Value) -> Value {
-        let is_overridden = a.overrides(b) || b.overrides(a);
-        if is_overridden { self.from(Origin::Overridden) } else { self }
+        match [(a, b), (b, a)].into_iter().find(|(it, _)| it.is_plainly_unknown()) {
+            Some((_, other)) if other.is_word_of_features() => self.from(Origin::Overridden),
+            Some((_, other)) if other.is_flag() && self.is_unknown() && self.base == Base::Zero => {
+                self.plain()
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether one is a flag, and the other an unknown number.
+    pub fn is_swamped(a: &Value, b: &Value) -> bool {
+        a.is_flag() && b.is_plainly_unknown() || b.is_flag() && a.is_plainly_unknown()
+    }
+
+    /// Whether so little is known of it that it may be anything but a flag.
+    pub fn is_wide(&self) -> bool {
+        self.is_unknown() || self.bits().unknown.count_ones() > 48
+    }
+
+    /// It with no tie to the processor.
+    pub fn plain(self) -> Value {
+        Value { origin: Origin::Program, is_guess: false, ..self }
     }
 
     pub fn apply(&self, op: BinaryOp, size: u8, other: &Value) -> Value {
@@ -249,9 +286,19 @@ impl Value {
         let result = a.pairwise(&b, op, size);
         match (op, b.number()) {
             (Or, _) => result.noting_override(&a, &b),
+            (Add, _) if result.addresses != 0 => result,
             // A size or a count that was worked out from the processor's answers tells of no feature.
-            (Add | Sub | Mul | DivUnsigned | DivSigned, _) if result.is_unknown() => {
-                Value { origin: Origin::Program, is_guess: false, ..result }
+            (Add | Sub | Mul | DivUnsigned | DivSigned, _) if result.is_unknown() => result.plain(),
+            (Add | Sub, _)
+                if result.is_word_of_features() && a.bits().most() & b.bits().most() != 0 =>
+            {
+                result.plain()
+            }
+            _ if op != And
+                && result.is_unknown()
+                && [&a, &b].iter().all(|it| !it.is_word_of_features()) =>
+            {
+                result.plain()
             }
             (And, Some(bits)) if a.name != 0 && a.has_cases() => {
                 Value { name: a.name, kept: a.kept & bits, ..result }
@@ -267,7 +314,8 @@ impl Value {
             let pairs = pointer.cases.iter().flat_map(|a| by.iter().map(move |b| (a, b)));
             pointer.with_cases(base, pairs.map(|(a, b)| a.apply(op, 8, *b)))
         };
-        let is_anchor = |it: &Value| matches!(it.base, Base::Stack | Base::Description);
+        let is_anchor =
+            |it: &Value| matches!(it.base, Base::Stack | Base::Description | Base::Thread);
         let is_wide = |it: &Value| it.base == Base::Zero && it.cases[0].unknown >> 32 != 0;
         let value = match (op, self.base, other.base) {
             (BinaryOp::And, Base::Stack, Base::Zero) => {

@@ -6,6 +6,7 @@ use super::bits::Bits;
 use super::leads::Leads;
 use super::state::Slot;
 use super::value::{Base, Origin, Value};
+use crate::base::arch::Arch;
 use crate::image::Image;
 use crate::machine::ir::mask;
 use crate::machine::{Feature, FeatureWord, implies};
@@ -24,6 +25,10 @@ pub(super) enum Query {
 pub(super) struct World {
     /// With none, every feature may be there or not.
     pub lacks: Option<Feature>,
+    /// Whether it lacks every feature.
+    is_oldest: bool,
+    /// How many times all code has been visited.
+    pub round: u32,
     /// All that any code which can run stores, in no order of time.
     stored: BTreeMap<Slot, Stored>,
 }
@@ -33,12 +38,23 @@ struct Stored {
     value: Value,
     /// Whether some store sets it with no regard to the processor.
     is_forced: bool,
+    /// In how many rounds it has changed, and the last of them.
     changes: u32,
+    round: u32,
+}
+
+/// Every processor with BMI2 has `lzcnt`, which in any case runs as `bsr` without a fault.
+fn comes_with(arch: Arch, present: &str, wanted: &str) -> bool {
+    implies(arch, present, wanted) || (present, wanted) == ("bmi2", "lzcnt")
 }
 
 impl World {
     pub fn without(lacks: Option<Feature>) -> World {
-        World { lacks, stored: BTreeMap::new() }
+        World { lacks, ..World::default() }
+    }
+
+    pub fn oldest() -> World {
+        World { is_oldest: true, ..World::default() }
     }
 
     pub fn answer(&self, image: &Image<'_>, leads: &Leads, query: Query) -> Value {
@@ -46,7 +62,12 @@ impl World {
         let bits = match query {
             Query::Word(word) => {
                 let is_long = matches!(word, FeatureWord::Hwcap | FeatureWord::Hwcap2);
-                let clear = lacks.map_or(0, |feature| word.clear_without(arch, feature));
+                let clear = match lacks {
+                    None if self.is_oldest => word.clear_unless(arch, &|_| false),
+                    _ => word.clear_unless(arch, &|it| {
+                        lacks.is_none_or(|lacks| !comes_with(arch, it, lacks))
+                    }),
+                };
                 mask(if is_long { 8 } else { 4 }) & !clear
             }
             Query::Has(feature) if lacks.is_some_and(|it| implies(arch, feature, it)) => 0,
@@ -82,17 +103,22 @@ impl World {
 
     /// Says whether that adds to what the slot can hold.
     pub fn store(&mut self, slot: Slot, value: &Value) -> bool {
-        const PATIENCE: u32 = 256;
+        const PATIENCE: u32 = 16;
         let is_forced = !value.is_from_processor() && value.number() != Some(0);
         let Some(old) = self.stored.get_mut(&slot) else {
-            self.stored.insert(slot, Stored { value: value.clone(), is_forced, changes: 0 });
+            self.stored.insert(
+                slot,
+                Stored { value: value.clone(), is_forced, changes: 0, round: self.round },
+            );
             return true;
         };
         let joined = old.value.join(value);
+        let joined = if old.changes > PATIENCE { joined.widened() } else { joined };
         let has_changed = joined != old.value || is_forced && !old.is_forced;
-        old.changes += u32::from(has_changed);
+        old.changes +=
+            u32::from(has_changed && std::mem::replace(&mut old.round, self.round) != self.round);
         old.is_forced |= is_forced;
-        old.value = if old.changes > PATIENCE { joined.widened() } else { joined };
+        old.value = joined;
         has_changed
     }
 }

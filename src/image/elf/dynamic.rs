@@ -149,7 +149,12 @@ impl<'data> Dynamic<'data> {
 
     pub fn thread_block(&self) -> Block {
         let segment = self.segments.iter().find(|segment| segment.p_type(LE) == elf::PT_TLS);
-        segment.map_or(Block::default(), |s| Block { size: s.p_memsz(LE), align: s.p_align(LE) })
+        segment.map_or(Block::default(), |s| Block {
+            size: s.p_memsz(LE),
+            align: s.p_align(LE),
+            template: s.p_vaddr(LE),
+            template_size: s.p_filesz(LE),
+        })
     }
 
     /// Whether some relocations are in a form that is not read.
