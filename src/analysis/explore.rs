@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
+use super::handlers::LandingPads;
 use super::outline::SMALL;
 use super::resolve::Resolution;
 use super::{Program, Splicing};
@@ -59,8 +60,7 @@ pub(super) struct Explorer<'a> {
     afforded: FxHashMap<(Site, u64), bool>,
     instructions: FxHashMap<u64, Result<Rc<Lifted>, Obstacle>>,
     callees: FxHashMap<u64, Arc<Callee>>,
-    /// By function, its runs of calls in order, each with where an exception from it lands.
-    pads: FxHashMap<u64, Option<Vec<(Range<u64>, u64)>>>,
+    pads: LandingPads,
     pub resolutions: FxHashMap<Site, Resolution>,
     /// The resolutions that were taken on trust to build the latest graph.
     pub presumed: FxHashSet<Site>,
@@ -92,7 +92,7 @@ impl<'a> Explorer<'a> {
             afforded: FxHashMap::default(),
             instructions: FxHashMap::default(),
             callees: FxHashMap::default(),
-            pads: FxHashMap::default(),
+            pads: LandingPads::default(),
             resolutions: FxHashMap::default(),
             presumed: FxHashSet::default(),
             may_presume: true,
@@ -269,16 +269,9 @@ impl<'a> Explorer<'a> {
         if callee.is_measured || callee.model.is_some() || callee.written.is_some() {
             return Ok(None);
         }
-        let (image, home) = (self.program.image, self.home(site).start);
-        let pads = self.pads.entry(home).or_insert_with(|| image.landing_pads(site.1));
-        let pads = pads.as_deref().ok_or(Obstacle::UnknownTransfer)?;
-        let before = pads[..pads.partition_point(|(calls, _)| calls.start <= site.1)].last();
-        match before.filter(|(calls, _)| calls.contains(&site.1)) {
-            Some(_) if callee.address.is_some_and(|it| required.contains(&it)) => {
-                Err(Obstacle::UnknownTransfer)
-            }
-            found => Ok(found.map(|&(_, pad)| pad)),
-        }
+        let is_required = callee.address.is_some_and(|it| required.contains(&it));
+        let pad = self.pads.of(self.program.image, site.1);
+        pad.filter(|pad| pad.is_none() || !is_required).ok_or(Obstacle::UnknownTransfer)
     }
 
     /// Where control goes after a call or trap: nowhere, if only padding is left of the function.

@@ -38,6 +38,32 @@ impl Program<'_> {
         taken
     }
 
+    /// Those of `function` and its split-off parts that a piece of it takes, or passes to a call.
+    /// The piece is the `nodes` of `analysis`, at the addresses that `holds` accepts.
+    pub fn hand_outs_within(
+        &self,
+        function: &Function,
+        analysis: &Analysis,
+        nodes: &[bool],
+        holds: &dyn Fn(u64) -> bool,
+    ) -> Vec<(u64, u64)> {
+        let values = &analysis.values;
+        let calls =
+            values.traces.iter().zip(nodes).filter_map(|it| it.0.call.as_ref().filter(|_| *it.1));
+        let arguments = calls.flat_map(|call| &call.arguments);
+        let sources = arguments.flat_map(|&it| values.sources(it, |it| it).unwrap_or_default());
+        let mut passed = FxHashSet::default();
+        for address in sources.filter_map(|it| values.terms.as_constant(it)) {
+            passed.extend(self.functions_at(address).iter().copied());
+        }
+        let mut all = self.summary(function).hands_out.clone();
+        for part in analysis.split_off_parts(self, function) {
+            all.extend(&self.summary(&part).hands_out);
+        }
+        all.retain(|&(callback, place)| holds(place) || passed.contains(&callback));
+        all
+    }
+
     fn is_function(&self, address: u64) -> bool {
         self.image.is_import(address)
             || self.image.ifunc_resolver(address).is_some()

@@ -1,15 +1,18 @@
 //! The code that catches exceptions. No branch leads to it, so it is in no graph.
 //!
-//! In a function with a table of handlers, all code that the graph lacks is taken to be a handler's.
-//! Clean-ups, which pass the exception on, are left out: they run only on the way to failing.
+//! In a function with a table of handlers, all code that the graph lacks is taken to be a handler's,
+//! as is all that it jumps or throws to. Clean-ups, which pass the exception on, are kept apart: they
+//! run only on the way to failing.
 
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Analysis, Program};
+use super::{Analysis, Program, Splicing};
 use crate::base::order::distinct;
+use crate::flow::known::Focus;
 use crate::flow::{Body, Digraph, NodeId, named_destination};
+use crate::image::{Function, Image};
 use crate::machine::{FlowKind, Instruction, Kind};
 
 /// What C++ calls on entering a `catch` block.
@@ -19,10 +22,26 @@ const BEGIN_CATCH: &str = "__cxa_begin_catch";
 pub(crate) struct Handlers {
     /// Each with where it calls, if that is a constant.
     pub code: Vec<(Instruction, Option<u64>)>,
+    /// The same for the clean-ups.
+    pub cleanups: Vec<(Instruction, Option<u64>)>,
     /// The nodes at which they go back into the graph.
     pub rejoins: Vec<NodeId>,
     /// A jump in them that cannot be followed, or code of which it is not known what leads to it.
     pub lost_at: Option<u64>,
+}
+
+/// By function, its runs of calls in order, each with where an exception from it lands.
+#[derive(Default)]
+pub(super) struct LandingPads(FxHashMap<u64, Option<Vec<(Range<u64>, u64)>>>);
+
+impl LandingPads {
+    /// Where an exception from the call at `address` lands, if anywhere. `None` if that is not known.
+    pub fn of(&mut self, image: &Image<'_>, address: u64) -> Option<Option<u64>> {
+        let home = image.function_range(address).map_or(address, |home| home.start);
+        let pads = self.0.entry(home).or_insert_with(|| image.landing_pads(address)).as_deref()?;
+        let before = pads[..pads.partition_point(|(calls, _)| calls.start <= address)].last();
+        Some(before.filter(|(calls, _)| calls.contains(&address)).map(|&(_, pad)| pad))
+    }
 }
 
 /// An instruction that the graph lacks.
@@ -30,6 +49,8 @@ struct Stray {
     instruction: Instruction,
     callee: Option<u64>,
     next: Vec<u64>,
+    /// Where an exception from its call lands.
+    pad: Option<u64>,
 }
 
 impl Program<'_> {
@@ -48,6 +69,8 @@ impl Program<'_> {
             return Handlers::default();
         }
         let known = FxHashMap::from_iter(nodes.iter().map(|node| node.address()).zip(0..));
+        let lost_at =
+            homes.iter().map(|home| home.0).find(|&it| self.image.has_unread_handlers(it));
         let mut starts = Vec::new();
         for (start, end) in homes {
             let body = Body::read(self.image, &[Range { start, end }]);
@@ -63,9 +86,15 @@ impl Program<'_> {
                 .copied()
                 .filter(|&id| goes_on[id] || analysis.loops.innermost[id].is_some())
         };
-        let mut handlers = Handlers::default();
-        for stray in self.catching(&strays, &|address| rejoin(&address).is_some()) {
-            let instruction = &stray.instruction;
+        let mut handlers = Handlers { lost_at, ..Handlers::default() };
+        let catching = self.catching(&strays, &|address| rejoin(&address).is_some());
+        for address in distinct(strays.keys().copied()) {
+            let stray @ Stray { instruction, .. } = &strays[&address];
+            if !catching.contains(&address) {
+                let is_cleanup = self.image.may_catch(address);
+                handlers.cleanups.extend(is_cleanup.then(|| (instruction.clone(), stray.callee)));
+                continue;
+            }
             if instruction.meaning().flow == FlowKind::Jump
                 && stray.next.is_empty()
                 && stray.callee.is_none()
@@ -81,47 +110,73 @@ impl Program<'_> {
         handlers
     }
 
+    /// The nodes of `analysis` that are on a cycle, even one that goes round through a handler,
+    /// with where those go to panic or abort.
+    pub fn loop_scope(&self, function: &Function, analysis: &Analysis) -> Vec<bool> {
+        let mut scope = analysis.in_loops(true);
+        let splicing = Splicing::WithHandlers { required: FxHashSet::default() };
+        if !self.handlers(analysis).rejoins.is_empty()
+            && let Some(whole) = self.analyse(function, &Focus::default(), &splicing)
+        {
+            let nodes = whole.graph.nodes.iter().zip(&whole.loops.innermost);
+            let repeated =
+                FxHashSet::from_iter(nodes.filter(|it| it.1.is_some()).map(|it| it.0.address()));
+            for (is_in, node) in scope.iter_mut().zip(&analysis.graph.nodes) {
+                *is_in |= repeated.contains(&node.address());
+            }
+        }
+        scope
+    }
+
     /// All that `pending` leads to, short of the `known` instructions.
     fn strays(
         &self,
         mut pending: Vec<u64>,
         known: &FxHashMap<u64, NodeId>,
     ) -> FxHashMap<u64, Stray> {
-        let mut strays = FxHashMap::default();
+        let (mut strays, mut pads) = (FxHashMap::default(), LandingPads::default());
         while let Some(address) = pending.pop() {
             if !known.contains_key(&address)
                 && !strays.contains_key(&address)
                 && let Ok(instruction) = self.code.instruction_at(address)
             {
-                let stray = self.stray(instruction);
-                pending.extend(&stray.next);
+                let stray = self.stray(instruction, &mut pads);
+                pending.extend(stray.next.iter().chain(&stray.pad));
                 strays.insert(address, stray);
             }
         }
         strays
     }
 
-    fn stray(&self, instruction: Instruction) -> Stray {
+    fn stray(&self, instruction: Instruction, pads: &mut LandingPads) -> Stray {
         let (code, flow) = (&self.code, instruction.meaning().flow);
         let home = self.image.function_range(instruction.address).unwrap_or_default();
         let target = named_destination(self.image, &instruction).filter(|_| flow.has_destination());
+        // In a stripped file, nothing tells a cold part that holds only handlers from a function.
+        let is_nameless = |to| {
+            self.image.code_at(to).is_some()
+                && code.stub_at(to).is_none()
+                && self.image.names_at(to).is_empty()
+        };
         let stays = |&to: &u64| {
-            flow != FlowKind::Call && (home.contains(&to) || code.continuation(to).is_some())
+            flow != FlowKind::Call
+                && (home.contains(&to) || code.continuation(to).is_some() || is_nameless(to))
         };
         let (jump, callee) = (target.filter(stays), target.filter(|to| !stays(to)));
         let falls = flow.falls_through()
             && home.contains(&instruction.end())
             && (flow != FlowKind::Call || callee.is_none_or(|callee| code.may_return(callee)));
         let next = jump.into_iter().chain(falls.then(|| instruction.end())).collect();
-        Stray { instruction, callee, next }
+        let pad = (flow == FlowKind::Call).then(|| pads.of(self.image, instruction.address));
+        Stray { instruction, callee, next, pad: pad.flatten().flatten() }
     }
 
-    /// Those in a `catch` block, and those from which the function goes on or returns. By address.
-    fn catching<'s>(
+    /// Those in a `catch` block, and those from which the function goes on or returns.
+    fn catching(
         &self,
-        strays: &'s FxHashMap<u64, Stray>,
+        strays: &FxHashMap<u64, Stray>,
         rejoins: &dyn Fn(u64) -> bool,
-    ) -> Vec<&'s Stray> {
+    ) -> FxHashSet<u64> {
         let mut before: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
         let (mut ways_back, mut catches) = (Vec::new(), Vec::new());
         for (&address, stray) in strays {
@@ -144,7 +199,7 @@ impl Program<'_> {
         }
         let mut kept = flood(ways_back, &|address| before.get(&address).map(Vec::as_slice));
         kept.extend(flood(catches, &|address| strays.get(&address).map(|it| &it.next[..])));
-        distinct(kept).iter().filter_map(|address| strays.get(address)).collect()
+        kept
     }
 }
 

@@ -128,12 +128,13 @@ impl Stacks {
             call_bytes: graph.members.iter().map(|it| it.abi.call_bytes()).collect(),
             depths: Default::default(),
         };
-        stacks.depths[0] = stacks.solve(|_, call| (!call.is_callback).then_some(call));
+        stacks.depths[0] = stacks.solve(&|_, call| (!call.is_callback).then_some(call));
+        stacks.share_callbacks();
         // A callback runs on top of an import, which may be called at the very bottom.
         let direct = &stacks.depths[0];
         let importers = (0..direct.size()).filter(|&at| stacks.functions[at].1.may_call_back);
         let has_imports = direct.reaching(importers, |_, _| true);
-        stacks.depths[1] = stacks.solve(|caller, call| match call.is_callback {
+        stacks.depths[1] = stacks.solve(&|caller, call| match call.is_callback {
             false => Some(call),
             true => has_imports[caller].then(|| {
                 let pushed = stacks.call_bytes[call.callee.member];
@@ -143,7 +144,34 @@ impl Stacks {
         stacks
     }
 
-    fn solve(&self, counted: impl Fn(NodeId, Call) -> Option<Call>) -> Depths {
+    /// A helper may pick a callback that its caller hands on. So each function is also given the
+    /// worst of those that its callees take.
+    fn share_callbacks(&mut self) {
+        let callers = self.functions.iter().enumerate();
+        let callbacks = callers.flat_map(|(at, it)| it.1.calls.iter().map(move |&call| (at, call)));
+        let mut callbacks = Vec::from_iter(callbacks.filter(|it| it.1.is_callback));
+        if callbacks.is_empty() {
+            return;
+        }
+        let whole = self.solve(&|_, call| Some(call));
+        callbacks.order_by_key(|(_, call)| {
+            let at = self.indexes[&call.callee];
+            std::cmp::Reverse((whole.faults[at].is_some(), whole.deepest[at].0))
+        });
+        let mut is_served = vec![false; self.functions.len()];
+        is_served[0] = true;
+        for (taker, call) in callbacks {
+            let mut pending = self.depths[0].predecessors[taker].to_vec();
+            while let Some(at) = pending.pop() {
+                if !std::mem::replace(&mut is_served[at], true) {
+                    self.functions[at].1.calls.push(Call { place: None, ..call });
+                    pending.extend(&self.depths[0].predecessors[at]);
+                }
+            }
+        }
+    }
+
+    fn solve(&self, counted: &dyn Fn(NodeId, Call) -> Option<Call>) -> Depths {
         let size = self.functions.len();
         let mut depths = Depths { predecessors: vec![SmallVec::new(); size], ..Depths::default() };
         for (caller, (_, own)) in self.functions.iter().enumerate() {
@@ -284,7 +312,7 @@ impl Own {
         // Past a gap the stack pointer may only seem to grow.
         let gap = summary.gap.clone().map(|(place, why)| (StackFault::Gap(why), Some(place)));
         let mut own = Own { reach: summary.frame.reach, fault: gap.or(growth), ..Own::default() };
-        for site in &summary.calls {
+        for site in summary.calls.iter().chain(&summary.cleanup_calls) {
             let (Some(callee), place) = (&site.callee, Some(site.address)) else { continue };
             own.reach = own.reach.max(site.depth);
             let is_named = |test: fn(&str) -> bool| callee.names.iter().any(|name| test(name));

@@ -23,6 +23,8 @@ pub(crate) struct Summary {
     pub returns: Option<bool>,
     /// Its calls, tail calls and system calls, in the order of its graph.
     pub calls: Vec<CallSite>,
+    /// Those of its clean-ups that come back, as a destructor's does while an exception passes.
+    pub cleanup_calls: Vec<CallSite>,
     pub destinations: Destinations,
     /// The functions and imports whose addresses it takes, each with where. Others may call them.
     pub hands_out: Vec<(u64, u64)>,
@@ -75,7 +77,7 @@ impl Program<'_> {
             let summarise = |analysis: Analysis| Summary {
                 destinations: analysis.destinations(),
                 hands_out: self.hand_outs(function, &analysis),
-                ..Summary::of(self, &analysis, |_| true)
+                ..Summary::of(self, &analysis, &|_| true, &|_| false)
             };
             let sketched = self.sketch(function).map(summarise);
             // A sketch knows no index's range.
@@ -95,11 +97,13 @@ impl Program<'_> {
 }
 
 impl Summary {
-    /// What the nodes that `is_wanted` accepts execute and call.
+    /// What the nodes that `is_wanted` accepts execute and call, with the handlers that go back to
+    /// them and those whose addresses `owns` accepts.
     pub fn of(
         program: &Program<'_>,
         analysis: &Analysis,
-        is_wanted: impl Fn(NodeId) -> bool,
+        is_wanted: &dyn Fn(NodeId) -> bool,
+        owns: &dyn Fn(u64) -> bool,
     ) -> Summary {
         let (graph, frame) = (&analysis.graph, analysis.frame(program));
         let mut summary = Summary { gap: analysis.first_obstacle(), frame, ..Summary::default() };
@@ -127,20 +131,27 @@ impl Summary {
                 depth: analysis.stack_depth(program, id).unwrap_or(frame.bytes) + pushed,
             });
         }
-        // Handlers lie within a part of the function only if they go back into that part.
-        if graph.ids().all(&is_wanted) || handlers.rejoins.iter().any(|&id| is_wanted(id)) {
-            for (instruction, called) in &handlers.code {
-                let site = call_in_handler(program, instruction, *called, frame.bytes);
-                let callee = site.as_ref().and_then(|site| site.callee.as_deref());
-                let classes = classes_of_call(instruction, callee);
-                if seen.insert((instruction.mnemonic(), classes)) {
-                    summary.add(Operation::new(instruction, classes, callee));
-                }
-                summary.features.extend(instruction.traits().features.iter().flatten().cloned());
-                summary.calls.extend(site);
+        let takes_all =
+            graph.ids().all(is_wanted) || handlers.rejoins.iter().any(|&id| is_wanted(id));
+        let is_taken = |it: &&(Instruction, Option<u64>)| takes_all || owns(it.0.address);
+        for (instruction, called) in handlers.code.iter().filter(is_taken) {
+            let site = call_in_handler(program, instruction, *called, frame.bytes);
+            let callee = site.as_ref().and_then(|site| site.callee.as_deref());
+            let classes = classes_of_call(instruction, callee);
+            if seen.insert((instruction.mnemonic(), classes)) {
+                summary.add(Operation::new(instruction, classes, callee));
             }
-            summary.gap = summary.gap.or(handlers.lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
+            summary.features.extend(instruction.traits().features.iter().flatten().cloned());
+            summary.calls.extend(site);
         }
+        for (instruction, called) in handlers.cleanups.iter().filter(is_taken) {
+            let site = call_in_handler(program, instruction, *called, frame.bytes);
+            summary.cleanup_calls.extend(site.filter(|site| site.comes_back));
+        }
+        let lost_at = handlers
+            .lost_at
+            .filter(|&at| takes_all || owns(at) || program.image.has_unread_handlers(at));
+        summary.gap = summary.gap.or(lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
         if summary.gap.is_none() {
             summary.results = results(analysis);
             summary.stack = frame.growth.is_none().then_some(frame.reach);

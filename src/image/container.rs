@@ -18,6 +18,8 @@ use super::{Image, Origin, elf, macho};
 pub(super) struct Remarks {
     pub label: String,
     pub skipped: Vec<String>,
+    /// A checksum of each of those.
+    pub checksums: Vec<u32>,
     pub is_rlib: bool,
 }
 
@@ -33,6 +35,7 @@ enum Level {
 struct Collector<'data> {
     images: Vec<Image<'data>>,
     skipped: Vec<(String, Problem)>,
+    checksums: Vec<u32>,
     is_rlib: bool,
 }
 
@@ -91,7 +94,7 @@ pub(super) fn thin_member_paths(data: &[u8]) -> Result<Vec<&Path>, Problem> {
 
 impl<'data> Collector<'data> {
     fn add(&mut self, origin: Origin<'data>, level: Level) -> Result<(), LoadError> {
-        let label = origin.label.clone();
+        let (label, data) = (origin.label.clone(), origin.data);
         let pieces = match self.load(origin, level) {
             Ok(pieces) => pieces,
             // Damage is never passed over: the function that was asked for may be in it.
@@ -100,6 +103,7 @@ impl<'data> Collector<'data> {
             }
             Err(problem) => {
                 self.skipped.push((label, problem));
+                self.checksums.push(crc32fast::hash(data));
                 return Ok(());
             }
         };
@@ -158,6 +162,7 @@ impl<'data> Collector<'data> {
         let remarks = Arc::new(Remarks {
             label: label.to_owned(),
             skipped: skipped.collect(),
+            checksums: self.checksums,
             is_rlib: self.is_rlib,
         });
         for image in &mut self.images {

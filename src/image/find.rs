@@ -1,7 +1,8 @@
 //! Finds functions by name, pattern or address.
 
-use super::names::{Closeness, NamePattern};
+use std::borrow::Cow;
 
+use super::names::{Closeness, NamePattern, RESOLVER_SUFFIX, is_version_suffix};
 use super::symbols::{Symbol, SymbolKind};
 use super::{Format, Function, Image};
 use crate::base::arch::Arch;
@@ -78,6 +79,23 @@ impl Image<'_> {
     fn matched(&self, function: Function) -> Match {
         let unnamed = || format!("{:#x}", self.display_address(function.range.start));
         Match { name: function.names.first().cloned().unwrap_or_else(unnamed), function }
+    }
+
+    /// The symbols of its variables and constants, by address.
+    pub fn data_symbols(&self) -> impl Iterator<Item = (Cow<'_, str>, u64)> {
+        let data = self.symbols.all().iter().filter(|symbol| symbol.kind == SymbolKind::Data);
+        data.map(|symbol| (self.symbols.name(symbol), symbol.address))
+    }
+
+    /// The other versions of a function that C++ declares once for each CPU. The compiler gives
+    /// the default version the plain name.
+    pub fn versions_of(&self, symbol: &str) -> Vec<Match> {
+        let family = self.symbols_mentioning(&format!("{symbol}."));
+        let suffixes = family.iter().filter_map(|(name, _)| name.strip_prefix(symbol));
+        let suffixes = Vec::from_iter(suffixes);
+        let is_version = |it: &&&str| suffixes.contains(&RESOLVER_SUFFIX) && is_version_suffix(it);
+        let find = |suffix| self.find(&NamePattern::new(&format!("{symbol}{suffix}")));
+        suffixes.iter().filter(is_version).flat_map(find).collect()
     }
 
     /// The symbols that could match, by address. Most others are ruled out unread.

@@ -50,7 +50,8 @@ pub(crate) use functions::Function;
 pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{
-    Glob, NamePattern, callable_path, cold_part_owner, demangle, is_clone, is_part_of, short_name,
+    Glob, NamePattern, RESOLVER_SUFFIX, callable_path, cold_part_owner, demangle, is_clone,
+    is_moved_body, is_part_of, short_name,
 };
 
 use crate::base::arch::Arch;
@@ -182,5 +183,10 @@ impl<'data> Image<'data> {
     /// A sentence for each member or slice of the same file that may hold code but cannot be read.
     pub fn skipped_members(&self) -> &[String] {
         &self.container.skipped
+    }
+
+    /// A checksum of each of those.
+    pub fn unread_checksums(&self) -> impl Iterator<Item = u32> {
+        self.container.checksums.iter().copied()
     }
 }

@@ -197,6 +197,13 @@ impl Image<'_> {
         }
     }
 
+    /// Whether the function that holds `address` has a table of handlers in a form that is not read,
+    /// as when they lie in another section.
+    pub fn has_unread_handlers(&self, address: u64) -> bool {
+        matches!(self.unwind.handlers(address, &self.sections), Some((_, Some(_))))
+            && self.landing_pads(address).is_none()
+    }
+
     /// Whether an exception may land in the function that holds `address`.
     pub fn may_catch(&self, address: u64) -> bool {
         let has_tables = || self.sections.iter().any(|it| it.name.contains("gcc_except_tab"));

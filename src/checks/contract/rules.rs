@@ -130,6 +130,12 @@ impl Rules {
             && *self == Rules { baseline: self.baseline.clone(), ..Rules::default() }
     }
 
+    /// Whether they only forbid things, anywhere in the function.
+    pub(crate) fn only_ban(&self) -> bool {
+        let (forbid, forbid_calls) = (self.forbid.clone(), self.forbid_calls.clone());
+        *self != Rules::default() && *self == Rules { forbid, forbid_calls, ..Rules::default() }
+    }
+
     /// Whether they speak of the function's own arguments, by number.
     pub(crate) fn numbers_arguments(&self) -> bool {
         let mut callees = self.calls.iter().chain(&self.always_calls).chain(&self.forbid_calls);

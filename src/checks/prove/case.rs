@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::hidden::Callees;
 use super::{assumption, obstacle};
-use crate::analysis::cfg::{Graph, Step};
+use crate::analysis::cfg::{Callee, Graph, Step};
 use crate::analysis::values::{Terms, Values};
 use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
@@ -113,6 +113,13 @@ impl Case<'_> {
     /// the function's own throw, or a call in a loop that a handler goes back into. For a check of
     /// every return, it is any call.
     fn caught_exception(&self, handlers: &Handlers, is_of_returns: bool) -> Option<NodeId> {
+        if handlers.lost_at.is_some_and(|at| self.program.image.has_unread_handlers(at)) {
+            let throws = |callee: &Callee| !callee.is_measured && callee.model.is_none();
+            return self
+                .graph
+                .ids()
+                .find(|&id| self.graph.nodes[id].step.callee().is_some_and(throws));
+        }
         handlers.code.first()?;
         let loops = &self.analysis.loops;
         let in_loops = handlers.rejoins.iter().copied().filter(|&id| loops.innermost[id].is_some());

@@ -14,7 +14,7 @@ use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::Rules;
 use crate::checks::keys;
 use crate::flow::known::CalleeName;
-use crate::flow::{Loop, NodeId};
+use crate::flow::{Digraph, Loop, NodeId};
 use crate::image::{Function, InlinedCopy, NamePattern, demangle};
 
 /// The instructions of one copy: sorted and disjoint.
@@ -25,6 +25,19 @@ impl Region<'_> {
     pub fn contains(self, address: u64) -> bool {
         let next = self.0.get(self.0.partition_point(|range| range.end <= address));
         next.is_some_and(|range| range.start <= address)
+    }
+
+    /// For each node, whether it is the copy's. So is an abort that both the copy and its caller
+    /// branch to, since the compiler merges them and can give the result to only one.
+    pub fn nodes(self, Analysis { graph, .. }: &Analysis) -> Vec<bool> {
+        let can_return = graph.reaching(graph.exits(), |_, _| true);
+        let inside = Vec::from_iter(graph.nodes.iter().map(|node| self.contains(node.address())));
+        let [own, callers] = [true, false].map(|side| {
+            let branches = graph.ids().filter(|&id| can_return[id] && inside[id] == side);
+            let next = branches.flat_map(|id| graph.successors(id).iter().copied());
+            graph.reached_from(next.filter(|&to| !can_return[to]), |_, _| true)
+        });
+        graph.ids().map(|id| inside[id] || own[id] && callers[id]).collect()
     }
 
     /// A caller's loop may hold a whole copy, but the branch that ends it is the caller's.

@@ -27,10 +27,9 @@ struct Position {
 
 impl Trips<'_> {
     fn idle_children(&self, parent: Option<usize>) -> impl Iterator<Item = &Loop> {
-        let loops = self.loops.iter().zip(&self.works);
-        loops
-            .filter(move |&(found, &works)| found.parent == parent && !works)
-            .map(|(found, _)| found)
+        let is_idle = move |&index: &usize| self.is_own[index] && !self.works[index];
+        let idle = (0..self.loops.len()).filter(is_idle).map(|index| &self.loops[index]);
+        idle.filter(move |found| found.parent == parent)
     }
 
     fn about_idle_loop(&self, idle: &Loop, verdict: Verdict, what: &str) -> Check {

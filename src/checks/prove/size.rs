@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::obstacle;
 use crate::analysis::cfg::{Node, Obstacle};
-use crate::analysis::{Analysis, Program, Splicing};
+use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::text;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Scope;
@@ -35,9 +35,18 @@ pub(super) fn check(
     let nodes = analysis.graph.nodes.iter().zip(&analysis.loops.innermost);
     let mut counted: BTreeSet<u64> =
         nodes.filter(is_counted).map(|(node, _)| node.address()).collect();
-    let mut doubt = obstacle::first(&analysis, KEY);
-    let whole =
-        if scope == Scope::Function { parts(program, function, &analysis) } else { Vec::new() };
+    let handlers = program.handlers(&analysis);
+    let is_repeated = handlers.rejoins.iter().any(|&id| analysis.loops.innermost[id].is_some());
+    let repeated = handlers.code.iter().filter(|it| is_repeated && !it.0.is_padding());
+    counted.extend(repeated.map(|it| it.0.address));
+    let lost = handlers.lost_at.filter(|&at| program.image.has_unread_handlers(at));
+    let mut doubt = obstacle::first(&analysis, KEY)
+        .or_else(|| Some(obstacle::at(KEY, &(lost?, Obstacle::UnresolvedJump))));
+    let whole = if scope == Scope::Function {
+        parts(program, function, &analysis, &handlers)
+    } else {
+        Vec::new()
+    };
     let mut data = analysis.data(program);
     for part in whole {
         data.extend_from_slice(program.image.data_in_code(part.range.clone()));
@@ -66,11 +75,21 @@ pub(super) fn check(
 }
 
 /// The function with its cold and split-off parts, those that only an exception leads to included.
-fn parts(program: &Program<'_>, function: &Function, analysis: &Analysis) -> Vec<Function> {
+fn parts(
+    program: &Program<'_>,
+    function: &Function,
+    analysis: &Analysis,
+    handlers: &Handlers,
+) -> Vec<Function> {
     let cold = |name: &String| program.image.find(&NamePattern::new(&format!("{name}.cold")));
     let mut parts = analysis.cold_parts(program, function);
     parts.extend(function.names.iter().flat_map(cold).map(|found| found.function));
     parts.extend(analysis.split_off_parts(program, function));
     parts.push(function.clone());
+    for (instruction, _) in handlers.code.iter().chain(&handlers.cleanups) {
+        if !parts.iter().any(|part| part.range.contains(&instruction.address)) {
+            parts.extend(program.image.function_containing(instruction.address));
+        }
+    }
     parts
 }

@@ -57,11 +57,11 @@ impl StackLimit {
         let Some(analysis) = program.analyse_alone(host) else {
             return obstacle::explain(KEY, &Obstacle::TooLarge);
         };
-        let mut summary = Summary::of(program, &analysis, |id| {
-            region.contains(analysis.graph.nodes[id].address())
-        });
-        summary.hands_out = program.summary(host).hands_out.clone();
-        summary.hands_out.retain(|&(_, place)| region.contains(place));
+        let (nodes, holds) = (region.nodes(&analysis), |address| region.contains(address));
+        let summary = Summary {
+            hands_out: program.hand_outs_within(host, &analysis, &nodes, &holds),
+            ..Summary::of(program, &analysis, &|id| nodes[id], &holds)
+        };
         let calls_host = summary
             .calls
             .iter()

@@ -32,6 +32,8 @@ pub(super) struct Trips<'a> {
     pub loops: &'a [Loop],
     /// For each loop, whether it holds a site.
     pub works: Vec<bool>,
+    /// For each loop, whether it is the function's, and not that of one which it was inlined into.
+    pub is_own: Vec<bool>,
 }
 
 /// `all` is the contract's work of every kind.
@@ -39,7 +41,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     let sites = work.sites(case);
     let loops = &case.analysis.loops.all[..];
     let works = loops.iter().map(|found| found.nodes.iter().any(|&node| sites[node])).collect();
-    let trips = Trips { case, work, sites, loops, works };
+    let trips = Trips { case, work, sites, loops, works, is_own: vec![true; loops.len()] };
     if !trips.works.contains(&true) {
         return case.unless_blocked(trips.in_no_loop());
     }
@@ -80,26 +82,35 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
 pub(super) fn check_copy(case: &Case<'_>, work: &Work, region: Region<'_>) -> Check {
     let (sites, loops) = (work.sites(case), &case.analysis.loops.all[..]);
     let is_inside = |node: NodeId| region.contains(case.address(node));
-    let is_own = |found: &Loop| region.owns(case.analysis, &case.can_return, found);
+    let is_own =
+        Vec::from_iter(loops.iter().map(|it| region.owns(case.analysis, &case.can_return, it)));
     let works =
-        loops.iter().map(|it| is_own(it) && it.nodes.iter().any(|&node| sites[node])).collect();
-    let trips = Trips { case, work, sites, loops, works };
+        |(found, &is_own): (&Loop, _)| is_own && found.nodes.iter().any(|&node| sites[node]);
+    let works = loops.iter().zip(&is_own).map(works).collect();
+    let trips = Trips { case, work, sites, loops, works, is_own };
     let judged = (0..loops.len()).filter(|&index| trips.works[index]);
-    let innermost = judged.filter(|&index| {
+    let innermost = Vec::from_iter(judged.filter(|&index| {
         !loops.iter().zip(&trips.works).any(|(inner, &works)| works && inner.parent == Some(index))
-    });
-    let checks =
-        innermost.map(|index| trips.idle_trip(index).unwrap_or_else(|| trips.pass(&[index])));
+    }));
+    let checks = innermost
+        .iter()
+        .map(|&index| trips.idle_trip(index).unwrap_or_else(|| trips.pass(&[index])));
     let found = match work {
         Work::Execute(_) => checks.min_by_key(|check| check.verdict),
-        _ => checks.max_by_key(|check| check.verdict),
+        _ => {
+            let inner = innermost.iter().filter_map(|&index| trips.idle_inner_loop(index));
+            checks
+                .chain(inner)
+                .chain(trips.idle_rivals(&innermost))
+                .max_by_key(|check| check.verdict)
+        }
     };
     found.unwrap_or_else(|| {
         let nodes = Vec::from_iter(case.graph.ids().filter(|&node| is_inside(node)));
         // Line tables can give a loop's test to the caller.
         let is_repeated =
             |&node: &NodeId| trips.sites[node] && case.analysis.loops.innermost[node].is_some();
-        let has_idle_loop = loops.iter().any(is_own);
+        let has_idle_loop = trips.is_own.contains(&true);
         let is_certain = has_idle_loop || !nodes.iter().any(is_repeated);
         let verdict = if is_certain { Verdict::Fail } else { Verdict::Unproven };
         let check = trips

@@ -120,14 +120,12 @@ pub(super) fn compare(
 }
 
 /// A pattern that also takes in what a compiler made of one function's body and calls: an OpenMP
-/// region, or a version for each CPU. `None` if there is nothing such.
+/// region, a specialised copy, or a version for each CPU. `None` if there is nothing such.
 fn with_offshoots(image: &Image<'_>, pattern: &NamePattern) -> Option<NamePattern> {
     let [found] = &image.find(pattern)[..] else { return None };
     let (name, start) = (&found.name, format!("{}.", found.name));
     let is_offshoot = |symbol: &str| {
-        symbol.starts_with(&start)
-            && !image::is_part_of(symbol, &found.function.names)
-            && !image::is_clone(symbol)
+        symbol.starts_with(&start) && !image::is_part_of(symbol, &found.function.names)
     };
     let mut symbols = image.symbols_mentioning(&start).into_iter();
     let has_any =

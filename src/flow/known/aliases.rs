@@ -217,6 +217,7 @@ pub(crate) fn is_rust_dead_end(symbol: &str) -> bool {
     is_rust_library(&name)
         && !name.contains('(')
         && !name.starts_with("std::process::")
+        && !name.ends_with("::exit")
         && !name.ends_with("handle_alloc_error")
 }
 

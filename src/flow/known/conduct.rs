@@ -41,7 +41,10 @@ const LIBRARY_PANICS: &str = "std::terminate std::rethrow_exception std::unexpec
 const C_ALLOCATORS: &str = "malloc calloc realloc reallocf reallocarray aligned_alloc \
     posix_memalign memalign valloc pvalloc strdup strndup __strdup __strndup wcsdup asprintf \
     vasprintf getline getdelim __getdelim open_memstream fopen fdopen opendir fdopendir scandir \
-    sbrk brk mallocx rallocx";
+    sbrk brk mallocx rallocx canonicalize_file_name get_current_dir_name tempnam tmpfile popen \
+    fmemopen getaddrinfo getifaddrs regcomp backtrace_symbols";
+/// These do when they are given no buffer.
+const C_SOMETIMES_ALLOCATORS: &str = "realpath getcwd __cxa_demangle";
 /// What glibc, Darwin, jemalloc, mimalloc and tcmalloc put before those names.
 const ALLOCATOR_PREFIXES: [&str; 8] =
     ["", "__libc_", "malloc_zone_", "malloc_type_", "je_", "_rjem_", "mi_", "tc_"];
@@ -93,6 +96,7 @@ impl Conduct {
             _ if is_free || name.is_c_allocator() || lookup(symbol).is_some() => Repute::Clear,
             Conduct::Panic if name.checks_position() => Repute::Likely,
             _ if name.grows() => Repute::Likely,
+            Conduct::Allocate if has(C_SOMETIMES_ALLOCATORS, canonical(symbol)) => Repute::Suspect,
             _ if name.is_suspect(self) => Repute::Suspect,
             _ => Repute::None,
         }
@@ -156,8 +160,12 @@ impl Name<'_> {
 
     fn is_cpp_library(&self) -> bool {
         let name = self.symbol.strip_prefix("_Z").unwrap_or_default();
-        let name = name.strip_prefix("NK").or(name.strip_prefix('N')).unwrap_or(name);
+        // A nested name may open with its qualifiers, such as `const &`.
+        let name = name
+            .strip_prefix('N')
+            .map_or(name, |it| it.trim_start_matches(['r', 'V', 'K', 'R', 'O']));
         matches!(name.as_bytes(), [b'S', b't' | b's' | b'o' | b'i' | b'd' | b'a' | b'b', ..])
+            || ["9__gnu_cxx", "11__gnu_debug", "10__cxxabiv1"].iter().any(|it| name.starts_with(it))
     }
 
     fn is_rust_library(&self) -> bool {
@@ -221,6 +229,9 @@ mod tests {
                 "_RNvMs_NtNtCs1_5alloc3ffi5c_strNtNtNtCs2_4core3ffi5c_str4CStr15to_string_lossy",
                 [Suspect; 2],
             ),
+            ("_ZNKRSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEE3strEv", [Suspect; 2]),
+            ("_ZN11__gnu_debug19_Safe_sequence_base13_M_detach_allEv", [Suspect; 2]),
+            ("__realpath_chk", [None, Suspect]),
             ("_ZNSo5flushEv", [Suspect, Suspect]),
             ("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", [None, None]),
             ("_ZN3std2io5stdio6_print17h0123456789abcdefE", [Suspect, Suspect]),

@@ -16,5 +16,6 @@ pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;
 pub(super) use resemblance::Resemblance;
 pub(crate) use spellings::short_name;
+pub(super) use suffix::is_version_suffix;
+pub(crate) use suffix::{RESOLVER_SUFFIX, cold_part_owner, is_clone, is_moved_body, is_part_of};
 pub(super) use suffix::{Role, split as split_suffix};
-pub(crate) use suffix::{cold_part_owner, is_clone, is_part_of};

@@ -43,7 +43,7 @@ impl NamePattern {
         self.glob.is_some()
     }
 
-    pub(in crate::image) fn matches_everything(&self) -> bool {
+    pub fn matches_everything(&self) -> bool {
         !self.text.is_empty() && self.text.bytes().all(|byte| byte == b'*')
     }
 

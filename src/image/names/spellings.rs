@@ -30,6 +30,7 @@ impl Spellings {
         printed.extend(inherent_method_as_path(&name));
         let mut shortened: Vec<_> = printed.iter().map(|name| without_arguments(name)).collect();
         shortened.extend(trait_method_as_paths(&without_arguments(&name)));
+        shortened.extend(distant_method_as_paths(&name));
         shortened.extend(rust_text(format_args!("{symbol}")));
         Some(Spellings { printed, shortened })
     }
@@ -160,6 +161,12 @@ fn trait_method_as_paths(name: &str) -> Vec<String> {
         owners.filter(|it| it.contains("::")).map(|owner| format!("{owner}::{method}")).collect()
     };
     parts.map_or(Vec::new(), paths)
+}
+
+/// `a::B::f` for `m::<impl a::B>::f`, whose `impl` is in another module than its type.
+fn distant_method_as_paths(name: &str) -> Vec<String> {
+    let Some((_, method)) = name.split_once("::<impl ") else { return Vec::new() };
+    trait_method_as_paths(&without_arguments(&format!("<{}", method.replacen(" for ", " as ", 1))))
 }
 
 /// `a::B::f` for `<a::B>::f`, so that one name serves both of Rust's manglings.

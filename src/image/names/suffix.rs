@@ -71,3 +71,22 @@ pub(crate) fn is_part_of(symbol: &str, names: &[String]) -> bool {
     let (stem, role) = split(symbol);
     matches!(role, Role::Part | Role::Cold) && names.iter().any(|name| split(name).0 == stem)
 }
+
+/// What ends the symbol of the function that picks among another's versions for each CPU.
+pub(crate) const RESOLVER_SUFFIX: &str = ".resolver";
+
+/// Whether `suffix` can name one of those versions, as `.avx2` and `.arch_haswell.1` do.
+pub(in crate::image) fn is_version_suffix(suffix: &str) -> bool {
+    let is_other = |word| role_of(word).is_some() || matches!(word, "resolver" | "ifunc");
+    suffix.starts_with('.') && !suffix.split('.').any(is_other)
+}
+
+/// Whether a compiler made it of some other function's body: an OpenMP region, what a coroutine
+/// does when it is resumed, or a run of instructions that several functions share.
+pub(crate) fn is_moved_body(symbol: &str) -> bool {
+    let is_body = |word: &str| {
+        matches!(word, "_omp_fn" | "actor" | "resume" | "destroy")
+            || word.starts_with("omp_outlined")
+    };
+    symbol.split('.').skip(1).any(is_body) || symbol.starts_with("OUTLINED_FUNCTION_")
+}

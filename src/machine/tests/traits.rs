@@ -52,6 +52,8 @@ fn x86_64_has_these_traits() {
          ffd0 call: indirect
          7400 je: branch
          53 push: move stack
+         dd1f fstp: move float x87
+         db3f fstp: move x87
          def9 fdivp: float divide x87",
     );
 }

@@ -46,6 +46,8 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     let is_idle_update = matches!(args, [Arg::Memory(top), Arg::Immediate(0)]
         if top.base.is_some_and(|base| base.reg == RSP));
 
+    let is_narrow_float = |arg: &Arg| matches!(arg, Arg::Memory(_)) && arg.size() <= 8;
+
     let mut classes = Classes::default();
     for (holds, class) in [
         (is_move, Class::Move),
@@ -54,6 +56,11 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
         (format.is_some() && !has_stem("mov", name) && !has_stem(BITWISE, name), Class::Float),
         (
             name.starts_with("cvt") || is_x87 && !is_move && !has_stem(X87_CONTROL, name),
+            Class::Float,
+        ),
+        // The x87's registers hold only its own format, so these convert.
+        (
+            is_x87 && is_listed("fld fst fstp", name) && args.iter().any(is_narrow_float),
             Class::Float,
         ),
         (has_stem("div idiv fdiv fidiv", name), Class::Divide),

@@ -4,6 +4,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::exceptions::{self, Exceptions};
+use super::matches::{
+    add_versions, copies_to_check, drop_nameless_fragments, unreached_body, unused,
+};
 use super::plan::{Plan, Task};
 use crate::analysis::references::References;
 use crate::analysis::{CallGraph, FunctionId, Program};
@@ -15,13 +18,11 @@ use crate::base::progress::Progress;
 use crate::base::text;
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::{Contract, Rules};
-use crate::checks::prove::{Prover, suit_copies};
+use crate::checks::prove::Prover;
 use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
-use crate::flow::Code;
-use crate::image::{self, Copies, FileKind, Function, Image, InlinedCopy, Match, NamePattern};
+use crate::image::{self, Copies, Function, Image, InlinedCopy, Match, NamePattern};
 use crate::run::builtin::Unit;
 use crate::run::needs::check_exceptions;
-use crate::view::listing::readable_name;
 
 /// The name in the result of a contract on a whole file.
 const ALL_ENTRIES: &str = "all entries";
@@ -274,15 +275,15 @@ impl<'a> Search<'a> {
             if pattern.is_glob() {
                 drop_nameless_fragments(images, &mut matches);
             } else {
-                self.notices.extend(
-                    matches.iter().filter_map(|(at, it)| unused(loaded, range.start + at, it)),
-                );
+                self.notices.extend(matches.iter().filter_map(|(at, it)| {
+                    let (image, references) = (&images[*at], &loaded.references[range.start + at]);
+                    unused(image, references, it).or_else(|| unreached_body(image, references, it))
+                }));
             }
+            add_versions(images, &pattern, &mut matches);
+            let copies = copies_to_check(images, &pattern, &contract.rules, &matches);
             let mut matches = Vec::from_iter(matches.into_iter().map(|(at, it)| (at, it, None)));
-            if matches.is_empty() && suit_copies(&contract.rules) {
-                let images = images.iter().enumerate().filter(|(_, image)| applies(image));
-                matches.extend(images.flat_map(|(at, image)| inlined_copies(at, image, &pattern)));
-            }
+            matches.extend(copies.into_iter().filter(|it| applies(&images[it.0])));
             is_matched |= !matches.is_empty();
             if matches.is_empty() {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
@@ -376,46 +377,6 @@ impl<'a> Search<'a> {
         Error::new(image::explain_missing(&images, pattern))
             .at(task.contract.origin.key("function"))
     }
-}
-
-/// Each copy, with the index of its image and the function that it is in.
-fn inlined_copies(
-    index: usize,
-    image: &Image<'_>,
-    pattern: &NamePattern,
-) -> Vec<(usize, Match, Option<InlinedCopy>)> {
-    let copies = image.debug_info().map(|info| info.inlined_copies(pattern)).unwrap_or_default();
-    let hosted = |copy: InlinedCopy| {
-        Some((
-            index,
-            Match { function: image.host_of(&copy)?, name: copy.name.clone() },
-            Some(copy),
-        ))
-    };
-    copies.into_iter().filter_map(hosted).collect()
-}
-
-/// A program that never refers to a function runs some copy of it, or nothing of it.
-fn unused(loaded: &Loaded<'_>, index: usize, found: &Match) -> Option<String> {
-    let (image, range) = (&loaded.images[index], &found.function.range);
-    let is_entry =
-        image.exported(&found.name).is_some() || matches!(&*found.name, "main" | "_start");
-    if image.kind() != FileKind::Executable || is_entry || image.is_ifunc_resolver(range.start) {
-        return None;
-    }
-    let references = loaded.references[index].get_or_init(|| References::of(&Code::new(image)));
-    references.to(range.start).all(|from| range.contains(&from)).then(|| {
-        let (file, name) = (text::escape(image.label()), readable_name(&found.name));
-        format!("nothing in {file} refers to `{name}`: what runs may be an inlined copy of it")
-    })
-}
-
-/// A cold part is checked with its function, and in a stripped file only its jumps tell it from one.
-fn drop_nameless_fragments(images: &[Image<'_>], matches: &mut Vec<(usize, Match)>) {
-    matches.retain(|(index, Match { function, .. })| {
-        !function.names.is_empty()
-            || !Code::new(&images[*index]).is_fragment(function.range.clone())
-    });
 }
 
 fn run<T: Send>(

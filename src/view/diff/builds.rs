@@ -43,10 +43,7 @@ pub(crate) fn between_builds(
     registers: Registers,
     detail: Detail,
 ) -> Changes {
-    let wholes = match (left, right) {
-        ((&[old], None), (&[new], None)) => Some((old, new)),
-        _ => None,
-    };
+    let is_whole = left.1.is_none() && right.1.is_none();
     let (left, right) = (Build::read(left, detail), Build::read(right, detail));
     let (mut pairs, mut removed, mut added) = pair_by_name(&left, &right);
     pair_by_alias(&left, &right, &mut removed, &mut added, &mut pairs);
@@ -85,8 +82,9 @@ pub(crate) fn between_builds(
     let in_order = (0..jobs.len()).filter_map(|job| shares[job % threads.len()].next()?);
     let mut functions: Vec<Change> = in_order.collect();
     let unchanged = named_pairs + alike.len() + removed.len() + added.len() - functions.len();
-    if let Some((old, new)) = wholes.filter(|_| functions.is_empty()) {
-        functions.extend(constants::change(old, new).map(|change| change.keeping(detail)));
+    if is_whole && functions.is_empty() {
+        let change = constants::change(&left.programs, &right.programs);
+        functions.extend(change.map(|change| change.keeping(detail)));
     }
     functions.order_by(|a, b| (a.status, &a.function).cmp(&(b.status, &b.function)));
     Changes { functions, unchanged }

@@ -26,6 +26,7 @@ mod strings;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod vague;
 
 use std::ops::Range;
 

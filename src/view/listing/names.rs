@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::vague::VagueNames;
 use super::{Depth, Lister, Options};
 use crate::analysis::Program;
 use crate::base::text::escape;
@@ -97,7 +98,7 @@ pub(super) struct Names<'p, 'a> {
     known: FxHashMap<(u64, Purpose), Reference>,
     capacity: usize,
     is_rust: OnceCell<bool>,
-    shared_stems: OnceCell<FxHashSet<String>>,
+    vague: OnceCell<VagueNames>,
     /// The nameless variables that the current function has used, each with its number.
     variables: FxHashMap<u64, usize>,
     /// Whether the reference being described has such a number, and so cannot be kept.
@@ -124,7 +125,7 @@ impl<'p, 'a> Names<'p, 'a> {
             known: FxHashMap::default(),
             capacity: CACHED_REFERENCES / threads,
             is_rust: OnceCell::new(),
-            shared_stems: OnceCell::new(),
+            vague: OnceCell::new(),
             variables: FxHashMap::default(),
             has_numbered: false,
             uses_clone_table: false,
@@ -331,29 +332,17 @@ impl<'p, 'a> Names<'p, 'a> {
         }
     }
 
-    /// What tells a Rust function from others whose symbols differ only in their hashes, as those of
-    /// a generic function's instances do. Empty if there are none.
+    /// A hash of a function's code, where its name does not say what it holds. Otherwise empty.
     fn instance(&mut self, address: u64) -> String {
         let image = self.image();
-        let stem = |symbol: &str| {
-            Some(symbol[..symbol.rfind("17h")?].to_owned()).filter(|it| it.starts_with("_ZN"))
-        };
         if !self.compares_tables()
             || self.naming != Naming::Stable
             || image.code_at(address).is_none()
         {
             return String::new();
         }
-        let Some(own) = image.names_at(address).first().and_then(|it| stem(it)) else {
-            return String::new();
-        };
-        let shared = self.shared_stems.get_or_init(|| {
-            let mut stems =
-                Vec::from_iter(image.functions().iter().filter_map(|it| stem(it.names.first()?)));
-            stems.sort_unstable();
-            stems.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0].clone()).collect()
-        });
-        if !shared.contains(&own) {
+        let vague = self.vague.get_or_init(|| VagueNames::of(image));
+        if !image.names_at(address).first().is_some_and(|symbol| vague.contains(symbol)) {
             return String::new();
         }
         format!("#{:.6}", &self.unnamed_function(address)[UNNAMED_PREFIX.len()..])
@@ -413,7 +402,7 @@ pub(crate) fn readable_name(symbol: &str) -> String {
 }
 
 /// Whether a compiler numbered this symbol for something that has no name in the source.
-fn is_made_up(symbol: &str) -> bool {
+pub(super) fn is_made_up(symbol: &str) -> bool {
     const PREFIXES: [&str; 8] =
         [".L", "l_.", "l___unnamed", "lCPI", "ltmp", "anon.", "__unnamed_", "CSWTCH."];
     PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))

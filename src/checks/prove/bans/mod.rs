@@ -249,22 +249,21 @@ impl Examiner<'_> {
         let mut in_scope = match (scope, obstacle::no_loop(&analysis, key)) {
             (Scope::Function, _) => vec![true; analysis.graph.nodes.len()],
             (Scope::Loop, Some(check)) if region.is_none() => return decided(check),
-            (Scope::Loop, _) => analysis.in_loops(true),
+            (Scope::Loop, _) => program.loop_scope(function, &analysis),
         };
         let is_inside = |address| region.is_none_or(|region| region.contains(address));
-        for (is_in, node) in in_scope.iter_mut().zip(&analysis.graph.nodes) {
-            *is_in &= is_inside(node.address());
+        for (is_in, is_own) in
+            in_scope.iter_mut().zip(region.into_iter().flat_map(|it| it.nodes(&analysis)))
+        {
+            *is_in &= is_own;
         }
         let whole = program.summary(function);
-        let mut hands_out = whole.hands_out.clone();
-        for part in analysis.split_off_parts(program, function) {
-            hands_out.extend(&program.summary(&part).hands_out);
-        }
-        hands_out.retain(|&(_, place)| is_inside(place));
+        let hands_out = program.hand_outs_within(function, &analysis, &in_scope, &is_inside);
         match self.own_instructions(&analysis, &in_scope) {
             Some(fault) => decided(fault),
             None => {
-                let summary = Summary::of(program, &analysis, |id| in_scope[id]);
+                let owns = |address| scope == Scope::Function && is_inside(address);
+                let summary = Summary::of(program, &analysis, &|id| in_scope[id], &owns);
                 self.own_in_handlers(&summary)
                     .map(decided)
                     .unwrap_or_else(|| self.own_calls(member, &summary, &whole, &hands_out))

@@ -33,9 +33,9 @@ impl Examiner<'_> {
         let nodes = &analysis.graph.nodes;
         let in_scope = match scope {
             Scope::Function => vec![true; nodes.len()],
-            Scope::Loop => analysis.in_loops(true),
+            Scope::Loop => program.loop_scope(function, &analysis),
         };
-        let summary = Summary::of(program, &analysis, |id| in_scope[id]);
+        let summary = Summary::of(program, &analysis, &|id| in_scope[id], &|_| false);
         if self.first_forbidden(&summary).is_some() {
             return None;
         }
