@@ -30,9 +30,12 @@ pub(crate) struct Handlers {
     pub lost_at: Option<u64>,
 }
 
-/// By function, its runs of calls in order, each with where an exception from it lands.
+/// A run of calls, and where an exception from it lands.
+type Guarded = (Range<u64>, u64);
+
+/// Each function's table of handlers, once it has been read.
 #[derive(Default)]
-pub(super) struct LandingPads(FxHashMap<u64, Option<Vec<(Range<u64>, u64)>>>);
+pub(super) struct LandingPads(FxHashMap<u64, Option<Vec<Guarded>>>);
 
 impl LandingPads {
     /// Where an exception from the call at `address` lands, if anywhere. `None` if that is not known.

@@ -166,6 +166,12 @@ impl Image<'_> {
         &later[..later.partition_point(|run| run.start < range.end)]
     }
 
+    /// The address and bytes of each section of code.
+    pub fn code_sections(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let code = self.sections.iter().filter(|section| section.content != Content::Data);
+        code.map(|section| (section.range.start, &*section.bytes))
+    }
+
     /// The name, address and bytes of each section of data.
     pub fn data_sections(&self) -> impl Iterator<Item = (&str, u64, &[u8])> {
         let data = self.sections.iter().filter(|section| section.content == Content::Data);

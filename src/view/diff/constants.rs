@@ -1,9 +1,10 @@
 //! What no listing takes in: constants that no function refers to or whose size is not known, and
-//! the members of an archive that cannot be read.
+//! the members of an archive that cannot be read. A constant that is only added changes nothing.
+
+use std::collections::BTreeSet;
 
 use super::{Change, Registers, Status, Version};
 use crate::analysis::Program;
-use crate::base::order::distinct;
 use crate::base::text::escape;
 use crate::image::{FileKind, Image};
 use crate::view::listing::{Depth, Lister, Listing, Options, hash, readable_name};
@@ -11,75 +12,66 @@ use crate::view::listing::{Depth, Lister, Listing, Options, hash, readable_name}
 /// What stands in place of a function's name.
 const NAME: &str = "(constant data)";
 
-/// How much of two files' layout is the same, which says what else can be compared.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
-    /// Functions have moved among themselves, so only what has a name can be compared.
-    Rearranged,
-    /// They have not, so a section of another size holds other constants.
-    Shifted,
-    /// Nor has any section, so constants can be compared byte for byte.
-    InPlace,
+/// What can be compared of a build however it is laid out.
+#[derive(Default)]
+struct Constants {
+    /// Each with a hash of its contents.
+    named: BTreeSet<(String, String)>,
+    /// Those that its data points to.
+    strings: BTreeSet<String>,
+}
+
+impl Constants {
+    fn of(programs: &[Program<'_>]) -> Constants {
+        let mut all = Constants::default();
+        for program in programs {
+            let mut lister = Lister::new(program, Options::stable(Depth::Flat));
+            all.named.extend(lister.named_constants());
+            all.strings.extend(lister.strings_in_data());
+        }
+        all
+    }
+
+    /// Those that `other` has something else in place of.
+    fn replaced_in(&self, other: &Constants) -> Vec<String> {
+        let names = BTreeSet::from_iter(other.named.difference(&self.named).map(|it| &it.0));
+        let named = self.named.difference(&other.named).filter(|it| names.contains(&it.0));
+        let has_others = !other.strings.is_subset(&self.strings);
+        let strings = self.strings.difference(&other.strings).filter(|_| has_others);
+        named.map(|(name, contents)| format!("{name} {contents}")).chain(strings.cloned()).collect()
+    }
 }
 
 /// For two builds whose functions are all the same.
 pub(super) fn change(old: &[Program<'_>], new: &[Program<'_>]) -> Option<Change> {
-    let likeness = match (old, new) {
-        ([old], [new]) => likeness(old.image, new.image),
-        _ => Likeness::Rearranged,
-    };
-    let version = |programs: &[Program<'_>]| {
-        let image = programs.first()?.image;
-        let named = programs.iter().flat_map(|program| {
-            Lister::new(program, Options::stable(Depth::Flat)).named_constants()
-        });
-        let mut lines = distinct(named.chain(image.unread_checksums().map(unread_member)));
-        lines.extend(unnamed(image, likeness));
+    // With the very same code nothing has moved, so sections can be compared byte for byte.
+    let is_in_place = matches!((old, new), ([old], [new])
+        if old.image.kind() == FileKind::Object || old.image.code_sections().eq(new.image.code_sections()));
+    let version = |image: &Image<'_>, mut lines: Vec<String>| {
+        lines.extend(image.unread_checksums().map(|it| format!("unread member {it:08x}")));
+        if is_in_place {
+            lines.extend(sections(image).into_iter().chain(caught_types(image)));
+        }
         let text = lines.iter().map(|line| format!("   {line}\n")).collect();
-        Some(Version { text, ..Version::new(image, NAME.to_owned(), &Listing::default()) })
+        Version { text, ..Version::new(image, NAME.to_owned(), &Listing::default()) }
     };
-    Some(Change::between(version(old)?, version(new)?, Registers::Compare))
-        .filter(|it| it.status != Status::Same)
+    let (before, after) = (Constants::of(old), Constants::of(new));
+    let old = version(old.first()?.image, before.replaced_in(&after));
+    let new = version(new.first()?.image, after.replaced_in(&before));
+    Some(Change::between(old, new, Registers::Compare)).filter(|it| it.status != Status::Same)
 }
 
-fn unread_member(checksum: u32) -> String {
-    format!("unread member {checksum:08x}")
-}
-
-fn likeness(old: &Image<'_>, new: &Image<'_>) -> Likeness {
-    let starts =
-        |image: &Image<'_>| Vec::from_iter(image.functions().iter().map(|it| it.range.start));
-    let offsets = |starts: &[u64]| Vec::from_iter(starts.iter().map(|start| start - starts[0]));
-    let places = |image| Vec::from_iter(constant_sections(image).map(|it| it.1));
-    let (before, after) = (starts(old), starts(new));
-    match () {
-        _ if old.kind() == FileKind::Object => Likeness::InPlace,
-        _ if before == after && places(old) == places(new) => Likeness::InPlace,
-        _ if offsets(&before) == offsets(&after) => Likeness::Shifted,
-        _ => Likeness::Rearranged,
-    }
-}
-
-fn constant_sections<'i>(image: &'i Image<'_>) -> impl Iterator<Item = (&'i str, u64, &'i [u8])> {
+fn sections(image: &Image<'_>) -> Vec<String> {
     // Rust keeps the line of each panic among its tables of pointers.
     let is_rust = image.producer().is_some_and(|it| it.contains("rustc"));
-    image.data_sections().filter(move |(name, ..)| {
+    let is_constant = |name: &str| {
         let is_data = [".rodata", "__const", "__cstring"].iter().any(|it| name.ends_with(it))
-            || (*name == ".data.rel.ro" && !is_rust);
+            || (name == ".data.rel.ro" && !is_rust);
         // An object's listings take in its nameless constants, but not what it catches where.
         name.contains("gcc_except_tab") || (is_data && image.kind() != FileKind::Object)
-    })
-}
-
-fn unnamed(image: &Image<'_>, likeness: Likeness) -> Vec<String> {
-    if likeness == Likeness::Rearranged {
-        return Vec::new();
-    }
-    let line = |(name, _, bytes): (&str, u64, &[u8])| match likeness {
-        Likeness::InPlace => format!("{} data {}", escape(name), hash(bytes)),
-        _ => format!("{} size {}", escape(name), bytes.len()),
     };
-    constant_sections(image).map(line).chain(caught_types(image)).collect()
+    let sections = image.data_sections().filter(|(name, ..)| is_constant(name));
+    sections.map(|(name, _, bytes)| format!("{} data {}", escape(name), hash(bytes))).collect()
 }
 
 /// Position-independent tables of handlers lead to these by way of slots among the variables.

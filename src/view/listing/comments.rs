@@ -66,11 +66,16 @@ impl Names<'_, '_> {
             && is_within()
     }
 
-    /// Describes what the pointer at `slot` leads to. In Rust a length may follow it.
-    pub(super) fn pointee(&mut self, slot: u64, target: u64) -> String {
+    /// The nameless string that the pointer at `slot` leads to. In Rust a length may follow it.
+    pub(super) fn string_behind(&self, slot: u64, target: u64) -> Option<String> {
         let next = self.image().bytes_at(slot + 8).and_then(|bytes| bytes.first_chunk().copied());
         let length = next.and_then(|bytes| u64::from_le_bytes(bytes).try_into().ok());
-        let string = self.symbol(target).is_none().then(|| self.string(target, length)).flatten();
+        self.symbol(target).is_none().then(|| self.string(target, length))?
+    }
+
+    /// Describes what the pointer at `slot` leads to.
+    pub(super) fn pointee(&mut self, slot: u64, target: u64) -> String {
+        let string = self.string_behind(slot, target);
         let table = string.is_none().then(|| self.table_behind_pointer(target)).flatten();
         let name = string.unwrap_or_else(|| self.name(target));
         format!("-> {name}{}", table.map(|hash| format!(", {hash}")).unwrap_or_default())
@@ -175,7 +180,7 @@ impl Names<'_, '_> {
 
 /// LLVM turns a table of pointers into one of distances, and names it `TABLE.rel` or
 /// `reltable.FUNCTION`.
-fn is_relative_table(symbol: &str) -> bool {
+pub(super) fn is_relative_table(symbol: &str) -> bool {
     symbol.starts_with("reltable.") || symbol.split('.').skip(1).any(|part| part == "rel")
 }
 

@@ -1,11 +1,10 @@
 //! Makes the listing of a function.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::Listing;
 use super::lines::LineWriter;
-use super::names::{Edition, Names, Naming, Purpose, is_made_up, readable_name};
+use super::names::{Edition, Names, Naming};
 use crate::analysis::{Destination, Destinations, LoopBody, Program};
 use crate::flow::{Body, Table};
 use crate::image::{Function, cold_part_owner, is_part_of};
@@ -67,7 +66,7 @@ impl Options {
 pub(crate) struct Lister<'p, 'a> {
     pub program: &'p Program<'a>,
     options: Options,
-    names: Names<'p, 'a>,
+    pub(super) names: Names<'p, 'a>,
 }
 
 impl<'p, 'a> Lister<'p, 'a> {
@@ -110,23 +109,6 @@ impl<'p, 'a> Lister<'p, 'a> {
         }
         listing.loops = loops;
         listing
-    }
-
-    /// Each constant that has a name in the source, with a hash of its contents.
-    pub fn named_constants(&mut self) -> Vec<String> {
-        let image = self.program.image;
-        let is_constant = |address| {
-            let section = image.section_at(address).map_or("", |it| it.0);
-            [".rodata", ".data.rel.ro", "__const"].iter().any(|it| section.contains(it))
-        };
-        let symbols = image.data_symbols().filter(|it| !is_made_up(&it.0) && is_constant(it.1));
-        let describe = |(symbol, address): (Cow<'_, str>, u64)| {
-            let contents = self.names.rest_of_table(address, Purpose::Words, None)?;
-            // Compilers number a function's statics through the whole file.
-            let stem = symbol.rsplit_once('.').filter(|it| it.1.parse::<u32>().is_ok());
-            Some(format!("{} {contents}", readable_name(stem.map_or(&symbol, |it| it.0))))
-        };
-        symbols.filter_map(describe).collect()
     }
 
     pub(super) fn name_of(&mut self, function: &Function) -> String {

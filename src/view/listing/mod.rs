@@ -5,6 +5,7 @@
 
 mod comments;
 mod conditions;
+mod constants;
 mod contents;
 mod description;
 mod excerpt;
