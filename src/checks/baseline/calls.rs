@@ -2,10 +2,9 @@
 
 use super::bits::Bits;
 use super::course::{Context, Course, Passage};
-use super::guards::Exposure;
+use super::guards::{Choice, Exposure};
 use super::interpreter::Activation;
-
-use super::oracles::Oracle;
+use super::oracles::{Oracle, parses_number};
 use super::state::{Flags, Slot, State};
 use super::survey::NodeId;
 use super::value::{Base, Origin, Value};
@@ -65,15 +64,22 @@ impl Activation<'_, '_> {
                 exposure: Exposure::Open,
             });
         }
-        for to in candidates.into_iter().filter(|&it| Some(it) != node) {
+        for to in candidates {
             let context = self.context(state, to, &arguments);
+            let taken = self
+                .addresses_of(target.addresses)
+                .into_iter()
+                .filter(|it| it.address == survey.nodes[to].address);
+            let places = Vec::from_iter(taken.map(|it| it.at));
+            let from = if let [only] = places[..] { only } else { self.at };
+            let exposure = Choice::by(target.origin).exposure();
             self.events.passages.push(Passage {
                 to,
                 context,
                 is_call: true,
                 is_filed: false,
-                from: self.at,
-                exposure: Exposure::Open,
+                from,
+                exposure,
             });
         }
         let hook = self.hook(target).filter(|_| callee.is_none());
@@ -133,6 +139,20 @@ impl Activation<'_, '_> {
                 result.is_guess = true;
                 state.set(abi.results[0], result);
             }
+        } else if let Some(origin) = callee.and_then(|it| self.origin_of_result(it, node)) {
+            state.set(abi.results[0], state.get(abi.results[0]).from(origin));
+        }
+    }
+
+    /// What may decide the result of a call that is not followed.
+    fn origin_of_result(&self, callee: u64, node: Option<NodeId>) -> Option<Origin> {
+        let (image, leads) = (self.interpreter.code.image, &self.interpreter.leads);
+        match node {
+            Some(node) => (leads.near_faults.contains(&self.node)
+                && leads.interpreted.contains(&node))
+            .then_some(Origin::Object),
+            None => (leads.overriders.contains(&self.node) && parses_number(image, callee))
+                .then_some(Origin::Overridden),
         }
     }
 
@@ -149,17 +169,16 @@ impl Activation<'_, '_> {
         }
     }
 
-    /// The functions that a call through `target` goes to, if the program alone chose among a few.
+    /// The functions that a call through `target` goes to, if they are few.
     fn candidates(&self, target: &Value) -> Vec<NodeId> {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
-        let is_plain =
-            target.base == Base::Zero && target.has_cases() && !target.is_from_processor();
+        let is_few = target.base == Base::Zero && target.has_cases();
         let function = |address| {
             survey
                 .node_at(code, address, true)
                 .filter(|&it| survey.nodes[it].address == address && !survey.nodes[it].is_data)
         };
-        let addresses = target.offsets().filter(|_| is_plain).into_iter().flatten();
+        let addresses = target.offsets().filter(|_| is_few).into_iter().flatten();
         addresses.map(function).collect::<Option<_>>().unwrap_or_default()
     }
 

@@ -8,12 +8,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::course::{Context, Course, Passage, Store};
 use super::guards::{self, Choice, Exposure, Junction};
 use super::leads::Leads;
+use super::learning::FieldStores;
 use super::oracles::{Oracle, oracles, thread_lookup};
 use super::owners::Owners;
 use super::routine::{Block, Reference, Routine};
 use super::state::{Slot, State};
 use super::survey::{NodeId, Site, Survey, sites_at};
-use super::trial::FieldStores;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::world::{Query, World};
 use crate::base::arch::Arch;
@@ -231,16 +231,15 @@ impl Activation<'_, '_> {
     pub fn note_test(&mut self, source: &Value, answer: Option<bool>) -> Choice {
         let is_read = source.origin == Origin::Features && !source.is_guess;
         self.events.decided.extend((is_read && answer.is_some()).then_some(self.at));
-        match is_read && self.interpreter.leads.exact_tests.contains(&self.at) {
-            true => Choice::Mistaken,
+        let leads = &mut self.interpreter.leads;
+        if is_read && leads.exact_tests.contains(&self.at) {
+            Choice::Mistaken
+        } else if source.origin == Origin::Overridden && leads.sources.contains(&self.node) {
             // As it would be if it had gone through a variable.
-            false
-                if source.origin == Origin::Overridden
-                    && self.interpreter.leads.sources.contains(&self.node) =>
-            {
-                Choice::Unread
-            }
-            false => Choice::by(source.origin),
+            leads.is_outdated |= leads.overriders.insert(self.node);
+            Choice::Unread
+        } else {
+            Choice::by(source.origin)
         }
     }
 

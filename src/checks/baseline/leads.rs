@@ -38,6 +38,8 @@ pub(super) struct Leads {
     /// Those of them that a function which tests the processor offers.
     pub offered: FxHashSet<u64>,
     pub overrides: Overrides,
+    /// The functions that ask the processor, and test a word which a setting can override.
+    pub overriders: FxHashSet<NodeId>,
     /// The functions that ask the processor themselves, or something that is known to tell of it.
     pub sources: FxHashSet<NodeId>,
     /// The functions just before a fault, in which any small field may be a flag.

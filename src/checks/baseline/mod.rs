@@ -8,12 +8,13 @@
 //! | --- | --- |
 //! | `routine`, `nameless`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
-//! | `interpreter`, `effects`, `calls`, `oracles`, `course` | What one call can do |
+//! | `interpreter`, `effects`, `memory`, `addresses`, `calls`, `oracles`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
-//! | `leads`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
+//! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
+mod addresses;
 mod bits;
 mod calls;
 mod course;
@@ -22,6 +23,8 @@ mod explain;
 mod guards;
 mod interpreter;
 mod leads;
+mod learning;
+mod memory;
 mod nameless;
 mod oracles;
 mod owners;

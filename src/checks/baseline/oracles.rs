@@ -35,6 +35,14 @@ pub(super) fn thread_lookup(image: &Image<'_>) -> Option<u64> {
     image.imports().find(|(name, _)| name == "__tls_get_addr").map(|it| it.1)
 }
 
+/// Whether the import at `address` reads a number from text.
+pub(super) fn parses_number(image: &Image<'_>, address: u64) -> bool {
+    image.symbol_containing(address).is_some_and(|(name, _)| {
+        let name = name.trim_start_matches("__isoc23_");
+        ["strtol", "strtoul", "strtoll", "strtoull", "atoi", "atol"].contains(&name)
+    })
+}
+
 /// Whether the text at `address` is the path of a file in which Linux describes the processor.
 pub(super) fn is_kernels_report(image: &Image<'_>, address: u64) -> bool {
     let text = image.read_only_at(address).unwrap_or_default();

@@ -15,8 +15,8 @@ use super::value::Base;
 use crate::flow::Code;
 use crate::image::FileKind;
 
-/// How many instructions are traced for one image. Past that, no load is taken for a flag.
-const FUEL: usize = 3_000_000;
+/// How many instructions are traced and looked through for one image. Past that, no load is taken for a flag.
+const FUEL: usize = 10_000_000;
 /// How many sources one search visits.
 const MOST_SOURCES: usize = 2000;
 
@@ -55,7 +55,9 @@ impl<'a> Owners<'a> {
                 Trace::default()
             })),
         };
-        traces.entry(node).or_insert_with(read).clone()
+        let trace = traces.entry(node).or_insert_with(read).clone();
+        self.fuel = self.fuel.saturating_sub(1 + 4 * trace.calls.len() + trace.kept.len());
+        trace
     }
 
     /// For each call of `callee`: its result, and its arguments.
@@ -88,7 +90,7 @@ impl<'a> Owners<'a> {
         let mut passed = FxHashSet::default();
         while let Some((source, is_sure)) = pending.pop() {
             let seen = if is_sure { &mut holdings.sources } else { &mut passed };
-            if seen.len() >= MOST_SOURCES || !seen.insert(source) {
+            if self.fuel == 0 || seen.len() >= MOST_SOURCES || !seen.insert(source) {
                 continue;
             }
             if let (Source::Argument(callee, number), true) = (source, is_sure) {
@@ -168,7 +170,9 @@ impl<'a> Owners<'a> {
         while let Some(source) = pending.pop() {
             match source {
                 _ if !seen.insert(source) => {}
-                _ if seen.len() > MOST_SOURCES => return vec![End::Owner, End::Stranger],
+                _ if self.fuel == 0 || seen.len() > MOST_SOURCES => {
+                    return vec![End::Owner, End::Stranger];
+                }
                 _ if owned.contains(&source) => ends.push(End::Owner),
                 Source::Argument(callee, number) => {
                     if self.entries.contains(&callee)

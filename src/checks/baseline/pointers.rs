@@ -110,7 +110,8 @@ impl Trace {
         let mut pending = std::collections::BTreeSet::from([routine.entry]);
         while let Some(number) = pending.pop_first() {
             let (block, mut state) = (&routine.blocks[number], entries[number].clone()?);
-            *fuel = fuel.checked_sub(block.items.len() + state.frame.len())?;
+            *fuel = fuel
+                .checked_sub(4 * (block.items.len() + state.registers.len() + state.frame.len()))?;
             block.items.clone().for_each(|index| tracer.step(&routine, index, &mut state));
             state.registers.retain(|register, _| !register.is_temp());
             for &next in block.next.iter().chain(&block.others) {

@@ -103,10 +103,15 @@ impl Routine {
             if matches!(last.flow, FlowKind::Jump | FlowKind::Branch) {
                 let table = body.table_at(end as u32 - 1);
                 targets.extend(last.local_target.and(last.target));
-                targets.extend(table.iter().flat_map(|table| table.targets.iter().copied()));
+                let cases = table.map_or(&[][..], |table| &table.targets);
+                // A compiler's table never leads into an instruction, so it has ended by there.
+                let is_astray =
+                    |&it: &u64| body.index_of(it).is_some() && start_at(&body, it).is_none();
+                let first_astray = cases.iter().position(is_astray).filter(|_| !is_nameless);
+                targets.extend(cases[..first_astray.unwrap_or(cases.len())].iter().copied());
                 let is_known = table.map_or_else(
                     || last.target.is_some() || body.destination(code.image, end - 1).is_some(),
-                    |table| !table.is_guessed,
+                    |table| !table.is_guessed && first_astray.is_none(),
                 );
                 open_jumps.extend((!is_known).then_some(number));
             }

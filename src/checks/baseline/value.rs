@@ -254,8 +254,10 @@ impl Value {
     fn noting_override(self, a: &Value, b: &Value) -> Value {
         match [(a, b), (b, a)].into_iter().find(|(it, _)| it.is_plainly_unknown()) {
             Some((_, other)) if other.is_word_of_features() => self.from(Origin::Overridden),
-            Some((_, other)) if other.is_flag() && self.is_unknown() && self.base == Base::Zero => {
-                self.plain()
+            Some((it, other))
+                if other.is_flag() && self.is_unknown() && self.base == Base::Zero =>
+            {
+                self.plain().from(it.origin)
             }
             _ => self,
         }

@@ -33,9 +33,11 @@ pub(super) struct World {
     stored: BTreeMap<Slot, Stored>,
 }
 
-#[derive(PartialEq)]
+#[derive(Default)]
 struct Stored {
-    value: Value,
+    /// What is stored of the processor's answers, and all else. Joined any sooner, an unknown number
+    /// would make a flag look like a word of features.
+    values: [Option<Value>; 2],
     /// Whether some store sets it with no regard to the processor.
     is_forced: bool,
     /// In how many rounds it has changed, and the last of them.
@@ -105,27 +107,24 @@ impl World {
     pub fn store(&mut self, slot: Slot, value: &Value) -> bool {
         const PATIENCE: u32 = 16;
         let is_forced = !value.is_from_processor() && value.number() != Some(0);
-        let Some(old) = self.stored.get_mut(&slot) else {
-            self.stored.insert(
-                slot,
-                Stored { value: value.clone(), is_forced, changes: 0, round: self.round },
-            );
-            return true;
-        };
-        let joined = old.value.join(value);
+        let old = self.stored.entry(slot).or_default();
+        let held = &mut old.values[usize::from(!value.is_from_processor())];
+        let joined = held.as_ref().map_or_else(|| value.clone(), |it| it.join(value));
         let joined = if old.changes > PATIENCE { joined.widened() } else { joined };
-        let has_changed = joined != old.value || is_forced && !old.is_forced;
-        old.changes +=
-            u32::from(has_changed && std::mem::replace(&mut old.round, self.round) != self.round);
+        let has_changed = held.as_ref() != Some(&joined) || is_forced && !old.is_forced;
+        *held = Some(joined);
+        if has_changed && std::mem::replace(&mut old.round, self.round) != self.round {
+            old.changes += 1;
+        }
         old.is_forced |= is_forced;
-        old.value = joined;
         has_changed
     }
 }
 
 impl Stored {
     fn value(&self) -> Value {
-        let mut value = self.value.clone();
+        let all = self.values.iter().flatten().cloned().reduce(|all, it| all.join(&it));
+        let mut value = all.unwrap_or_else(Value::any);
         value.origin = match value.origin {
             Origin::Overridden if value.is_word_of_features() => Origin::Unread,
             Origin::Overridden => Origin::Features,

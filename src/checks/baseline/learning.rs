@@ -1,0 +1,124 @@
+//! Which variables, fields and results a call puts the processor's answers in.
+
+use std::collections::BTreeMap;
+
+use super::calls::OBJECT_BYTES;
+use super::course::{Context, Course, Store};
+use super::guards::Exposure;
+use super::interpreter::Interpreter;
+use super::state::Slot;
+use super::survey::NodeId;
+use super::value::{Base, Origin, Value};
+
+/// A function this small that runs only behind a test may be there to set a flag.
+pub(super) const SETTER: usize = 24;
+/// The most instructions of a function that is there to pass on an answer of the processor.
+const REPORTER: usize = 400;
+
+/// A function that stores more flags than this fills a table, and not the fields of one object.
+const MOST_FLAGS: usize = 64;
+
+/// The flags that go into fields, by function, instruction and slot.
+pub(super) type FieldStores = BTreeMap<(NodeId, u64, Slot), Value>;
+
+impl Interpreter<'_> {
+    /// Notes where a call puts the processor's answers. Says whether any variable can now hold more.
+    pub fn learn(
+        &mut self,
+        node: NodeId,
+        context: &Context,
+        course: &Course,
+        exposure: Exposure,
+        has_unseen_callers: bool,
+        field_stores: &mut FieldStores,
+    ) -> bool {
+        let (code, survey, leads) = (self.code, self.survey, &mut self.leads);
+        let (mut has_grown, mut reports) = (false, false);
+        let may_report = survey.nodes[node].instructions
+            <= REPORTER * if survey.nodes[node].probes { 8 } else { 1 };
+        let is_tabulator =
+            course.stores.iter().filter(|it| it.value.is_flag() && !it.is_implied).count()
+                > MOST_FLAGS;
+        let is_source = leads.sources.contains(&node);
+        // What is left over in a register often ends up in an unknown number, so only the first to
+        // have an answer are believed to pass on a whole word of it.
+        let may_pass_words = is_source
+            || survey.nodes[node].instructions <= 4 * SETTER
+            || survey.nodes[node].links.iter().any(|it| {
+                it.is_call
+                    && leads.sources.contains(&it.to)
+                    && leads.knowers.contains(&it.to)
+                    && survey.referrers[it.to].len() <= 4
+            });
+        for Store { slot, value, at, is_implied } in &course.stores {
+            let mut value = value.clone();
+            let is_setter = survey.nodes[node].instructions <= SETTER && !value.is_from_processor();
+            let is_implied = *is_implied || is_setter;
+            if is_setter && exposure != Exposure::Open {
+                value = value.from(if exposure == Exposure::Assumed {
+                    Origin::Unread
+                } else {
+                    Origin::Features
+                });
+            }
+            let is_flag = value.is_flag()
+                && !value.is_guess
+                && !(is_implied && (value.is_unknown() || !may_report));
+            if slot.base == Base::Zero {
+                // `errno` is set behind tests too.
+                if is_flag
+                    && (!is_implied || is_source || !code.image.is_thread_local(slot.offset as u64))
+                {
+                    leads.add_cache(code, survey, *slot);
+                }
+                has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
+                continue;
+            }
+            let is_flag = is_flag
+                && !(is_implied && (slot.size == 8 || value.number().is_none_or(|it| it == 0)))
+                && (!value.is_wide()
+                    || may_pass_words
+                    || slot.size <= 4 && value.origin != Origin::Overridden);
+            // A flag that lies this deep is in an object of the program's, and is no output of a test.
+            let is_field = slot.base == Base::Other || slot.offset >= OBJECT_BYTES || !may_report;
+            reports |= is_flag && !is_field;
+            let field = slot.as_field();
+            // Behind a test that is not read, any constant would seem to be a flag.
+            let is_telling =
+                value.origin == Origin::Features || !is_tabulator && (!is_implied || is_source);
+            if is_flag && is_telling && (is_field || has_unseen_callers) {
+                let known = field_stores.entry((node, *at, *slot)).or_insert_with(|| value.clone());
+                *known = known.join(&value);
+            }
+            let is_copy = value.is_guess;
+            if leads.field_stores.contains(&(field, *at))
+                || leads.fields.contains(&field)
+                    && !is_copy
+                    && (value.number().is_some() && (is_field || has_unseen_callers)
+                        || self.owners.may_reach(node, *at, field))
+            {
+                has_grown |= self.world.store(field, &value);
+            }
+        }
+        if let Some([result, _]) = &course.results {
+            /// How far into a structure a flag may be, for a pointer to it to count as a report.
+            const NEAR: u64 = 64;
+            let points_to_cache =
+                result.number().is_some_and(|it| leads.has_cache_within(it, NEAR));
+            let says_something = match result.is_guess {
+                true => survey.nodes[node].instructions <= SETTER,
+                false => !result.is_wide() || may_pass_words,
+            };
+            reports |= may_report && (result.is_flag() && says_something || points_to_cache);
+        }
+        // What it leaves in a variable can rule out the value that stands for "not yet known".
+        let settles_cache = course.leaves.iter().any(|(slot, _)| {
+            slot.base == Base::Zero
+                && code.image.initial_value_at(slot.offset as u64, slot.size) != Some(0)
+        });
+        if (reports || settles_cache) && !self.resolvers.contains(&node) {
+            leads.add_reporter(survey, node, reports && !context.has_flags());
+        }
+        has_grown
+    }
+}
