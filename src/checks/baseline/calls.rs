@@ -4,10 +4,11 @@ use super::bits::Bits;
 use super::course::{Context, Course, Passage};
 use super::guards::{Choice, Exposure};
 use super::interpreter::Activation;
-use super::oracles::{Oracle, parses_number};
+use super::oracles::{Oracle, parses_number, scans_text};
+use super::pointers::Source;
 use super::state::{Flags, Slot, State};
 use super::survey::NodeId;
-use super::value::{Base, Origin, Value};
+use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::world::Query;
 use crate::base::order::distinct;
 use crate::machine::FeatureWord;
@@ -52,7 +53,11 @@ impl Activation<'_, '_> {
         if let Some(to) = node {
             let context =
                 if is_ifunc { Context::default() } else { self.context(state, to, &arguments) };
-            if self.interpreter.leads.reporters.contains(&to) && oracle.is_none() {
+            let may_overwrite = survey.nodes[to].instructions <= 4 * SETTER
+                && !is_ifunc
+                && self.points_to_flag(state, &arguments);
+            if (self.interpreter.leads.reporters.contains(&to) || may_overwrite) && oracle.is_none()
+            {
                 course = self.interpreter.course(to, &context);
             }
             self.events.passages.push(Passage {
@@ -88,32 +93,40 @@ impl Activation<'_, '_> {
             course = self.interpreter.course(hook, &context);
         }
         // Nameless code may be a part of the caller, or keep to no convention.
-        if node.is_some_and(|it| code.image.sized_range(survey.nodes[it].address).is_none())
-            && is_tail
+        if is_tail
+            && node.is_some_and(|it| code.image.sized_range(survey.nodes[it].address).is_none())
         {
-            let held = state.addresses_in_frame(i64::MIN..i64::MAX);
-            let held = state.registers.iter().fold(held, |all, it| all | it.1.addresses);
             let mut all = Value::any();
-            all.addresses = held;
+            let held = state.addresses_in_frame(i64::MIN..i64::MAX);
+            all.addresses = state.registers.iter().fold(held, |all, it| all | it.1.addresses);
             self.leave_in_register(&all);
         }
-        let (sure, possible) = arguments.split_at(usize::from(is_direct));
-        for argument in sure {
-            self.hand_on(
-                argument,
-                if argument.is_spare { Exposure::Assumed } else { Exposure::Open },
-            );
+        for (argument, number) in
+            arguments.iter().zip(0..).take(abi.arguments.len() + STACK_ARGUMENTS)
+        {
+            let is_used = number == 0 && is_direct && !argument.is_spare
+                || argument.addresses & !SOME_ADDRESS != 0
+                    && node.is_some_and(|it| {
+                        self.interpreter.owners.is_used(Source::Argument(it, number))
+                    });
+            if is_used {
+                self.hand_on(argument, Exposure::Open)
+            } else {
+                self.leave_in_register(argument)
+            }
         }
         self.share_fields(state, &arguments[0]);
-        let possible = possible.iter().take(abi.arguments.len() + STACK_ARGUMENTS - sure.len());
-        possible.for_each(|argument| self.leave_in_register(argument));
         for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
             state.exposed = state.exposed.min(pointer.least_offset());
         }
         self.forget_frame(state, state.exposed..i64::MAX);
         // A flag is taken to outlast a call, unless code that is not followed is given its address.
         if node.is_none() && oracle.is_none() {
-            self.lose_flags_behind(state, &arguments[..2]);
+            let writes_all = callee.is_some_and(|it| scans_text(code.image, it));
+            self.lose_flags_behind(
+                state,
+                &arguments[..if writes_all { abi.arguments.len() } else { 2 }],
+            );
         }
         let is_leaf = node.is_some_and(|it| survey.nodes[it].writes != u32::MAX) && !is_ifunc;
         let keeps_variables =
@@ -236,14 +249,25 @@ impl Activation<'_, '_> {
         arguments
     }
 
+    /// Whether an argument points to an object of which a flag is known.
+    fn points_to_flag(&self, state: &State, arguments: &[Value]) -> bool {
+        let registers = &arguments[..self.interpreter.code.target.abi.arguments.len()];
+        let is_behind = |slot: &Slot, pointer: &Value| {
+            let distance = pointer.offset().map(|it| slot.offset.wrapping_sub(it as i64));
+            slot.base == pointer.base && distance.is_some_and(|it| (0..OBJECT_BYTES).contains(&it))
+        };
+        let mut flags = state.memory.iter().filter(|it| it.0.base != Base::Zero && it.1.is_flag());
+        flags.any(|it| registers.iter().any(|pointer| is_behind(&it.0, pointer)))
+    }
+
     fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
         for pointer in pointers {
             let Some(offset) = pointer.offset() else { continue };
             let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };
-            if pointer.base == Base::Stack && state.knows(slot)
+            if pointer.base != Base::Zero && state.knows(slot)
                 || self.interpreter.leads.is_cached(slot)
             {
-                self.store(state, pointer, Value::of(Bits::among(1)), 1, false);
+                self.store(state, pointer, Value::of(Bits::among(0x7f)), 1, false);
             }
         }
     }
@@ -260,8 +284,10 @@ impl Activation<'_, '_> {
         let is_worth_it = survey.may_guard[callee]
             || survey.nodes[callee].instructions <= SETTER
                 && leads.is_worth_following(survey, callee);
-        let may_write_cache = arguments.iter().any(is_in_cache);
-        if !(reports || may_write_cache || is_worth_it) || count > MOST_IN_CONTEXTS[1] {
+        let may_write_flag = arguments.iter().any(is_in_cache)
+            || survey.nodes[callee].instructions <= 4 * SETTER
+                && self.points_to_flag(state, arguments);
+        if !(reports || may_write_flag || is_worth_it) || count > MOST_IN_CONTEXTS[1] {
             return context;
         }
         let wants_constants = reports

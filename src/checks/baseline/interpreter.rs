@@ -444,9 +444,18 @@ impl Activation<'_, '_> {
 
     fn give_back(&mut self, state: State) {
         let results = self.interpreter.code.target.abi.results;
-        match self.is_resolver() {
-            true => self.hand_on(&state.get(results[0]), Exposure::Open),
-            false => results.iter().for_each(|&result| self.leave_in_register(&state.get(result))),
+        let [first, second] = results.map(|it| state.get(it));
+        if self.is_resolver() {
+            self.hand_on(&first, Exposure::Open);
+        } else {
+            let is_used = first.addresses & !SOME_ADDRESS != 0
+                && self.interpreter.owners.is_result_used(self.node);
+            if is_used {
+                self.hand_on(&first, Exposure::Open)
+            } else {
+                self.leave_in_register(&first)
+            }
+            self.leave_in_register(&second);
         }
         self.events.junction.successors.push(None);
         match &mut self.events.exit {

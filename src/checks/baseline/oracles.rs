@@ -43,6 +43,11 @@ pub(super) fn parses_number(image: &Image<'_>, address: u64) -> bool {
     })
 }
 
+/// Whether the import at `address` is of the family of `scanf`, which writes through all its arguments.
+pub(super) fn scans_text(image: &Image<'_>, address: u64) -> bool {
+    image.symbol_containing(address).is_some_and(|(name, _)| name.ends_with("scanf"))
+}
+
 /// Whether the text at `address` is the path of a file in which Linux describes the processor.
 pub(super) fn is_kernels_report(image: &Image<'_>, address: u64) -> bool {
     let text = image.read_only_at(address).unwrap_or_default();

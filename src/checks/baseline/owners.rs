@@ -73,6 +73,28 @@ impl<'a> Owners<'a> {
         calls
     }
 
+    /// Whether an argument or a result is seen to be called or stored, by its function or a callee.
+    pub fn is_used(&mut self, source: Source) -> bool {
+        const MOST_SOURCES: usize = 32;
+        let (mut pending, mut seen) = (vec![source], FxHashSet::default());
+        while let Some(source) = pending.pop().filter(|_| seen.len() < MOST_SOURCES) {
+            let (Source::Argument(user, _) | Source::Result(user, _)) = source else { continue };
+            let trace = self.trace(user);
+            if trace.called.contains(&source)
+                || trace.kept.values().flatten().any(|it| it.1.contains(&source))
+            {
+                return true;
+            } else if seen.insert(source) {
+                pending.extend(trace.passed_on(source));
+            }
+        }
+        false
+    }
+
+    pub fn is_result_used(&mut self, node: NodeId) -> bool {
+        self.calls_of(node).into_iter().any(|it| self.is_used(it.0))
+    }
+
     /// Notes that the instruction `at` of `node` stores a flag in `slot`. Gives the functions that
     /// may write the same field of the same object.
     pub fn add(&mut self, node: NodeId, at: u64, slot: Slot) -> Vec<NodeId> {
@@ -116,14 +138,7 @@ impl<'a> Owners<'a> {
                 let trace = self.trace(user);
                 let holders = trace.kept.values().flatten().filter(|it| it.1.contains(&source));
                 pending.extend(holders.map(|it| (it.0, true)));
-                for call in trace.calls.values() {
-                    let numbers =
-                        call.arguments.iter().zip(0..).filter(|it| it.0.contains(&source));
-                    pending.extend(
-                        numbers
-                            .filter_map(|it| Some((Source::Argument(call.callee?, it.1), false))),
-                    );
-                }
+                pending.extend(trace.passed_on(source).map(|it| (it, false)));
                 if is_sure && trace.results.contains(&source) {
                     pending.extend(self.calls_of(user).into_iter().map(|it| (it.0, true)));
                 }

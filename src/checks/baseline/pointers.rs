@@ -67,6 +67,8 @@ pub(super) struct Trace {
     /// Each variable or field, with the pointer that is stored in it.
     pub kept: FxHashMap<u64, Vec<(Source, Sources)>>,
     pub results: Sources,
+    /// The pointers that it calls or jumps through.
+    pub called: Sources,
 }
 
 struct Tracer<'a> {
@@ -129,6 +131,14 @@ impl Trace {
             }
         }
         Some(tracer.trace)
+    }
+
+    /// The arguments of its callees that may have a pointer from `source`.
+    pub fn passed_on(&self, source: Source) -> impl Iterator<Item = Source> {
+        self.calls.values().flat_map(move |call| {
+            let numbers = call.arguments.iter().zip(0..).filter(move |it| it.0.contains(&source));
+            numbers.filter_map(|it| Some(Source::Argument(call.callee?, it.1)))
+        })
     }
 }
 
@@ -280,6 +290,10 @@ impl Tracer<'_> {
             _ => Vec::new(),
         };
         unite(&mut self.trace.results, &returned);
+        if let Flow::Call(target) | Flow::Jump(target) = lifted.flow {
+            let sources = self.read(state, target).sources;
+            unite(&mut self.trace.called, &sources);
+        }
         if is_call {
             state.registers.insert(abi.results[0], Pointer::of(result));
         }

@@ -219,6 +219,14 @@ impl Interpreter<'_> {
                 self.owners.add(node, at, slot).into_iter().for_each(|it| leads.interpret(it));
             }
         }
+        let exposed =
+            trial.interpreted.iter().filter(|it| is_exposed(trial.exposures[*it.0])).flat_map(
+                |(_, from)| {
+                    let edges = from.edges.iter().filter(|it| it.exposure > Exposure::Assumed);
+                    edges.map(|it| (from.node, trial.node(it.to)))
+                },
+            );
+        let exposed = FxHashSet::from_iter(exposed);
         let mut seen = FxHashSet::default();
         while let Some((node, steps)) = pending.pop_front() {
             if seen.len() == MOST_FUNCTIONS || !seen.insert(node) {
@@ -233,7 +241,10 @@ impl Interpreter<'_> {
                 }
             }
             for referrer in survey.referrers[node].iter().map(|it| it.0 as NodeId) {
-                if steps < MOST_STEPS && is_exposed(trial.exposures[referrer]) {
+                let leads_there = exposed.contains(&(referrer, node))
+                    || is_exposed(trial.exposures[referrer])
+                        && !trial.interpreted.contains_key(&referrer);
+                if steps < MOST_STEPS && leads_there {
                     pending.push_back((referrer, steps + 1));
                     if leads.flag_arguments.contains_key(&node) && !survey.nodes[referrer].is_data {
                         leads.interpret(referrer);

@@ -78,7 +78,10 @@ impl World {
                 return self.variable(image, leads, slot);
             }
             Query::Memory(field) => {
-                let held = self.stored.get(&field).map_or(Value::exactly(0), Stored::value);
+                // An object may be used while it is still cleared.
+                let cleared = Value::exactly(0);
+                let held =
+                    self.stored.get(&field).map_or(cleared.clone(), |it| it.value().join(&cleared));
                 let mut held = held.from(Origin::Features);
                 held.is_guess = true;
                 return held;
