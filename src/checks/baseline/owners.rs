@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pointers::{Source, Sources, Trace};
+use super::pointers::{Distance, Source, Sources, Trace, difference, sum};
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
@@ -20,10 +20,40 @@ const FUEL: usize = 10_000_000;
 /// How many sources one search visits.
 const MOST_SOURCES: usize = 2000;
 
+/// Some bytes of an object, by their distance from a pointer.
+type Spot = (Source, Distance);
+
+#[derive(Default)]
+struct Spots(FxHashMap<Source, Vec<Distance>>);
+
+impl Spots {
+    /// Gives it as it is kept, if it is new. Recursion could move a pointer on without end.
+    fn insert(&mut self, (source, distance): Spot) -> Option<Spot> {
+        const MOST_DISTANCES: usize = 8;
+        let known = self.0.entry(source).or_default();
+        let distance =
+            distance.filter(|_| known.len() < MOST_DISTANCES || known.contains(&distance));
+        (!known.contains(&distance)).then(|| {
+            known.push(distance);
+            (source, distance)
+        })
+    }
+
+    fn may_have(&self, (source, distance): Spot) -> bool {
+        let mut known = self.0.get(&source).into_iter().flatten();
+        known.any(|&it| it.is_none() || distance.is_none() || it == distance)
+    }
+}
+
+/// The spots that are `distance` past a pointer.
+fn past(pointer: &Sources, distance: Distance) -> impl Iterator<Item = Spot> {
+    pointer.iter().map(move |(&source, &own)| (source, sum(own, distance)))
+}
+
 /// What is known of the objects with a flag in one field.
 #[derive(Default)]
 struct Holdings {
-    sources: FxHashSet<Source>,
+    flags: Spots,
     /// The functions that are seen to get such an object.
     users: FxHashSet<NodeId>,
     /// By instruction, and by whether other code's objects count.
@@ -80,12 +110,13 @@ impl<'a> Owners<'a> {
         while let Some(source) = pending.pop().filter(|_| seen.len() < MOST_SOURCES) {
             let (Source::Argument(user, _) | Source::Result(user, _)) = source else { continue };
             let trace = self.trace(user);
-            if trace.called.contains(&source)
-                || trace.kept.values().flatten().any(|it| it.1.contains(&source))
+            if self.fuel == 0
+                || trace.called.contains_key(&source)
+                || trace.holders(source).next().is_some()
             {
                 return true;
             } else if seen.insert(source) {
-                pending.extend(trace.passed_on(source));
+                pending.extend(trace.passed_on(source).map(|it| it.0));
             }
         }
         false
@@ -95,32 +126,50 @@ impl<'a> Owners<'a> {
         self.calls_of(node).into_iter().any(|it| self.is_used(it.0))
     }
 
+    /// The argument that a callee itself writes through, or else its first.
+    fn filled_argument(&mut self, callee: Option<NodeId>) -> usize {
+        let trace = callee.map(|it| self.trace(it)).unwrap_or_default();
+        let written = trace.accesses.values().filter(|it| it.writes_at.is_some());
+        let numbers = written.flat_map(|it| it.address.keys()).filter_map(|source| match *source {
+            Source::Argument(_, number) => Some(number.into()),
+            _ => None,
+        });
+        numbers.min().unwrap_or(0)
+    }
+
     /// Notes that the instruction `at` of `node` stores a flag in `slot`. Gives the functions that
     /// may write the same field of the same object.
     pub fn add(&mut self, node: NodeId, at: u64, slot: Slot) -> Vec<NodeId> {
         let (field, trace) = (slot.as_field(), self.trace(node));
         let first = match (slot.base, trace.calls.get(&at), trace.accesses.get(&at)) {
-            (Base::Argument(number), ..) => vec![Source::Argument(node, number)],
-            (_, Some(call), _) => call.arguments[..2].concat(),
-            (_, _, access) => access.map(|it| it.object.clone()).unwrap_or_default(),
+            (Base::Argument(number), ..) => {
+                vec![(Source::Argument(node, number), Some(slot.offset))]
+            }
+            (_, Some(call), _) => {
+                // The slot already counts from where the pointer that is passed was first seen.
+                let object = &call.arguments[self.filled_argument(call.callee)];
+                object.iter().map(|(&source, own)| (source, own.and(Some(slot.offset)))).collect()
+            }
+            (_, _, access) => access.iter().flat_map(|it| past(&it.address, Some(0))).collect(),
         };
         let mut holdings = self.fields.remove(&field).unwrap_or_default();
         holdings.answers.clear();
         holdings.users.insert(node);
         // An argument that the object is only passed on as says nothing of the callee's other callers.
         let mut pending = Vec::from_iter(first.into_iter().map(|it| (it, true)));
-        let mut passed = FxHashSet::default();
-        while let Some((source, is_sure)) = pending.pop() {
-            let seen = if is_sure { &mut holdings.sources } else { &mut passed };
-            if self.fuel == 0 || seen.len() >= MOST_SOURCES || !seen.insert(source) {
+        let mut passed = Spots::default();
+        while let Some((spot, is_sure)) = pending.pop() {
+            let seen = if is_sure { &mut holdings.flags } else { &mut passed };
+            if self.fuel == 0 || seen.0.len() >= MOST_SOURCES {
                 continue;
             }
+            let Some((source, distance)) = seen.insert(spot) else { continue };
             if let (Source::Argument(callee, number), true) = (source, is_sure) {
-                let given = self
-                    .calls_of(callee)
-                    .into_iter()
-                    .flat_map(|mut it| it.1.swap_remove(number.into()));
-                pending.extend(given.map(|it| (it, true)));
+                for (_, arguments) in self.calls_of(callee) {
+                    pending.extend(
+                        past(&arguments[usize::from(number)], distance).map(|it| (it, true)),
+                    );
+                }
             }
             let users = match source {
                 Source::Argument(user, _) | Source::Frame(user, _) | Source::Result(user, _) => {
@@ -136,11 +185,13 @@ impl<'a> Owners<'a> {
             for user in users {
                 holdings.users.insert(user);
                 let trace = self.trace(user);
-                let holders = trace.kept.values().flatten().filter(|it| it.1.contains(&source));
-                pending.extend(holders.map(|it| (it.0, true)));
-                pending.extend(trace.passed_on(source).map(|it| (it, false)));
-                if is_sure && trace.results.contains(&source) {
-                    pending.extend(self.calls_of(user).into_iter().map(|it| (it.0, true)));
+                let from_copy = |(copy, own): Spot| (copy, difference(distance, own));
+                pending.extend(trace.holders(source).map(|it| (from_copy(it), true)));
+                pending.extend(trace.passed_on(source).map(|it| (from_copy(it), false)));
+                if let (Some(&own), true) = (trace.results.get(&source), is_sure) {
+                    pending.extend(
+                        self.calls_of(user).into_iter().map(|it| (from_copy((it.0, own)), true)),
+                    );
                 }
             }
         }
@@ -166,8 +217,10 @@ impl<'a> Owners<'a> {
     fn answer(&mut self, node: NodeId, at: u64, field: Slot, is_for_all: bool) -> bool {
         let Some(mut holdings) = self.fields.remove(&field) else { return false };
         let search = || {
-            let object = self.trace(node).accesses.get(&at).map(|it| it.object.clone());
-            let ends = self.ends(object.unwrap_or_default(), &holdings.sources);
+            let trace = self.trace(node);
+            let spots =
+                trace.accesses.get(&at).into_iter().flat_map(|it| past(&it.address, Some(0)));
+            let ends = self.ends(spots.collect(), &holdings.flags);
             match is_for_all {
                 true => self.fuel > 0 && !ends.is_empty() && !ends.contains(&End::Stranger),
                 false => ends.contains(&End::Owner),
@@ -179,38 +232,35 @@ impl<'a> Owners<'a> {
     }
 
     /// Follows pointers back to where they are first seen.
-    fn ends(&mut self, mut pending: Sources, owned: &FxHashSet<Source>) -> Vec<End> {
-        let (mut seen, mut ends) = (FxHashSet::default(), Vec::new());
+    fn ends(&mut self, mut pending: Vec<Spot>, flags: &Spots) -> Vec<End> {
+        let (mut seen, mut ends) = (Spots::default(), Vec::new());
         let is_library = self.code.image.kind() != FileKind::Executable;
-        while let Some(source) = pending.pop() {
+        while let Some(spot) = pending.pop() {
+            let Some(spot @ (source, distance)) = seen.insert(spot) else { continue };
             match source {
-                _ if !seen.insert(source) => {}
-                _ if self.fuel == 0 || seen.len() > MOST_SOURCES => {
+                _ if self.fuel == 0 || seen.0.len() > MOST_SOURCES => {
                     return vec![End::Owner, End::Stranger];
                 }
-                _ if owned.contains(&source) => ends.push(End::Owner),
+                _ if flags.may_have(spot) => ends.push(End::Owner),
                 Source::Argument(callee, number) => {
                     if self.entries.contains(&callee)
                         || self.survey.referrers[callee].iter().any(|it| !it.1)
                     {
                         ends.push(if is_library { End::Given } else { End::Stranger });
                     }
-                    pending.extend(
-                        self.calls_of(callee)
-                            .into_iter()
-                            .flat_map(|mut it| it.1.swap_remove(number.into())),
-                    );
+                    for (_, arguments) in self.calls_of(callee) {
+                        pending.extend(past(&arguments[usize::from(number)], distance));
+                    }
                 }
                 Source::Result(user, at) => {
                     let trace = self.trace(user);
-                    let is_kept = trace.kept.values().flatten().any(|it| {
-                        it.1.contains(&source)
-                            && matches!(it.0, Source::Variable(_))
-                            && owned.contains(&it.0)
+                    let is_kept = trace.holders(source).any(|(holder, own)| {
+                        matches!(holder, Source::Variable(_))
+                            && flags.may_have((holder, difference(distance, own)))
                     });
                     match trace.calls.get(&at).and_then(|it| it.callee) {
                         _ if is_kept => ends.push(End::Owner),
-                        Some(callee) => pending.extend(&self.trace(callee).results),
+                        Some(callee) => pending.extend(past(&self.trace(callee).results, distance)),
                         None => ends.push(End::Stranger),
                     }
                 }

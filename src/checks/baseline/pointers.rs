@@ -27,8 +27,21 @@ pub(super) enum Source {
     Thread,
 }
 
-/// Sorted.
-pub(super) type Sources = Vec<Source>;
+/// How far past its source a pointer is. `None` if that varies.
+pub(super) type Distance = Option<i64>;
+pub(super) type Sources = BTreeMap<Source, Distance>;
+
+pub(super) fn sum(a: Distance, b: Distance) -> Distance {
+    a?.checked_add(b?)
+}
+
+pub(super) fn difference(a: Distance, b: Distance) -> Distance {
+    a?.checked_sub(b?)
+}
+
+fn just(source: Source) -> Sources {
+    Sources::from([(source, Some(0))])
+}
 
 #[derive(Clone, Default, PartialEq)]
 struct Pointer {
@@ -53,8 +66,9 @@ pub(super) struct Call {
     pub arguments: Vec<Sources>,
 }
 
+#[derive(Default)]
 pub(super) struct Access {
-    pub object: Sources,
+    pub address: Sources,
     /// The offset that it writes at, if it is a store.
     pub writes_at: Option<i32>,
 }
@@ -78,21 +92,25 @@ struct Tracer<'a> {
     trace: Trace,
 }
 
-fn unite(all: &mut Sources, more: &[Source]) {
-    for source in more {
-        if let Err(at) = all.binary_search(source) {
-            all.insert(at, *source);
-        }
+fn unite(all: &mut Sources, more: &Sources) {
+    for (&source, &distance) in more {
+        let known = all.entry(source).or_insert(distance);
+        *known = distance.filter(|_| *known == distance);
     }
 }
 
 impl Pointer {
     fn of(source: Source) -> Pointer {
-        Pointer { sources: vec![source], place: None }
+        Pointer { sources: just(source), place: None }
+    }
+
+    fn moved(mut self, by: Distance) -> Pointer {
+        self.sources.values_mut().for_each(|it| *it = sum(*it, by));
+        Pointer { place: None, ..self }
     }
 
     fn at(place: Place) -> Pointer {
-        Pointer { sources: Vec::new(), place: Some(place) }
+        Pointer { sources: Sources::new(), place: Some(place) }
     }
 }
 
@@ -134,20 +152,30 @@ impl Trace {
     }
 
     /// The arguments of its callees that may have a pointer from `source`.
-    pub fn passed_on(&self, source: Source) -> impl Iterator<Item = Source> {
+    pub fn passed_on(&self, source: Source) -> impl Iterator<Item = (Source, Distance)> {
         self.calls.values().flat_map(move |call| {
-            let numbers = call.arguments.iter().zip(0..).filter(move |it| it.0.contains(&source));
-            numbers.filter_map(|it| Some(Source::Argument(call.callee?, it.1)))
+            let numbered = call.arguments.iter().zip(0..);
+            numbered.filter_map(move |(given, number)| {
+                Some((Source::Argument(call.callee?, number), *given.get(&source)?))
+            })
         })
+    }
+
+    /// The variables and fields that it stores such a pointer in.
+    pub fn holders(&self, source: Source) -> impl Iterator<Item = (Source, Distance)> {
+        self.kept
+            .values()
+            .flatten()
+            .filter_map(move |(holder, held)| Some((*holder, *held.get(&source)?)))
     }
 }
 
 impl Tracer<'_> {
     fn sources(&self, pointer: &Pointer) -> Sources {
         match pointer.place {
-            Some(Place::Frame(offset)) => vec![Source::Frame(self.node, offset)],
+            Some(Place::Frame(offset)) => just(Source::Frame(self.node, offset)),
             Some(Place::Number(address)) if self.code.image.section_at(address).is_some() => {
-                vec![Source::Static(address)]
+                just(Source::Static(address))
             }
             _ => pointer.sources.clone(),
         }
@@ -193,8 +221,12 @@ impl Tracer<'_> {
                         Pointer::at(Frame(moved(from as u64, by) as i64))
                     }
                     (Some(Number(from)), Some(Number(by))) => Pointer::at(Number(moved(from, by))),
-                    (None, Some(Number(_))) if !a.sources.is_empty() => a,
-                    _ => Pointer { place: None, ..self.either(&a, &b) },
+                    (None, Some(Number(by)))
+                        if !a.sources.is_empty() && matches!(op, Add | Sub) =>
+                    {
+                        a.moved(Some(moved(0, by) as i64))
+                    }
+                    _ => self.either(&a, &b).moved(None),
                 }
             }
             _ => Pointer::default(),
@@ -218,9 +250,17 @@ impl Tracer<'_> {
             Some(Place::Number(at)) => {
                 self.code.image.fixed_pointer(at).map(|it| Pointer::at(Place::Number(it)))
             }
-            None => (address.sources == [Source::Thread] && offset == 0).then(|| address.clone()),
+            None => (address.sources == just(Source::Thread)).then(|| address.clone()),
         };
         held.unwrap_or_else(|| Pointer::of(Self::holder(address, offset)))
+    }
+
+    /// The words of a pair or a vector make one access, at no single distance.
+    fn note_access(&mut self, at: u64, address: &Pointer, writes_at: Option<i32>) {
+        let sources = self.sources(address);
+        let access = self.trace.accesses.entry(at).or_default();
+        unite(&mut access.address, &sources);
+        access.writes_at = access.writes_at.or(writes_at);
     }
 
     fn step(&mut self, routine: &Routine, index: usize, state: &mut State) {
@@ -246,9 +286,7 @@ impl Tracer<'_> {
                             Pointer::default()
                         },
                     );
-                    self.trace
-                        .accesses
-                        .insert(at, Access { object: self.sources(&address), writes_at: None });
+                    self.note_access(at, &address, None);
                     offset = offset.wrapping_add(to.place.size.into());
                 }
                 Effect::Store { address, value, size } => {
@@ -260,9 +298,7 @@ impl Tracer<'_> {
                         }
                         _ => {}
                     }
-                    let access =
-                        Access { object: self.sources(&address), writes_at: Some(first_offset) };
-                    self.trace.accesses.insert(at, access);
+                    self.note_access(at, &address, Some(first_offset));
                     offset = offset.wrapping_add(size.into());
                 }
                 _ => {}
@@ -285,9 +321,9 @@ impl Tracer<'_> {
                 let arguments = abi.arguments.iter().map(in_register).collect();
                 let callee = callee.and_then(|it| self.survey.node_at(code, it, true));
                 self.trace.calls.insert(at, Call { callee, arguments });
-                Vec::from_iter((!is_call).then_some(result))
+                if is_call { Sources::new() } else { just(result) }
             }
-            _ => Vec::new(),
+            _ => Sources::new(),
         };
         unite(&mut self.trace.results, &returned);
         if let Flow::Call(target) | Flow::Jump(target) = lifted.flow {
