@@ -6,7 +6,7 @@ use super::markers::Marker;
 use super::trip::Trip;
 use crate::analysis::cfg::{Node, Step};
 use crate::analysis::uses::{OpId, Role, Uses};
-use crate::analysis::values::{Roots, Span, Value};
+use crate::analysis::values::{Roots, Span, Term, Value};
 use crate::flow::{NodeId, known};
 use crate::machine::ir::{BinaryOp, Effect, Expr};
 use crate::machine::{Action, Class};
@@ -145,9 +145,15 @@ impl<'a> Account<'a> {
             let inputs = values.join_inputs(join).unwrap_or_default().iter();
             inputs.filter(|(from, _)| self.trip.scope.contains(from)).map(|input| input.1)
         };
-        !self.varies[id]
-            && comes_from(value)
-                .any(|other| other != value && comes_from(other).any(|v| v == value))
+        // One variable also goes back and forth between the joins of nested loops.
+        let place = |join: Value| match values.terms.term(join) {
+            Term::Join { node, .. } => Some(node),
+            _ => None,
+        };
+        let is_partner = |other: Value| {
+            other != value && place(other) == place(value) && comes_from(other).any(|v| v == value)
+        };
+        !self.varies[id] && comes_from(value).any(is_partner)
     }
 
     pub fn leaves_loop(&self, id: OpId) -> bool {

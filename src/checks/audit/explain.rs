@@ -175,6 +175,10 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
             "a trip only steps a counter, and hands nothing on",
             "the work, or an index that outlived it",
         ),
+        Doubt::Checks => (
+            "a trip hands nothing on, and computes only what the language's checks need",
+            "the work, or a check that outlived it",
+        ),
         Doubt::Accumulator => (
             "a trip only counts and adds an unchanging value to a total",
             "the work, or a total that outlived it",

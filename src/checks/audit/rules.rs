@@ -17,7 +17,7 @@ use crate::analysis::uses::{OpId, Role};
 use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
-use crate::machine::ir::Effect;
+use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
 
 /// A trip that stores more bytes than this fills memory.
 const SMALL_PLACE: usize = 64;
@@ -33,10 +33,15 @@ impl Account<'_> {
             return Activity::Unclear(Doubt::LastElement, load);
         }
         let (residues, frees) = (self.residues(), self.trip.calls(CallKind::Release));
+        let sizes_loop =
+            |&id: &OpId| self.steers[id] && self.is_length(id) && !self.reaches_store(id);
+        let lengths =
+            Vec::from_iter(self.timed().filter(sizes_loop).map(|id| self.uses.ops[id].node));
         let of_op = |id: OpId| {
             let op = &self.uses.ops[id];
             match op.effect {
                 _ if is_left_out.get(id) == Some(&true) => Activity::Nothing,
+                _ if lengths.contains(&op.node) => Activity::Nothing,
                 _ if self.is_time[id] => self.of_clock(id),
                 _ if frees && self.is_housekeeping(id) => Activity::Nothing,
                 _ if residues.contains_key(&op.node) => {
@@ -123,6 +128,28 @@ impl Account<'_> {
         if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
     }
 
+    /// Whether it is a step from the two ends of a C++ vector to its size: an exact division of
+    /// their difference, by a shift and perhaps a product.
+    fn is_length(&self, id: OpId) -> bool {
+        use BinaryOp::{Mul, ShiftRight, ShiftRightSigned, Sub};
+        let operator = |id: OpId| match self.uses.ops[id].effect {
+            Some(Effect::Assign { value: Expr::Binary(op, _, by), .. }) => Some((*op, *by)),
+            _ => None,
+        };
+        let takes = |test: &dyn Fn(OpId) -> bool| {
+            let inputs = &self.uses.ops[id].inputs;
+            !inputs.is_empty() && inputs.iter().all(|input| test(input.0))
+        };
+        match operator(id) {
+            _ if self.varies[id] || self.trip.timeline.is_rust => false,
+            Some((ShiftRight | ShiftRightSigned, Operand::Const(_))) => {
+                takes(&|it| matches!(operator(it), Some((Sub, Operand::Place(_)))))
+            }
+            Some((Mul, _)) => takes(&|it| self.is_length(it)),
+            _ => false,
+        }
+    }
+
     pub fn counts_outputs(&self, id: OpId) -> bool {
         self.trip.bookkeeping.batches == Some(Batches::Collected)
             && self.uses.constant_step(id).is_some()
@@ -184,7 +211,17 @@ impl Account<'_> {
             self.leaves_loop(id) || successors.iter().any(|next| !self.trip.scope.contains(next));
         let sources = self.uses.sources([id], |_, role| role != Role::Address);
         let reads_state = self.uses.ids().any(|op| sources[op] && self.uses.ops[op].is_load());
+        // `KeepRunningBatch` compares its count with a size that the benchmark gives it.
+        let is_count = |op: OpId| {
+            let span = self.uses.ops[op].span;
+            span.is_some_and(|span| self.trip.is_state(&span) && span.at.offset == 0)
+        };
+        let is_counted = |op: OpId| {
+            is_count(op)
+                || self.uses.users[op].iter().any(|it| it.1 == Role::Operand && is_count(it.0))
+        };
         match self.is_data[id] {
+            true if self.uses.ids().any(|op| sources[op] && is_counted(op)) => true,
             true => self.varies[id] && is_exit,
             false => is_exit || reads_state || self.has_own_tests(),
         }

@@ -35,6 +35,7 @@ pub(super) enum Doubt {
     Write,
     Select,
     Index,
+    Checks,
     Accumulator,
     LastElement,
     Errno,
