@@ -20,7 +20,7 @@ use crate::base::order::Order;
 use crate::base::text::count;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::{Digraph, Loop, NodeId};
-use crate::image::{Function, demangle};
+use crate::image::{Function, demangle, is_moved_body};
 use crate::machine::Class;
 
 const KEY: &str = "vectorized";
@@ -86,6 +86,8 @@ impl<'a> Vectorized<'a> {
                 handed.doubt = handed.doubt.or(inner.doubt.filter(|_| !inner.workers.is_empty()));
                 handed.workers.extend(inner.workers);
             }
+            let region = region.filter(|_| call.is_none());
+            handed.workers.extend(self.handed(at, &self.moved_bodies(at, region)).workers);
             faults.extend(handed.doubt.map(|place| unseen_callee(call.unwrap_or(place))));
             for (place, worker) in handed.workers.into_iter().filter(|it| seen.insert(it.1)) {
                 pending.push_back((call.or(Some(place)), worker, self.own(worker)));
@@ -99,6 +101,17 @@ impl<'a> Vectorized<'a> {
         let start = region.map_or(id.address, |region| region.0[0].start);
         let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
         worst.or_else(|| self.pass(id, &wide)).unwrap_or_else(|| no_loop(start, &own))
+    }
+
+    /// Its OpenMP regions and their like, which a library calls for it.
+    fn moved_bodies(&self, id: FunctionId, region: Option<Region<'_>>) -> Vec<Call> {
+        let program = &self.graph.members[id.member];
+        let Some(function) = self.graph.function(id) else { return Vec::new() };
+        let summary = program.summary(&function);
+        let taken =
+            summary.hands_out.iter().filter(|it| region.is_none_or(|own| own.contains(it.1)));
+        let callees = taken.map(|&(address, place)| (place, program.callee(address)));
+        callees.filter(|it| it.1.names.iter().any(|name| is_moved_body(name))).collect()
     }
 
     fn pass(&self, id: FunctionId, wide: &[(FunctionId, VectorWork)]) -> Option<Check> {
