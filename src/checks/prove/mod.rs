@@ -5,6 +5,7 @@ mod assumption;
 mod bans;
 mod bounds;
 mod case;
+mod clocked;
 mod failure;
 mod fold;
 mod handoff;

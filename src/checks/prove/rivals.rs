@@ -8,13 +8,13 @@ use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
-use crate::analysis::TimedRegion;
 use crate::analysis::cfg::Graph;
-use crate::analysis::values::Facts;
+use crate::analysis::values::{Facts, Term};
 use crate::base::order::Order;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
 use crate::flow::{Loop, NodeId};
+use crate::machine::ir::Effect;
 
 /// Where a loop lies from the working ones.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ impl Trips<'_> {
         idle.filter(move |found| found.parent == parent)
     }
 
-    fn about_idle_loop(&self, idle: &Loop, verdict: Verdict, what: &str) -> Check {
+    pub fn about_idle_loop(&self, idle: &Loop, verdict: Verdict, what: &str) -> Check {
         let case = self.case;
         let message = format!("a loop {what} goes round without {}", self.work.doing());
         let check = self
@@ -51,6 +51,13 @@ impl Trips<'_> {
         let ending = Ending::of(case, outer);
         children.find_map(|inner| {
             const WHAT: &str = "that advances the timed loop's counter";
+            if self.repeats_one_outcome(inner) {
+                return Some(self.about_idle_loop(
+                    inner,
+                    Verdict::Unproven,
+                    "that only stores one outcome again",
+                ));
+            }
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
                 return (bounds::shares_counter_in_memory(case, outer, &ending, inner)
                     || bounds::takes_over_count(case, outer, &ending, inner))
@@ -65,28 +72,22 @@ impl Trips<'_> {
         })
     }
 
-    /// A loop that only counts between two reads of a clock, where no timed loop does the work.
-    pub fn idle_timed_loop(&self) -> Option<Check> {
-        let (case, graph) = (self.case, self.case.graph);
-        let is_read =
-            |&node: &NodeId| !self.sites[node] && case.program.reads_clock(&graph.nodes[node]);
-        let idle = self.loops.iter().zip(&self.works).filter(|it| !it.1).map(|it| it.0);
-        let reads =
-            Vec::from_iter(graph.ids().filter(|_| idle.clone().next().is_some()).filter(is_read));
-        // The way from the last read of one repetition round to the first of the next is not timed.
-        let later = |start| &reads[reads.partition_point(|&it| it <= start)..];
-        let is_read = |node| reads.binary_search(&node).is_ok();
-        let regions =
-            reads.iter().filter_map(|&it| TimedRegion::between(graph, it, later(it), &is_read));
-        let timed = Vec::from_iter(regions.flat_map(|region| region.loops));
-        if timed.iter().flatten().any(|&node| self.sites[node]) {
-            return None;
-        }
-        let is_timed =
-            |found: &&Loop| timed.iter().any(|nodes| nodes.binary_search(&found.nodes[0]).is_ok());
-        let found =
-            idle.filter(is_timed).find(|found| Counted::of(case, found).only_counts(case))?;
-        Some(self.about_idle_loop(found, Verdict::Unproven, "between two reads of a clock"))
+    /// Whether `inner` is what is left of a loop from which the work was hoisted.
+    fn repeats_one_outcome(&self, inner: &Loop) -> bool {
+        let (case, terms) = (self.case, self.case.terms);
+        let is_outcome = |value| matches!(terms.term(value), Term::Result { node, .. } | Term::Loaded { node, .. } if self.sites[node]);
+        let stores_it = |&node: &NodeId| {
+            case.graph.nodes[node].effects().iter().enumerate().any(|(index, effect)| {
+                let Effect::Store { value, .. } = *effect else { return false };
+                let value = case.values.traces[node].operand(terms, index, value);
+                !terms.properties(value).is_renamed_at(inner.nodes[0])
+                    && case
+                        .values
+                        .sources(value, |it| terms.low_part(it, 4))
+                        .is_some_and(|all| all.into_iter().any(is_outcome))
+            })
+        };
+        inner.nodes.iter().any(stores_it) && Counted::of(case, inner).only_counts(case)
     }
 
     /// With a list of callees, a loop that calls one must call each.
@@ -199,26 +200,6 @@ impl Trips<'_> {
                 "with a count of its own, after what may be a warm-up,",
             ))
         }
-    }
-
-    /// For each node, whether it is in a timed region that follows the work and holds none of it.
-    fn timed_after_work(&self) -> Vec<bool> {
-        let (case, graph) = (self.case, self.case.graph);
-        // A site in no loop is where the call was hoisted to.
-        let works =
-            |node: NodeId| self.sites[node] && case.analysis.loops.innermost[node].is_some();
-        let has_worked = graph.reached_from(graph.ids().filter(|&it| works(it)), |_, _| true);
-        let is_read = |&node: &NodeId| {
-            has_worked[node] && !works(node) && case.program.reads_clock(&graph.nodes[node])
-        };
-        let reads: Vec<NodeId> = graph.ids().filter(is_read).collect();
-        let mut timed = vec![false; graph.nodes.len()];
-        for region in
-            reads.iter().filter_map(|&start| TimedRegion::between(graph, start, &reads, &works))
-        {
-            region.nodes.iter().for_each(|&node| timed[node] = true);
-        }
-        timed
     }
 
     /// Whether `outer` holds a loop with the count of a working one, as after peeling its first trip.

@@ -51,7 +51,13 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     let is_masked =
         |node: NodeId| trips.sites[node] && case.graph.nodes[node].instruction.is(Class::Masked);
     match work {
-        Work::Execute(_) => return trips.some_loop(),
+        Work::Execute(_) => {
+            let check = trips.some_loop();
+            return (check.verdict == Verdict::Pass)
+                .then(|| trips.untimed_work())
+                .flatten()
+                .unwrap_or(check);
+        }
         Work::Load(_) | Work::Store(_) if case.graph.ids().any(is_masked) => {
             case.assume(assumption::MASK_ENABLES);
         }
@@ -72,7 +78,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     let mut faults: Vec<Check> = within.flatten().collect();
     faults.extend(trips.idle_rivals(&judged));
     faults.extend(trips.loop_of_other_callee(all));
-    faults.extend(trips.idle_timed_loop());
+    faults.extend(trips.untimed_work());
     faults.extend(trips.loop_in_callee());
     let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
     worst.unwrap_or_else(|| trips.pass(&innermost))

@@ -165,7 +165,8 @@ impl<'a> Search<'a> {
         let case = self.case;
         let mut frontier = Frontier::default();
         let mut sites = Vec::from_iter(case.graph.ids().filter(|&node| self.sites[node]));
-        if !sites.iter().all(|&site| self.loads_link(site)) {
+        let is_repeated = |&&site: &&NodeId| case.analysis.loops.innermost[site].is_some();
+        if !sites.iter().filter(is_repeated).all(|&site| self.loads_link(site)) {
             sites.retain(|&site| !self.loads_link(site));
         }
         for site in sites {

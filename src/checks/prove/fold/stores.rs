@@ -52,6 +52,16 @@ impl Search<'_> {
     pub fn is_spill(&self, store: NodeId, span: &Span) -> bool {
         const FARTHEST: usize = 256;
         let case = self.case;
+        let effects = case.graph.nodes[store].effects().iter().enumerate();
+        let stored = Vec::from_iter(effects.filter_map(|(effect, it)| match *it {
+            Effect::Store { value, .. } => Some(self.value(At { node: store, effect }, value)),
+            _ => None,
+        }));
+        // clang may spill a value where it is made, and again at the top of the loop.
+        let is_stored_again = |value| {
+            let sources = case.values.sources(value, |it| it).unwrap_or_default();
+            !stored.contains(&value) && sources.iter().any(|it| stored.contains(it))
+        };
         let mut seen = FxHashSet::default();
         let after = |node: NodeId, has_called| {
             case.graph.nodes[node].successors.iter().map(move |&next| (next, has_called))
@@ -68,7 +78,10 @@ impl Search<'_> {
                         Effect::Load { address, .. } if has_called && is_here(index, address) => {
                             Some(true)
                         }
-                        Effect::Store { address, .. } if is_here(index, address) => Some(false),
+                        Effect::Store { address, value, .. } if is_here(index, address) => {
+                            let value = self.value(At { node, effect: index }, value);
+                            (!is_stored_again(value)).then_some(false)
+                        }
                         _ => None,
                     }
                 });
