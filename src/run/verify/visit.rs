@@ -101,6 +101,10 @@ impl Subject<'_> {
         let mut proof = prover.prove(self.member, self.function);
         let pattern = NamePattern::new(&self.contract.function);
         if !pattern.is_glob() && !image::is_clone(self.name) {
+            // g++ records only the plain name of a static function, with no parameters.
+            let is_static = self.name.starts_with("_ZL") || self.name.contains("_GLOBAL__N_");
+            let pattern =
+                if is_static { NamePattern::new(&image::short_name(self.name)) } else { pattern };
             prover.add_inlined_copies(self.member, &pattern, rules, &mut proof);
         }
         let start = self.function.range.start;
