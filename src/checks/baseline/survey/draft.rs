@@ -20,7 +20,7 @@ pub(super) struct Draft {
     pub node: Node,
     pub targets: Vec<(u64, bool)>,
     pub touches: Vec<Touch>,
-    /// These are kept only for nameless code: what can run of it, its jumps that are not read, and
+    /// These are kept only for nameless code: what can run of it, its jumps and calls that are not read, and
     /// where else it surely runs on.
     pub covered: Vec<Range<u64>>,
     pub open_jumps: Vec<u64>,
@@ -74,9 +74,15 @@ pub(super) fn read(code: &Code<'_>, nameless: &Nameless, address: u64) -> Draft 
             && image.sized_range(first.address).is_none()
         {
             covered.push(first.address..last.end());
-            let is_indirect =
-                last.flow == FlowKind::Jump && matches!(last.meaning().action, Action::Through(_));
-            open_jumps.extend((is_indirect && routine.has_open_jump).then_some(last.address));
+            let is_unread = |&index: &usize| {
+                let item = &routine.body.items[index];
+                matches!(item.meaning().action, Action::Through(_))
+                    && (item.flow == FlowKind::Call || routine.has_open_jump)
+                    && routine.body.destination(image, index).is_none()
+            };
+            open_jumps.extend(
+                block.items.clone().filter(is_unread).map(|it| routine.body.items[it].address),
+            );
         }
         for index in block.items.clone() {
             let item = &routine.body.items[index];
