@@ -40,6 +40,8 @@ pub(super) struct Clues {
     pub is_ahead_timed: bool,
     pub loads: Vec<u64>,
     pub stores: Vec<u64>,
+    /// Whether it is Rust that stores only on the stack, and reads nothing back from there.
+    pub only_fills_the_stack: bool,
     /// What steps an index that nothing uses.
     pub steps: Vec<u64>,
     pub if_hollow: Option<Check>,

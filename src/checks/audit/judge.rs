@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
+use super::account::Account;
 use super::accumulator;
 use super::callee::CallKind;
 use super::explain::{self, Judged};
@@ -90,6 +91,13 @@ impl<'a> Judge<'a> {
             let clues = &mut judged.clues;
             clues.loads = with(|effect| matches!(effect, Effect::Load { .. }));
             clues.stores = with(|effect| matches!(effect, Effect::Store { .. }));
+            let account = Account::new(trip);
+            clues.only_fills_the_stack = trip.timeline.is_rust
+                && account
+                    .uses
+                    .ops
+                    .iter()
+                    .all(|op| op.span.is_none_or(|it| it.is_on_stack() == op.is_store()));
             let message =
                 "the work was deleted: a trip only hides its inputs, and nothing uses them";
             let hollow = hollow::verdict(self, Cause::Deleted, message);

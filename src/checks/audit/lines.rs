@@ -65,9 +65,11 @@ impl Judged {
                 let is_hoisted = is_written_in_loop(&ahead, &stacks(&self.check.path));
                 is_hoisted.unwrap_or(self.clues.is_ahead_timed).then_some(Verdict::Fail)
             }
-            Some(Doubt::Read) => {
-                of_fetches(&stacks(&self.clues.loads), &stacks(&self.clues.stores))
-            }
+            Some(Doubt::Read) => of_fetches(
+                &stacks(&self.clues.loads),
+                &stacks(&self.clues.stores),
+                self.clues.only_fills_the_stack,
+            ),
             Some(Doubt::Write) => {
                 stacks(&self.clues.stores).iter().any(Stack::is_deliberate).then_some(Verdict::Pass)
             }
@@ -112,8 +114,11 @@ fn of_steps(steps: &[Stack]) -> Option<Verdict> {
 }
 
 /// A trip that only fetches is hollow if all it fetches are inputs that the benchmark itself hides.
-fn of_fetches(loads: &[Stack], stores: &[Stack]) -> Option<Verdict> {
-    let is_hidden = |stack: &Stack| stack.callee().is_some_and(is_barrier);
+fn of_fetches(loads: &[Stack], stores: &[Stack], only_fills_the_stack: bool) -> Option<Verdict> {
+    // A wide value is copied for the barrier by its caller.
+    let is_hidden = |stack: &Stack| {
+        stack.callee().is_some_and(is_barrier) || (only_fills_the_stack && stack.body() == Some(0))
+    };
     let is_own = |stack: &Stack| stack.body() == Some(0) || stack.0.is_empty() || is_hidden(stack);
     if loads.iter().any(Stack::is_deliberate) {
         return Some(Verdict::Pass);

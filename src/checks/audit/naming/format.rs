@@ -38,11 +38,13 @@ impl Memory<'_> {
     /// pairs of a value's address and the function that shows it. What is not constant is left out.
     pub fn format(&self, template: Value, arguments: Value) -> Option<String> {
         let mut rest = self.image.read_only_at(self.terms.as_constant(template)?)?;
-        let (mut text, mut next) = (String::new(), 0);
+        let (mut text, mut next, mut is_whole) = (String::new(), 0, true);
         loop {
             rest = match *rest {
                 [PLACEHOLDER, ref after @ ..] => {
-                    text.extend(self.shown(arguments, next));
+                    let shown = self.shown(arguments, next);
+                    is_whole &= shown.is_some();
+                    text.extend(shown);
                     next += 16;
                     after
                 }
@@ -52,7 +54,11 @@ impl Memory<'_> {
                         str::from_utf8(piece).ok().filter(|it| !it.contains(char::is_control))?;
                     after
                 }
-                _ => return Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+                _ => {
+                    // What only separates the parts that are left out is no name.
+                    let is_name = is_whole || text.contains(char::is_alphanumeric);
+                    return Some(text.trim().to_owned()).filter(|it| is_name && !it.is_empty());
+                }
             };
         }
     }
