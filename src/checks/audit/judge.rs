@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::account::Account;
 use super::accumulator;
 use super::callee::CallKind;
 use super::explain::{self, Judged};
@@ -18,6 +17,7 @@ use super::timeline::Timeline;
 use super::trip::{Activity, Batches, Doubt, Trip};
 use crate::analysis::TimedRegion;
 use crate::analysis::cfg::{ROOT_CONTEXT, Step};
+use crate::analysis::uses::{Op, Uses};
 use crate::analysis::values::{Roots, Term, Value};
 use crate::analysis::{Program, Splicing};
 use crate::base::order::Order;
@@ -91,13 +91,14 @@ impl<'a> Judge<'a> {
             let clues = &mut judged.clues;
             clues.loads = with(|effect| matches!(effect, Effect::Load { .. }));
             clues.stores = with(|effect| matches!(effect, Effect::Store { .. }));
-            let account = Account::new(trip);
-            clues.only_fills_the_stack = trip.timeline.is_rust
-                && account
-                    .uses
+            let is_one_way =
+                |op: &Op<'_>| op.span.is_none_or(|it| it.is_on_stack() == op.is_store());
+            clues.only_fills_the_stack = doubt == Doubt::Read
+                && trip.timeline.is_rust
+                && Uses::new(trip.timeline.analysis, self.program.abi, trip.scope)
                     .ops
                     .iter()
-                    .all(|op| op.span.is_none_or(|it| it.is_on_stack() == op.is_store()));
+                    .all(is_one_way);
             let message =
                 "the work was deleted: a trip only hides its inputs, and nothing uses them";
             let hollow = hollow::verdict(self, Cause::Deleted, message);
