@@ -4,7 +4,8 @@ use super::bits::Bits;
 use super::course::{Context, Course, Passage};
 use super::guards::{Choice, Exposure};
 use super::interpreter::Activation;
-use super::oracles::{Oracle, parses_number, scans_text};
+use super::oracles::{Oracle, library_function, parses_number, written_arguments};
+use super::overwrites::Filling;
 use super::pointers::Source;
 use super::state::{Flags, Slot, State};
 use super::survey::NodeId;
@@ -119,14 +120,16 @@ impl Activation<'_, '_> {
         for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
             state.exposed = state.exposed.min(pointer.least_offset());
         }
+        let library = callee.and_then(|it| library_function(code.image, it));
+        if let Some((name, model)) = &library {
+            self.fill_buffer(state, name, *model, &arguments);
+        }
         self.forget_frame(state, state.exposed..i64::MAX);
+        self.lose_aliased_flags(state);
         // A flag is taken to outlast a call, unless code that is not followed is given its address.
-        if node.is_none() && oracle.is_none() {
-            let writes_all = callee.is_some_and(|it| scans_text(code.image, it));
-            self.lose_flags_behind(
-                state,
-                &arguments[..if writes_all { abi.arguments.len() } else { 2 }],
-            );
+        if node.is_none() && oracle.is_none() && library.is_none() {
+            let count = written_arguments(code.image, callee, abi.arguments.len());
+            self.lose_flags_behind(state, &arguments[..count]);
         }
         let is_leaf = node.is_some_and(|it| survey.nodes[it].writes != u32::MAX) && !is_ifunc;
         let keeps_variables =
@@ -262,6 +265,7 @@ impl Activation<'_, '_> {
 
     fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
         for pointer in pointers {
+            self.write_aliases(state, pointer, None, &Filling::Unknown);
             let Some(offset) = pointer.offset() else { continue };
             let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };
             if pointer.base != Base::Zero && state.knows(slot)

@@ -3,6 +3,7 @@
 use super::guards::{Choice, Exposure};
 use super::interpreter::{Activation, Step};
 use super::memory::unknown;
+use super::overwrites::{Filling, most};
 use super::state::{Defines, Flags, State};
 use super::value::{Origin, Value};
 use super::world::Query;
@@ -149,7 +150,16 @@ impl Activation<'_, '_> {
                 let held =
                     self.opaque(state, inputs).made_with(&self.opaque(state, source.as_slice()));
                 self.hand_on(&held, Exposure::Open);
-                let (to, size) = (self.read(state, address), self.read(state, size).number());
+                let (to, size) = (self.read(state, address), most(&self.read(state, size)));
+                let is_zero = |&it: &Operand| self.read(state, it).number() == Some(0);
+                let filling = match source {
+                    Some(from) => Filling::CopyOf(self.read(state, from)),
+                    None if inputs.first().is_some_and(is_zero) && inputs.len() == 1 => {
+                        Filling::Byte(0)
+                    }
+                    None => Filling::Unknown,
+                };
+                self.overwrite(state, &to, size, &filling);
                 let start = to.least_offset();
                 let end = size.and_then(|it| start.checked_add_unsigned(it)).unwrap_or(i64::MAX);
                 state.forget(|slot, _| {

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::aliases::Alias;
 use super::interpreter::Taken;
 use super::oracles::thread_lookup;
+use super::owners::Owners;
 use super::state::{Overrides, Slot};
 use super::survey::{NodeId, Survey};
 use super::value::Base;
@@ -28,6 +30,12 @@ pub(super) struct Leads {
     pub flag_arguments: FxHashMap<NodeId, u32>,
     /// Each byte of the variables that hold flags.
     cached: BTreeSet<u64>,
+    /// The same, as they are stored.
+    pub caches: BTreeSet<Slot>,
+    /// By instruction, those of them that it may write through a pointer.
+    pub aliases: FxHashMap<u64, Vec<Alias>>,
+    /// Their bytes to which a pointer is kept where it cannot be followed.
+    pub lost: FxHashSet<u64>,
     /// Where in some object a flag is stored, and by which instructions.
     pub fields: FxHashSet<Slot>,
     pub field_stores: FxHashSet<(Slot, u64)>,
@@ -144,7 +152,13 @@ impl Leads {
     }
 
     /// Has all code interpreted that may write `slot`, and that which may act on it.
-    pub fn add_cache(&mut self, code: &Code<'_>, survey: &Survey, slot: Slot) {
+    pub fn add_cache(
+        &mut self,
+        code: &Code<'_>,
+        survey: &Survey,
+        owners: &mut Owners<'_>,
+        slot: Slot,
+    ) {
         /// How far into a nameless variable code is taken to reach from its address.
         const REACH: u64 = 256;
         /// The widest access.
@@ -152,11 +166,18 @@ impl Leads {
         let (start, end) = (slot.offset as u64, slot.end() as u64);
         if (start..end).fold(false, |is_new, byte| self.cached.insert(byte) | is_new) {
             self.outdate(true);
+            self.caches.insert(slot);
             if code.image.is_thread_local(start) {
                 let lookup = thread_lookup(code.image).map_or(0..0, |it| it..it + 1);
                 let users = (0..survey.nodes.len()).filter(|&id| survey.nodes[id].uses_thread);
                 let users = users.chain(survey.touches_in(lookup).map(|it| it.node));
                 return users.for_each(|user| self.revisit(survey, user));
+            }
+            let aliases = owners.aliases_of_variable(slot);
+            self.lost.extend((start..end).filter(|_| aliases.is_none()));
+            for alias in aliases.into_iter().flatten() {
+                self.revisit(survey, alias.node);
+                self.aliases.entry(alias.at).or_default().push(alias);
             }
             let offset = code.image.symbol_containing(start).map_or(REACH, |(_, offset)| offset);
             for touch in survey.touches_in(start.saturating_sub(offset.max(VECTOR))..end) {

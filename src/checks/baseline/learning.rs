@@ -69,7 +69,7 @@ impl Interpreter<'_> {
                 if is_flag
                     && (!is_implied || is_source || !code.image.is_thread_local(slot.offset as u64))
                 {
-                    leads.add_cache(code, survey, *slot);
+                    leads.add_cache(code, survey, &mut self.owners, *slot);
                 }
                 has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
                 continue;
@@ -95,9 +95,18 @@ impl Interpreter<'_> {
                 || leads.fields.contains(&field)
                     && !is_copy
                     && (value.number().is_some() && (is_field || has_unseen_callers)
-                        || self.owners.may_reach(node, *at, field))
+                        || self.owners.may_reach(node, *at, field)
+                        || self.owners.is_block(node, *at)
+                            && self.owners.may_cover(node, *at, field))
             {
                 has_grown |= self.world.store(field, &value);
+            }
+            // A copy or a fill of the object writes it in pieces of its own size.
+            for &other in leads.fields.iter().filter(|it| **it != field && it.overlaps(field)) {
+                if !value.is_from_processor() && self.owners.may_cover(node, *at, other) {
+                    let part = other.overwritten(&Value::exactly(0), field, &value);
+                    has_grown |= self.world.store(other, &part);
+                }
             }
         }
         if let Some([result, _]) = &course.results {

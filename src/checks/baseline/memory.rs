@@ -4,6 +4,7 @@ use super::bits::Bits;
 use super::course::Store;
 use super::interpreter::{Activation, Interpreter};
 use super::oracles::Oracle;
+use super::overwrites::Filling;
 use super::state::{Slot, State};
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::world::Query;
@@ -16,7 +17,7 @@ pub(super) fn unknown(size: u8) -> Value {
 
 impl Activation<'_, '_> {
     /// `address`, but as a variable's if it is a thread-local one's.
-    fn locate(&self, address: &Value) -> Value {
+    pub fn locate(&self, address: &Value) -> Value {
         let image = self.interpreter.code.image;
         let (Base::Thread, offset) = (address.base, address.offset()) else {
             return address.clone();
@@ -174,6 +175,7 @@ impl Activation<'_, '_> {
         if value.base == Base::Stack {
             state.exposed = state.exposed.min(value.least_offset());
         }
+        self.write_aliases(state, address, Some((&value, size)), &Filling::Unknown);
         let offsets = address.offsets().unwrap_or_default();
         if address.base != Base::Stack || offsets.is_empty() {
             let first = self.events.passages.len();
@@ -193,13 +195,15 @@ impl Activation<'_, '_> {
         }
         for &offset in &offsets {
             let slot = Slot { base: address.base, offset: offset as i64, size };
+            // The world joins these. Joined here, a lost flag would come back as a word of features.
+            let written = self.interpreter.leads.is_cached(slot).then_some(&value);
             let value = match certain && offsets.len() == 1
                 || !state.knows(slot) && slot.base != Base::Zero
             {
                 true => value.clone(),
                 false => self.load_slot(state, slot).join(&value),
             };
-            self.record(slot, &value);
+            self.record(slot, written.unwrap_or(&value));
             let leads = &mut self.interpreter.leads;
             match slot.base {
                 Base::Stack if value.is_flag() => {

@@ -12,9 +12,11 @@
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
+//! | `aliases`, `overwrites` | What may write a flag without naming it |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
 mod addresses;
+mod aliases;
 mod bits;
 mod calls;
 mod course;
@@ -27,6 +29,7 @@ mod learning;
 mod memory;
 mod nameless;
 mod oracles;
+mod overwrites;
 mod owners;
 mod pointers;
 mod routes;

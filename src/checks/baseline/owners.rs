@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pointers::{Distance, Source, Sources, Trace, difference, sum};
+use super::pointers::{Distance, Source, Sources, Trace, Write, difference, sum};
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
@@ -18,17 +18,17 @@ use crate::image::FileKind;
 /// How many instructions are traced and looked through for one image. Past that, no load is taken for a flag.
 const FUEL: usize = 10_000_000;
 /// How many sources one search visits.
-const MOST_SOURCES: usize = 2000;
+pub(super) const MOST_SOURCES: usize = 2000;
 
 /// Some bytes of an object, by their distance from a pointer.
 type Spot = (Source, Distance);
 
 #[derive(Default)]
-struct Spots(FxHashMap<Source, Vec<Distance>>);
+pub(super) struct Spots(FxHashMap<Source, Vec<Distance>>);
 
 impl Spots {
     /// Gives it as it is kept, if it is new. Recursion could move a pointer on without end.
-    fn insert(&mut self, (source, distance): Spot) -> Option<Spot> {
+    pub fn insert(&mut self, (source, distance): Spot) -> Option<Spot> {
         const MOST_DISTANCES: usize = 8;
         let known = self.0.entry(source).or_default();
         let distance =
@@ -36,6 +36,20 @@ impl Spots {
         (!known.contains(&distance)).then(|| {
             known.push(distance);
             (source, distance)
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn is_covered_by(&self, write: &Write) -> bool {
+        write.address.iter().any(|(source, &own)| {
+            self.0.get(source).into_iter().flatten().any(|&it| {
+                difference(it, own).is_none_or(|it| {
+                    it >= 0 && write.length.is_none_or(|length| (it as u64) < length)
+                })
+            })
         })
     }
 
@@ -58,25 +72,29 @@ struct Holdings {
     users: FxHashSet<NodeId>,
     /// By instruction, and by whether other code's objects count.
     answers: FxHashMap<(u64, bool), bool>,
+    /// By instruction, whether it writes in such an object.
+    covers: FxHashMap<u64, bool>,
 }
 
 pub(super) struct Owners<'a> {
-    code: &'a Code<'a>,
-    survey: &'a Survey,
+    pub code: &'a Code<'a>,
+    pub survey: &'a Survey,
     entries: FxHashSet<NodeId>,
     traces: FxHashMap<NodeId, Rc<Trace>>,
     fields: FxHashMap<Slot, Holdings>,
-    fuel: usize,
+    /// Whether a flag in a frame may be written through a pointer that is kept elsewhere.
+    pub aliased: FxHashMap<(NodeId, Slot), bool>,
+    pub fuel: usize,
 }
 
 impl<'a> Owners<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Owners<'a> {
-        let (entries, (traces, fields)) =
+        let (entries, (traces, fields, aliased)) =
             (survey.entries.iter().map(|it| it.1).collect(), Default::default());
-        Owners { code, survey, entries, traces, fields, fuel: FUEL }
+        Owners { code, survey, entries, traces, fields, aliased, fuel: FUEL }
     }
 
-    fn trace(&mut self, node: NodeId) -> Rc<Trace> {
+    pub fn trace(&mut self, node: NodeId) -> Rc<Trace> {
         let Owners { code, survey, traces, fuel, .. } = self;
         let read = || match *fuel {
             0 => Rc::default(),
@@ -91,7 +109,7 @@ impl<'a> Owners<'a> {
     }
 
     /// For each call of `callee`: its result, and its arguments.
-    fn calls_of(&mut self, callee: NodeId) -> Vec<(Source, Vec<Sources>)> {
+    pub fn calls_of(&mut self, callee: NodeId) -> Vec<(Source, Vec<Sources>)> {
         let mut calls = Vec::new();
         for caller in self.survey.callers(callee) {
             let trace = self.trace(caller);
@@ -154,6 +172,7 @@ impl<'a> Owners<'a> {
         };
         let mut holdings = self.fields.remove(&field).unwrap_or_default();
         holdings.answers.clear();
+        holdings.covers.clear();
         holdings.users.insert(node);
         // An argument that the object is only passed on as says nothing of the callee's other callers.
         let mut pending = Vec::from_iter(first.into_iter().map(|it| (it, true)));
@@ -196,8 +215,14 @@ impl<'a> Owners<'a> {
             }
         }
         let writes = |user: &NodeId| {
-            let mut offsets = self.traces[user].accesses.values().filter_map(|it| it.writes_at);
+            let trace = &self.traces[user];
+            let mut offsets = trace.accesses.values().filter_map(|it| it.writes_at);
             offsets.any(|it| i64::from(it) == field.offset)
+                || trace
+                    .writes
+                    .values()
+                    .flatten()
+                    .any(|it| holdings.flags.is_covered_by(it) || passed.is_covered_by(it))
         };
         let writers = holdings.users.iter().copied().filter(writes).collect();
         self.fields.insert(field, holdings);
@@ -212,6 +237,24 @@ impl<'a> Owners<'a> {
     /// Whether it is seen to be on some route.
     pub fn may_reach(&mut self, node: NodeId, at: u64, field: Slot) -> bool {
         self.answer(node, at, field, false)
+    }
+
+    /// Whether the instruction `at` of `node` is seen to write somewhere in such an object.
+    pub fn may_cover(&mut self, node: NodeId, at: u64, field: Slot) -> bool {
+        let Some(mut holdings) = self.fields.remove(&field) else { return false };
+        let answer = *holdings.covers.entry(at).or_insert_with(|| {
+            let trace = self.trace(node);
+            let spots =
+                trace.writes.get(&at).into_iter().flatten().flat_map(|it| past(&it.address, None));
+            self.ends(spots.collect(), &holdings.flags).contains(&End::Owner)
+        });
+        self.fields.insert(field, holdings);
+        answer
+    }
+
+    /// Whether it writes a block, and is no plain access.
+    pub fn is_block(&mut self, node: NodeId, at: u64) -> bool {
+        !self.trace(node).accesses.contains_key(&at)
     }
 
     fn answer(&mut self, node: NodeId, at: u64, field: Slot, is_for_all: bool) -> bool {

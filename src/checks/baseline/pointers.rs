@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::oracles::{library_function, written_arguments};
 use super::routine::{Reference, Routine};
 use super::survey::{NodeId, Survey};
 use crate::flow::Code;
+use crate::flow::known::BufferSize;
 use crate::machine::THREAD_POINTER;
 use crate::machine::ir::{BinaryOp, Dest, Effect, Expr, Flow, Operand, Reg};
 
@@ -73,10 +75,17 @@ pub(super) struct Access {
     pub writes_at: Option<i32>,
 }
 
+/// Bytes that an instruction, or the C library's function that it calls, may write.
+pub(super) struct Write {
+    pub address: Sources,
+    pub length: Option<u64>,
+}
+
 /// The maps are by instruction.
 #[derive(Default)]
 pub(super) struct Trace {
     pub accesses: FxHashMap<u64, Access>,
+    pub writes: FxHashMap<u64, Vec<Write>>,
     pub calls: FxHashMap<u64, Call>,
     /// Each variable or field, with the pointer that is stored in it.
     pub kept: FxHashMap<u64, Vec<(Source, Sources)>>,
@@ -107,6 +116,10 @@ impl Pointer {
     fn moved(mut self, by: Distance) -> Pointer {
         self.sources.values_mut().for_each(|it| *it = sum(*it, by));
         Pointer { place: None, ..self }
+    }
+
+    fn number(&self) -> Option<u64> {
+        if let Some(Place::Number(number)) = self.place { Some(number) } else { None }
     }
 
     fn at(place: Place) -> Pointer {
@@ -263,12 +276,39 @@ impl Tracer<'_> {
         access.writes_at = access.writes_at.or(writes_at);
     }
 
+    fn write(&self, address: &Pointer, length: Option<u64>) -> Write {
+        Write { address: self.sources(address), length }
+    }
+
+    /// What a callee that is not traced may write.
+    fn writes_of_call(&self, state: &State, callee: u64) -> Vec<Write> {
+        let (image, registers) = (self.code.image, self.code.target.abi.arguments);
+        let argument =
+            |number: usize| state.registers.get(&registers[number]).cloned().unwrap_or_default();
+        if let Some((_, model)) = library_function(image, callee) {
+            let written = model.writes.map(|it| {
+                let length = match it.size {
+                    BufferSize::Argument(number) => argument(number).number(),
+                    BufferSize::Fixed(length) => Some(length),
+                    BufferSize::Unstated => None,
+                };
+                self.write(&argument(it.argument), length)
+            });
+            return Vec::from_iter(written);
+        } else if image.code_at(callee).is_some() {
+            return Vec::new();
+        }
+        (0..written_arguments(image, Some(callee), registers.len()))
+            .map(|it| self.write(&argument(it), Some(1)))
+            .collect()
+    }
+
     fn step(&mut self, routine: &Routine, index: usize, state: &mut State) {
         let (code, item) = (self.code, &routine.body.items[index]);
         let (abi, at) = (code.target.abi, item.address);
         let Some(lifted) = item.lift() else { return };
         let first_offset = item.meaning().memory.map_or(0, |it| it.offset);
-        let (mut offset, mut kept) = (first_offset, Vec::new());
+        let (mut offset, mut kept, mut writes) = (first_offset, Vec::new(), Vec::new());
         let set =
             |state: &mut State, to: Dest, value| _ = state.registers.insert(to.place.reg, value);
         for effect in lifted.effects.iter() {
@@ -291,6 +331,7 @@ impl Tracer<'_> {
                 }
                 Effect::Store { address, value, size } => {
                     let (address, value) = (self.read(state, address), self.read(state, value));
+                    writes.push(self.write(&address, Some(size.into())));
                     match address.place {
                         Some(Place::Frame(slot)) => _ = state.frame.insert(slot, value),
                         _ if size == 8 => {
@@ -300,6 +341,11 @@ impl Tracer<'_> {
                     }
                     self.note_access(at, &address, Some(first_offset));
                     offset = offset.wrapping_add(size.into());
+                }
+                Effect::StoreOpaque { address, size, .. } => {
+                    writes.push(
+                        self.write(&self.read(state, address), self.read(state, size).number()),
+                    );
                 }
                 _ => {}
             }
@@ -319,12 +365,17 @@ impl Tracer<'_> {
             Flow::Return => in_register(&abi.results[0]),
             _ if is_call || callee.is_some() => {
                 let arguments = abi.arguments.iter().map(in_register).collect();
+                writes.extend(callee.map(|it| self.writes_of_call(state, it)).unwrap_or_default());
                 let callee = callee.and_then(|it| self.survey.node_at(code, it, true));
                 self.trace.calls.insert(at, Call { callee, arguments });
                 if is_call { Sources::new() } else { just(result) }
             }
             _ => Sources::new(),
         };
+        writes.retain(|it| !it.address.is_empty());
+        if !writes.is_empty() {
+            self.trace.writes.insert(at, writes);
+        }
         unite(&mut self.trace.results, &returned);
         if let Flow::Call(target) | Flow::Jump(target) = lifted.flow {
             let sources = self.read(state, target).sources;

@@ -92,7 +92,10 @@ impl World {
 
     fn variable(&self, image: &Image<'_>, leads: &Leads, slot: Slot) -> Value {
         let address = slot.offset as u64;
-        let untracked = (0..slot.size).filter(|&at| !leads.is_cached_byte(address + u64::from(at)));
+        let untracked = (0..slot.size).filter(|&at| {
+            let byte = address + u64::from(at);
+            !leads.is_cached_byte(byte) || leads.lost.contains(&byte)
+        });
         let unknown = untracked.fold(0, |all, at| all | 0xff << (8 * at));
         let initial = image.initial_value_at(address, slot.size);
         let any = Bits::among(mask(slot.size));

@@ -79,6 +79,8 @@ pub(super) struct Survey {
     pub entries: Vec<(EntryKind, NodeId)>,
     /// By address.
     pub touches: Vec<Touch>,
+    /// Each place in the data that starts out pointing to a variable, with that address.
+    pub variable_pointers: Vec<(u64, u64)>,
     /// For each node, those with a link to it, and whether that is a call.
     pub referrers: Vec<Vec<(u32, bool)>>,
     /// Whether each node has a route to some site.
@@ -130,6 +132,8 @@ impl Survey {
         }
         let entry = |(kind, address)| Some((kind, survey.node_at(code, address, true)?));
         survey.entries = entries.into_iter().filter_map(entry).collect();
+        survey.variable_pointers =
+            pointers.into_iter().filter(|it| image.is_variable(it.1)).collect();
         survey.touches.sort_unstable();
         survey.look_backwards();
         survey.add_writes_of_callees();
