@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Analysis, Program};
+use super::{Analysis, Program, Splicing};
 use crate::base::order::{Order, distinct};
-use crate::flow::{Body, Digraph, Mention, NodeId, known};
+use crate::flow::known::{self, Focus};
+use crate::flow::{Body, Digraph, Item, Mention, NodeId};
 use crate::image::Function;
+use crate::machine::{Action, FlowKind, Instruction};
 
 /// How many words of a table are looked at, if a symbol gives its size and if none does.
 const MOST_WORDS: u64 = 4096;
@@ -29,6 +31,7 @@ impl Program<'_> {
                 taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
             }
         }
+        taken.extend(self.completed_elsewhere(function, &body));
         if !taken.is_empty() {
             let fatal = fatal_places(analysis);
             taken.retain(|(_, place)| !fatal.contains(place));
@@ -62,6 +65,41 @@ impl Program<'_> {
         }
         all.retain(|&(callback, place)| holds(place) || passed.contains(&callback));
         all
+    }
+
+    /// Those whose page it takes, and leaves to a callee to add the rest. Only a fragment that the
+    /// compiler outlined does that, so those are spliced in to see the whole address.
+    fn completed_elsewhere(&self, function: &Function, body: &Body) -> Vec<(u64, u64)> {
+        let is_page = |it: &Instruction| matches!(it.meaning().action, Action::Page(_));
+        let is_left_to_callee = |&(index, item): &(usize, &Item)| {
+            let Action::Page(register) = item.meaning().action else { return false };
+            let mut later = body.items[index + 1..].iter();
+            let next = later
+                .find(|it| it.flow != FlowKind::Next || it.meaning().writes >> register & 1 == 1);
+            body.referent_at(index).is_none()
+                && next.is_some_and(|it| {
+                    matches!(it.flow, FlowKind::Call | FlowKind::Jump) && it.local_target.is_none()
+                })
+        };
+        let Some((_, page)) = body.items.iter().enumerate().find(is_left_to_callee) else {
+            return Vec::new();
+        };
+        let splicing = Splicing::Small { required: FxHashSet::default() };
+        let Some(Analysis { graph, values, .. }) =
+            self.analyse(function, &Focus::default(), &splicing)
+        else {
+            return Vec::new();
+        };
+        let mut found = Vec::new();
+        for (node, trace) in
+            graph.nodes.iter().zip(&values.traces).filter(|it| !is_page(&it.0.instruction))
+        {
+            let written = (0..node.effects().len()).filter_map(|effect| trace.written(effect));
+            for address in written.filter_map(|it| values.terms.as_constant(it)) {
+                found.extend(self.functions_at(address).iter().map(|&it| (it, page.address)));
+            }
+        }
+        found
     }
 
     fn is_function(&self, address: u64) -> bool {

@@ -239,8 +239,16 @@ impl Search<'_> {
                 return has_escaped;
             }
             let is_buffer = |argument| call.buffer.is_some_and(|buffer| buffer.address == argument);
+            let shares_part = |argument| {
+                let own = terms.linear(span.at.base).1;
+                terms.linear(argument).1.iter().any(|part| own.contains(part))
+            };
             let reaches = |&argument: &Value| {
-                !is_buffer(argument) && terms.roots(argument).is_related(span.roots)
+                let roots = terms.roots(argument);
+                // Shifts can hide where a pointer is from, as when unoptimised code aligns it.
+                let are_both_unknown =
+                    roots == Roots::NONE && span.roots == Roots::NONE && shares_part(argument);
+                !is_buffer(argument) && (roots.is_related(span.roots) || are_both_unknown)
             };
             let is_named = span.roots.has(Roots::GLOBAL | Roots::THREAD_LOCAL);
             case.assume(assumption::NO_ALIAS);
