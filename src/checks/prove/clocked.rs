@@ -1,10 +1,12 @@
 //! What a function's own reads of a clock say of which loop is timed.
 
-use super::bounds::Counted;
+use super::bounds::{Counted, joins_behind};
 use super::trips::Trips;
 use crate::analysis::TimedRegion;
+use crate::analysis::values::{Roots, Value};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::{Digraph, Loop, NodeId};
+use crate::machine::ir::Effect;
 
 impl Trips<'_> {
     /// `unproven` if what runs between its reads of a clock is not the loop that does the work.
@@ -41,12 +43,33 @@ impl Trips<'_> {
             around.any(|region| match (has_site(&region.nodes), is_repeated) {
                 (true, false) => true,
                 (false, true) => false,
-                _ => only_counts(),
+                (false, false) => only_counts(),
+                (true, true) => only_counts() && self.only_repeats(found),
             })
         };
         let mut idle = self.loops.iter().zip(&self.works).filter(|it| !it.1).map(|it| it.0);
         let found = idle.find(is_suspect)?;
         Some(self.about_idle_loop(found, Verdict::Unproven, "between two reads of a clock"))
+    }
+
+    /// Whether each trip does the same: it adds only what is fixed, and stores nothing new.
+    fn only_repeats(&self, found: &Loop) -> bool {
+        let (case, terms, header) = (self.case, self.case.terms, found.nodes[0]);
+        let varies = |value| terms.properties(value).is_renamed_at(header);
+        let builds = |(join, inputs): (Value, &[(NodeId, Value)])| {
+            inputs.iter().filter(|it| found.contains(it.0)).any(|&(_, next)| {
+                varies(terms.low_part(terms.minus(next, join), 4))
+                    && joins_behind(case, [next], found).contains(&join)
+            })
+        };
+        let stores_news = |&node: &NodeId| {
+            case.graph.nodes[node].effects().iter().enumerate().any(|(index, effect)| {
+                let Effect::Store { address, value, .. } = *effect else { return false };
+                let read = |operand| case.values.traces[node].operand(terms, index, operand);
+                varies(read(value)) && !terms.roots(read(address)).has(Roots::STACK)
+            })
+        };
+        !case.values.joins_at(header).any(builds) && !found.nodes.iter().any(stores_news)
     }
 
     fn outside_reads(&self, reads: &[NodeId], start: NodeId) -> Option<Check> {
