@@ -63,7 +63,14 @@ impl Program<'_> {
             .iter()
             .enumerate()
             .filter(|&(id, node)| id == 0 || nodes[id - 1].instruction.end() != node.address());
-        let homes = entered.filter_map(|(_, node)| self.image.function_range(node.address()));
+        let entry = nodes[0].address();
+        let is_swallowed = self.image.function_range(entry).is_some_and(|it| it.start != entry);
+        let own = is_swallowed.then(|| self.image.function_starting_at(entry)).flatten();
+        let home = |address| {
+            let own = own.as_ref().map(|it| it.range.clone()).filter(|it| it.contains(&address));
+            own.or_else(|| self.image.function_range(address))
+        };
+        let homes = entered.filter_map(|(_, node)| home(node.address()));
         let mut homes = distinct(homes.map(|home| (home.start, home.end)));
         // Where only its code says how far a function goes, what is not reached may be another.
         let is_guessed = |start: u64| self.image.declared_range(start).is_none();

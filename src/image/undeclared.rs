@@ -8,7 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::sections::{Content, merged};
-use super::{Format, Image};
+use super::{Format, Function, Image};
 use crate::machine::{self, FlowKind, Instruction};
 
 impl Image<'_> {
@@ -30,6 +30,19 @@ impl Image<'_> {
             }
         }
         functions
+    }
+
+    /// The function at `start`, for one who knows that it is one. Reading alone can take a function
+    /// that is only pointed to for the end of the one before it.
+    pub fn function_starting_at(&self, start: u64) -> Option<Function> {
+        let holder = self.function_containing(start)?;
+        if holder.range.start == start {
+            return Some(holder);
+        }
+        let end = || self.end_of_function(start..holder.range.end, &|_| false, &|_| true);
+        self.declared_range(start)
+            .is_none()
+            .then(|| Function { range: start..end(), names: Vec::new() })
     }
 
     /// The runs of code outside `covered` that hold more than filler.

@@ -67,3 +67,15 @@ fn the_first_macho_function_is_not_called_ltmp0() {
     assert_eq!([found(&image, "first"), found(&image, "_first")], [["first"], ["first"]]);
     assert!(found(&image, "ltmp0").is_empty());
 }
+
+#[test]
+fn a_function_after_a_table_can_be_named_by_its_start() {
+    let source = ".type f, @function; f: ret; .size f, 1
+        .byte 0xff, 0x24, 0xc8  # jmp [rax + 8 * rcx]
+        .byte 0x31, 0xc0, 0xc3, 0xc3  # xor eax, eax; ret; ret";
+    let input = Workshop::new().assemble(&gcc(Arch::X86_64), source);
+    let image = only_image(&input);
+    let start = address(&image, "f") + 4;
+    assert_eq!(image.function_containing(start).unwrap().range.start, start - 3);
+    assert_eq!(image.function_starting_at(start).unwrap().range, start..start + 3);
+}
