@@ -265,7 +265,9 @@ impl<'a> Explorer<'a> {
     /// Where an exception from the call at `site` lands, if handlers are followed. A callee with
     /// one is not spliced in, since only the unwinder knows how to leave its frame.
     fn landing_pad(&mut self, site: Site, callee: &Callee) -> Result<Option<u64>, Obstacle> {
-        let Splicing::WithHandlers { required } = self.splicing else { return Ok(None) };
+        let Splicing::Small { required, follows_handlers: true } = self.splicing else {
+            return Ok(None);
+        };
         if callee.is_measured || callee.model.is_some() || callee.written.is_some() {
             return Ok(None);
         }
@@ -321,9 +323,7 @@ impl<'a> Explorer<'a> {
             Splicing::None => return None,
             _ if callee.is_part_of(self.function) => true,
             Splicing::Parts => return None,
-            Splicing::Small { required } | Splicing::WithHandlers { required } => {
-                required.contains(&start)
-            }
+            Splicing::Small { required, .. } => required.contains(&start),
         };
         let outline = self.program.outline(start).filter(|outline| !outline.is_obscure)?;
         if self.refused.contains(&start) || self.is_active(site.0, start) {

@@ -29,11 +29,16 @@ pub(crate) enum Splicing {
     /// Those, the small ones within a budget, and the `required` ones whatever the budget.
     Small {
         required: FxHashSet<u64>,
+        /// Whether a call that may throw also leads to where its exception lands.
+        follows_handlers: bool,
     },
-    /// As `Small`, and a call that may throw also leads to where its exception lands.
-    WithHandlers {
-        required: FxHashSet<u64>,
-    },
+}
+
+impl Splicing {
+    /// With no callee required.
+    pub fn small(follows_handlers: bool) -> Splicing {
+        Splicing::Small { required: FxHashSet::default(), follows_handlers }
+    }
 }
 
 #[derive(Debug)]

@@ -84,7 +84,7 @@ impl Program<'_> {
         let Some((_, page)) = body.items.iter().enumerate().find(is_left_to_callee) else {
             return Vec::new();
         };
-        let splicing = Splicing::Small { required: FxHashSet::default() };
+        let splicing = Splicing::small(false);
         let Some(Analysis { graph, values, .. }) =
             self.analyse(function, &Focus::default(), &splicing)
         else {

@@ -12,7 +12,7 @@ use super::{Analysis, Program, Splicing};
 use crate::base::order::distinct;
 use crate::flow::known::Focus;
 use crate::flow::{Body, Digraph, NodeId, named_destination};
-use crate::image::{Function, Image};
+use crate::image::{Function, HandlerTable, Image};
 use crate::machine::{FlowKind, Instruction, Kind};
 
 /// What C++ calls on entering a `catch` block.
@@ -28,22 +28,20 @@ pub(crate) struct Handlers {
     pub rejoins: Vec<NodeId>,
     /// A jump in them that cannot be followed, or code of which it is not known what leads to it.
     pub lost_at: Option<u64>,
+    /// The start of code whose table of handlers is in a form that is not read.
+    pub unread: Option<u64>,
 }
-
-/// A run of calls, and where an exception from it lands.
-type Guarded = (Range<u64>, u64);
 
 /// Each function's table of handlers, once it has been read.
 #[derive(Default)]
-pub(super) struct LandingPads(FxHashMap<u64, Option<Vec<Guarded>>>);
+pub(super) struct LandingPads(FxHashMap<u64, Option<HandlerTable>>);
 
 impl LandingPads {
     /// Where an exception from the call at `address` lands, if anywhere. `None` if that is not known.
     pub fn of(&mut self, image: &Image<'_>, address: u64) -> Option<Option<u64>> {
         let home = image.function_range(address).map_or(address, |home| home.start);
-        let pads = self.0.entry(home).or_insert_with(|| image.landing_pads(address)).as_deref()?;
-        let before = pads[..pads.partition_point(|(calls, _)| calls.start <= address)].last();
-        Some(before.filter(|(calls, _)| calls.contains(&address)).map(|&(_, pad)| pad))
+        let table = self.0.entry(home).or_insert_with(|| image.handler_table(address));
+        Some(table.as_ref()?.pad_of(address))
     }
 }
 
@@ -63,14 +61,7 @@ impl Program<'_> {
             .iter()
             .enumerate()
             .filter(|&(id, node)| id == 0 || nodes[id - 1].instruction.end() != node.address());
-        let entry = nodes[0].address();
-        let is_swallowed = self.image.function_range(entry).is_some_and(|it| it.start != entry);
-        let own = is_swallowed.then(|| self.image.function_starting_at(entry)).flatten();
-        let home = |address| {
-            let own = own.as_ref().map(|it| it.range.clone()).filter(|it| it.contains(&address));
-            own.or_else(|| self.image.function_range(address))
-        };
-        let homes = entered.filter_map(|(_, node)| home(node.address()));
+        let homes = entered.filter_map(|(_, node)| self.image.function_range(node.address()));
         let mut homes = distinct(homes.map(|home| (home.start, home.end)));
         // Where only its code says how far a function goes, what is not reached may be another.
         let is_guessed = |start: u64| self.image.declared_range(start).is_none();
@@ -79,8 +70,7 @@ impl Program<'_> {
             return Handlers::default();
         }
         let known = FxHashMap::from_iter(nodes.iter().map(|node| node.address()).zip(0..));
-        let lost_at =
-            homes.iter().map(|home| home.0).find(|&it| self.image.has_unread_handlers(it));
+        let unread = homes.iter().map(|home| home.0).find(|&it| self.image.has_unread_handlers(it));
         let mut starts = Vec::new();
         for (start, end) in homes {
             let body = Body::read(self.image, &[Range { start, end }]);
@@ -96,7 +86,7 @@ impl Program<'_> {
                 .copied()
                 .filter(|&id| goes_on[id] || analysis.loops.innermost[id].is_some())
         };
-        let mut handlers = Handlers { lost_at, ..Handlers::default() };
+        let mut handlers = Handlers { unread, ..Handlers::default() };
         let catching = self.catching(&strays, &|address| rejoin(&address).is_some());
         for address in distinct(strays.keys().copied()) {
             let stray @ Stray { instruction, .. } = &strays[&address];
@@ -112,7 +102,11 @@ impl Program<'_> {
                 handlers.lost_at.get_or_insert(instruction.address);
             }
             if is_guessed(instruction.address) && !self.image.may_catch(instruction.address) {
-                return Handlers { lost_at: Some(instruction.address), ..Handlers::default() };
+                return Handlers {
+                    lost_at: Some(instruction.address),
+                    unread,
+                    ..Handlers::default()
+                };
             }
             handlers.rejoins.extend(stray.next.iter().filter_map(rejoin));
             handlers.code.push((instruction.clone(), stray.callee));
@@ -124,7 +118,7 @@ impl Program<'_> {
     /// with where those go to panic or abort.
     pub fn loop_scope(&self, function: &Function, analysis: &Analysis) -> Vec<bool> {
         let mut scope = analysis.in_loops(true);
-        let splicing = Splicing::WithHandlers { required: FxHashSet::default() };
+        let splicing = Splicing::small(true);
         if !self.handlers(analysis).rejoins.is_empty()
             && let Some(whole) = self.analyse(function, &Focus::default(), &splicing)
         {

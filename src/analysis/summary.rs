@@ -148,9 +148,7 @@ impl Summary {
             let site = call_in_handler(program, instruction, *called, frame.bytes);
             summary.cleanup_calls.extend(site.filter(|site| site.comes_back));
         }
-        let lost_at = handlers
-            .lost_at
-            .filter(|&at| takes_all || owns(at) || program.image.has_unread_handlers(at));
+        let lost_at = handlers.unread.or(handlers.lost_at.filter(|&at| takes_all || owns(at)));
         summary.gap = summary.gap.or(lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
         if summary.gap.is_none() {
             summary.results = results(analysis);

@@ -15,11 +15,11 @@ use super::{Image, Origin, elf, macho};
 
 /// What the images of one file share.
 #[derive(Default)]
-pub(super) struct Remarks {
+pub(super) struct Remarks<'data> {
     pub label: String,
     pub skipped: Vec<String>,
-    /// A checksum of each of those.
-    pub checksums: Vec<u32>,
+    /// The bytes of each of those.
+    pub unread: Vec<&'data [u8]>,
     pub is_rlib: bool,
 }
 
@@ -35,7 +35,7 @@ enum Level {
 struct Collector<'data> {
     images: Vec<Image<'data>>,
     skipped: Vec<(String, Problem)>,
-    checksums: Vec<u32>,
+    unread: Vec<&'data [u8]>,
     is_rlib: bool,
 }
 
@@ -103,7 +103,7 @@ impl<'data> Collector<'data> {
             }
             Err(problem) => {
                 self.skipped.push((label, problem));
-                self.checksums.push(crc32fast::hash(data));
+                self.unread.push(data);
                 return Ok(());
             }
         };
@@ -162,7 +162,7 @@ impl<'data> Collector<'data> {
         let remarks = Arc::new(Remarks {
             label: label.to_owned(),
             skipped: skipped.collect(),
-            checksums: self.checksums,
+            unread: self.unread,
             is_rlib: self.is_rlib,
         });
         for image in &mut self.images {

@@ -12,6 +12,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::symbols::{Scope, Symbol, SymbolKind};
+use super::undeclared::Doubt;
 use super::{Format, Image};
 use crate::base::order::Order;
 
@@ -233,7 +234,8 @@ impl Image<'_> {
         let limit = unwound.as_ref().map_or(limit, |extent| extent.end.min(limit));
         let inside = || later.iter().take_while(|symbol| symbol.address < limit);
         let end = inside().find(|symbol| !is_local_label(symbol)).map_or(limit, |it| it.address);
-        let is_label = |address| !self.symbols.at(address).is_empty();
+        let is_label =
+            |address, doubt| doubt == Doubt::None && !self.symbols.at(address).is_empty();
         if unwound.is_none() && inside().any(|label| label.address < end) {
             let own = self.end_of_function(start..end, &|_| false, &is_label);
             let next = inside().find(|label| (own..end).contains(&label.address));

@@ -73,6 +73,18 @@ impl Image<'_> {
         }
     }
 
+    /// Each pointer among its data: where it is, and where it leads.
+    pub fn pointers(&self) -> impl Iterator<Item = (u64, u64)> {
+        let data = self.data_sections().filter(|&(name, start, _)| {
+            let is_loaders = [".rel", ".dyn", ".gnu", ".eh_"].iter().any(|it| name.starts_with(it));
+            !is_loaders && (self.may_hold_pointers(start) || name.contains("got"))
+        });
+        let slots = data.flat_map(|(_, start, bytes)| {
+            (start.next_multiple_of(8)..start + bytes.len() as u64).step_by(8)
+        });
+        slots.filter_map(|slot| Some((slot, self.pointer_at(slot)?)))
+    }
+
     /// The address that the program always finds at `slot`.
     pub fn fixed_pointer(&self, slot: u64) -> Option<u64> {
         self.constant_at(slot, 8).and(self.pointer_at(slot))

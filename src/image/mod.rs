@@ -53,6 +53,7 @@ pub(crate) use names::{
     Glob, NamePattern, RESOLVER_SUFFIX, callable_path, cold_part_owner, demangle, is_clone,
     is_moved_body, is_part_of, short_name,
 };
+pub(crate) use unwind::HandlerTable;
 
 use crate::base::arch::Arch;
 use crate::machine::Kernel;
@@ -110,7 +111,7 @@ pub(crate) struct Image<'data> {
     holds_c_library: OnceLock<bool>,
     is_position_dependent: bool,
     thread_block: thread_locals::Block,
-    container: Arc<container::Remarks>,
+    container: Arc<container::Remarks<'data>>,
 }
 
 impl<'data> Image<'data> {
@@ -187,6 +188,6 @@ impl<'data> Image<'data> {
 
     /// A checksum of each of those.
     pub fn unread_checksums(&self) -> impl Iterator<Item = u32> {
-        self.container.checksums.iter().copied()
+        self.container.unread.iter().map(|bytes| crc32fast::hash(bytes))
     }
 }

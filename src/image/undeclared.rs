@@ -1,15 +1,27 @@
 //! Finds functions in the code that no symbol and no unwind entry covers, by reading it.
 //!
 //! A function goes on until control cannot fall through and none of its own branches leads further.
-//! Something that this code calls starts one too. All such code ends up in some function, bar padding.
+//! Something that this code calls starts one too. The cases of a jump table, and what follows a last
+//! call, are the function's until something else points to them. All such code ends up in some function, bar padding.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
 use super::sections::{Content, merged};
-use super::{Format, Function, Image};
-use crate::machine::{self, FlowKind, Instruction};
+use super::{Format, Image};
+use crate::machine::{self, Action, FlowKind, Instruction};
+
+/// Why a function may go on where none of its branches leads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Doubt {
+    None,
+    /// It has jumped through a table.
+    Table,
+    /// A call comes last, which may or may not come back.
+    Call,
+}
 
 impl Image<'_> {
     /// By address, given the ranges that are `declared`.
@@ -19,12 +31,17 @@ impl Image<'_> {
         let instructions = gaps.iter().flat_map(|gap| self.instructions(gap.clone()));
         let calls = instructions.filter(|it| it.meaning().flow == FlowKind::Call);
         let called = FxHashSet::from_iter(calls.filter_map(|call| direct_target(&call)));
+        let pointed_to = LazyCell::new(|| self.pointed_to(&gaps));
         let mut functions = Vec::new();
-        for gap in gaps {
+        for gap in &gaps {
             let mut start = gap.start;
             while start < gap.end {
+                let may_start = |at, doubt| {
+                    doubt == Doubt::None
+                        || (pointed_to.contains(&at) && !self.is_own_label(start..at, doubt))
+                };
                 let end =
-                    self.end_of_function(start..gap.end, &|at| called.contains(&at), &|_| true);
+                    self.end_of_function(start..gap.end, &|at| called.contains(&at), &may_start);
                 functions.push(start..end);
                 start = self.past_filler(end..gap.end);
             }
@@ -32,17 +49,42 @@ impl Image<'_> {
         functions
     }
 
-    /// The function at `start`, for one who knows that it is one. Reading alone can take a function
-    /// that is only pointed to for the end of the one before it.
-    pub fn function_starting_at(&self, start: u64) -> Option<Function> {
-        let holder = self.function_containing(start)?;
-        if holder.range.start == start {
-            return Some(holder);
+    /// The addresses that the code in `gaps` takes, and those that data holds.
+    fn pointed_to(&self, gaps: &[Range<u64>]) -> FxHashSet<u64> {
+        let mut all = FxHashSet::from_iter(self.pointers().map(|(_, target)| target));
+        gaps.iter().for_each(|gap| all.extend(self.addresses_taken(gap.clone())));
+        all
+    }
+
+    /// Whether the end of `code` is a label that it can jump to by its address: one that it takes,
+    /// or one in a table of pointers that it takes.
+    fn is_own_label(&self, code: Range<u64>, doubt: Doubt) -> bool {
+        let leads_there = |taken: u64| {
+            let entries = (taken..u64::MAX).step_by(8).map_while(|slot| self.pointer_at(slot));
+            taken == code.end
+                || entries.take_while(|&to| self.code_at(to).is_some()).any(|to| to == code.end)
+        };
+        doubt == Doubt::Table && self.addresses_taken(code.clone()).into_iter().any(leads_there)
+    }
+
+    fn addresses_taken(&self, code: Range<u64>) -> Vec<u64> {
+        let (mut taken, mut pages) = (Vec::new(), [None; 32]);
+        for instruction in self.instructions(code) {
+            let meaning = instruction.meaning();
+            let absolute = |number: i32| self.is_position_dependent.then_some(number as u64);
+            match meaning.action {
+                Action::Page(to) => pages[usize::from(to)] = instruction.target,
+                Action::Address(_) => taken.extend(instruction.target),
+                Action::AddConstant { from, amount, .. } => taken.extend(
+                    pages[usize::from(from)].map(|page| page.wrapping_add_signed(amount.into())),
+                ),
+                Action::Constant(_, number) | Action::StoreConstant(number) => {
+                    taken.extend(absolute(number))
+                }
+                _ => taken.extend(meaning.memory.and_then(|it| absolute(it.offset))),
+            }
         }
-        let end = || self.end_of_function(start..holder.range.end, &|_| false, &|_| true);
-        self.declared_range(start)
-            .is_none()
-            .then(|| Function { range: start..end(), names: Vec::new() })
+        taken
     }
 
     /// The runs of code outside `covered` that hold more than filler.
@@ -101,16 +143,25 @@ impl Image<'_> {
         &self,
         range: Range<u64>,
         is_called: &dyn Fn(u64) -> bool,
-        may_start: &dyn Fn(u64) -> bool,
+        may_start: &dyn Fn(u64, Doubt) -> bool,
     ) -> u64 {
         let (mut reach, mut has_indexed, mut has_table) = (range.start, false, false);
-        let (mut end, mut falls_through) = (range.start, true);
+        let (mut end, mut last) = (range.start, FlowKind::Next);
         for instruction in self.instructions(range.clone()) {
             let (meaning, address) = (instruction.meaning(), instruction.address);
-            if address > range.start && (is_called(address) || (!falls_through && address == end)) {
+            // Most files have a few such functions, and none of their calls is worth the search.
+            let may_end = !last.falls_through()
+                || (last == FlowKind::Call
+                    && (instruction.is_padding() || self.unwind.is_absent()));
+            if address > range.start && (is_called(address) || (may_end && address == end)) {
                 let next = self.past_filler(address..range.end);
-                let is_apart = next > reach && !has_table && may_start(next);
-                if next == range.end || is_called(next) || is_apart {
+                let doubt = match last {
+                    _ if has_table => Doubt::Table,
+                    FlowKind::Call => Doubt::Call,
+                    _ => Doubt::None,
+                };
+                if next == range.end || is_called(next) || (next > reach && may_start(next, doubt))
+                {
                     return end;
                 }
             }
@@ -123,7 +174,7 @@ impl Image<'_> {
                 has_table |= instruction.target.is_none() && has_indexed;
             }
             if !instruction.is_padding() || end == range.start {
-                (end, falls_through) = (instruction.end(), meaning.flow.falls_through());
+                (end, last) = (instruction.end(), meaning.flow);
             }
         }
         end

@@ -26,8 +26,8 @@ pub(super) struct Unwind {
     index: Option<u64>,
     /// Sorted by start.
     extents: OnceLock<Vec<Range<u64>>>,
-    /// Where there is no index: the frames' starts, sorted, each with its place.
-    places: OnceLock<Vec<(u64, EhFrameOffset)>>,
+    /// Where there is no index: the frames by their starts, each with its place.
+    scanned: OnceLock<Vec<(Range<u64>, EhFrameOffset)>>,
 }
 
 impl Unwind {
@@ -44,11 +44,15 @@ impl Unwind {
         Unwind { extents: OnceLock::from(extents.collect::<Vec<_>>()), ..Unwind::default() }
     }
 
+    pub fn is_absent(&self) -> bool {
+        self.frames.is_none() && self.index.is_none()
+    }
+
     pub fn extents(&self, sections: &Sections<'_>) -> &[Range<u64>] {
         self.extents.get_or_init(|| {
             let mut extents: Vec<Range<u64>> = match self.search_table(sections) {
                 Some(table) => table.rows.iter().filter_map(|row| table.extent(row)).collect(),
-                None => self.scan(sections).into_iter().map(|(extent, _)| extent).collect(),
+                None => self.scanned(sections).iter().map(|(extent, _)| extent.clone()).collect(),
             };
             extents.retain(|extent| !extent.is_empty());
             extents.order_by_number(|extent| extent.start);
@@ -68,8 +72,14 @@ impl Unwind {
         extent.contains(&address).then_some(extent)
     }
 
-    fn scan(&self, sections: &Sections<'_>) -> Vec<(Range<u64>, EhFrameOffset)> {
-        self.frames.and_then(|at| Frames::at(at, sections)).map_or(Vec::new(), Frames::scan)
+    fn scanned(&self, sections: &Sections<'_>) -> &[(Range<u64>, EhFrameOffset)] {
+        self.scanned.get_or_init(|| {
+            let frames = self.frames.and_then(|at| Frames::at(at, sections));
+            let mut frames = frames.map_or(Vec::new(), Frames::scan);
+            frames.retain(|(extent, _)| !extent.is_empty());
+            frames.order_by_number(|(extent, _)| extent.start);
+            frames
+        })
     }
 
     /// The start of the frame that holds `address`, and its table of handlers if it has one.
@@ -80,13 +90,8 @@ impl Unwind {
         if let Some(table) = self.search_table(sections) {
             return of(table.frame(table.row_before(address)?)?);
         }
-        let places = self.places.get_or_init(|| {
-            let frames = self.scan(sections).into_iter().filter(|it| !it.0.is_empty());
-            let mut places = Vec::from_iter(frames.map(|(extent, place)| (extent.start, place)));
-            places.order_by_number(|place| place.0);
-            places
-        });
-        let &(_, place) = places[..places.partition_point(|it| it.0 <= address)].last()?;
+        let frames = self.scanned(sections);
+        let &(_, place) = frames[..frames.partition_point(|it| it.0.start <= address)].last()?;
         of(Frames::at(self.frames?, sections)?.frame(place)?)
     }
 
@@ -158,8 +163,24 @@ impl<'a> Frames<'a> {
     }
 }
 
+/// Runs of one function's calls, by address, each with where an exception from it lands.
+#[derive(Default)]
+pub(crate) struct HandlerTable(Vec<(Range<u64>, u64)>);
+
+impl HandlerTable {
+    /// Where an exception from the call at `address` lands, if anywhere.
+    pub fn pad_of(&self, address: u64) -> Option<u64> {
+        let (calls, pad) = self.0[..self.0.partition_point(|it| it.0.start <= address)].last()?;
+        calls.contains(&address).then_some(*pad)
+    }
+
+    pub fn pads(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|&(_, pad)| pad)
+    }
+}
+
 /// The call sites of the table of handlers at `bytes`, in the forms that gcc and LLVM write.
-fn call_sites(bytes: &[u8], function: u64) -> Option<Vec<(Range<u64>, u64)>> {
+fn call_sites(bytes: &[u8], function: u64) -> Option<HandlerTable> {
     let mut table = Bytes::new(bytes, LittleEndian);
     let omitted = gimli::DW_EH_PE_omit.0;
     table.read_u8().ok().filter(|&base| base == omitted)?;
@@ -182,18 +203,19 @@ fn call_sites(bytes: &[u8], function: u64) -> Option<Vec<(Range<u64>, u64)>> {
             sites.push((start..start.checked_add(size)?, function.checked_add(pad)?));
         }
     }
-    Some(sites)
+    Some(HandlerTable(sites))
 }
 
 impl Image<'_> {
-    /// Runs of the function that holds `address`, each with where an exception from it lands.
-    /// `None` if that cannot be read.
-    pub fn landing_pads(&self, address: u64) -> Option<Vec<(Range<u64>, u64)>> {
+    /// That of the function that holds `address`. `None` if it cannot be read.
+    pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {
         match self.unwind.handlers(address, &self.sections) {
             Some((start, Some(Pointer::Direct(table)))) => call_sites(self.bytes_at(table)?, start),
             // Nothing unwinds through code that a linked file's index leaves out.
-            None if self.unwind.search_table(&self.sections).is_some() => Some(Vec::new()),
-            _ => (!self.may_catch(address)).then(Vec::new),
+            None if self.unwind.search_table(&self.sections).is_some() => {
+                Some(HandlerTable::default())
+            }
+            _ => (!self.may_catch(address)).then(HandlerTable::default),
         }
     }
 
@@ -201,7 +223,7 @@ impl Image<'_> {
     /// as when they lie in another section.
     pub fn has_unread_handlers(&self, address: u64) -> bool {
         matches!(self.unwind.handlers(address, &self.sections), Some((_, Some(_))))
-            && self.landing_pads(address).is_none()
+            && self.handler_table(address).is_none()
     }
 
     /// Whether an exception may land in the function that holds `address`.

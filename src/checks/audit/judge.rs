@@ -44,7 +44,7 @@ impl<'a> Judge<'a> {
         for _ in 0..=DEEPEST_SEARCH {
             let splicing = match required.is_empty() {
                 true => Splicing::None,
-                false => Splicing::Small { required: required.clone() },
+                false => Splicing::Small { required: required.clone(), follows_handlers: false },
             };
             let Some(analysis) = self.program.analyse(self.function, &Focus::default(), &splicing)
             else {

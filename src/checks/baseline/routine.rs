@@ -75,15 +75,14 @@ impl Routine {
 
     fn of(code: &Code<'_>, body: Body, entry: usize, is_nameless: bool) -> Routine {
         let tables =
-            Vec::from_iter(body.parts.iter().map(|it| code.image.landing_pads(it.0.start)));
-        let mut pads = Vec::from_iter(tables.iter().flatten().flatten().cloned());
-        pads.sort_unstable_by_key(|(calls, _)| calls.start);
+            Vec::from_iter(body.parts.iter().map(|it| code.image.handler_table(it.0.start)));
         let pad_of = |item: &Item| {
-            let (calls, pad) = pads[..pads.partition_point(|it| it.0.start < item.end())].last()?;
-            (item.flow == FlowKind::Call && item.address < calls.end).then_some(*pad)
+            let mut known = tables.iter().flatten().filter(|_| item.flow == FlowKind::Call);
+            known.find_map(|table| table.pad_of(item.address))
         };
         let mut starts = vec![entry];
-        starts.extend(pads.iter().filter_map(|&(_, pad)| start_at(&body, pad)));
+        let pads = tables.iter().flatten().flat_map(|table| table.pads());
+        starts.extend(pads.filter_map(|pad| start_at(&body, pad)));
         let mut has_ended = true;
         for (index, item) in body.items.iter().enumerate() {
             if has_ended || item.is_labelled {

@@ -70,10 +70,7 @@ impl Case<'_> {
         let mut required = FxHashSet::default();
         let mut proof = None;
         for _ in 0..ATTEMPTS {
-            let splicing = match follows_handlers {
-                true => Splicing::WithHandlers { required: required.clone() },
-                false => Splicing::Small { required: required.clone() },
-            };
+            let splicing = Splicing::Small { required: required.clone(), follows_handlers };
             let Some(analysis) = program.analyse(function, focus, &splicing) else { break };
             let case = Case {
                 program,
@@ -113,7 +110,7 @@ impl Case<'_> {
     /// the function's own throw, or a call in a loop that a handler goes back into. For a check of
     /// every return, it is any call.
     fn caught_exception(&self, handlers: &Handlers, is_of_returns: bool) -> Option<NodeId> {
-        if handlers.lost_at.is_some_and(|at| self.program.image.has_unread_handlers(at)) {
+        if handlers.unread.is_some() {
             let throws = |callee: &Callee| !callee.is_measured && callee.model.is_none();
             return self
                 .graph

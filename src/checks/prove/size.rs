@@ -39,9 +39,8 @@ pub(super) fn check(
     let is_repeated = handlers.rejoins.iter().any(|&id| analysis.loops.innermost[id].is_some());
     let repeated = handlers.code.iter().filter(|it| is_repeated && !it.0.is_padding());
     counted.extend(repeated.map(|it| it.0.address));
-    let lost = handlers.lost_at.filter(|&at| program.image.has_unread_handlers(at));
     let mut doubt = obstacle::first(&analysis, KEY)
-        .or_else(|| Some(obstacle::at(KEY, &(lost?, Obstacle::UnresolvedJump))));
+        .or_else(|| Some(obstacle::at(KEY, &(handlers.unread?, Obstacle::UnresolvedJump))));
     let whole = if scope == Scope::Function {
         parts(program, function, &analysis, &handlers)
     } else {

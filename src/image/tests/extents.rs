@@ -69,13 +69,34 @@ fn the_first_macho_function_is_not_called_ltmp0() {
 }
 
 #[test]
-fn a_function_after_a_table_can_be_named_by_its_start() {
-    let source = ".type f, @function; f: ret; .size f, 1
-        .byte 0xff, 0x24, 0xc8  # jmp [rax + 8 * rcx]
-        .byte 0x31, 0xc0, 0xc3, 0xc3  # xor eax, eax; ret; ret";
-    let input = Workshop::new().assemble(&gcc(Arch::X86_64), source);
-    let image = only_image(&input);
-    let start = address(&image, "f") + 4;
-    assert_eq!(image.function_containing(start).unwrap().range.start, start - 3);
-    assert_eq!(image.function_starting_at(start).unwrap().range, start..start + 3);
+fn a_function_that_is_only_pointed_to_is_not_part_of_the_one_before() {
+    let shop = Workshop::new();
+    shop.write(
+        "a.c",
+        "int use(int); _Noreturn void stop(void);
+        int choose(int x) { switch (x) { case 0: return use(7) + 1; case 1: return use(x) * 3;
+            case 2: return use(9) - 4; case 3: return use(2) ^ 5; case 4: return use(1) | 8;
+            case 5: return 77; case 6: return use(11) / 3; case 7: return use(4) & 6;
+            case 8: return use(5) << 2; case 9: return -use(6); case 10: return ~use(8);
+            case 11: return use(12) >> 1; } return 0; }
+        static int stored(int x) { return x * 5; }
+        int (*slot)(int) = stored;
+        void end(int x) { use(x); stop(); }
+        static int taken(int x) { return x * 9; }
+        void *take(void) { return taken; }
+        __attribute__((noipa)) int use(int x) { return x; }
+        __attribute__((noipa)) void stop(void) { __builtin_trap(); }
+        void _start(void) { choose(use(1)); use(take() != 0); end(2); }",
+    );
+    let flags = "-O2 -fno-toplevel-reorder -fno-reorder-functions -fno-inline -fno-ipa-pure-const \
+        -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables -fno-unwind-tables -nostdlib";
+    for arch in Arch::ALL {
+        for form in ["-fPIE -pie", "-fno-pie -static"] {
+            let [named, stripped] = ["", "-s"].map(|strip| {
+                let input = shop.build(&format!("{} {flags} {form} {strip} a.c", gcc(arch)));
+                Vec::from_iter(only_image(&input).function_ranges().iter().map(|it| it.start))
+            });
+            assert_eq!(stripped, named, "{arch} {form}");
+        }
+    }
 }

@@ -28,7 +28,7 @@ impl Examiner<'_> {
         scope: Scope,
     ) -> Option<Own> {
         let program = &self.graph.members[member];
-        let splicing = Splicing::Small { required: FxHashSet::default() };
+        let splicing = Splicing::small(false);
         let analysis = program.analyse(function, self.focus, &splicing)?;
         let nodes = &analysis.graph.nodes;
         let in_scope = match scope {
