@@ -33,6 +33,8 @@ pub(crate) struct Summary {
     /// The first of each mnemonic and set of classes that it executes, in the order of its graph.
     pub executes: Vec<Operation>,
     pub has_loop: bool,
+    /// Whether no call of it can return or go round.
+    pub is_doomed: bool,
     pub classes: Classes,
     pub features: BTreeSet<Feature>,
     /// The most bytes that it uses below the stack pointer of entry, the red zone included.
@@ -109,6 +111,7 @@ impl Summary {
         let mut summary = Summary { gap: analysis.first_obstacle(), frame, ..Summary::default() };
         let (mut seen, goes_on) = (FxHashSet::default(), analysis.goes_on());
         let handlers = program.handlers(analysis);
+        summary.is_doomed = goes_on.first() == Some(&false) && handlers.code.is_empty();
         for id in graph.ids().filter(|&id| is_wanted(id)) {
             let (node, classes) = (&graph.nodes[id], graph.classes(id));
             if seen.insert((node.instruction.mnemonic(), classes)) {

@@ -23,6 +23,8 @@ pub(crate) enum Copies {
     Closest,
     /// Both, since either may be what runs.
     All,
+    /// Only the rests that were split off it, as `f.part.0` is.
+    Parts,
 }
 
 /// As [`Image::find`] over the images of one file, each match with its image's index. An exact
@@ -110,7 +112,9 @@ impl Image<'_> {
         let hits = self.candidates(pattern).into_iter().filter_map(|symbol| {
             let name = self.symbols.name(symbol);
             self.sections.code_at(symbol.address)?;
-            let closeness = pattern.closeness(&name).filter(|&it| it != Closeness::Part)?;
+            let closeness = pattern
+                .closeness(&name)
+                .filter(|&it| (it == Closeness::Part) == (copies == Copies::Parts))?;
             let is_wanted_too = closeness == Closeness::Clone && copies == Copies::All;
             let closeness = if is_wanted_too { Closeness::Exact } else { closeness };
             let range = self.function_range(symbol.address)?;

@@ -51,7 +51,7 @@ pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{
     Glob, NamePattern, RESOLVER_SUFFIX, callable_path, cold_part_owner, demangle, is_clone,
-    is_moved_body, is_part_of, short_name,
+    is_mangled, is_moved_body, is_part, is_part_of, short_name,
 };
 pub(crate) use unwind::HandlerTable;
 
@@ -106,7 +106,6 @@ pub(crate) struct Image<'data> {
     placeholders: FxHashSet<u64>,
     libraries: Libraries,
     declared: entries::Declared,
-    /// Whether the symbols of its local functions are gone.
     is_stripped: bool,
     holds_c_library: OnceLock<bool>,
     is_position_dependent: bool,
@@ -155,6 +154,11 @@ impl<'data> Image<'data> {
 
     pub fn kind(&self) -> FileKind {
         self.kind
+    }
+
+    /// Whether the symbols of its local functions are gone.
+    pub fn is_stripped(&self) -> bool {
+        self.is_stripped
     }
 
     /// Whether it is an executable for one load address, whose code may hold absolute addresses.

@@ -95,7 +95,7 @@ impl Prover<'_> {
                 continue;
             }
             let caller = host.names.first().map_or("a caller".into(), |symbol| demangle(symbol));
-            for check in self.check_copy(member, &host, Region(&copy.ranges), rules) {
+            for check in self.check_copy(member, &host, copy, rules) {
                 let message = format!("in the copy that is inlined in {caller}, {}", check.message);
                 proof
                     .checks
@@ -121,7 +121,7 @@ impl Prover<'_> {
         rules: &Rules,
     ) -> Proof {
         let region = Region(&copy.ranges);
-        let mut checks = self.check_copy(member, host, region, rules);
+        let mut checks = self.check_copy(member, host, copy, rules);
         checks.extend(
             rules
                 .max_stack
@@ -139,9 +139,10 @@ impl Prover<'_> {
         &self,
         member: usize,
         host: &Function,
-        region: Region<'_>,
+        copy: &InlinedCopy,
         rules: &Rules,
     ) -> Vec<Check> {
+        let region = Region(&copy.ranges);
         let works = Vec::from_iter(self.each_trip.iter().filter(|work| is_judged(work)));
         let judge = |case: &Case<'_>| {
             works.iter().map(|work| trips::check_copy(case, work, region)).collect()
@@ -166,6 +167,12 @@ impl Prover<'_> {
                 }
                 _ => {}
             }
+        }
+        for check in checks.iter_mut().filter(|it| copy.is_presumed && it.verdict == Verdict::Fail)
+        {
+            let message = format!("{}, unless that is another function's copy", check.message);
+            *check = Check { verdict: Verdict::Unproven, message, ..check.clone() }
+                .help("the debug information has only part of its name: build with all of it");
         }
         checks
     }

@@ -231,7 +231,7 @@ pub(crate) fn is_rust_dependency(symbol: &str) -> bool {
 }
 
 /// Whether it is mangled as Rust's are.
-pub(super) fn is_rust_symbol(symbol: &str) -> bool {
+pub(crate) fn is_rust_symbol(symbol: &str) -> bool {
     // C++ mangles a plain path as Rust does, but for the hash.
     (symbol.starts_with("_R") || symbol.contains("17h"))
         && rustc_demangle::try_demangle(symbol).is_ok()

@@ -108,6 +108,12 @@ pub(crate) fn is_last_resort(symbol: &str) -> bool {
     has("_Unwind_Resume __stack_chk_fail __chk_fail __fortify_fail", symbol)
 }
 
+/// Whether its name is of C++'s library or Rust's.
+pub(crate) fn is_standard_library(symbol: &str) -> bool {
+    let name = Name::of(symbol);
+    name.is_cpp_library() || name.is_rust_library()
+}
+
 /// Whether it is the part of Rust's `std` that runs a panic's hook, and then unwinds or aborts.
 pub(crate) fn is_rust_panic_runtime(symbol: &str) -> bool {
     ["panic_handler", "with_hook"].iter().any(|part| symbol.contains(part))

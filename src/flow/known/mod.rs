@@ -10,10 +10,13 @@ mod helpers;
 
 pub(crate) use aliases::{
     always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_rust_dead_end,
-    is_rust_dependency, is_rust_panic, never_returns, stands_in_for, system_calls_behind,
+    is_rust_dependency, is_rust_panic, is_rust_symbol, never_returns, stands_in_for,
+    system_calls_behind,
 };
 pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
-pub(crate) use conduct::{Conduct, Repute, is_last_resort, is_rust_panic_runtime};
+pub(crate) use conduct::{
+    Conduct, Repute, is_last_resort, is_rust_panic_runtime, is_standard_library,
+};
 pub(crate) use focus::{CalleeName, Focus};
 pub(crate) use helpers::{helper_classes, is_stack_probe, vector_variant_bits};
 

@@ -4,19 +4,14 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, Dwarf, UnitRef};
-use rustc_hash::FxHashMap;
 
+use super::naming::Named;
 use super::{DebugInfo, Location, Reader};
 use crate::base::order::Order;
 use crate::image::sections::merged;
-use crate::image::{Function, Image, NamePattern, cold_part_owner};
+use crate::image::{Function, Image, Match, NamePattern, cold_part_owner};
 
 type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
-
-/// A copy refers to an abstract function, which may refer to its declaration; LTO adds a step.
-const MAX_LINKS: usize = 8;
-/// Deeper namespaces and classes are left out of a qualified name.
-const MAX_SCOPES: usize = 64;
 
 /// One place where a function was inlined.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,20 +21,17 @@ pub(crate) struct InlinedCopy {
     /// Its instructions: sorted, disjoint and never none.
     pub ranges: Vec<Range<u64>>,
     pub call: Option<Location>,
+    /// Whether it may be a copy of another function, whose name ends the same.
+    pub is_presumed: bool,
 }
 
-/// The functions that a pattern names, by their offset in `.debug_info`.
+/// The code of the functions that a pattern names.
 #[derive(Default)]
-struct Named {
-    names: FxHashMap<usize, String>,
-    links: FxHashMap<usize, usize>,
-}
-
-impl Named {
-    fn name_of(&self, offset: usize) -> Option<&String> {
-        let chain = std::iter::successors(Some(offset), |offset| self.links.get(offset).copied());
-        chain.take(MAX_LINKS).find_map(|offset| self.names.get(&offset))
-    }
+pub(crate) struct Sightings {
+    /// By address.
+    pub copies: Vec<InlinedCopy>,
+    /// Those that are out of line and whose symbols do not match, each with the name that does.
+    pub functions: Vec<(String, Function)>,
 }
 
 impl Image<'_> {
@@ -58,21 +50,77 @@ impl Image<'_> {
 }
 
 impl DebugInfo<'_> {
-    /// Every inlined copy of the functions that `pattern` matches, by address. It reads all the
-    /// debug information, twice if there is any such function.
+    /// Every inlined copy of the functions that `pattern` matches, by address.
     pub fn inlined_copies(&self, pattern: &NamePattern) -> Vec<InlinedCopy> {
-        let dwarf = self.dwarf();
-        let named = named_functions(&dwarf, pattern);
-        let mut copies = Vec::new();
-        if !named.names.is_empty() {
-            for_each_entry(&dwarf, |unit, entry| {
-                if entry.tag() == gimli::DW_TAG_inlined_subroutine {
-                    copies.extend(self.copy(unit, entry, &named));
-                }
-            });
+        self.sightings(pattern).copies
+    }
+
+    /// It reads all the debug information, twice if `pattern` names anything.
+    pub fn sightings(&self, pattern: &NamePattern) -> Sightings {
+        let (dwarf, found) = (self.dwarf(), self.image.find(pattern));
+        let (named, mut all) = (Named::of(&dwarf, pattern, &found), Sightings::default());
+        if named.is_empty() {
+            return all;
         }
-        copies.order_by_key(|copy| copy.ranges[0].start);
-        copies
+        for_each_entry(&dwarf, |unit, entry| match entry.tag() {
+            gimli::DW_TAG_inlined_subroutine => all.copies.extend(self.copy(unit, entry, &named)),
+            gimli::DW_TAG_subprogram => all.functions.extend(self.function(unit, entry, &named)),
+            _ => {}
+        });
+        all.functions.retain(|(_, it)| !it.names.iter().any(|name| pattern.matches(name)));
+        self.drop_strangers(&mut all.copies, &found);
+        all.copies.order_by_key(|copy| copy.ranges[0].start);
+        all
+    }
+
+    /// Whether some unit lacks the copies or their full names: it is split, or only line tables.
+    pub fn is_partial(&self) -> bool {
+        let (dwarf, mut is_partial) = (self.dwarf(), false);
+        let mut headers = dwarf.units();
+        while let Ok(Some(header)) = headers.next() {
+            let Ok(unit) = dwarf.unit(header) else { continue };
+            let mut entries = unit.entries();
+            let has_no_place = |it: &Entry<'_>| {
+                it.tag() == gimli::DW_TAG_subprogram
+                    && it.attr(gimli::DW_AT_inline).is_some()
+                    && it.attr(gimli::DW_AT_name).is_some()
+                    && it.attr(gimli::DW_AT_decl_file).is_none()
+            };
+            // In line tables, the functions that were inlined come straight after the unit's entry.
+            is_partial |= unit.dwo_id.is_some()
+                || (entries.next_dfs().is_ok()
+                    && entries.next_dfs().is_ok_and(|it| it.is_some_and(has_no_place)));
+        }
+        is_partial
+    }
+
+    /// Drops the presumed copies whose lines are in another file than those of all that was `found`.
+    fn drop_strangers(&self, copies: &mut Vec<InlinedCopy>, found: &[Match]) {
+        let has_any = copies.iter().any(|copy| copy.is_presumed);
+        let Some(map) = has_any.then(|| self.source_map()).flatten() else { return };
+        let home = |it: &Match| Some(map.frames(it.function.range.start).pop()?.location?.file);
+        let Some(homes) = found.iter().map(home).collect::<Option<Vec<_>>>() else { return };
+        copies.retain(|copy| {
+            let frames = map.frames(copy.ranges[0].start).into_iter();
+            let mut own = frames.filter(|it| it.function.as_ref() == Some(&copy.name)).peekable();
+            !copy.is_presumed
+                || own.peek().is_none()
+                || own.any(|frame| frame.location.is_none_or(|at| homes.contains(&at.file)))
+        });
+    }
+
+    fn function<'a>(
+        &self,
+        unit: UnitRef<'_, Reader<'a>>,
+        entry: &Entry<'a>,
+        named: &Named,
+    ) -> Option<(String, Function)> {
+        let name = named.name_of(entry.offset().to_debug_info_offset(&unit.header)?.0)?;
+        let first = unit.die_ranges(entry).ok()?.next().ok()??;
+        let start = self.image.code_from_dwarf(first.begin).filter(|_| !name.is_bare)?;
+        let function = self.image.function_containing(start)?;
+        let is_cold = function.names.iter().any(|name| cold_part_owner(name).is_some());
+        (function.range.start == start && !is_cold).then(|| (name.text.clone(), function))
     }
 
     fn copy<'a>(
@@ -81,7 +129,7 @@ impl DebugInfo<'_> {
         entry: &Entry<'a>,
         named: &Named,
     ) -> Option<InlinedCopy> {
-        let name = named.name_of(link(unit, entry)?)?.clone();
+        let name = named.name_of(link(unit, entry)?)?;
         let mut ranges = Vec::new();
         let mut found = unit.die_ranges(entry).ok()?;
         while let Ok(Some(range)) = found.next() {
@@ -93,7 +141,12 @@ impl DebugInfo<'_> {
             );
         }
         let ranges = merged(ranges);
-        (!ranges.is_empty()).then(|| InlinedCopy { name, ranges, call: call_site(unit, entry) })
+        (!ranges.is_empty()).then(|| InlinedCopy {
+            name: name.text.clone(),
+            ranges,
+            call: call_site(unit, entry),
+            is_presumed: name.is_bare,
+        })
     }
 }
 
@@ -109,40 +162,6 @@ pub(super) fn for_each_entry<'a>(
             visit(unit.unit_ref(dwarf), entry);
         }
     }
-}
-
-fn named_functions(dwarf: &Dwarf<Reader<'_>>, pattern: &NamePattern) -> Named {
-    let mut named = Named::default();
-    let mut scopes = Vec::new();
-    for_each_entry(dwarf, |unit, entry| {
-        scopes.truncate(scopes.partition_point(|(depth, _)| *depth < entry.depth()));
-        let string = |name| Some(unit.attr_string(entry.attr_value(name)?).ok()?.to_string_lossy());
-        match entry.tag() {
-            gimli::DW_TAG_namespace | gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type
-                if scopes.len() < MAX_SCOPES =>
-            {
-                scopes.extend(string(gimli::DW_AT_name).map(|name| (entry.depth(), name)));
-            }
-            gimli::DW_TAG_subprogram => {
-                let Some(offset) = entry.offset().to_debug_info_offset(&unit.header) else {
-                    return;
-                };
-                named.links.extend(link(unit, entry).map(|to| (offset.0, to)));
-                let symbol = string(gimli::DW_AT_linkage_name)
-                    .or_else(|| string(gimli::DW_AT_MIPS_linkage_name));
-                let qualified = || {
-                    let name = string(gimli::DW_AT_name)?;
-                    let path: Vec<&str> =
-                        scopes.iter().map(|(_, scope)| &**scope).chain([&*name]).collect();
-                    Some(path.join("::").into())
-                };
-                let name = symbol.or_else(qualified).filter(|name| pattern.matches(name));
-                named.names.extend(name.map(|name| (offset.0, name.into_owned())));
-            }
-            _ => {}
-        }
-    });
-    named
 }
 
 /// The entry that this one is a copy or the definition of.

@@ -1,10 +1,11 @@
 //! Source lines and inlined frames, from DWARF. Damaged debug information gives no answer, never
-//! an error: nothing that asmgate proves rests on it.
+//! an error.
 
 mod conventions;
 mod detached;
 mod inlined;
 mod load;
+mod naming;
 
 use crate::base::order::Order;
 use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};

@@ -25,6 +25,11 @@ impl Glob {
             .map(Glob)
     }
 
+    /// What its braces stand for.
+    pub fn choices(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(Pattern::as_str)
+    }
+
     pub fn is_match(&self, text: &str) -> bool {
         self.0.iter().any(|pattern| pattern.as_str() == "*" || pattern.matches(text))
     }

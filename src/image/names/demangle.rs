@@ -25,6 +25,11 @@ pub(super) fn parse(symbol: &str) -> Parsed<'_> {
     if symbol.starts_with("_Z") { Parsed::Cpp } else { Parsed::Plain }
 }
 
+/// Whether it is spelt as C++ or Rust spells a path.
+pub(crate) fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with("_Z") || symbol.starts_with("_R")
+}
+
 /// Whether it has the form `_ZN...17h<16 hex digits>E`.
 fn has_legacy_rust_hash(symbol: &str) -> bool {
     let Some([path @ .., b'E']) = symbol.as_bytes().strip_prefix(b"_ZN") else { return false };

@@ -11,11 +11,14 @@ mod spellings;
 mod suffix;
 
 pub(crate) use braces::Glob;
-pub(crate) use demangle::{callable_path, demangle};
+pub(crate) use demangle::{callable_path, demangle, is_mangled};
 pub(super) use pattern::Closeness;
 pub(crate) use pattern::NamePattern;
 pub(super) use resemblance::Resemblance;
 pub(crate) use spellings::short_name;
+pub(super) use spellings::without_arguments;
 pub(super) use suffix::is_version_suffix;
-pub(crate) use suffix::{RESOLVER_SUFFIX, cold_part_owner, is_clone, is_moved_body, is_part_of};
+pub(crate) use suffix::{
+    RESOLVER_SUFFIX, cold_part_owner, is_clone, is_moved_body, is_part, is_part_of,
+};
 pub(super) use suffix::{Role, split as split_suffix};

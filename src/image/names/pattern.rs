@@ -43,6 +43,20 @@ impl NamePattern {
         self.glob.is_some()
     }
 
+    /// Each name that its braces spell out in full.
+    pub fn choices(&self) -> Vec<NamePattern> {
+        let choices = self.glob.iter().flat_map(Glob::choices).map(NamePattern::new);
+        choices.filter(|choice| !choice.is_glob()).collect()
+    }
+
+    /// Those for the first closure of each Rust function that it names, in either mangling.
+    pub fn of_closures(&self) -> Vec<NamePattern> {
+        let name = demangle(&self.text);
+        let closure = |last| NamePattern::new(&format!("{name}::{last}"));
+        let is_path = name.contains("::") && !name.ends_with(')');
+        ["{{closure}}", "{closure#0}"].into_iter().filter(|_| is_path).map(closure).collect()
+    }
+
     pub fn matches_everything(&self) -> bool {
         !self.text.is_empty() && self.text.bytes().all(|byte| byte == b'*')
     }

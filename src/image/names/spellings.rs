@@ -121,7 +121,7 @@ pub(super) fn without_noise(name: &str) -> String {
 }
 
 /// `a::B::f` for `a::B<int>::f<2>` and for `a::B::f::<u8>`.
-pub(super) fn without_arguments(name: &str) -> String {
+pub(in crate::image) fn without_arguments(name: &str) -> String {
     let mut out = String::with_capacity(name.len());
     let mut depth = 0_usize;
     let mut previous = ' ';

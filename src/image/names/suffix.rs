@@ -66,6 +66,11 @@ pub(crate) fn is_clone(symbol: &str) -> bool {
     words.filter_map(role_of).any(|role| role == Role::Clone)
 }
 
+/// Whether it is the rest of a function whose start was inlined.
+pub(crate) fn is_part(symbol: &str) -> bool {
+    split(symbol).1 == Role::Part
+}
+
 /// Whether `symbol` is a piece that was split off the function with these names.
 pub(crate) fn is_part_of(symbol: &str, names: &[String]) -> bool {
     let (stem, role) = split(symbol);

@@ -1,9 +1,10 @@
 //! `except`: leaves functions out of what a contract matches, and insists that each item does.
 
+use super::matches::Candidate;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::checks::contract::Contract;
-use crate::image::{Match, NamePattern};
+use crate::image::NamePattern;
 
 /// Each item that has been tried so far.
 #[derive(Default)]
@@ -17,14 +18,13 @@ struct Item<'a> {
 }
 
 impl<'a> Exceptions<'a> {
-    /// Whether `found`, which `function` matched, is still to be checked. Code that `has_aliases`
+    /// Whether code that `function` matched is still to be checked. Code with several symbols
     /// stays for as long as one of its matching names does, and is then called by that.
     pub fn keeps(
         &mut self,
         contract: &'a Contract,
         function: &NamePattern,
-        found: &mut Match,
-        has_aliases: bool,
+        Candidate { found, copy, path, .. }: &mut Candidate,
     ) -> bool {
         if contract.except.is_empty() {
             return true;
@@ -40,12 +40,13 @@ impl<'a> Exceptions<'a> {
             self.0.extend(contract.except.iter().enumerate().map(item));
         }
         let aliases =
-            found.function.names.iter().filter(|name| has_aliases && function.matches(name));
+            found.function.names.iter().filter(|name| copy.is_none() && function.matches(name));
         let mut kept = None;
         for name in [&found.name].into_iter().chain(aliases) {
             let mut is_left_out = false;
-            for item in self.0.iter_mut().filter(|item| is_own(item) && item.pattern.matches(name))
-            {
+            for item in self.0.iter_mut().filter(|item| {
+                is_own(item) && path.iter().chain([name]).any(|it| item.pattern.matches(it))
+            }) {
                 (item.has_matched, is_left_out) = (true, true);
             }
             kept = kept.or((!is_left_out).then(|| name.clone()));

@@ -1,106 +1,157 @@
-//! Widens what a contract's name matches to the code that runs, and says where it cannot.
-
-use std::sync::OnceLock;
+//! Widens what a contract's name matches to the code that runs.
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::references::References;
-use crate::base::text;
 use crate::checks::contract::Rules;
 use crate::checks::prove::suit_copies;
-use crate::flow::Code;
-use crate::image::{FileKind, Image, InlinedCopy, Match, NamePattern, demangle};
-use crate::view::listing::readable_name;
+use crate::flow::{Body, Code, Mention, known};
+use crate::image::{self, Copies, Function, Image, InlinedCopy, Match, NamePattern, demangle};
 
-/// Any version of a function may be the one that is picked. An IFUNC says so for itself.
-pub(super) fn add_versions(
+/// Code that needs a result of its own.
+pub(super) struct Candidate {
+    /// The index of its image.
+    pub at: usize,
+    pub found: Match,
+    /// If it exists only inlined: this copy, which is in the function that was found.
+    pub copy: Option<InlinedCopy>,
+    /// The name that matched, if only the debug information has it.
+    pub path: Option<String>,
+    /// Whether its proof takes in the inlined copies in its image.
+    pub covers_copies: bool,
+}
+
+impl Candidate {
+    fn new((at, found): (usize, Match)) -> Candidate {
+        Candidate { at, found, copy: None, path: None, covers_copies: false }
+    }
+
+    fn start(&self) -> (usize, u64) {
+        (self.at, self.found.function.range.start)
+    }
+}
+
+/// All that `pattern` stands for in the images of one file.
+pub(super) fn candidates(
     images: &[Image<'_>],
     pattern: &NamePattern,
-    matches: &mut Vec<(usize, Match)>,
-) {
+    rules: &Rules,
+) -> Vec<Candidate> {
+    let mut matches = image::find_in(images, pattern, Copies::All);
+    // A cold part is checked with its function, and in a stripped file only its jumps tell it from one.
+    matches.retain(|(at, Match { function, .. })| {
+        !(pattern.is_glob()
+            && function.names.is_empty()
+            && Code::new(&images[*at]).is_fragment(function.range.clone()))
+    });
+    let mut all = Vec::from_iter(matches.iter().cloned().map(Candidate::new));
+    for own in all.chunk_by_mut(|a, b| a.at == b.at).filter(|_| !pattern.is_glob()) {
+        let are_all_clones = own.iter().all(|it| image::is_clone(&it.found.name));
+        own.iter_mut().for_each(|it| it.covers_copies = !image::is_clone(&it.found.name));
+        own[0].covers_copies |= are_all_clones;
+    }
+    let closures = closures(images, pattern);
+    let mut others = async_bodies(images, &matches, &closures);
+    if !pattern.is_glob() && !matches.is_empty() {
+        others.extend(versions(images, &matches));
+        others.extend(loose_parts(images, pattern, &matches));
+    }
+    let mut others = Vec::from_iter(others.into_iter().map(Candidate::new));
+    let mut copies = Vec::new();
+    // A glob takes in helpers that were never meant to have a loop, but a ban suits them all.
+    let wants_copies = suit_copies(rules)
+        && (!pattern.is_glob()
+            || matches.is_empty()
+            || (rules.only_ban() && !pattern.matches_everything()));
+    let covered = FxHashSet::from_iter(all.iter().filter(|it| it.covers_copies).map(|it| it.at));
+    for (at, image) in images.iter().enumerate() {
+        let wants_copies = wants_copies && !covered.contains(&at);
+        let may_know_more = match pattern.is_glob() {
+            true => pattern.as_str().contains("::"),
+            false => matches.is_empty() || image.is_stripped() || !closures.is_empty(),
+        };
+        let Some(info) = (wants_copies || may_know_more).then(|| image.debug_info()).flatten()
+        else {
+            continue;
+        };
+        let sightings = info.sightings(pattern);
+        for (path, function) in sightings.functions {
+            let name = function.names.first().unwrap_or(&path).clone();
+            let path = Some(path).filter(|path| *path != name);
+            others.push(Candidate { path, ..Candidate::new((at, Match { function, name })) });
+        }
+        for copy in sightings.copies.into_iter().filter(|_| wants_copies) {
+            let Some(function) = image.host_of(&copy) else { continue };
+            let found = Match { function, name: copy.name.clone() };
+            copies.push(Candidate { copy: Some(copy), ..Candidate::new((at, found)) });
+        }
+    }
+    let mut checked = FxHashSet::from_iter(all.iter().map(Candidate::start));
+    all.extend(others.into_iter().filter(|it| checked.insert(it.start())));
+    all.extend(copies.into_iter().filter(|it| !checked.contains(&it.start())));
+    all
+}
+
+/// Any version of a function may be the one that is picked. An IFUNC says so for itself.
+fn versions(images: &[Image<'_>], matches: &[(usize, Match)]) -> Vec<(usize, Match)> {
     let mut versions = Vec::new();
-    for (at, found) in matches.iter().filter(|_| !pattern.is_glob()) {
+    for (at, found) in matches {
         if !images[*at].is_ifunc(&found.name, found.function.range.start) {
             versions.extend(images[*at].versions_of(&found.name).into_iter().map(|it| (*at, it)));
         }
     }
-    versions.retain(|version| !matches.contains(version));
-    matches.extend(versions);
+    versions
 }
 
-/// The inlined copies that need results of their own, each with the index of its image and the
-/// function that it is in. A named function's proof covers those in its own image.
-pub(super) fn copies_to_check(
+/// The split-off rests that only other functions call, having had the start inlined.
+fn loose_parts(
     images: &[Image<'_>],
     pattern: &NamePattern,
-    rules: &Rules,
     matches: &[(usize, Match)],
-) -> Vec<(usize, Match, Option<InlinedCopy>)> {
-    // A glob takes in helpers that were never meant to have a loop, but a ban suits them all.
-    let is_wanted = match pattern.is_glob() && !matches.is_empty() {
-        true => rules.only_ban() && !pattern.matches_everything(),
-        false => true,
-    };
-    if !is_wanted || !suit_copies(rules) {
-        return Vec::new();
-    }
-    let checked = FxHashSet::from_iter(matches.iter().map(|it| (it.0, it.1.function.range.start)));
-    let covered =
-        FxHashSet::from_iter(matches.iter().map(|it| it.0).filter(|_| !pattern.is_glob()));
-    let mut found = Vec::new();
-    for (at, image) in images.iter().enumerate().filter(|(at, _)| !covered.contains(at)) {
-        for copy in image.debug_info().map(|it| it.inlined_copies(pattern)).unwrap_or_default() {
-            let host = image.host_of(&copy).filter(|it| !checked.contains(&(at, it.range.start)));
-            found.extend(
-                host.map(|function| (at, Match { function, name: copy.name.clone() }, Some(copy))),
-            );
-        }
-    }
-    found
-}
-
-/// A program that never refers to a function runs some copy of it, or nothing of it.
-pub(super) fn unused(
-    image: &Image<'_>,
-    references: &OnceLock<References>,
-    found: &Match,
-) -> Option<String> {
-    let range = &found.function.range;
-    let is_entry =
-        image.exported(&found.name).is_some() || matches!(&*found.name, "main" | "_start");
-    if image.kind() != FileKind::Executable || is_entry || image.is_ifunc_resolver(range.start) {
-        return None;
-    }
-    let references = references.get_or_init(|| References::of(&Code::new(image)));
-    references.to(range.start).all(|from| range.contains(&from)).then(|| {
-        let (file, name) = (text::escape(image.label()), readable_name(&found.name));
-        format!("nothing in {file} refers to `{name}`: what runs may be an inlined copy of it")
-    })
-}
-
-/// An `async fn` only makes its future. Its body is a closure that whoever polls that calls.
-pub(super) fn unreached_body(
-    image: &Image<'_>,
-    references: &OnceLock<References>,
-    found: &Match,
-) -> Option<String> {
-    let name =
-        Some(demangle(&found.name)).filter(|name| name.contains("::") && !name.contains('('))?;
-    let spellings =
-        ["{{closure}}", "{closure#0}"].map(|it| NamePattern::new(&format!("{name}::{it}")));
-    let body = spellings.iter().find_map(|pattern| image.find(pattern).pop())?;
-    let references = references.get_or_init(|| References::of(&Code::new(image)));
-    let mut callers = references.to(body.function.range.start);
-    (!callers.any(|from| found.function.range.contains(&from))).then(|| {
-        let [name, body] = [&found.name, &body.name].map(|it| readable_name(it));
-        format!("`{name}` does not itself call `{body}`: if it is an `async fn`, that is its body, and needs a contract of its own")
-    })
-}
-
-/// A cold part is checked with its function, and in a stripped file only its jumps tell it from one.
-pub(super) fn drop_nameless_fragments(images: &[Image<'_>], matches: &mut Vec<(usize, Match)>) {
-    matches.retain(|(index, Match { function, .. })| {
-        !function.names.is_empty()
-            || !Code::new(&images[*index]).is_fragment(function.range.clone())
+) -> Vec<(usize, Match)> {
+    let mut parts = image::find_in(images, pattern, Copies::Parts);
+    parts.retain(|(at, part)| {
+        let mut wholes = matches.iter().filter(|it| it.0 == *at);
+        !wholes
+            .any(|it| mentions(&images[*at], &it.1.function).contains(&part.function.range.start))
     });
+    parts
+}
+
+fn closures(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize, Match)> {
+    let patterns = pattern.of_closures();
+    patterns.iter().flat_map(|it| image::find_in(images, it, Copies::All)).collect()
+}
+
+/// An `async fn` only packs its arguments into a future, and its body is a closure. Without debug
+/// information it is known by that: it has a closure, and refers to no code that could run one.
+fn async_bodies(
+    images: &[Image<'_>],
+    matches: &[(usize, Match)],
+    closures: &[(usize, Match)],
+) -> Vec<(usize, Match)> {
+    let is_shell = |(at, found): &&(usize, Match)| {
+        let is_modelled =
+            |&to: &u64| images[*at].names_at(to).iter().any(|it| known::lookup(it).is_some());
+        mentions(&images[*at], &found.function).iter().all(is_modelled)
+    };
+    let names = Vec::from_iter(
+        matches
+            .iter()
+            .filter(|_| !closures.is_empty())
+            .filter(is_shell)
+            .map(|it| demangle(&it.1.name)),
+    );
+    let is_body = |(_, closure): &&(usize, Match)| {
+        demangle(&closure.name)
+            .rsplit_once("::")
+            .is_some_and(|it| names.iter().any(|name| name == it.0))
+    };
+    closures.iter().filter(is_body).cloned().collect()
+}
+
+/// The code and data that a function refers to.
+fn mentions(image: &Image<'_>, function: &Function) -> Vec<u64> {
+    let body = Body::read(image, std::slice::from_ref(&function.range));
+    let address = |(_, Mention::Transfer(to) | Mention::Address(to))| to;
+    Code::new(image).mentions(&body).map(address).collect()
 }

@@ -5,6 +5,7 @@ mod exceptions;
 mod matches;
 mod plan;
 mod sources;
+mod unseen;
 mod visit;
 
 pub(crate) use plan::{Built, Plan};

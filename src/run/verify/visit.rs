@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::exceptions::{self, Exceptions};
-use super::matches::{
-    add_versions, copies_to_check, drop_nameless_fragments, unreached_body, unused,
-};
+use super::matches::{Candidate, candidates};
 use super::plan::{Plan, Task};
+use super::unseen;
 use crate::analysis::references::References;
 use crate::analysis::{CallGraph, FunctionId, Program};
 use crate::base::arch::Arch;
@@ -20,7 +19,7 @@ use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::{Contract, Rules};
 use crate::checks::prove::Prover;
 use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
-use crate::image::{self, Copies, Function, Image, InlinedCopy, Match, NamePattern};
+use crate::image::{self, Function, Image, InlinedCopy, Match, NamePattern};
 use crate::run::builtin::Unit;
 use crate::run::needs::check_exceptions;
 
@@ -41,6 +40,7 @@ pub(crate) struct Subject<'a> {
     pub(super) member: usize,
     /// If it exists only inlined: this copy, which is in `function`.
     copy: Option<&'a InlinedCopy>,
+    covers_copies: bool,
 }
 
 impl Subject<'_> {
@@ -100,17 +100,20 @@ impl Subject<'_> {
         }
         let mut proof = prover.prove(self.member, self.function);
         let pattern = NamePattern::new(&self.contract.function);
-        if !pattern.is_glob() && !image::is_clone(self.name) {
-            // g++ records only the plain name of a static function, with no parameters.
-            let is_static = self.name.starts_with("_ZL") || self.name.contains("_GLOBAL__N_");
-            let pattern =
-                if is_static { NamePattern::new(&image::short_name(self.name)) } else { pattern };
+        if self.covers_copies {
             prover.add_inlined_copies(self.member, &pattern, rules, &mut proof);
         }
+        proof.assumptions.extend(unseen::merging(self.name, &pattern, rules));
         let start = self.function.range.start;
-        if image::is_clone(self.name)
-            && rules.numbers_arguments()
-            && self.contract.function != self.name
+        let is_named = self.contract.function == self.name;
+        // Only the debug information names it, and that gives a clone the name of its original.
+        let may_be_clone = self.function.names.is_empty() && !self.name.starts_with("0x");
+        let needs_whole =
+            rules.numbers_arguments() || !rules.always_calls.is_empty() || !rules.fold.is_empty();
+        if image::is_part(self.name) && needs_whole && !is_named && !pattern.is_glob() {
+            return in_doubt(&proof, start, PART);
+        } else if rules.numbers_arguments()
+            && (image::is_clone(self.name) && !is_named || may_be_clone)
         {
             return in_doubt(&proof, start, CLONE);
         } else if rules.numbers_arguments()
@@ -136,6 +139,11 @@ const CLONE: Reason = [
     "it is a specialised copy, whose arguments may have other numbers",
     "the compiler made this copy",
     "give this symbol a contract of its own, or mark the function `noipa`",
+];
+const PART: Reason = [
+    "it is only the rest of the function, whose start was inlined in its callers",
+    "the compiler split this off",
+    "mark the function `noinline`, or build with `-fno-partial-inlining`",
 ];
 const REARRANGED: Reason = [
     "the compiler dropped an argument or its result, so its arguments may have other numbers",
@@ -243,6 +251,7 @@ struct Job<'a> {
     image: usize,
     found: Match,
     copy: Option<InlinedCopy>,
+    covers_copies: bool,
     contract: &'a Contract,
     unit: Option<&'static Unit>,
 }
@@ -268,40 +277,33 @@ impl<'a> Search<'a> {
         let pattern = NamePattern::new(&contract.function);
         let first = self.jobs.len();
         let mut searched = Vec::new();
-        let (mut unmatched, mut is_matched) = (Vec::new(), false);
+        let (mut unmatched, mut names) = (Vec::new(), Vec::new());
         for &source in &task.sources {
             let range = loaded.ranges[source].clone();
             let images = &loaded.images[range.clone()];
             let Some(sample) = images.iter().find(|image| applies(image)) else { continue };
             searched.extend(images.iter().filter(|image| applies(image)).map(Image::arch));
-            let mut matches = image::find_in(images, &pattern, Copies::All);
-            matches.retain(|(index, _)| applies(&images[*index]));
-            if pattern.is_glob() {
-                drop_nameless_fragments(images, &mut matches);
-            } else {
-                self.notices.extend(matches.iter().filter_map(|(at, it)| {
-                    let (image, references) = (&images[*at], &loaded.references[range.start + at]);
-                    unused(image, references, it).or_else(|| unreached_body(image, references, it))
-                }));
-            }
-            add_versions(images, &pattern, &mut matches);
-            let copies = copies_to_check(images, &pattern, &contract.rules, &matches);
-            let mut matches = Vec::from_iter(matches.into_iter().map(|(at, it)| (at, it, None)));
-            matches.extend(copies.into_iter().filter(|it| applies(&images[it.0])));
-            is_matched |= !matches.is_empty();
+            let mut matches = candidates(images, &pattern, &contract.rules);
+            matches.retain(|it| applies(&images[it.at]));
+            self.note_unseen(range.clone(), &pattern, &matches);
+            names.extend(
+                matches.iter().map(|it| it.path.as_ref().unwrap_or(&it.found.name).clone()),
+            );
+            names.extend(
+                matches.iter().flat_map(|it| it.found.function.names.iter().skip(1).cloned()),
+            );
             if matches.is_empty() {
                 unmatched.push(sample.path().map_or_else(|| sample.label().into(), text::path));
             }
-            matches.retain_mut(|(_, found, copy)| {
-                self.exceptions.keeps(contract, &pattern, found, copy.is_none())
-            });
+            matches.retain_mut(|it| self.exceptions.keeps(contract, &pattern, it));
             let unit = plan.sources[source].unit;
-            let job = |(index, found, copy)| Job {
+            let job = |Candidate { at, found, copy, covers_copies, .. }| Job {
                 source,
                 files: &task.linked,
-                image: range.start + index,
+                image: range.start + at,
                 found,
                 copy,
+                covers_copies,
                 contract,
                 unit,
             };
@@ -309,11 +311,31 @@ impl<'a> Search<'a> {
         }
         match only {
             Some(only) if searched.is_empty() => self.not_applicable(contract, only),
-            _ if !is_matched => return Err(self.missing(task, only, &pattern)),
+            _ if names.is_empty() => return Err(self.missing(task, only, &pattern)),
             _ if self.jobs.len() == first => return Err(exceptions::nothing_left(contract)),
             _ => self.partly_missing(contract, first, distinct(searched), &unmatched),
         }
+        if !names.is_empty() {
+            self.notices.extend(unseen::idle_choices(&pattern, &names));
+        }
         Ok(())
+    }
+
+    /// `members` are the indices of one file's images.
+    fn note_unseen(&mut self, members: Range<usize>, pattern: &NamePattern, matches: &[Candidate]) {
+        let (images, references) =
+            (&self.loaded.images[members.clone()], &self.loaded.references[members]);
+        let named = matches.iter().filter(|it| it.covers_copies);
+        let unused =
+            named.filter_map(|it| unseen::unused(&images[it.at], &references[it.at], &it.found));
+        let mut firsts = matches.chunk_by(|a, b| a.at == b.at).map(|own| &own[0]);
+        let missing =
+            firsts.find_map(|it| unseen::missing_names(&images[it.at], pattern, &it.found));
+        for notice in unused.chain(missing) {
+            if !self.notices.contains(&notice) {
+                self.notices.push(notice);
+            }
+        }
     }
 
     /// A job for each image, with a function that has no code standing for all its entries.
@@ -324,7 +346,16 @@ impl<'a> Search<'a> {
             self.jobs.extend(self.loaded.ranges[source].clone().filter(applies).map(|image| {
                 let function = Function { range: 0..0, names: Vec::new() };
                 let found = Match { function, name: ALL_ENTRIES.to_owned() };
-                Job { source, files: &task.sources, image, found, copy: None, contract, unit: None }
+                Job {
+                    source,
+                    files: &task.sources,
+                    image,
+                    found,
+                    copy: None,
+                    covers_copies: false,
+                    contract,
+                    unit: None,
+                }
             }));
         }
         if let Some(only) = only.filter(|_| self.jobs.len() == first) {
@@ -426,6 +457,7 @@ fn run<T: Send>(
                 prover,
                 member,
                 copy: job.copy.as_ref(),
+                covers_copies: job.covers_copies,
             }))
         })
     };

@@ -78,41 +78,98 @@ fn repute(
 }
 
 /// Whether it is a call that never returns, to a function that has lost its name.
-pub(super) fn may_be_panic(site: &CallSite) -> bool {
+fn may_be_panic(site: &CallSite) -> bool {
     !site.comes_back && site.callee.as_ref().is_some_and(|callee| callee.names.is_empty())
 }
 
-/// Whether every call in `summary` that does not come back is a panic, or a helper for one. Then
-/// what it does only on the way to such a call is that panic's doing.
-pub(super) fn only_fails(graph: &CallGraph<'_>, member: usize, summary: &Summary) -> bool {
-    only_fails_within(graph, member, summary, DEEPEST_HELPER)
+/// The calls of `summary`, less those that are a panic's own doing. `whole` is that of all its
+/// function.
+pub(super) fn not_of_panics<'s>(
+    graph: &CallGraph<'_>,
+    member: usize,
+    summary: &'s Summary,
+    whole: &Summary,
+) -> Vec<&'s CallSite> {
+    // A nameless dead end leaves the verdict in doubt, and the callees before it may be the library's.
+    let is_in_doubt = summary.calls.iter().any(may_be_panic);
+    // What a function does on every call is its work, unless all that it does is to raise an error.
+    let can_fail = summary.calls.iter().any(|site| site.is_doomed)
+        && (is_in_doubt || !whole.is_doomed || whole.calls.iter().all(may_raise));
+    let only_fails = can_fail && only_fails_within(graph, member, whole, DEEPEST_HELPER);
+    let is_excused = |site: &CallSite| match site.callee.as_deref() {
+        _ if !can_fail || !site.is_doomed || may_be_panic(site) => false,
+        Some(callee) if !site.comes_back => fails(graph, member, callee, DEEPEST_HELPER),
+        Some(callee) if !is_in_doubt => {
+            only_fails && !may_run_on(graph, member, callee, DEEPEST_HELPER)
+        }
+        _ => only_fails,
+    };
+    summary.calls.iter().filter(|site| !is_excused(site)).collect()
 }
 
+/// Whether a call may be a step in making a message or an exception, and raising it.
+fn may_raise(site: &CallSite) -> bool {
+    let is_step = |name: &String| {
+        (known::is_standard_library(name)
+            || name.starts_with("__cxa_")
+            || Conduct::Allocate.repute(name, true) != Repute::None)
+            && demangle(name).rsplit("::").next() != Some("abort")
+    };
+    site.callee.as_ref().is_some_and(|callee| callee.names.iter().any(is_step))
+}
+
+/// Whether it is the project's own, and has a loop or soon leads to one. That may be the program's
+/// whole life, and not the making of a message.
+fn may_run_on(graph: &CallGraph<'_>, member: usize, callee: &Callee, depth: usize) -> bool {
+    let is_own = !callee.names.iter().any(|name| known::is_standard_library(name));
+    let code = graph
+        .locate(member, callee)
+        .filter(|&code| is_own && !graph.is_c_library(code, callee, true));
+    code.and_then(|code| Some((code.member, graph.function(code)?))).is_some_and(
+        |(member, function)| {
+            let summary = graph.members[member].summary(&function);
+            let mut callees = summary
+                .calls
+                .iter()
+                .filter(|it| !it.is_doomed)
+                .filter_map(|it| it.callee.as_deref());
+            summary.has_loop
+                || (depth > 0 && callees.any(|it| may_run_on(graph, member, it, depth - 1)))
+        },
+    )
+}
+
+/// Whether a callee that does not come back is a panic, or a helper for one.
+fn fails(graph: &CallGraph<'_>, member: usize, callee: &Callee, depth: usize) -> bool {
+    let is_helper = || {
+        let code = graph.locate(member, callee).filter(|_| depth > 0)?;
+        let summary = graph.members[code.member].summary(&graph.function(code)?);
+        let mut callees =
+            summary.calls.iter().filter(|it| it.comes_back).filter_map(|it| it.callee.as_deref());
+        Some(
+            summary.gap.is_none()
+                && !summary.has_loop
+                && only_fails_within(graph, code.member, &summary, depth - 1)
+                && !callees.any(|it| may_run_on(graph, code.member, it, DEEPEST_HELPER)),
+        )
+    };
+    callee.names.iter().any(|name| known::is_last_resort(name))
+        || repute(graph, member, Conduct::Panic, callee, false) == Repute::Certain
+        || is_helper() == Some(true)
+}
+
+/// Whether every call in `summary` that does not come back [`fails`].
 fn only_fails_within(
     graph: &CallGraph<'_>,
     member: usize,
     summary: &Summary,
     depth: usize,
 ) -> bool {
-    let fails = |callee: &Callee| {
-        let is_helper = || {
-            let code = graph.locate(member, callee).filter(|_| depth > 0)?;
-            let summary = graph.members[code.member].summary(&graph.function(code)?);
-            Some(
-                summary.gap.is_none()
-                    && !summary.has_loop
-                    && only_fails_within(graph, code.member, &summary, depth - 1),
-            )
-        };
-        callee.names.iter().any(|name| known::is_last_resort(name))
-            || repute(graph, member, Conduct::Panic, callee, false) == Repute::Certain
-            || is_helper() == Some(true)
-    };
     let mut dead_ends = summary.calls.iter().filter(|site| !site.comes_back).peekable();
     dead_ends.peek().is_some()
         && dead_ends.all(|site| {
             // That call is still examined, and leaves the verdict in doubt.
             (depth == DEEPEST_HELPER && may_be_panic(site))
-                || site.callee.as_deref().is_some_and(fails)
+                || site.callee.as_deref().is_some_and(|it| fails(graph, member, it, depth))
         })
 }

@@ -107,19 +107,13 @@ impl Examiner<'_> {
     }
 
     /// The calls of `summary` that count. `whole` is that of all its function.
-    fn sites<'s>(
-        &self,
-        member: usize,
-        summary: &'s Summary,
-        whole: &Summary,
-    ) -> impl Iterator<Item = &'s CallSite> {
-        let excuses_failing = matches!(**self.ban, Ban::Conduct(Conduct::Allocate))
-            && summary.calls.iter().any(|site| site.is_doomed)
-            && conduct::only_fails(self.graph, member, whole);
-        summary
-            .calls
-            .iter()
-            .filter(move |site| !(excuses_failing && site.is_doomed) || conduct::may_be_panic(site))
+    fn sites<'s>(&self, member: usize, summary: &'s Summary, whole: &Summary) -> Vec<&'s CallSite> {
+        match **self.ban {
+            Ban::Conduct(Conduct::Allocate) => {
+                conduct::not_of_panics(self.graph, member, summary, whole)
+            }
+            _ => summary.calls.iter().collect(),
+        }
     }
 
     pub fn own_calls(

@@ -1,0 +1,106 @@
+//! Which entries of the debug information a pattern names. They know a function by more than its
+//! symbol, and sometimes by less.
+
+use gimli::Dwarf;
+use rustc_hash::FxHashMap;
+
+use super::Reader;
+use super::inlined::{for_each_entry, link};
+use crate::image::names::{is_mangled, without_arguments};
+use crate::image::{Match, NamePattern, short_name};
+
+/// A copy refers to an abstract function, which may refer to its declaration; LTO adds a step.
+const MAX_LINKS: usize = 8;
+/// Deeper namespaces and classes are left out of a qualified name.
+const MAX_SCOPES: usize = 64;
+
+pub(super) struct Name {
+    /// The function's symbol, or its qualified name if that is what matched.
+    pub text: String,
+    /// Whether the entry has only the last part of a name, which other functions may share.
+    pub is_bare: bool,
+}
+
+/// The functions that a pattern names, by their offset in `.debug_info`.
+#[derive(Default)]
+pub(super) struct Named {
+    names: FxHashMap<usize, Name>,
+    links: FxHashMap<usize, usize>,
+}
+
+impl Named {
+    /// `found` is what the pattern matches among the symbols.
+    pub fn of(dwarf: &Dwarf<Reader<'_>>, pattern: &NamePattern, found: &[Match]) -> Named {
+        // g++ gives a static function no symbol here, and so no parameters.
+        let paths = Vec::from_iter(
+            found.iter().filter(|_| !pattern.is_glob()).map(|it| short_name(&it.name)),
+        );
+        let closures = pattern.of_closures();
+        let (mut named, mut scopes) = (Named::default(), Vec::new());
+        for_each_entry(dwarf, |unit, entry| {
+            scopes.truncate(scopes.partition_point(|(depth, _)| *depth < entry.depth()));
+            let string =
+                |name| Some(unit.attr_string(entry.attr_value(name)?).ok()?.to_string_lossy());
+            match entry.tag() {
+                gimli::DW_TAG_namespace
+                | gimli::DW_TAG_class_type
+                | gimli::DW_TAG_structure_type
+                    if scopes.len() < MAX_SCOPES =>
+                {
+                    scopes.extend(string(gimli::DW_AT_name).map(|name| (entry.depth(), name)));
+                }
+                gimli::DW_TAG_subprogram => {
+                    let Some(offset) = entry.offset().to_debug_info_offset(&unit.header) else {
+                        return;
+                    };
+                    named.links.extend(link(unit, entry).map(|to| (offset.0, to)));
+                    let symbol = string(gimli::DW_AT_linkage_name)
+                        .or_else(|| string(gimli::DW_AT_MIPS_linkage_name));
+                    let by_symbol = symbol.as_deref().filter(|symbol| {
+                        // rustc makes the body of an `async fn` its first closure.
+                        let is_body = || {
+                            string(gimli::DW_AT_name).is_some_and(|it| it.starts_with("{async_fn#"))
+                        };
+                        pattern.matches(symbol)
+                            || (closures.iter().any(|it| it.matches(symbol)) && is_body())
+                    });
+                    let by_path = || {
+                        let name = string(gimli::DW_AT_name)?;
+                        let path: Vec<&str> =
+                            scopes.iter().map(|(_, scope)| &**scope).chain([&*name]).collect();
+                        let text = path.join("::");
+                        let plain = without_arguments(&text);
+                        if pattern.matches(&text)
+                            || pattern.matches(&plain)
+                            || paths.contains(&text)
+                        {
+                            return Some(Name { text, is_bare: false });
+                        }
+                        let is_end = |path: &String| path.rsplit("::").next() == Some(&*plain);
+                        let is_bare = entry.attr(gimli::DW_AT_decl_file).is_none();
+                        (paths.contains(&plain) || (is_bare && paths.iter().any(is_end)))
+                            .then_some(Name { text, is_bare: true })
+                    };
+                    let name = match by_symbol {
+                        Some(symbol) => Some(Name { text: symbol.to_owned(), is_bare: false }),
+                        None if symbol.as_deref().is_some_and(is_mangled) => None,
+                        None => by_path(),
+                    };
+                    named.names.extend(name.map(|name| (offset.0, name)));
+                }
+                _ => {}
+            }
+        });
+        named
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// That of the entry at `offset`, or of the one that it is a copy or the definition of.
+    pub fn name_of(&self, offset: usize) -> Option<&Name> {
+        let chain = std::iter::successors(Some(offset), |offset| self.links.get(offset).copied());
+        chain.take(MAX_LINKS).find_map(|offset| self.names.get(&offset))
+    }
+}
