@@ -1,8 +1,9 @@
 //! Which instructions may write a flag through a pointer whose value is not known there.
 
-use super::calls::OBJECT_BYTES;
+use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
 use super::owners::{MOST_SOURCES, Owners, Spots};
 use super::pointers::{Distance, Source, difference};
+use super::runtimes::is_flag_of_atomics;
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
@@ -32,6 +33,7 @@ pub(super) fn share_object(image: &Image<'_>, survey: &Survey, start: u64, byte:
     /// How far a nameless object is taken to reach, unless another's address is taken sooner.
     const REACH: u64 = 4096;
     match image.symbol_containing(byte) {
+        None if is_flag_of_atomics(survey, byte) => start >= byte,
         Some((_, offset)) => start >= byte - offset,
         None => {
             byte.saturating_sub(start) < REACH
@@ -47,11 +49,12 @@ impl Owners<'_> {
         let end = flag.end() as u64;
         let first = match image.symbol_containing(start) {
             Some((_, offset)) => start - offset,
+            None if is_flag_of_atomics(survey, start) => start,
             None => {
                 let before =
                     &survey.touches[..survey.touches.partition_point(|it| it.address < end)];
                 let nearest = before.iter().rfind(|it| it.size == 0).map_or(start, |it| it.address);
-                nearest.min(start.saturating_sub(OBJECT_BYTES as u64))
+                nearest.min(start.saturating_sub(NEAR_BYTES as u64))
             }
         };
         let lead = |source, to: u64, is_hidden| {
@@ -80,18 +83,31 @@ impl Owners<'_> {
         let trace = self.trace(node);
         let given = trace.calls.values().flat_map(|it| &it.arguments);
         let kept = trace.kept.values().flatten().map(|it| &it.1);
-        let leads = given.chain(kept).flat_map(|it| it.keys()).filter_map(|&source| {
+        let objects = given.chain(kept).flat_map(|it| it.keys()).filter_map(|&source| {
             let Source::Frame(_, start) = source else { return None };
-            let distance = flag.offset.checked_sub(start)?;
-            (0..OBJECT_BYTES).contains(&distance).then_some((
+            Some((
                 source,
-                Some(distance),
-                false,
-                distance == 0,
+                flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it))?,
             ))
         });
-        let aliases = self.follow(flag, leads.collect());
+        let objects = Vec::from_iter(objects);
+        let nearest = objects.iter().map(|it| it.1).min();
+        let lead = |(source, distance)| (source, Some(distance), false, Some(distance) == nearest);
+        let aliases = self.follow(flag, objects.into_iter().map(lead).collect());
         let answer = aliases.is_none_or(|all| all.iter().any(|it| it.is_hidden));
+        self.aliased.insert((node, flag), answer);
+        answer
+    }
+
+    /// Whether a call of `node` is traced to write a `flag` behind one of its arguments.
+    pub fn may_write(&mut self, node: NodeId, flag: Slot) -> bool {
+        let Base::Argument(number) = flag.base else { return true };
+        let pointer = Source::Argument(node, number);
+        if let Some(&known) = self.aliased.get(&(node, flag)) {
+            return known;
+        }
+        let aliases = self.follow(flag, vec![(pointer, Some(flag.offset), false, false)]);
+        let answer = self.fuel == 0 || aliases.is_none_or(|all| !all.is_empty());
         self.aliased.insert((node, flag), answer);
         answer
     }
@@ -141,7 +157,7 @@ impl Owners<'_> {
                     let is_shown = flag.base == Base::Stack
                         || own.is_some()
                             && difference(distance, own)
-                                .is_some_and(|it| (0..OBJECT_BYTES).contains(&it));
+                                .is_some_and(|it| (0..NEAR_BYTES).contains(&it));
                     lead(copy, own, is_hidden || !is_shown)
                 }));
                 // An argument that is returned goes back only to the caller that gave it.

@@ -1,7 +1,7 @@
-//! What a call is given, and what it leaves behind.
+//! Where a call goes, and what it leaves of the caller's state.
 
 use super::bits::Bits;
-use super::course::{Context, Course, Passage};
+use super::course::{Context, Passage};
 use super::guards::{Choice, Exposure};
 use super::interpreter::Activation;
 use super::oracles::{Oracle, library_function, parses_number, written_arguments};
@@ -13,19 +13,10 @@ use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::world::Query;
 use crate::base::order::distinct;
 use crate::machine::FeatureWord;
-use crate::machine::ir::{BinaryOp, Reg};
+use crate::machine::ir::Reg;
 
 /// How many words of the stack may be arguments.
 const STACK_ARGUMENTS: usize = 6;
-/// How many are looked at for flags.
-const STACK_FLAGS: i64 = 12;
-/// How far past a pointer argument a callee is taken to look for flags.
-pub(super) const OBJECT_BYTES: i64 = 256;
-/// A callee this small is given flags though it guards nothing, as it may store them.
-const SETTER: usize = 150;
-/// With more instructions than these in all its contexts, a function loses its constants, and then
-/// its flags too.
-const MOST_IN_CONTEXTS: [usize; 2] = [12_000, 24_000];
 
 impl Activation<'_, '_> {
     pub fn call(&mut self, state: &mut State, callee: Option<u64>, target: &Value, is_tail: bool) {
@@ -49,18 +40,17 @@ impl Activation<'_, '_> {
             .and_then(|it| survey.node_at(code, it, true))
             .filter(|&it| !survey.nodes[it].is_data);
         let is_ifunc = node.is_some_and(|it| self.interpreter.resolvers.contains(&it));
-        let arguments = self.arguments(state, is_tail);
-        let mut course = None;
+        let mut arguments = self.arguments(state, is_tail);
+        let (mut course, mut shown) = (None, Vec::new());
         if let Some(to) = node {
             let context =
-                if is_ifunc { Context::default() } else { self.context(state, to, &arguments) };
-            let may_overwrite = survey.nodes[to].instructions <= 4 * SETTER
-                && !is_ifunc
-                && self.points_to_flag(state, &arguments);
-            if (self.interpreter.leads.reporters.contains(&to) || may_overwrite) && oracle.is_none()
+                if is_ifunc { Context::default() } else { self.context(state, to, &mut arguments) };
+            if (self.interpreter.leads.reporters.contains(&to) || self.is_lent_flags(to, &context))
+                && oracle.is_none()
             {
                 course = self.interpreter.course(to, &context);
             }
+            shown = if course.is_some() { context.memory.clone() } else { Vec::new() };
             self.events.passages.push(Passage {
                 to,
                 context,
@@ -71,7 +61,7 @@ impl Activation<'_, '_> {
             });
         }
         for to in candidates {
-            let context = self.context(state, to, &arguments);
+            let context = self.context(state, to, &mut arguments);
             let taken = self
                 .addresses_of(target.addresses)
                 .into_iter()
@@ -90,7 +80,7 @@ impl Activation<'_, '_> {
         }
         let hook = self.hook(target).filter(|_| callee.is_none());
         if let Some(hook) = hook {
-            let context = self.context(state, hook, &arguments);
+            let context = self.context(state, hook, &mut arguments);
             course = self.interpreter.course(hook, &context);
         }
         // Nameless code may be a part of the caller, or keep to no convention.
@@ -121,8 +111,10 @@ impl Activation<'_, '_> {
             state.exposed = state.exposed.min(pointer.least_offset());
         }
         let library = callee.and_then(|it| library_function(code.image, it));
-        if let Some((name, model)) = &library {
-            self.fill_buffer(state, name, *model, &arguments);
+        match (&library, node) {
+            (Some((name, model)), _) => self.fill_buffer(state, name, *model, &arguments),
+            (None, Some(to)) if !is_ifunc => self.lose_written_flags(state, to, &arguments, &shown),
+            _ => {}
         }
         self.forget_frame(state, state.exposed..i64::MAX);
         self.lose_aliased_flags(state);
@@ -134,10 +126,13 @@ impl Activation<'_, '_> {
         let is_leaf = node.is_some_and(|it| survey.nodes[it].writes != u32::MAX) && !is_ifunc;
         let keeps_variables =
             node.is_none() && callee.is_some() && !arguments.iter().any(|it| it.addresses != 0);
-        state.forget(|slot, value| match slot.base {
-            Base::Zero => !keeps_variables,
-            Base::Argument(_) => !value.is_flag(),
-            _ => false,
+        if !keeps_variables {
+            self.forget_variables(state);
+        }
+        state.forget(|slot, value| {
+            let is_capture =
+                matches!(value.base, Base::Argument(_)) || value.addresses == SOME_ADDRESS;
+            matches!(slot.base, Base::Argument(_)) && !value.is_flag() && !is_capture
         });
         // gcc keeps values in the registers that it has seen a callee leave alone.
         let writes = node.filter(|_| is_leaf).map_or(u32::MAX, |it| survey.nodes[it].writes);
@@ -154,6 +149,12 @@ impl Activation<'_, '_> {
                 let mut result = state.get(abi.results[0]).from(Origin::Features);
                 result.is_guess = true;
                 state.set(abi.results[0], result);
+            } else if node.is_some_and(|it| self.interpreter.leads.reporters.contains(&it)) {
+                // Where its tests all go one way, what they rule out may still be lost in a blur.
+                let result = state.get(abi.results[0]);
+                if result.offsets().is_none() && !result.is_wide() {
+                    state.set(abi.results[0], result.from(Origin::Object));
+                }
             }
         } else if let Some(origin) = callee.and_then(|it| self.origin_of_result(it, node)) {
             state.set(abi.results[0], state.get(abi.results[0]).from(origin));
@@ -236,33 +237,6 @@ impl Activation<'_, '_> {
         state.flags = Flags::unknown(&Value::any());
     }
 
-    fn arguments(&self, state: &State, is_tail: bool) -> Vec<Value> {
-        let abi = self.interpreter.code.target.abi;
-        let mut arguments = Vec::from_iter(abi.arguments.iter().map(|&it| state.get(it)));
-        let top = state.get(abi.stack_pointer);
-        if let (Base::Stack, Some(top)) = (top.base, top.offset()) {
-            let first = top.wrapping_add(if is_tail { abi.call_bytes() } else { 0 }) as i64;
-            let slot = |index| Slot {
-                base: Base::Stack,
-                offset: first.saturating_add(8 * index),
-                size: 8,
-            };
-            arguments.extend((0..STACK_FLAGS).map(|index| state.load(slot(index), Value::any)));
-        }
-        arguments
-    }
-
-    /// Whether an argument points to an object of which a flag is known.
-    fn points_to_flag(&self, state: &State, arguments: &[Value]) -> bool {
-        let registers = &arguments[..self.interpreter.code.target.abi.arguments.len()];
-        let is_behind = |slot: &Slot, pointer: &Value| {
-            let distance = pointer.offset().map(|it| slot.offset.wrapping_sub(it as i64));
-            slot.base == pointer.base && distance.is_some_and(|it| (0..OBJECT_BYTES).contains(&it))
-        };
-        let mut flags = state.memory.iter().filter(|it| it.0.base != Base::Zero && it.1.is_flag());
-        flags.any(|it| registers.iter().any(|pointer| is_behind(&it.0, pointer)))
-    }
-
     fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
         for pointer in pointers {
             self.write_aliases(state, pointer, None, &Filling::Unknown);
@@ -272,125 +246,6 @@ impl Activation<'_, '_> {
                 || self.interpreter.leads.is_cached(slot)
             {
                 self.store(state, pointer, Value::of(Bits::among(0x7f)), 1, false);
-            }
-        }
-    }
-
-    fn context(&mut self, state: &State, callee: NodeId, arguments: &[Value]) -> Context {
-        let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
-        let (reports, mut context) = (leads.reporters.contains(&callee), Context::default());
-        let count = self.interpreter.courses.get(&callee).map_or(0, |known| known.len());
-        let count = count * survey.nodes[callee].instructions.max(30);
-        let is_in_cache = |it: &Value| {
-            it.addresses != 0
-                && it.number().is_some_and(|at| leads.has_cache_within(at, OBJECT_BYTES as u64))
-        };
-        let is_worth_it = survey.may_guard[callee]
-            || survey.nodes[callee].instructions <= SETTER
-                && leads.is_worth_following(survey, callee);
-        let may_write_flag = arguments.iter().any(is_in_cache)
-            || survey.nodes[callee].instructions <= 4 * SETTER
-                && self.points_to_flag(state, arguments);
-        if !(reports || may_write_flag || is_worth_it) || count > MOST_IN_CONTEXTS[1] {
-            return context;
-        }
-        let wants_constants = reports
-            && survey.nodes[callee].instructions <= 4 * SETTER
-            && count <= MOST_IN_CONTEXTS[0];
-        let is_near_fault = leads.near_faults.contains(&callee);
-        let known_flags = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
-        let (registers, mut flags) = (self.interpreter.code.target.abi.arguments.len(), 0);
-        for (value, number) in arguments.iter().zip(0_u8..) {
-            let (is_register, had_flag) =
-                (usize::from(number) < registers, known_flags >> number & 1 == 1);
-            let is_known = value.base == Base::Zero && !value.is_unknown();
-            let is_wanted = had_flag
-                || is_near_fault && value.number() == Some(0)
-                || wants_constants && is_register && value.addresses == 0;
-            flags |=
-                u32::from(value.is_flag() && !(value.is_guess && value.is_unknown())) << number;
-            // A reporter may be handed the address of the variable that it is to fill.
-            let is_variable = reports
-                && value.number().is_some_and(|it| self.interpreter.code.image.is_variable(it));
-            let is_field =
-                value.origin == Origin::Object && value.addresses == 0 && survey.may_guard[callee];
-            if value.is_flag()
-                || is_field
-                || is_known && is_wanted
-                || is_in_cache(value)
-                || is_variable
-            {
-                context.arguments.push((number, value.portable()));
-            } else if let (Base::Stack | Base::Argument(_), Some(start), true) =
-                (value.base, value.offset(), is_register)
-            {
-                for (slot, held) in state.memory.iter().filter(|it| it.0.base == value.base) {
-                    let offset = slot.offset.wrapping_sub(start as i64);
-                    let was_flag = slot.base == Base::Stack
-                        && leads.flag_slots.contains(&(self.node, slot.offset));
-                    let is_wanted =
-                        (was_flag || wants_constants && offset < 16) && held.number().is_some();
-                    if (0..OBJECT_BYTES).contains(&offset) && (held.is_flag() || is_wanted) {
-                        context.memory.push((
-                            Slot { base: Base::Argument(number), offset, ..*slot },
-                            held.portable(),
-                        ));
-                    }
-                }
-            }
-        }
-        if flags != 0 && survey.may_guard[callee] {
-            self.interpreter.leads.add_flag_arguments(callee, flags);
-        }
-        context
-    }
-
-    /// Takes over what a callee returns and writes.
-    fn resume(
-        &mut self,
-        state: &mut State,
-        course: &Course,
-        arguments: &[Value],
-        is_spared: &dyn Fn(Reg) -> bool,
-    ) {
-        self.inputs.extend(course.inputs.iter().cloned());
-        let pointer = |slot: Slot| match slot.base {
-            Base::Argument(number) => Some(arguments[usize::from(number)].apply(
-                BinaryOp::Add,
-                8,
-                &Value::exactly(slot.offset as u64),
-            )),
-            _ => None,
-        };
-        let is_left = |slot: Slot| course.leaves.iter().any(|it| it.0 == slot);
-        for store in course.stores.iter().filter(|it| !is_left(it.slot)) {
-            if let Some(pointer) = pointer(store.slot) {
-                let is_flag =
-                    store.value.is_flag() && (!store.is_implied || store.value.number().is_some());
-                let value = if is_flag {
-                    store.value.clone()
-                } else {
-                    Value::any().part(0, store.slot.size)
-                };
-                self.store(state, &pointer, value, store.slot.size, false);
-            }
-        }
-        for (slot, value) in &course.leaves {
-            let is_written = course.stores.iter().any(|it| it.slot.overlaps(*slot));
-            match pointer(*slot) {
-                Some(pointer) if is_written => {
-                    self.store(state, &pointer, value.clone(), slot.size, true)
-                }
-                Some(_) => {}
-                None => state.store(*slot, value.clone()),
-            }
-        }
-        let registers = self.interpreter.code.target.abi.results;
-        for (register, value) in registers.into_iter().zip(course.results.iter().flatten()) {
-            if !is_spared(register) {
-                let mut value = value.clone();
-                value.name = self.at << 10 | register.index() as u64;
-                state.set(register, value);
             }
         }
     }

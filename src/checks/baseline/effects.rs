@@ -2,7 +2,7 @@
 
 use super::guards::{Choice, Exposure};
 use super::interpreter::{Activation, Step};
-use super::memory::unknown;
+use super::memory::{lost, unknown};
 use super::overwrites::{Filling, most};
 use super::state::{Defines, Flags, State};
 use super::value::{Origin, Value};
@@ -59,14 +59,16 @@ impl Activation<'_, '_> {
                     Some(all) => answers.extend(
                         all.iter().map(|&it| self.answer_of(leaf as u32, it as u32, register)),
                     ),
-                    None => answers.push(unknown(4).from(Origin::Features)),
+                    None => answers.push(lost(4)),
                 }
             }
             // Which bits these are is lost, so a test of them rules nothing out.
-            let lost = unknown(4).from(Origin::Features);
             let answer =
-                answers.into_iter().reduce(|all, it| if all == it { all } else { lost.clone() });
-            state.set(output, answer.unwrap_or(lost).named(self.at << 10 | output.index() as u64));
+                answers.into_iter().reduce(|all, it| if all == it { all } else { lost(4) });
+            state.set(
+                output,
+                answer.unwrap_or(lost(4)).named(self.at << 10 | output.index() as u64),
+            );
         }
     }
 
@@ -104,7 +106,7 @@ impl Activation<'_, '_> {
             false if to.clears_rest => Value::exactly(0).with_part(offset, size, value),
             false => state.get(reg).with_part(offset, size, value),
         };
-        if word.name == 0 && word.has_cases() {
+        if word.name == 0 && word.is_divisible() {
             word = word.named(self.at << 10 | reg.index() as u64);
         }
         if !reg.is_temp() {
@@ -150,7 +152,10 @@ impl Activation<'_, '_> {
                 let held =
                     self.opaque(state, inputs).made_with(&self.opaque(state, source.as_slice()));
                 self.hand_on(&held, Exposure::Open);
-                let (to, size) = (self.read(state, address), most(&self.read(state, size)));
+                let (to, length) = (self.read(state, address), self.read(state, size));
+                let copied =
+                    source.map(|it| self.flags_to_copy(state, &self.read(state, it), &length));
+                let size = most(&length);
                 let is_zero = |&it: &Operand| self.read(state, it).number() == Some(0);
                 let filling = match source {
                     Some(from) => Filling::CopyOf(self.read(state, from)),
@@ -165,7 +170,8 @@ impl Activation<'_, '_> {
                 state.forget(|slot, _| {
                     slot.base == to.base && slot.end() > start && slot.offset < end
                 });
-                if source.is_some() {
+                if let Some(copied) = copied {
+                    self.copy_flags(state, &to, copied);
                     self.hand_on_frame(state, i64::MIN..i64::MAX);
                 }
             }
@@ -181,7 +187,7 @@ impl Activation<'_, '_> {
         let flags = state.registers.iter().filter(|it| it.1.is_flag()).map(|it| it.0);
         let flags = Vec::from_iter(flags);
         state.registers.retain(|it| it.0 == stack_pointer);
-        flags.into_iter().for_each(|it| state.set(it, Value::any().from(Origin::Features)));
+        flags.into_iter().for_each(|it| state.set(it, lost(8)));
         state.flags = Flags::unknown(&Value::any());
     }
 

@@ -20,17 +20,26 @@ const ROUTE_END: usize = 4;
 const MANY: usize = 4;
 
 const IMPORTS: &str = "other files' code is fit for the level; it is not looked into";
-pub(super) const FLAGS: &str = "a cached answer of the CPU changes only by the stores that name it";
+pub(super) const FLAGS: &str =
+    "a cached answer of the CPU changes only by the writes that are traced to it";
 const POINTERS: &str =
     "code is entered only by the calls, tables and addresses that the file shows";
 const UNREAD: &str =
     "each test of the CPU that could not be read is the right one for the code behind it";
+pub(super) const SETTING: &str =
+    "a value that replaces the CPU's word of features, as a setting does, has none that it lacks";
+pub(super) const CALLERS: &str =
+    "an object that a caller gives, and that is read where this file keeps a flag, has that flag";
+pub(super) const HIDDEN: &str =
+    "nameless code that nothing refers to is entered only by the nearest jump that is not read";
 
 pub(super) struct Explainer<'a> {
     pub image: &'a Image<'a>,
     pub survey: &'a Survey,
     pub level: &'a Level,
     pub is_exhausted: bool,
+    /// What an assumed pass of this file rests on, besides tests that are not read.
+    pub assumptions: &'a [&'static str],
 }
 
 pub(super) fn unproven(message: impl Into<String>) -> Check {
@@ -69,6 +78,7 @@ impl Explainer<'_> {
         if !assumed.is_empty() {
             message += &format!(" (assumed for {})", features(&assumed).join(", "));
             assumptions.push(UNREAD);
+            assumptions.extend(self.assumptions);
         }
         Proof { checks: vec![Check::new(KEY, Verdict::Pass, message)], assumptions }
     }

@@ -44,7 +44,7 @@ impl Choice {
         match origin {
             Origin::Program => Choice::Free,
             Origin::Object => Choice::Object,
-            Origin::Features | Origin::Overridden => Choice::Read,
+            Origin::Features | Origin::Overridden | Origin::Lost => Choice::Read,
             Origin::Model | Origin::Unread => Choice::Unread,
         }
     }

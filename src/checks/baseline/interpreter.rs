@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::course::{Context, Course, Passage, Store};
 use super::guards::{self, Choice, Exposure, Junction};
 use super::leads::Leads;
-use super::learning::FieldStores;
+use super::learning::{FieldStores, SETTER};
 use super::oracles::{Oracle, oracles, thread_lookup};
 use super::owners::Owners;
 use super::routine::{Block, Reference, Routine};
@@ -106,7 +106,9 @@ impl<'a> Interpreter<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Interpreter<'a> {
         let resolvers = survey.entries.iter().filter(|it| it.0 == EntryKind::Resolver);
         let resolvers = BTreeSet::from_iter(resolvers.map(|it| it.1));
-        let (oracles, mut leads) = (oracles(code.image), Leads::new(survey));
+        let (mut oracles, mut leads) = (oracles(code.image), Leads::new(survey));
+        let lookups = survey.nodes.iter().filter(|it| it.looks_up_capabilities);
+        oracles.extend(lookups.map(|it| (it.address, Oracle::AuxiliaryValue)));
         let probers = (0..survey.nodes.len()).filter(|&id| survey.nodes[id].probes);
         probers.chain(resolvers.iter().copied()).for_each(|id| leads.interpret(id));
         for (&address, &oracle) in &oracles {
@@ -116,7 +118,10 @@ impl<'a> Interpreter<'a> {
             let users = survey.touches_in(address..address + size).map(|touch| touch.node);
             let own =
                 survey.node_at(code, address, true).into_iter().flat_map(|it| survey.callers(it));
-            let matters = |&id: &NodeId| oracle != Oracle::Loader || survey.may_guard[id];
+            let matters = |&id: &NodeId| {
+                let is_setter = survey.nodes[id].stores && survey.nodes[id].instructions <= SETTER;
+                oracle != Oracle::Loader || survey.may_guard[id] || is_setter
+            };
             users.chain(own).filter(matters).for_each(|id| leads.interpret(id));
         }
         leads.sources = leads.interpreted.clone();
@@ -451,7 +456,10 @@ impl Activation<'_, '_> {
             let is_used = first.addresses & !SOME_ADDRESS != 0
                 && self.interpreter.owners.is_result_used(self.node);
             if is_used {
-                self.hand_on(&first, Exposure::Open)
+                self.hand_on(
+                    &first,
+                    if first.is_spare { Exposure::Doubtful } else { Exposure::Open },
+                )
             } else {
                 self.leave_in_register(&first)
             }
@@ -498,7 +506,7 @@ impl Activation<'_, '_> {
             for mut store in events.stores {
                 let value = &store.value;
                 if control != Origin::Program && !value.is_from_processor() && !guesses {
-                    (store.value, store.is_implied) = (store.value.from(control), true);
+                    (store.value, store.is_implied) = (store.value.chosen_by(control), true);
                 }
                 course.stores.push(store);
             }
@@ -518,21 +526,30 @@ impl Activation<'_, '_> {
             let filed = course.passages.iter_mut().filter(|it| it.is_filed);
             filed.for_each(|it| it.exposure = it.exposure.min(Exposure::Doubtful));
         }
-        let guessed =
-            self.interpreter.survey.nodes[self.node].links.iter().filter(|it| it.is_guess);
+        let guessed = self.interpreter.survey.nodes[self.node]
+            .links
+            .iter()
+            .filter(|it| it.exposure != Exposure::Open);
         course.passages.extend(guessed.map(|link| Passage {
             to: link.to,
             context: Context::default(),
             is_call: true,
             is_filed: false,
             from: self.at,
-            exposure: Exposure::Doubtful,
+            exposure: link.exposure,
         }));
         course.sites.sort_by(|a, b| (&a.0.feature, b.1).cmp(&(&b.0.feature, a.1)));
         course.sites.dedup_by(|a, b| a.0.feature == b.0.feature);
         if let Some(exit) = exit {
             let results = self.interpreter.code.target.abi.results;
-            course.results = Some(results.map(|result| exit.get(result).portable()));
+            course.results = Some(results.map(|result| match exit.get(result) {
+                given @ Value { base: Base::Argument(_), addresses: 0, .. }
+                    if given.offset().is_some() =>
+                {
+                    given.named(0)
+                }
+                other => other.portable(),
+            }));
             let kept =
                 exit.memory.iter().filter(|it| matches!(it.0.base, Base::Zero | Base::Argument(_)));
             course.leaves = kept.map(|(slot, value)| (*slot, value.portable())).collect();

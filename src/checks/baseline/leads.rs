@@ -113,6 +113,24 @@ impl Leads {
         }
     }
 
+    /// Has the few functions interpreted that may give `closure` the pointer which it stores a flag through.
+    pub fn add_lenders(&mut self, survey: &Survey, closure: NodeId) {
+        /// A shim, a table and the function that takes it.
+        const STEPS: usize = 3;
+        const FEW: usize = 4;
+        let mut nodes = vec![closure];
+        for _ in 0..STEPS {
+            let referrers =
+                nodes.iter().map(|&it| &survey.referrers[it]).filter(|it| it.len() <= FEW);
+            nodes = referrers.flatten().map(|it| it.0 as NodeId).collect();
+            for &node in
+                nodes.iter().filter(|&&it| (1..=SMALL).contains(&survey.nodes[it].instructions))
+            {
+                self.interpret(node);
+            }
+        }
+    }
+
     pub fn add_flag_arguments(&mut self, node: NodeId, arguments: u32) {
         let known = self.flag_arguments.entry(node).or_default();
         let is_new = arguments & !*known != 0;

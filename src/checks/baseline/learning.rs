@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::calls::OBJECT_BYTES;
+use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
 use super::course::{Context, Course, Store};
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
+use super::owners::Claim;
 use super::state::Slot;
 use super::survey::NodeId;
 use super::value::{Base, Origin, Value};
@@ -62,7 +63,9 @@ impl Interpreter<'_> {
                 });
             }
             let is_flag = value.is_flag()
-                && !value.is_guess
+                && (!value.is_guess
+                    || slot.base == Base::Zero
+                        && code.image.pointer_at(slot.offset as u64).is_some())
                 && !(is_implied && (value.is_unknown() || !may_report));
             if slot.base == Base::Zero {
                 // `errno` is set behind tests too.
@@ -75,13 +78,18 @@ impl Interpreter<'_> {
                 continue;
             }
             let is_flag = is_flag
+                && (value.origin != Origin::Lost || is_source && !self.owners.is_block(node, *at))
                 && !(is_implied && (slot.size == 8 || value.number().is_none_or(|it| it == 0)))
                 && (!value.is_wide()
                     || may_pass_words
                     || slot.size <= 4 && value.origin != Origin::Overridden);
-            // A flag that lies this deep is in an object of the program's, and is no output of a test.
-            let is_field = slot.base == Base::Other || slot.offset >= OBJECT_BYTES || !may_report;
-            reports |= is_flag && !is_field;
+            let is_output = slot.base != Base::Other && may_report;
+            reports |= is_flag && is_output && slot.offset < OBJECT_BYTES;
+            // A flag that lies this deep is in an object of the program's.
+            let is_field = !is_output || slot.offset >= NEAR_BYTES;
+            if is_flag && slot.base == Base::Other && !is_implied && may_report {
+                leads.add_lenders(survey, node);
+            }
             let field = slot.as_field();
             // Behind a test that is not read, any constant would seem to be a flag.
             let is_telling =
@@ -95,15 +103,15 @@ impl Interpreter<'_> {
                 || leads.fields.contains(&field)
                     && !is_copy
                     && (value.number().is_some() && (is_field || has_unseen_callers)
-                        || self.owners.may_reach(node, *at, field)
+                        || self.owners.reaches(node, *at, field, Claim::Sometimes)
                         || self.owners.is_block(node, *at)
-                            && self.owners.may_cover(node, *at, field))
+                            && !self.owners.covers(node, *at, field).is_empty())
             {
                 has_grown |= self.world.store(field, &value);
             }
             // A copy or a fill of the object writes it in pieces of its own size.
             for &other in leads.fields.iter().filter(|it| **it != field && it.overlaps(field)) {
-                if !value.is_from_processor() && self.owners.may_cover(node, *at, other) {
+                if !value.is_from_processor() && !self.owners.covers(node, *at, other).is_empty() {
                     let part = other.overwritten(&Value::exactly(0), field, &value);
                     has_grown |= self.world.store(other, &part);
                 }

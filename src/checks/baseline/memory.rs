@@ -5,6 +5,7 @@ use super::course::Store;
 use super::interpreter::{Activation, Interpreter};
 use super::oracles::Oracle;
 use super::overwrites::Filling;
+use super::owners::Claim;
 use super::state::{Slot, State};
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::world::Query;
@@ -13,6 +14,10 @@ use crate::machine::ir::mask;
 
 pub(super) fn unknown(size: u8) -> Value {
     Value::of(Bits::among(mask(size)))
+}
+
+pub(super) fn lost(size: u8) -> Value {
+    unknown(size).from(Origin::Lost)
 }
 
 impl Activation<'_, '_> {
@@ -91,7 +96,7 @@ impl Activation<'_, '_> {
     fn load_slot(&mut self, state: &mut State, slot: Slot) -> Value {
         let mut value = state.load(slot, || self.load_unseen(slot));
         // A flag that is tested and read again must be the same both times.
-        if value.has_cases()
+        if value.is_divisible()
             && value.name == 0
             && (slot.base == Base::Stack || self.interpreter.leads.is_cached(slot))
         {
@@ -104,11 +109,11 @@ impl Activation<'_, '_> {
     /// What is in `slot`, if this call has not put it there.
     fn load_unseen(&mut self, slot: Slot) -> Value {
         let (address, size) = (slot.offset as u64, slot.size);
-        let (field, Interpreter { leads, owners, .. }) = (slot.as_field(), &mut *self.interpreter);
-        let is_object = matches!(slot.base, Base::Other | Base::Argument(_));
-        let is_flag = is_object
-            && leads.fields.contains(&field)
-            && owners.always_reaches(self.node, self.at, field);
+        let (field, is_object) =
+            (slot.as_field(), matches!(slot.base, Base::Other | Base::Argument(_)));
+        if let Some(flag) = is_object.then(|| self.flag_in(field)).flatten() {
+            return unknown(size).with_part(0, flag.size, &self.ask(Query::Memory(flag)));
+        }
         match slot.base {
             Base::Zero => self.load_variable(slot),
             Base::Description => unknown(size).from(Origin::Unread),
@@ -118,16 +123,30 @@ impl Activation<'_, '_> {
                 0 => unknown(size),
                 _ => unknown(size).from(Origin::Unread),
             },
-            _ if is_flag => self.ask(Query::Memory(field)),
             // An index was added to the address of a variable.
-            Base::Other if self.interpreter.leads.is_cached_byte(address) => {
-                unknown(size).from(Origin::Features)
-            }
+            Base::Other if self.interpreter.leads.is_cached_byte(address) => lost(size),
             _ if is_object && size <= 4 && self.interpreter.leads.may_be_flag(self.node, field) => {
                 unknown(size).from(Origin::Object)
             }
             _ => unknown(size),
         }
+    }
+
+    /// The flag that the load at hand is traced to, which may be part of a wider `field`.
+    fn flag_in(&mut self, field: Slot) -> Option<Slot> {
+        /// With more flags than these, each is looked for only at its own offset.
+        const FEW: usize = 8;
+        let Interpreter { leads, owners, .. } = &mut *self.interpreter;
+        let is_searched =
+            field.size <= 4 && leads.fields.len() <= FEW && leads.near_faults.contains(&self.node);
+        leads.fields.iter().copied().find(|&it| match it == field {
+            true => owners.reaches(self.node, self.at, it, Claim::Always),
+            false => {
+                is_searched
+                    && it.size <= field.size
+                    && owners.reaches(self.node, self.at, it, Claim::Exactly)
+            }
+        })
     }
 
     fn load_variable(&mut self, slot: Slot) -> Value {
@@ -243,13 +262,26 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// Allows for other code's writes. A first value that stands for "not yet known" does not come back.
+    pub fn forget_variables(&mut self, state: &mut State) {
+        let image = self.interpreter.code.image;
+        state.memory.retain_mut(|(slot, value)| {
+            if slot.base != Base::Zero {
+                return true;
+            }
+            let is_kept = image.initial_value_at(slot.offset as u64, slot.size) != Some(0);
+            if is_kept {
+                *value = value.join(&self.ask(Query::Written(*slot))).named(0);
+            }
+            is_kept
+        });
+    }
+
     /// Forgets what other code may overwrite in a part of the frame. It is taken to leave flags alone.
     pub fn forget_frame(&mut self, state: &mut State, offsets: std::ops::Range<i64>) {
         self.hand_on_frame(state, offsets.clone());
-        let (leads, node) = (&self.interpreter.leads, self.node);
         state.forget(|slot, value| {
-            let is_flag = value.is_flag() || leads.flag_slots.contains(&(node, slot.offset));
-
+            let is_flag = self.holds_flag(slot, value);
             let is_own = slot.base == Base::Stack && value.base != Base::Stack;
             // Unoptimised code keeps its parameters above its arrays.
             let is_parameter = value.is_parameter() && slot.offset != offsets.start;

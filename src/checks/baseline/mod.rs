@@ -8,7 +8,7 @@
 //! | --- | --- |
 //! | `routine`, `nameless`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
-//! | `interpreter`, `effects`, `memory`, `addresses`, `calls`, `oracles`, `course` | What one call can do |
+//! | `interpreter`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
@@ -19,6 +19,7 @@ mod addresses;
 mod aliases;
 mod bits;
 mod calls;
+mod contexts;
 mod course;
 mod effects;
 mod explain;
@@ -64,6 +65,7 @@ pub(crate) struct Baseline<'a> {
     survey: Survey,
     /// The first lacks nothing, and its faults are the instructions that cannot be decoded.
     trials: Vec<Trial>,
+    assumptions: Vec<&'static str>,
     ways: OnceLock<Vec<WaysToFaults>>,
 }
 
@@ -99,8 +101,16 @@ impl<'a> Baseline<'a> {
 
         let mut trials = vec![first];
         trials.extend(interpreter.try_all(&used, &roots));
+        let has_setting =
+            trials.iter().any(|it| it.has_setting) || !interpreter.leads.overriders.is_empty();
+        let made = [
+            (has_setting, explain::SETTING),
+            (interpreter.owners.trusts_callers, explain::CALLERS),
+            (survey.has_hidden_work(), explain::HIDDEN),
+        ];
+        let assumptions = made.into_iter().filter(|it| it.0).map(|it| it.1).collect();
         drop(interpreter);
-        Baseline { code, survey, trials, ways: OnceLock::new() }
+        Baseline { code, survey, trials, assumptions, ways: OnceLock::new() }
     }
 
     /// The gate on all of its entries. The functions that `except` names are not looked into.
@@ -192,7 +202,8 @@ impl<'a> Baseline<'a> {
 
     fn explainer<'s>(&'s self, level: &'s Level) -> Explainer<'s> {
         let is_exhausted = self.trials.iter().any(|trial| trial.is_exhausted);
-        Explainer { image: self.code.image, survey: &self.survey, level, is_exhausted }
+        let Baseline { code, survey, assumptions, .. } = self;
+        Explainer { image: code.image, survey, level, is_exhausted, assumptions }
     }
 }
 

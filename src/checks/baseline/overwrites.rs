@@ -1,12 +1,12 @@
 //! Writes that reach a flag without naming it: of a whole block, or through some other pointer.
 
-use super::aliases::share_object;
+use super::aliases::{Alias, share_object};
 use super::interpreter::Activation;
-use super::memory::unknown;
+use super::memory::{lost, unknown};
 use super::state::{Slot, State};
 use super::value::{Base, Value};
 use crate::flow::known::{BufferSize, Model};
-use crate::machine::ir::{BinaryOp, mask};
+use crate::machine::ir::mask;
 
 /// What a block is filled with.
 pub(super) enum Filling {
@@ -36,7 +36,34 @@ impl Activation<'_, '_> {
             _ if name.ends_with("bzero") => Filling::Byte(0),
             _ => Filling::Unknown,
         };
-        self.overwrite(state, &arguments[buffer.argument], length, &filling);
+        let to = &arguments[buffer.argument];
+        let copied = match (&filling, buffer.size) {
+            (Filling::CopyOf(from), BufferSize::Argument(number)) if name.starts_with("mem") => {
+                self.flags_to_copy(state, from, &arguments[number])
+            }
+            _ => Vec::new(),
+        };
+        self.overwrite(state, to, length, &filling);
+        self.copy_flags(state, to, copied);
+    }
+
+    /// The flags that are known to be among the `length` bytes at `from`, with their offsets from there.
+    pub fn flags_to_copy(&self, state: &State, from: &Value, length: &Value) -> Vec<(Slot, Value)> {
+        let (Some(start), Some(length)) = (from.offset(), length.number()) else {
+            return Vec::new();
+        };
+        let held =
+            state.memory.iter().filter(|it| it.0.base == from.base && self.holds_flag(it.0, &it.1));
+        let moved = held.map(|(slot, value)| {
+            (Slot { offset: slot.offset.wrapping_sub(start as i64), ..*slot }, value.clone())
+        });
+        moved.filter(|(slot, _)| slot.offset >= 0 && slot.end() as u64 <= length).collect()
+    }
+
+    pub fn copy_flags(&mut self, state: &mut State, to: &Value, flags: Vec<(Slot, Value)>) {
+        for (slot, value) in flags {
+            self.store(state, &to.past(slot.offset), value, slot.size, true);
+        }
     }
 
     /// Notes that up to `length` bytes from `to` may be written.
@@ -57,12 +84,16 @@ impl Activation<'_, '_> {
         };
         for start in starts.into_iter().map(|it| it as i64) {
             let end = length.and_then(|it| start.checked_add_unsigned(it)).unwrap_or(i64::MAX);
-            for slot in self.flags_within(state, to.base, start..end) {
+            for (slot, distance) in self.flags_within(state, to.base, start..end) {
+                let is_whole = distance >= 0
+                    && length.is_none_or(|it| distance as u64 + u64::from(slot.size) <= it);
                 let value = match filling {
-                    _ if slot.offset < start || slot.end() > end => unknown(slot.size),
-                    Filling::CopyOf(from) if matches!(from.base, Base::Zero | Base::Stack) => {
-                        let distance = Value::exactly(slot.offset.wrapping_sub(start) as u64);
-                        self.load(state, &from.apply(BinaryOp::Add, 8, &distance), slot.size)
+                    _ if !is_whole => lost(slot.size),
+                    Filling::CopyOf(from)
+                        if from.offset().is_some() && from.base != Base::Other =>
+                    {
+                        let value = self.load(state, &from.past(distance), slot.size);
+                        if value.is_unknown() && !value.is_flag() { lost(slot.size) } else { value }
                     }
                     _ => filling.value(slot.size),
                 };
@@ -75,31 +106,45 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// Each comes with its distance from the start of `range`.
     fn flags_within(
         &mut self,
         state: &State,
         base: Base,
         range: std::ops::Range<i64>,
-    ) -> Vec<Slot> {
+    ) -> Vec<(Slot, i64)> {
         let (interpreter, node, at) = (&mut *self.interpreter, self.node, self.at);
         let (image, survey, leads) =
             (interpreter.code.image, interpreter.survey, &interpreter.leads);
         let is_within = |it: &Slot| it.end() > range.start && it.offset < range.end;
+        let placed = |it: Slot| (it, it.offset.saturating_sub(range.start));
         if base == Base::Zero {
             let is_reached = |it: &Slot| {
                 range.end != i64::MAX
                     || share_object(image, survey, range.start as u64, it.offset as u64)
             };
-            return leads.caches.iter().copied().filter(is_within).filter(is_reached).collect();
+            return leads
+                .caches
+                .iter()
+                .copied()
+                .filter(is_within)
+                .filter(is_reached)
+                .map(placed)
+                .collect();
         }
         let held = state.memory.iter().filter(|it| it.0.base == base);
         let flags =
             held.filter(|it| it.1.is_flag() || leads.flag_slots.contains(&(node, it.0.offset)));
-        let mut slots = Vec::from_iter(flags.map(|it| it.0).filter(is_within));
+        let mut slots = Vec::from_iter(flags.map(|it| it.0).filter(is_within).map(placed));
         if matches!(base, Base::Other | Base::Argument(_)) {
-            let fields = leads.fields.iter().copied().filter(is_within);
-            let fields = fields.filter(|&it| interpreter.owners.may_cover(node, at, it));
-            slots.extend(fields.map(|it| Slot { base, ..it }));
+            for &field in &leads.fields {
+                for distance in interpreter.owners.covers(node, at, field) {
+                    // A write at a place that varies may be of a whole object, as one of an array.
+                    let offset = distance.map_or(field.offset, |it| range.start.saturating_add(it));
+                    let slot = Slot { offset, ..field };
+                    slots.extend(is_within(&slot).then(|| (field, placed(slot).1)));
+                }
+            }
         }
         slots
     }
@@ -120,7 +165,8 @@ impl Activation<'_, '_> {
         let Some(aliases) = self.interpreter.leads.aliases.get(&self.at).cloned() else { return };
         // An argument that is known to point to the flag is a number in that call's context.
         let is_shown = matches!(to.base, Base::Argument(_)) && to.offsets().is_some();
-        for alias in aliases.into_iter().filter(|it| it.is_hidden || !is_shown) {
+        let is_unseen = |it: &Alias| it.is_hidden || it.distance.is_none() || !is_shown;
+        for alias in aliases.into_iter().filter(is_unseen) {
             let (flag, address) = (alias.flag, Value::exactly(alias.flag.offset as u64));
             let value = match (stored, alias.distance) {
                 (Some((value, size)), Some(distance)) => {
@@ -139,15 +185,13 @@ impl Activation<'_, '_> {
 
     /// Forgets the flags of the frame that code may write through a pointer kept elsewhere.
     pub fn lose_aliased_flags(&mut self, state: &mut State) {
-        let owners = &mut self.interpreter.owners;
         for (slot, value) in &mut state.memory {
             if slot.base == Base::Stack
                 && slot.offset >= state.exposed
-                && (value.is_flag()
-                    || self.interpreter.leads.flag_slots.contains(&(self.node, slot.offset)))
-                && owners.has_alias_in_frame(self.node, *slot)
+                && self.holds_flag(*slot, value)
+                && self.interpreter.owners.has_alias_in_frame(self.node, *slot)
             {
-                *value = unknown(slot.size).from(super::value::Origin::Features);
+                *value = lost(slot.size);
             }
         }
     }
@@ -157,7 +201,7 @@ impl Filling {
     fn value(&self, size: u8) -> Value {
         match *self {
             Filling::Byte(byte) => Value::exactly(u64::from_le_bytes([byte; 8]) & mask(size)),
-            _ => unknown(size),
+            _ => lost(size),
         }
     }
 }

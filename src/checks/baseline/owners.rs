@@ -52,11 +52,6 @@ impl Spots {
             })
         })
     }
-
-    fn may_have(&self, (source, distance): Spot) -> bool {
-        let mut known = self.0.get(&source).into_iter().flatten();
-        known.any(|&it| it.is_none() || distance.is_none() || it == distance)
-    }
 }
 
 /// The spots that are `distance` past a pointer.
@@ -70,10 +65,11 @@ struct Holdings {
     flags: Spots,
     /// The functions that are seen to get such an object.
     users: FxHashSet<NodeId>,
-    /// By instruction, and by whether other code's objects count.
-    answers: FxHashMap<(u64, bool), bool>,
-    /// By instruction, whether it writes in such an object.
-    covers: FxHashMap<u64, bool>,
+    /// Whether other code may get such an object, or gives it.
+    is_shared: bool,
+    answers: FxHashMap<(u64, Claim), bool>,
+    /// By instruction, how far past the start of what it writes the flag may be.
+    covers: FxHashMap<u64, Vec<Distance>>,
 }
 
 pub(super) struct Owners<'a> {
@@ -82,16 +78,31 @@ pub(super) struct Owners<'a> {
     entries: FxHashSet<NodeId>,
     traces: FxHashMap<NodeId, Rc<Trace>>,
     fields: FxHashMap<Slot, Holdings>,
-    /// Whether a flag in a frame may be written through a pointer that is kept elsewhere.
+    /// Whether a flag in a frame, or behind an argument, may be written by code that is not followed.
     pub aliased: FxHashMap<(NodeId, Slot), bool>,
+    /// Whether an object that other code gives has been taken to have a flag.
+    pub trusts_callers: bool,
     pub fuel: usize,
+}
+
+/// What is asked of an access.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Claim {
+    /// It is seen to reach the flag on some route.
+    Sometimes,
+    /// It is at the flag's offset, and always to an object that has one.
+    Always,
+    /// It is through a pointer into or around such an object, and every route is traced to the flag.
+    Exactly,
+    /// It is anywhere in such an object.
+    Within,
 }
 
 impl<'a> Owners<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Owners<'a> {
         let (entries, (traces, fields, aliased)) =
             (survey.entries.iter().map(|it| it.1).collect(), Default::default());
-        Owners { code, survey, entries, traces, fields, aliased, fuel: FUEL }
+        Owners { code, survey, entries, traces, fields, aliased, trusts_callers: false, fuel: FUEL }
     }
 
     pub fn trace(&mut self, node: NodeId) -> Rc<Trace> {
@@ -160,7 +171,9 @@ impl<'a> Owners<'a> {
     pub fn add(&mut self, node: NodeId, at: u64, slot: Slot) -> Vec<NodeId> {
         let (field, trace) = (slot.as_field(), self.trace(node));
         let first = match (slot.base, trace.calls.get(&at), trace.accesses.get(&at)) {
-            (Base::Argument(number), ..) => {
+            (Base::Argument(number), ..)
+                if usize::from(number) < self.code.target.abi.arguments.len() =>
+            {
                 vec![(Source::Argument(node, number), Some(slot.offset))]
             }
             (_, Some(call), _) => {
@@ -183,7 +196,9 @@ impl<'a> Owners<'a> {
                 continue;
             }
             let Some((source, distance)) = seen.insert(spot) else { continue };
+            holdings.is_shared |= matches!(source, Source::Field(_));
             if let (Source::Argument(callee, number), true) = (source, is_sure) {
+                holdings.is_shared |= self.has_unseen_callers(callee);
                 for (_, arguments) in self.calls_of(callee) {
                     pending.extend(
                         past(&arguments[usize::from(number)], distance).map(|it| (it, true)),
@@ -208,6 +223,7 @@ impl<'a> Owners<'a> {
                 pending.extend(trace.holders(source).map(|it| (from_copy(it), true)));
                 pending.extend(trace.passed_on(source).map(|it| (from_copy(it), false)));
                 if let (Some(&own), true) = (trace.results.get(&source), is_sure) {
+                    holdings.is_shared |= self.has_unseen_callers(user);
                     pending.extend(
                         self.calls_of(user).into_iter().map(|it| (from_copy((it.0, own)), true)),
                     );
@@ -229,25 +245,26 @@ impl<'a> Owners<'a> {
         writers
     }
 
-    /// Whether the access `at` of `node` is always to an object with a flag in `field`.
-    pub fn always_reaches(&mut self, node: NodeId, at: u64, field: Slot) -> bool {
-        self.answer(node, at, field, true)
+    pub fn has_unseen_callers(&self, node: NodeId) -> bool {
+        self.entries.contains(&node) || self.survey.referrers[node].iter().any(|it| !it.1)
     }
 
-    /// Whether it is seen to be on some route.
-    pub fn may_reach(&mut self, node: NodeId, at: u64, field: Slot) -> bool {
-        self.answer(node, at, field, false)
-    }
-
-    /// Whether the instruction `at` of `node` is seen to write somewhere in such an object.
-    pub fn may_cover(&mut self, node: NodeId, at: u64, field: Slot) -> bool {
-        let Some(mut holdings) = self.fields.remove(&field) else { return false };
-        let answer = *holdings.covers.entry(at).or_insert_with(|| {
+    /// For each such object that the instruction `at` of `node` is seen to write in, how far past
+    /// the first byte the flag is.
+    pub fn covers(&mut self, node: NodeId, at: u64, field: Slot) -> Vec<Distance> {
+        let Some(mut holdings) = self.fields.remove(&field) else { return Vec::new() };
+        let answer = holdings.covers.get(&at).cloned().unwrap_or_else(|| {
             let trace = self.trace(node);
-            let spots =
-                trace.writes.get(&at).into_iter().flatten().flat_map(|it| past(&it.address, None));
-            self.ends(spots.collect(), &holdings.flags).contains(&End::Owner)
+            let spots = trace
+                .writes
+                .get(&at)
+                .into_iter()
+                .flatten()
+                .flat_map(|it| past(&it.address, Some(0)));
+            let ends = self.ends(spots.collect(), &holdings, Claim::Within).into_iter();
+            ends.filter_map(|end| if let End::Owner(it) = end { Some(it) } else { None }).collect()
         });
+        holdings.covers.insert(at, answer.clone());
         self.fields.insert(field, holdings);
         answer
     }
@@ -257,39 +274,56 @@ impl<'a> Owners<'a> {
         !self.trace(node).accesses.contains_key(&at)
     }
 
-    fn answer(&mut self, node: NodeId, at: u64, field: Slot, is_for_all: bool) -> bool {
+    /// Whether the access `at` of `node` is to the flag that some objects have in `field`.
+    pub fn reaches(&mut self, node: NodeId, at: u64, field: Slot, claim: Claim) -> bool {
         let Some(mut holdings) = self.fields.remove(&field) else { return false };
-        let search = || {
+        let answer = holdings.answers.get(&(at, claim)).copied().unwrap_or_else(|| {
             let trace = self.trace(node);
             let spots =
                 trace.accesses.get(&at).into_iter().flat_map(|it| past(&it.address, Some(0)));
-            let ends = self.ends(spots.collect(), &holdings.flags);
-            match is_for_all {
-                true => self.fuel > 0 && !ends.is_empty() && !ends.contains(&End::Stranger),
-                false => ends.contains(&End::Owner),
+            let ends = self.ends(spots.collect(), &holdings, claim);
+            if claim == Claim::Sometimes {
+                return ends.iter().any(|it| matches!(it, End::Owner(_)));
             }
-        };
-        let answer = *holdings.answers.entry((at, is_for_all)).or_insert_with(search);
+            let holds = self.fuel > 0 && !ends.is_empty() && !ends.contains(&End::Stranger);
+            self.trusts_callers |= holds && ends.contains(&End::Given);
+            holds
+        });
+        holdings.answers.insert((at, claim), answer);
         self.fields.insert(field, holdings);
         answer
     }
 
     /// Follows pointers back to where they are first seen.
-    fn ends(&mut self, mut pending: Vec<Spot>, flags: &Spots) -> Vec<End> {
+    fn ends(&mut self, mut pending: Vec<Spot>, holdings: &Holdings, claim: Claim) -> Vec<End> {
+        let flags = &holdings.flags;
+        let find = |(source, distance): Spot, ends: &mut Vec<End>| {
+            let offsets =
+                flags.0.get(&source).into_iter().flatten().map(|&it| difference(it, distance));
+            let count = ends.len();
+            ends.extend(
+                offsets
+                    .filter(|it| claim == Claim::Within || it.is_none_or(|it| it == 0))
+                    .map(End::Owner),
+            );
+            ends.len() > count
+        };
         let (mut seen, mut ends) = (Spots::default(), Vec::new());
         let is_library = self.code.image.kind() != FileKind::Executable;
         while let Some(spot) = pending.pop() {
             let Some(spot @ (source, distance)) = seen.insert(spot) else { continue };
             match source {
                 _ if self.fuel == 0 || seen.0.len() > MOST_SOURCES => {
-                    return vec![End::Owner, End::Stranger];
+                    return vec![End::Owner(Some(0)), End::Stranger];
                 }
-                _ if flags.may_have(spot) => ends.push(End::Owner),
+                _ if claim == Claim::Exactly && distance.is_none() => return vec![End::Stranger],
+                _ if find(spot, &mut ends) => {}
                 Source::Argument(callee, number) => {
-                    if self.entries.contains(&callee)
-                        || self.survey.referrers[callee].iter().any(|it| !it.1)
-                    {
-                        ends.push(if is_library { End::Given } else { End::Stranger });
+                    if self.has_unseen_callers(callee) {
+                        let may_be_given = is_library
+                            && claim != Claim::Exactly
+                            && (holdings.is_shared || !self.entries.contains(&callee));
+                        ends.push(if may_be_given { End::Given } else { End::Stranger });
                     }
                     for (_, arguments) in self.calls_of(callee) {
                         pending.extend(past(&arguments[usize::from(number)], distance));
@@ -299,10 +333,10 @@ impl<'a> Owners<'a> {
                     let trace = self.trace(user);
                     let is_kept = trace.holders(source).any(|(holder, own)| {
                         matches!(holder, Source::Variable(_))
-                            && flags.may_have((holder, difference(distance, own)))
+                            && find((holder, difference(distance, own)), &mut ends)
                     });
                     match trace.calls.get(&at).and_then(|it| it.callee) {
-                        _ if is_kept => ends.push(End::Owner),
+                        _ if is_kept => {}
                         Some(callee) => pending.extend(past(&self.trace(callee).results, distance)),
                         None => ends.push(End::Stranger),
                     }
@@ -317,7 +351,8 @@ impl<'a> Owners<'a> {
 /// Where a pointer is first seen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum End {
-    Owner,
+    /// At an object with a flag, this far past the spot.
+    Owner(Distance),
     /// As an argument from code that is not seen.
     Given,
     Stranger,

@@ -239,6 +239,8 @@ impl Tracer<'_> {
                     {
                         a.moved(Some(moved(0, by) as i64))
                     }
+                    // gcc rounds the start of a long copy to a word, and writes the first word apart.
+                    (None, Some(Number(by))) if op == And && by == !7 => a,
                     _ => self.either(&a, &b).moved(None),
                 }
             }

@@ -1,10 +1,10 @@
-//! The two places where the GNU runtime, which a static aarch64 program holds, guards an extension
-//! by something other than a test of the processor that values can follow.
+//! The parts of the GNU runtime for aarch64 that values cannot follow, or that a stripped file
+//! does not name.
 
 use super::routine::Routine;
-use super::survey::Site;
+use super::survey::{NodeId, Site, Survey, Touch};
 use crate::image::{FileKind, Image};
-use crate::machine::Action;
+use crate::machine::{Action, FlowKind};
 
 /// DWARF's number for the register that holds SVE's vector length.
 const VECTOR_GRANULES: i32 = 46;
@@ -21,7 +21,64 @@ const TAGGING: [&str; 8] = [
     "malloc_usable_size",
 ];
 
-/// Whether `site` is one of them. It is the first for its feature in `routine`, at `entry`.
+/// The most instructions of `getauxval`, and of a helper for outline atomics.
+const LEAF: usize = 48;
+
+/// Whether the byte at `address` is read only by the helpers for outline atomics. Then it is the
+/// runtime's own variable, and no part of the program's before it.
+pub(super) fn is_flag_of_atomics(survey: &Survey, address: u64) -> bool {
+    let mut reads = survey.touches_in(address..address + 1).filter(|it| !it.may_write).peekable();
+    reads.peek().is_some()
+        && reads.all(|touch| {
+            let node = &survey.nodes[touch.node];
+            let is_atomic = matches!(&node.sites[..], [it] if it.feature.as_deref() == Some("lse"));
+            touch.size == 1 && is_atomic && node.links.is_empty() && node.instructions <= LEAF
+        })
+}
+
+/// Whether it is glibc's `getauxval` in a static program: a leaf that answers `AT_HWCAP` and
+/// `AT_HWCAP2` before it searches, and can set `errno`.
+pub(super) fn is_auxiliary_lookup(image: &Image<'_>, routine: &Routine) -> bool {
+    let items = &routine.body.items;
+    let actions = || items.iter().map(|it| it.meaning().action);
+    let compared = actions().filter_map(|it| match it {
+        Action::Compare(key) => Some(key),
+        _ => None,
+    });
+    items.len() <= LEAF
+        && image.kind() == FileKind::Executable
+        && items.iter().all(|it| it.flow != FlowKind::Call)
+        && compared.take(2).eq([16, 26])
+        && actions().any(|it| matches!(it, Action::ThreadPointer(_)))
+        && image.imports().next().is_none()
+}
+
+/// The nameless functions of a static glibc's allocator that tag memory. Several of them read one
+/// byte, which is glibc's own, and the others are called only by those.
+pub(super) fn nameless_taggers(image: &Image<'_>, survey: &Survey) -> Vec<NodeId> {
+    const SEVERAL: usize = 4;
+    let nodes = &survey.nodes;
+    if !nodes.iter().any(|it| it.looks_up_capabilities) {
+        return Vec::new();
+    }
+    let tags = |&id: &NodeId| {
+        nodes[id].sites.iter().any(|it| it.feature.as_deref() == Some("memtag"))
+            && image.names_at(nodes[id].address).is_empty()
+    };
+    let readers = |touches: &[Touch]| {
+        Vec::from_iter(touches.iter().filter(|it| it.size == 1 && !it.may_write).map(|it| it.node))
+    };
+    let count = |readers: &Vec<NodeId>| readers.iter().copied().filter(tags).count();
+    let variables = survey.touches.chunk_by(|a, b| a.address == b.address).map(readers);
+    let readers = variables.max_by_key(count).filter(|it| count(it) >= SEVERAL).unwrap_or_default();
+    let is_guarded = |&id: &NodeId| {
+        let mut referrers = survey.referrers[id].iter().map(|it| it.0 as NodeId);
+        readers.contains(&id) || referrers.len() > 0 && referrers.all(|it| readers.contains(&it))
+    };
+    (0..nodes.len()).filter(tags).filter(is_guarded).collect()
+}
+
+/// Whether the runtime guards `site` by something other than a test. It is the first for its feature in `routine`, at `entry`.
 pub(super) fn is_guarded_by_runtime(
     image: &Image<'_>,
     routine: &Routine,

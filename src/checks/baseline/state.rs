@@ -273,7 +273,7 @@ impl State {
                 && joined.base == Base::Zero
                 && (!joined.is_unknown() || joined.is_from_processor())
             {
-                joined = joined.from(chooser);
+                joined = joined.chosen_by(chooser);
             }
             let is_counter =
                 goes_round && changes > 0 && !old.is_from_processor() && !new.is_from_processor();

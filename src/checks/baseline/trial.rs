@@ -41,6 +41,8 @@ pub(super) struct Trial {
     pub is_exhausted: bool,
     /// Whether tests for other features count as no tests.
     pub is_strict: bool,
+    /// Whether a setting can override a word of features.
+    pub has_setting: bool,
     /// The tests of known bits that go only one way.
     decided: Vec<u64>,
     field_stores: FieldStores,
@@ -62,9 +64,8 @@ impl Trial {
         let plain = links.iter().map(move |link| {
             // An entry of a table may be there for a test to choose.
             let may_be_chosen = self.has_tests && is_data && !survey.nodes[link.to].is_data;
-            let exposure =
-                if may_be_chosen || link.is_guess { Exposure::Doubtful } else { Exposure::Open };
-            Edge { to: link.to, is_call: link.is_call, exposure }
+            let most = if may_be_chosen { Exposure::Doubtful } else { Exposure::Open };
+            Edge { to: link.to, is_call: link.is_call, exposure: link.exposure.min(most) }
         });
         own.into_iter().flat_map(|it| it.edges.iter().copied()).chain(plain)
     }
@@ -266,6 +267,7 @@ impl Interpreter<'_> {
             has_tests: false,
             is_exhausted: self.fuel == 0,
             is_strict: false,
+            has_setting: false,
             decided: Vec::new(),
             field_stores: FieldStores::new(),
         };
@@ -296,14 +298,13 @@ impl Interpreter<'_> {
                         queues[exposure as usize].push_back(node);
                     } else {
                         for link in &survey.nodes[node].links {
-                            let most = if link.is_guess { Exposure::Doubtful } else { exposure };
-                            queues[exposure.min(most) as usize].push_back(link.to);
+                            queues[exposure.min(link.exposure) as usize].push_back(link.to);
                         }
                     }
                     continue;
                 };
                 let has_unseen_callers =
-                    entered.contains(&node) || survey.referrers[node].iter().any(|it| !it.1);
+                    entered.contains(&node) || self.owners.has_unseen_callers(node);
                 has_grown |= self.learn(
                     node,
                     context,
@@ -342,6 +343,7 @@ impl Interpreter<'_> {
                     .insert(vertex, Interpreted { node, edges, sites: course.sites.clone() });
             }
         }
+        trial.has_setting = self.world.has_setting();
         let edges: usize = trial.interpreted.values().map(|it| 1 + it.edges.len()).sum();
         self.fuel = self.fuel.saturating_sub(edges);
         let has_run_out = self.fuel == 0 && !trial.is_exhausted;

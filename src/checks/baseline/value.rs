@@ -9,6 +9,8 @@ use crate::machine::ir::{BinaryOp, Test, mask};
 const MOST_CASES: usize = 8;
 /// A value with more bits in doubt than this is a word of features, and not one flag or level.
 const FLAG_BITS: u32 = 4;
+/// So many bits in doubt can be told apart as cases.
+const TAG_BITS: u32 = MOST_CASES.ilog2();
 
 /// The bit of [`Value::addresses`] that every address has, whether or not it is followed.
 pub(super) const SOME_ADDRESS: u64 = 1 << 63;
@@ -28,6 +30,8 @@ pub(super) enum Origin {
     Overridden,
     /// An answer of the processor that cannot be read.
     Unread,
+    /// An answer that was not followed, or may be overwritten. Nothing is assumed of it.
+    Lost,
 }
 
 /// What a value is an offset from.
@@ -53,6 +57,8 @@ pub(super) struct Value {
     /// Sorted, and never empty.
     cases: SmallVec<[Bits; 1]>,
     pub origin: Origin,
+    /// A bit for each unknown byte that only lies beside an answer of the processor.
+    padding: u8,
     /// Whether it rests on taking a field of some object for the one where a flag was stored.
     pub is_guess: bool,
     /// A bit for each of its routine's addresses that it may hold or be made from.
@@ -79,6 +85,7 @@ impl Value {
             base,
             cases: smallvec![bits],
             origin,
+            padding: 0,
             is_guess: false,
             addresses: 0,
             is_spare: false,
@@ -101,7 +108,55 @@ impl Value {
 
     pub fn from(mut self, origin: Origin) -> Value {
         self.origin = self.origin.max(origin);
+        if origin > Origin::Object {
+            self.padding = 0;
+        }
         self
+    }
+
+    /// It as one of several that a test chose among, which says nothing of its unknown bytes.
+    pub fn chosen_by(self, origin: Origin) -> Value {
+        let padding = if self.is_unknown() { self.padding } else { self.padding() };
+        self.from(origin).padded(padding)
+    }
+
+    fn padding(&self) -> u8 {
+        if self.is_from_processor() { self.padding } else { bytes_that_are(0xff, self.bits()) }
+    }
+
+    fn padded(self, padding: u8) -> Value {
+        Value { padding: if self.origin > Origin::Object { padding } else { 0 }, ..self }
+    }
+
+    /// The bits of one of its cases that are in doubt, but for the padding.
+    fn doubt(&self, case: &Bits) -> u64 {
+        let bytes = (0..8).filter(|at| self.padding >> at & 1 == 1);
+        bytes.fold(case.unknown, |rest, at| rest & !(0xff << (8 * at)))
+    }
+
+    /// Whether it is one of a few numbers, of which a test can rule some out.
+    pub fn is_divisible(&self) -> bool {
+        self.has_cases()
+            || self.is_from_processor()
+                && (1..=TAG_BITS).contains(&self.doubt(&self.numbers()[0]).count_ones())
+    }
+
+    /// A level or a tag with a case for each of its numbers, as sums and tests blur unknown bits.
+    fn divided(&self) -> Value {
+        let count = |case: &Bits| 1 << self.doubt(case).count_ones().min(8);
+        let is_tag = self.origin > Origin::Object
+            && self.base == Base::Zero
+            && self.cases.iter().map(count).sum::<usize>() <= MOST_CASES;
+        if !is_tag {
+            return self.clone();
+        }
+        let numbers = self.cases.iter().flat_map(|case| {
+            let (own, all) = (self.doubt(case), case.unknown);
+            Bits { unknown: own, ..*case }
+                .numbers()
+                .map(move |ones| Bits { ones, unknown: all ^ own })
+        });
+        Value { cases: self.with_cases(Base::Zero, numbers).cases, ..*self }
     }
 
     /// It with all that `source` was made from.
@@ -191,7 +246,7 @@ impl Value {
 
     pub fn is_word_of_features(&self) -> bool {
         self.is_from_processor()
-            && self.numbers().iter().any(|it| it.unknown.count_ones() > FLAG_BITS)
+            && self.numbers().iter().any(|it| self.doubt(it).count_ones() > FLAG_BITS)
     }
 
     fn as_number(&self) -> Value {
@@ -213,7 +268,7 @@ impl Value {
         if cases.len() > 1 {
             cases.sort_unstable();
         }
-        Value { base, cases, name: 0, kept: u64::MAX, ..*self }
+        Value { base, cases, padding: 0, name: 0, kept: u64::MAX, ..*self }
     }
 
     /// Changes the bits of each case in a way that moves, copies or clears them.
@@ -227,7 +282,14 @@ impl Value {
         if offset == 0 && fits {
             return self.clone();
         }
-        self.map(|bits| bits >> (offset * 8) & mask(size))
+        let part = self.map(|bits| bits >> (offset * 8) & mask(size));
+        match self.padding >> offset & byte_mask(size) {
+            padding if padding == byte_mask(size) => part.plain(),
+            padding if offset == 0 && self.name != 0 && self.base == Base::Zero => {
+                Value { padding, name: self.name, kept: self.kept & mask(size), ..part }
+            }
+            padding => Value { padding, ..part },
+        }
     }
 
     /// It with `size` bytes from byte `offset` replaced.
@@ -237,7 +299,10 @@ impl Value {
         if offset == 0 && rest.bits().unknown.count_ones() >= 24 {
             (rest.origin, rest.is_guess, rest.addresses) = (Origin::Program, false, 0);
         }
-        rest.pairwise(&part.part(0, size).map(|bits| bits << (offset * 8)), BinaryOp::Or, 8)
+        let part = part.part(0, size);
+        let beside = if rest.is_from_processor() { self.padding } else { rest.padding() };
+        let padding = beside & !(byte_mask(size) << offset) | part.padding() << offset;
+        rest.pairwise(&part.map(|bits| bits << (offset * 8)), BinaryOp::Or, 8).padded(padding)
     }
 
     fn pairwise(&self, other: &Value, op: BinaryOp, size: u8) -> Value {
@@ -275,7 +340,7 @@ impl Value {
 
     /// It with no tie to the processor.
     pub fn plain(self) -> Value {
-        Value { origin: Origin::Program, is_guess: false, ..self }
+        Value { origin: Origin::Program, padding: 0, is_guess: false, ..self }
     }
 
     pub fn apply(&self, op: BinaryOp, size: u8, other: &Value) -> Value {
@@ -285,7 +350,12 @@ impl Value {
         }
         let is_shift = matches!(op, ShiftLeft | ShiftRight | ShiftRightSigned | RotateRight);
         let (a, b) = (self.part(0, size), other.part(0, if is_shift { 8 } else { size }));
-        let result = a.pairwise(&b, op, size);
+        let result = match op {
+            Add | Sub | Mul if a.is_divisible() || b.is_divisible() => {
+                a.divided().pairwise(&b.divided(), op, size)
+            }
+            _ => a.pairwise(&b, op, size),
+        };
         match (op, b.number()) {
             (Or, _) => result.noting_override(&a, &b),
             (Add, _) if result.addresses != 0 => result,
@@ -302,11 +372,15 @@ impl Value {
             {
                 result.plain()
             }
-            (And, Some(bits)) if a.name != 0 && a.has_cases() => {
+            (And, Some(bits)) if a.name != 0 && a.is_divisible() => {
                 Value { name: a.name, kept: a.kept & bits, ..result }
             }
             _ => result,
         }
+    }
+
+    pub fn past(&self, distance: i64) -> Value {
+        self.apply(BinaryOp::Add, 8, &Value::exactly(distance as u64))
     }
 
     fn move_pointer(&self, op: BinaryOp, other: &Value) -> Option<Value> {
@@ -349,7 +423,12 @@ impl Value {
             true => self.with_cases(self.base, self.cases.iter().chain(&other.cases).copied()),
             false => Value::any().made_with(self),
         };
-        let joined = joined.made_with(other).noting_override(self, other);
+        let mut joined = joined.made_with(other);
+        if joined.origin > Origin::Object && !joined.is_unknown() {
+            let [own, others] = [self, other].map(|it| it.padding() | bytes_that_are(0, it.bits()));
+            joined.padding = own & others & (self.padding() | other.padding());
+        }
+        let joined = joined.noting_override(self, other);
         let is_same = (self.name, self.kept) == (other.name, other.kept);
         if is_same { Value { name: self.name, kept: self.kept, ..joined } } else { joined }
     }
@@ -376,8 +455,11 @@ impl Value {
     pub fn narrow(&mut self, test: Test, size: u8, other: &Value, holds: bool, kept: u64) {
         let is_possible =
             |case: &Bits| answer(case.map(|it| it & kept), test, size, other) != Some(!holds);
-        if self.base == Base::Zero && self.cases.iter().any(is_possible) {
-            self.cases.retain(|case| is_possible(case));
+        let divided = self.divided();
+        if self.base == Base::Zero && divided.cases.iter().any(is_possible) {
+            if !divided.cases.iter().all(is_possible) {
+                self.cases = divided.cases.into_iter().filter(is_possible).collect();
+            }
             let is_equal =
                 kept == u64::MAX && test == if holds { Test::Equal } else { Test::NotEqual };
             if let Some(number) =
@@ -387,6 +469,17 @@ impl Value {
             }
         }
     }
+}
+
+/// A bit for each of `size` bytes.
+fn byte_mask(size: u8) -> u8 {
+    u8::MAX >> (8 - size)
+}
+
+/// A bit for each byte of which just the bits in `unknown` are in doubt.
+fn bytes_that_are(unknown: u8, bits: Bits) -> u8 {
+    let bytes = bits.unknown.to_be_bytes();
+    bytes.iter().fold(0, |all, &byte| all << 1 | u8::from(byte == unknown))
 }
 
 fn answer(left: Bits, test: Test, size: u8, right: &Value) -> Option<bool> {

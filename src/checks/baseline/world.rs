@@ -19,6 +19,8 @@ pub(super) enum Query {
     Has(&'static str),
     /// A variable, or with [`Base::Other`] a field.
     Memory(Slot),
+    /// What code may write in a variable, which leaves out its first value.
+    Written(Slot),
 }
 
 #[derive(Default)]
@@ -75,8 +77,20 @@ impl World {
             Query::Has(feature) if lacks.is_some_and(|it| implies(arch, feature, it)) => 0,
             Query::Has(_) => u64::MAX,
             Query::Memory(slot) if slot.base == Base::Zero => {
-                return self.variable(image, leads, slot);
+                let address = slot.offset as u64;
+                // A lazy variable keeps its test where the answer then goes.
+                if slot.size < 8 && image.pointer_at(address).is_some() {
+                    let mut answer = self.variable(leads, slot, Some(0));
+                    answer.is_guess = true;
+                    return answer;
+                }
+                return self.variable(leads, slot, image.initial_value_at(address, slot.size));
             }
+            // A write of a part mixes with what was there.
+            Query::Written(slot) if self.writes_in(slot).any(|it| *it.0 != slot) => {
+                return self.answer(image, leads, Query::Memory(slot));
+            }
+            Query::Written(slot) => return self.variable(leads, slot, Some(0)),
             Query::Memory(field) => {
                 // An object may be used while it is still cleared.
                 let cleared = Value::exactly(0);
@@ -90,23 +104,37 @@ impl World {
         Value::of(Bits::among(bits)).from(Origin::Features)
     }
 
-    fn variable(&self, image: &Image<'_>, leads: &Leads, slot: Slot) -> Value {
+    fn writes_in(&self, slot: Slot) -> impl Iterator<Item = (&Slot, &Stored)> {
+        let first = Slot { offset: slot.offset.saturating_sub(7), size: 0, ..slot };
+        let near = self.stored.range(first..Slot { offset: slot.end(), size: 0, ..slot });
+        near.filter(move |(written, _)| written.overlaps(slot))
+    }
+
+    fn variable(&self, leads: &Leads, slot: Slot, initial: Option<u64>) -> Value {
         let address = slot.offset as u64;
         let untracked = (0..slot.size).filter(|&at| {
             let byte = address + u64::from(at);
             !leads.is_cached_byte(byte) || leads.lost.contains(&byte)
         });
         let unknown = untracked.fold(0, |all, at| all | 0xff << (8 * at));
-        let initial = image.initial_value_at(address, slot.size);
         let any = Bits::among(mask(slot.size));
         let mut value = Value::of(initial.map_or(any, |it| Bits { ones: it & !unknown, unknown }));
-        let first = Slot { offset: slot.offset.saturating_sub(7), size: 0, ..slot };
-        let near = self.stored.range(first..Slot { offset: slot.end(), size: 0, ..slot });
-        for (&written, stored) in near.filter(|(written, _)| written.overlaps(slot)) {
+        for (&written, stored) in self.writes_in(slot) {
             value = value.join(&slot.overwritten(&value, written, &stored.value()));
         }
         // Where the code that sets it does not run, it still stands for the processor.
-        if value.is_from_processor() { value } else { value.from(Origin::Features) }
+        match value.is_from_processor() {
+            _ if (address..slot.end() as u64).any(|it| leads.lost.contains(&it)) => {
+                value.from(Origin::Lost)
+            }
+            true => value,
+            false => value.chosen_by(Origin::Features),
+        }
+    }
+
+    /// Whether a setting can override some variable's word of features.
+    pub fn has_setting(&self) -> bool {
+        self.stored.values().any(|it| it.joined().origin == Origin::Overridden)
     }
 
     /// Says whether that adds to what the slot can hold.
@@ -128,9 +156,13 @@ impl World {
 }
 
 impl Stored {
-    fn value(&self) -> Value {
+    fn joined(&self) -> Value {
         let all = self.values.iter().flatten().cloned().reduce(|all, it| all.join(&it));
-        let mut value = all.unwrap_or_else(Value::any);
+        all.unwrap_or_else(Value::any)
+    }
+
+    fn value(&self) -> Value {
+        let mut value = self.joined();
         value.origin = match value.origin {
             Origin::Overridden if value.is_word_of_features() => Origin::Unread,
             Origin::Overridden => Origin::Features,

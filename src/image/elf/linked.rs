@@ -103,9 +103,10 @@ fn divide<'data>(
     Ok(sections)
 }
 
-/// Thread-local sections are templates. No instruction refers to their addresses, which may overlap others.
+/// The thread-local section of zeros takes up no addresses, so its own overlap others.
 fn is_in_memory(header: &SectionHeader) -> bool {
-    has_flag(header, elf::SHF_ALLOC) && !has_flag(header, elf::SHF_TLS)
+    has_flag(header, elf::SHF_ALLOC)
+        && !(has_flag(header, elf::SHF_TLS) && header.sh_type(LE) == elf::SHT_NOBITS)
 }
 
 /// The part of `mapping` at `range`, which starts inside it.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::super::nameless::Nameless;
 use super::super::oracles::is_kernels_report;
 use super::super::routine::{Reference, Routine};
-use super::super::runtimes::is_guarded_by_runtime;
+use super::super::runtimes::{is_auxiliary_lookup, is_guarded_by_runtime};
 use super::{Node, Site, Touch};
 use crate::flow::Code;
 use crate::image::Image;
@@ -53,6 +53,7 @@ pub(super) fn read(code: &Code<'_>, nameless: &Nameless, address: u64) -> Draft 
         return draft;
     };
     node.has_open_jump = routine.has_open_jump || !routine.body.tables.is_empty();
+    node.looks_up_capabilities = is_auxiliary_lookup(image, &routine);
     // The address that each register was last given, in the order of the code.
     let mut anchors = [None; 32];
     for block in (!is_declared).then(|| routine.sure_blocks()).into_iter().flatten() {

@@ -8,7 +8,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::guards::Exposure;
 use super::nameless::Nameless;
+use super::runtimes::nameless_taggers;
 use crate::flow::Code;
 use crate::image::{EntryKind, Image};
 use crate::machine::Feature;
@@ -32,8 +34,8 @@ pub(super) struct Site {
 pub(super) struct Link {
     pub to: NodeId,
     pub is_call: bool,
-    /// Whether it only stands for a jump that is not read.
-    pub is_guess: bool,
+    /// Less than open if it only stands for a jump that is not read.
+    pub exposure: Exposure,
 }
 
 /// Code from one entry, or a piece of data.
@@ -53,6 +55,8 @@ pub(super) struct Node {
     pub uses_thread: bool,
     /// Whether it names a file in which the kernel describes the processor.
     pub reads_report: bool,
+    /// Whether it does what `getauxval` does.
+    pub looks_up_capabilities: bool,
     /// The general registers that it and its callees may write, as bits.
     pub writes: u32,
     /// Whether it may write a variable.
@@ -90,6 +94,8 @@ pub(super) struct Survey {
     /// Whether there is any other site than those.
     pub has_guarded_work: bool,
     pub nameless: Nameless,
+    /// The node that stands for all hidden code.
+    hidden: Option<NodeId>,
     code_at: FxHashMap<u64, NodeId>,
     /// The nodes that are data. They are in the order of their addresses.
     pieces: Range<NodeId>,
@@ -112,30 +118,28 @@ impl Survey {
         reader.read_wanted(code);
         let hidden = reader.read_hidden(code);
         reader.spread_garbage();
+        let jumpers = Vec::from_iter(reader.open_jumps.values().copied());
         let Reader { mut survey, targets: mut all_targets, mut taken, .. } = reader;
         taken.sort_unstable();
         taken.dedup();
         survey.add_data(code, &taken, &pointers, &mut all_targets);
         for (id, targets) in all_targets.into_iter().enumerate() {
             let link = |(to, is_call)| {
-                Some(Link { to: survey.node_at(code, to, is_call)?, is_call, is_guess: false })
+                Some(Link {
+                    to: survey.node_at(code, to, is_call)?,
+                    is_call,
+                    exposure: Exposure::Open,
+                })
             };
             survey.nodes[id].links = targets.into_iter().filter_map(link).collect();
         }
-        for (jumper, start) in hidden {
-            let link = survey.node_at(code, start, false).map(|to| Link {
-                to,
-                is_call: true,
-                is_guess: true,
-            });
-            survey.nodes[jumper].links.extend(link);
-        }
+        survey.link_hidden(code, &hidden, &jumpers);
         let entry = |(kind, address)| Some((kind, survey.node_at(code, address, true)?));
         survey.entries = entries.into_iter().filter_map(entry).collect();
         survey.variable_pointers =
             pointers.into_iter().filter(|it| image.is_variable(it.1)).collect();
         survey.touches.sort_unstable();
-        survey.look_backwards();
+        survey.look_backwards(image);
         survey.add_writes_of_callees();
         survey
     }
@@ -206,10 +210,30 @@ impl Survey {
         self.pieces = first..self.nodes.len();
     }
 
-    fn look_backwards(&mut self) {
+    /// Each start of `hidden` code comes with the nearest of the `jumpers`, which may well lead
+    /// there. That the others do not is an assumption.
+    fn link_hidden(&mut self, code: &Code<'_>, hidden: &[(NodeId, u64)], jumpers: &[NodeId]) {
+        let link = |to, exposure| Link { to, is_call: false, exposure };
+        let mut all = Node { is_data: true, ..Node::default() };
+        for &(jumper, start) in hidden {
+            let Some(to) = self.node_at(code, start, false) else { continue };
+            self.nodes[jumper].links.push(Link { is_call: true, ..link(to, Exposure::Doubtful) });
+            all.links.push(link(to, Exposure::Assumed));
+        }
+        if !all.links.is_empty() && jumpers.len() > 1 {
+            let id = *self.hidden.insert(self.nodes.len());
+            self.nodes.push(all);
+            jumpers.iter().for_each(|&it| self.nodes[it].links.push(link(id, Exposure::Assumed)));
+        }
+    }
+
+    fn look_backwards(&mut self, image: &Image<'_>) {
         self.referrers = vec![Vec::new(); self.nodes.len()];
         for (node, id) in self.nodes.iter().zip(0..) {
             node.links.iter().for_each(|link| self.referrers[link.to].push((id, link.is_call)));
+        }
+        for id in nameless_taggers(image, self) {
+            self.nodes[id].vouched.push(Feature::from("memtag"));
         }
         self.leads_to_site = self.leading_to(|node| !node.sites.is_empty());
         let is_question =
@@ -248,6 +272,11 @@ impl Survey {
             }
         }
         leads
+    }
+
+    /// Whether code that only a jump which is not read can lead to needs some feature.
+    pub fn has_hidden_work(&self) -> bool {
+        self.hidden.is_some_and(|it| self.may_guard[it])
     }
 
     pub fn callers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {

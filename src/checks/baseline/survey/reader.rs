@@ -30,7 +30,7 @@ pub(super) struct Reader {
     /// The addresses of data that are taken.
     pub taken: Vec<u64>,
     covered: Vec<Range<u64>>,
-    open_jumps: BTreeMap<u64, NodeId>,
+    pub open_jumps: BTreeMap<u64, NodeId>,
     runs_into: Vec<(NodeId, u64)>,
 }
 

@@ -1,0 +1,273 @@
+//! What a call hands to a callee that is followed, and takes back from it.
+
+use super::course::{Context, Course};
+use super::interpreter::Activation;
+use super::memory::lost;
+use super::state::{Slot, State};
+use super::survey::NodeId;
+use super::value::{Base, Origin, Value};
+use crate::machine::ir::Reg;
+
+/// How many words of the stack are looked at for flags.
+const STACK_FLAGS: i64 = 12;
+/// How far past a pointer argument a callee is taken to look for flags.
+pub(super) const OBJECT_BYTES: i64 = 4096;
+/// The same where nothing but the distance says that they are one object.
+pub(super) const NEAR_BYTES: i64 = 256;
+/// A callee this small is given flags though it guards nothing, as it may store them.
+const SETTER: usize = 150;
+/// A callee this small is followed to see what it does with a pointer.
+const HELPER: usize = 4 * SETTER;
+/// With more instructions than these in all its contexts, a function loses its constants, and then
+/// its flags too.
+const MOST_IN_CONTEXTS: [usize; 2] = [12_000, 24_000];
+
+/// How far `slot` is past `pointer`.
+fn distance(pointer: &Value, slot: Slot) -> Option<i64> {
+    let start =
+        pointer.offset().filter(|_| pointer.base == slot.base && slot.base != Base::Zero)?;
+    Some(slot.offset.wrapping_sub(start as i64))
+}
+
+impl Activation<'_, '_> {
+    pub fn arguments(&self, state: &State, is_tail: bool) -> Vec<Value> {
+        let abi = self.interpreter.code.target.abi;
+        let mut arguments = Vec::from_iter(abi.arguments.iter().map(|&it| state.get(it)));
+        let top = state.get(abi.stack_pointer);
+        if let (Base::Stack, Some(top)) = (top.base, top.offset()) {
+            let first = top.wrapping_add(if is_tail { abi.call_bytes() } else { 0 }) as i64;
+            let slot = |index| Slot {
+                base: Base::Stack,
+                offset: first.saturating_add(8 * index),
+                size: 8,
+            };
+            arguments.extend((0..STACK_FLAGS).map(|index| state.load(slot(index), Value::any)));
+        }
+        arguments
+    }
+
+    /// Whether `slot` holds a flag, on this processor or on another.
+    pub fn holds_flag(&self, slot: Slot, value: &Value) -> bool {
+        value.is_flag()
+            || slot.base == Base::Stack
+                && self.interpreter.leads.flag_slots.contains(&(self.node, slot.offset))
+    }
+
+    /// The flags within `reach` of an argument: each a slot, that argument's number and the distance.
+    fn flags_behind(&self, state: &State, arguments: &[Value], reach: i64) -> Vec<(Slot, u8, i64)> {
+        let registers = &arguments[..self.interpreter.code.target.abi.arguments.len()];
+        let mut found = Vec::new();
+        for (slot, _) in state.memory.iter().filter(|it| self.holds_flag(it.0, &it.1)) {
+            for (pointer, number) in registers.iter().zip(0..) {
+                let distance = distance(pointer, *slot).filter(|it| (0..reach).contains(it));
+                found.extend(distance.map(|it| (*slot, number, it)));
+            }
+        }
+        found
+    }
+
+    /// Whether to see what `callee` does with the pointers that it is given.
+    pub fn is_lent_flags(&self, callee: NodeId, context: &Context) -> bool {
+        let survey = self.interpreter.survey;
+        !context.memory.is_empty()
+            && (survey.nodes[callee].instructions <= HELPER || survey.may_guard[callee])
+    }
+
+    /// Loses the flags that `callee` is traced to write, but for those that it was `shown`.
+    pub fn lose_written_flags(
+        &mut self,
+        state: &mut State,
+        callee: NodeId,
+        arguments: &[Value],
+        shown: &[(Slot, Value)],
+    ) {
+        for (slot, number, offset) in self.flags_behind(state, arguments, OBJECT_BYTES) {
+            let own = Slot { base: Base::Argument(number), offset, ..slot };
+            if !shown.iter().any(|it| it.0 == own) && self.interpreter.owners.may_write(callee, own)
+            {
+                self.record(slot, &lost(slot.size));
+                state.store(slot, lost(slot.size));
+            }
+        }
+    }
+
+    /// What a closure's captures lead to, if that is a flag or a variable. An object that no
+    /// argument points into is added to the `arguments`.
+    fn captures(&self, state: &State, arguments: &mut Vec<Value>) -> Vec<(Slot, Value)> {
+        /// How far past a pointer captures are looked for, and how many objects they may add.
+        const REACH: i64 = 64;
+        const MOST_ARGUMENTS: usize = 24;
+        let (image, registers) =
+            (self.interpreter.code.image, self.interpreter.code.target.abi.arguments.len());
+        let is_pointer = |it: &Value| {
+            matches!(it.base, Base::Stack | Base::Argument(_)) && it.offset().is_some()
+        };
+        let is_variable =
+            |it: &Value| it.addresses != 0 && it.number().is_some_and(|at| image.is_variable(at));
+        let first = arguments[..registers].iter().filter(|it| is_pointer(it));
+        let mut pending = Vec::from_iter(first.map(|it| (it.clone(), false)));
+        let (mut found, mut is_of_note) = (Vec::<&(Slot, Value)>::new(), false);
+        while let Some((pointer, is_captured)) = pending.pop() {
+            for entry @ (slot, held) in &state.memory {
+                let Some(offset @ 0..REACH) = distance(&pointer, *slot) else { continue };
+                let is_end =
+                    is_variable(held) || is_captured && offset == 0 && self.holds_flag(*slot, held);
+                is_of_note |= is_end;
+                if (is_end || is_pointer(held)) && !found.iter().any(|it| it.0 == *slot) {
+                    pending.extend(is_pointer(held).then(|| (held.clone(), true)));
+                    found.push(entry);
+                }
+            }
+        }
+        let stacked = registers..registers + STACK_FLAGS as usize;
+        let mut rebase = |slot: Slot| {
+            let mut numbered = arguments.iter().enumerate().filter(|it| !stacked.contains(&it.0));
+            let known = numbered.find_map(|(number, it)| Some((number, distance(it, slot)?)));
+            let (number, offset) = known.or_else(|| {
+                let number = arguments.len().max(stacked.end);
+                arguments.resize(number, Value::any());
+                arguments.push(Value::at(slot.base));
+                (number < MOST_ARGUMENTS).then_some((number, slot.offset))
+            })?;
+            Some(Slot { base: Base::Argument(number as u8), offset, ..slot })
+        };
+        let capture = |(slot, held): &(Slot, Value)| {
+            let held = match held.offset().filter(|_| is_pointer(held)) {
+                Some(offset) => {
+                    let to = rebase(Slot { base: held.base, offset: offset as i64, size: 1 })?;
+                    Value::at(to.base).past(to.offset)
+                }
+                None => held.portable(),
+            };
+            Some((rebase(*slot)?, held))
+        };
+        found.into_iter().filter(|_| is_of_note).filter_map(capture).collect()
+    }
+
+    pub fn context(
+        &mut self,
+        state: &State,
+        callee: NodeId,
+        arguments: &mut Vec<Value>,
+    ) -> Context {
+        let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
+        let (reports, mut context) = (leads.reporters.contains(&callee), Context::default());
+        let count = self.interpreter.courses.get(&callee).map_or(0, |known| known.len());
+        let count = count * survey.nodes[callee].instructions.max(30);
+        let is_in_cache = |it: &Value| {
+            it.addresses != 0
+                && it.number().is_some_and(|at| leads.has_cache_within(at, NEAR_BYTES as u64))
+        };
+        let is_worth_it = survey.may_guard[callee]
+            || survey.nodes[callee].instructions <= SETTER
+                && leads.is_worth_following(survey, callee);
+        let is_helper = survey.nodes[callee].instructions <= HELPER;
+        let captures = match is_helper || is_worth_it {
+            true => self.captures(state, arguments),
+            false => Vec::new(),
+        };
+        let may_write_flag = arguments.iter().any(is_in_cache)
+            || !captures.is_empty()
+            || is_helper && !self.flags_behind(state, arguments, NEAR_BYTES).is_empty();
+        if !(reports || may_write_flag || is_worth_it) || count > MOST_IN_CONTEXTS[1] {
+            return context;
+        }
+        let wants_constants = reports && is_helper && count <= MOST_IN_CONTEXTS[0];
+        let is_near_fault = leads.near_faults.contains(&callee);
+        let known_flags = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
+        let (registers, mut flags) = (self.interpreter.code.target.abi.arguments.len(), 0);
+        for (value, number) in arguments.iter().zip(0_u8..).take(registers + STACK_FLAGS as usize) {
+            let (is_register, had_flag) =
+                (usize::from(number) < registers, known_flags >> number & 1 == 1);
+            let is_known = value.base == Base::Zero && !value.is_unknown();
+            let is_wanted = had_flag
+                || is_near_fault && value.number() == Some(0)
+                || wants_constants && is_register && value.addresses == 0
+                // The closure itself, or its table.
+                || !captures.is_empty() && is_register && value.addresses != 0;
+            flags |=
+                u32::from(value.is_flag() && !(value.is_guess && value.is_unknown())) << number;
+            // A reporter may be handed the address of the variable that it is to fill.
+            let is_variable = reports
+                && value.number().is_some_and(|it| self.interpreter.code.image.is_variable(it));
+            let is_field =
+                value.origin == Origin::Object && value.addresses == 0 && survey.may_guard[callee];
+            if value.is_flag()
+                || is_field
+                || is_known && is_wanted
+                || is_in_cache(value)
+                || is_variable
+            {
+                context.arguments.push((number, value.portable()));
+            } else if let (Base::Stack | Base::Argument(_), Some(start), true) =
+                (value.base, value.offset(), is_register)
+            {
+                for (slot, held) in state.memory.iter().filter(|it| it.0.base == value.base) {
+                    let offset = slot.offset.wrapping_sub(start as i64);
+                    let was_flag = slot.base == Base::Stack
+                        && leads.flag_slots.contains(&(self.node, slot.offset));
+                    let is_wanted =
+                        (was_flag || wants_constants && offset < 16) && held.number().is_some();
+                    if (0..OBJECT_BYTES).contains(&offset) && (held.is_flag() || is_wanted) {
+                        context.memory.push((
+                            Slot { base: Base::Argument(number), offset, ..*slot },
+                            held.portable(),
+                        ));
+                    }
+                }
+            }
+        }
+        context.memory.extend(captures);
+        if flags != 0 && survey.may_guard[callee] {
+            self.interpreter.leads.add_flag_arguments(callee, flags);
+        }
+        context
+    }
+
+    /// Takes over what a callee returns and writes.
+    pub fn resume(
+        &mut self,
+        state: &mut State,
+        course: &Course,
+        arguments: &[Value],
+        is_spared: &dyn Fn(Reg) -> bool,
+    ) {
+        self.inputs.extend(course.inputs.iter().cloned());
+        let pointer = |slot: Slot| match slot.base {
+            Base::Argument(number) => Some(arguments[usize::from(number)].past(slot.offset)),
+            _ => None,
+        };
+        let is_left = |slot: Slot| course.leaves.iter().any(|it| it.0 == slot);
+        for store in course.stores.iter().filter(|it| !is_left(it.slot)) {
+            if let Some(pointer) = pointer(store.slot) {
+                let is_flag =
+                    store.value.is_flag() && (!store.is_implied || store.value.number().is_some());
+                let value = if is_flag {
+                    store.value.clone()
+                } else {
+                    Value::any().part(0, store.slot.size)
+                };
+                self.store(state, &pointer, value, store.slot.size, false);
+            }
+        }
+        for (slot, value) in &course.leaves {
+            let is_written = course.stores.iter().any(|it| it.slot.overlaps(*slot));
+            match pointer(*slot) {
+                Some(pointer) if is_written => {
+                    self.store(state, &pointer, value.clone(), slot.size, true)
+                }
+                Some(_) => {}
+                None => state.store(*slot, value.clone()),
+            }
+        }
+        let registers = self.interpreter.code.target.abi.results;
+        for (register, value) in registers.into_iter().zip(course.results.iter().flatten()) {
+            if !is_spared(register) {
+                let given = |it| pointer(Slot { base: value.base, offset: it as i64, size: 1 });
+                let mut value = value.offset().and_then(given).unwrap_or_else(|| value.clone());
+                value.name = self.at << 10 | register.index() as u64;
+                state.set(register, value);
+            }
+        }
+    }
+}
