@@ -34,14 +34,18 @@ pub(crate) struct Handlers {
 
 /// Each function's table of handlers, once it has been read.
 #[derive(Default)]
-pub(super) struct LandingPads(FxHashMap<u64, Option<HandlerTable>>);
+pub(crate) struct LandingPads(FxHashMap<u64, Option<HandlerTable>>);
 
 impl LandingPads {
     /// Where an exception from the call at `address` lands, if anywhere. `None` if that is not known.
     pub fn of(&mut self, image: &Image<'_>, address: u64) -> Option<Option<u64>> {
+        Some(self.table(image, address)?.pad_of(address))
+    }
+
+    /// That of the function that holds `address`.
+    pub fn table(&mut self, image: &Image<'_>, address: u64) -> Option<&HandlerTable> {
         let home = image.function_range(address).map_or(address, |home| home.start);
-        let table = self.0.entry(home).or_insert_with(|| image.handler_table(address));
-        Some(table.as_ref()?.pad_of(address))
+        self.0.entry(home).or_insert_with(|| image.handler_table(address)).as_ref()
     }
 }
 

@@ -127,6 +127,22 @@ impl Body {
         self.index_of(target).map(|_| target)
     }
 
+    /// The index of its one jump, if all else is padding or a landing mark before that.
+    pub fn lone_jump(&self) -> Option<usize> {
+        let is_mark = |(index, item): &(usize, &Item)| {
+            let Meaning { flow, writes, memory, names_vector, .. } = *item.meaning();
+            *index == 0
+                && flow == FlowKind::Next
+                && writes == 0
+                && memory.is_none()
+                && !names_vector
+        };
+        let mut items =
+            self.items.iter().enumerate().filter(|it| it.1.kind != Kind::Padding && !is_mark(it));
+        let (index, only) = items.next()?;
+        (only.flow == FlowKind::Jump && items.next().is_none()).then_some(index)
+    }
+
     /// Where its jumps and tables lead, other than into it.
     pub fn jumps_out(&self) -> impl Iterator<Item = u64> {
         let cases = self.tables.iter().flat_map(|table| table.targets.iter().copied());

@@ -89,6 +89,12 @@ impl Image<'_> {
         data.map(|symbol| (self.symbols.name(symbol), symbol.address))
     }
 
+    /// The same for its functions.
+    pub fn code_symbols(&self) -> impl Iterator<Item = (Cow<'_, str>, u64)> {
+        let code = self.symbols.all().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
+        code.map(|symbol| (self.symbols.name(symbol), symbol.address))
+    }
+
     /// The other versions of a function that C++ declares once for each CPU. The compiler gives
     /// the default version the plain name.
     pub fn versions_of(&self, symbol: &str) -> Vec<Match> {

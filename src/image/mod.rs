@@ -9,7 +9,7 @@
 //! | --- | --- |
 //! | `input`, `identify`, `container` | Read a file, say what it is, and take archives apart |
 //! | `elf`, `macho`, `link` | Fill in an [`Image`] |
-//! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind` | Its tables |
+//! | `sections`, `symbols`, `imports`, `thread_locals`, `unwind`, `handlers` | Its tables |
 //! | `memory`, `functions`, `undeclared`, `entries`, `find`, `explain`, `debug_info` | Questions about it |
 //! | `names` | Demangling and patterns |
 
@@ -21,6 +21,7 @@ mod error;
 mod explain;
 mod find;
 mod functions;
+mod handlers;
 mod identify;
 mod imports;
 mod input;
@@ -47,13 +48,14 @@ pub(crate) use entries::EntryKind;
 pub(crate) use explain::explain_missing;
 pub(crate) use find::{Copies, Match, find_in};
 pub(crate) use functions::Function;
+pub(crate) use handlers::HandlerTable;
 pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{
     Glob, NamePattern, RESOLVER_SUFFIX, callable_path, cold_part_owner, demangle, is_clone,
     is_mangled, is_moved_body, is_part, is_part_of, short_name,
 };
-pub(crate) use unwind::HandlerTable;
+pub(crate) use sections::merged;
 
 use crate::base::arch::Arch;
 use crate::machine::Kernel;

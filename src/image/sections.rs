@@ -95,7 +95,7 @@ pub(super) fn address_range(start: u64, size: u64) -> Result<Range<u64>, Problem
 }
 
 /// Sorts ranges, and joins those that touch.
-pub(super) fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+pub(crate) fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges.retain(|range| !range.is_empty());
     ranges.order_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {

@@ -1,6 +1,7 @@
 //! Names for a linked ELF file's thread-local variables, which have offsets and no addresses.
 
 use super::Image;
+use super::error::file_part;
 use super::memory::Fixups;
 use super::sections::MADE_UP_ADDRESSES;
 use crate::base::arch::Arch;
@@ -16,6 +17,8 @@ pub(super) struct Block {
     /// Where the first bytes of each thread's block are copied from. The rest are zero.
     pub template: u64,
     pub template_size: u64,
+    /// Where those bytes are in the file.
+    pub file_offset: u64,
 }
 
 pub(super) fn address(offset: u64) -> Option<u64> {
@@ -53,6 +56,16 @@ impl Image<'_> {
         let size = block.template_size.saturating_sub(offset).min(size.into()) as u8;
         let start = block.template.checked_add(offset).filter(|&it| !self.is_thread_local(it))?;
         if size == 0 { Some(0) } else { self.initial_value_at(start, size) }
+    }
+
+    /// Where the first value of a variable is, and the bytes from there on. All after them are zero.
+    pub fn initialiser(&self, variable: u64) -> (u64, &[u8]) {
+        let Some(offset) = self.thread_local_offset(variable) else {
+            return (variable, self.bytes_at(variable).unwrap_or_default());
+        };
+        let Block { template, template_size, file_offset, .. } = self.thread_block;
+        let block = file_part(self.origin.data, file_offset, template_size, "").unwrap_or_default();
+        (template.wrapping_add(offset), block.get(offset as usize..).unwrap_or_default())
     }
 
     /// Whether `slot` describes a thread-local variable, so that a call through it finds that.

@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
-    LittleEndian, Pointer, Reader, UnwindSection,
+    LittleEndian, Pointer, UnwindSection,
 };
 
-use super::Image;
 use super::sections::Sections;
+use super::{HandlerTable, Image};
 use crate::base::order::Order;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
@@ -163,54 +163,11 @@ impl<'a> Frames<'a> {
     }
 }
 
-/// Runs of one function's calls, by address, each with where an exception from it lands.
-#[derive(Default)]
-pub(crate) struct HandlerTable(Vec<(Range<u64>, u64)>);
-
-impl HandlerTable {
-    /// Where an exception from the call at `address` lands, if anywhere.
-    pub fn pad_of(&self, address: u64) -> Option<u64> {
-        let (calls, pad) = self.0[..self.0.partition_point(|it| it.0.start <= address)].last()?;
-        calls.contains(&address).then_some(*pad)
-    }
-
-    pub fn pads(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().map(|&(_, pad)| pad)
-    }
-}
-
-/// The call sites of the table of handlers at `bytes`, in the forms that gcc and LLVM write.
-fn call_sites(bytes: &[u8], function: u64) -> Option<HandlerTable> {
-    let mut table = Bytes::new(bytes, LittleEndian);
-    let omitted = gimli::DW_EH_PE_omit.0;
-    table.read_u8().ok().filter(|&base| base == omitted)?;
-    if table.read_u8().ok()? != omitted {
-        table.read_uleb128().ok()?;
-    }
-    let encoding = gimli::DwEhPe(table.read_u8().ok()?);
-    let length = table.read_uleb128().ok()?;
-    let mut rows = table.split(length as usize).ok()?;
-    let mut sites = Vec::new();
-    while !rows.is_empty() {
-        let mut field = || match encoding {
-            gimli::DW_EH_PE_uleb128 => rows.read_uleb128().ok(),
-            gimli::DW_EH_PE_udata4 => rows.read_u32().ok().map(u64::from),
-            _ => None,
-        };
-        let (start, size, pad) = (function.checked_add(field()?)?, field()?, field()?);
-        rows.read_uleb128().ok()?;
-        if pad != 0 {
-            sites.push((start..start.checked_add(size)?, function.checked_add(pad)?));
-        }
-    }
-    Some(HandlerTable(sites))
-}
-
 impl Image<'_> {
     /// That of the function that holds `address`. `None` if it cannot be read.
     pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {
         match self.unwind.handlers(address, &self.sections) {
-            Some((start, Some(Pointer::Direct(table)))) => call_sites(self.bytes_at(table)?, start),
+            Some((start, Some(Pointer::Direct(table)))) => HandlerTable::read(self, table, start),
             // Nothing unwinds through code that a linked file's index leaves out.
             None if self.unwind.search_table(&self.sections).is_some() => {
                 Some(HandlerTable::default())

@@ -8,8 +8,9 @@ use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::text;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Scope;
+use crate::flow::Body;
 use crate::flow::known::Focus;
-use crate::image::{Function, NamePattern};
+use crate::image::{Function, NamePattern, demangle, is_part_of};
 
 const KEY: &str = "max_instructions";
 
@@ -68,9 +69,20 @@ pub(super) fn check(
                 .note(excess, "the first one too many")
         }
         None => doubt.unwrap_or_else(|| {
-            Check::new(KEY, Verdict::Pass, format!("{subject} {count}, of at most {most}"))
+            let aside = twin(program, function).map(|it| format!(", but it only jumps to {it}"));
+            let aside = aside.unwrap_or_default();
+            Check::new(KEY, Verdict::Pass, format!("{subject} {count}, of at most {most}{aside}"))
         }),
     }
+}
+
+/// The other function of the file that `function` is only a jump to. gcc leaves that of one whose
+/// code is the same as another's.
+fn twin(program: &Program<'_>, function: &Function) -> Option<String> {
+    let body = Body::read(program.image, std::slice::from_ref(&function.range));
+    let target = program.code.past_stubs(body.destination(program.image, body.lone_jump()?)?);
+    let name = program.image.function_containing(target)?.names.into_iter().next()?;
+    (!is_part_of(&name, &function.names)).then(|| demangle(&name))
 }
 
 /// The function with its cold and split-off parts, those that only an exception leads to included.

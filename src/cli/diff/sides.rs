@@ -11,8 +11,9 @@ use crate::checks::report::Skipped;
 use crate::cli::options::Targets;
 use crate::cli::{console, loops};
 use crate::image::{self, DebugInfo, Image, Input, NamePattern};
+use crate::run::verify::async_bodies;
 use crate::view::diff::{Change, Changes, Detail, Registers, Version, between_builds};
-use crate::view::listing::{Depth, Lister, Options, Sources, readable_name};
+use crate::view::listing::{Depth, Lister, Options, Sources, Surroundings, readable_name};
 
 pub(super) struct Side {
     /// `None` for a built-in loop.
@@ -76,11 +77,13 @@ pub(super) fn compare(
     let names = [(left, right), (right, left)]
         .map(|(own, other)| own.function.as_ref().or(other.function.as_ref()));
     let patterns = names.map(|name| name.map(|name| NamePattern::new(name)));
-    let family =
-        old.iter().chain(&new).flatten().find_map(|it| with_offshoots(it, patterns[0].as_ref()?));
-    let family = family.filter(|_| names[0] == names[1] && old.is_some() && new.is_some());
+    let family = match (&old, &new, &patterns[0]) {
+        (Some(old), Some(new), Some(pattern)) if names[0] == names[1] => {
+            [old, new].into_iter().find_map(|it| with_offshoots(it, pattern))
+        }
+        _ => None,
+    };
     let pairs_by_name = pairs_by_name || family.is_some();
-    let patterns = family.map_or(patterns, |it| [Some(it.clone()), Some(it)]);
     let mut skipped = Vec::new();
     if let [Some(left), Some(right)] = &patterns
         && !pairs_by_name
@@ -107,30 +110,34 @@ pub(super) fn compare(
         }
     }
     let [old, new] = [&old, &new].map(|images| Vec::from_iter(images.iter().flatten()));
-    let changes = between_builds(
-        (&old, patterns[0].as_ref()),
-        (&new, patterns[1].as_ref()),
-        registers,
-        detail,
-    );
+    let [left, right] = patterns.each_ref().map(|it| family.as_deref().unwrap_or(it.as_slice()));
+    let changes = between_builds((&old, left), (&new, right), registers, detail);
     if changes.functions.is_empty() && changes.unchanged == 0 {
         return Err(Error::new("neither file has any functions to compare"));
     }
     Ok(Outcome { changes, is_by_name: true, skipped })
 }
 
-/// A pattern that also takes in what a compiler made of one function's body and calls: an OpenMP
-/// region, a specialised copy, or a version for each CPU. `None` if there is nothing such.
-fn with_offshoots(image: &Image<'_>, pattern: &NamePattern) -> Option<NamePattern> {
-    let [found] = &image.find(pattern)[..] else { return None };
-    let (name, start) = (&found.name, format!("{}.", found.name));
-    let is_offshoot = |symbol: &str| {
-        symbol.starts_with(&start) && !image::is_part_of(symbol, &found.function.names)
+/// Patterns that also take in what a compiler made of one function's body and calls: an OpenMP
+/// region, a specialised copy, a version for each CPU, or the body of an `async fn`. `None` if there
+/// is nothing such.
+fn with_offshoots(images: &[Image<'_>], pattern: &NamePattern) -> Option<Vec<NamePattern>> {
+    let suffixed = |image: &Image<'_>| {
+        let [found] = &image.find(pattern)[..] else { return None };
+        let (name, start) = (&found.name, format!("{}.", found.name));
+        let is_offshoot = |symbol: &str| {
+            symbol.starts_with(&start) && !image::is_part_of(symbol, &found.function.names)
+        };
+        let mut symbols = image.symbols_mentioning(&start).into_iter();
+        let has_any = symbols
+            .any(|(symbol, address)| is_offshoot(&symbol) && image.code_at(address).is_some());
+        has_any.then(|| NamePattern::new(&format!("{name}.*")))
     };
-    let mut symbols = image.symbols_mentioning(&start).into_iter();
-    let has_any =
-        symbols.any(|(symbol, address)| is_offshoot(&symbol) && image.code_at(address).is_some());
-    has_any.then(|| NamePattern::new(&format!("{{{name},{name}.*}}")))
+    let mut others = Vec::from_iter(images.iter().find_map(suffixed));
+    let bodies =
+        async_bodies(images, pattern, &image::find_in(images, pattern, image::Copies::All));
+    others.extend(bodies.iter().map(|(_, body)| NamePattern::new(&image::demangle(&body.name))));
+    (!others.is_empty()).then(|| [vec![pattern.clone()], others].concat())
 }
 
 /// The one function that `pattern` names on each architecture, or `None` if it names several.
@@ -150,9 +157,12 @@ fn versions(
     if Arch::ALL.into_iter().any(|arch| on(arch) > 1) {
         return Ok(None);
     }
+    let programs = Vec::from_iter(images.iter().map(Program::new));
+    let around = Surroundings::new(&programs);
     let version = |(index, found): &(usize, image::Match)| {
         let image = &images[*index];
-        let mut listing = Lister::new(&Program::new(image), Options::measured(Depth::Exact))
+        let mut listing = Lister::new(&programs[*index], Options::measured(Depth::Exact))
+            .within(&around)
             .list(&found.function);
         let info = (detail == Detail::Source).then(|| image.debug_info()).flatten();
         if let Some(map) = info.as_ref().and_then(DebugInfo::source_map) {

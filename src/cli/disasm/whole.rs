@@ -92,7 +92,7 @@ pub(super) fn print_all(args: &Args, input: &Input, images: &[&Image<'_>]) -> Re
         let work = |lister: &mut Lister<'_, '_>, chunk: &Chunk<'_>| {
             render(args, lister, chunk, style, None)
         };
-        for_each_chunk(images, options, work, |_, text| {
+        for_each_chunk(images, (options, None), work, |_, text| {
             unreleased += text.len();
             if unreleased >= RELEASE_EVERY {
                 input.release_pages();

@@ -154,6 +154,7 @@ impl<'data> Dynamic<'data> {
             align: s.p_align(LE),
             template: s.p_vaddr(LE),
             template_size: s.p_filesz(LE),
+            file_offset: s.p_offset(LE),
         })
     }
 

@@ -15,6 +15,7 @@ use object::read::elf::{FileHeader, SectionHeader as _, SectionTable};
 pub(super) use slots::DynamicRelocations;
 
 use super::error::{Problem, file_part};
+use super::symbols::text;
 use super::{Image, Origin};
 use crate::base::arch::Arch;
 
@@ -38,6 +39,29 @@ pub(super) fn load(origin: Origin<'_>, arch: Arch) -> Result<Image<'_>, Problem>
         elf::ET_REL => object_file::load(&file, origin, arch),
         elf::ET_EXEC | elf::ET_DYN => linked::load(&file, origin, arch),
         other => Err(Problem::Foreign(format!("an ELF file of unknown type {other:#x}"))),
+    }
+}
+
+impl Image<'_> {
+    /// Each dynamic symbol that has a version, with that version.
+    pub fn symbol_versions(&self) -> Vec<(String, String)> {
+        let read = || {
+            let File { data, sections, .. } = File::parse(self.origin.data).ok()?;
+            let (versions, symbols) = (
+                sections.versions(LE, data).ok()??,
+                sections.symbols(LE, data, elf::SHT_DYNSYM).ok()?,
+            );
+            let versioned = symbols.enumerate().filter_map(|(index, symbol)| {
+                let version =
+                    versions.version(versions.version_index(LE, index).index()).ok()??;
+                Some((
+                    text(symbols.symbol_name(LE, symbol).ok()?).into(),
+                    text(version.name()).into(),
+                ))
+            });
+            Some(versioned.collect())
+        };
+        read().unwrap_or_default()
     }
 }
 

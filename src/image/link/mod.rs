@@ -275,7 +275,11 @@ impl Image<'_> {
             let by_code = applied
                 .operands
                 .iter()
-                .map(|(place, relocation)| self.operand(*place, relocation, place + 4).address);
+                .map(|(place, relocation)| self.operand(*place, relocation, place + 4))
+                // What is reached from a symbol is a part of it.
+                .map(|it| {
+                    it.address.wrapping_sub(if it.is_section { 0 } else { it.offset as u64 })
+                });
             let words = self
                 .data_sections()
                 .flat_map(|(_, start, bytes)| (start..start + bytes.len() as u64).step_by(8));

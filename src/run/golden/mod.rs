@@ -113,7 +113,9 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
     let passed = proof.checks.iter().filter(|check| check.verdict == Verdict::Pass);
     let notes = passed.flat_map(|check| check.notes.iter().cloned()).collect();
     let listings = Edition::ALL.map(|edition| {
-        Lister::new(program, Options { edition, ..Options::stable(Depth::Exact) }).list(function)
+        Lister::new(program, Options { edition, ..Options::stable(Depth::Exact) })
+            .within(subject.around)
+            .list(function)
     });
     let conditions = Conditions::of_image(program.image, unit.and_then(Unit::build));
     let header = Header {

@@ -49,8 +49,9 @@ pub(super) fn candidates(
         own.iter_mut().for_each(|it| it.covers_copies = !image::is_clone(&it.found.name));
         own[0].covers_copies |= are_all_clones;
     }
-    let closures = closures(images, pattern);
-    let mut others = async_bodies(images, &matches, &closures);
+    let has_closures = !closures(images, pattern).is_empty();
+    let mut others =
+        if has_closures { async_bodies(images, pattern, &matches) } else { Vec::new() };
     if !pattern.is_glob() && !matches.is_empty() {
         others.extend(versions(images, &matches));
         others.extend(loose_parts(images, pattern, &matches));
@@ -67,7 +68,7 @@ pub(super) fn candidates(
         let wants_copies = wants_copies && !covered.contains(&at);
         let may_know_more = match pattern.is_glob() {
             true => pattern.as_str().contains("::"),
-            false => matches.is_empty() || image.is_stripped() || !closures.is_empty(),
+            false => matches.is_empty() || image.is_stripped() || has_closures,
         };
         let Some(info) = (wants_copies || may_know_more).then(|| image.debug_info()).flatten()
         else {
@@ -124,11 +125,12 @@ fn closures(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize, Match)> 
 
 /// An `async fn` only packs its arguments into a future, and its body is a closure. Without debug
 /// information it is known by that: it has a closure, and refers to no code that could run one.
-fn async_bodies(
+pub(crate) fn async_bodies(
     images: &[Image<'_>],
+    pattern: &NamePattern,
     matches: &[(usize, Match)],
-    closures: &[(usize, Match)],
 ) -> Vec<(usize, Match)> {
+    let closures = closures(images, pattern);
     let is_shell = |(at, found): &&(usize, Match)| {
         let is_modelled =
             |&to: &u64| images[*at].names_at(to).iter().any(|it| known::lookup(it).is_some());

@@ -8,6 +8,7 @@ mod sources;
 mod unseen;
 mod visit;
 
+pub(crate) use matches::async_bodies;
 pub(crate) use plan::{Built, Plan};
 pub(crate) use sources::ContractsFile;
 pub(crate) use visit::Subject;

@@ -22,6 +22,7 @@ use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
 use crate::image::{self, Function, Image, InlinedCopy, Match, NamePattern};
 use crate::run::builtin::Unit;
 use crate::run::needs::check_exceptions;
+use crate::view::listing::Surroundings;
 
 /// The name in the result of a contract on a whole file.
 const ALL_ENTRIES: &str = "all entries";
@@ -35,6 +36,8 @@ pub(crate) struct Subject<'a> {
     pub contract: &'a Contract,
     /// What a built-in loop was built from.
     pub unit: Option<&'static Unit>,
+    /// The rest of its file.
+    pub around: &'a Surroundings<'a>,
     prover: &'a Prover<'a>,
     /// The index of its image among the plan's.
     pub(super) member: usize,
@@ -420,6 +423,8 @@ fn run<T: Send>(
     work: impl Fn(&Subject<'_>) -> T + Sync,
 ) -> Vec<T> {
     let programs: Vec<Program<'_>> = loaded.images.iter().map(Program::new).collect();
+    let around =
+        Vec::from_iter(loaded.ranges.iter().map(|it| Surroundings::new(&programs[it.clone()])));
     // Calls go between the files of one contract, and no further.
     let files = distinct(jobs.iter().map(|job| job.files));
     let members =
@@ -454,6 +459,7 @@ fn run<T: Send>(
                 name,
                 contract,
                 unit,
+                around: &around[job.source],
                 prover,
                 member,
                 copy: job.copy.as_ref(),

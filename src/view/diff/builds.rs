@@ -5,14 +5,14 @@ use std::convert::Infallible;
 
 use super::rows::{self, tokens};
 use super::{Change, Changes, Detail, Registers, Status, Version, constants};
-use crate::analysis::Program;
+use crate::analysis::{FunctionId, Program};
 use crate::base::arch::Arch;
 use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::image::{DebugInfo, Function, Image, NamePattern, SourceMap};
 use crate::view::listing::{
-    Depth, Lister, Options, Sources, UNNAMED_PREFIX, for_each_chunk, readable_name,
+    Depth, Lister, Options, Sources, Surroundings, UNNAMED_PREFIX, for_each_chunk, readable_name,
 };
 
 /// Nameless functions are paired by trying each against each, up to this many tries.
@@ -27,14 +27,15 @@ struct Entry {
 
 /// One side's functions. Only their hashes are kept, and those that differ are listed again.
 struct Build<'b> {
-    programs: Vec<Program<'b>>,
+    programs: &'b [Program<'b>],
+    around: Surroundings<'b>,
     entries: Vec<Entry>,
     /// For each image, if source lines are wanted.
     debug_info: Vec<Option<DebugInfo<'b>>>,
 }
 
-/// A file's images, and which of their functions to compare if not all.
-type Side<'b> = (&'b [&'b Image<'b>], Option<&'b NamePattern>);
+/// A file's images, and which of their functions to compare. With no pattern, all are.
+type Side<'b> = (&'b [&'b Image<'b>], &'b [NamePattern]);
 
 /// The functions that differ, by status and then by name.
 pub(crate) fn between_builds(
@@ -43,16 +44,25 @@ pub(crate) fn between_builds(
     registers: Registers,
     detail: Detail,
 ) -> Changes {
-    let is_whole = left.1.is_none() && right.1.is_none();
-    let (left, right) = (Build::read(left, detail), Build::read(right, detail));
+    let is_whole = left.1.is_empty() && right.1.is_empty();
+    let programs =
+        [left.0, right.0].map(|images| Vec::from_iter(images.iter().map(|it| Program::new(it))));
+    let (left, right) =
+        (Build::read(left, &programs[0], detail), Build::read(right, &programs[1], detail));
     let (mut pairs, mut removed, mut added) = pair_by_name(&left, &right);
     pair_by_alias(&left, &right, &mut removed, &mut added, &mut pairs);
     let named_pairs = pairs.len();
+    let [mut renamed, mut unmarked] = [HashMap::new(), HashMap::new()];
+    add_lone_marks(&left, &right, pairs.iter().copied(), &mut renamed);
+    add_lone_marks(&right, &left, pairs.iter().map(|&(l, r)| (r, l)), &mut unmarked);
     pairs.retain(|&(l, r)| left.entries[l].hash != right.entries[r].hash);
 
     let alike = pair_by_likeness((&left, &mut removed), (&right, &mut added));
-    let renamed =
-        alike.iter().map(|&(l, r)| (&*left.entries[l].name, &*right.entries[r].name)).collect();
+    let marks = pairs.iter().chain(&alike).filter_map(|&(l, r)| left.mark(l).zip(right.mark(r)));
+    renamed.extend(marks);
+    renamed.extend(
+        alike.iter().map(|&(l, r)| (left.entries[l].name.clone(), right.entries[r].name.clone())),
+    );
     let both = pairs.iter().chain(&alike).map(|&(l, r)| (Some(l), Some(r)));
     let lone =
         removed.iter().map(|&l| (Some(l), None)).chain(added.iter().map(|&r| (None, Some(r))));
@@ -66,7 +76,7 @@ pub(crate) fn between_builds(
             let change = match (l.map(|l| old.version(l)), r.map(|r| new.version(r))) {
                 (Some(old), Some(new)) => Change::between(
                     Version { text: rename(&old.text, &renamed), ..old },
-                    new,
+                    Version { text: rename(&new.text, &unmarked), ..new },
                     registers,
                 ),
                 (old, new) => old.map(Change::removed).or(new.map(Change::added))?,
@@ -83,7 +93,8 @@ pub(crate) fn between_builds(
     let mut functions: Vec<Change> = in_order.collect();
     let unchanged = named_pairs + alike.len() + removed.len() + added.len() - functions.len();
     if is_whole && functions.is_empty() {
-        let change = constants::change(&left.programs, &right.programs);
+        let change =
+            constants::change((left.programs, &left.around), (right.programs, &right.around));
         functions.extend(change.map(|change| change.keeping(detail)));
     }
     functions.order_by(|a, b| (a.status, &a.function).cmp(&(b.status, &b.function)));
@@ -108,7 +119,7 @@ impl<'b> Reader<'b> {
         self.lister.take_if(|(lister, _)| !std::ptr::eq(lister.program, program));
         let (lister, map) = self.lister.get_or_insert_with(|| {
             (
-                Lister::new(program, Options::measured(Depth::Quick)),
+                Lister::new(program, Options::measured(Depth::Quick)).within(&self.build.around),
                 info.and_then(|it| it.as_ref()?.source_map()),
             )
         });
@@ -119,7 +130,7 @@ impl<'b> Reader<'b> {
 }
 
 impl<'b> Build<'b> {
-    fn read((images, pattern): Side<'b>, detail: Detail) -> Self {
+    fn read((images, patterns): Side<'b>, programs: &'b [Program<'b>], detail: Detail) -> Self {
         let starts = |pattern| -> HashSet<(usize, u64)> {
             let found = |index: usize| {
                 images[index]
@@ -129,11 +140,13 @@ impl<'b> Build<'b> {
             };
             (0..images.len()).flat_map(found).collect()
         };
-        let chosen = pattern.map(starts);
+        let chosen = (!patterns.is_empty())
+            .then(|| HashSet::<_>::from_iter(patterns.iter().flat_map(starts)));
+        let around = Surroundings::new(programs);
         let (mut entries, mut cold_parts) = (Vec::new(), HashSet::new());
         let Ok(()) = for_each_chunk::<_, Infallible>(
             images,
-            Options::stable(Depth::Flat),
+            (Options::stable(Depth::Flat), Some(&around)),
             |lister, chunk| {
                 let read = |function| {
                     let listing = lister.list(&function);
@@ -157,7 +170,8 @@ impl<'b> Build<'b> {
         );
         entries.retain(|entry| !cold_parts.contains(&(entry.image, entry.function.range.start)));
         Build {
-            programs: images.iter().map(|image| Program::new(image)).collect(),
+            programs,
+            around,
             entries,
             debug_info: images
                 .iter()
@@ -165,6 +179,12 @@ impl<'b> Build<'b> {
                 .map(|it| it.debug_info())
                 .collect(),
         }
+    }
+
+    /// The hash that its callers' listings show after its name, if they do.
+    fn mark(&self, entry: usize) -> Option<String> {
+        let Entry { image, function, .. } = &self.entries[entry];
+        self.around.mark_of(FunctionId::of(*image, function))
     }
 
     fn arch(&self, entry: usize) -> Arch {
@@ -286,11 +306,35 @@ fn pair_by_likeness(left: Unpaired<'_>, right: Unpaired<'_>) -> Vec<(usize, usiz
     pairs
 }
 
-/// Gives changed nameless functions their new names, so that their callers do not seem changed.
-fn rename(text: &str, renamed: &HashMap<&str, &str>) -> String {
-    if !text.contains(UNNAMED_PREFIX) {
+/// A function that has a namesake only in its `own` build is to be shown as in the other.
+fn add_lone_marks(
+    own: &Build<'_>,
+    other: &Build<'_>,
+    pairs: impl Iterator<Item = (usize, usize)>,
+    renamed: &mut HashMap<String, String>,
+) {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    other.entries.iter().for_each(|entry| *counts.entry(&entry.name).or_default() += 1);
+    let lone =
+        pairs.filter(|&(_, it)| counts[&*other.entries[it].name] == 1 && other.mark(it).is_none());
+    renamed.extend(lone.filter_map(|(it, _)| Some((own.mark(it)?, String::new()))));
+}
+
+/// Gives the changed functions that are known by a hash their new ones, so that their callers do
+/// not seem changed.
+fn rename(text: &str, renamed: &HashMap<String, String>) -> String {
+    if renamed.is_empty() {
         return text.to_owned();
     }
-    let lines = text.split_inclusive('\n');
-    lines.flat_map(tokens).map(|token| renamed.get(token).copied().unwrap_or(token)).collect()
+    let mut result = String::with_capacity(text.len());
+    for token in text.split_inclusive('\n').flat_map(tokens) {
+        match renamed.get(token) {
+            Some(new) if result.ends_with('#') && new.is_empty() => _ = result.pop(),
+            Some(new) if result.ends_with('#') || token.starts_with(UNNAMED_PREFIX) => {
+                result += new
+            }
+            _ => result += token,
+        }
+    }
+    result
 }

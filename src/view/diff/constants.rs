@@ -1,5 +1,6 @@
-//! What no listing takes in: constants that no function refers to or whose size is not known, and
-//! the members of an archive that cannot be read. A constant that is only added changes nothing.
+//! What no listing takes in: constants that no function refers to, what variables start as, the
+//! versions of symbols, what runs before and after `main`, and the members of an archive that cannot
+//! be read. Data that is only added changes nothing.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +8,7 @@ use super::{Change, Registers, Status, Version};
 use crate::analysis::Program;
 use crate::base::text::escape;
 use crate::image::{FileKind, Image};
-use crate::view::listing::{Depth, Lister, Listing, Options, hash, readable_name};
+use crate::view::listing::{Depth, Lister, Listing, Options, Surroundings, data, readable_name};
 
 /// What stands in place of a function's name.
 const NAME: &str = "(constant data)";
@@ -19,14 +20,20 @@ struct Constants {
     named: BTreeSet<(String, String)>,
     /// Those that its data points to.
     strings: BTreeSet<String>,
+    hooks: BTreeSet<String>,
 }
 
 impl Constants {
-    fn of(programs: &[Program<'_>]) -> Constants {
+    fn of(programs: &[Program<'_>], around: &Surroundings<'_>) -> Constants {
         let mut all = Constants::default();
         for program in programs {
-            let mut lister = Lister::new(program, Options::stable(Depth::Flat));
-            all.named.extend(lister.named_constants());
+            let mut lister = Lister::new(program, Options::stable(Depth::Flat)).within(around);
+            all.named.extend(lister.named_data());
+            all.hooks.extend(lister.hooks());
+            let versions = program.image.symbol_versions().into_iter();
+            all.named.extend(versions.map(|(name, version)| {
+                (readable_name(&name) + " version", escape(&version).into_owned())
+            }));
             all.strings.extend(lister.strings_in_data());
         }
         all
@@ -38,24 +45,29 @@ impl Constants {
         let named = self.named.difference(&other.named).filter(|it| names.contains(&it.0));
         let has_others = !other.strings.is_subset(&self.strings);
         let strings = self.strings.difference(&other.strings).filter(|_| has_others);
-        named.map(|(name, contents)| format!("{name} {contents}")).chain(strings.cloned()).collect()
+        named
+            .map(|(name, contents)| format!("{name} {contents}"))
+            .chain(strings.chain(&self.hooks).cloned())
+            .collect()
     }
 }
 
+type File<'f> = (&'f [Program<'f>], &'f Surroundings<'f>);
+
 /// For two builds whose functions are all the same.
-pub(super) fn change(old: &[Program<'_>], new: &[Program<'_>]) -> Option<Change> {
+pub(super) fn change((old, old_around): File<'_>, (new, new_around): File<'_>) -> Option<Change> {
     // With the very same code nothing has moved, so sections can be compared byte for byte.
     let is_in_place = matches!((old, new), ([old], [new])
         if old.image.kind() == FileKind::Object || old.image.code_sections().eq(new.image.code_sections()));
     let version = |image: &Image<'_>, mut lines: Vec<String>| {
         lines.extend(image.unread_checksums().map(|it| format!("unread member {it:08x}")));
         if is_in_place {
-            lines.extend(sections(image).into_iter().chain(caught_types(image)));
+            lines.extend(sections(image));
         }
         let text = lines.iter().map(|line| format!("   {line}\n")).collect();
         Version { text, ..Version::new(image, NAME.to_owned(), &Listing::default()) }
     };
-    let (before, after) = (Constants::of(old), Constants::of(new));
+    let (before, after) = (Constants::of(old, old_around), Constants::of(new, new_around));
     let old = version(old.first()?.image, before.replaced_in(&after));
     let new = version(new.first()?.image, after.replaced_in(&before));
     Some(Change::between(old, new, Registers::Compare)).filter(|it| it.status != Status::Same)
@@ -66,18 +78,11 @@ fn sections(image: &Image<'_>) -> Vec<String> {
     let is_rust = image.producer().is_some_and(|it| it.contains("rustc"));
     let is_constant = |name: &str| {
         let is_data = [".rodata", "__const", "__cstring"].iter().any(|it| name.ends_with(it))
-            || (name == ".data.rel.ro" && !is_rust);
-        // An object's listings take in its nameless constants, but not what it catches where.
+            || (name == ".data.rel.ro" && !is_rust)
+            || (image.is_stripped() && [".data", "__data"].iter().any(|it| name.ends_with(it)));
+        // An object's listings take in its nameless constants, but not where its exceptions land.
         name.contains("gcc_except_tab") || (is_data && image.kind() != FileKind::Object)
     };
     let sections = image.data_sections().filter(|(name, ..)| is_constant(name));
-    sections.map(|(name, _, bytes)| format!("{} data {}", escape(name), hash(bytes))).collect()
-}
-
-/// Position-independent tables of handlers lead to these by way of slots among the variables.
-fn caught_types(image: &Image<'_>) -> Vec<String> {
-    let slots = image.data_sections().filter(|it| it.0 == ".data");
-    let words = slots.flat_map(|(_, start, bytes)| (start..start + bytes.len() as u64).step_by(8));
-    let targets = words.filter_map(|at| image.symbol_containing(image.pointer_at(at)?));
-    targets.filter(|it| it.0.starts_with("_ZTI")).map(|it| readable_name(&it.0)).collect()
+    sections.map(|(name, _, bytes)| format!("{} {}", escape(name), data(bytes))).collect()
 }

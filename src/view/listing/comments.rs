@@ -13,6 +13,15 @@ impl Names<'_, '_> {
         }
     }
 
+    /// What the current function catches of the exceptions from the call at `address`.
+    pub fn caught_from(&mut self, address: u64) -> Option<String> {
+        let image = self.image();
+        let caught = self.handlers.table(image, address)?.caught_from(image, address);
+        let name = |&info: &u64| if info == 0 { "...".to_owned() } else { self.name(info) };
+        let names = Vec::from_iter(caught.iter().map(name)).join(", ").replace("typeinfo for ", "");
+        (!names.is_empty()).then(|| format!("catches {names}"))
+    }
+
     fn start_of_contents(&mut self, address: u64, purpose: Purpose) -> Option<String> {
         let image = self.image();
         match purpose {
@@ -40,6 +49,12 @@ impl Names<'_, '_> {
                 if is_words { Purpose::Words } else { Purpose::Address(None) },
             ),
             Purpose::Address(length) => {
+                // The number that is set nearby may be another's length, or twice this one's.
+                let within = |length: u16| match self.piece(address) {
+                    Some(own) if own.len() < length.into() => contents::unpadded(own).len() as u16,
+                    _ => length,
+                };
+                let length = length.map(within);
                 match self.image().fixed_pointer(address).filter(|&it| !self.spells_word(it)) {
                     Some(_) if self.symbol(address).is_some() => None,
                     Some(target) => Some(self.pointee(address, target)),
@@ -50,6 +65,12 @@ impl Names<'_, '_> {
                 }
             }
         }
+    }
+
+    /// In a linked file, the bytes from `address` to whatever the linker happened to put next.
+    fn piece(&self, address: u64) -> Option<&[u8]> {
+        let (image, bytes) = (self.image(), self.image().read_only_at(address)?);
+        bytes.get(..(self.pieces()?.end_of(image, address)? - address) as usize)
     }
 
     /// In an executable at a fixed address, `"INF"` and its padding make an address too. It is
@@ -81,7 +102,7 @@ impl Names<'_, '_> {
         format!("-> {name}{}", table.map(|hash| format!(", {hash}")).unwrap_or_default())
     }
 
-    fn string(&self, address: u64, length: Option<u16>) -> Option<String> {
+    pub(super) fn string(&self, address: u64, length: Option<u16>) -> Option<String> {
         let image = self.image();
         let bytes = image.read_only_at(address).filter(|_| image.code_at(address).is_none())?;
         let is_exact = self.naming != Naming::Located;
@@ -93,7 +114,7 @@ impl Names<'_, '_> {
             return plain.or_else(|| Some(strings::raw(text, unit, is_exact)));
         }
         if shows_all && self.is_rust() && self.symbol(address).is_none() {
-            let template = strings::rust_template(bytes, is_exact);
+            let template = strings::rust_template(self.piece(address).unwrap_or(bytes), is_exact);
             // Text whose first letter happens to be the length of the rest is still text.
             let is_text = |length: u16| {
                 bytes.get(..length.into()).is_some_and(|text| strings::utf8(text, false).is_some())
@@ -103,15 +124,17 @@ impl Names<'_, '_> {
             }
         }
         if self.edition >= Edition::Tables
-            && !self.is_rust()
+            && !self.has_sized_strings()
             && let Some(wide) = strings::wide(bytes)
         {
             return Some(strings::raw(wide, 4, is_exact));
         }
-        let text = match length.filter(|_| self.is_rust()) {
+        let text = match length.filter(|_| self.has_sized_strings()) {
             Some(length) => bytes.get(..length.into())?,
             // It would run on into whatever the linker put next.
-            None if is_exact && self.is_rust() && !section.contains(".str") => return None,
+            None if is_exact && self.has_sized_strings() && !section.contains(".str") => {
+                return None;
+            }
             None => strings::terminated(bytes, 1)?,
         };
         // A named table whose first element happens to be a letter is no string.

@@ -1,38 +1,67 @@
-//! Lists a file's constants apart from the code that refers to them.
+//! Lists a file's data apart from the code that refers to it.
 
 use std::borrow::Cow;
 
-use super::Lister;
 use super::comments::is_relative_table;
 use super::names::{Purpose, is_made_up, readable_name};
+use super::{Lister, contents};
+use crate::image::{EntryKind, Function};
 
 impl Lister<'_, '_> {
-    /// Each constant that has a name in the source, with a hash of its contents.
-    pub fn named_constants(&mut self) -> Vec<(String, String)> {
+    /// Each constant and variable that has a name in the source, with a hash of what it starts as.
+    pub fn named_data(&mut self) -> Vec<(String, String)> {
         let image = self.program.image;
-        let is_wanted = |(symbol, address): &(Cow<'_, str>, u64)| {
-            let section = image.section_at(*address).map_or("", |it| it.0);
-            [".rodata", ".data.rel.ro", "__const"].iter().any(|it| section.contains(it))
-                && !is_made_up(symbol)
-                && !is_relative_table(symbol)
-        };
         let describe = |(symbol, address): (Cow<'_, str>, u64)| {
-            let contents = self.names.rest_of_table(address, Purpose::Words, None)?;
+            let section = image.section_at(address).map_or("", |it| it.0);
+            let is_in = |names: &[&str]| names.iter().any(|it| section.contains(it));
+            self.names.start_function(&Function { range: 0..0, names: Vec::new() });
+            let contents = if is_made_up(&symbol) || is_relative_table(&symbol) {
+                return None;
+            } else if is_in(&[".rodata", ".data.rel.ro", "__const"]) {
+                self.names.rest_of_table(address, Purpose::Words, None)?
+            } else if is_in(&["data", "bss", "__common"]) || image.is_thread_local(address) {
+                self.initial_contents(address)
+            } else {
+                return None;
+            };
             // Compilers number a function's statics through the whole file.
             let numbered = symbol.rsplit_once('.').filter(|it| it.1.parse::<u32>().is_ok());
             Some((readable_name(numbered.map_or(&symbol, |it| it.0)), contents))
         };
-        image.data_symbols().filter(is_wanted).filter_map(describe).collect()
+        image.data_symbols().filter_map(describe).collect()
+    }
+
+    /// With what the pointers lead to in their place, and without the zeros at the end.
+    fn initial_contents(&mut self, variable: u64) -> String {
+        let image = self.program.image;
+        let ((start, bytes), mut contents) = (image.initialiser(variable), Vec::new());
+        let size = self.names.rest_of_symbol(variable, 0, bytes.len() as u64);
+        for (at, word) in (start..u64::MAX).step_by(8).zip(bytes[..size as usize].chunks(8)) {
+            match image.pointer_at(at).filter(|_| word.len() == 8) {
+                Some(target) => contents.extend(self.names.pointee(at, target).bytes()),
+                None => contents.extend(word),
+            }
+        }
+        contents::data(&contents)
     }
 
     /// The strings that its variables and tables start out pointing to.
     pub fn strings_in_data(&self) -> Vec<String> {
         let image = self.program.image;
-        let sections = image.data_sections();
-        let data = sections
-            .filter(|it| [".data", "__data", "__const"].iter().any(|name| it.0.contains(name)));
-        let slots =
-            data.flat_map(|(_, start, bytes)| (start..start + bytes.len() as u64).step_by(8));
-        slots.filter_map(|slot| self.names.string_behind(slot, image.pointer_at(slot)?)).collect()
+        // Among constants for a fixed address, a number can look like a pointer.
+        let pointers = image
+            .pointers()
+            .filter(|it| image.section_at(it.0).is_some_and(|it| it.0 != ".rodata"));
+        pointers.filter_map(|(slot, target)| self.names.string_behind(slot, target)).collect()
+    }
+
+    /// The functions that run before `main` and after it.
+    pub fn hooks(&mut self) -> Vec<String> {
+        let describe = |(kind, address)| match kind {
+            EntryKind::Constructor => Some(format!("constructor {}", self.names.name(address))),
+            EntryKind::Destructor => Some(format!("destructor {}", self.names.name(address))),
+            _ => None,
+        };
+        self.program.image.entries().into_iter().filter_map(describe).collect()
     }
 }

@@ -34,6 +34,15 @@ pub(crate) fn hash(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes)[..8])
 }
 
+/// What stands for some data, whatever padding follows it.
+pub(crate) fn data(bytes: &[u8]) -> String {
+    format!("data {}", hash(unpadded(bytes)))
+}
+
+pub(super) fn unpadded(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
 pub(super) fn hex<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> String {
     bytes.into_iter().fold(String::new(), |mut digits, byte| {
         // Writing to a string cannot fail.

@@ -120,6 +120,12 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         if item.flow != FlowKind::Next && local.is_none() {
             self.note_exit(index, meaning, referent);
         }
+        if item.flow == FlowKind::Call
+            && self.names.compares_tables()
+            && let Some(caught) = self.names.caught_from(item.address)
+        {
+            self.listing.text.push_all(&[COMMENT_MARK, &caught]);
+        }
         if is_object && let Some(name) = self.image.unapplied_relocation(item.address..item.end()) {
             self.listing.text.push_all(&[COMMENT_MARK, "not final: ", &escape(&name)]);
         }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Listing;
 use super::lines::LineWriter;
 use super::names::{Edition, Names, Naming};
+use super::{Listing, Surroundings};
 use crate::analysis::{Destination, Destinations, LoopBody, Program};
 use crate::flow::{Body, Table};
 use crate::image::{Function, cold_part_owner, is_part_of};
@@ -79,10 +79,19 @@ impl<'p, 'a> Lister<'p, 'a> {
         Lister { program, options, names: Names::new(program, options, threads) }
     }
 
+    /// For a listing that is to be compared. Its image is among those `around`.
+    pub fn within(mut self, around: &'p Surroundings<'p>) -> Self {
+        let mut members = around.graph.members.iter();
+        let member = members.position(|it| std::ptr::addr_eq(it.image, self.program.image));
+        self.names.around = member.map(|member| (around, member));
+        self
+    }
+
     pub fn list(&mut self, function: &Function) -> Listing {
         let Options { depth, syntax, .. } = self.options;
         self.names.start_function(function);
         let mut body = self.read(function);
+        self.names.is_only_a_jump = self.names.compares_tables() && body.lone_jump().is_some();
         let exact = (depth == Depth::Exact && has_doubts(&body))
             .then(|| self.program.destinations(function));
         exact.iter().for_each(|exact| adopt(&mut body, exact));

@@ -24,6 +24,7 @@ mod references;
 mod render;
 mod source;
 mod strings;
+mod surroundings;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ mod vague;
 use std::ops::Range;
 
 pub(crate) use conditions::{Build, Conditions};
+pub(crate) use contents::data;
 pub(crate) use contents::hash;
 pub(crate) use excerpt::excerpt;
 pub(crate) use follow::{Followed, Scope};
@@ -44,6 +46,7 @@ pub(crate) use overview::{LoopOverview, Overview};
 pub(crate) use parallel::{Chunk, for_each_chunk};
 pub(crate) use render::{NOTE_MARK, Palette};
 pub(crate) use source::{Sources, short_location};
+pub(crate) use surroundings::Surroundings;
 
 use crate::analysis::Program;
 use crate::base::order::Order;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::vague::VagueNames;
-use super::{Depth, Lister, Options};
-use crate::analysis::Program;
+use super::{Depth, Lister, Options, Surroundings};
+use crate::analysis::{FunctionId, LandingPads, Pieces, Program};
 use crate::base::text::escape;
 use crate::image::{self, Function, Image, Operand, Route};
 
@@ -98,11 +97,22 @@ pub(super) struct Names<'p, 'a> {
     known: FxHashMap<(u64, Purpose), Reference>,
     capacity: usize,
     is_rust: OnceCell<bool>,
-    vague: OnceCell<VagueNames>,
+    is_go: OnceCell<bool>,
+    /// With its image's index there.
+    pub around: Option<(&'p Surroundings<'p>, usize)>,
+    /// For each member, what lists its vague functions.
+    pub sketchers: FxHashMap<usize, Lister<'p, 'p>>,
+    /// In such a lister, the vague functions that the current one has referred to.
+    pub met: Option<Vec<FunctionId>>,
+    pub handlers: LandingPads,
+    /// Whether the current function does nothing but jump.
+    pub is_only_a_jump: bool,
+    /// By their names, the variables that the current function has used.
+    pub namesakes: FxHashMap<String, Vec<u64>>,
     /// The nameless variables that the current function has used, each with its number.
     variables: FxHashMap<u64, usize>,
-    /// Whether the reference being described has such a number, and so cannot be kept.
-    has_numbered: bool,
+    /// Whether the reference being described depends on the current function, and so cannot be kept.
+    pub is_transient: bool,
     /// Whether the current function is one of the two that gcc puts in every linked file to look at
     /// an empty table. Its address is also that of whatever variable comes next.
     uses_clone_table: bool,
@@ -125,9 +135,15 @@ impl<'p, 'a> Names<'p, 'a> {
             known: FxHashMap::default(),
             capacity: CACHED_REFERENCES / threads,
             is_rust: OnceCell::new(),
-            vague: OnceCell::new(),
+            is_go: OnceCell::new(),
+            around: None,
+            sketchers: FxHashMap::default(),
+            met: None,
+            handlers: LandingPads::default(),
+            is_only_a_jump: false,
+            namesakes: FxHashMap::default(),
             variables: FxHashMap::default(),
-            has_numbered: false,
+            is_transient: false,
             uses_clone_table: false,
             shallow: None,
             hashes: FxHashMap::default(),
@@ -148,11 +164,29 @@ impl<'p, 'a> Names<'p, 'a> {
     pub fn start_function(&mut self, function: &Function) {
         self.uses_clone_table = function.names.iter().any(|it| it.ends_with("register_tm_clones"));
         self.variables.clear();
+        self.namesakes.clear();
+        self.handlers = LandingPads::default();
     }
 
     /// Rust's strings have a length and no terminator.
     pub fn is_rust(&self) -> bool {
         *self.is_rust.get_or_init(|| self.image().producer().is_some_and(|it| it.contains("rustc")))
+    }
+
+    /// So have Go's, in the editions that know it.
+    pub fn has_sized_strings(&self) -> bool {
+        self.is_rust() || self.is_go()
+    }
+
+    pub fn is_go(&self) -> bool {
+        let has_table = || self.image().data_sections().any(|it| it.0.ends_with("gopclntab"));
+        self.compares_tables() && *self.is_go.get_or_init(has_table)
+    }
+
+    /// Where the nameless constants of a linked file start.
+    pub fn pieces(&self) -> Option<&'p Pieces> {
+        let (around, member) = self.around.filter(|_| self.compares_tables())?;
+        around.pieces(member)
     }
 
     pub fn of_function(&mut self, function: &Function) -> String {
@@ -163,6 +197,21 @@ impl<'p, 'a> Names<'p, 'a> {
     }
 
     pub fn of(&mut self, address: u64, purpose: Purpose) -> Reference {
+        let found = self.unmarked(address, purpose);
+        self.marked(found, purpose)
+    }
+
+    fn marked(&mut self, mut found: Reference, purpose: Purpose) -> Reference {
+        if self.compares_tables() {
+            let mark = self.local_mark(found.address, purpose);
+            if !mark.is_empty() {
+                found.name = format!("{}{mark}", found.name).into();
+            }
+        }
+        found
+    }
+
+    fn unmarked(&mut self, address: u64, purpose: Purpose) -> Reference {
         const CLONE_TABLE: &str = "__TMC_END__";
         if self.uses_clone_table
             && self.image().names_at(address).iter().any(|it| it == CLONE_TABLE)
@@ -172,12 +221,12 @@ impl<'p, 'a> Names<'p, 'a> {
         if let Some(known) = self.known.get(&(address, purpose)) {
             return known.clone();
         }
-        self.has_numbered = false;
+        self.is_transient = false;
         let reference = self.describe(address, purpose);
         if self.known.len() >= self.capacity {
             self.known.clear();
         }
-        if !self.has_numbered {
+        if !self.is_transient {
             self.known.insert((address, purpose), reference.clone());
         }
         reference
@@ -189,9 +238,9 @@ impl<'p, 'a> Names<'p, 'a> {
         let has_name = !operand.is_section && !is_made_up(&operand.name);
         let own = has_name
             .then(|| with_offset(readable_name(&operand.name), offset) + &self.instance(address));
-        match operand.route {
+        let found = match operand.route {
             Route::Direct => {
-                let found = self.of(address, purpose);
+                let found = self.unmarked(address, purpose);
                 Reference { name: own.map_or(found.name, Arc::from), ..found }
             }
             Route::Got | Route::ThreadLocal => {
@@ -204,7 +253,8 @@ impl<'p, 'a> Names<'p, 'a> {
                     ..Reference::named(&(name + suffix), address)
                 }
             }
-        }
+        };
+        self.marked(found, purpose)
     }
 
     /// A page that no instruction was seen to use.
@@ -316,7 +366,8 @@ impl<'p, 'a> Names<'p, 'a> {
         let address = image.ifunc_resolver(address).unwrap_or(address);
         let is_known = self.edition >= Edition::Tables || image.declared_range(address).is_some();
         if let Some(range) = is_known.then(|| image.function_range(address)).flatten() {
-            return with_offset(self.unnamed_function(range.start), (address - range.start) as i64);
+            let name = self.unnamed_function(range.start) + &self.instance(address);
+            return with_offset(name, (address - range.start) as i64);
         }
         if self.naming != Naming::Located && self.is_after_data(address) {
             return self.numbered(".bss", address);
@@ -332,22 +383,6 @@ impl<'p, 'a> Names<'p, 'a> {
         }
     }
 
-    /// A hash of a function's code, where its name does not say what it holds. Otherwise empty.
-    fn instance(&mut self, address: u64) -> String {
-        let image = self.image();
-        if !self.compares_tables()
-            || self.naming != Naming::Stable
-            || image.code_at(address).is_none()
-        {
-            return String::new();
-        }
-        let vague = self.vague.get_or_init(|| VagueNames::of(image));
-        if !image.names_at(address).first().is_some_and(|symbol| vague.contains(symbol)) {
-            return String::new();
-        }
-        format!("#{:.6}", &self.unnamed_function(address)[UNNAMED_PREFIX.len()..])
-    }
-
     /// Compilers number their sections, and nameless variables differ only in which is which.
     fn place_in(&mut self, section: &str, address: u64) -> String {
         let end = section.match_indices('.').find(|&(at, _)| at > 0);
@@ -359,12 +394,16 @@ impl<'p, 'a> Names<'p, 'a> {
     }
 
     fn numbered(&mut self, section: &str, address: u64) -> String {
+        // The hash of a table behind a pointer is kept for every function.
+        if self.depth > 0 {
+            return section.to_owned();
+        }
         let next = self.variables.len() + 1;
-        self.has_numbered = true;
+        self.is_transient = true;
         format!("{section}#{}", self.variables.entry(address).or_insert(next))
     }
 
-    fn unnamed_function(&mut self, start: u64) -> String {
+    pub fn unnamed_function(&mut self, start: u64) -> String {
         let (program, image) = (self.program, self.image());
         match self.naming {
             Naming::Located => format!("{UNNAMED_PREFIX}{:x}", image.display_address(start)),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::mpsc;
 use std::thread;
 
-use super::{Lister, Options};
+use super::{Lister, Options, Surroundings};
 use crate::analysis::Program;
 use crate::base::parallel;
 use crate::base::progress::Progress;
@@ -54,7 +54,7 @@ impl<'f> Chunk<'f> {
 /// Each thread keeps to its own share of the chunks, so that its results come in order.
 pub(crate) fn for_each_chunk<R: Send, E>(
     images: &[&Image<'_>],
-    options: Options,
+    (options, around): (Options, Option<&Surroundings<'_>>),
     work: impl Fn(&mut Lister<'_, '_>, &Chunk<'_>) -> R + Sync,
     mut consume: impl FnMut(&Chunk<'_>, R) -> Result<(), E>,
 ) -> Result<(), E> {
@@ -68,6 +68,7 @@ pub(crate) fn for_each_chunk<R: Send, E>(
         let mut share = chunks.iter().skip(first).step_by(threads).peekable();
         while let Some(&&Chunk { image, .. }) = share.peek() {
             let mut lister = Lister::one_of(threads, &programs[image], options);
+            lister = around.into_iter().fold(lister, Lister::within);
             while let Some(chunk) = share.next_if(|chunk| chunk.image == image) {
                 if results.send(work(&mut lister, chunk)).is_err() {
                     return;

@@ -152,7 +152,9 @@ impl LineWriter<'_, '_, '_> {
                 self.table(index, meaning, true).unwrap_or(Purpose::Words)
             }
             _ => self.table(index, meaning, false).unwrap_or_else(|| {
-                Purpose::Address(self.names.is_rust().then(|| self.length_near(index)).flatten())
+                Purpose::Address(
+                    self.names.has_sized_strings().then(|| self.length_near(index)).flatten(),
+                )
             }),
         }
     }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::comments::string_unit;
-use super::contents;
 use super::names::{Names, Purpose};
+use super::{contents, strings};
 
 impl Names<'_, '_> {
     /// A hash of the table at `address`, unless what is `shown` of it is all there is.
@@ -37,6 +37,9 @@ impl Names<'_, '_> {
                 return self.contents_hash(address..end);
             }
         }
+        if let Some(hash) = self.distances_hash(address, purpose) {
+            return Some(hash);
+        }
         let extent = is_taken.then(|| self.extent(address, purpose))??;
         let is_whole = match shown {
             Some(hash) if hash.starts_with("data ") => {
@@ -45,9 +48,9 @@ impl Names<'_, '_> {
                     && extent.end - address <= 1 << 16
                     && !self.has_pointers(&extent)
             }
-            // The line and column of a panic change with every edit above it.
-            Some(location) if location.starts_with("-> ") => location.ends_with(".rs\""),
-            Some(_) => self.is_rust() || self.is_one_string(address..extent.end),
+            Some(pointer) if pointer.starts_with("-> ") => false,
+            Some(_) if !self.has_sized_strings() => self.is_one_string(address..extent.end),
+            Some(text) => self.is_all_shown(address..extent.end, purpose, text),
             None => false,
         };
         (!is_whole).then(|| self.contents_hash(extent))?
@@ -55,8 +58,8 @@ impl Names<'_, '_> {
 
     /// A hash of the table that a pointer in another leads to. Tables may lead round in a circle.
     pub fn table_behind_pointer(&mut self, address: u64) -> Option<String> {
-        const DEEPEST: usize = 2;
-        let extent = (self.compares_tables() && self.depth < DEEPEST && !self.is_rust())
+        const DEEPEST: usize = 8;
+        let extent = (self.compares_tables() && self.depth < DEEPEST)
             .then(|| self.extent(address, Purpose::Words))??;
         if let Some(known) = self.tables.get(&(extent.start, self.depth)) {
             return known.clone();
@@ -68,8 +71,49 @@ impl Names<'_, '_> {
         hash
     }
 
-    /// By its symbol; in an object, as far as the next thing that is referred to; or else as far as
-    /// a bounds check allows.
+    /// A hash of what a linked file's table of distances leads to, if one is at `address`.
+    fn distances_hash(&mut self, address: u64, purpose: Purpose) -> Option<String> {
+        let is_table = !matches!(
+            purpose,
+            Purpose::Destination | Purpose::Limit | Purpose::Place | Purpose::Access(_)
+        );
+        let is_constant = is_table
+            && self.image().read_only_at(address).is_some()
+            && self.image().code_at(address).is_none();
+        let targets = is_constant.then(|| self.pieces())??.targets(self.image(), address);
+        let describe = |&target: &u64| match self.image().code_at(target) {
+            Some(_) => self.symbol(target).unwrap_or_default(),
+            None => self
+                .string(target, None)
+                .or_else(|| self.table_behind_pointer(target))
+                .unwrap_or_default(),
+        };
+        let all = Vec::from_iter(targets.iter().map(describe));
+        (!all.is_empty()).then(|| contents::data(all.join("\n").as_bytes()))
+    }
+
+    /// Whether Rust's file, line and column of a panic are there, which change with every edit.
+    fn is_source_location(&self, address: u64) -> bool {
+        let image = self.image();
+        let file = || {
+            let length = usize::try_from(image.initial_value_at(address + 8, 8)?).ok()?;
+            image.read_only_at(image.fixed_pointer(address)?)?.get(..length)
+        };
+        self.is_rust() && file().is_some_and(|file| file.ends_with(b".rs"))
+    }
+
+    /// Whether a `runtime._type` is there. Its size, hash and kind come before its `equal` and
+    /// `gcdata`, and the offsets after those change with each link.
+    fn is_go_type(&self, address: u64) -> bool {
+        let is_pointer = |word: u64| self.image().fixed_pointer(address + 8 * word).is_some();
+        self.is_go()
+            && ![0, 1, 2].into_iter().any(is_pointer)
+            && is_pointer(4)
+            && self.image().initial_value_at(address + 16, 4) != Some(0)
+    }
+
+    /// By its symbol; or as far as the next thing that is referred to; or else as far as a bounds
+    /// check allows.
     fn extent(&self, address: u64, purpose: Purpose) -> Option<Range<u64>> {
         let image = self.image();
         let is_constant =
@@ -77,6 +121,11 @@ impl Names<'_, '_> {
         let room =
             image.bytes_at(address).filter(|_| is_constant && image.code_at(address).is_none())?;
         let room = room.len() as u64;
+        if self.is_go_type(address) {
+            return Some(address..address + 24);
+        } else if self.is_source_location(address) && self.symbol(address).is_none() {
+            return None;
+        }
         if let Some((_, offset)) = image.symbol_containing(address) {
             let unsized_end = || {
                 Some(
@@ -90,7 +139,8 @@ impl Names<'_, '_> {
                 .unwrap_or_else(|| address + self.rest_of_symbol(address, offset, room));
             return Some(address - offset..end);
         }
-        let size = match (image.next_referenced(address), purpose) {
+        let next = image.next_referenced(address).or_else(|| self.pieces()?.end_of(image, address));
+        let size = match (next, purpose) {
             _ if image.section_at(address).is_some_and(|it| string_unit(it.0).is_some()) => None,
             (Some(next), _) => Some(next - address),
             (None, Purpose::Table { bytes, .. }) => Some(bytes.into()),
@@ -117,6 +167,19 @@ impl Names<'_, '_> {
     fn bytes(&self, range: &Range<u64>) -> &[u8] {
         let bytes = self.image().bytes_at(range.start).unwrap_or_default();
         &bytes[..bytes.len().min((range.end - range.start) as usize)]
+    }
+
+    /// For a string with no terminator. Other data can start like one, or like a format template.
+    fn is_all_shown(&self, range: Range<u64>, purpose: Purpose, text: &str) -> bool {
+        let bytes = self.bytes(&range);
+        let used = contents::unpadded(bytes);
+        match purpose {
+            _ if strings::rust_template(bytes, true).as_deref() == Some(text) => {
+                strings::rust_template(used, true).is_none()
+            }
+            Purpose::Address(Some(length)) => used.len() <= length.into(),
+            _ => self.is_one_string(range),
+        }
     }
 
     fn is_one_string(&self, range: Range<u64>) -> bool {
@@ -147,7 +210,6 @@ impl Names<'_, '_> {
         } else {
             contents.extend(original);
         }
-        contents.truncate(contents.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
-        Some(format!("data {}", contents::hash(&contents)))
+        Some(contents::data(&contents))
     }
 }
