@@ -11,7 +11,7 @@ use crate::base::order::Order;
 use crate::image::sections::merged;
 use crate::image::{Function, Image, Match, NamePattern, cold_part_owner};
 
-type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
+pub(super) type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
 
 /// One place where a function was inlined.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +32,9 @@ pub(crate) struct Sightings {
     pub copies: Vec<InlinedCopy>,
     /// Those that are out of line and whose symbols do not match, each with the name that does.
     pub functions: Vec<(String, Function)>,
+    /// Whether one of them is an `async fn`, and whether one is the body of such.
+    pub is_async: bool,
+    pub has_body: bool,
 }
 
 impl Image<'_> {
@@ -58,7 +61,12 @@ impl DebugInfo<'_> {
     /// It reads all the debug information, twice if `pattern` names anything.
     pub fn sightings(&self, pattern: &NamePattern) -> Sightings {
         let (dwarf, found) = (self.dwarf(), self.image.find(pattern));
-        let (named, mut all) = (Named::of(&dwarf, pattern, &found), Sightings::default());
+        let named = Named::of(&dwarf, pattern, &found);
+        let mut all = Sightings {
+            is_async: named.is_async,
+            has_body: named.has_body,
+            ..Sightings::default()
+        };
         if named.is_empty() {
             return all;
         }

@@ -1,11 +1,13 @@
 //! Which entries of the debug information a pattern names. They know a function by more than its
 //! symbol, and sometimes by less.
 
-use gimli::Dwarf;
+use std::borrow::Cow;
+
+use gimli::{AttributeValue, Dwarf, UnitRef};
 use rustc_hash::FxHashMap;
 
 use super::Reader;
-use super::inlined::{for_each_entry, link};
+use super::inlined::{Entry, for_each_entry, link};
 use crate::image::names::{is_mangled, without_arguments};
 use crate::image::{Match, NamePattern, short_name};
 
@@ -13,6 +15,10 @@ use crate::image::{Match, NamePattern, short_name};
 const MAX_LINKS: usize = 8;
 /// Deeper namespaces and classes are left out of a qualified name.
 const MAX_SCOPES: usize = 64;
+
+/// How rustc starts the names of an `async fn`'s body, which is its first closure, and of its future.
+const BODY: &str = "{async_fn#";
+const FUTURE: &str = "{async_fn_env#";
 
 pub(super) struct Name {
     /// The function's symbol, or its qualified name if that is what matched.
@@ -26,6 +32,9 @@ pub(super) struct Name {
 pub(super) struct Named {
     names: FxHashMap<usize, Name>,
     links: FxHashMap<usize, usize>,
+    /// Whether one of them is an `async fn`, and whether one is the body of such.
+    pub is_async: bool,
+    pub has_body: bool,
 }
 
 impl Named {
@@ -36,7 +45,9 @@ impl Named {
             found.iter().filter(|_| !pattern.is_glob()).map(|it| short_name(&it.name)),
         );
         let closures = pattern.of_closures();
-        let (mut named, mut scopes) = (Named::default(), Vec::new());
+        let (mut named, mut scopes) = (Named::default(), Vec::<(isize, Cow<'_, str>)>::new());
+        // The functions that have a future of their own, and those named that return one.
+        let (mut with_future, mut returning) = (Vec::new(), Vec::new());
         for_each_entry(dwarf, |unit, entry| {
             scopes.truncate(scopes.partition_point(|(depth, _)| *depth < entry.depth()));
             let string =
@@ -47,7 +58,11 @@ impl Named {
                 | gimli::DW_TAG_structure_type
                     if scopes.len() < MAX_SCOPES =>
                 {
-                    scopes.extend(string(gimli::DW_AT_name).map(|name| (entry.depth(), name)));
+                    let name = string(gimli::DW_AT_name);
+                    if name.as_deref().is_some_and(|name| name.starts_with(FUTURE)) {
+                        with_future.extend(scopes.last().map(|(_, scope)| scope.to_string()));
+                    }
+                    scopes.extend(name.map(|name| (entry.depth(), name)));
                 }
                 gimli::DW_TAG_subprogram => {
                     let Some(offset) = entry.offset().to_debug_info_offset(&unit.header) else {
@@ -56,14 +71,17 @@ impl Named {
                     named.links.extend(link(unit, entry).map(|to| (offset.0, to)));
                     let symbol = string(gimli::DW_AT_linkage_name)
                         .or_else(|| string(gimli::DW_AT_MIPS_linkage_name));
+                    let is_body =
+                        || string(gimli::DW_AT_name).is_some_and(|it| it.starts_with(BODY));
                     let by_symbol = symbol.as_deref().filter(|symbol| {
-                        // rustc makes the body of an `async fn` its first closure.
-                        let is_body = || {
-                            string(gimli::DW_AT_name).is_some_and(|it| it.starts_with("{async_fn#"))
-                        };
                         pattern.matches(symbol)
-                            || (closures.iter().any(|it| it.matches(symbol)) && is_body())
+                            || (is_body() && closures.iter().any(|it| it.matches(symbol)))
                     });
+                    named.has_body |= by_symbol.is_some() && is_body();
+                    if by_symbol.is_some() && returns_future(unit, entry) == Some(true) {
+                        returning
+                            .extend(string(gimli::DW_AT_name).map(|it| without_arguments(&it)));
+                    }
                     let by_path = || {
                         let name = string(gimli::DW_AT_name)?;
                         let path: Vec<&str> =
@@ -91,7 +109,7 @@ impl Named {
                 _ => {}
             }
         });
-        named
+        Named { is_async: returning.iter().any(|name| with_future.contains(name)), ..named }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -103,4 +121,12 @@ impl Named {
         let chain = std::iter::successors(Some(offset), |offset| self.links.get(offset).copied());
         chain.take(MAX_LINKS).find_map(|offset| self.names.get(&offset))
     }
+}
+
+fn returns_future<'a>(unit: UnitRef<'_, Reader<'a>>, function: &Entry<'a>) -> Option<bool> {
+    let AttributeValue::UnitRef(offset) = function.attr_value(gimli::DW_AT_type)? else {
+        return None;
+    };
+    let name = unit.attr_string(unit.entry(offset).ok()?.attr_value(gimli::DW_AT_name)?).ok()?;
+    Some(name.starts_with(FUTURE.as_bytes()))
 }

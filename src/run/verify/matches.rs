@@ -18,11 +18,13 @@ pub(super) struct Candidate {
     pub path: Option<String>,
     /// Whether its proof takes in the inlined copies in its image.
     pub covers_copies: bool,
+    /// Whether it is an `async fn` whose body is not in the file.
+    pub lacks_body: bool,
 }
 
 impl Candidate {
-    fn new((at, found): (usize, Match)) -> Candidate {
-        Candidate { at, found, copy: None, path: None, covers_copies: false }
+    pub fn new((at, found): (usize, Match)) -> Candidate {
+        Candidate { at, found, copy: None, path: None, covers_copies: false, lacks_body: false }
     }
 
     fn start(&self) -> (usize, u64) {
@@ -64,17 +66,23 @@ pub(super) fn candidates(
             || matches.is_empty()
             || (rules.only_ban() && !pattern.matches_everything()));
     let covered = FxHashSet::from_iter(all.iter().filter(|it| it.covers_copies).map(|it| it.at));
+    let is_rust_shell = |(at, it): &(usize, Match)| {
+        known::is_rust_symbol(&it.name) && is_shell(&images[*at], &it.function)
+    };
+    let may_be_async = has_closures || (!pattern.is_glob() && matches.iter().any(is_rust_shell));
+    let (mut is_async, mut has_body) = (false, has_closures);
     for (at, image) in images.iter().enumerate() {
         let wants_copies = wants_copies && !covered.contains(&at);
         let may_know_more = match pattern.is_glob() {
             true => pattern.as_str().contains("::"),
-            false => matches.is_empty() || image.is_stripped() || has_closures,
+            false => matches.is_empty() || image.is_stripped() || may_be_async,
         };
         let Some(info) = (wants_copies || may_know_more).then(|| image.debug_info()).flatten()
         else {
             continue;
         };
         let sightings = info.sightings(pattern);
+        (is_async, has_body) = (is_async || sightings.is_async, has_body || sightings.has_body);
         for (path, function) in sightings.functions {
             let name = function.names.first().unwrap_or(&path).clone();
             let path = Some(path).filter(|path| *path != name);
@@ -89,6 +97,7 @@ pub(super) fn candidates(
     let mut checked = FxHashSet::from_iter(all.iter().map(Candidate::start));
     all.extend(others.into_iter().filter(|it| checked.insert(it.start())));
     all.extend(copies.into_iter().filter(|it| !checked.contains(&it.start())));
+    all.iter_mut().for_each(|it| it.lacks_body = is_async && !has_body && !pattern.is_glob());
     all
 }
 
@@ -131,11 +140,7 @@ pub(crate) fn async_bodies(
     matches: &[(usize, Match)],
 ) -> Vec<(usize, Match)> {
     let closures = closures(images, pattern);
-    let is_shell = |(at, found): &&(usize, Match)| {
-        let is_modelled =
-            |&to: &u64| images[*at].names_at(to).iter().any(|it| known::lookup(it).is_some());
-        mentions(&images[*at], &found.function).iter().all(is_modelled)
-    };
+    let is_shell = |(at, found): &&(usize, Match)| is_shell(&images[*at], &found.function);
     let names = Vec::from_iter(
         matches
             .iter()
@@ -149,6 +154,12 @@ pub(crate) fn async_bodies(
             .is_some_and(|it| names.iter().any(|name| name == it.0))
     };
     closures.iter().filter(is_body).cloned().collect()
+}
+
+/// Whether it refers to nothing but such functions as `memcpy`.
+fn is_shell(image: &Image<'_>, function: &Function) -> bool {
+    let is_modelled = |&to: &u64| image.names_at(to).iter().any(|it| known::lookup(it).is_some());
+    mentions(image, function).iter().all(is_modelled)
 }
 
 /// The code and data that a function refers to.

@@ -5,13 +5,14 @@ mod exceptions;
 mod matches;
 mod plan;
 mod sources;
+mod subject;
 mod unseen;
 mod visit;
 
 pub(crate) use matches::async_bodies;
 pub(crate) use plan::{Built, Plan};
 pub(crate) use sources::ContractsFile;
-pub(crate) use visit::Subject;
+pub(crate) use subject::Subject;
 
 use crate::base::error::Result;
 use crate::checks::report::{Evidence, Outcome, Report};

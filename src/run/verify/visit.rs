@@ -6,159 +6,25 @@ use std::sync::OnceLock;
 use super::exceptions::{self, Exceptions};
 use super::matches::{Candidate, candidates};
 use super::plan::{Plan, Task};
-use super::unseen;
+use super::{Subject, unseen};
 use crate::analysis::references::References;
-use crate::analysis::{CallGraph, FunctionId, Program};
+use crate::analysis::{CallGraph, Program};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::order::distinct;
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::text;
-use crate::base::verdict::{Check, Proof, Verdict};
-use crate::checks::contract::{Contract, Rules};
+use crate::checks::contract::Contract;
 use crate::checks::prove::Prover;
-use crate::checks::report::{Evidence, Outcome, Skipped, SourceLine};
-use crate::image::{self, Function, Image, InlinedCopy, Match, NamePattern};
+use crate::checks::report::Skipped;
+use crate::image::{self, Function, Image, Match, NamePattern};
 use crate::run::builtin::Unit;
 use crate::run::needs::check_exceptions;
 use crate::view::listing::Surroundings;
 
 /// The name in the result of a contract on a whole file.
 const ALL_ENTRIES: &str = "all entries";
-
-/// One function that a contract matched.
-pub(crate) struct Subject<'a> {
-    pub program: &'a Program<'a>,
-    pub function: &'a Function,
-    /// The one of its symbols that matched.
-    pub name: &'a str,
-    pub contract: &'a Contract,
-    /// What a built-in loop was built from.
-    pub unit: Option<&'static Unit>,
-    /// The rest of its file.
-    pub around: &'a Surroundings<'a>,
-    prover: &'a Prover<'a>,
-    /// The index of its image among the plan's.
-    pub(super) member: usize,
-    /// If it exists only inlined: this copy, which is in `function`.
-    copy: Option<&'a InlinedCopy>,
-    covers_copies: bool,
-}
-
-impl Subject<'_> {
-    pub fn outcome(&self, proof: Proof, evidence: Evidence) -> Outcome {
-        let Subject { program, function, name, contract, unit, .. } = *self;
-        let lang = unit.map(|unit| unit.lang);
-        let mut outcome =
-            Outcome { lang, ..Outcome::new(program, function, name, proof, evidence) };
-        if let Some(copy) = self.copy {
-            let start = program.image.display_address(copy.ranges[0].start);
-            let host = self.prover.graph.name(FunctionId::of(self.member, function));
-            outcome = Outcome {
-                address: start,
-                merged_with: Vec::new(),
-                inlined_in: Some(host),
-                ..outcome
-            };
-        }
-        if lang.is_some() {
-            return outcome;
-        }
-        for finding in outcome.checks.iter_mut().filter(|f| f.verdict != Verdict::Pass) {
-            finding.place = contract.origin.key(finding.check).map(|location| SourceLine {
-                file: location.source.name.clone(),
-                line: location.line(),
-            });
-        }
-        outcome
-    }
-
-    /// Whether it is one copy of a function that exists only inlined.
-    pub fn is_copy(&self) -> bool {
-        self.copy.is_some()
-    }
-
-    pub fn prove(&self) -> Proof {
-        self.prove_by(self.prover, &self.contract.rules)
-    }
-
-    /// What its contract would come to with other rules.
-    pub fn prove_other(&self, rules: &Rules) -> Proof {
-        self.prove_by(
-            &Prover::new(self.prover.graph, rules, &[(self.member, self.function)]),
-            rules,
-        )
-    }
-
-    /// An IFUNC's address holds only its resolver, which says nothing of the code that runs.
-    fn prove_by(&self, prover: &Prover<'_>, rules: &Rules) -> Proof {
-        if let Some(copy) = self.copy {
-            return prover.prove_copy(self.member, self.function, copy, rules);
-        }
-        if self.contract.function.is_empty()
-            && let Some(proof) = prover.prove_file(self.member, &self.contract.except)
-        {
-            return proof;
-        }
-        let mut proof = prover.prove(self.member, self.function);
-        let pattern = NamePattern::new(&self.contract.function);
-        if self.covers_copies {
-            prover.add_inlined_copies(self.member, &pattern, rules, &mut proof);
-        }
-        proof.assumptions.extend(unseen::merging(self.name, &pattern, rules));
-        let start = self.function.range.start;
-        let is_named = self.contract.function == self.name;
-        // Only the debug information names it, and that gives a clone the name of its original.
-        let may_be_clone = self.function.names.is_empty() && !self.name.starts_with("0x");
-        let needs_whole =
-            rules.numbers_arguments() || !rules.always_calls.is_empty() || !rules.fold.is_empty();
-        if image::is_part(self.name) && needs_whole && !is_named && !pattern.is_glob() {
-            return in_doubt(&proof, start, PART);
-        } else if rules.numbers_arguments()
-            && (image::is_clone(self.name) && !is_named || may_be_clone)
-        {
-            return in_doubt(&proof, start, CLONE);
-        } else if rules.numbers_arguments()
-            && self.program.image.debug_info().is_some_and(|it| it.has_own_convention(start))
-        {
-            return in_doubt(&proof, start, REARRANGED);
-        } else if !self.program.image.is_ifunc(self.name, start) || rules.suit_whole_files() {
-            return proof;
-        }
-        in_doubt(&proof, start, IFUNC)
-    }
-}
-
-/// Why no key can be judged, a remark on the function's first instruction, and the remedy.
-type Reason = [&'static str; 3];
-
-const IFUNC: Reason = [
-    "it is an IFUNC: its code is picked at load time",
-    "this is only the resolver that picks it",
-    "name the versions that it picks from, which `asmgate disasm` shows in the resolver",
-];
-const CLONE: Reason = [
-    "it is a specialised copy, whose arguments may have other numbers",
-    "the compiler made this copy",
-    "give this symbol a contract of its own, or mark the function `noipa`",
-];
-const PART: Reason = [
-    "it is only the rest of the function, whose start was inlined in its callers",
-    "the compiler split this off",
-    "mark the function `noinline`, or build with `-fno-partial-inlining`",
-];
-const REARRANGED: Reason = [
-    "the compiler dropped an argument or its result, so its arguments may have other numbers",
-    "this does not take what its declaration says",
-    "remove what is unused, or make the function public",
-];
-
-fn in_doubt(proof: &Proof, start: u64, [message, remark, help]: Reason) -> Proof {
-    let unproven =
-        |it: &Check| Check::new(it.key, Verdict::Unproven, message).note(start, remark).help(help);
-    Proof { checks: proof.checks.iter().map(unproven).collect(), assumptions: Vec::new() }
-}
 
 pub(crate) struct Visited<T> {
     /// By contract, then by file, then by address. Never empty unless something was skipped.
@@ -252,9 +118,7 @@ struct Job<'a> {
     /// All the sources of its contract.
     files: &'a [usize],
     image: usize,
-    found: Match,
-    copy: Option<InlinedCopy>,
-    covers_copies: bool,
+    candidate: Candidate,
     contract: &'a Contract,
     unit: Option<&'static Unit>,
 }
@@ -300,13 +164,11 @@ impl<'a> Search<'a> {
             }
             matches.retain_mut(|it| self.exceptions.keeps(contract, &pattern, it));
             let unit = plan.sources[source].unit;
-            let job = |Candidate { at, found, copy, covers_copies, .. }| Job {
+            let job = |candidate: Candidate| Job {
                 source,
                 files: &task.linked,
-                image: range.start + at,
-                found,
-                copy,
-                covers_copies,
+                image: range.start + candidate.at,
+                candidate,
                 contract,
                 unit,
             };
@@ -353,9 +215,7 @@ impl<'a> Search<'a> {
                     source,
                     files: &task.sources,
                     image,
-                    found,
-                    copy: None,
-                    covers_copies: false,
+                    candidate: Candidate::new((0, found)),
                     contract,
                     unit: None,
                 }
@@ -435,8 +295,8 @@ fn run<T: Send>(
         .chunk_by(|a, b| a.source == b.source && std::ptr::eq(a.contract, b.contract))
         .collect();
     let prepare = |batch: &&[Job<'_>]| {
-        let whole = batch.iter().filter(|job| job.copy.is_none());
-        let functions = Vec::from_iter(whole.map(|job| (job.image, &job.found.function)));
+        let whole = batch.iter().filter(|job| job.candidate.copy.is_none());
+        let functions = Vec::from_iter(whole.map(|job| (job.image, &job.candidate.found.function)));
         Prover::new(
             &graphs[files.partition_point(|&it| it < batch[0].files)],
             &batch[0].contract.rules,
@@ -451,7 +311,7 @@ fn run<T: Send>(
             .zip(&provers)
             .flat_map(|(batch, prover)| batch.iter().map(move |job| (job, prover)));
         parallel::map(&Vec::from_iter(of_batch), |&(job, prover)| {
-            let (program, Match { function, name }) = (&programs[job.image], &job.found);
+            let (program, Match { function, name }) = (&programs[job.image], &job.candidate.found);
             let (contract, unit, member) = (job.contract, job.unit, job.image);
             progress.step(work(&Subject {
                 program,
@@ -462,8 +322,7 @@ fn run<T: Send>(
                 around: &around[job.source],
                 prover,
                 member,
-                copy: job.copy.as_ref(),
-                covers_copies: job.covers_copies,
+                candidate: &job.candidate,
             }))
         })
     };
