@@ -26,6 +26,8 @@ pub(super) struct Outcome {
     /// Whether functions were paired by name, and not chosen one against one.
     pub is_by_name: bool,
     pub skipped: Vec<Skipped>,
+    /// What could differ though the sides are found the same.
+    pub blind_spot: Option<&'static str>,
 }
 
 impl Side {
@@ -73,6 +75,9 @@ pub(super) fn compare(
             console::notice(&crate::cli::disasm::no_debug_information(first));
         }
     }
+    let blind_spot = old.as_deref().zip(new.as_deref()).and_then(|(old, new)| {
+        blind_spot(old, new, left.function.is_some() || right.function.is_some())
+    });
     // A side that names no function takes the other's.
     let names = [(left, right), (right, left)]
         .map(|(own, other)| own.function.as_ref().or(other.function.as_ref()));
@@ -100,6 +105,7 @@ pub(super) fn compare(
                     changes: Changes { functions, unchanged: 0 },
                     is_by_name: false,
                     skipped,
+                    blind_spot,
                 });
             }
             _ if old.is_none() || new.is_none() => {
@@ -115,7 +121,20 @@ pub(super) fn compare(
     if changes.functions.is_empty() && changes.unchanged == 0 {
         return Err(Error::new("neither file has any functions to compare"));
     }
-    Ok(Outcome { changes, is_by_name: true, skipped })
+    Ok(Outcome { changes, is_by_name: true, skipped, blind_spot })
+}
+
+fn blind_spot(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Option<&'static str> {
+    let ([old], [new]) = (old, new) else { return None };
+    if old.is_stripped() && new.is_stripped() && !old.code_sections().eq(new.code_sections()) {
+        return Some(
+            "these files are stripped, so one variable in place of another, or a new first value, may not show",
+        );
+    }
+    let has_absolute_tables = new.is_position_dependent() && new.arch() == Arch::X86_64;
+    (has_absolute_tables && names_function).then_some(
+        "in position-dependent code, a table that is indexed from before its start is not compared: compare the whole files too",
+    )
 }
 
 /// Patterns that also take in what a compiler made of one function's body and calls: an OpenMP
