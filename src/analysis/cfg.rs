@@ -31,10 +31,12 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    #[inline]
     pub fn address(&self) -> u64 {
         self.instruction.address
     }
 
+    #[inline]
     pub fn effects(&self) -> &[Effect] {
         if self.is_implied { &[] } else { &self.instruction.effects }
     }
@@ -124,7 +126,7 @@ impl Graph {
         order.iter().enumerate().for_each(|(new, &old)| number[old] = new);
         let mut unplaced = Vec::from_iter(nodes.into_iter().map(Some));
         let mut nodes = Vec::from_iter(order.iter().filter_map(|&old| unplaced[old].take()));
-        let mut predecessors = vec![SmallVec::new(); nodes.len()];
+        let mut predecessors = Vec::from_iter(nodes.iter().map(|_| SmallVec::new()));
         for (id, node) in nodes.iter_mut().enumerate() {
             for successor in &mut node.successors {
                 *successor = number[*successor];
@@ -148,10 +150,12 @@ impl Digraph for Graph {
         self.nodes.len()
     }
 
+    #[inline]
     fn successors(&self, node: NodeId) -> &[NodeId] {
         &self.nodes[node].successors
     }
 
+    #[inline]
     fn predecessors(&self, node: NodeId) -> &[NodeId] {
         &self.predecessors[node]
     }

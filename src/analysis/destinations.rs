@@ -1,7 +1,8 @@
 //! Where a function's calls and jumps lead, as its values tell. A listing asks where it is in doubt.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::{Analysis, Program};
 use crate::analysis::cfg::{Node, Step};
@@ -27,7 +28,7 @@ pub(crate) enum Destination {
 /// By the address of each reachable instruction that is resolved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Destinations {
-    pub known: BTreeMap<u64, Destination>,
+    pub known: FxHashMap<u64, Destination>,
     /// The calls that do not come back.
     pub dead_ends: Vec<u64>,
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::handlers::LandingPads;
@@ -104,16 +104,20 @@ impl<'a> Explorer<'a> {
 
     /// `None` if the graph is too large.
     pub fn graph(&mut self) -> Option<Graph> {
-        let mut keys = vec![Key::Instruction((ROOT_CONTEXT, self.function.range.start))];
-        let mut ids: FxHashMap<Key, usize> = [(keys[0], 0)].into_iter().collect();
-        let mut nodes = Vec::new();
+        let Range { start, end } = self.function.range;
+        let expected = (end.saturating_sub(start) as usize / 4).min(MAX_NODES / 16);
+        self.instructions.reserve(expected.saturating_sub(self.instructions.len()));
+        let (mut keys, mut nodes) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+        let mut ids = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
+        keys.push(Key::Instruction((ROOT_CONTEXT, start)));
+        ids.insert(keys[0], 0);
         // Breadth first, so that the budget goes to the function's own callees before theirs.
         while let Some(&key) = keys.get(nodes.len()) {
             if nodes.len() == MAX_NODES {
                 return None;
             }
             let (mut node, next) = self.node(key);
-            for key in next {
+            for &key in &next {
                 node.successors.push(*ids.entry(key).or_insert_with(|| {
                     keys.push(key);
                     keys.len() - 1

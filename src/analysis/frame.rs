@@ -105,7 +105,10 @@ impl Analysis {
 
     /// The most that `address` can be below `entry`.
     fn depth(&self, entry: Value, address: Value) -> Option<i64> {
-        self.depth_within(entry, address, &mut { FUEL })
+        match self.values.terms.locate(address) {
+            at if at.base == entry => at.offset.checked_neg(),
+            _ => self.depth_within(entry, address, &mut { FUEL }),
+        }
     }
 
     fn depth_within(&self, entry: Value, address: Value, fuel: &mut usize) -> Option<i64> {

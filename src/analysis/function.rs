@@ -51,6 +51,8 @@ pub(crate) struct Analysis {
     /// The jump tables, and the addresses of the jumps whose tables have no bounds check.
     pub tables: Vec<Range<u64>>,
     pub guessed_jumps: Vec<u64>,
+    /// Whether it has only the values of [`Program::sketch`].
+    pub(super) is_sketch: bool,
 }
 
 impl Program<'_> {
@@ -99,7 +101,7 @@ impl Program<'_> {
             let setting = Setting { image: self.image, abi: self.abi, focus, is_sketch };
             let values = Values::of(&setting, &graph).filter(|_| work <= MAX_WORK)?;
             if !explorer.learn(&graph, &values) {
-                let analysis = Analysis::finish(&explorer, graph, values);
+                let analysis = Analysis::finish(&explorer, graph, values, is_sketch);
                 return (!is_sketch || analysis.is_whole()).then_some(analysis);
             }
         }
@@ -108,7 +110,7 @@ impl Program<'_> {
 }
 
 impl Analysis {
-    fn finish(explorer: &Explorer<'_>, graph: Graph, values: Values) -> Analysis {
+    fn finish(explorer: &Explorer<'_>, graph: Graph, values: Values, is_sketch: bool) -> Analysis {
         let loops = Loops::of(&graph);
         let mut obstacles = explorer.obstacles(&graph, &values);
         obstacles.extend(loops.is_cut_short.then_some((Graph::ENTRY, Obstacle::TooLarge)));
@@ -121,7 +123,7 @@ impl Analysis {
         }
         tables.order_by_key(|table| (table.start, table.end));
         tables.dedup();
-        Analysis { graph, loops, values, obstacles, tables, guessed_jumps }
+        Analysis { graph, loops, values, obstacles, tables, guessed_jumps, is_sketch }
     }
 
     /// Whether more values could tell no more of where control goes.

@@ -1,6 +1,5 @@
 //! What one function amounts to, apart from its callees. It is worked out once, and kept.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -10,6 +9,7 @@ use super::frame::Frame;
 use super::operation::{Operation, classes_of_call};
 use super::values::SystemCall;
 use super::{Analysis, Destinations, Program};
+use crate::base::order::distinct;
 use crate::flow::NodeId;
 use crate::image::Function;
 use crate::machine::{Classes, Feature, FlowKind, Instruction};
@@ -36,7 +36,8 @@ pub(crate) struct Summary {
     /// Whether no call of it can return or go round.
     pub is_doomed: bool,
     pub classes: Classes,
-    pub features: BTreeSet<Feature>,
+    /// In order.
+    pub features: Vec<Feature>,
     /// The most bytes that it uses below the stack pointer of entry, the red zone included.
     /// `None` if that is not known, as with `alloca`.
     pub stack: Option<u64>,
@@ -81,10 +82,12 @@ impl Program<'_> {
                 hands_out: self.hand_outs(function, &analysis),
                 ..Summary::of(self, &analysis, &|_| true, &|_| false)
             };
-            let sketched = self.sketch(function).map(summarise);
+            let sketch = self.sketch(function);
+            let is_sketch = sketch.as_ref().is_some_and(|it| it.is_sketch);
+            let sketched = sketch.map(summarise);
             // A sketch knows no index's range.
-            let is_rough =
-                sketched.as_ref().is_some_and(|it| it.gap.is_none() && it.frame.is_rough());
+            let is_rough = is_sketch
+                && sketched.as_ref().is_some_and(|it| it.gap.is_none() && it.frame.is_rough());
             let exact = is_rough.then(|| self.analyse_alone(function)).flatten().map(summarise);
             let too_large =
                 || Summary { gap: Some((start, Obstacle::TooLarge)), ..Summary::default() };
@@ -117,7 +120,7 @@ impl Summary {
             if seen.insert((node.instruction.mnemonic(), classes)) {
                 summary.add(graph.operation(id));
             }
-            summary.features.extend(node.instruction.traits().features.iter().flatten().cloned());
+            summary.features.extend(node.instruction.features().into_iter().flatten().cloned());
             summary.has_loop |= analysis.loops.innermost[id].is_some();
             let callee = match &node.step {
                 Step::Call(callee) => Some(callee.clone()),
@@ -144,13 +147,14 @@ impl Summary {
             if seen.insert((instruction.mnemonic(), classes)) {
                 summary.add(Operation::new(instruction, classes, callee));
             }
-            summary.features.extend(instruction.traits().features.iter().flatten().cloned());
+            summary.features.extend(instruction.features().into_iter().flatten().cloned());
             summary.calls.extend(site);
         }
         for (instruction, called) in handlers.cleanups.iter().filter(is_taken) {
             let site = call_in_handler(program, instruction, *called, frame.bytes);
             summary.cleanup_calls.extend(site.filter(|site| site.comes_back));
         }
+        summary.features = distinct(summary.features);
         let lost_at = handlers.unread.or(handlers.lost_at.filter(|&at| takes_all || owns(at)));
         summary.gap = summary.gap.or(lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
         if summary.gap.is_none() {

@@ -213,6 +213,7 @@ pub(super) fn in_att_syntax(instruction: &Instruction) -> Option<TextBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::machine::ir::{Flow, Operand};
     use crate::machine::{Syntax, decode, parse_number};
 
     fn show(arch: Arch, code: &[u8], address: u64, syntax: Syntax) -> String {
@@ -231,6 +232,9 @@ mod tests {
         let [near, far] =
             [b"\xe8\x10\0\0\0", b"\xe8\0\0\x10\0"].map(|it| decode(Arch::X86_64, it, 0));
         assert!(Rc::ptr_eq(&near.form, &far.form));
+        for (call, target) in [(near, 0x15), (far, 0x10_0005)] {
+            assert_eq!(call.lift().unwrap().flow, Flow::Call(Operand::Const(target)));
+        }
         let store = b"\xc7\x05\x10\0\0\0\x07\0\0\0";
         assert_eq!(x86(store, 0, Syntax::Intel), "10: mov dword ptr [rip + <1a>], 7");
         assert_eq!(x86(store, 0, Syntax::Att), "10: movl $7, <1a>(%rip)");

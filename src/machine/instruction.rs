@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::builder::Builder;
-use super::ir::{Effect, Flow};
+use super::ir::{Effect, Flow, Operand};
 use super::text::{Syntax, Text, TextBuf};
 use super::{
     Class, Decoded, Feature, FlowKind, Kind, Lanes, Meaning, Probe, Target, Traits, decoder,
@@ -41,8 +41,8 @@ pub(super) struct Form {
 pub(super) struct Details {
     traits: OnceCell<Traits>,
     features: OnceCell<Option<Vec<Feature>>>,
-    att: OnceCell<Option<TextBuf>>,
-    /// Only for an encoding that names no address.
+    att: OnceCell<Option<Box<TextBuf>>>,
+    /// Only for an encoding that names no address, or only where it goes.
     lifted: OnceCell<(Rc<[Effect]>, Flow)>,
 }
 
@@ -86,8 +86,9 @@ impl Instruction {
         match syntax {
             Syntax::Intel => self.form.text.borrow(),
             Syntax::Att => {
-                let att = self.details().att.get_or_init(|| decoder::in_att_syntax(self));
-                att.as_ref().unwrap_or(&self.form.text).borrow()
+                let att =
+                    self.details().att.get_or_init(|| decoder::in_att_syntax(self).map(Box::new));
+                att.as_deref().unwrap_or(&self.form.text).borrow()
             }
         }
     }
@@ -113,7 +114,7 @@ impl Instruction {
         (names_vector && kind == Kind::Instruction).then(|| self.traits().lanes)?
     }
 
-    /// Those of its traits. This answers without working out the rest.
+    /// What it needs beyond x86-64 or armv8-a. `None` if that is not known.
     pub fn features(&self) -> Option<&[Feature]> {
         let is_basic = (Target::of(self.form.arch).is_basic)(self.bytes());
         match self.meaning().kind {
@@ -123,6 +124,11 @@ impl Instruction {
                 self.details().features.get_or_init(find).as_deref()
             }
         }
+    }
+
+    /// Its traits and features, in words.
+    pub fn description(&self) -> String {
+        self.traits().describe(self.features())
     }
 
     pub fn probe(&self) -> Option<Probe> {
@@ -144,10 +150,17 @@ impl Instruction {
             let (effects, flow) = ir.finish();
             (effects.into(), flow)
         };
-        let (effects, flow) = match self.target {
-            Some(_) => lift(),
-            None => self.details().lifted.get_or_init(lift).clone(),
+        let only_goes = self.meaning().flow.has_destination() && self.meaning().memory.is_none();
+        let (effects, mut flow) = match self.target {
+            Some(_) if !only_goes => lift(),
+            _ => self.details().lifted.get_or_init(lift).clone(),
         };
+        if let Flow::Branch { target, .. }
+        | Flow::Jump(Operand::Const(target))
+        | Flow::Call(Operand::Const(target)) = &mut flow
+        {
+            *target = self.target.filter(|_| only_goes).unwrap_or(*target);
+        }
         Some(Lifted { instruction: self.clone(), effects, flow })
     }
 

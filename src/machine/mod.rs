@@ -59,10 +59,28 @@ struct Decoded<'a> {
 
 /// Whether `name` is one of the words of `table`.
 fn is_listed(table: &str, name: &str) -> bool {
-    table.split_ascii_whitespace().any(|entry| entry == name)
+    has_word(table, name, true)
 }
 
 /// Whether `name` starts with one of the words of `table`.
 fn has_stem(table: &str, name: &str) -> bool {
-    table.split_ascii_whitespace().any(|stem| name.starts_with(stem))
+    has_word(table, name, false)
+}
+
+/// Each distinct encoding is looked for in dozens of tables, so this compares as it scans.
+fn has_word(table: &str, name: &str, is_whole: bool) -> bool {
+    let (table, name) = (table.as_bytes(), name.as_bytes());
+    let Some(&first) = name.first() else { return false };
+    let ends_word = |at: usize| table.get(at).is_none_or(u8::is_ascii_whitespace);
+    let mut start = 0;
+    while let Some(skipped) = table[start..].iter().position(|&byte| byte == first) {
+        start += skipped;
+        let shared = table[start..].iter().zip(name).take_while(|(a, b)| a == b).count();
+        let fits = ends_word(start + shared) && (shared == name.len() || !is_whole);
+        if fits && ends_word(start.wrapping_sub(1)) {
+            return true;
+        }
+        start += 1;
+    }
+    false
 }

@@ -52,14 +52,15 @@ impl TextBuf {
         let hole = mnemonic.len() + gap.len() + before.len() + joint.len();
         // capstone's buffers hold 32 and 160 bytes.
         let bounds = [mnemonic.len() as u8, hole as u8, (hole + after.len()) as u8];
-        let (mut joined, mut length) = ([0; 512], 0);
-        for piece in [mnemonic, gap, before, joint, after, own] {
-            if !piece.is_empty() {
-                joined[length..length + piece.len()].copy_from_slice(piece.as_bytes());
-                length += piece.len();
-            }
+        let mut text = SmallVec::from_elem(0, hole + after.len() + own.len());
+        let mut rest = &mut text[..];
+        for piece in
+            [mnemonic, gap, before, joint, after, own].into_iter().filter(|it| !it.is_empty())
+        {
+            let place;
+            (place, rest) = rest.split_at_mut(piece.len());
+            place.copy_from_slice(piece.as_bytes());
         }
-        let text = SmallVec::from_slice(&joined[..length]);
         TextBuf { text, bounds }
     }
 

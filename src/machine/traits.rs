@@ -1,15 +1,12 @@
 //! What kind of work an instruction is, how wide, and which processors can run it.
 
 use std::borrow::Cow;
-use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Traits {
     pub classes: Classes,
     /// `None` for scalar work, even in a vector register.
     pub lanes: Option<Lanes>,
-    /// What it needs beyond x86-64 or armv8-a. `None` if that is not known.
-    pub features: Option<Vec<Feature>>,
     pub length_multiple: Option<LengthMultiple>,
 }
 
@@ -126,20 +123,20 @@ impl Classes {
     }
 }
 
-/// `vector float fma, 8 x 32 bits, needs fma`, or nothing.
-impl fmt::Display for Traits {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Traits {
+    /// `vector float fma, 8 x 32 bits, needs fma`, or nothing.
+    pub(super) fn describe(&self, features: Option<&[Feature]>) -> String {
         let lanes = self.lanes.map(|Lanes { vector_bits, lane_bits }| match lane_bits {
             Some(lane) => format!("{} x {lane} bits", vector_bits / u16::from(lane)),
             None => format!("{vector_bits} bits"),
         });
-        let needs = match self.features.as_deref() {
+        let needs = match features {
             Some([]) => String::new(),
             Some(features) => format!("needs {}", features.join(" ")),
             None => "needs unknown".to_owned(),
         };
         let parts =
             [Vec::from_iter(self.classes.names()).join(" "), lanes.unwrap_or_default(), needs];
-        f.write_str(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(", "))
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(", ")
     }
 }

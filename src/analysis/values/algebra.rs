@@ -4,7 +4,7 @@
 use smallvec::smallvec;
 
 use super::predicate::Predicate;
-use super::term::{Location, Parts, Term, Terms, Value};
+use super::term::{Location, Parts, Recipe, Term, Terms, Value};
 use crate::machine::ir::{BinaryOp, UnaryOp, mask, sign_extend};
 
 const MINUS_ONE: u64 = u64::MAX;
@@ -25,7 +25,7 @@ impl Terms {
         for &(addend, scale) in addends {
             let (own_constant, own_parts) = self.linear(addend);
             constant = constant.wrapping_add(own_constant.wrapping_mul(scale));
-            for (part, coefficient) in own_parts {
+            for &(part, coefficient) in &own_parts {
                 let coefficient = coefficient.wrapping_mul(scale);
                 match parts.binary_search_by_key(&part, |&(known, _)| known) {
                     Ok(at) => parts[at].1 = parts[at].1.wrapping_add(coefficient),
@@ -45,7 +45,8 @@ impl Terms {
     }
 
     pub fn plus(&self, value: Value, constant: i64) -> Value {
-        self.sum(constant as u64, &[(value, 1)])
+        let constant = constant as u64;
+        self.recall(Recipe::Plus(value, constant), || self.sum(constant, &[(value, 1)]))
     }
 
     pub fn minus(&self, left: Value, right: Value) -> Value {
@@ -122,14 +123,20 @@ impl Terms {
         self.sum(sign_extend(constant, size) as u64, &parts)
     }
 
+    #[inline]
     fn fits(&self, value: Value, max: u64) -> bool {
         self.properties(value).max() <= max
     }
 
+    #[inline]
     pub fn truncate(&self, value: Value, size: u8) -> Value {
         if size == 8 || self.fits(value, mask(size)) {
             return value;
         }
+        self.recall(Recipe::Truncate(value, size), || self.build_truncated(value, size))
+    }
+
+    fn build_truncated(&self, value: Value, size: u8) -> Value {
         let low = self.low_part(value, size);
         if self.fits(low, mask(size)) {
             return low;
@@ -181,6 +188,12 @@ impl Terms {
     }
 
     pub fn binary(&self, op: BinaryOp, size: u8, left: Value, right: Value) -> Value {
+        self.recall(Recipe::Binary(op, size, left, right), || {
+            self.build_binary(op, size, left, right)
+        })
+    }
+
+    fn build_binary(&self, op: BinaryOp, size: u8, left: Value, right: Value) -> Value {
         use BinaryOp::{Add, And, Mul, Or, ShiftLeft, ShiftRight, ShiftRightSigned, Sub, Xor};
         let commutes = matches!(op, Mul | And | Or | Xor);
         if commutes && self.as_constant(left).is_some() && self.as_constant(right).is_none() {

@@ -4,7 +4,9 @@
 //! stack, globals and each pointer argument are apart, and a pointer of unknown origin may be any
 //! of them but a part of the stack whose address has not escaped.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
 
 use super::properties::Roots;
 use super::term::{Location, Term, Terms, Value};
@@ -34,6 +36,7 @@ impl Span {
     }
 
     /// Whether the offsets overlap, if this one may also lie up to `slack` bytes higher.
+    #[inline]
     fn meets(&self, other: &Span, slack: u64) -> bool {
         i128::from(self.at.offset) < other.end()
             && i128::from(other.at.offset) < self.end() + i128::from(slack)
@@ -55,6 +58,7 @@ impl Span {
         (self.at.base == other.at.base && self.size <= 8 && other.size <= 8).then_some(shift)
     }
 
+    #[inline]
     pub fn covers(&self, other: &Span) -> bool {
         self.at.base == other.at.base
             && self.at.offset <= other.at.offset
@@ -92,6 +96,7 @@ impl Escaped {
     }
 
     /// Whether code elsewhere can reach `span`.
+    #[inline]
     pub fn exposes(self, terms: &Terms, span: &Span) -> bool {
         let is_below =
             || span.at.base == terms.entry(terms.stack_pointer) && span.end() <= i128::from(self.0);
@@ -112,7 +117,7 @@ struct Stored {
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
     /// The bases that the stack pointer has. Realigning it or allocating on it starts a new one.
-    frames: BTreeSet<Value>,
+    frames: FxHashSet<Value>,
     stores: BTreeMap<Location, Stored>,
     /// The addresses that are handed to callees, each with whether it may be within another
     /// buffer: what only fills memory, or is only left in a register, can be.
@@ -134,8 +139,10 @@ impl Layout {
             variable_size,
             is_tail: is_tail && before.is_none_or(|old| old.is_tail),
         };
-        self.has_grown |= self.frames.contains(&at.base) && before != Some(after);
-        self.stores.insert(at, after);
+        if before != Some(after) {
+            self.has_grown |= self.frames.contains(&at.base);
+            self.stores.insert(at, after);
+        }
     }
 
     pub(super) fn add_passed(&mut self, at: Location, may_be_interior: bool) {

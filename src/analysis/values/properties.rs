@@ -92,8 +92,8 @@ impl Properties {
     }
 
     pub(super) fn of(terms: &Terms, term: &Term, name: Value) -> Properties {
-        let inputs: SmallVec<[Properties; 4]> =
-            term.inputs().iter().map(|&v| terms.properties(v)).collect();
+        let mut inputs = SmallVec::<[Properties; 4]>::new();
+        term.inputs().iter().for_each(|&input| inputs.push(terms.properties(input)));
         let own_node = match *term {
             Term::Join { node, .. }
             | Term::Result { node, .. }
@@ -103,7 +103,7 @@ impl Properties {
         };
         let (zeros, ones) = known_bits(term, &inputs);
         let arbitrary = scramble(name.index() as u64) & !zeros | ones;
-        let open = if term.is_atom() { &[] } else { &inputs[..] };
+        let open = if inputs.is_empty() || term.is_atom() { &[] } else { &inputs[..] };
         Properties {
             born: inputs.iter().map(|input| input.born).fold(own_node, Option::max),
             // Nothing narrower than an address is a pointer, but programs may be linked low.

@@ -68,10 +68,11 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         has_learned: false,
     };
     solver.layout.add_frame(solver.terms.entry(setting.abi.stack_pointer));
-    let mut traces = vec![Trace::new(); graph.nodes.len()];
+    let mut traces = Vec::from_iter(graph.ids().map(|_| Trace::new()));
+    let at_entry = State::at_entry(&solver.terms, setting.abi);
     for pass in 0..MAX_PASSES {
         solver.is_hopeful = pass < HOPEFUL_PASSES;
-        solver.pass(&mut traces);
+        solver.pass(at_entry.clone(), &mut traces);
         if pass == 0 {
             solver.forget_first_impressions();
         }
@@ -87,18 +88,19 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
 }
 
 impl Solver<'_> {
-    fn pass(&mut self, traces: &mut [Trace]) {
+    fn pass(&mut self, at_entry: State, traces: &mut [Trace]) {
         let graph = self.graph;
         self.joins.clear();
         let mut arriving: Vec<Vec<(NodeId, State)>> = graph.ids().map(|_| Vec::new()).collect();
-        arriving[Graph::ENTRY]
-            .push((Values::CALLER, State::at_entry(&self.terms, self.setting.abi)));
+        arriving[Graph::ENTRY].push((Values::CALLER, at_entry));
         let mut at_headers = FxHashMap::default();
-        let mut passed_on = None;
+        // Most nodes only pass their state on to the next.
+        let (mut state, mut is_passed_on) = (State::default(), false);
         for (id, node) in graph.nodes.iter().enumerate() {
             let is_header = graph.predecessors[id].last().is_some_and(|&from| from >= id);
-            let merge = || self.merge(id, std::mem::take(&mut arriving[id]), is_header);
-            let mut state = passed_on.take().unwrap_or_else(merge);
+            if !is_passed_on {
+                state = self.merge(id, std::mem::take(&mut arriving[id]), is_header);
+            }
             if is_header {
                 at_headers.insert(id, state.clone());
             }
@@ -116,18 +118,21 @@ impl Solver<'_> {
                 effect: 0,
             }
             .run();
-            // Most nodes only pass their state on to the next.
-            if node.successors[..] == [id + 1] && graph.predecessors[id + 1].len() == 1 {
-                passed_on = Some(state);
-                continue;
-            }
-            let states = std::iter::repeat_n(state, node.successors.len());
-            for (side, (&next, mut state)) in node.successors.iter().zip(states).enumerate() {
+            is_passed_on = false;
+            for (side, &next) in node.successors.iter().enumerate() {
+                let is_last = side + 1 == node.successors.len();
+                if is_last && trace.branch.is_none() && next == id + 1 {
+                    is_passed_on = graph.predecessors[next].len() == 1;
+                    if is_passed_on {
+                        break;
+                    }
+                }
+                let mut state = if is_last { std::mem::take(&mut state) } else { state.clone() };
                 if let Some(taken) = trace.branch {
                     self.pin_stack_pointer(&mut state, taken.when(side == 1));
                 }
                 match at_headers.get(&next) {
-                    Some(header) => self.close_loop(id, &state, next, header),
+                    Some(header) => self.close_loop(id, state, next, header),
                     None => arriving[next].push((id, state)),
                 }
             }
@@ -153,9 +158,9 @@ impl Solver<'_> {
         let Predicate::Within { value, size: 8, low, span: 0 } = holds else { return };
         let (terms, reg) = (&self.terms, self.setting.abi.stack_pointer);
         let base = terms.locate(state.get(reg)).base;
-        let parts = terms.linear(value).1;
-        if matches!(terms.term(base), Term::Join { .. })
-            && let Some(&(_, sign @ (1 | u64::MAX))) = parts.iter().find(|part| part.0 == base)
+        if matches!(*terms.peek(base), Term::Join { .. })
+            && let Some(&(_, sign @ (1 | u64::MAX))) =
+                terms.linear(value).1.iter().find(|part| part.0 == base)
         {
             let addends = [(state.get(reg), 1), (value, sign.wrapping_neg())];
             state.set(reg, terms.sum(low.wrapping_mul(sign), &addends));
@@ -176,11 +181,19 @@ impl Solver<'_> {
         share_slots(&self.terms, &mut merged, &mut arriving, is_header.then_some(carried));
         let mut known = RegSet::default();
         arriving.iter().for_each(|(_, state)| known.add_all(&state.known()));
+        // Only a header can have a join of inputs that agree.
+        let others = &arriving[1..];
         for reg in known.iter().filter(|reg| !reg.is_temp()) {
+            if !is_header && others.iter().all(|it| it.1.get(reg) == merged.get(reg)) {
+                continue;
+            }
             let inputs = arriving.iter().map(|(from, state)| (*from, state.get(reg)));
             merged.set(reg, self.join(node, Cell::Reg(reg), 8, inputs, is_header));
         }
         for (index, slot) in merged.slots.iter_mut().enumerate() {
+            if !is_header && others.iter().all(|it| it.1.slots[index].value == slot.value) {
+                continue;
+            }
             let inputs = arriving.iter().map(|(from, state)| (*from, state.slots[index].value));
             slot.value =
                 self.join(node, Cell::Memory(slot.span.at), slot.span.size, inputs, is_header);
@@ -230,16 +243,10 @@ impl Solver<'_> {
     }
 
     /// Compares what comes round a back edge with what the header was taken to hold.
-    fn close_loop(&mut self, from: NodeId, state: &State, node: NodeId, header: &State) {
+    fn close_loop(&mut self, from: NodeId, mut state: State, node: NodeId, header: &State) {
         let terms = &self.terms;
         let fresh = || Carried { cells: FxHashMap::default(), escaped: Escaped::NOTHING };
         let carried = self.carried.entry(node).or_insert_with(fresh);
-        let mut returning = state.clone();
-        returning.keep_shared(terms, header);
-        if returning.escaped < header.escaped {
-            carried.escaped = carried.escaped.min(returning.escaped);
-            self.has_learned = true;
-        }
         let registers = header.known().iter().map(|reg| (Cell::Reg(reg), 8, header.get(reg)));
         let slots = header.slots.iter().map(|s| (Cell::Memory(s.span.at), s.span.size, s.value));
         for (cell, size, assumed) in registers.chain(slots) {
@@ -254,6 +261,11 @@ impl Solver<'_> {
         }
         for join in self.joins.get_mut(&node).into_iter().flatten() {
             join.inputs.push((from, state.held_in(join.cell, join.size).unwrap_or(Value::GARBAGE)));
+        }
+        state.keep_shared(terms, header);
+        if state.escaped < header.escaped {
+            carried.escaped = carried.escaped.min(state.escaped);
+            self.has_learned = true;
         }
     }
 }

@@ -14,7 +14,7 @@ pub(super) struct Slot {
     pub is_saved: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct State {
     /// By index, up to the last that has been set. Most code leaves most vector words alone.
     registers: Vec<Value>,
@@ -30,9 +30,10 @@ impl State {
     const MAX_SLOTS: usize = 256;
 
     pub fn at_entry(terms: &Terms, abi: &Abi) -> State {
-        let (registers, known, slots) = Default::default();
-        let mut state = State { registers, known, slots, escaped: Escaped::NOTHING };
-        for reg in Reg::all().filter(|reg| reg.is_general()).chain(abi.preserved.iter().copied()) {
+        let mut state = State::default();
+        for reg in
+            Reg::all().take_while(|reg| reg.is_general()).chain(abi.preserved.iter().copied())
+        {
             state.set(reg, terms.entry(reg));
         }
         let value = terms.name(Term::ReturnAddress);
@@ -46,10 +47,12 @@ impl State {
         state
     }
 
+    #[inline]
     pub fn get(&self, reg: Reg) -> Value {
         self.registers.get(reg.index()).copied().unwrap_or(Value::GARBAGE)
     }
 
+    #[inline]
     pub fn set(&mut self, reg: Reg, value: Value) {
         if reg.index() >= self.registers.len() {
             self.registers.resize(reg.index() + 1, Value::GARBAGE);
@@ -58,6 +61,7 @@ impl State {
         if value == Value::GARBAGE { self.known.remove(reg) } else { self.known.insert(reg) }
     }
 
+    #[inline]
     pub fn known(&self) -> RegSet {
         self.known
     }
@@ -94,23 +98,37 @@ impl State {
 
     /// Drops slots that may still hold their values. A stack address that is lost track of this
     /// way may turn up in any later load, so it has escaped.
+    #[inline]
     pub fn forget(&mut self, terms: &Terms, mut is_lost: impl FnMut(&Slot) -> bool) {
-        let escaped = &mut self.escaped;
-        self.slots.retain(|slot| {
-            let is_lost = is_lost(slot);
-            if is_lost && !slot.is_saved {
-                escaped.add(terms, slot.value);
+        let mut kept = 0;
+        for index in 0..self.slots.len() {
+            let slot = &self.slots[index];
+            if !is_lost(slot) {
+                if kept < index {
+                    self.slots[kept] = *slot;
+                }
+                kept += 1;
+            } else if !slot.is_saved {
+                self.escaped.add(terms, slot.value);
             }
-            !is_lost
-        });
+        }
+        self.slots.truncate(kept);
     }
 
     /// Forgets the slots that `other` lacks.
     pub fn keep_shared(&mut self, terms: &Terms, other: &State) {
-        let mut others = other.slots.iter().map(|slot| (slot.span.at, slot.span.size)).peekable();
-        self.forget(terms, |slot| {
-            while others.next_if(|&(at, _)| at < slot.span.at).is_some() {}
-            others.peek() != Some(&(slot.span.at, slot.span.size))
+        let mut others = &other.slots[..];
+        self.forget(terms, |Slot { span, .. }| {
+            while let [first, rest @ ..] = others {
+                if first.span.at == span.at {
+                    others = rest;
+                    return first.span.size != span.size;
+                } else if first.span.at > span.at {
+                    break;
+                }
+                others = rest;
+            }
+            true
         });
     }
 

@@ -3,7 +3,7 @@
 //!
 //! A name that mentions a node stands for the value from that node's latest run.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{self, Ref, RefCell};
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
@@ -26,6 +26,7 @@ impl Value {
     /// included, so it gets a name of its own when it is read.
     pub const GARBAGE: Value = Value(1);
 
+    #[inline]
     pub(super) fn index(self) -> usize {
         self.0 as usize
     }
@@ -166,10 +167,37 @@ impl Table {
     }
 }
 
+/// A way to build a term, and what from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Recipe {
+    Plus(Value, u64),
+    Truncate(Value, u8),
+    Binary(BinaryOp, u8, Value, Value),
+}
+
+impl Recipe {
+    /// Two numbers that no other recipe has.
+    #[inline]
+    fn packed(self) -> (u32, u64) {
+        const OTHER: u32 = 1 << 31;
+        match self {
+            Recipe::Plus(value, constant) => (value.0, constant),
+            Recipe::Truncate(value, size) => (OTHER | u32::from(size), value.0.into()),
+            Recipe::Binary(op, size, left, right) => (
+                OTHER | (op as u32 + 1) << 8 | u32::from(size),
+                u64::from(left.0) << 32 | u64::from(right.0),
+            ),
+        }
+    }
+}
+
 /// The table of terms. Looking up a new term adds it, which changes no answer.
 #[derive(Debug)]
 pub(crate) struct Terms {
     table: RefCell<Table>,
+    /// What recipes lately came to, by their hash. Each pass asks again for most of the last one's.
+    recent: Vec<cell::Cell<(u32, u64, Value)>>,
+    entry_stack_pointer: cell::OnceCell<Value>,
     pub(super) stack_pointer: Reg,
     /// The stack pointer at entry, modulo 16.
     pub(super) entry_misalignment: u64,
@@ -183,6 +211,9 @@ impl Terms {
         let (rows, names) = (Vec::with_capacity(expected), HashTable::with_capacity(expected));
         let terms = Terms {
             table: RefCell::new(Table { rows, names }),
+            // Zero plus zero is zero.
+            recent: vec![(0, 0, Value::ZERO).into(); (expected / 4).next_power_of_two()],
+            entry_stack_pointer: cell::OnceCell::new(),
             stack_pointer: abi.stack_pointer,
             entry_misalignment: if abi.return_address == ReturnAddress::OnStack { 8 } else { 0 },
         };
@@ -195,17 +226,33 @@ impl Terms {
     pub(super) fn name(&self, term: Term) -> Value {
         let hash = FxBuildHasher.hash_one(&term);
         let known = self.table.borrow().find(hash, &term);
-        let value = known.unwrap_or_else(|| {
-            let value = Value(self.table.borrow().rows.len() as u32);
-            let properties = Properties::of(self, &term, value);
-            let Table { rows, names } = &mut *self.table.borrow_mut();
-            rows.push(Row { term, properties });
-            names.insert_unique(hash, value, |old| FxBuildHasher.hash_one(&rows[old.index()].term));
-            value
-        });
+        let value = known.unwrap_or_else(|| self.add(hash, term));
         if self.properties(value).weight > Self::MAX_WEIGHT {
             return self.name(Term::Sealed(value));
         }
+        value
+    }
+
+    fn add(&self, hash: u64, term: Term) -> Value {
+        let value = Value(self.table.borrow().rows.len() as u32);
+        let properties = Properties::of(self, &term, value);
+        let Table { rows, names } = &mut *self.table.borrow_mut();
+        rows.push(Row { term, properties });
+        names.insert_unique(hash, value, |old| FxBuildHasher.hash_one(&rows[old.index()].term));
+        value
+    }
+
+    /// What `build` gives, which must be as `recipe` says.
+    #[inline]
+    pub(super) fn recall(&self, recipe: Recipe, build: impl FnOnce() -> Value) -> Value {
+        let packed = recipe.packed();
+        let slot = &self.recent[FxBuildHasher.hash_one(packed) as usize & (self.recent.len() - 1)];
+        let (first, second, known) = slot.get();
+        if (first, second) == packed {
+            return known;
+        }
+        let value = build();
+        slot.set((packed.0, packed.1, value));
         value
     }
 
@@ -214,22 +261,26 @@ impl Terms {
     }
 
     /// As [`Terms::term`], with no copy. No term can be named while this is held.
+    #[inline]
     pub(super) fn peek(&self, value: Value) -> Ref<'_, Term> {
         Ref::map(self.table.borrow(), |table| &table.rows[value.index()].term)
     }
 
+    #[inline]
     pub fn properties(&self, value: Value) -> Properties {
         self.table.borrow().rows[value.index()].properties
     }
 
+    #[inline]
     pub fn roots(&self, value: Value) -> Roots {
         self.properties(value).roots
     }
 
     pub fn constant(&self, value: u64) -> Value {
-        if value == 0 { Value::ZERO } else { self.name(Term::Const(value)) }
+        self.recall(Recipe::Plus(Value::ZERO, value), || self.name(Term::Const(value)))
     }
 
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         match self.table.borrow().rows[value.index()].term {
             Term::Const(constant) => Some(constant),
@@ -238,11 +289,14 @@ impl Terms {
     }
 
     /// Whether it is only what a register was left with, and so is no argument.
+    #[inline]
     pub(super) fn is_left_over(&self, value: Value) -> bool {
         matches!(*self.peek(value), Term::Garbage | Term::Join { is_dead: true, .. })
     }
 
+    #[inline]
     pub fn entry(&self, reg: Reg) -> Value {
-        self.name(Term::Entry(reg))
+        let name = || self.name(Term::Entry(reg));
+        if reg == self.stack_pointer { *self.entry_stack_pointer.get_or_init(name) } else { name() }
     }
 }

@@ -30,11 +30,12 @@ pub(super) struct Transfer<'a> {
 impl Transfer<'_> {
     pub fn run(mut self) {
         self.trace.clear();
-        let stack_pointer = self.setting.abi.stack_pointer;
+        let (stack_pointer, mut has_temps) = (self.setting.abi.stack_pointer, false);
         for effect in self.node.effects() {
             if !(self.setting.is_sketch && self.passes_over(effect)) {
                 self.apply(effect);
             }
+            has_temps |= effect.output().is_some_and(Reg::is_temp);
             if effect.output() == Some(stack_pointer) {
                 self.layout.add_frame(self.terms.locate(self.state.get(stack_pointer)).base);
             }
@@ -42,8 +43,10 @@ impl Transfer<'_> {
         }
         self.trace.stack_pointer = self.state.get(stack_pointer);
         self.step();
-        let temps = self.node.effects().iter().filter_map(Effect::output).filter(|r| r.is_temp());
-        temps.for_each(|temp| self.state.set(temp, Value::GARBAGE));
+        if has_temps {
+            let outputs = self.node.effects().iter().filter_map(Effect::output);
+            outputs.filter(|it| it.is_temp()).for_each(|it| self.state.set(it, Value::GARBAGE));
+        }
         self.trace.escaped = self.state.escaped;
     }
 
@@ -249,11 +252,12 @@ impl Transfer<'_> {
         let at = terms.locate(value);
         let is_link = abi.return_address == ReturnAddress::InRegister(reg)
             || (reg == abi.frame_pointer && terms.roots(value).has(Roots::STACK));
-        match terms.term(value) {
+        let entry = terms.entry(abi.stack_pointer);
+        match *terms.peek(value) {
             Term::ReturnAddress => true,
             Term::Entry(original) if abi.preserved.contains(&original) => true,
             // A realigned frame keeps the way back to the caller's.
-            _ if at.base == terms.entry(abi.stack_pointer) && at.offset >= 0 => true,
+            _ if at.base == entry && at.offset >= 0 => true,
             _ => is_link && self.node.context != ROOT_CONTEXT,
         }
     }

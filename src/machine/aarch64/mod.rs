@@ -36,7 +36,7 @@ pub(super) static TARGET: Target = Target {
     meaning: meaning::meaning,
     traits: traits::traits,
     is_basic: features::is_basic,
-    features: |decoded| traits::traits(decoded).features,
+    features: |decoded| features::features(decoded, &operands::parse(decoded)),
     probe: features::probe,
     lift: lift::lift,
     register_name: registers::register_name,

@@ -1,6 +1,6 @@
 //! An aarch64 instruction's classes and lanes.
 
-use super::features::{features, is_atomic_update};
+use super::features::is_atomic_update;
 use super::operands::{self, Arg, Vector, scalable_lane_size};
 use crate::machine::{
     Class, Classes, Decoded, Lanes, LengthMultiple, Traits, has_stem, is_listed, parse_number,
@@ -54,7 +54,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
         classes.add_if(holds, class);
     }
     let length_multiple = length_multiple(decoded, args);
-    Traits { classes, lanes, features: features(decoded, args), length_multiple }
+    Traits { classes, lanes, length_multiple }
 }
 
 /// For `rdvl`, `addvl`, and the forms of `cntw`, `incw` and `decw` that count all the lanes.

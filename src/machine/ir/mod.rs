@@ -54,10 +54,12 @@ impl Reg {
         (0..Self::COUNT as u16).map(Reg)
     }
 
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }
 
+    #[inline]
     pub const fn is_general(self) -> bool {
         self.0 < Self::SPECIAL
     }
@@ -66,11 +68,13 @@ impl Reg {
         self.0 >= Self::SPECIAL && self.0 < Self::FLAGS.0
     }
 
+    #[inline]
     pub const fn is_temp(self) -> bool {
         self.0 >= Self::TEMPS && self.0 < Self::VECTORS
     }
 
     /// The register number and word of a vector word.
+    #[inline]
     pub const fn as_vector(self) -> Option<(u16, u16)> {
         match self.0.checked_sub(Self::VECTORS) {
             Some(index) => Some((index / Self::VECTOR_WORDS, index % Self::VECTOR_WORDS)),

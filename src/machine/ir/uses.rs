@@ -8,15 +8,18 @@ use super::{Condition, Effect, Expr, FlagSource, Operand, Place, Reg};
 pub(crate) struct RegSet([u64; Reg::COUNT.div_ceil(64)]);
 
 impl RegSet {
+    #[inline]
     pub fn insert(&mut self, reg: Reg) {
         self.0[reg.index() / 64] |= 1 << (reg.index() % 64);
     }
 
+    #[inline]
     pub fn remove(&mut self, reg: Reg) {
         self.0[reg.index() / 64] &= !(1 << (reg.index() % 64));
     }
 
     /// In ascending order.
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = Reg> {
         (0..).step_by(64).zip(self.0).flat_map(|(first, mut bits): (u16, u64)| {
             std::iter::from_fn(move || {
@@ -27,10 +30,12 @@ impl RegSet {
         })
     }
 
+    #[inline]
     pub fn contains(&self, reg: Reg) -> bool {
         self.0[reg.index() / 64] >> (reg.index() % 64) & 1 == 1
     }
 
+    #[inline]
     pub fn add_all(&mut self, other: &RegSet) {
         for (word, other) in self.0.iter_mut().zip(other.0) {
             *word |= other;
@@ -49,6 +54,7 @@ impl FromIterator<Reg> for RegSet {
 pub(crate) type Operands = SmallVec<[Operand; 4]>;
 
 impl Operand {
+    #[inline]
     pub fn reg(self) -> Option<Reg> {
         match self {
             Operand::Place(place) => Some(place.reg),
@@ -68,6 +74,7 @@ impl Condition {
 }
 
 impl Expr {
+    #[inline]
     pub fn inputs(&self) -> Operands {
         match *self {
             Expr::Copy(input) | Expr::Unary(_, input) => smallvec![input],
@@ -85,6 +92,7 @@ impl Expr {
 
 impl Effect {
     /// Its operands. [`Effect::Unknown`] lists none.
+    #[inline]
     pub fn inputs(&self) -> Operands {
         match *self {
             Effect::Assign { ref value, .. } => value.inputs(),
@@ -110,6 +118,7 @@ impl Effect {
     }
 
     /// The register that it writes. [`Effect::Unknown`] names none.
+    #[inline]
     pub fn output(&self) -> Option<Reg> {
         match *self {
             Effect::Assign { to, .. } | Effect::Load { to, .. } => Some(to.place.reg),

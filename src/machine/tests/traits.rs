@@ -21,7 +21,7 @@ fn check(arch: Arch, table: &str) {
     for line in table.lines().map(str::trim) {
         let (hex, expected) = line.split_once(' ').unwrap();
         let found = decode(arch, &bytes(hex), 0);
-        assert_eq!(format!("{}: {}", found.mnemonic(), found.traits()).trim(), expected);
+        assert_eq!(format!("{}: {}", found.mnemonic(), found.description()).trim(), expected);
     }
 }
 
@@ -200,7 +200,7 @@ fn x86_64_classes_agree_with_iced() {
 #[test]
 fn aarch64_vectors_and_floats_need_their_units() {
     for (class, unit) in [(Class::Vector, "-neon"), (Class::Float, "-fp-armv8")] {
-        let is_plain = |it: &Lifted| it.traits().features.as_deref() == Some(&[]);
+        let is_plain = |it: &Lifted| it.features() == Some(&[]);
         let all = Vec::from_iter(
             libc_and_random(Arch::Aarch64, 8).filter(|(_, it)| it.is(class) && is_plain(it)),
         );
@@ -249,7 +249,7 @@ fn refused_by_llvm(words: &[&[u8]], features: &[String]) -> BTreeSet<usize> {
 fn aarch64_features_are_those_that_llvm_needs() {
     let mut by_features: BTreeMap<Vec<String>, Vec<(Vec<u8>, Lifted)>> = BTreeMap::new();
     for (code, lifted) in libc_and_random(Arch::Aarch64, 5) {
-        let features = lifted.traits().features.iter().flatten().map(|it| it.to_string()).collect();
+        let features = lifted.features().into_iter().flatten().map(|it| it.to_string()).collect();
         by_features.entry(features).or_default().push((code, lifted));
     }
     assert!(by_features.len() > 15);
@@ -277,4 +277,26 @@ fn aarch64_features_are_those_that_llvm_needs() {
         }
     }
     findings.assert_none();
+}
+
+#[test]
+fn tables_of_words_are_searched_word_by_word() {
+    use crate::machine::{has_stem, is_listed};
+    let mut random = fastrand::Rng::with_seed(9);
+    for _ in 0..20_000 {
+        let mut text = |letters: &str, most| {
+            let length = random.usize(..most);
+            String::from_iter(
+                (0..length).filter_map(|_| random.choice(Vec::from_iter(letters.chars()))),
+            )
+        };
+        let (table, name) = (text("ab \n", 12), text("ab", 5));
+        let words = || table.split_ascii_whitespace();
+        assert_eq!(is_listed(&table, &name), words().any(|it| it == name), "{table:?} {name}");
+        assert_eq!(
+            has_stem(&table, &name),
+            words().any(|it| name.starts_with(it)),
+            "{table:?} {name}"
+        );
+    }
 }

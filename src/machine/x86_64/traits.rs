@@ -1,6 +1,5 @@
 //! An x86_64 instruction's classes and lanes.
 
-use super::features::features;
 use super::operands::{Arg, Operands, letter_size, without_prefixes};
 use super::prefixes::Prefixes;
 use super::registers::RSP;
@@ -82,7 +81,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     ] {
         classes.add_if(holds, class);
     }
-    Traits { classes, lanes, features: features(decoded.bytes), length_multiple: None }
+    Traits { classes, lanes, length_multiple: None }
 }
 
 /// Whether the floats that a name ends in are scalar, and their size.

@@ -10,8 +10,7 @@ impl Listing {
     pub fn describe(&mut self, program: &Program<'_>, function: &Function) {
         for (index, line) in self.lines.iter().enumerate().filter(|(_, line)| line.is_instruction())
         {
-            let traits =
-                program.code.instruction_at(line.address).map(|it| it.traits().to_string());
+            let traits = program.code.instruction_at(line.address).map(|it| it.description());
             self.notes
                 .extend(traits.ok().filter(|text| !text.is_empty()).map(|text| (index, text)));
         }
