@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::flow::NodeId;
 use crate::machine::ir::{Operand, Reg, RegSet};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,11 +9,12 @@ pub(super) enum Origin {
     #[default]
     None,
     /// One load or transfer of at most a word, by its member and effect.
-    One(NodeId, usize),
+    One(u32, u16),
     Many,
 }
 
 impl Origin {
+    #[inline]
     pub fn with(self, other: Origin) -> Origin {
         match (self, other) {
             (Origin::None, only) | (only, Origin::None) => only,
@@ -39,6 +39,7 @@ impl Word {
     pub const NUMBER: Word = Word { data: u8::MAX, origin: Origin::None, address: None };
     pub const LANES: Word = Word { origin: Origin::Many, ..Word::NUMBER };
 
+    #[inline]
     pub fn with(self, other: Word) -> Word {
         let address = self.address.filter(|_| self.address == other.address);
         Word { data: self.data | other.data, origin: self.origin.with(other.origin), address }
@@ -66,6 +67,7 @@ impl Registers {
         Registers { all, places }
     }
 
+    #[inline]
     fn place(&self, reg: Reg) -> usize {
         self.places[reg.index()].into()
     }
@@ -84,6 +86,7 @@ impl<'a> State<'a> {
         State { registers, words, slots: FxHashMap::default() }
     }
 
+    #[inline]
     pub fn get(&self, cell: Cell) -> Word {
         let word = match cell {
             Cell::Reg(reg) => self.words.get(self.registers.place(reg)),
@@ -92,6 +95,7 @@ impl<'a> State<'a> {
         word.copied().unwrap_or_default()
     }
 
+    #[inline]
     pub fn set(&mut self, reg: Reg, value: Word) {
         if let Some(word) = self.words.get_mut(self.registers.place(reg)) {
             *word = value;
@@ -109,6 +113,7 @@ impl<'a> State<'a> {
         words.filter(|it| it.origin != Origin::None).for_each(|it| it.origin = Origin::Many);
     }
 
+    #[inline]
     pub fn read(&self, operand: Operand) -> Word {
         match operand {
             Operand::Const(number) => {
@@ -118,6 +123,7 @@ impl<'a> State<'a> {
         }
     }
 
+    #[inline]
     pub fn part(&self, cell: Cell, offset: u8, size: u8) -> Word {
         let word = self.get(cell);
         let data = word.data >> offset & bytes(size);
@@ -125,6 +131,7 @@ impl<'a> State<'a> {
         Word { data, origin, address: word.address.filter(|_| size == 8) }
     }
 
+    #[inline]
     pub fn set_part(
         &mut self,
         cell: Cell,
@@ -156,6 +163,7 @@ impl<'a> State<'a> {
     }
 }
 
+#[inline]
 pub(super) fn bytes(size: u8) -> u8 {
     u8::MAX >> (8 - size.clamp(1, 8))
 }

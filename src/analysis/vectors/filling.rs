@@ -35,15 +35,8 @@ pub(super) struct Found {
 }
 
 pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
-    let written: RegSet =
-        effects.iter().flat_map(|it| it.iter()).filter_map(Effect::output).collect();
-    let inputs = effects.iter().flat_map(|it| it.iter()).flat_map(Effect::inputs);
-    let registers =
-        Registers::new(&inputs.filter_map(Operand::reg).chain(written.iter()).collect());
-    let first = State::new(&registers, |reg| match reg.as_vector() {
-        None if written.contains(reg) && reg != body.abi.stack_pointer => Word::NUMBER,
-        _ => Word { address: reg.is_general().then_some((Some(reg), 0)), ..Word::default() },
-    });
+    let (written, registers) = mentioned(effects);
+    let first = first_state(body, &written, &registers);
     let mut found = solve(body, effects, first.clone(), &[]);
     // A vector of counters or of a generator's states changes, though no data comes into it.
     let makes_data = |(at, member): (NodeId, &Member)| {
@@ -69,6 +62,39 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     found
 }
 
+/// The first member that computes on `bits` of data before the first trip's paths part. Data only
+/// spreads, so [`follow`] finds it no narrower.
+pub(super) fn first_as_wide(
+    body: &LoopBody,
+    effects: &[Rc<[Effect]>],
+    bits: u16,
+) -> Option<NodeId> {
+    let (written, registers) = mentioned(effects);
+    let mut state = first_state(body, &written, &registers);
+    std::iter::successors(Some(0), |&at| body.only_next(at)).find(|&at| {
+        let found = Transfer::new(body, at, &mut state).apply(&effects[at], false);
+        found.computes >= bits && found.lone_lane.is_none()
+    })
+}
+
+/// The registers that are written, and all that are read or written.
+fn mentioned(effects: &[Rc<[Effect]>]) -> (RegSet, Registers) {
+    let (mut written, mut all) = (RegSet::default(), RegSet::default());
+    for effect in effects.iter().flat_map(|it| it.iter()) {
+        effect.output().inspect(|&reg| written.insert(reg));
+        effect.inputs().iter().filter_map(|it| it.reg()).for_each(|reg| all.insert(reg));
+    }
+    all.add_all(&written);
+    (written, Registers::new(&all))
+}
+
+fn first_state<'r>(body: &LoopBody, written: &RegSet, registers: &'r Registers) -> State<'r> {
+    State::new(registers, |reg| match reg.as_vector() {
+        None if written.contains(reg) && reg != body.abi.stack_pointer => Word::NUMBER,
+        _ => Word { address: reg.is_general().then_some((Some(reg), 0)), ..Word::default() },
+    })
+}
+
 /// Whether it only compares a register with itself, which is how x86_64 makes all ones.
 fn is_constant(effects: &[Effect]) -> bool {
     let is_reflexive =
@@ -90,14 +116,11 @@ fn solve(
     while let Some(mut at) = pending.pop_first().filter(|_| fuel > 0) {
         let mut state = states[&at].clone();
         loop {
-            let (member, is_maker) = (&body.members[at], makers.get(at) == Some(&true));
-            let step =
-                Transfer { abi: body.abi, state: &mut state, at, member, found: Found::default() };
+            let (step, is_maker) =
+                (Transfer::new(body, at, &mut state), makers.get(at) == Some(&true));
             (found[at], fuel) = (step.apply(&effects[at], is_maker), fuel.saturating_sub(1));
-            match member.successors[..] {
-                [next] if next != 0 && body.predecessors[next].len() == 1 => at = next,
-                _ => break,
-            }
+            let Some(next) = body.only_next(at) else { break };
+            at = next;
         }
         state.clear(Reg::is_temp);
         let successors = &body.members[at].successors;
@@ -139,7 +162,11 @@ impl Filling {
     }
 }
 
-impl Transfer<'_, '_> {
+impl<'a, 'r> Transfer<'a, 'r> {
+    fn new(body: &'a LoopBody, at: NodeId, state: &'a mut State<'r>) -> Self {
+        Transfer { abi: body.abi, state, at, member: &body.members[at], found: Found::default() }
+    }
+
     fn apply(mut self, effects: &[Effect], is_maker: bool) -> Found {
         let instruction = &self.member.instruction;
         let lanes = instruction.lanes();
@@ -210,7 +237,7 @@ impl Transfer<'_, '_> {
         for word in 0..Reg::VECTOR_WORDS {
             self.state.set(Reg::vector(register, word), Word::default());
         }
-        let number = Word { data: 1, origin: Origin::One(self.at, 0), address: None };
+        let number = Word { data: 1, origin: Origin::One(self.at as u32, 0), address: None };
         if is_data {
             self.state.set(Reg::vector(register, 0), number);
         }
@@ -235,7 +262,7 @@ impl Transfer<'_, '_> {
         effect: &Effect,
         lanes: Option<Lanes>,
     ) -> Option<(Word, u8)> {
-        let own = Origin::One(self.at, index);
+        let own = Origin::One(self.at as u32, index as u16);
         let whole = lanes.map_or(0, |lanes| lanes.vector_bits);
         match *effect {
             Effect::Assign { to, ref value } => self.write(to, self.evaluate(value), own),

@@ -66,34 +66,59 @@ impl LoopBody {
 
     /// The width of a loop of a listing.
     pub fn bits_of_items(code: &Code<'_>, body: &Body, found: &ItemLoop) -> Option<u16> {
-        let indexes = || found.runs.iter().cloned().flatten();
-        indexes().find(|&at| body.items[at].lanes().is_some())?;
-        let items = Vec::from_iter(indexes());
-        let first = items.binary_search(&found.header).unwrap_or(0);
-        let place = |item: usize| {
-            Some((items.binary_search(&item).ok()? + items.len() - first) % items.len())
-        };
-        let member = |&at: &usize| {
-            let item = &body.items[at];
+        let items = || found.runs.iter().flat_map(|run| &body.items[run.clone()]);
+        items().find(|item| item.lanes().is_some())?;
+        let call = |at: usize| {
             let callee = || Some(code.past_stubs(body.destination(code.image, at)?));
-            let call = matches!(item.flow, FlowKind::Call | FlowKind::SystemCall)
-                .then(|| variant_bits(&code.image.names_at(callee()?)));
-            let jump = item.local_target.filter(|_| item.flow.has_destination() && call.is_none());
-            let cases = body.table_at(at as u32).into_iter().flat_map(|table| &table.targets);
-            let jumps = jump.into_iter().chain(cases.filter_map(|&case| body.index_of(case)));
-            let next = jumps.map(|to| to as usize).chain(item.continues.then_some(at + 1));
-            Member {
-                instruction: item.instruction.clone(),
-                call,
-                successors: next.filter_map(place).collect(),
-            }
+            matches!(body.items[at].flow, FlowKind::Call | FlowKind::SystemCall)
+                .then(|| variant_bits(&code.image.names_at(callee()?)))
         };
-        let members = items[first..].iter().chain(&items[..first]).map(member).collect();
-        LoopBody::new(code.target.abi, members).vector_work().bits
+        let mut indexes = Vec::new();
+        found.runs.iter().for_each(|run| indexes.extend(run.clone()));
+        let (lowest, span) = (indexes[0], indexes[indexes.len() - 1] - indexes[0] + 1);
+        let first = indexes.binary_search(&found.header).unwrap_or(0);
+        indexes.rotate_left(first);
+        let mut places = vec![None; span];
+        indexes.iter().zip(0u32..).for_each(|(at, place)| places[at - lowest] = Some(place));
+        let member = |&at: &usize| {
+            let (item, call, mut successors) = (&body.items[at], call(at), SmallVec::new());
+            let mut lead_to = |to: usize| {
+                if let Some(&Some(place)) = places.get(to.wrapping_sub(lowest)) {
+                    successors.push(place as NodeId);
+                }
+            };
+            if item.flow.has_destination() && call.is_none() {
+                item.local_target.inspect(|&to| lead_to(to as usize));
+                for &case in body.table_at(at as u32).map_or(&[][..], |table| &table.targets) {
+                    body.index_of(case).inspect(|&to| lead_to(to as usize));
+                }
+            }
+            if item.continues {
+                lead_to(at + 1);
+            }
+            Member { instruction: item.instruction.clone(), call, successors }
+        };
+        LoopBody::new(code.target.abi, indexes.iter().map(member).collect()).bits()
+    }
+
+    /// Those of [`LoopBody::vector_work`]. Most vector loops fill every lane early in a trip.
+    fn bits(&self) -> Option<u16> {
+        let if_full = |member: &Member| match member.instruction.lanes() {
+            Some(lanes) if computes(&member.instruction) => lanes.vector_bits,
+            _ => member.call.flatten().unwrap_or(0),
+        };
+        let has_site =
+            |&most: &u16| self.every_trip_passes(&|at| if_full(&self.members[at]) >= most);
+        let is_reached = |&most: &u16| {
+            let site = filling::first_as_wide(self, &self.effects(), most);
+            site.is_some_and(|site| self.every_trip_passes(&|at| at == site))
+        };
+        let most = self.members.iter().map(if_full).max().filter(|&bits| bits > 0);
+        most.filter(has_site).filter(is_reached).or_else(|| self.vector_work().bits)
     }
 
     fn new(abi: &'static Abi, members: Vec<Member>) -> LoopBody {
-        let mut predecessors = vec![SmallVec::new(); members.len()];
+        let mut predecessors = Vec::from_iter(members.iter().map(|_| SmallVec::new()));
         for (from, member) in members.iter().enumerate() {
             member.successors.iter().for_each(|&to| predecessors[to].push(from));
         }
@@ -109,7 +134,7 @@ impl LoopBody {
         };
         let candidates = Vec::from_iter(self.members.iter().map(may_count));
         // Most loops end here, before anything is lifted.
-        if !self.every_trip_passes(|at| candidates[at]) {
+        if !self.every_trip_passes(&|at| candidates[at]) {
             let counts_lanes =
                 |it: &Member| it.instruction.lanes().is_some_and(|it| it.lane_bits.is_some());
             let is_skippable =
@@ -131,6 +156,14 @@ impl LoopBody {
         chores::only_hands_over(self, &effects, &filling::follow(self, &effects))
     }
 
+    /// The member after `at`, if neither has another way there or on within the trip.
+    fn only_next(&self, at: NodeId) -> Option<NodeId> {
+        match self.members[at].successors[..] {
+            [next] if next != 0 && self.predecessors[next].len() == 1 => Some(next),
+            _ => None,
+        }
+    }
+
     fn effects(&self) -> Vec<Rc<[Effect]>> {
         let of =
             |member: &Member| member.instruction.lift().map(|it| it.effects).unwrap_or_default();
@@ -141,14 +174,14 @@ impl LoopBody {
     fn widest(&self, widths: Vec<u16>) -> VectorWork {
         let offered = distinct(widths.iter().copied().filter(|&bits| bits > 0));
         let bits =
-            offered.iter().copied().rfind(|&bits| self.every_trip_passes(|at| widths[at] >= bits));
+            offered.iter().copied().rfind(|&bits| self.every_trip_passes(&|at| widths[at] >= bits));
         let sites =
             self.members.iter().zip(widths).filter(|it| bits.is_some_and(|bits| it.1 >= bits));
         let sites = sites.map(|it| it.0.instruction.address).collect();
         VectorWork { bits, sites, is_skippable: bits.is_none() && !offered.is_empty() }
     }
 
-    fn every_trip_passes(&self, is_site: impl Fn(NodeId) -> bool) -> bool {
+    fn every_trip_passes(&self, is_site: &dyn Fn(NodeId) -> bool) -> bool {
         let others = Vec::from_iter((0..self.size()).filter(|&at| !is_site(at)));
         others.len() < self.size() && self.cycles_within(&others, |_, _| true).is_empty()
     }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::names::{Names, Naming, Purpose};
-use super::render::take_at;
+use super::render::{BLANK_LINE, take_at};
 use super::{COMMENT_MARK, Line, Listing, Span, contents};
 use crate::analysis::Destinations;
 use crate::base::text::PushAll;
@@ -81,6 +81,8 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
                 });
             }
         }
+        // So that the last lines can be copied as the others are.
+        self.listing.text.push_str(BLANK_LINE);
         self.listing
     }
 

@@ -1,6 +1,6 @@
 //! Draws loops beside their instructions.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 
 use crate::base::order::Order;
 use crate::flow::ItemLoop;
@@ -16,6 +16,12 @@ const ALONE: u8 = 5;
 /// Loops that overlap more deeply are noted, but not drawn.
 const MAX_COLUMNS: usize = 8;
 
+/// A glyph takes three.
+pub(super) const MARGIN_BYTES: usize = 3 * MAX_COLUMNS;
+
+/// UTF-8, and how many of the bytes are used.
+type Text = ([u8; MARGIN_BYTES], usize);
+
 /// A byte for each column: a glyph's place in [`MARGIN_GLYPHS`] from 1, or 0 for a space.
 type Row = [u8; MAX_COLUMNS];
 
@@ -23,7 +29,7 @@ pub(super) struct Margin {
     pub width: usize,
     rows: Vec<Row>,
     /// The last row that was asked for, and its text. Most lines repeat the one before.
-    latest: RefCell<(Row, String)>,
+    latest: Cell<(Row, Text)>,
 }
 
 impl Margin {
@@ -55,13 +61,17 @@ impl Margin {
             draw(first, START);
             draw(last, if first == last { ALONE } else { END });
         }
-        Margin { width, rows, latest: RefCell::new((Row::default(), " ".repeat(width))) }
+        Margin {
+            width,
+            rows,
+            latest: Cell::new((Row::default(), ([b' '; MARGIN_BYTES], width.max(1)))),
+        }
     }
 
     /// What is beside `line`, or else beside a label, a heading or a gap just above it.
     #[inline(always)]
-    pub fn push(&self, out: &mut String, line: usize, is_above: bool) {
-        let mut row = self.rows[line];
+    pub fn beside(&self, line: usize, is_above: bool) -> Text {
+        let mut row = self.rows.get(line).copied().unwrap_or_default();
         if is_above {
             for glyph in &mut row {
                 *glyph = match *glyph {
@@ -71,14 +81,18 @@ impl Margin {
                 };
             }
         }
-        let (latest, text) = &mut *self.latest.borrow_mut();
-        if *latest != row {
-            *latest = row;
-            text.clear();
-            for &glyph in &row[..self.width] {
-                text.push(glyph.checked_sub(1).map_or(' ', |at| MARGIN_GLYPHS[usize::from(at)]));
-            }
+        if self.latest.get().0 != row {
+            self.latest.set((row, spell(&row[..self.width])));
         }
-        out.push_str(text);
+        self.latest.get().1
     }
+}
+
+fn spell(glyphs: &[u8]) -> Text {
+    let (mut bytes, mut length) = ([b' '; MARGIN_BYTES], 0);
+    for &glyph in glyphs {
+        let character = glyph.checked_sub(1).map_or(' ', |at| MARGIN_GLYPHS[usize::from(at)]);
+        length += character.encode_utf8(&mut bytes[length..]).len();
+    }
+    (bytes, length)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::margin::Margin;
+use super::margin::{MARGIN_BYTES, Margin};
 use super::{COMMENT_MARK, Line, Listing, contents};
 use crate::base::order::Order;
 use crate::base::text::{PushAll, count, push_count, push_decimal};
@@ -13,6 +13,10 @@ use crate::machine::{FlowKind, Kind, gap_after};
 pub(crate) const NOTE_MARK: &str = "  <- ";
 /// Notes line up after this much code.
 const CODE_WIDTH: usize = 34;
+/// Nearly every line's code is within this many bytes.
+const SHORT_LINE: usize = BLANK_LINE.len();
+pub(super) const BLANK_LINE: &str =
+    "                                                                ";
 
 /// The escape codes for each kind of token. They are plain strings because whole files print
 /// hundreds of millions of them.
@@ -128,20 +132,18 @@ impl<'l> Renderer<'l> {
                 headings = later;
                 self.push_heading(out, index, &format!("# {heading}"));
             }
-            self.push_line(out, index, here);
+            if !(here.is_empty() && self.push_plain_line(out, index)) {
+                self.push_line(out, index, here);
+            }
         }
     }
 
     /// The margin beside a line, or else just above it.
     #[inline(always)]
     fn push_margin(&self, out: &mut String, line: usize, is_above: bool) {
-        if self.margin.width == 0 {
-            out.push(' ');
-        } else {
-            self.palette.set(out, self.palette.margin);
-            self.margin.push(out, line, is_above);
-            self.palette.set(out, self.palette.reset);
-        }
+        let (bytes, length) = self.margin.beside(line, is_above);
+        let color = if self.margin.width == 0 { "" } else { self.palette.margin };
+        self.palette.push(out, color, str::from_utf8(&bytes[..length]).unwrap_or_default());
     }
 
     /// Stands for the lines from `gap.start` that are left out.
@@ -172,7 +174,37 @@ impl<'l> Renderer<'l> {
         self.end_line(out, room, notes);
     }
 
+    /// As [`Renderer::push_line`], for a short line with an address and no colour, which most of a
+    /// file's are. Copies of a fixed size have no branch to mispredict. Says whether it was one.
     #[inline(always)]
+    fn push_plain_line(&self, out: &mut String, index: usize) -> bool {
+        const ROW: usize = MARGIN_BYTES + 16 + 2 + SHORT_LINE + 1;
+        let (Line { span, shown_address, .. }, width) =
+            (&self.listing.lines[index], self.address_width);
+        let length = (span.end - span.start) as usize;
+        let text = &self.listing.text.as_bytes()[span.start as usize..];
+        let (Some(code), 1..=16, ..=SHORT_LINE, "") =
+            (text.first_chunk::<SHORT_LINE>(), width, length, self.palette.reset)
+        else {
+            return false;
+        };
+        let (margin, margin_length) = self.margin.beside(index, false);
+        // SAFETY: what is kept is a whole margin, ASCII, and a span, which is of whole characters.
+        let out = unsafe { out.as_mut_vec() };
+        let start = out.len();
+        out.extend_from_slice(&[b' '; ROW]);
+        let row = &mut out[start..start + ROW];
+        let address_at = margin_length.min(MARGIN_BYTES);
+        let code_at = address_at + width + 2;
+        put(row, 0, &margin);
+        put_address(&mut row[address_at..], *shown_address, width);
+        put(row, code_at - 2, b"  ");
+        put(row, code_at, code);
+        row[code_at + length] = b'\n';
+        out.truncate(start + code_at + length + 1);
+        true
+    }
+
     pub fn push_line(&self, out: &mut String, index: usize, notes: &[(usize, String)]) {
         let (line, palette) = (&self.listing.lines[index], &self.palette);
         let code = self.listing.code(line);
@@ -183,13 +215,11 @@ impl<'l> Renderer<'l> {
                 true => out.push_all(&["  ", &code.replace(NOTE_MARK.trim_end(), r"  \x3c-")]),
                 false => out.push_all(&["  ", code]),
             }
-        } else if palette.reset.is_empty() {
-            push_address(out, line.shown_address, self.address_width);
-            out.push_str("  ");
-            push_short(out, &self.listing.text[line.span.start as usize..], code.len());
         } else {
             palette.set(out, palette.faint);
-            push_address(out, line.shown_address, self.address_width);
+            let mut digits = [0; 16];
+            put_address(&mut digits, line.shown_address, self.address_width);
+            out.extend(digits[..self.address_width].iter().map(|&digit| char::from(digit)));
             palette.set(out, palette.reset);
             out.push_str("  ");
             self.push_painted(out, line);
@@ -328,24 +358,16 @@ pub(super) fn notes_at(notes: &[(usize, String)], index: usize) -> &[(usize, Str
     &notes[first..notes.partition_point(|(at, _)| *at <= index)]
 }
 
-/// Writes the first `length` bytes of `text`. A copy of a fixed size has no branch to mispredict.
 #[inline(always)]
-fn push_short(out: &mut String, text: &str, length: usize) {
-    const FIXED: usize = 64;
-    match text.get(..FIXED) {
-        Some(fixed) if length <= FIXED => {
-            let end = out.len() + length;
-            out.push_str(fixed);
-            out.truncate(end);
-        }
-        _ => out.push_str(&text[..length]),
+fn put<const SIZE: usize>(row: &mut [u8], at: usize, bytes: &[u8; SIZE]) {
+    if let Some(place) = row[at..].first_chunk_mut() {
+        *place = *bytes;
     }
 }
 
 #[inline]
 fn pad(out: &mut String, spaces: usize) {
-    const SPACES: &str = "                                                        ";
-    out.push_str(&SPACES[..spaces.min(SPACES.len())]);
+    out.push_str(&BLANK_LINE[..spaces.min(SHORT_LINE)]);
 }
 
 pub(super) fn push_label(out: &mut String, label: u32) {
@@ -353,20 +375,21 @@ pub(super) fn push_label(out: &mut String, label: u32) {
     push_decimal(out, label as usize);
 }
 
-/// In hexadecimal, right-aligned in `width`.
+/// In hexadecimal, right-aligned in `width`. It may write as many as 16 bytes.
 #[inline(always)]
-fn push_address(out: &mut String, address: u64, width: usize) {
+fn put_address(row: &mut [u8], address: u64, width: usize) {
     let (high, low) = ((address >> 32) as u32, address as u32);
     if width > 8 {
-        push_digits(out, high, width - 8, high.leading_zeros() / 4);
+        put(row, 0, &digits(high, width - 8, high.leading_zeros() / 4));
     }
-    push_digits(out, low, width.min(8), if high == 0 { (low | 1).leading_zeros() / 4 } else { 0 });
+    let blank = if high == 0 { (low | 1).leading_zeros() / 4 } else { 0 };
+    put(row, width.saturating_sub(8), &digits(low, width.min(8), blank));
 }
 
 /// The last `width` of eight digits, of which the first `blank` are spaces. All are worked out
 /// side by side.
 #[inline(always)]
-fn push_digits(out: &mut String, number: u32, width: usize, blank: u32) {
+fn digits(number: u32, width: usize, blank: u32) -> [u8; 8] {
     const ONES: u64 = u64::MAX / 255;
     let mut nibbles = u64::from(number);
     nibbles = (nibbles | nibbles << 16) & (u64::MAX / 65537);
@@ -376,11 +399,7 @@ fn push_digits(out: &mut String, number: u32, width: usize, blank: u32) {
     let digits = nibbles + u64::from(b'0') * ONES + u64::from(b'a' - b'9' - 1) * letters;
     let leading = !u64::MAX.unbounded_shr(8 * blank);
     let padded = digits - ((u64::from(b'0' - b' ') * ONES) & leading);
-    let text = (padded << (8 * (8 - width))).to_be_bytes();
-    let end = out.len() + width;
-    // SAFETY: every byte is a space, a hexadecimal digit or zero, and so is ASCII.
-    out.push_str(unsafe { str::from_utf8_unchecked(&text) });
-    out.truncate(end);
+    (padded << (8 * (8 - width))).to_be_bytes()
 }
 
 #[cfg(test)]
@@ -393,9 +412,9 @@ mod tests {
         for _ in 0..2000 {
             let address = random.u64(..).checked_shr(random.u32(..=64)).unwrap_or(0);
             let width = random.usize(format!("{address:x}").len()..=16);
-            let mut text = String::new();
-            push_address(&mut text, address, width);
-            assert_eq!(text, format!("{address:width$x}"));
+            let mut row = [0; 16];
+            put_address(&mut row, address, width);
+            assert_eq!(&row[..width], format!("{address:width$x}").as_bytes());
         }
     }
 }
