@@ -13,7 +13,7 @@ use crate::machine::Action;
 /// How many functions a thread reads at a time.
 const BATCH: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Reference {
     /// A function, an import or data, past any stub or import slot.
     pub to: u64,
@@ -41,12 +41,12 @@ impl References {
             timer_reads.extend(reads);
         }
         // A function may lie within another.
-        by_source.order_by_key(|reference| reference.from);
+        by_source.order_by_number(|reference| reference.from);
         by_source.dedup();
         timer_reads.sort_unstable();
         timer_reads.dedup();
         let mut by_target = by_source.clone();
-        by_target.sort_unstable();
+        by_target.order_by_number(|reference| reference.to);
         References { by_target, by_source, timer_reads }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::memory::Fixups;
 use super::symbols::{Scope, SymbolKind};
 use super::{FileKind, Format, Image};
+use crate::base::order::Order;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EntryKind {
@@ -70,7 +71,7 @@ impl Image<'_> {
             }
         }
         entries.retain(|&(_, address)| self.sections.at(address).is_some());
-        entries.sort_unstable();
+        entries.order();
         entries.dedup();
         entries
     }

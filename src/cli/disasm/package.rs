@@ -2,6 +2,7 @@
 
 use super::{Args, whole};
 use crate::base::error::{Error, Result};
+use crate::base::order::Order;
 use crate::base::text::count;
 use crate::cli::cargo::{Extras, Found, Leeway, Project};
 use crate::cli::{Exit, console};
@@ -40,7 +41,7 @@ pub(super) fn run(args: &Args, project: &Project) -> Result<Exit> {
         return list(args, &one.built, &|name| one.names.iter().any(|it| it == name))
             .or_else(|_| console::print(&(one.names.join("\n") + "\n")).map(|()| Exit::Holds));
     }
-    found.sort_by(|a, b| a.built.path.cmp(&b.built.path));
+    found.order_by(|a, b| a.built.path.cmp(&b.built.path));
     found.chunk_by(|a, b| a.built.path == b.built.path).try_fold(Exit::Holds, |_, same| {
         let function = same.iter().map(|it| it.pattern.clone()).collect();
         super::run(

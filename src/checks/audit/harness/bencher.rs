@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Harness, Profile, RUST_ADVICE};
 use crate::analysis::TimedRegion;
+use crate::base::order::Order;
 use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::markers::Marker;
@@ -70,7 +71,7 @@ fn entries(namer: &Namer<'_, '_>, stored: &[Stored]) -> Vec<Registration> {
         let mut near = Vec::from_iter(
             index.saturating_sub(NEARBY_STORES)..stored.len().min(index + NEARBY_STORES),
         );
-        near.sort_by_key(|it| it.abs_diff(index));
+        near.order_by_key(|it| it.abs_diff(index));
         let word = |offset: i64| {
             let mut words = near.iter().map(|&it| &stored[it]);
             words
