@@ -37,7 +37,7 @@ pub(super) struct Found {
 pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     let (written, registers) = mentioned(effects);
     let first = first_state(body, &written, &registers);
-    let mut found = solve(body, effects, first.clone(), &[]);
+    let mut found = solve(body, effects, first.clone(), &[], &mut |_, _| false);
     // A vector of counters or of a generator's states changes, though no data comes into it.
     let makes_data = |(at, member): (NodeId, &Member)| {
         let has_lanes = member.instruction.lanes().is_some_and(|lanes| {
@@ -53,7 +53,7 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     };
     let makers = Vec::from_iter(body.members.iter().enumerate().map(makes_data));
     if makers.contains(&true) {
-        found = solve(body, effects, first, &makers);
+        found = solve(body, effects, first, &makers, &mut |_, _| false);
     }
     let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
     for it in found.iter_mut().filter(|it| it.lone_lane.is_some_and(|lane| stored < 2 * lane)) {
@@ -62,19 +62,21 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     found
 }
 
-/// The first member that computes on `bits` of data before the first trip's paths part. Data only
-/// spreads, so [`follow`] finds it no narrower.
-pub(super) fn first_as_wide(
-    body: &LoopBody,
-    effects: &[Rc<[Effect]>],
-    bits: u16,
-) -> Option<NodeId> {
+/// Whether every trip soon shows work on `bits` of data. Data only spreads, so [`follow`] then
+/// finds it no narrower.
+pub(super) fn soon_fills(body: &LoopBody, effects: &[Rc<[Effect]>], bits: u16) -> bool {
     let (written, registers) = mentioned(effects);
-    let mut state = first_state(body, &written, &registers);
-    std::iter::successors(Some(0), |&at| body.only_next(at)).find(|&at| {
-        let found = Transfer::new(body, at, &mut state).apply(&effects[at], false);
-        found.computes >= bits && found.lone_lane.is_none()
-    })
+    let (mut is_site, mut sites, mut is_filled) = (vec![false; effects.len()], 0usize, false);
+    let mut is_enough = |at: NodeId, found: Found| {
+        if found.computes >= bits && found.lone_lane.is_none() && !is_site[at] {
+            (is_site[at], sites) = (true, sites + 1);
+            // Asking at every site would cost the square of a long loop's size.
+            is_filled = sites.is_power_of_two() && body.every_trip_passes(&|at| is_site[at]);
+        }
+        is_filled
+    };
+    solve(body, effects, first_state(body, &written, &registers), &[], &mut is_enough);
+    is_filled || body.every_trip_passes(&|at| is_site[at])
 }
 
 /// The registers that are written, and all that are read or written.
@@ -109,18 +111,28 @@ fn solve(
     effects: &[Rc<[Effect]>],
     first: State<'_>,
     makers: &[bool],
+    is_enough: &mut dyn FnMut(NodeId, Found) -> bool,
 ) -> Vec<Found> {
     let mut states = FxHashMap::from_iter([(0, first)]);
     let mut found = vec![Found::default(); effects.len()];
     let (mut pending, mut fuel) = (BTreeSet::from([0]), MOST_PASSES * effects.len());
-    while let Some(mut at) = pending.pop_first().filter(|_| fuel > 0) {
+    let mut at = 0;
+    // A trip is finished before the next is begun.
+    while let Some(&start) = pending.range(at..).next().or(pending.first()).filter(|_| fuel > 0) {
+        pending.remove(&start);
+        at = start;
         let mut state = states[&at].clone();
         loop {
             let (step, is_maker) =
                 (Transfer::new(body, at, &mut state), makers.get(at) == Some(&true));
             (found[at], fuel) = (step.apply(&effects[at], is_maker), fuel.saturating_sub(1));
-            let Some(next) = body.only_next(at) else { break };
-            at = next;
+            if is_enough(at, found[at]) {
+                return found;
+            }
+            match body.members[at].successors[..] {
+                [next] if next != 0 && body.predecessors[next].len() == 1 => at = next,
+                _ => break,
+            }
         }
         state.clear(Reg::is_temp);
         let successors = &body.members[at].successors;
@@ -135,6 +147,7 @@ fn solve(
                 pending.insert(next);
             }
         }
+        at += 1;
     }
     found
 }

@@ -109,10 +109,7 @@ impl LoopBody {
         };
         let has_site =
             |&most: &u16| self.every_trip_passes(&|at| if_full(&self.members[at]) >= most);
-        let is_reached = |&most: &u16| {
-            let site = filling::first_as_wide(self, &self.effects(), most);
-            site.is_some_and(|site| self.every_trip_passes(&|at| at == site))
-        };
+        let is_reached = |&most: &u16| filling::soon_fills(self, &self.effects(), most);
         let most = self.members.iter().map(if_full).max().filter(|&bits| bits > 0);
         most.filter(has_site).filter(is_reached).or_else(|| self.vector_work().bits)
     }
@@ -154,14 +151,6 @@ impl LoopBody {
     pub fn only_hands_over(&self) -> bool {
         let effects = self.effects();
         chores::only_hands_over(self, &effects, &filling::follow(self, &effects))
-    }
-
-    /// The member after `at`, if neither has another way there or on within the trip.
-    fn only_next(&self, at: NodeId) -> Option<NodeId> {
-        match self.members[at].successors[..] {
-            [next] if next != 0 && self.predecessors[next].len() == 1 => Some(next),
-            _ => None,
-        }
     }
 
     fn effects(&self) -> Vec<Rc<[Effect]>> {
