@@ -23,7 +23,7 @@ Examples:
 /// Find the timed loops of a benchmark executable, and tell which are hollow
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// Executables or objects that use a benchmark harness or a clock
     #[arg(value_name = "FILE", required_unless_present = "run")]
     files: Vec<PathBuf>,
@@ -39,7 +39,7 @@ pub(super) struct Args {
 
 /// The options that `cargo asmgate audit` has too.
 #[derive(Debug, clap::Args)]
-pub(super) struct Settings {
+pub(super) struct Settings<const ON_USE: bool = true> {
     /// Excuse the benchmarks that match, as empty on purpose; may be repeated
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,

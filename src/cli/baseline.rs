@@ -23,7 +23,7 @@ Examples:
 /// Tell whether a program can meet an illegal instruction on an older CPU
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// Executables, libraries, archives or objects
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,

@@ -30,7 +30,7 @@ Examples:
 /// Prove the built-in loops in this executable, then measure the kernel with them
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// The suites to run [default: syscall]
     #[arg(
         value_name = "SUITE",

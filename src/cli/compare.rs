@@ -17,7 +17,7 @@ Examples:
 /// Compare two saved runs: their figures, their conditions and their machine code
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// The run to compare with
     #[arg(value_name = "OLD.json")]
     old: PathBuf,

@@ -30,7 +30,7 @@ Examples:
 /// Compare listings with their golden files, or rewrite those
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// Rewrite the golden files and remove stale ones, if every contract holds
     #[arg(long)]
     update: bool,

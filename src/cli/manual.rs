@@ -24,7 +24,7 @@ Examples:
 /// Print a completion script for a shell
 #[derive(Debug, clap::Args)]
 #[command(after_help = COMPLETIONS_EXAMPLES)]
-pub(super) struct CompletionsArgs {
+pub(super) struct CompletionsArgs<const ON_USE: bool = true> {
     /// The shell that will read it
     shell: clap_complete::Shell,
 }
@@ -32,7 +32,7 @@ pub(super) struct CompletionsArgs {
 /// Print a man page, or install them all
 #[derive(Debug, clap::Args)]
 #[command(after_help = MAN_EXAMPLES)]
-pub(super) struct ManArgs {
+pub(super) struct ManArgs<const ON_USE: bool = true> {
     /// The command whose page to print [default: the overview]
     #[arg(conflicts_with = "dir")]
     command: Option<String>,
@@ -45,9 +45,10 @@ pub(super) struct ManArgs {
 pub(super) fn completions(args: &CompletionsArgs) -> Result<Exit> {
     // Into memory, because the generator panics on a closed pipe.
     let mut script = Vec::new();
-    let names = Vec::from_iter(Cli::command().get_subcommands().map(|it| it.get_name().to_owned()));
+    let names =
+        Vec::from_iter(<Cli>::command().get_subcommands().map(|it| it.get_name().to_owned()));
     let offer_commands = |man: clap::Command| man.mut_arg("command", |arg| arg.value_parser(names));
-    let mut root = Cli::command().mut_subcommand("man", offer_commands);
+    let mut root = <Cli>::command().mut_subcommand("man", offer_commands);
     clap_complete::generate(args.shell, &mut root, "asmgate", &mut script);
     let mut script = String::from_utf8_lossy(&script).into_owned();
     if args.shell == clap_complete::Shell::Zsh {
@@ -58,7 +59,7 @@ pub(super) fn completions(args: &CompletionsArgs) -> Result<Exit> {
 }
 
 pub(super) fn man(args: &ManArgs) -> Result<Exit> {
-    let mut root = Cli::command().disable_help_subcommand(true);
+    let mut root = <Cli>::command().disable_help_subcommand(true);
     root.build();
     if let Some(folder) = &args.dir {
         return install(&root, folder).map(|()| Exit::Holds);

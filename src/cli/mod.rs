@@ -1,5 +1,8 @@
 //! The command line: arguments, files and exit codes. Each subcommand is a module with an `Args`
 //! and a `run`.
+//!
+//! clap derives a second copy of every definition, for updating, which nothing here calls. The
+//! `ON_USE` parameter makes a type generic, so that only what is called is compiled.
 
 mod console;
 mod loops;
@@ -51,7 +54,7 @@ Exit codes:
 /// Proves from machine code that a timed loop still does its work
 #[derive(Debug, Parser)]
 #[command(name = "asmgate", version, after_help = EXAMPLES, max_term_width = 100)]
-struct Cli {
+struct Cli<const ON_USE: bool = true> {
     /// When to use colour; `auto` honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
     color: ColorChoice,
@@ -61,7 +64,7 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum Command<const ON_USE: bool = true> {
     Verify(Box<verify::Args>),
     Pin(pin::Args),
     Audit(audit::Args),
@@ -138,7 +141,12 @@ fn hand_over(program: &OsStr, arguments: &[OsString]) -> Error {
 
 /// Runs the program with these arguments, of which the first is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli: Cli = parse(&Vec::from_iter(arguments));
+    start(&Vec::from_iter(arguments))
+}
+
+/// Not generic, or each executable would compile the definitions for itself.
+fn start(arguments: &[OsString]) -> ExitCode {
+    let cli: Cli = parse(arguments);
     console::choose_color(cli.color);
     match cli.command {
         // It forks and pins itself, so it has no thread to spare, and draws a bar of its own.

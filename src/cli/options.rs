@@ -24,7 +24,7 @@ pub(super) enum VerdictFormat {
 
 /// `--arch` and `--lang`.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub(super) struct Targets {
+pub(super) struct Targets<const ON_USE: bool = true> {
     /// Only code for this architecture
     #[arg(long, value_name = "ARCH")]
     pub arch: Option<ArchName>,
@@ -74,7 +74,7 @@ impl ValueEnum for Lang {
 
 /// `--strict`.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub(super) struct Strictness {
+pub(super) struct Strictness<const ON_USE: bool = true> {
     /// Exit with 1 if anything was skipped
     #[arg(long)]
     pub strict: bool,

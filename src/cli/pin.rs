@@ -16,7 +16,7 @@ Examples:
 /// Print a contracts file with what holds of some functions today
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// An object, archive, library or executable, by its path from where the contracts file will be
     file: Option<PathBuf>,
 

@@ -18,7 +18,7 @@ Examples:
 /// Render a saved run as text, Markdown, CSV or one HTML page with plots
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// A run that `asmgate bench` saved
     #[arg(value_name = "RESULT.json")]
     file: PathBuf,

@@ -14,7 +14,7 @@ use crate::run::builtin::{self, Unit};
 use crate::run::verify::{ContractsFile, Plan};
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Selection {
+pub(super) struct Selection<const ON_USE: bool = true> {
     /// Use this contracts file, and not the nearest asmgate.toml
     #[arg(long, value_name = "PATH", conflicts_with_all = ["builtin", "lang", "suite"])]
     pub contracts: Option<PathBuf>,

@@ -27,7 +27,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("inputs").args(["files", "file"]).multiple(true)
     .conflicts_with_all(["contracts", "root", "builtin", "lang", "suite"]))]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// Objects, archives, libraries or executables to check a contract given as flags on
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,

@@ -10,7 +10,7 @@ use crate::cli::Exit;
 use crate::cli::audit::{Settings, add_if_any};
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     #[command(flatten)]
     settings: Settings,
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Passed to cargo")]
-pub(super) struct Flags {
+pub(super) struct Flags<const ON_USE: bool = true> {
     /// Only this package
     #[arg(short, long, value_name = "SPEC")]
     pub package: Vec<String>,

@@ -36,7 +36,7 @@ asmgate's other commands work here too.";
 #[derive(Debug, Parser)]
 #[command(name = "cargo asmgate", bin_name = "cargo asmgate", version)]
 #[command(after_help = EXAMPLES, max_term_width = 100)]
-struct Cli {
+struct Cli<const ON_USE: bool = true> {
     /// When to use colour; `auto` honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
     color: clap::ColorChoice,
@@ -56,7 +56,7 @@ struct Building<T: clap::Args> {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum Command<const ON_USE: bool = true> {
     /// Prove the contracts of asmgate.toml, or one given as flags
     #[command(after_help = EXAMPLES)]
     Verify(Box<Building<verify::Args>>),
@@ -84,18 +84,20 @@ enum Command {
 
 /// Runs `cargo-asmgate` with these arguments, of which the first is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    start(arguments.into_iter().collect())
+}
+
+fn start(mut arguments: Vec<OsString>) -> ExitCode {
     // cargo passes the subcommand's name on.
     if arguments.get(1).is_some_and(|word| word == "asmgate") {
         arguments.remove(1);
     }
-    let (own, all) = (Cli::command(), super::Cli::command());
+    let (own, all) = (<Cli>::command(), <super::Cli>::command());
     let named = arguments.iter().skip(1).find(|word| all.find_subcommand(word).is_some());
     if named.is_some_and(|word| own.find_subcommand(word).is_none()) {
         // The first is only for the usage lines.
-        return super::main(
-            [OsString::from("cargo asmgate")].into_iter().chain(arguments.into_iter().skip(1)),
-        );
+        arguments[0] = "cargo asmgate".into();
+        return super::start(&arguments);
     }
     let cli: Cli = super::parse(&arguments);
     console::choose_color(cli.color);

@@ -29,7 +29,7 @@ Exit codes: 0 if the sides are the same or none were given, 1 if they differ.";
 /// Compare two functions, or two builds
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// A built-in loop's name, FILE:FUNCTION or FILE [default: getpid_raw]
     #[arg(index = 1)]
     left: Option<String>,

@@ -28,7 +28,7 @@ Examples:
 /// Print annotated listings
 #[derive(Clone, Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct Args<const ON_USE: bool = true> {
     /// An object, archive, library or executable [default: the built-in loops]
     file: Option<PathBuf>,
 
