@@ -14,6 +14,8 @@ pub(super) const SIZE_COVERS: &str =
     "a buffer's size, if it is not a known constant, covers the bytes that are loaded";
 pub(super) const FIRST_TRIPS: &str =
     "copies of an outcome that do not cancel in the first 72 ways round do not cancel later";
+pub(super) const NOT_COLLAPSED: &str =
+    "a loop that reads the clock on each trip held no inner loop that the compiler removed";
 pub(super) const CHAINED: &str = "the callee's result depends on the argument that it is given";
 pub(super) const NO_ECHO: &str =
     "a callee that is given an outcome does not return what cancels it";
@@ -41,6 +43,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         RETURNS_VALUE,
         WHOLE_RESULT,
         FIRST_TRIPS,
+        NOT_COLLAPSED,
         CHAINED,
         NO_ECHO,
         DATA_FACTORS,

@@ -236,6 +236,17 @@ impl<'a> Counted<'a> {
         !self.counters.is_empty() && !self.found.nodes.iter().any(is_busy)
     }
 
+    /// Whether what ends it is multiplied on each trip.
+    pub fn scales_counter(&self, case: &Case<'_>) -> bool {
+        self.ending.carried_by(case, self.found).into_iter().any(|join| {
+            let mut inputs = case.values.join_inputs(join).into_iter().flatten();
+            inputs.any(|&(_, next)| {
+                let parts = case.terms.linear(case.terms.low_part(next, 4)).1;
+                parts.iter().any(|&(part, scale)| part == join && scale != 1)
+            })
+        })
+    }
+
     /// Whether it counts on from where `first` stopped.
     pub fn continues(&self, case: &Case<'_>, first: &Counted<'_>) -> bool {
         let agree = |a: &InductionVariable| {
@@ -293,16 +304,8 @@ pub(super) fn shares_counter_in_memory(
         Term::Loaded { node, address, .. } => inner.contains(node) && places.contains(&address),
         _ => false,
     };
-    let stores = outer.nodes.iter().filter(|_| !places.is_empty()).flat_map(|&node| {
-        let (trace, effects) = (&case.values.traces[node], case.graph.nodes[node].effects());
-        effects.iter().enumerate().filter_map(move |(index, effect)| match *effect {
-            Effect::Store { address, value, .. } => {
-                Some([address, value].map(|operand| trace.operand(terms, index, operand)))
-            }
-            _ => None,
-        })
-    });
-    let stored = stores.filter(|[address, _]| places.contains(address)).map(|[_, value]| value);
+    let stores = case.stores(&outer.nodes).into_iter();
+    let stored = stores.filter(|it| places.contains(&it.address)).map(|it| it.value);
     let mut shared = case.values.ancestry(stored, is_recent);
     shared.retain(|&value| counts_inner(value));
     let is_tested = |value: &Value| {

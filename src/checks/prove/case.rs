@@ -7,15 +7,30 @@ use rustc_hash::FxHashSet;
 use super::hidden::Callees;
 use super::{assumption, obstacle};
 use crate::analysis::cfg::{Callee, Graph, Step};
-use crate::analysis::values::{Terms, Values};
+use crate::analysis::values::{Terms, Value, Values};
 use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::flow::known::Focus;
 use crate::image::Function;
+use crate::machine::ir::Effect;
 
-const CATCHES: &str = "it catches exceptions, and may not hold on a path that goes on from one";
+struct Attempt {
+    proof: Proof,
+    /// The checks that pass but for the paths that go on from a handler.
+    caught: Vec<usize>,
+}
+
+/// A plain load or store.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub node: NodeId,
+    pub address: Value,
+    /// What is loaded or stored.
+    pub value: Value,
+    pub is_store: bool,
+}
 
 pub(super) struct Case<'a> {
     pub program: &'a Program<'a>,
@@ -40,19 +55,17 @@ impl Case<'_> {
         focus: &Focus,
         checks: &dyn Fn(&Case<'_>) -> Vec<Check>,
     ) -> Option<Proof> {
-        let mut proof = Case::attempt(program, function, focus, checks, false)?;
-        let is_doubted = |check: &Check| check.message == CATCHES;
+        let Attempt { mut proof, caught } = Case::attempt(program, function, focus, checks, false)?;
         // Nothing says that a callee ever throws, so a fault on such a path is no witness.
-        if proof.checks.iter().any(is_doubted)
+        if !caught.is_empty()
             && let Some(closer) = Case::attempt(program, function, focus, checks, true)
         {
-            let pairs = proof.checks.iter_mut().zip(closer.checks);
-            for (check, closer) in
-                pairs.filter(|it| is_doubted(it.0) && it.1.verdict == Verdict::Pass)
-            {
-                *check = closer;
+            for (index, check) in closer.proof.checks.into_iter().enumerate() {
+                if check.verdict == Verdict::Pass && caught.contains(&index) {
+                    proof.checks[index] = check;
+                }
             }
-            proof.assumptions.extend(closer.assumptions);
+            proof.assumptions.extend(closer.proof.assumptions);
         }
         Some(proof)
     }
@@ -64,11 +77,11 @@ impl Case<'_> {
         focus: &Focus,
         checks: &dyn Fn(&Case<'_>) -> Vec<Check>,
         follows_handlers: bool,
-    ) -> Option<Proof> {
+    ) -> Option<Attempt> {
         const ATTEMPTS: usize = 3;
         let callees = Callees::new(program, focus);
         let mut required = FxHashSet::default();
-        let mut proof = None;
+        let mut attempt = None;
         for _ in 0..ATTEMPTS {
             let splicing = Splicing::Small { required: required.clone(), follows_handlers };
             let Some(analysis) = program.analyse(function, focus, &splicing) else { break };
@@ -89,15 +102,21 @@ impl Case<'_> {
             }
             let handlers =
                 if follows_handlers { Handlers::default() } else { program.handlers(&analysis) };
-            let checks = checks(&case).into_iter().map(|it| case.qualify(it, &handlers)).collect();
-            proof = Some(Proof { checks, assumptions: case.assumptions.take() });
+            let (mut checks, mut caught) = (checks(&case), Vec::new());
+            for (index, check) in checks.iter_mut().enumerate() {
+                let doubt = case.doubt_from(&handlers, check);
+                caught.extend(doubt.is_some().then_some(index));
+                *check = doubt.unwrap_or_else(|| case.qualify(check.clone()));
+            }
+            let proof = Proof { checks, assumptions: case.assumptions.take() };
+            attempt = Some(Attempt { proof, caught });
             let known = required.len();
             required = case.wanted.take();
             if required.len() == known {
                 break;
             }
         }
-        proof
+        attempt
     }
 
     fn exits_by_status(&self, node: NodeId) -> bool {
@@ -130,14 +149,21 @@ impl Case<'_> {
         })
     }
 
-    /// A pass needs all the code, and a witness must not rest on a guess.
-    fn qualify(&self, check: Check, handlers: &Handlers) -> Check {
-        let caught = self.caught_exception(handlers, check.key == "always_calls");
-        if let (Verdict::Pass, Some(call)) = (check.verdict, caught) {
-            return Check::new(check.key, Verdict::Unproven, CATCHES)
+    /// What a pass becomes if a handler may go on by a path that it has not seen.
+    fn doubt_from(&self, handlers: &Handlers, check: &Check) -> Option<Check> {
+        let call = self.caught_exception(handlers, check.key == "always_calls");
+        let call = call.filter(|_| check.verdict == Verdict::Pass)?;
+        let message = "it catches exceptions, and may not hold on a path that goes on from one";
+        let doubt = Check::new(check.key, Verdict::Unproven, message);
+        Some(
+            doubt
                 .note(self.address(call), "this may throw")
-                .help("move the `try` block into the caller");
-        }
+                .help("move the `try` block into the caller"),
+        )
+    }
+
+    /// A pass needs all the code, and a witness must not rest on a guess.
+    fn qualify(&self, check: Check) -> Check {
         let guessed = self.analysis.guessed_jumps.iter().find(|jump| check.path.contains(jump));
         match (check.verdict, guessed) {
             (Verdict::Pass, _) => obstacle::first(self.analysis, check.key).unwrap_or(check),
@@ -158,6 +184,37 @@ impl Case<'_> {
 
     pub fn want_spliced(&self, callees: impl IntoIterator<Item = u64>) {
         self.wanted.borrow_mut().extend(callees);
+    }
+
+    pub fn accesses(&self, nodes: &[NodeId]) -> Vec<Access> {
+        let mut accesses = Vec::new();
+        for &node in nodes {
+            let trace = &self.values.traces[node];
+            for (effect, it) in self.graph.nodes[node].effects().iter().enumerate() {
+                let read = |operand| trace.operand(self.terms, effect, operand);
+                let (address, value, is_store) = match *it {
+                    Effect::Load { address, .. } => {
+                        (address, trace.written(effect).unwrap_or(Value::GARBAGE), false)
+                    }
+                    Effect::Store { address, value, .. } => (address, read(value), true),
+                    _ => continue,
+                };
+                accesses.push(Access { node, address: read(address), value, is_store });
+            }
+        }
+        accesses
+    }
+
+    pub fn stores(&self, nodes: &[NodeId]) -> Vec<Access> {
+        let mut stores = self.accesses(nodes);
+        stores.retain(|it| it.is_store);
+        stores
+    }
+
+    pub fn loads(&self, nodes: &[NodeId]) -> Vec<Access> {
+        let mut loads = self.accesses(nodes);
+        loads.retain(|it| !it.is_store);
+        loads
     }
 
     pub fn address(&self, node: NodeId) -> u64 {

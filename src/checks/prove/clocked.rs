@@ -1,12 +1,16 @@
 //! What a function's own reads of a clock say of which loop is timed.
 
 use super::bounds::{Counted, joins_behind};
+use super::case::Access;
 use super::trips::Trips;
+use super::{assumption, fold};
 use crate::analysis::TimedRegion;
-use crate::analysis::values::{Roots, Value};
+use crate::analysis::cfg::Step;
+use crate::analysis::values::{Roots, Term, Value};
 use crate::base::verdict::{Check, Verdict};
+use crate::flow::known::Returns;
 use crate::flow::{Digraph, Loop, NodeId};
-use crate::machine::ir::Effect;
+use crate::machine::ir::BinaryOp;
 
 impl Trips<'_> {
     /// `unproven` if what runs between its reads of a clock is not the loop that does the work.
@@ -19,10 +23,13 @@ impl Trips<'_> {
         let later = |start| &reads[reads.partition_point(|&it| it <= start)..];
         let is_read = |node| reads.binary_search(&node).is_ok();
         let regions =
-            reads.iter().filter_map(|&it| TimedRegion::between(graph, it, later(it), &is_read));
-        let regions = Vec::from_iter(regions);
-        let start = regions.first()?.start;
-        self.idle_timed_loop(&regions).or_else(|| self.outside_reads(&reads, start))
+            || reads.iter().filter_map(|&it| TimedRegion::between(graph, it, later(it), &is_read));
+        reads.first()?;
+        let has_idle_loop = self.works.contains(&false);
+        let idle = has_idle_loop.then(|| self.idle_timed_loop(&Vec::from_iter(regions())));
+        idle.flatten()
+            .or_else(|| self.outside_reads(&reads, &|| Some(regions().next()?.start)))
+            .or_else(|| self.collapsed_loop(&reads))
     }
 
     /// A timed loop that the work may have been hoisted out of. That takes two of three signs: the
@@ -62,17 +69,88 @@ impl Trips<'_> {
                     && joins_behind(case, [next], found).contains(&join)
             })
         };
-        let stores_news = |&node: &NodeId| {
-            case.graph.nodes[node].effects().iter().enumerate().any(|(index, effect)| {
-                let Effect::Store { address, value, .. } = *effect else { return false };
-                let read = |operand| case.values.traces[node].operand(terms, index, operand);
-                varies(read(value)) && !terms.roots(read(address)).has(Roots::STACK)
-            })
-        };
-        !case.values.joins_at(header).any(builds) && !found.nodes.iter().any(stores_news)
+        let is_news =
+            |store: &Access| varies(store.value) && !terms.roots(store.address).has(Roots::STACK);
+        !case.values.joins_at(header).any(builds) && !case.stores(&found.nodes).iter().any(is_news)
     }
 
-    fn outside_reads(&self, reads: &[NodeId], start: NodeId) -> Option<Check> {
+    /// `unproven` if the work is all that one timing holds, and a loop round it may have collapsed.
+    /// The loop that is left then repeats the timing. One that times each call looks much the same.
+    fn collapsed_loop(&self, reads: &[NodeId]) -> Option<Check> {
+        let (case, nodes) = (self.case, &self.case.graph.nodes);
+        let has_working_child = |index| {
+            self.loops.iter().zip(&self.works).any(|it| *it.1 && it.0.parent == Some(index))
+        };
+        let innermost =
+            (0..self.loops.len()).filter(|&it| self.works[it] && !has_working_child(it));
+        innermost.map(|index| &self.loops[index]).find_map(|found| {
+            let own_reads = reads.iter().filter(|&&read| found.contains(read)).count();
+            let is_suspect = |&node: &NodeId| own_reads > 0 && self.sites[node] && self.may_merge(node);
+            let site = found.nodes.iter().copied().find(is_suspect)?;
+            case.assume(assumption::NOT_COLLAPSED);
+            let is_in_clock = |node: NodeId| {
+                let entered = |read: &NodeId| nodes[nodes[*read].successors[0]].context;
+                let mut spliced = reads.iter().filter(|&&it| matches!(nodes[it].step, Step::Enter(_)));
+                spliced.any(|read| entered(read) == nodes[node].context)
+            };
+            let reports = |&node: &NodeId| {
+                matches!(&nodes[node].step, Step::Call(callee) if callee.model.is_none() && !callee.is_measured)
+                    && !reads.contains(&node)
+                    && !is_in_clock(node)
+            };
+            let sweeps = || Counted::of(case, found).scales_counter(case).then_some(found.nodes[0]);
+            let (sign, remark) = match self.multiplier(found) {
+                Some(node) => (node, "multiplies the outcome, as in place of a loop"),
+                None if own_reads < 2 => return None,
+                None => match found.nodes.iter().copied().find(reports) {
+                    Some(call) => (call, "may report each timing"),
+                    None => (sweeps()?, "this loop may sweep over sizes"),
+                },
+            };
+            let message = format!("the loop that {} may only repeat the timing of one that was removed", self.work.does());
+            let check = self.verdict(Verdict::Unproven, message).note(case.address(site), "done once for each timing");
+            Some(check.note(case.address(sign), remark).help(
+                "give the timed loop a function of its own; to time each call, count the trips and report after the loop",
+            ))
+        })
+    }
+
+    /// Whether a compiler could have made one of many runs of `site`. It cannot if that has an effect,
+    /// as a call must whose result nothing takes.
+    fn may_merge(&self, site: NodeId) -> bool {
+        let (case, abi) = (self.case, self.case.program.abi);
+        let Some(call) = &case.values.traces[site].call else { return true };
+        let is_used = |reg| fold::may_be_used_after(case, site, reg);
+        match call.model.map(|model| model.returns) {
+            _ if call.system_call.is_some() => false,
+            Some(returns) => {
+                matches!(returns, Returns::FirstArgument | Returns::Nothing | Returns::Number)
+            }
+            None => {
+                call.may_return_in_memory || is_used(abi.results[0]) || is_used(abi.float_result)
+            }
+        }
+    }
+
+    /// The node of `found` that multiplies an outcome by something else.
+    fn multiplier(&self, found: &Loop) -> Option<NodeId> {
+        let (case, terms) = (self.case, self.case.terms);
+        let is_product = |value| match terms.term(terms.low_part(value, 4)) {
+            Term::Binary(BinaryOp::Mul | BinaryOp::FloatMul, _, left, right) => {
+                self.is_outcome(left) != self.is_outcome(right)
+            }
+            Term::Sum { parts, .. } => parts
+                .iter()
+                .any(|&(part, scale)| (scale as i64).unsigned_abs() > 1 && self.is_outcome(part)),
+            _ => false,
+        };
+        found.nodes.iter().copied().find(|&node| {
+            let effects = 0..case.graph.nodes[node].effects().len();
+            effects.filter_map(|effect| case.values.traces[node].written(effect)).any(is_product)
+        })
+    }
+
+    fn outside_reads(&self, reads: &[NodeId], start: &dyn Fn() -> Option<NodeId>) -> Option<Check> {
         let (case, graph) = (self.case, self.case.graph);
         let after = graph.reached_from(reads.iter().copied(), |_, _| true);
         let before = graph.reaching(reads.iter().copied(), |_, _| true);
@@ -85,7 +163,7 @@ impl Trips<'_> {
         let message = format!("no loop that {} is between its reads of a clock", self.work.does());
         let check = self
             .verdict(Verdict::Unproven, message)
-            .note(case.address(start), "the timing starts here");
+            .note(case.address(start()?), "the timing starts here");
         Some(check.notes(case.addresses(&sites), "not timed").help(
             "the timed loop may have been deleted or hoisted from; if it is this one, give it a function of its own",
         ))

@@ -4,17 +4,17 @@
 use std::cell::OnceCell;
 
 use super::bounds::{self, Counted, Ending};
+use super::case::Access;
 use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
 use crate::analysis::cfg::Graph;
-use crate::analysis::values::{Facts, Term};
+use crate::analysis::values::Facts;
 use crate::base::order::Order;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
 use crate::flow::{Loop, NodeId};
-use crate::machine::ir::Effect;
 
 /// Where a loop lies from the working ones.
 #[derive(Clone, Copy)]
@@ -75,19 +75,12 @@ impl Trips<'_> {
     /// Whether `inner` is what is left of a loop from which the work was hoisted.
     fn repeats_one_outcome(&self, inner: &Loop) -> bool {
         let (case, terms) = (self.case, self.case.terms);
-        let is_outcome = |value| matches!(terms.term(value), Term::Result { node, .. } | Term::Loaded { node, .. } if self.sites[node]);
-        let stores_it = |&node: &NodeId| {
-            case.graph.nodes[node].effects().iter().enumerate().any(|(index, effect)| {
-                let Effect::Store { value, .. } = *effect else { return false };
-                let value = case.values.traces[node].operand(terms, index, value);
-                !terms.properties(value).is_renamed_at(inner.nodes[0])
-                    && case
-                        .values
-                        .sources(value, |it| terms.low_part(it, 4))
-                        .is_some_and(|all| all.into_iter().any(is_outcome))
-            })
+        let stores_it = |store: &Access| {
+            !terms.properties(store.value).is_renamed_at(inner.nodes[0])
+                && self.is_outcome(store.value)
         };
-        inner.nodes.iter().any(stores_it) && Counted::of(case, inner).only_counts(case)
+        case.stores(&inner.nodes).iter().any(stores_it)
+            && Counted::of(case, inner).only_counts(case)
     }
 
     /// With a list of callees, a loop that calls one must call each.

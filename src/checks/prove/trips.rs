@@ -15,7 +15,7 @@ use super::inlined::Region;
 use super::work::Work;
 use super::{assumption, hidden};
 use crate::analysis::cfg::Step;
-use crate::analysis::values::{Facts, Value};
+use crate::analysis::values::{Facts, Term, Value};
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Nesting;
 use crate::flow::Digraph;
@@ -45,7 +45,8 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     if !trips.works.contains(&true) {
         return case.unless_blocked(trips.in_no_loop());
     }
-    if let Some(once) = trips.only_one_trip() {
+    let innermost = trips.innermost_timed_loops();
+    if let Some(once) = innermost.is_empty().then(|| trips.only_one_trip()).flatten() {
         return once;
     }
     let is_masked =
@@ -63,7 +64,6 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
         }
         _ => {}
     }
-    let innermost = trips.innermost_timed_loops();
     if innermost.is_empty() {
         return trips.only_retries();
     }
@@ -76,6 +76,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
         .rev()
         .flat_map(|&index| [trips.idle_trip(index), trips.idle_inner_loop(index)]);
     let mut faults: Vec<Check> = within.flatten().collect();
+    faults.extend(innermost.iter().filter_map(|&index| trips.loads_only_bound(&loops[index])));
     faults.extend(trips.idle_rivals(&judged));
     faults.extend(trips.loop_of_other_callee(all));
     faults.extend(trips.untimed_work());
@@ -130,6 +131,36 @@ pub(super) fn check_copy(case: &Case<'_>, work: &Work, region: Region<'_>) -> Ch
 impl Trips<'_> {
     pub fn verdict(&self, verdict: Verdict, message: String) -> Check {
         Check::new(self.work.key(), verdict, message)
+    }
+
+    /// Whether `value` may be a copy of what a site gave.
+    pub fn is_outcome(&self, value: Value) -> bool {
+        let terms = self.case.terms;
+        let is_given = |value| matches!(terms.term(value), Term::Result { node, .. } | Term::Loaded { node, .. } if self.sites[node]);
+        let sources = self.case.values.sources(value, |it| terms.low_part(it, 4));
+        sources.is_some_and(|all| all.into_iter().any(is_given))
+    }
+
+    /// `unproven` if all that a loop loads is its own bound, as for `i < v.size()`.
+    fn loads_only_bound(&self, found: &Loop) -> Option<Check> {
+        let (case, Work::Load(_)) = (self.case, self.work) else { return None };
+        let varies = |value| case.terms.properties(value).is_renamed_at(found.nodes[0]);
+        let loads = case.loads(&found.nodes);
+        let own = Vec::from_iter(loads.iter().filter(|it| self.sites[it.node]));
+        if own.is_empty() || own.iter().any(|load| varies(load.address)) {
+            return None;
+        }
+        let is_counter = |&value: &Value| case.values.induction_variable(value).is_some();
+        let exits = Ending::of(case, found).exits.into_iter();
+        let tested = exits.map(|exit| case.values.ancestry(exit.2.subjects(), varies));
+        let bounds = Vec::from_iter(tested.filter(|it| it.iter().any(is_counter)).flatten());
+        let pointers = case.values.ancestry(loads.iter().map(|load| load.address), varies);
+        own.iter().all(|it| bounds.contains(&it.value) && !pointers.contains(&it.value)).then(|| {
+            let message = format!("a trip {} only to test for the loop's end", self.work.does());
+            self.verdict(Verdict::Unproven, message)
+                .notes(own.iter().map(|load| case.address(load.node)), "loads the bound")
+                .help("if the loads of the data were hoisted, make their address differ from trip to trip")
+        })
     }
 
     fn site_addresses(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<u64> {

@@ -1,9 +1,10 @@
 //! The work that a contract asks for, and the nodes that do it: its sites.
 
 use super::InstructionPattern;
+use super::bounds::Ending;
 use super::case::Case;
 use crate::analysis::cfg::Step;
-use crate::analysis::values::{Term, Value};
+use crate::analysis::values::{Predicate, Term, Value};
 use crate::flow::NodeId;
 use crate::flow::known::CalleeName;
 use crate::machine::ir::{BinaryOp, Effect};
@@ -94,8 +95,30 @@ impl Work {
         let argument =
             number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
         let address = case.values.traces[id].operand(case.terms, effect, address);
-        argument.is_some_and(|&reg| is_offset_from(case, address, case.terms.entry(reg)))
+        argument.map(|&reg| case.terms.entry(reg)).is_some_and(|pointer| {
+            is_offset_from(case, address, pointer) && !is_index(case, id, address, pointer)
+        })
     }
+}
+
+/// Whether `argument` is a number that `address` adds to some other pointer. `p + n` does not say
+/// which is which, but only a number can by itself decide how long a loop runs.
+fn is_index(case: &Case<'_>, node: NodeId, address: Value, argument: Value) -> bool {
+    let (terms, loops) = (case.terms, &case.analysis.loops);
+    let on_entry = |join| Some(case.values.induction_variable(join)?.start);
+    let parts = |value| terms.linear(terms.substitute(value, &on_entry)).1;
+    let is_sole = |value| matches!(parts(value)[..], [(only, _)] if only == argument);
+    let is_count = |exit: &(NodeId, NodeId, Predicate)| match exit.2 {
+        Predicate::Within { value, .. } => is_sole(value),
+        Predicate::Less { left, right, .. } => is_sole(terms.minus(left, right)),
+        _ => false,
+    };
+    let is_base = |&(part, scale): &(Value, u64)| {
+        scale == 1 && part != argument && terms.properties(part).max() > u32::MAX.into()
+    };
+    parts(address).iter().any(is_base)
+        && loops.innermost[node]
+            .is_some_and(|index| Ending::of(case, &loops.all[index]).exits.iter().any(is_count))
 }
 
 /// Whether `address` is `pointer` plus something on every path.

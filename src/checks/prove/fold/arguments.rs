@@ -75,14 +75,7 @@ fn serves_only(case: &Case<'_>, sites: &[bool], writer: NodeId, reg: Reg) -> boo
 }
 
 fn loaded_places(case: &Case<'_>) -> FxHashSet<Location> {
-    let mut places = FxHashSet::default();
-    for (node, trace) in case.graph.nodes.iter().zip(&case.values.traces) {
-        let is_pop = writes(node, case.program.abi.stack_pointer);
-        for (index, effect) in node.effects().iter().enumerate().filter(|_| !is_pop) {
-            if let Effect::Load { address, .. } = *effect {
-                places.insert(case.terms.locate(trace.operand(case.terms, index, address)));
-            }
-        }
-    }
-    places
+    let is_no_pop = |&id: &NodeId| !writes(&case.graph.nodes[id], case.program.abi.stack_pointer);
+    let loads = case.loads(&Vec::from_iter(case.graph.ids().filter(is_no_pop)));
+    loads.iter().map(|load| case.terms.locate(load.address)).collect()
 }

@@ -4,7 +4,7 @@ use super::arithmetic::{self, Computed, Input, Operation};
 use super::holder::{Cause, Doubt, Holder};
 use super::returns::is_used_whole;
 use super::samples::Samples;
-use super::search::Search;
+use super::search::{Part, Search};
 use super::state::State;
 use crate::analysis::values::{Roots, Span, Term, Trace, Value};
 use crate::checks::contract::Fold;
@@ -44,6 +44,7 @@ impl Search<'_> {
             let at = At { node, effect: index };
             let mut after = Vec::with_capacity(states.len());
             for mut state in states {
+                state.is_worked_on |= self.part == Part::Words && works_on(&state, effect);
                 match *effect {
                     Effect::Load { to, .. }
                         if origin.is_some() && self.work.is_done_by(self.case, node, index) =>
@@ -57,6 +58,12 @@ impl Search<'_> {
                 }
             }
             states = after;
+            let second = self.case.program.abi.results[1];
+            if effect.output() == Some(second) {
+                for state in &mut states {
+                    state.second_is_moved = is_move(effect) && state.register(second).is_some();
+                }
+            }
         }
         states
     }
@@ -81,9 +88,9 @@ impl Search<'_> {
                     && !self.is_saving(node, value, &span)
                     && let Some(holder) = &holder
                 {
-                    let spill = self
-                        .is_spill(node, &span)
-                        .then_some(Doubt { node, cause: Cause::MaySpill });
+                    let spill = self.is_spill(node, &span).then_some(Cause::MaySpill);
+                    let variable = || self.is_variable(&span).then_some(Cause::MayBeVariable);
+                    let spill = spill.or_else(variable).map(|cause| Doubt { node, cause });
                     match spill.or(holder.handed_over(node).doubt()) {
                         Some(doubt) => self.findings.borrow_mut().doubtful_store(doubt),
                         None => return self.findings.borrow_mut().deliver(node),
@@ -404,6 +411,19 @@ impl Search<'_> {
             state.set(reg, Some(held.holder.left_over(node)), node);
         }
     }
+}
+
+fn is_move(effect: &Effect) -> bool {
+    match *effect {
+        Effect::Assign { value: Expr::Copy(from), .. } => from.reg().is_some_and(Reg::is_general),
+        _ => matches!(effect, Effect::Load { .. }),
+    }
+}
+
+fn works_on(state: &State, effect: &Effect) -> bool {
+    let holds = |input: &Operand| matches!(*input, Operand::Place(it) if state.peek(it).is_some());
+    !matches!(effect, Effect::Assign { value: Expr::Copy(_), .. })
+        && effect.inputs().iter().any(holds)
 }
 
 /// Whether the outcome has a say in `condition`.

@@ -34,6 +34,7 @@ pub(super) enum Cause {
     Fragile,
     RoundedAway,
     MaySpill,
+    MayBeVariable,
     Contradiction,
 }
 

@@ -16,14 +16,17 @@ mod search;
 mod state;
 mod stores;
 
+pub(super) use returns::may_be_used_after;
 use search::{Part, Search};
 
 use super::case::Case;
 use super::failure::Success;
 use super::work::Work;
+use crate::analysis::cfg::Node;
 use crate::base::verdict::{Check, Verdict};
 use crate::checks::contract::Fold;
 use crate::checks::prove::hidden;
+use crate::machine::ir::{Effect, Reg};
 
 /// One check for each piece of `all` the contract's work that has an outcome of this kind.
 pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check> {
@@ -55,6 +58,16 @@ pub(super) fn check_all(case: &Case<'_>, all: &[&Work], kind: Fold) -> Vec<Check
 fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
     let attempt = |success, part| Search::new(case, work, kind, measured, success, part).run();
     let mut best = attempt(Success::Full, Part::Whole);
+    if best.verdict == Verdict::Pass && loads_several(case, work) {
+        let by_word = attempt(Success::Full, Part::Words);
+        if by_word.verdict != Verdict::Pass {
+            let message = format!(
+                "of several values that one instruction loads, {}",
+                by_word.message.replacen("the value loaded", "one", 1)
+            );
+            return Check { verdict: Verdict::Unproven, message, ..by_word };
+        }
+    }
     let others: &[_] = match (kind, work) {
         // A callee that fills a buffer may as well return a count as a status.
         (Fold::Memory, _) if case.focus.buffer.is_some() => &[(Success::Zero, Part::Whole)],
@@ -70,4 +83,17 @@ fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
         }
     }
     best
+}
+
+/// Whether some site loads a pair or a vector.
+fn loads_several(case: &Case<'_>, work: &Work) -> bool {
+    let is_wide = |(node, is_site): (&Node, bool)| {
+        let mut loaded =
+            node.effects().iter().filter(|it| is_site && matches!(it, Effect::Load { .. }));
+        let is_vector = |reg: Reg| reg.as_vector().is_some();
+        loaded
+            .next()
+            .is_some_and(|first| first.output().is_some_and(is_vector) || loaded.next().is_some())
+    };
+    matches!(work, Work::Load(_)) && case.graph.nodes.iter().zip(work.sites(case)).any(is_wide)
 }

@@ -44,6 +44,8 @@ pub(super) struct Findings {
     folds: BTreeMap<NodeId, Cell>,
     /// The values that loops carry from trip to trip, other than counters.
     accumulators: FxHashSet<Value>,
+    /// The first word of a returned pair whose second holds the outcome, if it is a constant.
+    pub tag: Option<u64>,
     pub is_cut_short: bool,
 }
 
@@ -313,6 +315,11 @@ impl Cause {
                 "its only store may just keep it safe during a call",
                 "is loaded again after a call",
                 "store each outcome to a global `volatile`, or return the sum",
+            ),
+            Cause::MayBeVariable => (
+                "its only store may just set a variable, as unoptimised code does whether or not it is used",
+                "stores it in the frame",
+                "optimise, store each outcome to a global `volatile`, or return the sum",
             ),
             Cause::Contradiction => (
                 "it is not known whether a path that drops it can happen",

@@ -91,6 +91,16 @@ pub(super) fn is_read_after(case: &Case<'_>, start: NodeId, reg: Reg) -> Option<
     search_reads(case, start, reg, false)
 }
 
+/// As [`is_read_after`], or a callee may be given it.
+pub(in crate::checks::prove) fn may_be_used_after(
+    case: &Case<'_>,
+    start: NodeId,
+    reg: Reg,
+) -> bool {
+    let is_argument = case.program.abi.arguments.contains(&reg);
+    search_reads(case, start, reg, is_argument) != Some(false)
+}
+
 /// Whether the next use of `reg`, before any branch, is a computation on all eight bytes of it.
 pub(super) fn is_used_whole(case: &Case<'_>, start: NodeId, reg: Reg) -> bool {
     let nodes = &case.graph.nodes;

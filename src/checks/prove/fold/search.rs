@@ -13,8 +13,8 @@ use super::returns::Returned;
 use super::samples::Samples;
 use super::state::{Shape, State};
 use super::stores::Frames;
-use crate::analysis::cfg::Step;
-use crate::analysis::values::{Roots, Span, Value, Visits};
+use crate::analysis::cfg::{Node, Step};
+use crate::analysis::values::{Roots, Span, Term, Value, Visits};
 use crate::base::order::distinct;
 use crate::base::verdict::Check;
 use crate::checks::contract::Fold;
@@ -26,7 +26,7 @@ use crate::checks::prove::paths::Trail;
 use crate::checks::prove::work::Work;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
-use crate::machine::ir::{Effect, Flow, mask};
+use crate::machine::ir::{Effect, Expr, Flow, Reg, mask};
 
 /// How many steps a search may take: so many for each node, and so many more. A step with
 /// many holders counts for more.
@@ -41,6 +41,9 @@ pub(super) enum Part {
     SecondWord,
     /// Each four bytes of a load by themselves, so that lanes that are added are not two copies.
     Lanes,
+    /// Each word of a load by itself, so that one field does not vouch for the next. A word that
+    /// is only moved about is a gap that a vector load took in.
+    Words,
 }
 
 pub(super) struct Search<'a> {
@@ -224,17 +227,22 @@ impl<'a> Search<'a> {
                 let has_outcome = self.seed(&mut state, site, call);
                 has_outcome.then_some(state).into_iter().collect()
             }
-            _ if self.part == Part::Lanes => self.first_states_by_lane(&state, site),
+            _ if self.part != Part::Whole => self.first_states_by_lane(&state, site),
             _ => self.run_effects(state, site, Some(&|_| u64::MAX)),
         }
     }
 
     fn first_states_by_lane(&self, state: &State, site: NodeId) -> Vec<State> {
+        let is_narrow = |effect: &Effect| {
+            matches!(effect, Effect::Assign { value: Expr::Lanewise { lane: ..8, .. }, .. })
+        };
+        let has_lanes = || self.case.graph.nodes.iter().flat_map(Node::effects).any(is_narrow);
         let mut states = Vec::new();
         for (index, effect) in self.case.graph.nodes[site].effects().iter().enumerate() {
             let Effect::Load { to, .. } = effect else { continue };
-            let lanes =
-                [mask(4), !mask(4)].into_iter().take(usize::from(to.place.size).div_ceil(4));
+            let is_split = self.part == Part::Lanes || (has_lanes() && !to.place.reg.is_general());
+            let lanes = if is_split { &[mask(4), !mask(4)][..] } else { &[u64::MAX] };
+            let lanes = lanes.iter().copied().take(usize::from(to.place.size).div_ceil(4));
             for lane in lanes.filter(|_| self.work.is_done_by(self.case, site, index)) {
                 let bits = |effect| if effect == index { lane } else { 0 };
                 states.extend(self.run_effects(state.clone(), site, Some(&bits)));
@@ -329,7 +337,8 @@ impl<'a> Search<'a> {
 
     fn lose(&self, state: &State, trail: &Trail, step: usize) {
         let mut findings = self.findings.borrow_mut();
-        if state.doubt.is_some() && findings.doubtful_loss.is_some() {
+        let is_gap = self.part == Part::Words && !state.is_worked_on;
+        if is_gap || (state.doubt.is_some() && findings.doubtful_loss.is_some()) {
             return;
         }
         let path = trail.path_to(step);
@@ -346,9 +355,11 @@ impl<'a> Search<'a> {
     fn returned(&self, state: &State, exit: NodeId) -> Vec<Holder> {
         let (terms, abi) = (self.case.terms, self.case.program.abi);
         let held = |reg| state.register(reg).map(|held| &held.holder);
-        let mut returned: Vec<Holder> =
-            self.returns.surely.iter().filter_map(|&reg| held(reg).cloned()).collect();
-        let perhaps = self.returns.perhaps.iter().filter_map(|&reg| held(reg));
+        let is_sure = |&reg: &Reg| reg != abi.results[1] || self.returns_second(state, exit);
+        let holding = self.returns.surely.iter().filter(|&&reg| held(reg).is_some());
+        let (surely, doubted): (Vec<Reg>, Vec<Reg>) = holding.copied().partition(is_sure);
+        let mut returned = Vec::from_iter(surely.into_iter().filter_map(held).cloned());
+        let perhaps = self.returns.perhaps.iter().chain(&doubted).filter_map(|&reg| held(reg));
         returned.extend(perhaps.map(|holder| holder.doubted(exit, Cause::ReturnRegister)));
         // A large result goes to memory that the caller points to. System V returns that pointer.
         let result_area = terms.entry(abi.indirect_result);
@@ -363,6 +374,24 @@ impl<'a> Search<'a> {
             self.case.assume(assumption::NO_ALIAS);
         }
         returned
+    }
+
+    /// Whether the second result register is part of the value on this path. A barrier can keep a
+    /// sum alive there, and the first word may be a tag that says `None`.
+    fn returns_second(&self, state: &State, exit: NodeId) -> bool {
+        let terms = self.case.terms;
+        let first = self.case.values.traces[exit].returned.unwrap_or(Value::GARBAGE);
+        let first = state.facts.resolve(terms, first);
+        state.second_is_moved
+            && match terms.as_constant(terms.low_part(first, 1)) {
+                // Of two tags that come with the outcome, one has no use for it.
+                Some(tag) => *self.findings.borrow_mut().tag.get_or_insert(tag) == tag,
+                None => {
+                    let word = terms.properties(first).max() > u32::MAX.into();
+                    word && !matches!(terms.term(first), Term::Insert { .. } | Term::Join { .. })
+                        || self.case.values.induction_variable(terms.locate(first).base).is_some()
+                }
+            }
     }
 
     /// A load, in a later loop, of memory that still holds the outcome. The path has left that loop

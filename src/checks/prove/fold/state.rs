@@ -24,6 +24,10 @@ pub(super) struct State {
     pub memory: Vec<(Span, Holder)>,
     pub buffer: Option<Buffer>,
     pub flags_depend: bool,
+    /// Whether the second result register got its holder by a move, which no barrier would need.
+    pub second_is_moved: bool,
+    /// Whether anything but a move has been done with the outcome.
+    pub is_worked_on: bool,
     /// Whether the followed call is still the latest measured one.
     pub is_latest: bool,
     /// Whether the function cannot return after the followed call.
@@ -43,6 +47,8 @@ pub(super) struct Shape {
     memory: Vec<(Span, Certainty)>,
     buffer: Option<(Value, Vec<Span>, bool)>,
     flags_depend: bool,
+    second_is_moved: bool,
+    is_worked_on: bool,
     is_latest: bool,
     is_endless: bool,
     is_doubtful: bool,
@@ -66,6 +72,8 @@ impl State {
             memory: self.memory.iter().map(|(span, holder)| (*span, certainty(holder))).collect(),
             buffer: self.buffer.as_ref().map(Buffer::shape),
             flags_depend: self.flags_depend,
+            second_is_moved: self.second_is_moved,
+            is_worked_on: self.is_worked_on,
             is_latest: self.is_latest,
             is_endless: self.is_endless,
             is_doubtful: self.doubt.is_some(),

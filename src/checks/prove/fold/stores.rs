@@ -1,17 +1,22 @@
 //! For `observed`: tells a store that the source asks for from one that the compiler needs.
 
+use std::cell::OnceCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::At;
 use super::search::Search;
 use crate::analysis::cfg::{ContextId, ROOT_CONTEXT, Step};
-use crate::analysis::values::{Location, Span};
-use crate::checks::prove::case::Case;
-use crate::flow::NodeId;
+use crate::analysis::values::{Cell, Location, Roots, Span, Term, Value};
+use crate::checks::prove::case::{Access, Case};
+use crate::flow::{Loop, NodeId};
 use crate::machine::ir::{Effect, Operand};
 
-/// The top of the frame of each spliced callee that makes calls of its own.
-pub(super) struct Frames(FxHashMap<ContextId, Location>);
+pub(super) struct Frames {
+    /// The top of the frame of each spliced callee that makes calls of its own.
+    tops: FxHashMap<ContextId, Location>,
+    hold_variables: OnceCell<bool>,
+}
 
 impl Frames {
     pub fn of(case: &Case<'_>) -> Frames {
@@ -23,8 +28,24 @@ impl Frames {
             let top = case.terms.locate(case.values.traces[id].stack_pointer);
             (nodes[nodes[id].successors[0]].context, top)
         });
-        Frames(tops.filter(|(context, _)| calling.contains(context)).collect())
+        let tops = tops.filter(|(context, _)| calling.contains(context)).collect();
+        Frames { tops, hold_variables: OnceCell::new() }
     }
+}
+
+/// Whether the function looks unoptimised: each loop reads the frame, and counts in no register.
+fn holds_variables(case: &Case<'_>) -> bool {
+    let all = &case.analysis.loops.all;
+    let counts = |(join, _): (Value, _)| {
+        matches!(case.terms.term(join), Term::Join { cell: Cell::Reg(reg), .. } if reg != case.program.abi.stack_pointer)
+            && case.values.induction_variable(join).is_some()
+    };
+    let is_in_frame = |load: &Access| case.terms.roots(load.address).has(Roots::STACK);
+    let is_in_memory = |found: &Loop| {
+        !case.values.joins_at(found.nodes[0]).any(counts)
+            && case.loads(&found.nodes).iter().any(is_in_frame)
+    };
+    !all.is_empty() && all.iter().all(is_in_memory)
 }
 
 fn is_call(step: &Step) -> bool {
@@ -41,11 +62,28 @@ impl Search<'_> {
         let is_preserved = value.reg().is_some_and(|reg| abi.preserved.contains(&reg));
         let is_private = self
             .frames
-            .0
+            .tops
             .get(&node.context)
             .is_some_and(|top| top.base != span.at.base || span.at.offset < top.offset);
         span.is_on_stack()
             && (is_push || is_private || (is_preserved && node.context != ROOT_CONTEXT))
+    }
+
+    /// Whether `span` is in the frame of code that keeps every variable there, and nothing has its
+    /// address, as `black_box` would.
+    pub fn is_variable(&self, span: &Span) -> bool {
+        let (case, abi) = (self.case, self.case.program.abi);
+        let is_frame = |reg| reg == abi.stack_pointer || reg == abi.frame_pointer;
+        let takes_address = |node: NodeId| {
+            let outputs = case.graph.nodes[node].effects().iter().map(Effect::output).enumerate();
+            let named =
+                outputs.filter(|it| it.1.is_some_and(|reg| reg.is_general() && !is_frame(reg)));
+            let mut values = named.filter_map(|it| case.values.traces[node].written(it.0));
+            values.any(|value| case.terms.locate(value) == span.at)
+        };
+        span.is_on_stack()
+            && *self.frames.hold_variables.get_or_init(|| holds_variables(case))
+            && !case.graph.ids().any(takes_address)
     }
 
     /// Whether a store to the stack is loaded again after a call, as a spill is and `black_box` is not.
