@@ -4,6 +4,7 @@
 use smallvec::smallvec;
 
 use super::predicate::Predicate;
+use super::properties::Roots;
 use super::term::{Location, Parts, Recipe, Term, Terms, Value};
 use crate::machine::ir::{BinaryOp, UnaryOp, mask, sign_extend};
 
@@ -211,8 +212,8 @@ impl Terms {
         let whole = match (op, constant) {
             (Add, _) => self.sum(0, &[(left, 1), (right, 1)]),
             (Sub, _) => self.minus(left, right),
-            (Mul, Some(factor)) => self.sum(0, &[(left, factor)]),
-            (ShiftLeft, Some(count @ 0..64)) => self.sum(0, &[(left, 1 << count)]),
+            (Mul, Some(factor)) => self.scaled(left, factor),
+            (ShiftLeft, Some(count @ 0..64)) => self.scaled(left, 1 << count),
             (Or | Xor | ShiftRight | ShiftRightSigned, Some(0)) => left,
             (Xor, _) if left == right => Value::ZERO,
             (And | Or, _) if left == right => left,
@@ -231,21 +232,44 @@ impl Terms {
                 self.map_choice(low, |arm| arm & bits)
                     .unwrap_or_else(|| self.name(Term::Binary(And, 8, low, self.constant(bits))))
             }
-            // The stack is aligned, so compilers add small offsets to its addresses with `or`.
-            (Or, Some(bits @ 1..16)) if self.is_aligned_stack_address(left, bits) => {
-                self.plus(left, bits as i64)
-            }
             (Or, Some(bits)) if bits & possible == 0 => self.plus(left, bits as i64),
+            (Or, _) => (self.offset_by(left, right).or_else(|| self.offset_by(right, left)))
+                .unwrap_or_else(|| self.name(Term::Binary(op, size, left, right))),
             _ => self.name(Term::Binary(op, size, left, right)),
         };
         self.truncate(whole, size)
     }
 
-    /// Whether `address` is in the frame and has none of the low `bits`.
-    fn is_aligned_stack_address(&self, address: Value, bits: u64) -> bool {
+    /// `(x >> k) << k` is a mask, as when unoptimised code aligns a pointer.
+    fn scaled(&self, value: Value, factor: u64) -> Value {
+        match self.term(value) {
+            Term::Binary(BinaryOp::ShiftRight, 8, whole, count)
+                if factor.is_power_of_two()
+                    && self.as_constant(count) == Some(factor.ilog2().into()) =>
+            {
+                self.binary(BinaryOp::And, 8, whole, self.constant(factor.wrapping_neg()))
+            }
+            _ => self.sum(0, &[(value, factor)]),
+        }
+    }
+
+    /// `address | offset` as a sum. The stack is aligned, so compilers add small offsets to its
+    /// addresses with `or`, or by putting them in place of the low bits.
+    fn offset_by(&self, address: Value, offset: Value) -> Option<Value> {
+        let bits = self.properties(offset).max();
+        (bits < 16 && self.roots(address).has(Roots::STACK)).then_some(())?;
+        let address = match self.term(address) {
+            Term::Binary(BinaryOp::And, 8, whole, kept)
+                if self.as_constant(kept) == Some(!bits) =>
+            {
+                whole
+            }
+            _ => address,
+        };
         let location = self.locate(address);
-        location.base == self.entry(self.stack_pointer)
-            && (location.offset as u64).wrapping_add(self.entry_misalignment) & bits == 0
+        let is_aligned = location.base == self.entry(self.stack_pointer)
+            && (location.offset as u64).wrapping_add(self.entry_misalignment) & bits == 0;
+        is_aligned.then(|| self.sum(0, &[(address, 1), (offset, 1)]))
     }
 
     /// `value` with each join that `lookup` knows replaced.

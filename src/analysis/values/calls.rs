@@ -1,14 +1,18 @@
 //! What branches, calls, traps and returns do to a state.
 
-use super::layout::Escaped;
+use super::layout::{Bond, Escaped};
 use super::properties::Roots;
 use super::term::{Location, Term, Value};
 use super::trace::{CallTrace, SystemCall, WrittenBuffer};
 use super::transfer::Transfer;
-use crate::analysis::cfg::{Callee, Node, Step};
+use crate::analysis::cfg::{Callee, Step};
+use crate::flow::NodeId;
 use crate::flow::known::{self, Buffer, BufferSize, Model, Returns};
-use crate::machine::ir::{Effect, Flow, Operand, Reg};
+use crate::machine::ir::{Flow, Operand, Reg};
 use crate::machine::{Kernel, ReturnAddress};
+
+/// How many instructions round a call are looked at for how it is made.
+const NEAR: usize = 24;
 
 impl Transfer<'_> {
     pub fn step(&mut self) {
@@ -47,7 +51,7 @@ impl Transfer<'_> {
             ReturnAddress::InRegister(reg) => self.state.set(reg, return_address),
             ReturnAddress::OnStack => {
                 let top = self.move_stack_pointer(-8);
-                self.layout.add_store(self.terms.locate(top), 8, true, false);
+                self.layout.add_store(self.terms.locate(top), 8, true, Bond::None);
                 self.store(top, return_address, 8, true);
             }
         }
@@ -87,12 +91,9 @@ impl Transfer<'_> {
                 // Darwin's wrapper numbers its calls and takes their arguments in other ways.
                 (Kernel::Darwin, _) => SystemCall::Unknown,
             });
-        let result_area =
-            Some(self.state.get(abi.indirect_result)).filter(|&it| !self.terms.is_left_over(it));
-        let result_area = result_area.unwrap_or(Value::GARBAGE);
+        let result_area = self.result_area(callee).unwrap_or(Value::GARBAGE);
         if callee.model.is_none() {
-            // A callee that returns in memory leaves nothing in the result register.
-            if !abi.arguments.contains(&abi.indirect_result) && !self.reads_result() {
+            if !abi.arguments.contains(&abi.indirect_result) {
                 self.give_away(result_area);
             }
             if used.len() == abi.arguments.len() {
@@ -150,24 +151,65 @@ impl Transfer<'_> {
         }
     }
 
-    /// Whether the code goes straight on to read the call's integer result, so that there is one.
-    fn reads_result(&self) -> bool {
-        const NEAR: usize = 8;
-        let reg = self.setting.abi.results[0];
-        let next = |node: &&Node| match (&node.step, &node.successors[..]) {
-            (Step::Plain, &[next]) => Some(&self.graph.nodes[next]),
+    /// Where the callee may be told to put a large result. A register that is for nothing else is
+    /// also the first that compilers take for scratch.
+    fn result_area(&self, callee: &Callee) -> Option<Value> {
+        let abi = self.setting.abi;
+        let area = self.state.get(abi.indirect_result);
+        // A callee that returns in memory leaves nothing in the result register.
+        let has_result = || callee.may_change(abi, abi.results[0]) && self.reads_result();
+        let is_scratch = || self.is_old_stack_pointer(abi.indirect_result) || has_result();
+        let is_possible = abi.arguments.contains(&abi.indirect_result)
+            || (self.terms.roots(area).has(Roots::STACK) && !is_scratch());
+        (is_possible && !self.terms.is_left_over(area)).then_some(area)
+    }
+
+    /// Whether `reg` was computed from the stack pointer, which has moved since, as for `alloca`.
+    fn is_old_stack_pointer(&self, reg: Reg) -> bool {
+        let (graph, stack_pointer) = (self.graph, self.setting.abi.stack_pointer);
+        let only_before = |&id: &NodeId| match graph.predecessors[id][..] {
+            [before] if before < id => Some(before),
             _ => None,
         };
-        let first = self.node.successors.first().map(|&it| &self.graph.nodes[it]);
-        let reads = |effect: &Effect| effect.inputs().iter().any(|it| it.reg() == Some(reg));
-        let mut effects = std::iter::successors(first, next).take(NEAR).flat_map(Node::effects);
-        effects.find(|it| reads(it) || it.output() == Some(reg)).is_some_and(reads)
+        let before = std::iter::successors(only_before(&self.id), only_before).take(NEAR);
+        let effects = before.flat_map(|id| graph.nodes[id].effects().iter().rev());
+        let mut writes =
+            effects.filter(|it| [Some(reg), Some(stack_pointer)].contains(&it.output()));
+        self.layout.is_allocated(self.terms, self.state.get(stack_pointer))
+            && writes.next().is_some_and(|last| last.output() == Some(stack_pointer))
+            && writes.find(|it| it.output() == Some(reg)).is_some_and(|it| it.reads(stack_pointer))
+    }
+
+    /// Whether the code soon reads the call's integer result, so that there is one.
+    fn reads_result(&self) -> bool {
+        let reg = self.setting.abi.results[0];
+        let mut pending = Vec::from_iter(self.node.successors.first().copied());
+        for at in 0..NEAR {
+            let Some(node) = pending.get(at).map(|&id| &self.graph.nodes[id]) else { break };
+            match node.effects().iter().find(|it| it.reads(reg) || it.output() == Some(reg)) {
+                Some(first) if first.reads(reg) => return true,
+                None if matches!(node.step, Step::Plain | Step::Branch | Step::Leave) => {
+                    pending.extend(&node.successors);
+                }
+                _ => {}
+            }
+        }
+        false
     }
 
     /// Only a proof about a callee's outcome has a use for them.
     fn pointers_in_frame(&self) -> Vec<(Location, Value)> {
         let slots = self.state.slots.iter().filter(|_| !self.setting.focus.callees.is_empty());
-        let own = slots.filter(|slot| slot.span.is_on_stack() && !slot.is_saved);
+        // They lie below what the calling frame has saved, but a tail call's lie above.
+        let top = self.terms.locate(self.state.get(self.setting.abi.stack_pointer));
+        let mut saved = self.state.slots.iter().filter(|it| {
+            it.is_saved && !self.node.is_implied && !self.terms.roots(it.value).has(Roots::STACK)
+        });
+        let end = saved.find(|it| it.span.at.base == top.base).map(|it| it.span.at);
+        let is_near =
+            |at: Location| end.is_none_or(|end| at.base == end.base && at.offset < end.offset);
+        let own =
+            slots.filter(|slot| slot.span.is_on_stack() && !slot.is_saved && is_near(slot.span.at));
         let pointers = own.filter(|slot| self.terms.roots(slot.value) != Roots::NONE);
         pointers.map(|slot| (slot.span.at, slot.value)).collect()
     }
@@ -211,6 +253,9 @@ impl Transfer<'_> {
             }
         }
         let buffer = written.and_then(|buffer| self.written_buffer(buffer, &arguments));
+        if let Some(buffer) = buffer.filter(|it| is_measured && it.span.is_on_stack()) {
+            self.layout.add_array(buffer.address, buffer.size);
+        }
         // Where a buffer and its size are kept is not part of the buffer.
         let spared: Vec<Value> = buffer
             .iter()

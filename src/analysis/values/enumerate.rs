@@ -47,6 +47,38 @@ impl Values {
         Some(Enumeration { numbers, tables: enumerator.tables })
     }
 
+    /// Whether `facts` leave an index with which the jump at `node` goes to `address`. Only an index
+    /// of a few bits of the arguments is looked at, since that is the same on every trip.
+    pub fn may_jump_to(
+        &self,
+        graph: &Graph,
+        image: &Image<'_>,
+        node: NodeId,
+        address: u64,
+        facts: &Facts,
+    ) -> bool {
+        let (terms, Some(target)) = (&self.terms, self.traces[node].target) else { return true };
+        let behind = self.ancestry([target], |it| !matches!(terms.term(it), Term::Join { .. }));
+        let is_index = |&value: &Value| {
+            let properties = terms.properties(value);
+            properties.born.is_none() && properties.max() < 64 && terms.as_constant(value).is_none()
+        };
+        let Some(index) = behind.into_iter().filter(is_index).max() else { return true };
+        (0..=terms.properties(index).max()).any(|number| {
+            let mut facts = facts.clone();
+            let mut enumerator = Enumerator {
+                values: self,
+                graph,
+                image,
+                tables: vec![],
+                steps: 0,
+                nested_joins: 0,
+            };
+            facts.assume(terms, terms.within(index, 8, number, 0))
+                && enumerator.numbers(target, 8, &facts).is_none_or(|all| all.contains(&address))
+        })
+    }
+
     /// For a table with no bounds check, as a `match` on an enum has: what `value` is for each
     /// entry from the first until `is_target` refuses one. That may be too many, but not too few.
     pub fn enumerate_unchecked(

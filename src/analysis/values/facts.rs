@@ -37,16 +37,21 @@ fn equality(terms: &Terms, size: u8, left: Value, right: Value) -> [Predicate; 2
 }
 
 /// Whether `exact` gives a value a number whose bits fail the test `masked`, as `x == 1` does
-/// `x & 3 == 0`.
+/// `x & 3 == 0`, and as `x & 7 == 1` does.
 fn has_other_bits(terms: &Terms, exact: Predicate, masked: Predicate) -> bool {
     let Predicate::Within { value, size: known, low: number, span: 0 } = exact else {
         return false;
     };
     let Predicate::Within { value: part, size, low, span } = masked else { return false };
-    let Term::Binary(BinaryOp::And, _, whole, bits) = *terms.peek(part) else { return false };
-    terms.as_constant(bits).is_some_and(|bits| {
-        bits <= mask(known.min(4))
-            && terms.low_part(whole, known.min(4)) == terms.low_part(value, known.min(4))
+    let as_masked = |value| match terms.term(value) {
+        Term::Binary(BinaryOp::And, _, whole, bits) => Some((whole, terms.as_constant(bits)?)),
+        _ => None,
+    };
+    as_masked(part).is_some_and(|(whole, bits)| {
+        let (value, given) = as_masked(value).unwrap_or((value, u64::MAX));
+        let width = [1, 2, 4].into_iter().find(|&it| bits <= mask(it)).unwrap_or(8);
+        bits & !(given & mask(known)) == 0
+            && terms.low_part(whole, width) == terms.low_part(value, width)
             && !Numbers::arc(size, low, span).contains(number & bits & mask(size))
     })
 }

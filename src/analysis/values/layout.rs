@@ -98,10 +98,21 @@ impl Escaped {
     /// Whether code elsewhere can reach `span`.
     #[inline]
     pub fn exposes(self, terms: &Terms, span: &Span) -> bool {
-        let is_below =
-            || span.at.base == terms.entry(terms.stack_pointer) && span.end() <= i128::from(self.0);
+        let is_below = || {
+            let index = index_in_frame(terms, span.at.base);
+            index.is_some_and(|index| span.end() + i128::from(index) <= i128::from(self.0))
+        };
         !span.is_on_stack() || (self != Escaped::NOTHING && !is_below())
     }
+}
+
+/// The most that `base` is above the stack pointer of entry, if it is that plus a small index.
+fn index_in_frame(terms: &Terms, base: Value) -> Option<u32> {
+    let entry = terms.entry(terms.stack_pointer);
+    if base == entry {
+        return Some(0);
+    }
+    terms.properties(terms.minus(base, entry)).max().try_into().ok()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,8 +120,19 @@ struct Stored {
     size: u8,
     /// The size of the widest store of something that is no constant.
     variable_size: u8,
-    /// Whether every store here is a later word of one vector, which lies within one variable.
-    is_tail: bool,
+    /// The weakest of the stores here, but for later ones of a byte or two.
+    bond: Bond,
+}
+
+/// What ties a stored word to the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Bond {
+    None,
+    /// It is a constant that one instruction stores with that. Only an optimiser pairs two variables
+    /// so, and it would not load the constant again unless the second one's address were taken.
+    Pair,
+    /// It is a later word of one vector, which lies within one variable.
+    Vector,
 }
 
 /// What the whole function shows of where its variables lie. It only grows.
@@ -122,6 +144,8 @@ pub(crate) struct Layout {
     /// The addresses that are handed to callees, each with whether it may be within another
     /// buffer: what only fills memory, or is only left in a register, can be.
     passed: BTreeMap<Location, bool>,
+    /// The buffers on the stack that measured calls write, with their sizes.
+    arrays: Vec<(Value, Option<Value>)>,
     pub(super) has_grown: bool,
 }
 
@@ -130,19 +154,24 @@ impl Layout {
         self.frames.insert(base);
     }
 
-    pub(super) fn add_store(&mut self, at: Location, size: u8, is_constant: bool, is_tail: bool) {
+    pub(super) fn add_store(&mut self, at: Location, size: u8, is_constant: bool, bond: Bond) {
         let before = self.stores.get(&at).copied();
         let (widest, widest_variable) = before.map_or((0, 0), |old| (old.size, old.variable_size));
         let variable_size = widest_variable.max(if is_constant { 0 } else { size });
         let after = Stored {
             size: widest.max(size),
             variable_size,
-            is_tail: is_tail && before.is_none_or(|old| old.is_tail),
+            bond: before.map_or(bond, |old| if size < 4 { old.bond } else { old.bond.min(bond) }),
         };
         if before != Some(after) {
             self.has_grown |= self.frames.contains(&at.base);
             self.stores.insert(at, after);
         }
+    }
+
+    pub(super) fn add_array(&mut self, start: Value, size: Option<Value>) {
+        self.arrays.retain(|it| it.0 != start);
+        self.arrays.push((start, size));
     }
 
     pub(super) fn add_passed(&mut self, at: Location, may_be_interior: bool) {
@@ -152,13 +181,13 @@ impl Layout {
 
     /// How far a buffer at `start` reaches before the next thing that the function treats as a
     /// variable of its own. Constants stored in a run from its start are its initial contents.
-    pub fn room_at(&self, start: Location) -> u64 {
+    fn room_at(&self, start: Location, is_ignored: &dyn Fn(Location, &Stored) -> bool) -> u64 {
         let last = Location { offset: i64::MAX, ..start };
         let mut initialised = start.offset;
         let stored = self.stores.range(start..=last).find(|(at, stored)| {
             let continues = at.offset <= initialised && stored.variable_size == 0;
             initialised = initialised.max(at.offset.saturating_add(stored.size.into()));
-            at.offset != start.offset && !continues
+            at.offset != start.offset && !continues && !is_ignored(**at, stored)
         });
         let passed = self.passed.range(start..=last).map(|(at, _)| at).find(|&&at| at != start);
         let next = stored.map(|(at, _)| at).into_iter().chain(passed).min();
@@ -166,14 +195,28 @@ impl Layout {
     }
 
     /// How far a buffer at `start` surely reaches, if its size is large enough. In a frame, a run
-    /// of constants may go on into the next variable.
-    pub fn sure_room_at(&self, start: Location) -> u64 {
+    /// of constants may go on into the next variable. A store to only a part of what is `loaded`
+    /// is to no variable of its own. `is_named` says which addresses the function takes.
+    pub fn sure_room_at(
+        &self,
+        start: Location,
+        loaded: &Span,
+        is_named: &dyn Fn(Location) -> bool,
+    ) -> u64 {
+        let is_part = |at: Location, stored: &Stored| {
+            let size =
+                if stored.bond == Bond::None { stored.size } else { stored.variable_size.max(1) };
+            u64::from(size) < loaded.size.min(4)
+                && loaded.covers(&Span { at, size: size.into(), ..*loaded })
+        };
         let later = self.stores.range(start..=Location { offset: i64::MAX, ..start });
-        let mut stored = later.filter(|(at, stored)| {
-            self.frames.contains(&at.base) && **at != start && !stored.is_tail
+        let mut stored = later.filter(|&(&at, stored)| {
+            let is_bound =
+                stored.bond == Bond::Vector || stored.bond == Bond::Pair && !is_named(at);
+            self.frames.contains(&at.base) && at != start && !is_bound && !is_part(at, stored)
         });
         let before_stores = stored.next().map(|(at, _)| at.offset.abs_diff(start.offset));
-        self.room_at(start).min(before_stores.unwrap_or(u64::MAX))
+        self.room_at(start, &is_part).min(before_stores.unwrap_or(u64::MAX))
     }
 
     /// Whether `address` lies in what was taken from the stack by a run-time amount.
@@ -220,10 +263,48 @@ impl Layout {
         match size.and_then(|size| terms.as_constant(size)) {
             Some(size) => Span { size: size.min(Span::UNBOUNDED), ..span },
             None if self.frames.contains(&span.at.base) => {
-                Span { size: self.room_at(span.at), ..span }
+                Span { size: self.room_at(span.at, &|_, _| false), ..span }
             }
             None => span,
         }
+    }
+
+    fn are_in_two_frames(&self, terms: &Terms, a: Value, b: Value) -> bool {
+        let is_taken = |base: Value| {
+            let parts = terms.linear(base).1;
+            let is_within = |&frame: &Value| {
+                self.is_allocated(terms, frame)
+                    && terms.linear(frame).1.iter().all(|it| parts.contains(it))
+            };
+            self.frames.iter().any(is_within)
+                || parts.iter().any(|it| it.1 == 1 && self.is_allocated(terms, it.0))
+        };
+        let are_apart = |fixed, other| index_in_frame(terms, fixed).is_some() && is_taken(other);
+        self.frames.len() > 1
+            && (self.frames.contains(&a) && self.frames.contains(&b)
+                || are_apart(a, b)
+                || are_apart(b, a))
+    }
+
+    /// The buffer on the stack that a measured call writes, if `address` is an index from its start
+    /// or its end, and so lies in it.
+    pub fn array_at(&self, terms: &Terms, address: Value) -> Option<Span> {
+        // The slot just above what `alloca` took is that far from its start, but is a variable.
+        let is_slot = || self.is_frame(terms.locate(address).base);
+        let is_indexed = |&&(start, size): &&(Value, Option<Value>)| {
+            let index = terms.minus(address, start);
+            let (constant, parts) = terms.linear(index);
+            let from_end = size.and_then(|size| terms.as_constant(terms.minus(index, size)));
+            (constant == 0 || from_end.is_some_and(|back| (back as i64) < 0))
+                && !parts.is_empty()
+                && parts.iter().all(|it| !terms.roots(it.0).has(Roots::STACK))
+        };
+        self.array_from(terms, self.arrays.iter().filter(|_| !is_slot()).find(is_indexed)?.0)
+    }
+
+    pub fn array_from(&self, terms: &Terms, start: Value) -> Option<Span> {
+        let &(_, size) = self.arrays.iter().find(|it| it.0 == start)?;
+        Some(self.buffer_span(terms, start, size))
     }
 
     pub fn may_overlap(&self, terms: &Terms, a: &Span, b: &Span, escaped: Escaped) -> bool {
@@ -231,7 +312,7 @@ impl Layout {
             return a.meets(b, 0);
         }
         let is_possible = match (a.is_on_stack(), b.is_on_stack()) {
-            (true, true) => !(self.frames.contains(&a.at.base) && self.frames.contains(&b.at.base)),
+            (true, true) => !self.are_in_two_frames(terms, a.at.base, b.at.base),
             (true, false) => b.roots.is_wild() && escaped.exposes(terms, a),
             (false, true) => a.roots.is_wild() && escaped.exposes(terms, b),
             (false, false) => a.roots.is_wild() || b.roots.is_wild() || a.roots.is_related(b.roots),

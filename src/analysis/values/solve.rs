@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{Escaped, Layout};
+use super::layout::{Escaped, Layout, Span};
 use super::predicate::Predicate;
 use super::properties::Roots;
 use super::state::State;
@@ -16,7 +16,7 @@ use super::transfer::Transfer;
 use super::{Join, Setting, Values};
 use crate::analysis::cfg::Graph;
 use crate::flow::NodeId;
-use crate::machine::ir::{RegSet, mask};
+use crate::machine::ir::{Effect, RegSet, mask};
 
 /// Real code settles in three or four passes. After this many, loops are taken to change all they can.
 const HOPEFUL_PASSES: usize = 12;
@@ -51,6 +51,10 @@ struct Solver<'a> {
     layout: Layout,
     carried: FxHashMap<NodeId, Carried>,
     joins: FxHashMap<NodeId, Vec<Join>>,
+    /// The slots in which a trip has left a stack address, and that its header lacks. The address
+    /// is taken not to escape by that, until something is seen that may read the slot.
+    abandoned: Vec<Span>,
+    reread: Vec<Span>,
     is_hopeful: bool,
     has_learned: bool,
 }
@@ -64,6 +68,8 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         layout: Layout::default(),
         carried: FxHashMap::default(),
         joins: FxHashMap::default(),
+        abandoned: Vec::new(),
+        reread: Vec::new(),
         is_hopeful: true,
         has_learned: false,
     };
@@ -79,7 +85,7 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         let layout_matters =
             traces.iter().any(|t| t.call.as_ref().is_some_and(|c| c.buffer.is_some()));
         let has_grown = std::mem::take(&mut solver.layout.has_grown) && layout_matters;
-        if !std::mem::take(&mut solver.has_learned) && !has_grown {
+        if !std::mem::take(&mut solver.has_learned) && !has_grown && !solver.find_rereads(&traces) {
             let Solver { terms, layout, joins, .. } = solver;
             return Some(Values::new(terms, layout, traces, joins));
         }
@@ -91,6 +97,7 @@ impl Solver<'_> {
     fn pass(&mut self, at_entry: State, traces: &mut [Trace]) {
         let graph = self.graph;
         self.joins.clear();
+        self.abandoned.clear();
         let mut arriving: Vec<Vec<(NodeId, State)>> = graph.ids().map(|_| Vec::new()).collect();
         arriving[Graph::ENTRY].push((Values::CALLER, at_entry));
         let mut at_headers = FxHashMap::default();
@@ -151,6 +158,44 @@ impl Solver<'_> {
             carried.escaped = Escaped::NOTHING;
             carried.cells.retain(|cell, _| matches!(cell, Cell::Reg(_)));
         }
+    }
+
+    /// Whether anything may read an abandoned slot, and not know what it gets.
+    fn find_rereads(&mut self, traces: &[Trace]) -> bool {
+        let (terms, known) = (&self.terms, self.reread.len());
+        for (id, trace) in traces.iter().enumerate() {
+            if self.abandoned.is_empty() {
+                break;
+            }
+            let from = |address| Span::new(terms, address, Span::UNBOUNDED);
+            let mut read = Vec::new();
+            for (index, effect) in self.graph.nodes[id].effects().iter().enumerate() {
+                read.extend(match (effect, trace.written(index).map(|it| terms.term(it))) {
+                    (Effect::Load { .. }, Some(Term::Loaded { node, address, size, .. }))
+                        if node == id =>
+                    {
+                        Some(Span::new(terms, address, size.into()))
+                    }
+                    (
+                        &Effect::LoadOpaque { address, .. }
+                        | &Effect::StoreOpaque { source: Some(address), .. },
+                        _,
+                    ) => Some(from(trace.operand(terms, index, address))),
+                    _ => None,
+                });
+            }
+            let copied = trace.call.as_ref().and_then(|it| it.arguments.get(it.model?.reads?));
+            read.extend(copied.map(|&address| from(address)));
+            let is_read = |slot: &mut Span| {
+                trace.escaped.exposes(terms, slot)
+                    || read
+                        .iter()
+                        .any(|it| self.layout.may_overlap(terms, it, slot, Escaped::NOTHING))
+            };
+            let found = Vec::from_iter(self.abandoned.extract_if(.., is_read));
+            self.reread.extend(found);
+        }
+        self.reread.len() > known
     }
 
     /// A loop that probes a large frame ends when the stack pointer equals a known address.
@@ -227,8 +272,14 @@ impl Solver<'_> {
         }
         let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.properties(i.1).zeros);
         let zeros = if carried.is_some() || is_given_up { !mask(size as u8) } else { shared };
+        // A large result is built on the stack on every path to its call, or on none.
+        let abi = self.setting.abi;
+        let is_scratch = cell == Cell::Reg(abi.indirect_result)
+            && !abi.arguments.contains(&abi.indirect_result)
+            && inputs.clone().any(|it| !terms.roots(it.1).has(Roots::STACK));
         let is_dead = matches!(cell, Cell::Reg(_))
             && (carried.is_some_and(|it| it.has_garbage)
+                || is_scratch
                 || inputs.clone().all(|it| terms.is_left_over(it.1)));
         // What comes round a loop that was given up on is not waited for.
         let reach = if is_given_up { Escaped::EVERYTHING } else { all.reach };
@@ -262,6 +313,17 @@ impl Solver<'_> {
         for join in self.joins.get_mut(&node).into_iter().flatten() {
             join.inputs.push((from, state.held_in(join.cell, join.size).unwrap_or(Value::GARBAGE)));
         }
+        state.slots.retain(|slot| {
+            let is_abandoned = terms.roots(slot.value).has(Roots::STACK)
+                && slot.span.is_on_stack()
+                && !slot.is_saved
+                && header.slot_at(slot.span.at).is_none()
+                && self.is_hopeful
+                && !self.setting.is_sketch
+                && !self.reread.contains(&slot.span);
+            self.abandoned.extend(is_abandoned.then_some(slot.span));
+            !is_abandoned
+        });
         state.keep_shared(terms, header);
         if state.escaped < header.escaped {
             carried.escaped = carried.escaped.min(state.escaped);

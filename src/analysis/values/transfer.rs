@@ -1,7 +1,7 @@
 //! One node's effects, applied to a state.
 
 use super::Setting;
-use super::layout::{Escaped, Layout, Span};
+use super::layout::{Bond, Escaped, Layout, Span};
 use super::predicate::Predicate;
 use super::properties::Roots;
 use super::state::{Slot, State};
@@ -65,13 +65,16 @@ impl Transfer<'_> {
                 let (address, value) = (self.read(address), self.read(source));
                 let is_saved = size == 8 && self.is_save(source, value);
                 let value = self.terms.truncate(value, size);
-                let is_tail =
-                    source.reg().and_then(Reg::as_vector).is_some_and(|(_, word)| word > 0)
-                        && self.node.effects()[..self.effect]
-                            .iter()
-                            .any(|it| matches!(it, Effect::Store { .. }));
                 let is_constant = self.terms.as_constant(value).is_some();
-                self.layout.add_store(self.terms.locate(address), size, is_constant, is_tail);
+                let is_later = self.node.effects()[..self.effect]
+                    .iter()
+                    .any(|it| matches!(it, Effect::Store { .. }));
+                let bond = match source.reg().and_then(Reg::as_vector) {
+                    Some((_, 1..)) if is_later => Bond::Vector,
+                    _ if is_later && is_constant => Bond::Pair,
+                    _ => Bond::None,
+                };
+                self.layout.add_store(self.terms.locate(address), size, is_constant, bond);
                 self.store(address, value, size, is_saved);
             }
             Effect::SetFlags { ref source, size } => {
@@ -231,8 +234,10 @@ impl Transfer<'_> {
         }
         let value = terms.name(Term::Loaded { node: self.id, effect: self.effect, address, size });
         let mut is_alone = true;
+        let reach = self.layout.array_at(terms, address).unwrap_or(span);
         for slot in &self.state.slots {
-            if self.layout.may_overlap(terms, &span, &slot.span, Escaped::NOTHING) {
+            let within = if slot.span.at.base == span.at.base { &span } else { &reach };
+            if self.layout.may_overlap(terms, within, &slot.span, Escaped::NOTHING) {
                 is_alone &= slot.span.at.base != span.at.base;
                 if !slot.is_saved {
                     self.state.escaped.add(terms, slot.value);

@@ -1,20 +1,20 @@
 //! One function under examination: its analysis, and what the checks share.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashSet;
 
 use super::hidden::Callees;
 use super::{assumption, obstacle};
 use crate::analysis::cfg::{Callee, Graph, Step};
-use crate::analysis::values::{Terms, Value, Values};
+use crate::analysis::values::{Location, Roots, Terms, Value, Values};
 use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::flow::known::Focus;
 use crate::image::Function;
-use crate::machine::ir::Effect;
+use crate::machine::ir::{Effect, Reg};
 
 struct Attempt {
     proof: Proof,
@@ -42,6 +42,7 @@ pub(super) struct Case<'a> {
     pub callees: &'a Callees<'a>,
     /// Whether each node leads to the function's return.
     pub can_return: Vec<bool>,
+    named: OnceCell<FxHashSet<Location>>,
     assumptions: RefCell<Vec<&'static str>>,
     /// Callees that a check found it must see into.
     wanted: RefCell<FxHashSet<u64>>,
@@ -94,6 +95,7 @@ impl Case<'_> {
                 terms: &analysis.values.terms,
                 callees: &callees,
                 can_return: analysis.graph.reaching(analysis.graph.exits(), |_, _| true),
+                named: OnceCell::new(),
                 assumptions: RefCell::new(vec![assumption::ABI, assumption::IN_BOUNDS]),
                 wanted: RefCell::new(required.clone()),
             };
@@ -186,7 +188,27 @@ impl Case<'_> {
         self.wanted.borrow_mut().extend(callees);
     }
 
-    pub fn accesses(&self, nodes: &[NodeId]) -> Vec<Access> {
+    /// Whether some instruction puts this address on the stack into a register, as for a barrier.
+    pub fn takes_address(&self, at: Location) -> bool {
+        let abi = self.program.abi;
+        let is_plain =
+            |reg: Reg| reg.is_general() && reg != abi.stack_pointer && reg != abi.frame_pointer;
+        let find = || {
+            let mut named = FxHashSet::default();
+            for (node, trace) in self.graph.nodes.iter().zip(&self.values.traces) {
+                let effects = node.effects().iter().enumerate();
+                let values = effects
+                    .filter(|it| it.1.output().is_some_and(is_plain))
+                    .filter_map(|it| trace.written(it.0));
+                let pointers = values.filter(|&it| self.terms.roots(it).has(Roots::STACK));
+                named.extend(pointers.map(|it| self.terms.locate(it)));
+            }
+            named
+        };
+        self.named.get_or_init(find).contains(&at)
+    }
+
+    fn accesses(&self, nodes: &[NodeId]) -> Vec<Access> {
         let mut accesses = Vec::new();
         for &node in nodes {
             let trace = &self.values.traces[node];

@@ -269,13 +269,12 @@ pub(super) fn is_steered_by_helper(case: &Case<'_>, path: &[NodeId]) -> bool {
 /// Whether a branch on `path` tests a variable whose value was lost track of, since it lies beside
 /// one whose address got out.
 pub(super) fn is_steered_by_lost_slot(case: &Case<'_>, path: &[NodeId]) -> bool {
-    tested_on(case, path).into_iter().any(|value| match case.terms.term(value) {
-        Term::Loaded { address, .. } => {
-            case.values.layout.is_stored(case.terms.locate(address))
-                && case.terms.roots(address) == Roots::STACK
-        }
-        _ => false,
-    })
+    tested_on(case, path).into_iter().any(|value| is_lost_slot(case, value))
+}
+
+pub(super) fn is_lost_slot(case: &Case<'_>, value: Value) -> bool {
+    matches!(case.terms.term(value), Term::Loaded { address, .. }
+        if case.values.layout.is_stored(case.terms.locate(address)) && case.terms.roots(address) == Roots::STACK)
 }
 
 /// What the branches of `path` depend on, as far back as any join.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
+use crate::analysis::cfg::Step;
 use crate::analysis::values::{Facts, Visits};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
@@ -39,7 +40,20 @@ impl Case<'_> {
     /// `facts` at the end of `path`, or `None` if it contradicts itself. A search forgets facts to
     /// stay small, so a witness is checked this way before it is believed.
     pub fn replay(&self, facts: Facts, path: &[NodeId]) -> Option<Facts> {
-        path.windows(2).try_fold(facts, |facts, edge| self.follow(facts, edge[0], edge[1]))
+        let facts =
+            path.windows(2).try_fold(facts, |facts, edge| self.follow(facts, edge[0], edge[1]))?;
+        let is_possible = |edge: &[NodeId]| {
+            let (from, image) = (&self.graph.nodes[edge[0]], self.program.image);
+            !(matches!(from.step, Step::Plain) && from.successors.len() > 1)
+                || self.values.may_jump_to(
+                    self.graph,
+                    image,
+                    edge[0],
+                    self.address(edge[1]),
+                    &facts,
+                )
+        };
+        path.windows(2).all(is_possible).then_some(facts)
     }
 
     /// A path of at least one edge from `start` to a goal. The nodes between are all passable.

@@ -38,7 +38,8 @@ impl Arguments {
                     && nodes[id].successors.iter().any(|&to| to == node || before[to] && !sets(to))
             };
             let mut writers = case.graph.ids().filter(|&id| is_last(id));
-            writers.all(|id| !is_call(&nodes[id]) && serves_only(case, sites, id, reg))
+            // The call takes the same registers by whichever way it is reached.
+            writers.any(|id| !is_call(&nodes[id]) && serves_only(case, sites, id, reg))
         };
         *self.registers.borrow_mut().entry((node, reg)).or_insert_with(is_argument)
     }

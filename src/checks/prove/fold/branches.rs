@@ -7,6 +7,7 @@ use super::state::State;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Predicate, Roots, Term};
 use crate::checks::prove::failure::Success;
+use crate::checks::prove::hidden;
 use crate::flow::NodeId;
 
 impl Search<'_> {
@@ -82,14 +83,17 @@ impl Search<'_> {
         let case = self.case;
         let is_counter_of_earlier_loop = |value| {
             let Term::Join { node: header, .. } = case.terms.term(value) else { return false };
-            let index = case.analysis.loops.innermost[header].filter(|&it| self.holds_site[it]);
-            index.map(|it| &case.analysis.loops.all[it]).is_some_and(|found| {
-                let next = found.nodes.iter().flat_map(|&it| &case.graph.nodes[it].successors);
-                let ways_out = next.filter(|&&to| !found.contains(to) && case.can_return[to]);
-                !found.contains(node)
-                    && ways_out.count() > 1
-                    && case.values.induction_variable(value).is_some()
-            })
+            let around =
+                case.analysis.loops.innermost[header].map(|it| &case.analysis.loops.all[it]);
+            around.filter(|found| found.nodes.iter().any(|&it| self.sites[it])).is_some_and(
+                |found| {
+                    let next = found.nodes.iter().flat_map(|&it| &case.graph.nodes[it].successors);
+                    let ways_out = next.filter(|&&to| !found.contains(to) && case.can_return[to]);
+                    !found.contains(node)
+                        && ways_out.count() > 1
+                        && case.values.induction_variable(value).is_some()
+                },
+            )
         };
         let mut parts = predicate.subjects().into_iter().flat_map(|it| case.terms.linear(it).1);
         parts.any(|(part, _)| is_counter_of_earlier_loop(part))
@@ -115,6 +119,9 @@ impl Search<'_> {
         };
         let is_errno = |value| matches!(terms.term(value), Term::Loaded { address, size: 4, .. } if terms.roots(address) == Roots::THREAD_LOCAL);
         let tests_other_call = |success| self.other_failures.implies_failure(predicate, success);
+        // Where one side aborts, as for a stack canary, the other is meant.
+        let is_check =
+            self.case.graph.nodes[node].successors.iter().any(|&to| !self.case.can_return[to]);
         if is_steered {
             Some(Cause::SteeredByOutcome)
         } else if [Success::Full, Success::Zero].into_iter().any(tests_other_call)
@@ -123,6 +130,7 @@ impl Search<'_> {
             Some(Cause::SteeredByOtherCall)
         } else if values.tests_saved_condition(anywhere)
             || self.tests_how_loop_ended(node, anywhere)
+            || behind().into_iter().any(|value| hidden::is_lost_slot(self.case, value)) && !is_check
         {
             Some(Cause::Contradiction)
         } else {

@@ -105,6 +105,11 @@ impl Buffer {
                 None => return Some(Holder::unknown(node, Cause::MayAlias)),
             }
         }
+        if let Some(before @ ..0) =
+            case.terms.as_constant(offset).map(|it| it as i64).filter(|&it| it > -8)
+        {
+            fresh &= !mask(before.unsigned_abs() as u8);
+        }
         // Each byte has values of its own, so two loads of one byte can cancel.
         let first = case.terms.properties(offset).sample;
         let byte =
@@ -151,7 +156,7 @@ impl Buffer {
         let offset = terms.minus(address, self.written.address);
         let placement = self
             .place_from_end(case, offset, size)
-            .unwrap_or_else(|| self.place_from_start(case, offset, size, is_fixed));
+            .unwrap_or_else(|| self.place_from_start(case, offset, &span, is_fixed));
         if matches!(placement, Placement::Inside(..)) && !is_fixed {
             case.assume(assumption::SIZE_COVERS);
         }
@@ -196,11 +201,16 @@ impl Buffer {
         &self,
         case: &Case<'_>,
         offset: Value,
-        size: u8,
+        loaded: &Span,
         is_fixed: bool,
     ) -> Placement {
-        let terms = case.terms;
+        let (terms, size) = (case.terms, loaded.size as u8);
         let at = terms.locate(offset);
+        // A load may start before the buffer, and end in it.
+        if is_fixed && at.base == Value::ZERO && (1 - i64::from(size)..0).contains(&at.offset) {
+            let end = self.span().size + at.offset.unsigned_abs();
+            return Placement::Inside(offset, end.min(size.into()) as u8);
+        }
         let last = u64::try_from(at.offset)
             .ok()
             .and_then(|first| first.checked_add(terms.properties(at.base).max()));
@@ -209,7 +219,10 @@ impl Buffer {
         } else {
             let most =
                 self.written.size.map_or(NEAR, |size| terms.properties(size).max().min(NEAR));
-            case.values.layout.sure_room_at(self.span().at).min(most)
+            case.values
+                .layout
+                .sure_room_at(self.span().at, loaded, &|at| case.takes_address(at))
+                .min(most)
         };
         let is_same_variable = self.is_same_variable(case, at.offset);
         match last.and_then(|last| room.checked_sub(last)) {

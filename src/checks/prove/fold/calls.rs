@@ -104,8 +104,9 @@ impl Search<'_> {
         if let Some(success) = self.later_success.filter(|_| self.measured[node]) {
             self.failures.assume_success(&mut state.facts, node, success);
         }
-        let is_carried = self.is_passed_on(state, node, call);
-        let carried = || is_carried.then(|| Holder::possible(node, Cause::Callee));
+        let passed = self.passed_on(state, node, call);
+        let (is_carried, carried) =
+            (passed.is_some(), || passed.map(|it| Holder::possible(node, it)));
         let chained = self.chained(state, node, call);
         self.clobber_registers(state, node, call);
         if self.callee(node).is_some() {
@@ -135,9 +136,10 @@ impl Search<'_> {
             if is_read_after(self.case, node, abi.results[0]) != Some(false) {
                 self.case.assume(assumption::NO_ECHO);
             }
-            [abi.results[0], abi.float_result]
-                .into_iter()
-                .for_each(|reg| state.set(reg, carried(), node));
+            state.set(abi.results[0], carried(), node);
+            let is_float = is_read_after(self.case, node, abi.float_result) != Some(false);
+            let left_over = || Some(Holder::possible(node, Cause::LeftOver));
+            state.set(abi.float_result, if is_float { carried() } else { left_over() }, node);
         }
         if chained.is_some() {
             self.case.assume(assumption::CHAINED);
@@ -161,8 +163,8 @@ impl Search<'_> {
         Holder::of(given.samples()?.map(scramble))
     }
 
-    /// Whether the callee is handed the outcome, or a pointer to it.
-    fn is_passed_on(&self, state: &State, node: NodeId, call: &CallTrace) -> bool {
+    /// Whether the callee may be handed the outcome, or a pointer to it, and how likely that is.
+    fn passed_on(&self, state: &State, node: NodeId, call: &CallTrace) -> Option<Cause> {
         let (case, abi) = (self.case, self.case.program.abi);
         let points_to_holder = |&argument: &Value| {
             let span = case.values.layout.buffer_span(case.terms, argument, None);
@@ -172,7 +174,8 @@ impl Search<'_> {
             return model
                 .reads
                 .and_then(|index| call.arguments.get(index))
-                .is_some_and(points_to_holder);
+                .is_some_and(points_to_holder)
+                .then_some(Cause::Callee);
         }
         let is_argument = |reg: Reg| {
             abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
@@ -186,14 +189,17 @@ impl Search<'_> {
             held.reg == abi.arguments[0] && call.arguments.first().is_some_and(is_computed)
         };
         // How many arguments there are is not known. A copy that was used is most likely left over.
-        let in_register = state.registers.iter().any(|held| {
-            let is_left_over =
-                held.holder.doubt().is_some_and(|doubt| {
-                    matches!(doubt.cause, Cause::CallerSaved | Cause::SecondResult)
-                }) || (held.is_used && self.measured[node] && !is_first_and_folded(held));
-            is_argument(held.reg) && !is_left_over
-        });
-        in_register || call.arguments.iter().any(points_to_holder)
+        let given = |held: &InRegister| match held.holder.doubt().map(|doubt| doubt.cause) {
+            Some(Cause::CallerSaved | Cause::SecondResult) => None,
+            _ if held.is_used && self.measured[node] && !is_first_and_folded(held) => None,
+            Some(Cause::LeftOver) => Some(Cause::LeftOver),
+            _ if held.is_used && held.reg != abi.arguments[0] => Some(Cause::LeftOver),
+            _ => Some(Cause::Callee),
+        };
+        let in_registers =
+            state.registers.iter().filter(|it| is_argument(it.reg)).filter_map(given);
+        let pointed_to = call.arguments.iter().any(points_to_holder).then_some(Cause::Callee);
+        pointed_to.or_else(|| in_registers.min_by_key(|&cause| cause != Cause::Callee))
     }
 
     fn clobber_registers(&self, state: &mut State, node: NodeId, call: &CallTrace) {
@@ -239,16 +245,8 @@ impl Search<'_> {
                 return has_escaped;
             }
             let is_buffer = |argument| call.buffer.is_some_and(|buffer| buffer.address == argument);
-            let shares_part = |argument| {
-                let own = terms.linear(span.at.base).1;
-                terms.linear(argument).1.iter().any(|part| own.contains(part))
-            };
             let reaches = |&argument: &Value| {
-                let roots = terms.roots(argument);
-                // Shifts can hide where a pointer is from, as when unoptimised code aligns it.
-                let are_both_unknown =
-                    roots == Roots::NONE && span.roots == Roots::NONE && shares_part(argument);
-                !is_buffer(argument) && (roots.is_related(span.roots) || are_both_unknown)
+                !is_buffer(argument) && terms.roots(argument).is_related(span.roots)
             };
             let is_named = span.roots.has(Roots::GLOBAL | Roots::THREAD_LOCAL);
             case.assume(assumption::NO_ALIAS);

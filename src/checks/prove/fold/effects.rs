@@ -187,21 +187,15 @@ impl Search<'_> {
             .or_else(|| is_indexed.then(|| Holder::possible(node, Cause::UsedAsAddress)))
     }
 
-    /// The site's buffer on the stack, if `address` is an index from its start or its end, and so
-    /// lies in it.
+    /// The buffer on the stack that `address` is an index into, or has walked along.
     fn array_at(&self, address: Value) -> Option<Span> {
-        let terms = self.case.terms;
-        let is_indexed = |(span, size): &&(Span, Option<Value>)| {
-            let index = terms.minus(address, terms.plus(span.at.base, span.at.offset));
-            let (constant, parts) = terms.linear(index);
-            let from_end = size.and_then(|size| terms.as_constant(terms.minus(index, size)));
-            (constant == 0 || from_end.is_some_and(|back| (back as i64) < 0))
-                && !parts.is_empty()
-                && parts.iter().all(|it| !terms.roots(it.0).has(Roots::STACK))
+        let (terms, values) = (self.case.terms, self.case.values);
+        let walked = || {
+            let at = terms.locate(address);
+            let pointer = values.induction_variable(at.base).filter(|it| it.step > 0)?;
+            values.layout.array_from(terms, terms.plus(pointer.start, at.offset))
         };
-        // The slot just above what `alloca` took is that far from its start, but is a variable.
-        let is_slot = self.case.values.layout.is_frame(terms.locate(address).base);
-        self.stack_buffers.iter().filter(|_| !is_slot).find(is_indexed).map(|&(span, _)| span)
+        values.layout.array_at(terms, address).or_else(walked)
     }
 
     /// A write to all of `span` if `is_certain`, and otherwise to any of it.
@@ -294,6 +288,10 @@ impl Search<'_> {
         let values = operands.map(|operand| self.value(at, operand));
         let is_sure =
             |input: &Input| input.holder.as_ref().is_some_and(|holder| holder.doubt().is_none());
+        // What is only possible is left out of the samples, so their cancelling is no witness.
+        if inputs.iter().any(is_sure) {
+            state.doubt = state.doubt.or(inputs.iter().find_map(|it| it.holder.as_ref()?.doubt()));
+        }
         if state.is_latest {
             let others = [1, 0].into_iter().filter(|&side| is_sure(&inputs[1 - side]));
             others.for_each(|other| self.note_fold(at.node, values[other]));
@@ -395,7 +393,15 @@ impl Search<'_> {
             .trace(at)
             .written(at.effect)
             .is_some_and(|v| self.case.terms.as_constant(v).is_some());
-        self.write(&mut state, at.node, to, computed.holder.filter(|_| !is_constant));
+        // The values take a buffer to stop short of a load that may be in it.
+        let is_unplaced =
+            |it: &Holder| it.doubt().is_some_and(|it| it.cause == Cause::UnplacedLoad);
+        self.write(
+            &mut state,
+            at.node,
+            to,
+            computed.holder.filter(|it| !is_constant || is_unplaced(it)),
+        );
         state
     }
 

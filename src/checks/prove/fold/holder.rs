@@ -19,6 +19,8 @@ pub(super) enum Cause {
     OpaqueInstruction,
     MayAlias,
     Callee,
+    /// It may come back from a callee, though it was most likely only left in an argument register.
+    LeftOver,
     /// It is in a register that a callee in the same file may or may not keep.
     CallerSaved,
     SecondResult,

@@ -245,7 +245,7 @@ impl Cause {
             Cause::MayAlias => {
                 ("it is in memory that another access may overlap", "may overlap it", LOCAL_SUM)
             }
-            Cause::Callee => (
+            Cause::Callee | Cause::LeftOver => (
                 "a callee that cannot be seen into is given it, or can overwrite it",
                 "this callee",
                 "fold it into a local accumulator before this call",

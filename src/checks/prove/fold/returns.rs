@@ -177,7 +177,8 @@ fn search_reads(case: &Case<'_>, start: NodeId, reg: Reg, calls_read: bool) -> O
             None if matches!(node.step, Step::Call(_) | Step::Trap)
                 && !abi.preserved.contains(&reg) =>
             {
-                if calls_read && may_be_argument {
+                let is_ignored = reg == abi.results[0] && case.program.reads_clock(node);
+                if calls_read && may_be_argument && !is_ignored {
                     return Some(true);
                 }
             }

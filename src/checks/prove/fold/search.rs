@@ -15,7 +15,6 @@ use super::state::{Shape, State};
 use super::stores::Frames;
 use crate::analysis::cfg::{Node, Step};
 use crate::analysis::values::{Roots, Span, Term, Value, Visits};
-use crate::base::order::distinct;
 use crate::base::verdict::Check;
 use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
@@ -65,8 +64,6 @@ pub(super) struct Search<'a> {
     pub failures: Failures<'a>,
     pub other_failures: Failures<'a>,
     pub part: Part,
-    /// The buffers on the stack that the sites write, with their sizes.
-    pub stack_buffers: Vec<(Span, Option<Value>)>,
     /// What the followed call is taken to return.
     pub own_success: Success,
     /// What later calls are taken to return. `None` if the loop ends only by a failure.
@@ -133,10 +130,6 @@ impl<'a> Search<'a> {
         let around =
             case.analysis.loops.innermost.iter().zip(&sites).filter(|(_, is_site)| **is_site);
         around.filter_map(|(index, _)| *index).for_each(|index| holds_site[index] = true);
-        let calls = case.values.traces.iter().zip(&sites).filter(|it| *it.1);
-        let buffers = calls.filter_map(|(trace, _)| trace.call.as_ref()?.buffer);
-        let stack_buffers =
-            distinct(buffers.filter(|it| it.span.is_on_stack()).map(|it| (it.span, it.size)));
         Search {
             is_way_out: ways_out(case, &holds_site),
             holds_site,
@@ -152,7 +145,6 @@ impl<'a> Search<'a> {
             returns: Returned::of(case),
             arguments: Arguments::default(),
             part,
-            stack_buffers,
             findings: RefCell::new(Findings::new(case)),
             case,
             work,

@@ -72,18 +72,9 @@ impl Search<'_> {
     /// Whether `span` is in the frame of code that keeps every variable there, and nothing has its
     /// address, as `black_box` would.
     pub fn is_variable(&self, span: &Span) -> bool {
-        let (case, abi) = (self.case, self.case.program.abi);
-        let is_frame = |reg| reg == abi.stack_pointer || reg == abi.frame_pointer;
-        let takes_address = |node: NodeId| {
-            let outputs = case.graph.nodes[node].effects().iter().map(Effect::output).enumerate();
-            let named =
-                outputs.filter(|it| it.1.is_some_and(|reg| reg.is_general() && !is_frame(reg)));
-            let mut values = named.filter_map(|it| case.values.traces[node].written(it.0));
-            values.any(|value| case.terms.locate(value) == span.at)
-        };
         span.is_on_stack()
-            && *self.frames.hold_variables.get_or_init(|| holds_variables(case))
-            && !case.graph.ids().any(takes_address)
+            && *self.frames.hold_variables.get_or_init(|| holds_variables(self.case))
+            && !self.case.takes_address(span.at)
     }
 
     /// Whether a store to the stack is loaded again after a call, as a spill is and `black_box` is not.
