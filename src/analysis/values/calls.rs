@@ -243,10 +243,7 @@ impl Transfer<'_> {
         for (index, &argument) in arguments.iter().enumerate() {
             let is_buffer = written.is_some_and(|buffer| buffer.argument == index);
             if is_buffer || model.is_none_or(|model| model.reads == Some(index)) {
-                self.layout.add_passed(
-                    terms.locate(argument),
-                    if is_buffer { !is_measured } else { model.is_none() },
-                );
+                self.layout.add_passed(terms.locate(argument), is_buffer || model.is_none());
             }
             if model.is_none() && !is_buffer {
                 self.give_away(argument);

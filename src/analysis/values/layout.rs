@@ -142,7 +142,7 @@ pub(crate) struct Layout {
     frames: FxHashSet<Value>,
     stores: BTreeMap<Location, Stored>,
     /// The addresses that are handed to callees, each with whether it may be within another
-    /// buffer: what only fills memory, or is only left in a register, can be.
+    /// buffer: what is filled, or is only left in a register, can be.
     passed: BTreeMap<Location, bool>,
     /// The buffers on the stack that measured calls write, with their sizes.
     arrays: Vec<(Value, Option<Value>)>,

@@ -144,6 +144,9 @@ impl Operation {
         if other.constant().is_none() {
             typical = typical.after_unknown(self.op);
         }
+        if self.op == BinaryOp::Xor && other.value.ones & mask(self.size) == mask(self.size) {
+            typical = typical.after_inverting();
+        }
         if self.is_sum() && self.lane == self.size {
             typical = typical.after_adding(self.size);
         }

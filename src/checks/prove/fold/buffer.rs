@@ -39,6 +39,13 @@ impl Buffer {
         &self.written.span
     }
 
+    /// Its span, and what a load that starts there can take in beyond where it seems to end.
+    pub fn reach(&self, case: &Case<'_>) -> Span {
+        let is_fixed = self.written.size.is_some_and(|size| case.terms.as_constant(size).is_some());
+        let size = (self.span().size + if is_fixed { 0 } else { 8 }).min(Span::UNBOUNDED);
+        Span { size, ..*self.span() }
+    }
+
     pub fn shape(&self) -> (Value, Vec<Span>, bool) {
         (self.written.address, self.overwritten.clone(), self.disturbed.is_some())
     }
@@ -58,7 +65,7 @@ impl Buffer {
     pub fn overwrite(&mut self, case: &Case<'_>, span: &Span, is_certain: bool, node: NodeId) {
         const MOST_REMEMBERED: usize = 16;
         let escaped = case.values.traces[node].escaped;
-        if self.disturbed.is_some() || !may_overlap(case, span, self.span(), escaped) {
+        if self.disturbed.is_some() || !may_overlap(case, span, &self.reach(case), escaped) {
             return;
         }
         let address = case.terms.plus(span.at.base, span.at.offset);

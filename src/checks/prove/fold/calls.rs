@@ -262,7 +262,7 @@ impl Search<'_> {
             })
         };
         let is_within_reach = |buffer: &&mut Buffer| {
-            let span = buffer.span();
+            let span = &buffer.reach(case);
             is_exposed(span) || (is_other && span.roots.is_wild() && is_kept_in_reach(span.at.base))
         };
         if let Some(buffer) = state.buffer.as_mut().filter(is_within_reach) {

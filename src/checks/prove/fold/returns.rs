@@ -4,6 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::cfg::{Node, Step};
+use crate::analysis::values::Term;
 use crate::checks::prove::case::Case;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
@@ -35,7 +36,20 @@ impl Returned {
         if has_integer && is_float {
             return Returned { surely, perhaps: vec![integer, float, vector[1]], is_float };
         }
-        surely.extend((!is_float).then_some(integer));
+        // Beside a flag that is worked out at run time, it may be what an empty `optional` holds.
+        let is_flag = |&node: &NodeId| {
+            let effects = case.graph.nodes[node].effects();
+            let write = effects.iter().rposition(|effect| effect.output() == Some(second));
+            let value = write.and_then(|effect| case.values.traces[node].written(effect));
+            let is_given = |it| matches!(case.terms.term(it), Term::Truncate(whole, 4) if matches!(case.terms.term(whole), Term::Entry(_)));
+            value.is_some_and(|it| {
+                case.terms.as_constant(it).is_none()
+                    && (case.terms.properties(it).max() <= 0xff || is_given(it))
+            }) && is_only_for_caller(case, node, second)
+        };
+        let is_payload = !is_float && second_writes.iter().any(is_flag);
+        perhaps.extend(is_payload.then_some(integer));
+        surely.extend((!is_float && !is_payload).then_some(integer));
         surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));
         if is_float {
             surely.push(float);

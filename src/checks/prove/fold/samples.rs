@@ -40,6 +40,9 @@ const MAY_CANCEL: u16 = 0x100;
 /// It was multiplied by an element of the data. A second such factor may be one of many.
 const WEIGHTED: u16 = 0x200;
 
+/// It was complemented, so an outcome of zero can make an accumulator all ones.
+const INVERTED: u16 = 0x400;
+
 impl Samples {
     /// Values for an outcome. The first two of each world differ in every bit.
     pub fn of_outcome(seed: u64) -> Samples {
@@ -83,7 +86,7 @@ impl Samples {
 
     /// Whether it has met nothing that is known only at run time.
     pub fn is_fresh(&self) -> bool {
-        self.history == 0
+        self.history & !INVERTED == 0
     }
 
     /// Whether it keeps so much of the outcome that two values of it hardly ever meet.
@@ -105,6 +108,11 @@ impl Samples {
             BinaryOp::Xor => XORED_WITH_UNKNOWN,
             _ => 0,
         };
+        self
+    }
+
+    pub fn after_inverting(mut self) -> Samples {
+        self.history |= INVERTED;
         self
     }
 
@@ -176,7 +184,7 @@ impl Samples {
     }
 
     /// Whether likely values of the other unknowns hide the outcome. A wide word is all ones only
-    /// by design, and a mask that is so by design is caught where it is applied.
+    /// by design or by a complement, and a mask that is so by design is caught where it is applied.
     pub fn is_fragile(&self) -> bool {
         const NARROW: u64 = 1 << 24;
         let from_zero = &self.values[ZEROS];
@@ -186,6 +194,7 @@ impl Samples {
         self.bits_in(ZEROS) == 0
             || self.bits_in(NO_CARRY) == 0
             || self.history & MAY_CANCEL != 0
+            || (self.history & INVERTED != 0 && self.bits_in(ONES) == 0)
             || (is_narrow && (self.bits_in(ONES) == 0 || self.history & TANGLED != 0))
     }
 

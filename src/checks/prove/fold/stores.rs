@@ -34,6 +34,7 @@ impl Frames {
 }
 
 /// Whether the function looks unoptimised: each loop reads the frame, and counts in no register.
+/// With no loop, it keeps its first argument there.
 fn holds_variables(case: &Case<'_>) -> bool {
     let all = &case.analysis.loops.all;
     let counts = |(join, _): (Value, _)| {
@@ -45,7 +46,14 @@ fn holds_variables(case: &Case<'_>) -> bool {
         !case.values.joins_at(found.nodes[0]).any(counts)
             && case.loads(&found.nodes).iter().any(is_in_frame)
     };
-    !all.is_empty() && all.iter().all(is_in_memory)
+    let keeps_argument = |store: &Access| {
+        is_in_frame(store)
+            && matches!(case.terms.term(case.terms.low_part(store.value, 4)), Term::Entry(reg) if reg == case.program.abi.arguments[0])
+    };
+    match all.is_empty() {
+        true => case.stores(&Vec::from_iter(case.graph.ids())).iter().any(keeps_argument),
+        false => all.iter().all(is_in_memory),
+    }
 }
 
 fn is_call(step: &Step) -> bool {
