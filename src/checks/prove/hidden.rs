@@ -158,6 +158,8 @@ pub(super) fn qualify_fold(case: &Case<'_>, work: &Work, check: Check) -> Check 
         let address = case.terms.as_constant(value).map(|it| case.program.code.past_stubs(it));
         address.is_some_and(|it| name.names_function(&case.program.image.names_at(it)))
     };
+    // A table or an object of the file's own may lead to the callee, or to a wrapper of it.
+    let is_global_load = |value| matches!(case.terms.term(value), Term::Loaded { address, .. } if case.terms.roots(address).has(Roots::GLOBAL));
     let mut searched = FxHashMap::default();
     let in_loops = case.graph.ids().filter(|&id| case.analysis.loops.innermost[id].is_some());
     let hidden = Vec::from_iter(in_loops.filter_map(|node| {
@@ -167,7 +169,9 @@ pub(super) fn qualify_fold(case: &Case<'_>, work: &Work, check: Check) -> Check 
         let target = case.analysis.call_target(node).filter(|_| callee.address.is_none());
         let mut pointers =
             arguments.chain(target).filter_map(|it| case.values.sources(it, |it| it)).flatten();
-        if !callee.is_measured && pointers.any(is_named) {
+        let is_from_table =
+            || case.values.ancestry(target, |_| true).into_iter().any(is_global_load);
+        if !callee.is_measured && (pointers.any(is_named) || is_from_table()) {
             return Some((node, UNKNOWN_TARGET));
         }
         let start = entrance(callee, name)?;

@@ -38,8 +38,8 @@ impl Arguments {
                     && nodes[id].successors.iter().any(|&to| to == node || before[to] && !sets(to))
             };
             let mut writers = case.graph.ids().filter(|&id| is_last(id));
-            // The call takes the same registers by whichever way it is reached.
-            writers.any(|id| !is_call(&nodes[id]) && serves_only(case, sites, id, reg))
+            // One write is not enough: it may be for a barrier, or wipe a stack canary.
+            writers.all(|id| !is_call(&nodes[id]) && serves_only(case, sites, id, reg))
         };
         *self.registers.borrow_mut().entry((node, reg)).or_insert_with(is_argument)
     }
