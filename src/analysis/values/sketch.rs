@@ -3,11 +3,45 @@
 //! It follows constants, the function's own arguments and addresses on the stack. Anything else
 //! becomes garbage, which costs next to nothing and claims nothing.
 
-use super::layout::Span;
+use super::layout::{Escaped, Span};
 use super::properties::Roots;
-use super::term::{Term, Value};
+use super::state::State;
+use super::term::{Term, Terms, Value};
 use super::transfer::Transfer;
+use crate::analysis::cfg::{Callee, Node};
+use crate::flow::known::SYSTEM_CALL_WRAPPER;
 use crate::machine::ir::{Effect, Expr, Flow, Operand, Reg};
+
+/// Whether it takes values to tell where a node goes, or which system call it makes.
+pub(super) fn depends_on_registers(node: &Node) -> bool {
+    let is_wrapper = |callee: &Callee| callee.names.iter().any(|it| it == SYSTEM_CALL_WRAPPER);
+    match node.instruction.flow {
+        Flow::SystemCall => true,
+        Flow::Call(Operand::Place(_)) | Flow::Jump(Operand::Place(_))
+            if node.instruction.target.is_none() =>
+        {
+            true
+        }
+        _ => node.step.callee().is_some_and(is_wrapper),
+    }
+}
+
+impl State {
+    /// Forgets all but the registers that point into the stack, and the way back. A loop that starts so seldom
+    /// changes what is known, and so needs no second pass.
+    pub(super) fn keep_only_stack(&mut self, terms: &Terms) {
+        let is_lost = |value| {
+            !terms.roots(value).has(Roots::STACK) && *terms.peek(value) != Term::ReturnAddress
+        };
+        for reg in self.known().iter() {
+            if is_lost(self.get(reg)) {
+                self.set(reg, Value::GARBAGE);
+            }
+        }
+        self.slots.retain(|slot| slot.is_saved);
+        self.escaped = Escaped::EVERYTHING;
+    }
+}
 
 impl Transfer<'_> {
     /// Applies `effect` if it is of no interest, and says whether it was.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::layout::{Escaped, Layout, Span};
 use super::predicate::Predicate;
 use super::properties::Roots;
+use super::sketch::depends_on_registers;
 use super::state::State;
 use super::term::{Cell, Term, Terms, Value};
 use super::trace::Trace;
@@ -55,6 +56,8 @@ struct Solver<'a> {
     /// is taken not to escape by that, until something is seen that may read the slot.
     abandoned: Vec<Span>,
     reread: Vec<Span>,
+    /// Whether it is a sketch in which no call or trap depends on a register.
+    wants_only_stack: bool,
     is_hopeful: bool,
     has_learned: bool,
 }
@@ -70,6 +73,7 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         joins: FxHashMap::default(),
         abandoned: Vec::new(),
         reread: Vec::new(),
+        wants_only_stack: setting.is_sketch && !graph.nodes.iter().any(depends_on_registers),
         is_hopeful: true,
         has_learned: false,
     };
@@ -82,8 +86,9 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         if pass == 0 {
             solver.forget_first_impressions();
         }
-        let layout_matters =
-            traces.iter().any(|t| t.call.as_ref().is_some_and(|c| c.buffer.is_some()));
+        // A fuller layout only makes buffers smaller, which a sketch can do without.
+        let layout_matters = !setting.is_sketch
+            && traces.iter().any(|t| t.call.as_ref().is_some_and(|c| c.buffer.is_some()));
         let has_grown = std::mem::take(&mut solver.layout.has_grown) && layout_matters;
         if !std::mem::take(&mut solver.has_learned) && !has_grown && !solver.find_rereads(&traces) {
             let Solver { terms, layout, joins, .. } = solver;
@@ -152,9 +157,10 @@ impl Solver<'_> {
     fn forget_first_impressions(&mut self) {
         let stack_pointer = Cell::Reg(self.setting.abi.stack_pointer);
         let has_moved = self.carried.values().any(|it| it.cells.contains_key(&stack_pointer));
-        for carried in
-            self.carried.values_mut().filter(|it| has_moved || it.escaped != Escaped::NOTHING)
-        {
+        let is_doubted = |it: &&mut Carried| {
+            has_moved || (it.escaped != Escaped::NOTHING && !self.setting.is_sketch)
+        };
+        for carried in self.carried.values_mut().filter(is_doubted) {
             carried.escaped = Escaped::NOTHING;
             carried.cells.retain(|cell, _| matches!(cell, Cell::Reg(_)));
         }
@@ -220,6 +226,9 @@ impl Solver<'_> {
     ) -> State {
         if arriving.len() == 1 && !is_header {
             return arriving.swap_remove(0).1;
+        }
+        if is_header && self.wants_only_stack {
+            arriving.iter_mut().for_each(|(_, state)| state.keep_only_stack(&self.terms));
         }
         let mut merged = arriving[0].1.clone();
         let carried = self.carried.get(&node).map_or(Escaped::NOTHING, |carried| carried.escaped);
