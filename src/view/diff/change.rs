@@ -52,8 +52,8 @@ pub(crate) struct Change {
     pub function: String,
     pub arch: Arch,
     pub status: Status,
-    pub left: Option<Version>,
-    pub right: Option<Version>,
+    pub left: Option<Box<Version>>,
+    pub right: Option<Box<Version>>,
     #[serde(rename = "changes", skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
 }
@@ -62,7 +62,12 @@ impl Change {
     pub fn between(left: Version, right: Version, registers: Registers) -> Change {
         let comparison = Comparison::new(&left.text, &right.text, registers);
         let status = if comparison.is_same() { Status::Same } else { Status::Changed };
-        Change { status, left: Some(left), comparison: Some(comparison), ..Change::added(right) }
+        Change {
+            status,
+            left: Some(left.into()),
+            comparison: Some(comparison),
+            ..Change::added(right)
+        }
     }
 
     /// With the listings dropped, and their comparison too unless it is to be shown.
@@ -79,7 +84,7 @@ impl Change {
             arch,
             status: Status::Added,
             left: None,
-            right: Some(right),
+            right: Some(right.into()),
             comparison: None,
         }
     }
@@ -90,7 +95,7 @@ impl Change {
             function,
             arch,
             status: Status::Removed,
-            left: Some(left),
+            left: Some(left.into()),
             right: None,
             comparison: None,
         }
