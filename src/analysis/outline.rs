@@ -55,8 +55,8 @@ impl Program<'_> {
             let model = model.filter(|_| is_standard() && !self.image.is_private(address));
             // Names that start so are reserved. A project's own `div` is judged by its code.
             let is_helper = |&(at, classes): &(usize, Classes)| {
-                let is_library = !is_local || self.image.holds_c_library();
-                !classes.is_empty() && (is_library || names[at].starts_with('_'))
+                let is_library = || !is_local || self.image.holds_c_library();
+                !classes.is_empty() && (names[at].starts_with('_') || is_library())
             };
             let helper =
                 names.iter().map(|it| known::helper_classes(it)).enumerate().find(is_helper);

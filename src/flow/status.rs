@@ -25,8 +25,8 @@ impl Code<'_> {
     fn takes_status(&self, callee: u64) -> bool {
         self.status_takers.get_or(callee, || {
             let callee = self.past_stubs(callee);
-            (self.image.is_import(callee) || self.image.holds_c_library())
-                && self.image.names_at(callee).iter().any(|name| known::exits_with_status(name))
+            self.image.names_at(callee).iter().any(|name| known::exits_with_status(name))
+                && (self.image.is_import(callee) || self.image.holds_c_library())
         })
     }
 

@@ -14,15 +14,24 @@ pub(super) struct Slot {
     pub is_saved: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct State {
-    /// By index, up to the last that has been set. Most code leaves most vector words alone.
+    /// By index, up to about the last that has been set. Most code leaves most vector words alone.
     registers: Vec<Value>,
     /// The registers that hold anything but garbage.
     known: RegSet,
     /// By location. None overlaps another with the same base.
     pub slots: Vec<Slot>,
     pub escaped: Escaped,
+}
+
+impl Clone for State {
+    /// With room for a few more slots, which most blocks add.
+    fn clone(&self) -> State {
+        let mut slots = Vec::with_capacity(self.slots.len() + 8);
+        slots.extend_from_slice(&self.slots);
+        State { registers: self.registers.clone(), slots, ..*self }
+    }
 }
 
 impl State {
@@ -55,7 +64,7 @@ impl State {
     #[inline]
     pub fn set(&mut self, reg: Reg, value: Value) {
         if reg.index() >= self.registers.len() {
-            self.registers.resize(reg.index() + 1, Value::GARBAGE);
+            self.registers.resize((reg.index() + 1).next_multiple_of(32), Value::GARBAGE);
         }
         self.registers[reg.index()] = value;
         if value == Value::GARBAGE { self.known.remove(reg) } else { self.known.insert(reg) }
