@@ -1,12 +1,14 @@
 //! Which instructions may write a flag through a pointer whose value is not known there.
 
-use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
+use super::contexts::{HELPER, NEAR_BYTES, OBJECT_BYTES};
+use super::learning::SETTER;
 use super::owners::{MOST_SOURCES, Owners, Spots};
-use super::pointers::{Distance, Source, difference};
+use super::pointers::{Distance, Source, Write, difference};
 use super::runtimes::is_flag_of_atomics;
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
+use crate::base::order::distinct;
 use crate::image::Image;
 
 /// A pointer in a field is looked for in all code, if there are no more instructions than these.
@@ -23,6 +25,15 @@ pub(super) struct Alias {
     pub distance: Distance,
     /// Whether the pointer comes in a way that no call's context shows, such as through memory.
     pub is_hidden: bool,
+}
+
+/// Whether a pointer to a variable goes where it cannot be followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Escape {
+    None,
+    /// Only one to the nameless bytes before it, which may be another variable.
+    OfNeighbour,
+    Own,
 }
 
 /// A pointer, how far past it the flag is, whether it is hidden, and whether they share an object.
@@ -43,8 +54,7 @@ pub(super) fn share_object(image: &Image<'_>, survey: &Survey, start: u64, byte:
 }
 
 impl Owners<'_> {
-    /// `None` if a pointer to the variable goes where it cannot be followed.
-    pub fn aliases_of_variable(&mut self, flag: Slot) -> Option<Vec<Alias>> {
+    pub fn aliases_of_variable(&mut self, flag: Slot) -> (Vec<Alias>, Escape) {
         let (image, survey, start) = (self.code.image, self.survey, flag.offset as u64);
         let end = flag.end() as u64;
         let first = match image.symbol_containing(start) {
@@ -64,15 +74,25 @@ impl Owners<'_> {
         let taken = survey.touches_in(first..end).filter(|it| it.size == 0);
         let mut leads =
             Vec::from_iter(taken.map(|it| lead(Source::Static(it.address), it.address, false)));
-        let held = survey.variable_pointers.iter().filter(|it| (first..end).contains(&it.1));
+        // A word that points to itself is a handle, as the first of every file's data is.
+        let held = survey
+            .variable_pointers
+            .iter()
+            .filter(|it| (first..end).contains(&it.1) && it.0 != it.1);
         leads.extend(held.map(|&(from, to)| lead(Source::Variable(from), to, true)));
         // What points far before a nameless flag may be a neighbour, so only a write that is seen counts.
         let is_named = image.symbol_containing(start).is_some();
         let (near, far): (Vec<_>, Vec<_>) =
             leads.into_iter().partition(|it| is_named || it.1.is_some_and(|it| it < NEAR));
-        let mut aliases = self.follow(flag, near)?;
-        aliases.extend(self.follow(flag, far).into_iter().flatten());
-        Some(aliases)
+        let (exact, near): (Vec<_>, Vec<_>) =
+            near.into_iter().partition(|it| is_named || it.1 <= Some(0));
+        let [exact, near, far] = [exact, near, far].map(|it| self.follow(flag, it));
+        let escape = match (exact.1, near.1) {
+            (true, true) => Escape::None,
+            (true, false) => Escape::OfNeighbour,
+            (false, _) => Escape::Own,
+        };
+        ([exact.0, near.0, far.0].concat(), escape)
     }
 
     /// Whether a flag in the frame of `node` may be written through a pointer that is kept elsewhere.
@@ -83,18 +103,22 @@ impl Owners<'_> {
         let trace = self.trace(node);
         let given = trace.calls.values().flat_map(|it| &it.arguments);
         let kept = trace.kept.values().flatten().map(|it| &it.1);
-        let objects = given.chain(kept).flat_map(|it| it.keys()).filter_map(|&source| {
-            let Source::Frame(_, start) = source else { return None };
-            Some((
-                source,
-                flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it))?,
-            ))
-        });
+        let objects = given
+            .chain(kept)
+            .chain([&trace.captured])
+            .flat_map(|it| it.keys())
+            .filter_map(|&source| {
+                let Source::Frame(_, start) = source else { return None };
+                Some((
+                    source,
+                    flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it))?,
+                ))
+            });
         let objects = Vec::from_iter(objects);
         let nearest = objects.iter().map(|it| it.1).min();
         let lead = |(source, distance)| (source, Some(distance), false, Some(distance) == nearest);
-        let aliases = self.follow(flag, objects.into_iter().map(lead).collect());
-        let answer = aliases.is_none_or(|all| all.iter().any(|it| it.is_hidden));
+        let (aliases, is_all) = self.follow(flag, objects.into_iter().map(lead).collect());
+        let answer = !is_all || aliases.iter().any(|it| it.is_hidden);
         self.aliased.insert((node, flag), answer);
         answer
     }
@@ -106,30 +130,31 @@ impl Owners<'_> {
         if let Some(&known) = self.aliased.get(&(node, flag)) {
             return known;
         }
-        let aliases = self.follow(flag, vec![(pointer, Some(flag.offset), false, false)]);
-        let answer = self.fuel == 0 || aliases.is_none_or(|all| !all.is_empty());
+        let (aliases, is_all) = self.follow(flag, vec![(pointer, Some(flag.offset), false, false)]);
+        let answer = self.fuel == 0 || !is_all || !aliases.is_empty();
         self.aliased.insert((node, flag), answer);
         answer
     }
 
-    fn follow(&mut self, flag: Slot, mut pending: Vec<Lead>) -> Option<Vec<Alias>> {
-        let (mut seen, mut aliases) = (<[Spots; 4]>::default(), Vec::new());
+    /// Also says whether those are all.
+    fn follow(&mut self, flag: Slot, mut pending: Vec<Lead>) -> (Vec<Alias>, bool) {
+        let (mut seen, mut aliases, mut is_all) = (<[Spots; 4]>::default(), Vec::new(), true);
         while let Some((source, distance, is_hidden, is_own)) = pending.pop() {
             let seen = &mut seen[usize::from(is_hidden) + 2 * usize::from(is_own)];
             let Some((_, distance)) = seen.insert((source, distance)) else { continue };
             if !is_own && (distance.is_none() || matches!(source, Source::Field(_))) {
                 continue;
             } else if self.fuel == 0 || seen.len() > MOST_SOURCES {
-                if is_own {
-                    return None;
-                }
+                is_all &= !is_own;
                 continue;
             }
             if let Source::Variable(address) = source {
                 let fields = self.fields_at(address).into_iter();
                 pending.extend(fields.map(|it| (it, distance, true, is_own)));
             }
-            for user in self.users_of(source)? {
+            let users = self.users_of(source);
+            is_all &= users.is_some();
+            for user in users.into_iter().flatten() {
                 let trace = self.trace(user);
                 for (&at, writes) in &trace.writes {
                     for write in writes {
@@ -149,6 +174,9 @@ impl Owners<'_> {
                             is_hidden,
                         }));
                     }
+                }
+                if let Some(&own) = trace.captured.get(&source).filter(|_| is_own) {
+                    aliases.extend(self.writes_of_closures(user, flag, difference(distance, own)));
                 }
                 let lead =
                     |copy, own, is_hidden| (copy, difference(distance, own), is_hidden, is_own);
@@ -179,7 +207,45 @@ impl Owners<'_> {
                 }
             }
         }
-        Some(aliases)
+        (aliases, is_all)
+    }
+
+    /// The stores that fit `flag`, by a pointer from memory, in the functions that `user` hands out
+    /// or that are too long to follow. Any of them may get what it has captured.
+    fn writes_of_closures(&mut self, user: NodeId, flag: Slot, distance: Distance) -> Vec<Alias> {
+        /// A table, a shim and the closure.
+        const STEPS: usize = 3;
+        let (nodes, mut aliases) = (&self.survey.nodes, Vec::new());
+        // The closure that fills a lazy variable is followed from its caller.
+        if flag.base == Base::Zero && self.code.image.pointer_at(flag.offset as u64).is_some() {
+            return aliases;
+        }
+        let links = nodes[user].links.iter();
+        let first = links.filter(|it| !it.is_call || nodes[it.to].instructions > HELPER);
+        let mut closures = distinct(first.map(|it| it.to));
+        for _ in 1..STEPS {
+            let shims = closures.iter().filter(|&&it| nodes[it].instructions <= SETTER);
+            let next = shims.flat_map(|&it| &nodes[it].links).map(|it| it.to);
+            closures = distinct(next.chain(closures.iter().copied()));
+        }
+        for node in closures.into_iter().filter(|&it| !nodes[it].is_data) {
+            let fits = |write: &Write| {
+                let is_loaded = |(source, own): (&Source, &Distance)| {
+                    matches!(source, Source::Field(_)) && own.is_some() && *own == distance
+                };
+                write.length == Some(flag.size.into()) && write.address.iter().any(is_loaded)
+            };
+            let trace = self.trace(node);
+            let stores = trace.writes.iter().filter(|it| it.1.iter().any(fits));
+            aliases.extend(stores.map(|(&at, _)| Alias {
+                node,
+                at,
+                flag,
+                distance: Some(0),
+                is_hidden: true,
+            }));
+        }
+        aliases
     }
 
     /// The fields that the variable at `address` is read as, through the address of its object.

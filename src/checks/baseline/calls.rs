@@ -45,9 +45,7 @@ impl Activation<'_, '_> {
         if let Some(to) = node {
             let context =
                 if is_ifunc { Context::default() } else { self.context(state, to, &mut arguments) };
-            if (self.interpreter.leads.reporters.contains(&to) || self.is_lent_flags(to, &context))
-                && oracle.is_none()
-            {
+            if (self.is_followed(to, &context)) && oracle.is_none() {
                 course = self.interpreter.course(to, &context);
             }
             shown = if course.is_some() { context.memory.clone() } else { Vec::new() };

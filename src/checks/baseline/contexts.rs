@@ -17,7 +17,7 @@ pub(super) const NEAR_BYTES: i64 = 256;
 /// A callee this small is given flags though it guards nothing, as it may store them.
 const SETTER: usize = 150;
 /// A callee this small is followed to see what it does with a pointer.
-const HELPER: usize = 4 * SETTER;
+pub(super) const HELPER: usize = 4 * SETTER;
 /// With more instructions than these in all its contexts, a function loses its constants, and then
 /// its flags too.
 const MOST_IN_CONTEXTS: [usize; 2] = [12_000, 24_000];
@@ -66,11 +66,15 @@ impl Activation<'_, '_> {
         found
     }
 
-    /// Whether to see what `callee` does with the pointers that it is given.
-    pub fn is_lent_flags(&self, callee: NodeId, context: &Context) -> bool {
-        let survey = self.interpreter.survey;
-        !context.memory.is_empty()
-            && (survey.nodes[callee].instructions <= HELPER || survey.may_guard[callee])
+    /// Whether to see what `callee` returns, and does with the pointers that it is given.
+    pub fn is_followed(&self, callee: NodeId, context: &Context) -> bool {
+        /// A test for another architecture's feature may only return zero.
+        const STUB: usize = 8;
+        let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
+        let size = survey.nodes[callee].instructions;
+        leads.reporters.contains(&callee)
+            || size <= STUB && survey.nodes[callee].links.is_empty() && survey.may_guard[self.node]
+            || !context.memory.is_empty() && (size <= HELPER || survey.may_guard[callee])
     }
 
     /// Loses the flags that `callee` is traced to write, but for those that it was `shown`.

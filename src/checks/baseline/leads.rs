@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::aliases::Alias;
+use super::aliases::{Alias, Escape};
 use super::interpreter::Taken;
 use super::oracles::thread_lookup;
 use super::owners::Owners;
@@ -36,6 +36,8 @@ pub(super) struct Leads {
     pub aliases: FxHashMap<u64, Vec<Alias>>,
     /// Their bytes to which a pointer is kept where it cannot be followed.
     pub lost: FxHashSet<u64>,
+    /// Those of a word of features that is taken to be no part of the nameless variable before it.
+    pub doubted: FxHashSet<u64>,
     /// Where in some object a flag is stored, and by which instructions.
     pub fields: FxHashSet<Slot>,
     pub field_stores: FxHashSet<(Slot, u64)>,
@@ -176,6 +178,7 @@ impl Leads {
         survey: &Survey,
         owners: &mut Owners<'_>,
         slot: Slot,
+        is_word: bool,
     ) {
         /// How far into a nameless variable code is taken to reach from its address.
         const REACH: u64 = 256;
@@ -191,9 +194,13 @@ impl Leads {
                 let users = users.chain(survey.touches_in(lookup).map(|it| it.node));
                 return users.for_each(|user| self.revisit(survey, user));
             }
-            let aliases = owners.aliases_of_variable(slot);
-            self.lost.extend((start..end).filter(|_| aliases.is_none()));
-            for alias in aliases.into_iter().flatten() {
+            let (aliases, escape) = owners.aliases_of_variable(slot);
+            match escape {
+                Escape::None => {}
+                Escape::OfNeighbour if is_word => self.doubted.extend(start..end),
+                _ => self.lost.extend(start..end),
+            }
+            for alias in aliases {
                 self.revisit(survey, alias.node);
                 self.aliases.entry(alias.at).or_default().push(alias);
             }

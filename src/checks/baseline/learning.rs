@@ -72,7 +72,13 @@ impl Interpreter<'_> {
                 if is_flag
                     && (!is_implied || is_source || !code.image.is_thread_local(slot.offset as u64))
                 {
-                    leads.add_cache(code, survey, &mut self.owners, *slot);
+                    leads.add_cache(
+                        code,
+                        survey,
+                        &mut self.owners,
+                        *slot,
+                        value.is_word_of_features(),
+                    );
                 }
                 has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
                 continue;

@@ -89,6 +89,8 @@ pub(super) struct Trace {
     pub calls: FxHashMap<u64, Call>,
     /// Each variable or field, with the pointer that is stored in it.
     pub kept: FxHashMap<u64, Vec<(Source, Sources)>>,
+    /// The pointers that it stores in its frame, as a closure's captures are.
+    pub captured: Sources,
     pub results: Sources,
     /// The pointers that it calls or jumps through.
     pub called: Sources,
@@ -335,7 +337,11 @@ impl Tracer<'_> {
                     let (address, value) = (self.read(state, address), self.read(state, value));
                     writes.push(self.write(&address, Some(size.into())));
                     match address.place {
-                        Some(Place::Frame(slot)) => _ = state.frame.insert(slot, value),
+                        Some(Place::Frame(slot)) => {
+                            let held = self.sources(&value);
+                            unite(&mut self.trace.captured, &held);
+                            state.frame.insert(slot, value);
+                        }
                         _ if size == 8 => {
                             kept.push((Self::holder(&address, offset), self.sources(&value)))
                         }

@@ -122,6 +122,7 @@ impl World {
         for (&written, stored) in self.writes_in(slot) {
             value = value.join(&slot.overwritten(&value, written, &stored.value()));
         }
+        value.is_guess |= leads.doubted.contains(&address);
         // Where the code that sets it does not run, it still stands for the processor.
         match value.is_from_processor() {
             _ if (address..slot.end() as u64).any(|it| leads.lost.contains(&it)) => {
