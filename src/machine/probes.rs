@@ -1,6 +1,5 @@
 //! How code asks what its processor can do, and what each bit of the answers stands for.
 
-use super::ir::Test;
 use crate::base::arch::Arch;
 
 /// An instruction whose effects leave out what a test of the processor depends on.
@@ -18,15 +17,12 @@ pub(crate) enum Probe {
     Model,
     /// `bt`: the carry is set if the last input of its flags is not zero.
     BitTest,
-    /// `ccmp` and `ccmn`: they compare the last two inputs of their flags if `test` holds, and
-    /// otherwise set the flags to these bits.
-    CompareIf { test: Test, otherwise: u8, negates: bool },
 }
 
 impl Probe {
     /// Whether it asks the processor, and does not only help to test an answer.
     pub fn asks(self) -> bool {
-        !matches!(self, Probe::BitTest | Probe::CompareIf { .. })
+        self != Probe::BitTest
     }
 }
 

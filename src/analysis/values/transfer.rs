@@ -9,10 +9,10 @@ use super::term::{FlagKind, Term, Terms, Value};
 use super::trace::Trace;
 use crate::analysis::cfg::{Graph, Node, ROOT_CONTEXT};
 use crate::flow::NodeId;
+use crate::machine::ReturnAddress;
 use crate::machine::ir::{
-    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Operand, Place, Reg, UnaryOp, mask,
+    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Operand, Place, Reg, UnaryOp,
 };
-use crate::machine::{Probe, ReturnAddress};
 
 pub(super) struct Transfer<'a> {
     pub setting: &'a Setting<'a>,
@@ -175,31 +175,16 @@ impl Transfer<'_> {
             FlagSource::Subtract(left, right) => (FlagKind::Subtract, left, right),
             FlagSource::Logic(result) => (FlagKind::Logic, result, Operand::Const(0)),
             FlagSource::Result(result) => (FlagKind::Result, result, Operand::Const(0)),
-            FlagSource::Opaque(ref inputs) => {
-                return self.conditional_flags(inputs, size).unwrap_or_else(|| self.opaque(inputs));
+            FlagSource::SubtractIf { test, left, right, otherwise } => {
+                let condition = self.condition(Condition::Flags(test));
+                let compared = self.flags(&FlagSource::Subtract(left, right), size);
+                let fixed = self.terms.constant(otherwise.into());
+                return self.terms.select(condition, compared, fixed);
             }
+            FlagSource::Opaque(ref inputs) => return self.opaque(inputs),
         };
         let (left, right) = (self.compared(left), self.compared(right));
         self.terms.name(Term::Flags { kind, size, left, right })
-    }
-
-    /// Those of a comparison if the earlier flags pass a test, and otherwise a constant.
-    fn conditional_flags(&mut self, inputs: &[Operand], size: u8) -> Option<Value> {
-        let (&[earlier, left, right], Some(Probe::CompareIf { test, otherwise, negates })) =
-            (inputs, self.node.instruction.probe())
-        else {
-            return None;
-        };
-        let right = match right {
-            _ if !negates => right,
-            // Adding zero sets no carry, and subtracting it does.
-            Operand::Const(added @ 1..) => Operand::Const(added.wrapping_neg() & mask(size)),
-            _ => return None,
-        };
-        let condition = self.terms.test_flags(self.read(earlier), test, self.id);
-        let compared = self.flags(&FlagSource::Subtract(left, right), size);
-        let fixed = self.terms.constant(otherwise.into());
-        Some(self.terms.select(condition, compared, fixed))
     }
 
     /// A weak import has an address here, but may be null at run time.

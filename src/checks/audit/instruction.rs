@@ -53,7 +53,9 @@ pub(super) fn effort_of_effect(effect: &Effect) -> Effort {
             Expr::Binary(Mul | ShiftLeft, _, by) if is_constant(by) => Effort::Linear,
             _ => Effort::Work,
         },
-        Effect::SetFlags { source: FlagSource::Opaque(_), .. } => Effort::Linear,
+        Effect::SetFlags {
+            source: FlagSource::Opaque(_) | FlagSource::SubtractIf { .. }, ..
+        } => Effort::Linear,
         Effect::Load { .. } | Effect::Store { .. } | Effect::SetFlags { .. } => Effort::Move,
         Effect::LoadOpaque { .. } | Effect::StoreOpaque { .. } | Effect::Unknown => Effort::Work,
     }

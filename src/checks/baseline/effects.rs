@@ -8,8 +8,7 @@ use super::state::{Defines, Flags, State};
 use super::value::{Origin, Value};
 use super::world::Query;
 use crate::machine::ir::{
-    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test,
-    sign_extend,
+    Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test, sign_extend,
 };
 use crate::machine::{FeatureWord, Probe};
 
@@ -294,17 +293,9 @@ impl Activation<'_, '_> {
             (FlagSource::Opaque(inputs), Some(Probe::BitTest)) if inputs.len() == 2 => {
                 Flags::of(zero, read(inputs[1]), 8, Defines::Carry)
             }
-            (FlagSource::Opaque(inputs), Some(Probe::CompareIf { test, otherwise, negates }))
-                if inputs.len() == 3 =>
-            {
-                let left = read(inputs[1]).made_with(&state.flags.source());
-                let flags = match negates {
-                    true => {
-                        let right = zero.apply(BinaryOp::Sub, size, &read(inputs[2]));
-                        Flags::of(left, right, size, Defines::ZeroAndSign)
-                    }
-                    false => Flags::of(left, read(inputs[2]), size, Defines::All),
-                };
+            (&FlagSource::SubtractIf { test, left, right, otherwise }, _) => {
+                let left = read(left).made_with(&state.flags.source());
+                let flags = Flags::of(left, read(right), size, Defines::All);
                 match state.flags.answer(test) {
                     Some(true) => flags,
                     Some(false) => {

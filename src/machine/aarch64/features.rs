@@ -1,7 +1,6 @@
 //! The extensions that an aarch64 encoding needs.
 
 use super::operands::{Arg, Vector, scalable_lane_size};
-use crate::machine::ir::Test;
 use crate::machine::{Decoded, Feature, Probe, has_stem, is_listed};
 
 const ATOMIC_OPERATIONS: &str = "add clr eor set smax smin umax umin";
@@ -62,30 +61,8 @@ pub(super) fn is_basic(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn probe(bytes: &[u8]) -> Option<Probe> {
-    use Test::*;
-    const TESTS: [Test; 14] = [
-        Equal,
-        NotEqual,
-        AboveOrEqual,
-        Below,
-        Negative,
-        NotNegative,
-        Other,
-        Other,
-        Above,
-        BelowOrEqual,
-        GreaterOrEqual,
-        Less,
-        Greater,
-        LessOrEqual,
-    ];
     let word = u32::from_le_bytes(bytes.try_into().ok()?);
     match word & !0x1f {
-        _ if word & 0x3fe0_0410 == 0x3a40_0000 => Some(Probe::CompareIf {
-            test: *TESTS.get(word as usize >> 12 & 0xf)?,
-            otherwise: word as u8 & 0xf,
-            negates: word >> 30 & 1 == 0,
-        }),
         0xd538_0000 => Some(Probe::Model),
         0xd538_0400..=0xd538_07e0 => Some(Probe::FeatureRegister),
         _ => None,

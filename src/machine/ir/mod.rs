@@ -149,6 +149,9 @@ pub(crate) enum Expr {
 pub(crate) enum FlagSource {
     /// `left - right`. Defines every test but [`Test::Other`].
     Subtract(Operand, Operand),
+    /// The same if the earlier flags pass `test`. `otherwise` has the bits that they are set to if
+    /// not, as [`Test::holds_for`] takes them.
+    SubtractIf { test: Test, left: Operand, right: Operand, otherwise: u8 },
     /// A result with overflow clear. Defines the equality, sign and signed tests, against zero.
     Logic(Operand),
     /// A result. Defines the equality and sign tests only, against zero.

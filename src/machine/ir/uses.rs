@@ -100,6 +100,9 @@ impl Effect {
             Effect::Store { address, value, .. } => smallvec![address, value],
             Effect::SetFlags { ref source, .. } => match *source {
                 FlagSource::Subtract(left, right) => smallvec![left, right],
+                FlagSource::SubtractIf { left, right, .. } => {
+                    smallvec![Operand::Place(Place::word(Reg::FLAGS)), left, right]
+                }
                 FlagSource::Logic(result) | FlagSource::Result(result) => smallvec![result],
                 FlagSource::Opaque(ref inputs) => inputs[..].into(),
             },

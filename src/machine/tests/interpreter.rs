@@ -211,6 +211,16 @@ impl Machine {
         let zero = Operand::Const(0);
         let (left, right, defined) = match *source {
             FlagSource::Subtract(left, right) => (left, right, 12),
+            FlagSource::SubtractIf { test, left, right, otherwise } => {
+                match TESTS.iter().position(|&it| it == test).and_then(|it| self.answers[it]) {
+                    Some(true) => (left, right, 12),
+                    earlier => {
+                        self.registers[Reg::FLAGS.index()] = self.opaque(&[]);
+                        self.answers = TESTS.map(|it| earlier.and(it.holds_for(otherwise)));
+                        return;
+                    }
+                }
+            }
             FlagSource::Logic(result) => (result, zero, 8),
             FlagSource::Result(result) => (result, zero, 4),
             FlagSource::Opaque(ref inputs) => {

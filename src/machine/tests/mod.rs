@@ -65,6 +65,7 @@ fn effect_inputs(effect: &Effect) -> Vec<Operand> {
         Effect::Store { address, value, .. } => vec![address, value],
         Effect::SetFlags { ref source, .. } => match *source {
             FlagSource::Subtract(left, right) => vec![left, right],
+            FlagSource::SubtractIf { .. } => effect.inputs().to_vec(),
             FlagSource::Logic(result) | FlagSource::Result(result) => vec![result],
             FlagSource::Opaque(ref inputs) => inputs.clone(),
         },

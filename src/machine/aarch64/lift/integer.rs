@@ -48,9 +48,7 @@ impl Lift<'_> {
             "smulh" => self.plain(MulHighSigned),
             "udiv" => self.plain(DivUnsigned),
             "sdiv" => self.plain(DivSigned),
-            "ccmp" | "ccmn" => {
-                self.set_flags(FlagSource::Opaque(vec![FLAGS, self.read(0)?, self.read(1)?]))
-            }
+            "ccmp" | "ccmn" => self.compare_if(),
             "cset" => self.put(select(self.test()?, Const(1), Const(0))),
             "csetm" => self.put(select(self.test()?, Const(mask(size)), Const(0))),
             "csel" | "csinc" | "csinv" | "csneg" => {
@@ -99,6 +97,22 @@ impl Lift<'_> {
     fn subtract(&self, left: Operand, right: Operand) -> Option<()> {
         self.set_flags(FlagSource::Subtract(left, right))?;
         self.put(Expr::Binary(Sub, left, right))
+    }
+
+    fn compare_if(&self) -> Option<()> {
+        let (left, second) = (self.read(0)?, self.read(1)?);
+        let right = match second {
+            _ if self.name == "ccmp" => Some(second),
+            // Adding zero sets no carry, and subtracting it does.
+            Const(added @ 1..) => Some(part(Const(added.wrapping_neg()), 0, self.size(0)?)),
+            _ => None,
+        };
+        self.set_flags(match (self.test(), right, self.read(2)?) {
+            (Some(test), Some(right), Const(bits)) => {
+                FlagSource::SubtractIf { test, left, right, otherwise: bits as u8 }
+            }
+            _ => FlagSource::Opaque(vec![FLAGS, left, second]),
+        })
     }
 
     /// `adds`, or `cmn`, which drops the sum.
