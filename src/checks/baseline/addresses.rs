@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
+use super::activation::{Activation, Taken, WINDOW};
 use super::course::{Context, Passage};
 use super::guards::{Choice, Exposure};
-use super::interpreter::{Activation, Taken, WINDOW};
 use super::state::State;
 use super::value::{Base, SOME_ADDRESS, Value};
 use super::world::Query;

@@ -1,9 +1,9 @@
 //! Where a call goes, and what it leaves of the caller's state.
 
+use super::activation::Activation;
 use super::bits::Bits;
 use super::course::{Context, Passage};
 use super::guards::{Choice, Exposure};
-use super::interpreter::Activation;
 use super::oracles::{Oracle, library_function, parses_number, written_arguments};
 use super::overwrites::Filling;
 use super::pointers::Source;

@@ -1,7 +1,7 @@
 //! What a call hands to a callee that is followed, and takes back from it.
 
+use super::activation::Activation;
 use super::course::{Context, Course};
-use super::interpreter::Activation;
 use super::memory::lost;
 use super::state::{Slot, State};
 use super::survey::NodeId;

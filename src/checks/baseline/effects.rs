@@ -1,7 +1,7 @@
 //! One instruction's effects on a state.
 
+use super::activation::{Activation, Step};
 use super::guards::{Choice, Exposure};
-use super::interpreter::{Activation, Step};
 use super::memory::{lost, unknown};
 use super::overwrites::{Filling, most};
 use super::state::{Defines, Flags, State};

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::activation::Taken;
 use super::aliases::{Alias, Escape};
-use super::interpreter::Taken;
 use super::oracles::thread_lookup;
 use super::owners::Owners;
 use super::state::{Overrides, Slot};

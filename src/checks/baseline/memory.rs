@@ -1,8 +1,9 @@
 //! Loads and stores: of the frame, of variables, and of the fields of objects.
 
+use super::activation::Activation;
 use super::bits::Bits;
 use super::course::Store;
-use super::interpreter::{Activation, Interpreter};
+use super::interpreter::Interpreter;
 use super::oracles::Oracle;
 use super::overwrites::Filling;
 use super::owners::Claim;

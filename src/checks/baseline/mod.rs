@@ -8,13 +8,14 @@
 //! | --- | --- |
 //! | `routine`, `nameless`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
-//! | `interpreter`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `course` | What one call can do |
+//! | `interpreter`, `activation`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
 //! | `aliases`, `overwrites` | What may write a flag without naming it |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
+mod activation;
 mod addresses;
 mod aliases;
 mod bits;

@@ -1,7 +1,7 @@
 //! Writes that reach a flag without naming it: of a whole block, or through some other pointer.
 
+use super::activation::Activation;
 use super::aliases::{Alias, share_object};
-use super::interpreter::Activation;
 use super::memory::{lost, unknown};
 use super::state::{Slot, State};
 use super::value::{Base, Value};

@@ -1,0 +1,462 @@
+//! Works out the course of one call: runs a routine's blocks on values until they settle.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::course::{Context, Course, Passage, Store};
+use super::guards::{self, Choice, Exposure, Junction};
+use super::interpreter::Interpreter;
+use super::routine::{Block, Reference, Routine};
+use super::state::{Slot, State};
+use super::survey::{NodeId, Site, sites_at};
+use super::value::{Base, Origin, SOME_ADDRESS, Value};
+use super::world::Query;
+use crate::base::arch::Arch;
+use crate::flow::{Code, reverse_postorder};
+use crate::machine::ir::{Flow, Operand};
+use crate::machine::{FeatureWord, Lifted, THREAD_POINTER};
+
+/// How many addresses one run of a function follows. One that takes more is run again for the rest.
+pub(super) const WINDOW: usize = SOME_ADDRESS.trailing_zeros() as usize;
+
+/// A routine, ready to be run many times.
+pub(super) struct Prepared {
+    routine: Routine,
+    steps: Vec<Step>,
+    /// The blocks in reverse postorder, and each block's place in that.
+    order: Vec<usize>,
+    ranks: Vec<usize>,
+}
+
+pub(super) struct Step {
+    pub address: u64,
+    /// `None` if it cannot be decoded.
+    pub lifted: Option<Lifted>,
+    pub callee: Option<u64>,
+    pub takes: Vec<u64>,
+    sites: Vec<Site>,
+}
+
+/// What the latest run of a block did.
+#[derive(Default)]
+pub(super) struct Events {
+    junction: Junction,
+    pub passages: Vec<Passage>,
+    pub stores: Vec<Store>,
+    decided: Vec<u64>,
+    /// The state in which it returns.
+    pub exit: Option<State>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Taken {
+    pub address: u64,
+    /// The instruction that takes it.
+    pub at: u64,
+}
+
+/// One call that is being worked out.
+pub(super) struct Activation<'i, 'a> {
+    pub interpreter: &'i mut Interpreter<'a>,
+    pub node: NodeId,
+    /// From `window` on, what each bit of [`Value::addresses`] stands for.
+    pub addresses: Vec<Taken>,
+    pub window: usize,
+    /// Those that something has been compared with.
+    pub compared: FxHashSet<Taken>,
+    pub inputs: FxHashMap<Query, Value>,
+    pub tests: bool,
+    /// These three are about the block and the instruction at hand.
+    pub events: Events,
+    pub at: u64,
+    pub taken: u64,
+}
+
+impl Prepared {
+    pub fn of(code: &Code<'_>, routine: Routine) -> Prepared {
+        let step = |index: usize| {
+            let item = &routine.body.items[index];
+            let sites = sites_at(&routine, index).collect();
+            let mut step = Step {
+                address: item.address,
+                lifted: item.lift(),
+                callee: None,
+                takes: Vec::new(),
+                sites,
+            };
+            for reference in routine.references(code, index) {
+                match reference {
+                    Reference::Transfer(to) => step.callee = Some(to),
+                    Reference::Address(to) => step.takes.push(to),
+                    Reference::Access { .. } => {}
+                }
+            }
+            step
+        };
+        let steps = (0..routine.body.items.len()).map(step).collect();
+        // Node zero stands before all the ways in.
+        let starts = routine.loose_handlers.iter().chain([&routine.entry]);
+        let mut successors = vec![Vec::from_iter(starts.map(|it| it + 1))];
+        successors.extend(
+            routine
+                .blocks
+                .iter()
+                .map(|it| it.others.iter().chain(&it.next).map(|it| it + 1).collect()),
+        );
+        let order = reverse_postorder(successors.len(), |block| &successors[block][..]);
+        let order = Vec::from_iter(order[1..].iter().map(|it| it - 1));
+        let mut ranks = vec![0; routine.blocks.len()];
+        order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
+        Prepared { routine, steps, order, ranks }
+    }
+}
+
+impl<'i, 'a> Activation<'i, 'a> {
+    pub fn new(interpreter: &'i mut Interpreter<'a>, node: NodeId) -> Activation<'i, 'a> {
+        let (addresses, window, compared, inputs, tests, events, taken) = Default::default();
+        let at = interpreter.survey.nodes[node].address;
+        Activation {
+            interpreter,
+            node,
+            addresses,
+            window,
+            compared,
+            inputs,
+            tests,
+            events,
+            at,
+            taken,
+        }
+    }
+
+    pub fn ask(&mut self, query: Query) -> Value {
+        let Interpreter { world, code, leads, .. } = &*self.interpreter;
+        self.inputs.entry(query).or_insert_with(|| world.answer(code.image, leads, query)).clone()
+    }
+
+    /// Notes a test at the instruction at hand, and gives how it chooses if it has no answer.
+    pub fn note_test(&mut self, source: &Value, answer: Option<bool>) -> Choice {
+        let is_read = source.origin == Origin::Features && !source.is_guess;
+        self.events.decided.extend((is_read && answer.is_some()).then_some(self.at));
+        let leads = &mut self.interpreter.leads;
+        if is_read && leads.exact_tests.contains(&self.at) {
+            Choice::Mistaken
+        } else if source.origin == Origin::Overridden && leads.sources.contains(&self.node) {
+            // As it would be if it had gone through a variable.
+            leads.is_outdated |= leads.overriders.insert(self.node);
+            Choice::Unread
+        } else {
+            Choice::by(source.origin)
+        }
+    }
+
+    pub fn run(mut self, prepared: &Prepared, context: &Context) -> Course {
+        let mut course = self.run_window(prepared, context);
+        while self.window + WINDOW < self.addresses.len() {
+            self.window += WINDOW;
+            let later = self.run_window(prepared, context).passages.into_iter();
+            course.passages.extend(later.filter(|it| !it.is_call));
+        }
+        course.inputs = self.inputs.into_iter().collect();
+        course
+    }
+
+    fn run_window(&mut self, prepared: &Prepared, context: &Context) -> Course {
+        let Prepared { routine, order, ranks, .. } = prepared;
+        let mut entries: Vec<Option<(State, u32)>> = vec![None; routine.blocks.len()];
+        let mut events = Vec::from_iter(routine.blocks.iter().map(|_| None));
+        let starts = Vec::from_iter(routine.loose_handlers.iter().copied().chain([routine.entry]));
+        starts.iter().for_each(|&start| entries[start] = Some((State::new(), 0)));
+        entries[routine.entry] = Some((self.first_state(context), 0));
+        let mut pending = BTreeSet::from_iter(starts.iter().map(|&start| ranks[start]));
+        while let Some(rank) = pending.pop_first() {
+            let block = order[rank];
+            let Some((state, _)) = entries[block].clone() else { continue };
+            let cost =
+                4 * routine.blocks[block].items.len() + state.registers.len() + state.memory.len();
+            self.interpreter.fuel = self.interpreter.fuel.saturating_sub(1 + cost / 2);
+            if self.interpreter.fuel == 0 {
+                break;
+            }
+            for (next, state) in self.run_block(prepared, block, state) {
+                self.events.junction.successors.push(Some(next));
+                match &mut entries[next] {
+                    Some((known, changes)) => {
+                        let at = prepared
+                            .steps
+                            .get(routine.blocks[next].items.start)
+                            .map_or(0, |it| it.address);
+                        let overrides = &mut self.interpreter.leads.overrides;
+                        if !known.merge(&state, *changes, ranks[next] <= rank, overrides, at) {
+                            continue;
+                        }
+                        *changes += 1;
+                    }
+                    unseen => *unseen = Some((state, 0)),
+                }
+                pending.insert(ranks[next]);
+            }
+            events[block] = Some(std::mem::take(&mut self.events));
+        }
+        self.conclude(prepared, &starts, events)
+    }
+
+    fn first_state(&mut self, context: &Context) -> State {
+        let (abi, mut state) = (self.interpreter.code.target.abi, State::new());
+        state.set(abi.stack_pointer, Value::at(Base::Stack));
+        if self.interpreter.survey.nodes[self.node].uses_thread {
+            state.set(THREAD_POINTER, Value::at(Base::Thread));
+        }
+        for (&register, number) in abi.arguments.iter().zip(0..) {
+            state.set(register, Value::at(Base::Argument(number)));
+        }
+        for (number, value) in &context.arguments {
+            let value = value.clone().named(u64::from(*number) + 1);
+            match usize::from(*number).checked_sub(abi.arguments.len()) {
+                None => state.set(abi.arguments[usize::from(*number)], value),
+                Some(index) => {
+                    let offset = (abi.call_bytes() + 8 * index as u64) as i64;
+                    state.store(Slot { base: Base::Stack, offset, size: 8 }, value);
+                }
+            }
+        }
+        context.memory.iter().for_each(|(slot, value)| state.store(*slot, value.clone()));
+        if self.is_resolver() && self.interpreter.code.image.arch() == Arch::Aarch64 {
+            state.set(abi.arguments[0], self.ask(Query::Word(FeatureWord::Hwcap)));
+            state.set(abi.arguments[1], Value::at(Base::Capabilities));
+        }
+        state
+    }
+
+    pub fn is_resolver(&self) -> bool {
+        self.interpreter.resolvers.contains(&self.node)
+    }
+
+    /// Gives the blocks that can run next, each with its state.
+    fn run_block(
+        &mut self,
+        prepared: &Prepared,
+        number: usize,
+        mut state: State,
+    ) -> Vec<(usize, State)> {
+        let block = &prepared.routine.blocks[number];
+        let (mut falls, mut jumps) = (true, true);
+        let (mut on_jump, mut chosen) = (None, None);
+        for step in &prepared.steps[block.items.clone()] {
+            let is_open = block.others.is_empty() || step.callee.is_some();
+            match self.execute(step, &mut state) {
+                Flow::Call(target) => {
+                    let target = self.read(&state, target);
+                    self.call(&mut state, step.callee, &target, false);
+                }
+                Flow::Jump(Operand::Const(_)) if step.callee.is_none() => {}
+                Flow::Jump(target) => {
+                    let target = self.read(&state, target);
+                    let is_table =
+                        prepared.routine.body.table_at(block.items.end as u32 - 1).is_some();
+                    chosen = target
+                        .offsets()
+                        .filter(|_| is_table && target.base == Base::Zero && !target.is_guess);
+                    self.events.junction.choice = match Choice::by(target.origin) {
+                        Choice::Free => Choice::Free,
+                        _ if target.number().is_some() && chosen.is_some() => Choice::Free,
+                        choice => choice,
+                    };
+                    if is_open || !is_table {
+                        self.leave(state.clone(), step.callee, &target);
+                    }
+                }
+                Flow::Branch { condition, .. } => {
+                    let mut taken = state.clone();
+                    let ways = [block.next, block.others.first().copied()];
+                    [falls, jumps] = self.branch(number, condition, ways, [&mut state, &mut taken]);
+                    if jumps && step.callee.is_some() {
+                        self.leave_by_branch(taken.clone(), step.callee, ways);
+                    }
+                    on_jump = Some(taken);
+                }
+                Flow::Return => self.give_back(state.clone()),
+                Flow::SystemCall => self.trap(&mut state),
+                Flow::Next | Flow::Stop | Flow::Unknown => {}
+            }
+        }
+        for &target in &block.leaves_to {
+            self.leave(state.clone(), Some(target), &Value::any());
+        }
+        let on_jump = on_jump.as_ref().unwrap_or(&state);
+        let is_chosen = |&&next: &&usize| {
+            let first = prepared.steps[prepared.routine.blocks[next].items.clone()].first();
+            chosen
+                .as_ref()
+                .zip(first)
+                .is_none_or(|(targets, first)| targets.contains(&first.address))
+        };
+        let others = block
+            .others
+            .iter()
+            .filter(|_| jumps)
+            .filter(is_chosen)
+            .map(|&next| (next, on_jump.clone()));
+        let mut successors = Vec::from_iter(others);
+        successors.extend(block.next.filter(|_| falls).map(|next| (next, state)));
+        successors
+    }
+
+    /// Whether a branch can fall through, and whether it can be taken. Each way has its state.
+    fn branch(
+        &mut self,
+        block: usize,
+        condition: crate::machine::ir::Condition,
+        ways: [Option<usize>; 2],
+        states: [&mut State; 2],
+    ) -> [bool; 2] {
+        let (flags, test) = self.comparison(states[0], condition);
+        let (answer, source) = (flags.answer(test), flags.source());
+        self.tests |= source.is_from_processor();
+        let open_choice = self.note_test(&source, answer);
+        self.events.junction.choice = match answer {
+            Some(is_taken) if source.is_guess => Choice::Guessed(ways[usize::from(is_taken)]),
+            Some(_) => Choice::Free,
+            None => open_choice,
+        };
+        let answer = answer.filter(|_| !source.is_guess);
+        for (state, is_taken) in states.into_iter().zip([false, true]) {
+            state.narrow(&flags, test, is_taken);
+            if answer.is_none() && source.is_from_processor() {
+                state.decisions.retain(|decision| decision.0 != block);
+                state.decisions.push((block, is_taken, source.origin));
+            }
+        }
+        [answer != Some(true), answer != Some(false)]
+    }
+
+    /// A conditional tail call has no block of its own to be graded.
+    fn leave_by_branch(&mut self, state: State, callee: Option<u64>, ways: [Option<usize>; 2]) {
+        let first = self.events.passages.len();
+        self.leave(state, callee, &Value::any());
+        let exposure = match self.events.junction.choice {
+            Choice::Guessed(way) if way == ways[1] => Exposure::Doubtful,
+            choice => choice.exposure(),
+        };
+        self.events.passages[first..]
+            .iter_mut()
+            .for_each(|it| it.exposure = it.exposure.min(exposure));
+    }
+
+    /// A tail call.
+    fn leave(&mut self, mut state: State, callee: Option<u64>, target: &Value) {
+        self.call(&mut state, callee, target, true);
+        self.give_back(state);
+    }
+
+    fn give_back(&mut self, state: State) {
+        let results = self.interpreter.code.target.abi.results;
+        let [first, second] = results.map(|it| state.get(it));
+        if self.is_resolver() {
+            self.hand_on(&first, Exposure::Open);
+        } else {
+            let is_used = first.addresses & !SOME_ADDRESS != 0
+                && self.interpreter.owners.is_result_used(self.node);
+            if is_used {
+                self.hand_on(
+                    &first,
+                    if first.is_spare { Exposure::Doubtful } else { Exposure::Open },
+                )
+            } else {
+                self.leave_in_register(&first)
+            }
+            self.leave_in_register(&second);
+        }
+        self.events.junction.successors.push(None);
+        match &mut self.events.exit {
+            Some(exit) => {
+                _ = exit.merge(&state, 0, false, &mut self.interpreter.leads.overrides, self.at)
+            }
+            none => *none = Some(state),
+        }
+    }
+
+    fn conclude(
+        &mut self,
+        prepared: &Prepared,
+        starts: &[usize],
+        events: Vec<Option<Events>>,
+    ) -> Course {
+        let junction =
+            |it: &Option<Events>| it.as_ref().map(|it| it.junction.clone()).unwrap_or_default();
+        let grades = guards::grade(&Vec::from_iter(events.iter().map(junction)), starts);
+        let guesses = self.inputs.values().any(|value| value.is_guess);
+        let mut course = Course { tests: self.tests, ..Course::default() };
+        let mut exit: Option<State> = None;
+        let Routine { body, blocks, .. } = &prepared.routine;
+        let last = body.items.last().map_or(0, |it| it.end() - 1);
+        let exposure_at = |address| {
+            let index = body.index_of(address)? as usize;
+            let is_before = |block: &Block| !block.items.is_empty() && block.items.end <= index;
+            Some(grades.get(blocks.partition_point(is_before))?.0)
+        };
+        for ((block, events), &(exposure, control)) in blocks.iter().zip(events).zip(&grades) {
+            let Some(events) = events else { continue };
+            let sites = prepared.steps[block.items.clone()].iter().flat_map(|step| &step.sites);
+            course.sites.extend(sites.map(|site| (site.clone(), exposure)));
+            let graded = |it: Passage| {
+                let where_taken = exposure_at(it.from).unwrap_or(exposure);
+                Passage { exposure: it.exposure.min(exposure).min(where_taken), ..it }
+            };
+            course.passages.extend(events.passages.into_iter().map(graded));
+            course.decided.extend(events.decided);
+            for mut store in events.stores {
+                let value = &store.value;
+                if control != Origin::Program && !value.is_from_processor() && !guesses {
+                    (store.value, store.is_implied) = (store.value.chosen_by(control), true);
+                }
+                course.stores.push(store);
+            }
+            match (&mut exit, events.exit) {
+                (Some(all), Some(own)) => {
+                    _ = all.merge(&own, 0, false, &mut self.interpreter.leads.overrides, last)
+                }
+                (all, own) => *all = all.take().or(own),
+            }
+        }
+        // An address that is filed beside a flag may be used only if that says so.
+        if course
+            .stores
+            .iter()
+            .any(|it| it.slot.base != Base::Zero && it.value.is_flag() && !it.is_implied)
+        {
+            let filed = course.passages.iter_mut().filter(|it| it.is_filed);
+            filed.for_each(|it| it.exposure = it.exposure.min(Exposure::Doubtful));
+        }
+        let guessed = self.interpreter.survey.nodes[self.node]
+            .links
+            .iter()
+            .filter(|it| it.exposure != Exposure::Open);
+        course.passages.extend(guessed.map(|link| Passage {
+            to: link.to,
+            context: Context::default(),
+            is_call: true,
+            is_filed: false,
+            from: self.at,
+            exposure: link.exposure,
+        }));
+        course.sites.sort_by(|a, b| (&a.0.feature, b.1).cmp(&(&b.0.feature, a.1)));
+        course.sites.dedup_by(|a, b| a.0.feature == b.0.feature);
+        if let Some(exit) = exit {
+            let results = self.interpreter.code.target.abi.results;
+            course.results = Some(results.map(|result| match exit.get(result) {
+                given @ Value { base: Base::Argument(_), addresses: 0, .. }
+                    if given.offset().is_some() =>
+                {
+                    given.named(0)
+                }
+                other => other.portable(),
+            }));
+            let kept =
+                exit.memory.iter().filter(|it| matches!(it.0.base, Base::Zero | Base::Argument(_)));
+            course.leaves = kept.map(|(slot, value)| (*slot, value.portable())).collect();
+        }
+        course
+    }
+}
