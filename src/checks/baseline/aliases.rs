@@ -1,14 +1,12 @@
 //! Which instructions may write a flag through a pointer whose value is not known there.
 
-use super::contexts::{HELPER, NEAR_BYTES, OBJECT_BYTES};
-use super::learning::SETTER;
+use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
 use super::owners::{MOST_SOURCES, Owners, Spots};
-use super::pointers::{Distance, Source, Write, difference};
+use super::pointers::{Distance, Source, difference};
 use super::runtimes::is_flag_of_atomics;
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
-use crate::base::order::distinct;
 use crate::image::Image;
 
 /// A pointer in a field is looked for in all code, if there are no more instructions than these.
@@ -44,7 +42,10 @@ pub(super) fn share_object(image: &Image<'_>, survey: &Survey, start: u64, byte:
     /// How far a nameless object is taken to reach, unless another's address is taken sooner.
     const REACH: u64 = 4096;
     match image.symbol_containing(byte) {
-        None if is_flag_of_atomics(survey, byte) => start >= byte,
+        // A word that points to itself is a handle, as the first of every file's data is.
+        None if is_flag_of_atomics(survey, byte) || image.pointer_at(start) == Some(start) => {
+            start >= byte
+        }
         Some((_, offset)) => start >= byte - offset,
         None => {
             byte.saturating_sub(start) < REACH
@@ -74,11 +75,7 @@ impl Owners<'_> {
         let taken = survey.touches_in(first..end).filter(|it| it.size == 0);
         let mut leads =
             Vec::from_iter(taken.map(|it| lead(Source::Static(it.address), it.address, false)));
-        // A word that points to itself is a handle, as the first of every file's data is.
-        let held = survey
-            .variable_pointers
-            .iter()
-            .filter(|it| (first..end).contains(&it.1) && it.0 != it.1);
+        let held = survey.variable_pointers.iter().filter(|it| (first..end).contains(&it.1));
         leads.extend(held.map(|&(from, to)| lead(Source::Variable(from), to, true)));
         // What points far before a nameless flag may be a neighbour, so only a write that is seen counts.
         let is_named = image.symbol_containing(start).is_some();
@@ -175,7 +172,9 @@ impl Owners<'_> {
                         }));
                     }
                 }
-                if let Some(&own) = trace.captured.get(&source).filter(|_| is_own) {
+                if let Some(&own) = trace.captured.get(&source)
+                    && (is_own || flag.base == Base::Stack)
+                {
                     aliases.extend(self.writes_of_closures(user, flag, difference(distance, own)));
                 }
                 let lead =
@@ -208,44 +207,6 @@ impl Owners<'_> {
             }
         }
         (aliases, is_all)
-    }
-
-    /// The stores that fit `flag`, by a pointer from memory, in the functions that `user` hands out
-    /// or that are too long to follow. Any of them may get what it has captured.
-    fn writes_of_closures(&mut self, user: NodeId, flag: Slot, distance: Distance) -> Vec<Alias> {
-        /// A table, a shim and the closure.
-        const STEPS: usize = 3;
-        let (nodes, mut aliases) = (&self.survey.nodes, Vec::new());
-        // The closure that fills a lazy variable is followed from its caller.
-        if flag.base == Base::Zero && self.code.image.pointer_at(flag.offset as u64).is_some() {
-            return aliases;
-        }
-        let links = nodes[user].links.iter();
-        let first = links.filter(|it| !it.is_call || nodes[it.to].instructions > HELPER);
-        let mut closures = distinct(first.map(|it| it.to));
-        for _ in 1..STEPS {
-            let shims = closures.iter().filter(|&&it| nodes[it].instructions <= SETTER);
-            let next = shims.flat_map(|&it| &nodes[it].links).map(|it| it.to);
-            closures = distinct(next.chain(closures.iter().copied()));
-        }
-        for node in closures.into_iter().filter(|&it| !nodes[it].is_data) {
-            let fits = |write: &Write| {
-                let is_loaded = |(source, own): (&Source, &Distance)| {
-                    matches!(source, Source::Field(_)) && own.is_some() && *own == distance
-                };
-                write.length == Some(flag.size.into()) && write.address.iter().any(is_loaded)
-            };
-            let trace = self.trace(node);
-            let stores = trace.writes.iter().filter(|it| it.1.iter().any(fits));
-            aliases.extend(stores.map(|(&at, _)| Alias {
-                node,
-                at,
-                flag,
-                distance: Some(0),
-                is_hidden: true,
-            }));
-        }
-        aliases
     }
 
     /// The fields that the variable at `address` is read as, through the address of its object.

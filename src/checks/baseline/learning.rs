@@ -115,11 +115,24 @@ impl Interpreter<'_> {
             {
                 has_grown |= self.world.store(field, &value);
             }
-            // A copy or a fill of the object writes it in pieces of its own size.
-            for &other in leads.fields.iter().filter(|it| **it != field && it.overlaps(field)) {
-                if !value.is_from_processor() && !self.owners.covers(node, *at, other).is_empty() {
-                    let part = other.overwritten(&Value::exactly(0), field, &value);
-                    has_grown |= self.world.store(other, &part);
+            // A copy or a fill of the object writes it in pieces of its own size, and a pointer to
+            // a part of the object has it at another offset.
+            for &other in leads.fields.iter().filter(|it| **it != field) {
+                let is_piece = other.overlaps(field) && !value.is_from_processor();
+                if !is_piece && (is_copy || !self.owners.is_user(node, other)) {
+                    continue;
+                }
+                for distance in self.owners.covers(node, *at, other) {
+                    let moved = distance.filter(|_| !is_piece && !self.owners.is_block(node, *at));
+                    let written = match moved {
+                        Some(it) => Slot { offset: other.offset.saturating_sub(it), ..field },
+                        None if is_piece => field,
+                        None => continue,
+                    };
+                    if written.overlaps(other) {
+                        let part = other.overwritten(&Value::exactly(0), written, &value);
+                        has_grown |= self.world.store(other, &part);
+                    }
                 }
             }
         }

@@ -216,7 +216,7 @@ impl Activation<'_, '_> {
         for &offset in &offsets {
             let slot = Slot { base: address.base, offset: offset as i64, size };
             // The world joins these. Joined here, a lost flag would come back as a word of features.
-            let written = self.interpreter.leads.is_cached(slot).then_some(&value);
+            let written = (slot.base == Base::Zero).then_some(&value);
             let value = match certain && offsets.len() == 1
                 || !state.knows(slot) && slot.base != Base::Zero
             {

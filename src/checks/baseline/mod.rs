@@ -12,7 +12,7 @@
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
-//! | `aliases`, `overwrites` | What may write a flag without naming it |
+//! | `aliases`, `captures`, `overwrites` | What may write a flag without naming it |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
 mod activation;
@@ -20,6 +20,7 @@ mod addresses;
 mod aliases;
 mod bits;
 mod calls;
+mod captures;
 mod contexts;
 mod course;
 mod effects;

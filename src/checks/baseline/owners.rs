@@ -80,6 +80,8 @@ pub(super) struct Owners<'a> {
     fields: FxHashMap<Slot, Holdings>,
     /// Whether a flag in a frame, or behind an argument, may be written by code that is not followed.
     pub aliased: FxHashMap<(NodeId, Slot), bool>,
+    /// By function, the offsets and sizes of its accesses.
+    pub shapes: FxHashMap<NodeId, FxHashSet<(i64, u8)>>,
     /// Whether an object that other code gives has been taken to have a flag.
     pub trusts_callers: bool,
     pub fuel: usize,
@@ -100,9 +102,19 @@ pub(super) enum Claim {
 
 impl<'a> Owners<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Owners<'a> {
-        let (entries, (traces, fields, aliased)) =
+        let (entries, (traces, fields, aliased, shapes)) =
             (survey.entries.iter().map(|it| it.1).collect(), Default::default());
-        Owners { code, survey, entries, traces, fields, aliased, trusts_callers: false, fuel: FUEL }
+        Owners {
+            code,
+            survey,
+            entries,
+            traces,
+            fields,
+            aliased,
+            shapes,
+            trusts_callers: false,
+            fuel: FUEL,
+        }
     }
 
     pub fn trace(&mut self, node: NodeId) -> Rc<Trace> {
@@ -243,6 +255,11 @@ impl<'a> Owners<'a> {
         let writers = holdings.users.iter().copied().filter(writes).collect();
         self.fields.insert(field, holdings);
         writers
+    }
+
+    /// Whether `node` is seen to get an object with a flag in `field`.
+    pub fn is_user(&self, node: NodeId, field: Slot) -> bool {
+        self.fields.get(&field).is_some_and(|it| it.users.contains(&node))
     }
 
     pub fn has_unseen_callers(&self, node: NodeId) -> bool {
