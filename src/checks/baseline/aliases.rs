@@ -86,8 +86,8 @@ impl Owners<'_> {
         let [exact, near, far] = [exact, near, far].map(|it| self.follow(flag, it));
         let escape = match (exact.1, near.1) {
             (true, true) => Escape::None,
-            (true, false) => Escape::OfNeighbour,
-            (false, _) => Escape::Own,
+            (true, false) if self.fuel > 0 => Escape::OfNeighbour,
+            _ => Escape::Own,
         };
         ([exact.0, near.0, far.0].concat(), escape)
     }
@@ -115,7 +115,7 @@ impl Owners<'_> {
         let nearest = objects.iter().map(|it| it.1).min();
         let lead = |(source, distance)| (source, Some(distance), false, Some(distance) == nearest);
         let (aliases, is_all) = self.follow(flag, objects.into_iter().map(lead).collect());
-        let answer = !is_all || aliases.iter().any(|it| it.is_hidden);
+        let answer = self.fuel == 0 || !is_all || aliases.iter().any(|it| it.is_hidden);
         self.aliased.insert((node, flag), answer);
         answer
     }

@@ -30,29 +30,35 @@ impl Owners<'_> {
         if is_lazy || distance.is_none() {
             return aliases;
         }
-        // Each comes with whether its callers are out of sight.
-        let (mut found, mut next) = (vec![(user, false)], 0);
-        while let Some(&(id, is_handed_out)) = found.get(next).filter(|_| next < MOST_NODES) {
+        // Each comes with whether its callers are out of sight, and whether only tables and shims
+        // lie on the way to it.
+        let (mut found, mut next) = (vec![(user, false, true)], 0);
+        while let Some(&(id, is_handed_out, is_near)) =
+            found.get(next).filter(|_| next < MOST_NODES)
+        {
             next += 1;
             let node = &survey.nodes[id];
-            // Any code at all may write at no offset, so only tables and shims are looked through.
-            let is_passed = id == user || distance != Some(0) || node.instructions <= SETTER;
-            for link in node.links.iter().filter(|_| is_passed) {
-                let entry = (link.to, is_handed_out || !link.is_call);
+            let is_small = node.instructions <= SETTER;
+            for link in &node.links {
+                let entry =
+                    (link.to, is_handed_out || !link.is_call, id == user || is_near && is_small);
                 if (id == user || survey.referrers[link.to].len() <= FEW) && !found.contains(&entry)
                 {
                     found.push(entry);
                 }
             }
+            // Any code at all may write at no offset.
+            let is_telling = distance != Some(0) || is_small;
             if node.is_data
                 || !is_handed_out && (id == user || node.instructions <= HELPER)
+                || !is_telling && !is_near
                 || !self.has_access(id, distance, flag.size)
             {
                 continue;
             }
             let may_be_capture = |(source, &own): (&Source, &Distance)| match source {
                 Source::Field(_) => own == distance,
-                Source::Argument(..) => own == distance && is_handed_out && own != Some(0),
+                Source::Argument(..) => own == distance && is_handed_out && is_telling,
                 _ => false,
             };
             let fits = |write: &Write| {
