@@ -103,9 +103,13 @@ impl Calls {
                     at,
                     address: node.address(),
                 }));
+                // An object's imports are in no section, and a vtable is pointed into.
+                let is_import =
+                    |offset| !program.image.names_at(constant.wrapping_sub(offset)).is_empty();
                 let is_pointer = size == 8
-                    && program.image.section_at(constant).is_some()
-                    && constant >> 32 == 0;
+                    && constant >> 32 == 0
+                    && (program.image.section_at(constant).is_some()
+                        || [0, 16].into_iter().any(is_import));
                 for (byte, offset) in constant.to_le_bytes().into_iter().zip(0..i64::from(size)) {
                     bytes.insert(
                         (at.base, at.offset.wrapping_add(offset)),
