@@ -2,11 +2,12 @@
 
 use super::{Harness, Profile, RUST_ADVICE};
 use crate::analysis::TimedRegion;
+use crate::checks::audit::callee::callee_of;
 use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
 use crate::checks::audit::markers::Marker;
-use crate::checks::audit::naming::{Name, Namer, Registration};
+use crate::checks::audit::naming::{Name, Namer, Registration, outline};
 use crate::checks::audit::timeline::Timeline;
 use crate::image::Function;
 
@@ -61,7 +62,21 @@ impl Harness for Libtest {
         let loops = &timeline.analysis.loops;
         let mut reads = timeline.marked(Marker::Clock);
         reads.retain(|&read| loops.innermost[read].is_some_and(|it| loops.all[it].depth > 0));
-        timeline.between_clocks(&reads)
+        let is_stop = |read: usize| {
+            let callee = callee_of(&timeline.graph().nodes[read]);
+            callee
+                .is_some_and(|it| it.names.iter().any(|name| outline(name).ends_with("::elapsed")))
+        };
+        // A rotated loop starts its next sample at its end, so the reads come in the other order.
+        let turned = |region: TimedRegion| {
+            let (stop, level) = (region.start, loops.innermost[region.start]);
+            let start = reads.iter().find(|&&it| loops.innermost[it] == level && !is_stop(it));
+            let turned = start
+                .filter(|_| is_stop(stop))
+                .and_then(|&it| timeline.region(it, &reads, &[stop]));
+            turned.unwrap_or(region)
+        };
+        timeline.between_clocks(&reads).into_iter().map(turned).collect()
     }
 
     fn callees_to_open(
