@@ -8,7 +8,7 @@ use crate::analysis::cfg::{Node, Step};
 use crate::analysis::uses::{OpId, Role, Uses};
 use crate::analysis::values::{Roots, Span, Term, Value};
 use crate::flow::{NodeId, known};
-use crate::machine::ir::{BinaryOp, Effect, Expr};
+use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
 use crate::machine::{Action, Class};
 
 /// The bytes at the start of a clock's structure that hold a time, as far as all have them.
@@ -87,13 +87,17 @@ impl<'a> Account<'a> {
         self.uses.ids().filter(|&id| self.trip.is_timed[self.uses.ops[id].node])
     }
 
+    /// The operator of an operation on two values, and the second of them.
+    pub fn operator(&self, id: OpId) -> Option<(BinaryOp, Operand)> {
+        match self.uses.ops[id].effect? {
+            Effect::Assign { value: Expr::Binary(op, _, by), .. } => Some((*op, *by)),
+            _ => None,
+        }
+    }
+
     pub fn climbs(&self, id: OpId) -> bool {
-        let is_sum = |effect: &Effect| {
-            matches!(effect, Effect::Assign { value: Expr::Binary(BinaryOp::Add, ..), .. })
-        };
-        self.uses
-            .constant_step(id)
-            .map_or(self.uses.ops[id].effect.is_some_and(is_sum), |step| step > 0)
+        let is_sum = matches!(self.operator(id), Some((BinaryOp::Add, _)));
+        self.uses.constant_step(id).map_or(is_sum, |step| step > 0)
     }
 
     /// The counters that steer the loop.

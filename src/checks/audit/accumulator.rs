@@ -27,6 +27,7 @@ pub(super) fn judge(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>, node: No
         if is_all_searched { &everything } else { whole.scope },
     );
     let (mut ahead, mut is_plain, mut only_laps) = (Vec::new(), false, counts_laps(trip));
+    let mut steps = Vec::new();
     for id in inside.timed().filter(|&id| inside.accumulates(id)) {
         let (op, Some(near)) = (&inside.uses.ops[id], addend(&inside.uses, id)) else { continue };
         let same =
@@ -38,6 +39,8 @@ pub(super) fn judge(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>, node: No
         let value =
             analysis.values.traces[op.node].operand(&analysis.values.terms, op.index, near.operand);
         only_laps &= analysis.values.terms.as_constant(value) == Some(1);
+        let is_tally = inside.uses.constant_step(id) == Some(1);
+        steps.push(is_tally.then(|| trip.node(op.node).address()));
         // A constant may be a folded result. A step of 1 is an increment, unless it counts the laps.
         is_plain |= match analysis.values.terms.as_constant(value) {
             _ if near.writers.iter().any(|&writer| inside.is_data[writer]) => true,
@@ -55,6 +58,13 @@ pub(super) fn judge(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>, node: No
     }
     let is_loaded_afresh =
         is_plain && ahead.iter().all(|&it| !whole.is_timed[it]) && inside.is_data.contains(&true);
+    // Only the source tells a benchmark's tally of its runs from a counter that it measures.
+    if is_plain && trip.timeline.is_rust && steps.iter().all(Option::is_some) {
+        let mut judged = explain::unclear(trip, Doubt::Tally, node);
+        judged.clues.steps = steps.into_iter().flatten().collect();
+        judged.clues.if_real = Some(explain::real(trip, node).check);
+        return judged;
+    }
     if (is_plain && ahead.is_empty()) || is_loaded_afresh {
         return explain::real(trip, node);
     }

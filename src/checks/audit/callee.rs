@@ -89,7 +89,7 @@ fn kind_by_name(symbol: &str) -> Option<CallKind> {
     let is_container = has(&["alloc::vec::Vec", "alloc::string::String", "alloc::slice"]);
     Some(match name {
         "free" => CallKind::Release,
-        "malloc" | "posix_memalign" => CallKind::Allocate,
+        "malloc" | "calloc" | "posix_memalign" => CallKind::Allocate,
         "memcpy" | "memmove" => CallKind::Copy,
         _ if has(&[
             "__rust_dealloc",
@@ -101,7 +101,8 @@ fn kind_by_name(symbol: &str) -> Option<CallKind> {
         {
             CallKind::Release
         }
-        _ if path.ends_with("__rust_alloc") || has(&["operator new"]) => CallKind::Allocate,
+        _ if has(&["operator new", "basic_string::_M_create"]) => CallKind::Allocate,
+        _ if path.trim_end_matches("_zeroed").ends_with("__rust_alloc") => CallKind::Allocate,
         _ if is_container && has(&["Clone::clone", "::to_vec"]) => CallKind::Duplicate,
         _ if SET_ERRNO.iter().any(is_maths) => CallKind::Maths,
         _ => return None,

@@ -169,6 +169,29 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
             "a trip only counts and stores unchanging values",
             "the work, or the keeping of a ready result",
         ),
+        Doubt::Length => (
+            "a trip only works out a vector's size, and reads none of its elements",
+            "the work, or all that is left of a loop over the vector",
+        ),
+        Doubt::Wrap => (
+            "a trip only steps an index, and wraps it by a division",
+            "the work, or an index that outlived it",
+        ),
+        Doubt::Scan => (
+            "a trip only fetches elements and hands them on, and computes nothing from them",
+            "the work, or inputs that are hidden for work that is gone",
+        ),
+        Doubt::Tally => {
+            ("a trip only adds 1 to a total", "the work, or a count of runs that outlived it")
+        }
+        Doubt::State => (
+            "a trip only steps a state from itself, and hands nothing on",
+            "the work, or a generator whose draws are dropped",
+        ),
+        Doubt::Allocation => (
+            "a trip only allocates and frees, and neither uses the memory nor hands it on",
+            "the work, or an allocation that outlived what filled it",
+        ),
         Doubt::Select => (
             "a trip only counts and chooses between unchanging values",
             "the work, or all that is left of an inner loop",

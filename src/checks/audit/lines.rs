@@ -73,7 +73,7 @@ impl Judged {
             Some(Doubt::Write) => {
                 stacks(&self.clues.stores).iter().any(Stack::is_deliberate).then_some(Verdict::Pass)
             }
-            Some(Doubt::Index) => of_steps(&stacks(&self.clues.steps)),
+            Some(Doubt::Index | Doubt::Tally) => of_steps(&stacks(&self.clues.steps)),
             _ => None,
         };
         let settled = match verdict {

@@ -5,7 +5,7 @@
 //! | Pick the few functions that use a timer | `markers`, `inventory`, `fields` |
 //! | Know how each harness registers, starts, stops and counts | `harness` |
 //! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels` |
-//! | Account for every instruction of a trip | `instruction`, `callee`, `account`, `rules`, `residue`, `trip` |
+//! | Account for every instruction of a trip | `instruction`, `callee`, `account`, `rules`, `residue`, `surround`, `trip` |
 //! | Say what became of the work | `explain`, `hollow`, `accumulator`, `scaffolding`, `lines` |
 //! | Give each benchmark one result, under the user's name for it | `roll`, `naming`, `report` |
 //! | Pin what real loops call | `contracts` |
@@ -30,6 +30,7 @@ mod residue;
 mod roll;
 mod rules;
 mod scaffolding;
+mod surround;
 mod timeline;
 mod trip;
 

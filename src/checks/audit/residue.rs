@@ -22,7 +22,7 @@ fn as_addition(effect: Option<&Effect>) -> Option<(BinaryOp, [Operand; 2])> {
     let family = match op {
         Add | Sub => Add,
         FloatAdd | FloatSub => FloatAdd,
-        Xor | Or => op,
+        Xor | Or | And => op,
         _ => return None,
     };
     Some((family, [left, right]))
@@ -71,7 +71,7 @@ impl Account<'_> {
         ))
     }
 
-    fn computes(&self, id: OpId) -> bool {
+    pub fn computes(&self, id: OpId) -> bool {
         self.uses.ops[id].effect.is_none_or(|effect| effort_of_effect(effect) > Effort::Move)
     }
 
@@ -116,18 +116,17 @@ impl Account<'_> {
             && self.idle_cycle(id).is_some_and(|cycle| cycle.iter().all(adds_the_same))
     }
 
-    /// Whether it chooses between its own last result and an unchanging value, by an unchanging test.
+    /// Whether it chooses between its own last result and an unchanging value, by a test of no
+    /// others. A maximum of one value is such a choice.
     fn selects_the_same(&self, id: OpId) -> bool {
-        let op = &self.uses.ops[id];
-        let is_fixed = |&(input, _): &(OpId, Role)| {
-            let is_own = !self.computes(input)
-                && self.uses.results([id])[input]
-                && !matches!(self.uses.ops[input].effect, Some(Effect::SetFlags { .. }));
-            input == id || is_own || !(self.varies[input] || self.is_data[input])
-        };
-        matches!(op.effect, Some(Effect::Assign { value: Expr::Select { .. }, .. }))
+        matches!(self.uses.ops[id].effect, Some(Effect::Assign { value: Expr::Select { .. }, .. }))
             && self.idle_cycle(id).is_some_and(|cycle| cycle == [id])
-            && op.inputs.iter().all(is_fixed)
+            && {
+                let own = self.uses.results([id]);
+                let before = self.uses.sources([id], |_, role| role != Role::Address);
+                let is_fixed = |it: OpId| own[it] || !(self.varies[it] || self.is_data[it]);
+                self.uses.ids().filter(|&it| before[it]).all(is_fixed)
+            }
     }
 
     /// For `pointer + size * length + offset`, of two neighbouring words: the first, second and last.
@@ -160,17 +159,43 @@ impl Account<'_> {
     pub fn only_last_element(&self) -> Option<NodeId> {
         let has_calls = self.trip.timed().any(|id| self.trip.timeline.calls[id].is_some());
         (!has_calls && !self.trip.has_inner_loop()).then_some(())?;
-        let is_last = |&id: &OpId| {
-            let address =
-                self.uses.ops[id].span.map(|it| self.terms().plus(it.at.base, it.at.offset));
-            address
-                .and_then(|it| self.as_slice_end(it))
-                .is_some_and(|(_, size, offset)| offset < 0 && offset.unsigned_abs() <= size)
+        let is_read = |&id: &OpId| {
+            self.uses.ops[id].is_load() && (self.is_element(id) || self.is_last_element(id))
         };
-        let elements = Vec::from_iter(
-            self.timed().filter(|&id| self.uses.ops[id].is_load() && self.is_element(id)),
-        );
-        elements.first().filter(|_| elements.iter().all(is_last)).map(|&id| self.uses.ops[id].node)
+        let reads = Vec::from_iter(self.timed().filter(is_read));
+        let only_last = reads.iter().all(|&id| self.is_last_element(id));
+        reads.first().filter(|_| only_last).map(|&id| self.uses.ops[id].node)
+    }
+
+    /// Whether a load's address steps back from where two neighbouring words say that an array ends.
+    fn is_last_element(&self, load: OpId) -> bool {
+        let uses = &self.uses;
+        let address = uses.ops[load].inputs.iter().filter(|it| it.1 == Role::Address);
+        let before = uses.sources(address.map(|it| it.0), |_, role| role == Role::Operand);
+        let sources = || uses.ids().filter(|&id| before[id]);
+        let is_compared = |end: OpId, start: OpId| {
+            let (first, second) = (uses.results([start]), uses.results([end]));
+            let compares = |id: OpId| matches!(uses.ops[id].effect, Some(Effect::SetFlags { .. }));
+            uses.ids().any(|id| first[id] && second[id] && compares(id))
+        };
+        !self.address_is(load, &self.varies)
+            && sources().any(|id| uses.constant_step(id).is_some_and(|step| step < 0))
+            && match Vec::from_iter(sources().filter(|&id| uses.ops[id].is_load()))[..] {
+                [end] => uses.ids().any(|it| self.are_neighbours(end, it) && is_compared(end, it)),
+                [first, second] => self.are_neighbours(first, second),
+                _ => false,
+            }
+    }
+
+    /// Whether two operations load words that lie side by side, as those of a vector or a slice do.
+    pub fn are_neighbours(&self, first: OpId, second: OpId) -> bool {
+        let word = |id: OpId| {
+            let op = &self.uses.ops[id];
+            op.span.filter(|span| op.is_load() && span.size == 8).map(|span| span.at)
+        };
+        word(first)
+            .zip(word(second))
+            .is_some_and(|(a, b)| a.base == b.base && a.offset.abs_diff(b.offset) == 8)
     }
 
     /// Whether a load reads by an index, or through a pointer in an object, and not only a field.

@@ -17,7 +17,7 @@ use crate::analysis::uses::{OpId, Role};
 use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
-use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
+use crate::machine::ir::Effect;
 
 /// A trip that stores more bytes than this fills memory.
 const SMALL_PLACE: usize = 64;
@@ -43,6 +43,7 @@ impl Account<'_> {
                 _ if is_left_out.get(id) == Some(&true) => Activity::Nothing,
                 _ if lengths.contains(&op.node) => Activity::Nothing,
                 _ if self.is_time[id] => self.of_clock(id),
+                None if self.uses_allocation(id) => Activity::Work(op.node),
                 _ if frees && self.is_housekeeping(id) => Activity::Nothing,
                 _ if residues.contains_key(&op.node) => {
                     Activity::Unclear(residues[&op.node], op.node)
@@ -57,7 +58,12 @@ impl Account<'_> {
                 Some(effect) => self.of_arithmetic(id, effect),
             }
         };
-        self.timed().map(of_op).chain([self.of_volume()]).max().unwrap_or(Activity::Nothing)
+        let doubts = self.surroundings();
+        let at_most = |id: OpId| match (of_op(id), doubts[id]) {
+            (Activity::Work(node), Some(doubt)) => Activity::Unclear(doubt, node),
+            (activity, _) => activity,
+        };
+        self.timed().map(at_most).chain([self.of_volume()]).max().unwrap_or(Activity::Nothing)
     }
 
     /// A `long double` gets to a barrier by way of the stack.
@@ -87,6 +93,20 @@ impl Account<'_> {
             let sources = self.uses.sources(arguments, |_, role| role == Role::Operand);
             self.uses.ids().any(|it| sources[it] && is_hidden(it))
         }
+    }
+
+    /// Whether it allocates memory that is then touched, or handed on.
+    fn uses_allocation(&self, id: OpId) -> bool {
+        let ops = &self.uses.ops;
+        self.trip.timeline.calls[ops[id].node] == Some(CallKind::Allocate)
+            && !self.trip.clones()
+            && {
+                let after = self.uses.results([id]);
+                self.timed().any(|it| {
+                    ops[it].effect.is_some() && self.address_is(it, &after)
+                        || ops[it].is_store() && after[it]
+                })
+            }
     }
 
     /// A clock that is read on every trip is the benchmark, unless it is there to end the loop.
@@ -126,28 +146,6 @@ impl Account<'_> {
             Effort::Linear => true,
         };
         if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
-    }
-
-    /// Whether it is a step from the two ends of a C++ vector to its size: an exact division of
-    /// their difference, by a shift and perhaps a product.
-    fn is_length(&self, id: OpId) -> bool {
-        use BinaryOp::{Mul, ShiftRight, ShiftRightSigned, Sub};
-        let operator = |id: OpId| match self.uses.ops[id].effect {
-            Some(Effect::Assign { value: Expr::Binary(op, _, by), .. }) => Some((*op, *by)),
-            _ => None,
-        };
-        let takes = |test: &dyn Fn(OpId) -> bool| {
-            let inputs = &self.uses.ops[id].inputs;
-            !inputs.is_empty() && inputs.iter().all(|input| test(input.0))
-        };
-        match operator(id) {
-            _ if self.varies[id] || self.trip.timeline.is_rust => false,
-            Some((ShiftRight | ShiftRightSigned, Operand::Const(_))) => {
-                takes(&|it| matches!(operator(it), Some((Sub, Operand::Place(_)))))
-            }
-            Some((Mul, _)) => takes(&|it| self.is_length(it)),
-            _ => false,
-        }
     }
 
     pub fn counts_outputs(&self, id: OpId) -> bool {

@@ -33,14 +33,20 @@ pub(super) enum Doubt {
     Counter,
     Read,
     Write,
+    Length,
+    Wrap,
+    Scan,
     Select,
     Index,
+    Tally,
+    State,
     Checks,
     Accumulator,
     LastElement,
     Errno,
     Initialisation,
     Release,
+    Allocation,
     Clone,
     IdleCall,
     Callback,
@@ -139,6 +145,9 @@ impl<'a> Trip<'a> {
             Some(CallKind::Allocate | CallKind::Copy | CallKind::Duplicate) if self.clones() => {
                 Doubt::Clone
             }
+            Some(CallKind::Allocate) if self.timeline.is_rust && self.calls(CallKind::Release) => {
+                Doubt::Allocation
+            }
             Some(CallKind::Copy) if self.moves_a_value(id) => Doubt::Write,
             Some(CallKind::Maths) if self.may_only_set_errno(id) => Doubt::Errno,
             Some(CallKind::Work) if self.may_only_initialise(id) => Doubt::Initialisation,
@@ -155,7 +164,7 @@ impl<'a> Trip<'a> {
         let [to, from] = [to, from].map(|address| Span::new(&values.terms, address, 1));
         values.terms.as_constant(size).is_some()
             && to.is_on_stack()
-            && (self.is_constant(&from) || (self.timeline.is_rust && from.is_on_stack()))
+            && (self.is_constant(&from) || self.timeline.is_rust)
     }
 
     /// Whether a way round the loop passes none of the nodes that `is_avoided` accepts.

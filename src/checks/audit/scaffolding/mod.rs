@@ -28,7 +28,13 @@ pub(super) fn judge(judge: &Judge<'_>, trip: Trip<'_>, activity: Activity) -> Op
     (trip.timeline.is_rust && trip.scope.len() <= LARGEST_TRIP && trip.timed().all(is_plain))
         .then_some(activity.node()?)?;
     let account = Account::new(trip);
-    of_parts(judge, &account).or_else(|| of_checks_alone(judge, &account))
+    of_parts(judge, &account).or_else(|| of_checks_alone(judge, &account)).or_else(|| {
+        // A loop that is written by hand may give its last state to a barrier after it.
+        let is_closure =
+            judge.harness.profile().is_generic && matches!(activity, Activity::Work(_));
+        let step = account.only_steps_state().filter(|_| is_closure)?;
+        Some(explain::unclear(trip, Doubt::State, account.uses.ops[step].node))
+    })
 }
 
 /// A trip that serves only the language's checks, however much it computes for them.

@@ -3,7 +3,7 @@
 use super::checks::way_to_check;
 use crate::analysis::uses::{OpId, Role};
 use crate::checks::audit::account::Account;
-use crate::checks::audit::instruction::{Effort, effort_of_effect};
+use crate::checks::audit::instruction::{Effort, effort_of, effort_of_effect};
 use crate::checks::audit::residue::addend;
 use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
@@ -75,7 +75,9 @@ impl Account<'_> {
         let is_index = |step: OpId| {
             let only_steps = |&id: &OpId| match self.uses.ops[id].effect {
                 Some(effect @ Effect::Assign { .. }) => {
-                    id == step || self.wraps(id) || effort_of_effect(effect) == Effort::Move
+                    self.uses.constant_step(id) == Some(1)
+                        || self.wraps(id)
+                        || effort_of_effect(effect) == Effort::Move
                 }
                 _ => true,
             };
@@ -85,6 +87,52 @@ impl Account<'_> {
             self.steps(id) && self.uses.constant_step(id) == Some(1) && !self.trip.has_inner_loop()
         });
         steps.filter_map(is_index).flatten().collect()
+    }
+
+    /// If all that a trip computes goes into integers that it keeps for the next, and it reads no
+    /// input and hands nothing on: one such operation.
+    pub(super) fn only_steps_state(&self) -> Option<OpId> {
+        let uses = &self.uses;
+        let place = |id: OpId| uses.ops[id].span.map(|span| span.at);
+        let is_kept = |id: OpId| match place(id) {
+            Some(at) if uses.ops[id].is_store() => {
+                let is_barrier =
+                    uses.ops[id].span.is_some_and(|it| it.is_on_stack()) && !self.is_by_pointer(id);
+                let is_read = |it: OpId| uses.ops[it].is_load() && place(it) == Some(at);
+                !is_barrier && (self.varies[id] || self.timed().any(is_read))
+            }
+            _ => false,
+        };
+        let state = self.timed().filter(|&id| self.is_recurrence[id] || is_kept(id));
+        let feeds = uses.sources(state, |_, role| role != Role::Address);
+        let is_part = |id: OpId| {
+            let (op, instruction) = (&uses.ops[id], &self.trip.node(uses.ops[id].node).instruction);
+            match op.effect {
+                _ if [Class::Float, Class::Atomic, Class::Ordered]
+                    .iter()
+                    .any(|&it| instruction.is(it)) =>
+                {
+                    false
+                }
+                _ if op.span.is_some() && self.address_is(id, &self.varies) => false,
+                Some(Effect::Load { .. }) => !self.is_element(id) && !uses.is_chased(id),
+                Some(Effect::Store { .. }) => is_kept(id),
+                Some(Effect::SetFlags { .. }) => true,
+                Some(Effect::Assign { .. }) => {
+                    feeds[id]
+                        || self.addresses[id]
+                        || !self.computes(id)
+                        || uses.users[id].is_empty()
+                }
+                Some(_) => false,
+                None => !instruction.effects.is_empty() || effort_of(instruction) < Effort::Work,
+            }
+        };
+        let scrambles = |&id: &OpId| {
+            use BinaryOp::{Mul, Xor};
+            feeds[id] && !self.steers[id] && matches!(self.operator(id), Some((Mul | Xor, _)))
+        };
+        self.timed().find(scrambles).filter(|_| self.timed().all(is_part))
     }
 
     /// The totals that only go up by a wide constant.
