@@ -104,7 +104,11 @@ impl Operation {
         combine(&[left, right], node, || match (left.samples(), right.samples()) {
             (Some(a), Some(b)) => {
                 let apply = |a, b| self.apply(a, b, false);
-                let both = if self.is_sum() { a.sum(b, apply) } else { a.zip(b, apply) };
+                let both = match self.op {
+                    _ if self.is_sum() => a.sum(b, apply),
+                    BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => a.bitwise(b, self.size, apply),
+                    _ => a.zip(b, apply),
+                };
                 let holder = Holder::of(both.after_meeting(self.op));
                 // Conversions were taken to be exact, and floats may differ by just the rounding.
                 Computed { is_understated: holder.is_none() && self.is_float(), holder }

@@ -35,7 +35,7 @@ const XORED_WITH_UNKNOWN: u16 = 2;
 const TANGLED: u16 = 4;
 /// These fill from the lowest as a float is scaled. Rounding can then take the outcome from it.
 const SCALED: u16 = 0xf8;
-/// Two copies cancel if the unknowns that they were xored with are 0 and -1.
+/// Two copies cancel if the unknowns that they met make one the inverse of the other.
 const MAY_CANCEL: u16 = 0x100;
 /// It was multiplied by an element of the data. A second such factor may be one of many.
 const WEIGHTED: u16 = 0x200;
@@ -144,6 +144,20 @@ impl Samples {
             }
         }
         sum
+    }
+
+    /// A bitwise operation on two holders of `size` bytes. Unknowns are taken to be unrelated, but
+    /// two counters can keep `r + i` the inverse of `j - r`, and then no bit of it varies.
+    pub fn bitwise(&self, other: &Samples, size: u8, apply: impl Fn(u64, u64) -> u64) -> Samples {
+        let mut both = self.zip(other, apply);
+        let is_fixed = |relation: Samples| relation.bits() & mask(size) == 0;
+        let can_invert = (both.history & ADDED_TO_UNKNOWN != 0
+            && is_fixed(self.zip(other, u64::wrapping_add)))
+            || (both.history & XORED_WITH_UNKNOWN != 0 && is_fixed(self.zip(other, |a, b| a ^ b)));
+        if can_invert && self.values != other.values {
+            both.history |= MAY_CANCEL;
+        }
+        both
     }
 
     /// Notes that these came of `op` on two holders.
