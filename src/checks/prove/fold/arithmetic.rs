@@ -104,12 +104,7 @@ impl Operation {
         combine(&[left, right], node, || match (left.samples(), right.samples()) {
             (Some(a), Some(b)) => {
                 let apply = |a, b| self.apply(a, b, false);
-                let both = match self.op {
-                    _ if self.is_sum() => a.sum(b, apply),
-                    BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => a.bitwise(b, self.size, apply),
-                    _ => a.zip(b, apply),
-                };
-                let holder = Holder::of(both.after_meeting(self.op));
+                let holder = Holder::of(a.meet(b, (self.op, self.size), apply));
                 // Conversions were taken to be exact, and floats may differ by just the rounding.
                 Computed { is_understated: holder.is_none() && self.is_float(), holder }
             }
@@ -145,12 +140,7 @@ impl Operation {
         if matches!(self.op, BinaryOp::FloatMul | BinaryOp::FloatDiv) {
             typical = typical.after_scaling(other.constant().and_then(|bits| self.as_float(bits)));
         }
-        if other.constant().is_none() {
-            typical = typical.after_unknown(self.op);
-        }
-        if self.op == BinaryOp::Xor && other.value.ones & mask(self.size) == mask(self.size) {
-            typical = typical.after_inverting();
-        }
+        typical = typical.after_other(self.op, &other.value, mask(self.size));
         if self.is_sum() && self.lane == self.size {
             typical = typical.after_adding(self.size);
         }

@@ -15,6 +15,7 @@ mod samples;
 mod search;
 mod state;
 mod stores;
+mod tags;
 
 pub(super) use returns::may_be_used_after;
 use search::{Part, Search};
@@ -61,11 +62,7 @@ fn check(case: &Case<'_>, work: &Work, kind: Fold, measured: &[bool]) -> Check {
     if best.verdict == Verdict::Pass && loads_several(case, work) {
         let by_word = attempt(Success::Full, Part::Words);
         if by_word.verdict != Verdict::Pass {
-            let message = format!(
-                "of several values that one instruction loads, {}",
-                by_word.message.replacen("the value loaded", "one", 1)
-            );
-            return Check { verdict: Verdict::Unproven, message, ..by_word };
+            return Check { verdict: Verdict::Unproven, ..by_word };
         }
     }
     let others: &[_] = match (kind, work) {

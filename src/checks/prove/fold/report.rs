@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use super::holder::{Cause, Doubt};
-use super::search::Search;
+use super::search::{Part, Search};
 use crate::analysis::cfg::{Obstacle, Step};
 use crate::analysis::values::{Cell, Term, Value};
 use crate::base::order::Order;
@@ -98,6 +98,9 @@ impl Search<'_> {
         match (self.work, self.kind) {
             (Work::Call(name), Fold::Memory) => (format!("the bytes that {name} wrote"), ""),
             (Work::Call(name), _) => (format!("the result of {name}"), "es"),
+            _ if self.part == Part::Words => {
+                ("one of several values that an instruction loads".into(), "es")
+            }
             _ => ("the value loaded".into(), "es"),
         }
     }
@@ -274,7 +277,7 @@ impl Cause {
                 "load the first or last byte, through the same local pointer that the call was given",
             ),
             Cause::ReturnRegister => (
-                "the register that holds it may not be the one that is returned",
+                "the register that holds it may not be the one that is returned, or may be the payload of a `None`",
                 "returns here",
                 "return the accumulator as an integer",
             ),

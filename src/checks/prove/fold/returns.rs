@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashSet;
 
+use super::tags::may_be_tag;
 use crate::analysis::cfg::{Node, Step};
-use crate::analysis::values::Term;
 use crate::checks::prove::case::Case;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
@@ -41,11 +41,7 @@ impl Returned {
             let effects = case.graph.nodes[node].effects();
             let write = effects.iter().rposition(|effect| effect.output() == Some(second));
             let value = write.and_then(|effect| case.values.traces[node].written(effect));
-            let is_given = |it| matches!(case.terms.term(it), Term::Truncate(whole, 4) if matches!(case.terms.term(whole), Term::Entry(_)));
-            value.is_some_and(|it| {
-                case.terms.as_constant(it).is_none()
-                    && (case.terms.properties(it).max() <= 0xff || is_given(it))
-            }) && is_only_for_caller(case, node, second)
+            value.is_some_and(|it| is_only_for_caller(case, node, second) && may_be_tag(case, it))
         };
         let is_payload = !is_float && second_writes.iter().any(is_flag);
         perhaps.extend(is_payload.then_some(integer));

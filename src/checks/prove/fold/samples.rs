@@ -101,18 +101,15 @@ impl Samples {
         Samples { values: self.values, history: self.history | WEIGHTED }
     }
 
-    /// Notes that these came of `op` on a holder and an unknown.
-    pub fn after_unknown(mut self, op: BinaryOp) -> Samples {
+    /// Notes that these came of `op` on a holder and `other`, in the bits of `width`.
+    pub fn after_other(mut self, op: BinaryOp, other: &Properties, width: u64) -> Samples {
+        let is_unknown = other.zeros | other.ones != u64::MAX;
         self.history |= match op {
-            BinaryOp::Add | BinaryOp::Sub => ADDED_TO_UNKNOWN,
-            BinaryOp::Xor => XORED_WITH_UNKNOWN,
+            BinaryOp::Add | BinaryOp::Sub if is_unknown => ADDED_TO_UNKNOWN,
+            BinaryOp::Xor if other.ones & width == width => INVERTED,
+            BinaryOp::Xor if is_unknown => XORED_WITH_UNKNOWN,
             _ => 0,
         };
-        self
-    }
-
-    pub fn after_inverting(mut self) -> Samples {
-        self.history |= INVERTED;
         self
     }
 
@@ -131,46 +128,49 @@ impl Samples {
         self
     }
 
-    /// The sum or difference of two holders. Outcomes never change how two accumulators that xor
-    /// them in differ, so one can stay the inverse of the other.
-    pub fn sum(&self, other: &Samples, add: impl Fn(u64, u64) -> u64) -> Samples {
-        let mut sum = self.zip(other, &add);
-        let are_two = || self.zip(other, u64::wrapping_sub).bits() != 0;
-        if self.history & other.history & XORED_WITH_UNKNOWN != 0 && are_two() {
-            let inverse = other.bits_in(ZEROS);
-            let at = |index: usize| add(self.values[index], other.values[index] ^ inverse);
-            if ZEROS.into_iter().all(|index| at(index) == at(ZEROS.start)) {
-                sum.history |= MAY_CANCEL;
-            }
-        }
-        sum
-    }
-
-    /// A bitwise operation on two holders of `size` bytes. Unknowns are taken to be unrelated, but
-    /// two counters can keep `r + i` the inverse of `j - r`, and then no bit of it varies.
-    pub fn bitwise(&self, other: &Samples, size: u8, apply: impl Fn(u64, u64) -> u64) -> Samples {
+    /// `op`, which `apply` does on `size` bytes, on two holders.
+    pub fn meet(
+        &self,
+        other: &Samples,
+        (op, size): (BinaryOp, u8),
+        apply: impl Fn(u64, u64) -> u64,
+    ) -> Samples {
         let mut both = self.zip(other, apply);
-        let is_fixed = |relation: Samples| relation.bits() & mask(size) == 0;
-        let can_invert = (both.history & ADDED_TO_UNKNOWN != 0
-            && is_fixed(self.zip(other, u64::wrapping_add)))
-            || (both.history & XORED_WITH_UNKNOWN != 0 && is_fixed(self.zip(other, |a, b| a ^ b)));
-        if can_invert && self.values != other.values {
+        let (is_sum, foreign) = match op {
+            BinaryOp::Add | BinaryOp::Sub => (true, XORED_WITH_UNKNOWN),
+            BinaryOp::Xor => (false, ADDED_TO_UNKNOWN),
+            BinaryOp::And | BinaryOp::Or => (false, 0),
+            _ => return both,
+        };
+        if both.history & foreign != 0 {
+            both.history |= TANGLED;
+        }
+        if self.may_mirror(other, is_sum, size) {
             both.history |= MAY_CANCEL;
         }
         both
     }
 
-    /// Notes that these came of `op` on two holders.
-    pub fn after_meeting(mut self, op: BinaryOp) -> Samples {
-        let foreign = match op {
-            BinaryOp::Add | BinaryOp::Sub => XORED_WITH_UNKNOWN,
-            BinaryOp::Xor => ADDED_TO_UNKNOWN,
-            _ => 0,
+    /// Whether unknowns can well make one the inverse of the other for every outcome, and so cancel
+    /// them. Unknowns are sampled as unrelated, but counters can keep `r + i` the inverse of `j - r`,
+    /// and accumulators `r ^ a` that of `r ^ b`.
+    fn may_mirror(&self, other: &Samples, is_sum: bool, size: u8) -> bool {
+        let (either, each) = (self.history | other.history, self.history & other.history);
+        // `sum + mix` cancels only if `mix` alone is -1, and it takes a complement to make that likely.
+        let is_likely = match is_sum {
+            true => {
+                (each & XORED_WITH_UNKNOWN != 0 || either & INVERTED != 0)
+                    && self.zip(other, u64::wrapping_sub).bits() != 0
+            }
+            false => self.values != other.values,
         };
-        if self.history & foreign != 0 {
-            self.history |= TANGLED;
-        }
-        self
+        let is_fixed = |relation: Samples| {
+            [ZEROS, ONES].into_iter().any(|world| relation.bits_in(world) & mask(size) == 0)
+        };
+        is_likely
+            && either & (ADDED_TO_UNKNOWN | XORED_WITH_UNKNOWN) != 0
+            && (is_fixed(self.zip(other, u64::wrapping_add))
+                || is_fixed(self.zip(other, |a, b| a ^ b)))
     }
 
     /// Notes that these came of a float times or over `factor`. A few modest factors lose nothing,
@@ -198,7 +198,7 @@ impl Samples {
     }
 
     /// Whether likely values of the other unknowns hide the outcome. A wide word is all ones only
-    /// by design or by a complement, and a mask that is so by design is caught where it is applied.
+    /// by design, and a mask that is so is caught where it is applied.
     pub fn is_fragile(&self) -> bool {
         const NARROW: u64 = 1 << 24;
         let from_zero = &self.values[ZEROS];
@@ -208,7 +208,6 @@ impl Samples {
         self.bits_in(ZEROS) == 0
             || self.bits_in(NO_CARRY) == 0
             || self.history & MAY_CANCEL != 0
-            || (self.history & INVERTED != 0 && self.bits_in(ONES) == 0)
             || (is_narrow && (self.bits_in(ONES) == 0 || self.history & TANGLED != 0))
     }
 

@@ -13,6 +13,7 @@ use super::returns::Returned;
 use super::samples::Samples;
 use super::state::{Shape, State};
 use super::stores::Frames;
+use super::tags;
 use crate::analysis::cfg::{Node, Step};
 use crate::analysis::values::{Roots, Span, Term, Value, Visits};
 use crate::base::verdict::Check;
@@ -347,7 +348,14 @@ impl<'a> Search<'a> {
     fn returned(&self, state: &State, exit: NodeId) -> Vec<Holder> {
         let (terms, abi) = (self.case.terms, self.case.program.abi);
         let held = |reg| state.register(reg).map(|held| &held.holder);
-        let is_sure = |&reg: &Reg| reg != abi.results[1] || self.returns_second(state, exit);
+        let first = self.case.values.traces[exit].returned.unwrap_or(Value::GARBAGE);
+        let first = state.facts.resolve(terms, first);
+        let is_sure = |&reg: &Reg| match held(reg) {
+            Some(holder) if reg == abi.results[0] => {
+                !tags::is_packed_with_tag(self.case, first, holder.bits())
+            }
+            _ => reg != abi.results[1] || self.returns_second(state, first),
+        };
         let holding = self.returns.surely.iter().filter(|&&reg| held(reg).is_some());
         let (surely, doubted): (Vec<Reg>, Vec<Reg>) = holding.copied().partition(is_sure);
         let mut returned = Vec::from_iter(surely.into_iter().filter_map(held).cloned());
@@ -370,10 +378,8 @@ impl<'a> Search<'a> {
 
     /// Whether the second result register is part of the value on this path. A barrier can keep a
     /// sum alive there, and the first word may be a tag that says `None`.
-    fn returns_second(&self, state: &State, exit: NodeId) -> bool {
+    fn returns_second(&self, state: &State, first: Value) -> bool {
         let terms = self.case.terms;
-        let first = self.case.values.traces[exit].returned.unwrap_or(Value::GARBAGE);
-        let first = state.facts.resolve(terms, first);
         state.second_is_moved
             && match terms.as_constant(terms.low_part(first, 1)) {
                 // Of two tags that come with the outcome, one has no use for it.
@@ -381,6 +387,7 @@ impl<'a> Search<'a> {
                 None => {
                     let word = terms.properties(first).max() > u32::MAX.into();
                     word && !matches!(terms.term(first), Term::Insert { .. } | Term::Join { .. })
+                        && !tags::may_be_tag(self.case, first)
                         || self.case.values.induction_variable(terms.locate(first).base).is_some()
                 }
             }
