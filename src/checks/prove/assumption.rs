@@ -15,7 +15,7 @@ pub(super) const SIZE_COVERS: &str =
 pub(super) const FIRST_TRIPS: &str =
     "copies of an outcome that do not cancel in the first 72 ways round do not cancel later";
 pub(super) const NOT_COLLAPSED: &str =
-    "a loop that reads the clock on each trip held no inner loop that the compiler removed";
+    "a loop that may read a clock on each trip held no inner loop that the compiler removed";
 pub(super) const CHAINED: &str = "the callee's result depends on the argument that it is given";
 pub(super) const NO_ECHO: &str =
     "a callee that is given an outcome does not return what cancels it";
@@ -27,6 +27,8 @@ pub(super) const COPIES_ALIKE: &str =
 pub(super) const COPY_IS_WHOLE: &str =
     "the debug information gives an inlined copy all of its instructions";
 pub(super) const NUMBERED: &str = "arguments are numbered by register: the compiler dropped none, and x86_64's pointer to a large result is the first";
+pub(super) const IS_POINTER: &str =
+    "the argument is a pointer, and not an index that is added to one";
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
@@ -39,6 +41,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         IN_BOUNDS,
         NO_ALIAS,
         NUMBERED,
+        IS_POINTER,
         SIZE_COVERS,
         RETURNS_VALUE,
         WHOLE_RESULT,

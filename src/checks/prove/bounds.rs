@@ -280,6 +280,18 @@ pub(super) fn shared_decider(
     })
 }
 
+/// Whether `outer` has no counter but that of `inner`, as when both loops use one `i`.
+pub(super) fn restarts_counter(
+    case: &Case<'_>,
+    outer: &Loop,
+    ending: &Ending,
+    inner: &Loop,
+) -> bool {
+    let is_counter = |&join: &Value| case.values.induction_variable(join).is_some();
+    ending.carried_by(case, outer).is_empty()
+        && ending.carried_by(case, inner).iter().any(is_counter)
+}
+
 /// Whether `inner` advances a counter that ends `outer`, and that is kept where calls may change
 /// it. Such a counter has no join, and is loaded again after each call.
 pub(super) fn shares_counter_in_memory(

@@ -5,31 +5,84 @@ use super::case::Access;
 use super::trips::Trips;
 use super::{assumption, fold};
 use crate::analysis::TimedRegion;
-use crate::analysis::cfg::Step;
+use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{Roots, Term, Value};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::known::Returns;
 use crate::flow::{Digraph, Loop, NodeId};
-use crate::machine::ir::BinaryOp;
+use crate::machine::ir::{BinaryOp, UnaryOp};
 
 impl Trips<'_> {
     /// `unproven` if what runs between its reads of a clock is not the loop that does the work.
     pub fn untimed_work(&self) -> Option<Check> {
-        let (case, graph) = (self.case, self.case.graph);
-        let is_read =
-            |&node: &NodeId| !self.sites[node] && case.program.reads_clock(&graph.nodes[node]);
-        let reads = Vec::from_iter(graph.ids().filter(is_read));
+        let (graph, reads) = (self.case.graph, self.clock_reads());
         // The way from the last read of one repetition round to the first of the next is not timed.
         let later = |start| &reads[reads.partition_point(|&it| it <= start)..];
         let is_read = |node| reads.binary_search(&node).is_ok();
         let regions =
             || reads.iter().filter_map(|&it| TimedRegion::between(graph, it, later(it), &is_read));
-        reads.first()?;
+        if reads.is_empty() {
+            return self.collapsed_loop(&reads);
+        }
         let has_idle_loop = self.works.contains(&false);
         let idle = has_idle_loop.then(|| self.idle_timed_loop(&Vec::from_iter(regions())));
         idle.flatten()
             .or_else(|| self.outside_reads(&reads, &|| Some(regions().next()?.start)))
             .or_else(|| self.collapsed_loop(&reads))
+    }
+
+    /// In ascending order. A clock in another file shows by its use: one of its results is taken
+    /// from another.
+    fn clock_reads(&self) -> Vec<NodeId> {
+        let (case, graph, terms) = (self.case, self.case.graph, self.case.terms);
+        let callee = |node: NodeId| {
+            let callee = self.unseen_callee(node)?;
+            callee.address.map(|it| terms.constant(it)).or(case.analysis.call_target(node))
+        };
+        let source = |value| {
+            let bare = |value| match terms.term(value) {
+                Term::Truncate(it, _)
+                | Term::SignExtend(it, _)
+                | Term::Unary(UnaryOp::Convert, _, it) => it,
+                _ => value,
+            };
+            let sources = case.values.sources(bare(value), bare)?;
+            sources.into_iter().find_map(|it| match terms.term(it) {
+                Term::Result { node, .. } => callee(node),
+                _ => None,
+            })
+        };
+        let mut clocks = Vec::new();
+        for node in graph.ids() {
+            for effect in 0..graph.nodes[node].effects().len() {
+                let Some(written) = case.values.traces[node].written(effect) else { continue };
+                let parts = match terms.term(terms.low_part(written, 4)) {
+                    Term::Binary(BinaryOp::FloatSub, _, a, b) => vec![(a, 1), (b, u64::MAX)],
+                    Term::Sum { parts, .. } => parts.to_vec(),
+                    _ => continue,
+                };
+                for &(taken, _) in parts.iter().filter(|it| it.1 as i32 == -1) {
+                    let is_added = |clock: &Value| {
+                        parts.iter().any(|it| it.1 == 1 && source(it.0) == Some(*clock))
+                    };
+                    clocks.extend(source(taken).filter(is_added));
+                }
+            }
+        }
+        let is_read = |&node: &NodeId| {
+            !self.sites[node]
+                && (case.program.reads_clock(&graph.nodes[node])
+                    || callee(node).is_some_and(|it| clocks.contains(&it)))
+        };
+        graph.ids().filter(is_read).collect()
+    }
+
+    /// What `node` calls, if nothing is known of what that does.
+    fn unseen_callee(&self, node: NodeId) -> Option<&Callee> {
+        match &self.case.graph.nodes[node].step {
+            Step::Call(callee) if callee.model.is_none() && !callee.is_measured => Some(callee),
+            _ => None,
+        }
     }
 
     /// A timed loop that the work may have been hoisted out of. That takes two of three signs: the
@@ -85,7 +138,11 @@ impl Trips<'_> {
             (0..self.loops.len()).filter(|&it| self.works[it] && !has_working_child(it));
         innermost.map(|index| &self.loops[index]).find_map(|found| {
             let own_reads = reads.iter().filter(|&&read| found.contains(read)).count();
-            let is_suspect = |&node: &NodeId| own_reads > 0 && self.sites[node] && self.may_merge(node);
+            // Two calls out of sight may start and stop a timer.
+            let is_unseen = |&&node: &&NodeId| self.unseen_callee(node).is_some() && !nodes[node].successors.is_empty();
+            let unseen = found.nodes.iter().filter(is_unseen).count();
+            let may_be_timed = own_reads > 0 || unseen > 1;
+            let is_suspect = |&node: &NodeId| may_be_timed && self.sites[node] && self.may_merge(node);
             let site = found.nodes.iter().copied().find(is_suspect)?;
             case.assume(assumption::NOT_COLLAPSED);
             let is_in_clock = |node: NodeId| {
@@ -94,15 +151,15 @@ impl Trips<'_> {
                 spliced.any(|read| entered(read) == nodes[node].context)
             };
             let reports = |&node: &NodeId| {
-                matches!(&nodes[node].step, Step::Call(callee) if callee.model.is_none() && !callee.is_measured)
+                self.unseen_callee(node).is_some()
                     && !reads.contains(&node)
                     && !is_in_clock(node)
             };
             let sweeps = || Counted::of(case, found).scales_counter(case).then_some(found.nodes[0]);
-            let (sign, remark) = match self.multiplier(found) {
+            let (sign, remark) = match self.multiplier(found, own_reads > 0) {
                 Some(node) => (node, "multiplies the outcome, as in place of a loop"),
-                None if own_reads < 2 => return None,
-                None => match found.nodes.iter().copied().find(reports) {
+                None if own_reads == 1 => return None,
+                None => match found.nodes.iter().copied().find(|node| own_reads > 0 && reports(node)) {
                     Some(call) => (call, "may report each timing"),
                     None => (sweeps()?, "this loop may sweep over sizes"),
                 },
@@ -132,16 +189,18 @@ impl Trips<'_> {
         }
     }
 
-    /// The node of `found` that multiplies an outcome by something else.
-    fn multiplier(&self, found: &Loop) -> Option<NodeId> {
+    /// The node of `found` that multiplies an outcome by something else. Where no clock is in sight, a
+    /// constant must be round, as a count of trips is: a hash multiplies and shifts too.
+    fn multiplier(&self, found: &Loop, has_clock: bool) -> Option<NodeId> {
+        let is_count = |factor: u64| factor > 1 && (has_clock || factor.is_multiple_of(10));
         let (case, terms) = (self.case, self.case.terms);
         let is_product = |value| match terms.term(terms.low_part(value, 4)) {
             Term::Binary(BinaryOp::Mul | BinaryOp::FloatMul, _, left, right) => {
                 self.is_outcome(left) != self.is_outcome(right)
             }
-            Term::Sum { parts, .. } => parts
-                .iter()
-                .any(|&(part, scale)| (scale as i64).unsigned_abs() > 1 && self.is_outcome(part)),
+            Term::Sum { parts, .. } => parts.iter().any(|&(part, scale)| {
+                is_count((scale as i64).unsigned_abs()) && self.is_outcome(part)
+            }),
             _ => false,
         };
         found.nodes.iter().copied().find(|&node| {
@@ -176,10 +235,8 @@ impl Trips<'_> {
         let works =
             |node: NodeId| self.sites[node] && case.analysis.loops.innermost[node].is_some();
         let has_worked = graph.reached_from(graph.ids().filter(|&it| works(it)), |_, _| true);
-        let is_read = |&node: &NodeId| {
-            has_worked[node] && !works(node) && case.program.reads_clock(&graph.nodes[node])
-        };
-        let reads: Vec<NodeId> = graph.ids().filter(is_read).collect();
+        let mut reads = self.clock_reads();
+        reads.retain(|&node| has_worked[node]);
         let mut timed = vec![false; graph.nodes.len()];
         for region in
             reads.iter().filter_map(|&start| TimedRegion::between(graph, start, &reads, &works))

@@ -60,6 +60,7 @@ impl Trips<'_> {
             }
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
                 return (bounds::shares_counter_in_memory(case, outer, &ending, inner)
+                    || bounds::restarts_counter(case, outer, &ending, inner)
                     || bounds::takes_over_count(case, outer, &ending, inner))
                 .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
             };

@@ -12,7 +12,7 @@ use super::bounds::Ending;
 use super::case::Case;
 use super::failure::{Failures, Success};
 use super::inlined::Region;
-use super::work::Work;
+use super::work::{Role, Work};
 use super::{assumption, hidden};
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Facts, Term, Value};
@@ -77,6 +77,7 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
         .flat_map(|&index| [trips.idle_trip(index), trips.idle_inner_loop(index)]);
     let mut faults: Vec<Check> = within.flatten().collect();
     faults.extend(innermost.iter().filter_map(|&index| trips.loads_only_bound(&loops[index])));
+    faults.extend(trips.only_indexes(&innermost));
     faults.extend(trips.idle_rivals(&judged));
     faults.extend(trips.loop_of_other_callee(all));
     faults.extend(trips.untimed_work());
@@ -161,6 +162,34 @@ impl Trips<'_> {
                 .notes(own.iter().map(|load| case.address(load.node)), "loads the bound")
                 .help("if the loads of the data were hoisted, make their address differ from trip to trip")
         })
+    }
+
+    /// `unproven` if a loop's argument is likelier to be an index into something else than a pointer.
+    fn only_indexes(&self, timed: &[usize]) -> Option<Check> {
+        let case = self.case;
+        for &index in timed {
+            let mut roles = Vec::new();
+            for &node in self.loops[index].nodes.iter().filter(|&&node| self.sites[node]) {
+                for effect in 0..case.graph.nodes[node].effects().len() {
+                    roles.extend(self.work.role_in(case, node, effect).map(|role| (role, node)));
+                }
+            }
+            match roles.into_iter().min() {
+                None | Some((Role::Pointer, _)) => {}
+                Some((Role::Either, _)) => case.assume(assumption::IS_POINTER),
+                Some((_, node)) => {
+                    let message = format!(
+                        "a trip {} only if that is a pointer, and it may be an index",
+                        self.work.does()
+                    );
+                    let check = self.verdict(Verdict::Unproven, message);
+                    return Some(check.note(case.address(node), "adds it to what may be the pointer").help(
+                        "arguments are numbered by register, and a slice takes two; or pass the pointer with its offset added",
+                    ));
+                }
+            }
+        }
+        None
     }
 
     fn site_addresses(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<u64> {

@@ -87,38 +87,73 @@ impl Work {
 
     /// Whether one effect of a node is the load or store that this is.
     pub(super) fn is_done_by(&self, case: &Case<'_>, id: NodeId, effect: usize) -> bool {
+        self.role_in(case, id, effect).is_some_and(|role| role != Role::Index)
+    }
+
+    /// What the argument is to one effect of a node, if that is a load or store at an offset from it.
+    pub(super) fn role_in(&self, case: &Case<'_>, id: NodeId, effect: usize) -> Option<Role> {
         let (number, address) = match (self, &case.graph.nodes[id].effects()[effect]) {
             (&Work::Load(number), &Effect::Load { address, .. })
             | (&Work::Store(number), &Effect::Store { address, .. }) => (number, address),
-            _ => return false,
+            _ => return None,
         };
-        let argument =
-            number.checked_sub(1).and_then(|index| case.program.abi.arguments.get(index));
+        let argument = case.terms.entry(*case.program.abi.arguments.get(number.checked_sub(1)?)?);
         let address = case.values.traces[id].operand(case.terms, effect, address);
-        argument.map(|&reg| case.terms.entry(reg)).is_some_and(|pointer| {
-            is_offset_from(case, address, pointer) && !is_index(case, id, address, pointer)
-        })
+        is_offset_from(case, address, argument).then(|| role(case, id, address, argument))
     }
 }
 
-/// Whether `argument` is a number that `address` adds to some other pointer. `p + n` does not say
-/// which is which, but only a number can by itself decide how long a loop runs.
-fn is_index(case: &Case<'_>, node: NodeId, address: Value, argument: Value) -> bool {
+/// `p + n` does not say which is the pointer, but a loop's count is made of numbers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    Pointer,
+    /// It is added to something else that could be the pointer.
+    Either,
+    /// And the loop's count depends on it and not on that, as for the `start` of `p[start..end]`.
+    LikelyIndex,
+    /// And it alone decides how long the loop runs.
+    Index,
+}
+
+fn role(case: &Case<'_>, node: NodeId, address: Value, argument: Value) -> Role {
     let (terms, loops) = (case.terms, &case.analysis.loops);
     let on_entry = |join| Some(case.values.induction_variable(join)?.start);
-    let parts = |value| terms.linear(terms.substitute(value, &on_entry)).1;
-    let is_sole = |value| matches!(parts(value)[..], [(only, _)] if only == argument);
-    let is_count = |exit: &(NodeId, NodeId, Predicate)| match exit.2 {
-        Predicate::Within { value, .. } => is_sole(value),
-        Predicate::Less { left, right, .. } => is_sole(terms.minus(left, right)),
-        _ => false,
-    };
-    let is_base = |&(part, scale): &(Value, u64)| {
+    let (constant, mut others) = terms.linear(terms.substitute(address, &on_entry));
+    others.retain(|&mut (part, scale)| {
         scale == 1 && part != argument && terms.properties(part).max() > u32::MAX.into()
-    };
-    parts(address).iter().any(is_base)
-        && loops.innermost[node]
-            .is_some_and(|index| Ending::of(case, &loops.all[index]).exits.iter().any(is_count))
+    });
+    let image = case.program.image;
+    let is_in_global = constant > 0
+        && (image.is_variable(constant)
+            || image.symbol_containing(constant).is_some_and(|it| it.1 == 0));
+    if others.is_empty() && !is_in_global {
+        return Role::Pointer;
+    }
+    let mut counts = Vec::new();
+    for exit in
+        loops.innermost[node].map_or(Vec::new(), |it| Ending::of(case, &loops.all[it]).exits)
+    {
+        let count = match exit.2 {
+            Predicate::Within { value, .. } => value,
+            Predicate::Less { left, right, .. } => terms.minus(left, right),
+            _ => continue,
+        };
+        counts.push(terms.substitute(count, &on_entry));
+    }
+    let is_sole =
+        |&count: &Value| matches!(terms.linear(count).1[..], [(only, _)] if only == argument);
+    if !others.is_empty() && counts.iter().any(is_sole) {
+        return Role::Index;
+    }
+    others.retain(|it| {
+        matches!(terms.term(it.0), Term::Entry(_) | Term::Loaded { .. } | Term::Result { .. })
+    });
+    let counted = case.values.ancestry(counts, |it| !matches!(terms.term(it), Term::Loaded { .. }));
+    match is_in_global || others.iter().any(|it| !counted.contains(&it.0)) {
+        true if counted.contains(&argument) => Role::LikelyIndex,
+        true => Role::Either,
+        false => Role::Pointer,
+    }
 }
 
 /// Whether `address` is `pointer` plus something on every path.
