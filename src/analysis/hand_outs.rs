@@ -21,7 +21,7 @@ const MOST_TABLES: usize = 64;
 impl Program<'_> {
     /// Functions and imports, in ascending order, each with an instruction that takes it or
     /// data that leads to it. What is taken only on the way to a panic is left out.
-    pub(super) fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
+    pub fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
         let cold = analysis.cold_parts(self, function).into_iter().map(|part| part.range);
         let parts = Vec::from_iter([function.range.clone()].into_iter().chain(cold));
         let body = Body::read(self.image, &parts);

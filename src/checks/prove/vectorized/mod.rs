@@ -49,6 +49,10 @@ struct Own {
     faults: Vec<(Check, Vec<Call>)>,
     /// If it has no loop: its calls that come back.
     calls: Option<Vec<Call>>,
+    /// Its code that lies elsewhere: split-off rests, and OpenMP regions and their like.
+    pieces: Vec<Call>,
+    /// If it has loops: its other calls that come back.
+    asides: Vec<Call>,
 }
 
 /// The functions with loops that some calls lead to by way of none, each with the call.
@@ -86,8 +90,7 @@ impl<'a> Vectorized<'a> {
                 handed.doubt = handed.doubt.or(inner.doubt.filter(|_| !inner.workers.is_empty()));
                 handed.workers.extend(inner.workers);
             }
-            let region = region.filter(|_| call.is_none());
-            handed.workers.extend(self.handed(at, &self.moved_bodies(at, region)).workers);
+            handed.workers.extend(self.handed(at, &own.pieces).workers);
             faults.extend(handed.doubt.map(|place| unseen_callee(call.unwrap_or(place))));
             for (place, worker) in handed.workers.into_iter().filter(|it| seen.insert(it.1)) {
                 pending.push_back((call.or(Some(place)), worker, self.own(worker)));
@@ -100,18 +103,18 @@ impl<'a> Vectorized<'a> {
         }
         let start = region.map_or(id.address, |region| region.0[0].start);
         let worst = faults.into_iter().rev().max_by_key(|fault| fault.verdict);
-        worst.or_else(|| self.pass(id, &wide)).unwrap_or_else(|| no_loop(start, &own))
-    }
-
-    /// Its OpenMP regions and their like, which a library calls for it.
-    fn moved_bodies(&self, id: FunctionId, region: Option<Region<'_>>) -> Vec<Call> {
-        let program = &self.graph.members[id.member];
-        let Some(function) = self.graph.function(id) else { return Vec::new() };
-        let summary = program.summary(&function);
-        let taken =
-            summary.hands_out.iter().filter(|it| region.is_none_or(|own| own.contains(it.1)));
-        let callees = taken.map(|&(address, place)| (place, program.callee(address)));
-        callees.filter(|it| it.1.names.iter().any(|name| is_moved_body(name))).collect()
+        let pass = || {
+            let mut pass = self.pass(id, &wide)?;
+            let others = self.handed(id, &own.asides).workers;
+            if let Some(&(_, other)) = others.iter().find(|it| !seen.contains(&it.1)) {
+                pass.message += &format!(
+                    ", but the loops of callees such as {} are not judged",
+                    self.graph.name(other)
+                );
+            }
+            Some(pass)
+        };
+        worst.or_else(pass).unwrap_or_else(|| no_loop(start, &own))
     }
 
     fn pass(&self, id: FunctionId, wide: &[(FunctionId, VectorWork)]) -> Option<Check> {
@@ -206,15 +209,24 @@ impl<'a> Vectorized<'a> {
                 && region.is_none_or(|region| region.owns(&analysis, &can_return, found))
         };
         let judged = Vec::from_iter((0..loops.len()).filter(is_judged));
-        if judged.is_empty() {
-            let is_inside =
-                |node: NodeId| region.is_none_or(|it| it.contains(graph.nodes[node].address()));
-            // What it calls on the way to a panic is no part of its work.
-            let is_live = |node: NodeId| can_return[node] || !can_return[0];
-            let nodes = graph.ids().filter(|&node| is_live(node) && is_inside(node));
-            return Own { calls: Some(calls_among(&analysis, nodes)), ..Own::default() };
+        let is_inside = |address| region.is_none_or(|it| it.contains(address));
+        // What it calls on the way to a panic is no part of its work.
+        let is_live = |node: NodeId| can_return[node] || !can_return[0];
+        let nodes = graph.ids().filter(|&it| is_live(it) && is_inside(graph.nodes[it].address()));
+        let asides = calls_among(&analysis, nodes);
+        let mut pieces = asides.clone();
+        pieces.retain(|it| it.1.is_part_of(function));
+        for (address, place) in program.hand_outs(function, &analysis) {
+            let callee = program.callee(address);
+            if is_inside(place) && callee.names.iter().any(|name| is_moved_body(name)) {
+                pieces.push((place, callee));
+            }
         }
-        let (mut own, mut anchors, mut narrow) = (Own::default(), Vec::new(), Vec::new());
+        if judged.is_empty() {
+            return Own { calls: Some(asides), pieces, ..Own::default() };
+        }
+        let mut own = Own { pieces, asides, ..Own::default() };
+        let (mut anchors, mut narrow) = (Vec::new(), Vec::new());
         for index in judged {
             let body = LoopBody::of(&analysis, program.abi, &loops[index]);
             let work = body.vector_work();
