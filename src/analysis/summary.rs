@@ -17,6 +17,8 @@ use crate::machine::{Classes, Feature, FlowKind, Instruction};
 /// With a `gap`, each list has only what was seen before it, and nothing is known of the rest.
 #[derive(Debug, Default)]
 pub(crate) struct Summary {
+    /// The address of its first instruction.
+    pub start: u64,
     /// The first place past which its code is not known, and why.
     pub gap: Option<(u64, Obstacle)>,
     /// Whether a call of it can come back. `None` if that is not known.
@@ -111,7 +113,9 @@ impl Summary {
         owns: &dyn Fn(u64) -> bool,
     ) -> Summary {
         let (graph, frame) = (&analysis.graph, analysis.frame(program));
-        let mut summary = Summary { gap: analysis.first_obstacle(), frame, ..Summary::default() };
+        let start = graph.nodes[0].address();
+        let mut summary =
+            Summary { start, gap: analysis.first_obstacle(), frame, ..Summary::default() };
         let (mut seen, goes_on) = (FxHashSet::default(), analysis.goes_on());
         let handlers = program.handlers(analysis);
         summary.is_doomed = goes_on.first() == Some(&false) && handlers.code.is_empty();

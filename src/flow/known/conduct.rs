@@ -42,7 +42,8 @@ const C_ALLOCATORS: &str = "malloc calloc realloc reallocf reallocarray aligned_
     posix_memalign memalign valloc pvalloc strdup strndup __strdup __strndup wcsdup asprintf \
     vasprintf getline getdelim __getdelim open_memstream fopen fdopen opendir fdopendir scandir \
     sbrk brk mallocx rallocx canonicalize_file_name get_current_dir_name tempnam tmpfile popen \
-    fmemopen getaddrinfo getifaddrs regcomp backtrace_symbols";
+    fmemopen getaddrinfo getifaddrs regcomp backtrace_symbols tsearch hcreate glob setenv \
+    pthread_create";
 /// These do when they are given no buffer.
 const C_SOMETIMES_ALLOCATORS: &str = "realpath getcwd __cxa_demangle";
 /// What glibc, Darwin, jemalloc, mimalloc and tcmalloc put before those names.
@@ -53,7 +54,7 @@ const RUST_ALLOCATORS: &str = "__rust_alloc __rust_alloc_zeroed __rust_realloc";
 /// The last parts of the names of `std::string`'s members that can grow it, and so can throw.
 const STRING_GROWERS: &str = "_M_create _M_append _M_assign _M_replace _M_replace_aux _M_mutate \
     _M_construct __grow_by __grow_by_and_replace __init append assign insert replace reserve \
-    resize push_back";
+    resize push_back operator+=";
 const RUST_GROWERS: &str = "grow_one grow_amortized finish_grow do_reserve_and_handle \
     reserve_rehash alloc_err format_inner to_uppercase to_lowercase";
 
@@ -106,6 +107,11 @@ impl Conduct {
 /// Whether a call to it only carries on a failure, or reports a corrupt program.
 pub(crate) fn is_last_resort(symbol: &str) -> bool {
     has("_Unwind_Resume __stack_chk_fail __chk_fail __fortify_fail", symbol)
+}
+
+/// Whether it ends the program, and takes no argument.
+pub(crate) fn ends_without_message(symbol: &str) -> bool {
+    has("abort std::terminate std::process::abort", &Name::of(symbol).path)
 }
 
 /// Whether its name is of C++'s library or Rust's.

@@ -1,9 +1,10 @@
 //! What a call is to `class:panic` and `class:allocate`.
 
+use super::lasting::{self, Sign};
 use super::matching::{Finding, NAMELESS, UNKNOWN_TARGET};
 use super::{Examined, MISSING_CRATE};
 use crate::analysis::cfg::Callee;
-use crate::analysis::{CallGraph, CallSite, Summary};
+use crate::analysis::{CallGraph, CallSite, FunctionId, Summary};
 use crate::flow::known::{self, Conduct, Repute};
 use crate::image::{FileKind, demangle};
 
@@ -104,7 +105,35 @@ pub(super) fn not_of_panics<'s>(
         }
         _ => only_fails,
     };
-    summary.calls.iter().filter(|site| !is_excused(site)).collect()
+    let (excused, mut counted): (Vec<_>, Vec<_>) =
+        summary.calls.iter().partition(|it| is_excused(it));
+    let lasting = match excused.iter().any(|site| site.comes_back) {
+        true => lasting::calls(graph, FunctionId { member, address: whole.start }),
+        false => Vec::new(),
+    };
+    counted.extend(excused.into_iter().filter(|site| match &site.callee {
+        Some(helper) if !site.comes_back => has_lasting_effect(graph, member, helper),
+        _ => lasting.iter().any(|it| it.0 == site.address),
+    }));
+    counted
+}
+
+/// Whether a helper that raises an error also grows something old, by a call to a library.
+fn has_lasting_effect(graph: &CallGraph<'_>, member: usize, helper: &Callee) -> bool {
+    let is_own = repute(graph, member, Conduct::Panic, helper, false) == Repute::None;
+    let Some(id) =
+        graph.locate(member, helper).filter(|&id| is_own && !graph.is_c_library(id, helper, true))
+    else {
+        return false;
+    };
+    let Some(summary) = graph.function(id).map(|it| graph.members[id.member].summary(&it)) else {
+        return false;
+    };
+    let steps = Vec::from_iter(summary.calls.iter().filter(|it| it.comes_back && may_raise(it)));
+    !steps.is_empty()
+        && lasting::calls(graph, id).iter().any(|&(address, sign)| {
+            sign == Sign::Outlasts && steps.iter().any(|it| it.address == address)
+        })
 }
 
 /// Whether a call may be a step in making a message or an exception, and raising it.
@@ -113,7 +142,7 @@ fn may_raise(site: &CallSite) -> bool {
         (known::is_standard_library(name)
             || name.starts_with("__cxa_")
             || Conduct::Allocate.repute(name, true) != Repute::None)
-            && demangle(name).rsplit("::").next() != Some("abort")
+            && !known::ends_without_message(name)
     };
     site.callee.as_ref().is_some_and(|callee| callee.names.iter().any(is_step))
 }

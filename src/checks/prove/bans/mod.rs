@@ -4,6 +4,7 @@
 
 mod conduct;
 mod examiner;
+mod lasting;
 mod matching;
 mod pointers;
 
