@@ -11,7 +11,7 @@
 //! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
 //! | `linking` | Which file's definition a call goes to |
 //! | `stack` | How much stack a call takes, with all its callees |
-//! | `references` | What refers to what, in a whole image |
+//! | `references`, `pieces` | What refers to what, in a whole image, and where its nameless constants end |
 //! | `destinations` | What the values add to a listing |
 
 mod call_graph;

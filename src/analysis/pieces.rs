@@ -1,77 +1,167 @@
 //! Where the nameless constants of a linked file start. Nothing records their sizes, but each ends
 //! where the next starts, and something refers to that.
+//!
+//! A quick look at the bytes of all the code says who may refer to what. Only the functions that may
+//! end a constant that is asked about are then decoded.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
-use crate::base::order::distinct;
-use crate::base::parallel;
+use crate::base::memo::Memo;
+use crate::base::order::{Order, distinct};
 use crate::flow::{Body, Referent};
 use crate::image::{Image, merged};
 use crate::machine::{Action, Target};
 
-/// How many functions a thread reads at a time.
-const BATCH: usize = 64;
+const PAGE: u64 = 4096;
 
 #[derive(Default)]
 pub(crate) struct Pieces {
-    /// In ascending order.
-    starts: Vec<u64>,
-    /// The tables of 32-bit distances from their own starts, which change with each link.
-    distances: FxHashSet<u64>,
+    /// What data points to, or a symbol names. All three lists are in ascending order.
+    pointed: Vec<u64>,
+    /// Addresses of constants, each with a place in the code that may name it.
+    named: Vec<(u64, u64)>,
+    /// The same, each with what may be a table of distances that leads to it.
+    listed: Vec<(u64, u64)>,
+    /// The bits of an address that `named` is sure to have: where addresses are built in two steps,
+    /// those of its page.
+    block_bits: u64,
+    by_function: Memo<u64, Arc<Uses>>,
+    by_block: Memo<u64, Arc<Uses>>,
 }
 
-/// What some functions do with the addresses of data.
+/// What some code does with the addresses of data.
 #[derive(Default)]
 struct Uses {
     starts: Vec<u64>,
+    /// The tables of 32-bit distances from their own starts, which change with each link.
     distances: Vec<u64>,
 }
 
 impl Pieces {
     pub fn of(image: &Image<'_>) -> Pieces {
-        let functions = image.function_ranges();
-        let batches = Vec::from_iter(functions.chunks(BATCH));
-        let read = |batch: &&[Range<u64>]| {
-            let mut uses = Uses::default();
-            batch
-                .iter()
-                .for_each(|it| uses.add(image, &Body::read(image, std::slice::from_ref(it))));
-            uses
+        let target = Target::of(image.arch());
+        let mut constants = Vec::new();
+        for (_, start, bytes) in image.data_sections() {
+            if image.read_only_at(start).is_some() || image.may_hold_fixed_pointers(start) {
+                constants.push(start & !(PAGE - 1)..start + bytes.len() as u64);
+            }
+        }
+        let (constants, mut named) = (merged(constants), Vec::new());
+        let is_constant =
+            |address| constants.iter().any(|it| it.start <= address && address < it.end);
+        let mut offer = |to: u64, from: u64| {
+            if is_constant(to) {
+                named.push((to, from));
+            }
         };
-        // Others may be waiting for the answer, and a thread of their pool could take up their work.
-        let uses = std::thread::scope(|scope| scope.spawn(|| parallel::map(&batches, read)).join());
-        let uses = uses.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let pointed = image.pointers().map(|it| it.1).chain(image.data_symbols().map(|it| it.1));
-        let starts = distinct(uses.iter().flat_map(|it| it.starts.iter().copied()).chain(pointed));
-        let distances = uses.iter().flat_map(|it| it.distances.iter().copied()).collect();
-        let mut pieces = Pieces { starts, distances };
-        let entries = pieces.distances.iter().flat_map(|&table| pieces.targets(image, table));
-        pieces.starts = distinct(entries.chain(pieces.starts.iter().copied()));
-        pieces
+        for (start, code) in image.code_sections() {
+            (target.each_named)(code, start, &mut offer);
+            if image.is_position_dependent() && !target.builds_addresses_by_page {
+                for (word, place) in code.windows(4).zip(start..) {
+                    offer(u32::from_le_bytes([word[0], word[1], word[2], word[3]]).into(), place);
+                }
+            }
+        }
+        named.order_by_number(|it| it.0);
+        let mut listed = Vec::new();
+        for (at, &(table, _)) in named.iter().enumerate().filter(|it| it.1.0 % 4 == 0) {
+            // A page that is named may lie within a table.
+            let mut later = named[at + 1..].iter().map(|it| it.0);
+            let end = later.find(|&it| it == table || it % PAGE != 0).unwrap_or(u64::MAX);
+            let strings = targets(image, table..end).take_while(|&it| is_data(image, it));
+            listed.extend(strings.map(|to| (to, table)));
+        }
+        listed.order_by_number(|it| it.0);
+        let mut pointed = image.pointees();
+        pointed.extend(image.data_symbols().map(|it| it.1));
+        pointed.retain(|&it| is_constant(it));
+        let block_bits = if target.builds_addresses_by_page { !(PAGE - 1) } else { u64::MAX };
+        Pieces { pointed: distinct(pointed), named, listed, block_bits, ..Pieces::default() }
     }
 
     /// The first start after `address`, or else the end of its section. `None` in the tables that
     /// the linker makes, which describe the whole file.
     pub fn end_of(&self, image: &Image<'_>, address: u64) -> Option<u64> {
-        const LINKERS: [&str; 6] = ["eh_frame", ".dyn", ".rela", ".note", "_array", "gopclntab"];
-        let (_, section) = image
-            .section_at(address)
-            .filter(|it| !LINKERS.iter().any(|part| it.0.contains(part)))?;
-        let next = self.starts.get(self.starts.partition_point(|&it| it <= address));
-        Some(next.map_or(section.end, |&next| next.min(section.end)))
+        let end = self.next_named(image, address)?;
+        let later = &self.listed[self.listed.partition_point(|it| it.0 <= address)..];
+        let mut within = later.iter().take_while(|it| it.0 < end);
+        Some(within.find(|it| self.is_distances(image, it.1)).map_or(end, |it| it.0))
     }
 
     /// Where its entries lead, if a table of distances is at `address`.
     pub fn targets(&self, image: &Image<'_>, address: u64) -> Vec<u64> {
-        let end = self.distances.contains(&address).then(|| self.end_of(image, address)).flatten();
-        let table = address..end.unwrap_or(address);
-        let entries = entries(image, address).take((table.end - address) as usize / 4);
-        // The first cases may be unused, and zero.
-        let entries = entries.skip_while(|&to| to == address);
-        entries.take_while(|to| !table.contains(to) && image.section_at(*to).is_some()).collect()
+        let is_table = may_be_distances(image, address) && self.is_distances(image, address);
+        let end = is_table.then(|| self.end_of(image, address)).flatten();
+        targets(image, address..end.unwrap_or(address)).collect()
     }
+
+    /// As [`Pieces::end_of`], without what only a table of distances leads to.
+    fn next_named(&self, image: &Image<'_>, address: u64) -> Option<u64> {
+        const LINKERS: [&str; 6] = ["eh_frame", ".dyn", ".rela", ".note", "_array", "gopclntab"];
+        let (_, section) = image
+            .section_at(address)
+            .filter(|it| !LINKERS.iter().any(|part| it.0.contains(part)))?;
+        let pointed = self.pointed.get(self.pointed.partition_point(|&it| it <= address));
+        let end = pointed.map_or(section.end, |&next| next.min(section.end));
+        let mut from = (address + 1) & self.block_bits;
+        while let Some(&(next, _)) = self.named.get(self.named.partition_point(|it| it.0 < from))
+            && next & self.block_bits < end
+        {
+            let starts = &self.block(image, next).starts;
+            if let Some(&start) = starts.get(starts.partition_point(|&it| it <= address)) {
+                return Some(start.min(end));
+            }
+            from = (next | !self.block_bits) + 1;
+        }
+        Some(end)
+    }
+
+    fn is_distances(&self, image: &Image<'_>, address: u64) -> bool {
+        self.block(image, address).distances.contains(&address)
+    }
+
+    /// What all the code does with the block that `address` is in.
+    fn block(&self, image: &Image<'_>, address: u64) -> Arc<Uses> {
+        let block = address & self.block_bits;
+        self.by_block.get_or(block, || {
+            let is_inside = |it: &&u64| **it & self.block_bits == block;
+            let later = &self.named[self.named.partition_point(|it| it.0 < block)..];
+            let mut all = Uses::default();
+            for (_, place) in later.iter().take_while(|it| is_inside(&&it.0)) {
+                let Some(range) = image.function_range(*place) else { continue };
+                let own = self.by_function.get_or(range.start, || {
+                    Arc::new(Uses::of(image, &Body::read(image, &[range])))
+                });
+                all.starts.extend(own.starts.iter().filter(is_inside));
+                all.distances.extend(own.distances.iter().filter(is_inside));
+                // A string or a mask may have thousands of users, and one settles it.
+                if self.block_bits == u64::MAX
+                    && !all.starts.is_empty()
+                    && !may_be_distances(image, block)
+                {
+                    break;
+                }
+            }
+            Arc::new(Uses { starts: distinct(all.starts), distances: distinct(all.distances) })
+        })
+    }
+}
+
+fn is_data(image: &Image<'_>, address: u64) -> bool {
+    image.bytes_at(address).is_some() && image.code_at(address).is_none()
+}
+
+/// Whether the first word that is not zero leads into the file. The first cases may be unused.
+fn may_be_distances(image: &Image<'_>, table: u64) -> bool {
+    entries(image, table).find(|&to| to != table).is_some_and(|to| image.section_at(to).is_some())
+}
+
+/// Where the entries of `table` lead, for as long as they can be distances from its start.
+fn targets(image: &Image<'_>, table: Range<u64>) -> impl Iterator<Item = u64> {
+    let (start, count) = (table.start, (table.end - table.start) / 4);
+    let entries = entries(image, start).take(count as usize).skip_while(move |&to| to == start);
+    entries.take_while(move |to| !table.contains(to) && image.section_at(*to).is_some())
 }
 
 /// Where each word from `table` on leads, if it is a distance from there.
@@ -81,11 +171,10 @@ fn entries(image: &Image<'_>, table: u64) -> impl Iterator<Item = u64> {
 }
 
 impl Uses {
-    fn add(&mut self, image: &Image<'_>, body: &Body) {
+    fn of(image: &Image<'_>, body: &Body) -> Uses {
+        let mut uses = Uses::default();
         let is_absolute =
             image.is_position_dependent() && !Target::of(image.arch()).builds_addresses_by_page;
-        let is_data =
-            |&address: &u64| image.bytes_at(address).is_some() && image.code_at(address).is_none();
         // In the order of the code, the last address in each register, and those that a word was last loaded by.
         let (mut held, mut indexed, mut loads) = ([None; 32], [None; 2], Vec::new());
         for (index, item) in body.items.iter().enumerate() {
@@ -102,24 +191,24 @@ impl Uses {
                 ) => Some(number as u64),
                 _ => meaning.memory.map(|memory| memory.offset as u64),
             };
-            let address = address.filter(is_data);
+            let address = address.filter(|&it| is_data(image, it));
             let holds = |register: u8| held[usize::from(register)];
             match (meaning.memory, meaning.action, address) {
                 (Some(memory), _, Some(at)) if memory.index.is_none() => {
                     loads.push(at..at + u64::from(memory.size.max(1)))
                 }
                 (_, _, Some(address)) => {
-                    self.starts.push(address);
+                    uses.starts.push(address);
                     // A jump table may be taken far from its use, but it leads back here.
                     let is_case = |to: u64| body.index_of(to).is_some();
-                    self.distances
+                    uses.distances
                         .extend(entries(image, address).take(4).any(is_case).then_some(address));
                 }
                 (Some(memory), ..) if memory.index.is_some() && memory.size == 4 => {
                     indexed = [memory.base, memory.index].map(|it| it.and_then(holds));
                 }
                 (_, Action::Add { left, right, .. } | Action::Sum { left, right, .. }, _) => {
-                    self.distances.extend(
+                    uses.distances.extend(
                         indexed
                             .into_iter()
                             .flatten()
@@ -142,6 +231,7 @@ impl Uses {
             }
         }
         // A constant that is copied is loaded a part at a time, and the later parts start nothing.
-        self.starts.extend(merged(loads).iter().map(|run| run.start));
+        uses.starts.extend(merged(loads).iter().map(|run| run.start));
+        uses
     }
 }

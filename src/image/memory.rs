@@ -85,6 +85,15 @@ impl Image<'_> {
         slots.filter_map(|slot| Some((slot, self.pointer_at(slot)?)))
     }
 
+    /// Where [`Image::pointers`] lead, in no order. Relocations tell that sooner, where each has one.
+    pub fn pointees(&self) -> Vec<u64> {
+        let relocated = match &self.fixups {
+            Fixups::Dynamic(all) if !self.is_position_dependent => all.pointees(&self.imports),
+            _ => None,
+        };
+        relocated.unwrap_or_else(|| self.pointers().map(|it| it.1).collect())
+    }
+
     /// The address that the program always finds at `slot`.
     pub fn fixed_pointer(&self, slot: u64) -> Option<u64> {
         self.constant_at(slot, 8).and(self.pointer_at(slot))

@@ -13,6 +13,8 @@ use super::vocabulary::Wanted;
 use super::{Abi, Decoded, Feature, Meaning, Probe, Traits, aarch64, x86_64};
 use crate::base::arch::Arch;
 
+type Offer<'a> = &'a mut dyn FnMut(u64, u64);
+
 pub(crate) struct Target {
     pub abi: &'static Abi,
     /// The same, but for traps.
@@ -31,6 +33,9 @@ pub(crate) struct Target {
     /// How many bytes, from the first, are whole instructions that surely fall through. It is much
     /// quicker than decoding them.
     pub straight_run: fn(&[u8]) -> usize,
+    /// Offers each address that the code at an address may name relative to itself, other than by a
+    /// branch, with the place that may. It only looks at bytes, so some are not real.
+    pub each_named: fn(&[u8], u64, Offer<'_>),
     /// A form from that of a commoner encoding, which spares capstone.
     pub(super) derive: fn(&mut Decoder, &[u8]) -> Option<Rc<Form>>,
     /// The operands before a target whose distance was zeroed, what joins it on, and those after.

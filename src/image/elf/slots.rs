@@ -196,6 +196,17 @@ impl<'data> DynamicRelocations<'data> {
         }
     }
 
+    /// Every pointer that the loader writes, unless some are packed.
+    pub fn pointees(&self, imports: &Imports<'_>) -> Option<Vec<u64>> {
+        let mut all = self.packed.is_empty().then(Vec::new)?;
+        for entry in self.runs.iter().flat_map(|run| run.entries) {
+            if let Some(Patch::Pointer(value) | Patch::Slot(value)) = self.value(entry, imports) {
+                all.push(value);
+            }
+        }
+        Some(all)
+    }
+
     /// The resolvers that the loader calls, in the order of their slots.
     pub fn resolvers(&self) -> Vec<u64> {
         let entries = self.runs.iter().flat_map(Run::sorted);

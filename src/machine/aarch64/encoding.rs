@@ -26,6 +26,23 @@ pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
     Some(Encoding { key: u128::from(word & !field) | 4 << 120, target })
 }
 
+/// Pages, and the whole addresses that are soon made of them.
+pub(super) fn each_named(code: &[u8], address: u64, offer: &mut dyn FnMut(u64, u64)) {
+    let mut pages = [None; 32];
+    for (bytes, place) in code.as_chunks::<4>().0.iter().zip((address..).step_by(4)) {
+        let word = u32::from_le_bytes(*bytes);
+        if word >> 24 & 0x1f == 0x10 || word >> 24 & 0x3b == 0x18 {
+            let target = encoding(bytes, place).and_then(|it| it.target);
+            pages[word as usize & 31] = target.filter(|_| word >> 24 & 0x9f == 0x90);
+            target.into_iter().for_each(|target| offer(target, place));
+        } else if word >> 22 == 0x244
+            && let Some(page) = pages[word as usize >> 5 & 31].take()
+        {
+            offer(page + u64::from(word >> 10 & 0xfff), place);
+        }
+    }
+}
+
 /// The target is always the last operand.
 pub(super) fn around_target(operands: &str) -> [&str; 3] {
     [&operands[..operands.rfind(' ').map_or(0, |at| at + 1)], "", ""]

@@ -31,6 +31,7 @@ pub(super) static TARGET: Target = Target {
     att_capstone: || None,
     encoding: encoding::encoding,
     straight_run: encoding::straight_run,
+    each_named: encoding::each_named,
     derive: relatives::derive,
     around_target: encoding::around_target,
     meaning: meaning::meaning,

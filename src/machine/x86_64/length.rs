@@ -123,6 +123,20 @@ pub(super) fn straight_run(code: &[u8]) -> usize {
     }
 }
 
+/// An immediate after the distance is not allowed for. Addresses are not taken with one.
+pub(super) fn each_named(mut code: &[u8], address: u64, offer: &mut dyn FnMut(u64, u64)) {
+    let end = address + code.len() as u64;
+    while let [operand, rest @ ..] = code {
+        if *operand & 0xc7 == 0x05
+            && let [a, b, c, d, after @ ..] = rest
+        {
+            let next = end - after.len() as u64;
+            offer(next.wrapping_add_signed(i32::from_le_bytes([*a, *b, *c, *d]).into()), next - 4);
+        }
+        code = rest;
+    }
+}
+
 /// The first bytes of `code`, with zeros after its end, so that nothing need check for that.
 #[inline(always)]
 fn window<'w>(code: &'w [u8], spare: &'w mut Option<[u8; WINDOW]>) -> &'w [u8; WINDOW] {

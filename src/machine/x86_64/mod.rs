@@ -28,6 +28,7 @@ pub(super) static TARGET: Target = Target {
     att_capstone: || Some(capstone(ArchSyntax::Att)),
     encoding: length::encoding,
     straight_run: length::straight_run,
+    each_named: length::each_named,
     derive: relatives::derive,
     around_target: operands::around_target,
     meaning: meaning::meaning,
