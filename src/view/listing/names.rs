@@ -52,7 +52,7 @@ pub(super) enum Purpose {
     Address(Option<u16>),
     /// Takes it to index a table of 32-bit words.
     Words,
-    /// Takes it to index a table, of which it can read so many bytes.
+    /// Takes it to index a table, of which it can read so many bytes, or 0 if that is unknown.
     Table {
         bytes: u32,
         is_words: bool,
@@ -107,8 +107,6 @@ pub(super) struct Names<'p, 'a> {
     pub handlers: LandingPads,
     /// Whether the current function does nothing but jump.
     pub is_only_a_jump: bool,
-    /// By their names, the variables that the current function has used.
-    pub namesakes: FxHashMap<String, Vec<u64>>,
     /// The nameless variables that the current function has used, each with its number.
     variables: FxHashMap<u64, usize>,
     /// Whether the reference being described depends on the current function, and so cannot be kept.
@@ -141,7 +139,6 @@ impl<'p, 'a> Names<'p, 'a> {
             met: None,
             handlers: LandingPads::default(),
             is_only_a_jump: false,
-            namesakes: FxHashMap::default(),
             variables: FxHashMap::default(),
             is_transient: false,
             uses_clone_table: false,
@@ -164,7 +161,6 @@ impl<'p, 'a> Names<'p, 'a> {
     pub fn start_function(&mut self, function: &Function) {
         self.uses_clone_table = function.names.iter().any(|it| it.ends_with("register_tm_clones"));
         self.variables.clear();
-        self.namesakes.clear();
         self.handlers = LandingPads::default();
     }
 

@@ -103,7 +103,10 @@ impl LineWriter<'_, '_, '_> {
         if let Some(operand) = relocated {
             let field = self.image.code_at(operand.field.start)?.first_chunk()?;
             let hole = hole(i32::from_le_bytes(*field));
-            return Some((self.names.of_operand(&operand, purpose(operand.address, &hole)), hole));
+            let found = self.names.of_operand(&operand, purpose(operand.address, &hole));
+            let floor =
+                (operand.offset < 0).then(|| operand.address.wrapping_sub(operand.offset as u64));
+            return Some((self.with_tables_ahead(index, found, floor, (text, &hole)), hole));
         }
         let (address, hole) = match (referent, meaning.memory) {
             (Some(Referent::LowBitsOf(address) | Referent::PageOf(address)), _) => {
@@ -117,11 +120,51 @@ impl LineWriter<'_, '_, '_> {
             }
             _ if self.names.has_absolute_addresses => {
                 let mnemonic = item.text(self.syntax).mnemonic();
-                operands::absolute(mnemonic, text, |number| self.is_address(number))?
+                let table = meaning.memory.filter(|&it| self.indexes_table(index, it));
+                let is_before_tables = |number| {
+                    table.is_some_and(|it| {
+                        self.names.constants_after(number, it.size.max(1).into()).is_some()
+                    })
+                };
+                operands::absolute(mnemonic, text, |it| {
+                    self.is_address(it) || is_before_tables(it)
+                })?
             }
             _ => return None,
         };
-        Some((self.name_or_label(address, purpose(address, &hole)), hole))
+        let found = self.name_or_label(address, purpose(address, &hole));
+        Some((self.with_tables_ahead(index, found, None, (text, &hole)), hole))
+    }
+
+    /// Position-dependent code takes a constant part of an index off the table's address.
+    fn with_tables_ahead(
+        &mut self,
+        index: usize,
+        found: Reference,
+        floor: Option<u64>,
+        (text, hole): (&str, &Hole),
+    ) -> Reference {
+        let is_table = |memory: &Access| {
+            self.indexes_table(index, *memory)
+                && !operands::is_immediate(text, hole)
+                && self.tables.binary_search(&found.address).is_err()
+        };
+        let Some(memory) = self.body.items[index].meaning().memory.filter(is_table) else {
+            return found;
+        };
+        match self.names.tables_ahead(found.address, floor, memory.size.max(1).into()) {
+            Some(hash) if found.comment().is_empty() => {
+                Reference { comment: Some(hash.into()), ..found }
+            }
+            Some(hash) => {
+                Reference { comment: Some(format!("{}, {hash}", found.comment()).into()), ..found }
+            }
+            None => found,
+        }
+    }
+
+    fn indexes_table(&self, index: usize, memory: Access) -> bool {
+        self.names.compares_tables() && !self.names.is_paged && self.is_indexed(index, memory)
     }
 
     fn label_at(&self, address: u64) -> Option<u32> {
@@ -227,11 +270,23 @@ impl LineWriter<'_, '_, '_> {
         })?;
         let bytes =
             (limit + u32::from(more)).checked_mul(access.size.into()).filter(|&it| it > 0)?;
-        Some(if is_relative {
-            Purpose::Distances(bytes)
-        } else {
-            Purpose::Table { bytes, is_words }
-        })
+        if is_relative {
+            return Some(Purpose::Distances(bytes));
+        }
+        // What was checked may be shifted or masked before it is an index.
+        let is_plain = |it: &Meaning| {
+            matches!(
+                it.action,
+                Action::Copy { .. } | Action::Address(_) | Action::Page(_) | Action::Constant(..)
+            )
+        };
+        let earlier = self.body.items[..index].iter().rev().map(|it| it.meaning());
+        let later =
+            self.soon_after(index).take_while(|it| meaning.memory.is_none() && !uses_it(it));
+        let mut between = earlier.take_while(|it| it.flow == FlowKind::Next).chain(later);
+        let is_checked =
+            between.all(|it| is_plain(it) || it.writes & user.reads & !meaning.writes == 0);
+        Some(Purpose::Table { bytes: if is_checked { bytes } else { 0 }, is_words })
     }
 
     /// What the next few instructions do, in the same run of code.

@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::names::{is_made_up, readable_name};
 use crate::analysis::{CallGraph, FunctionId, Pieces, Program};
+use crate::base::arch::Arch;
 use crate::base::memo::Memo;
 use crate::flow::known::is_rust_symbol;
 use crate::image::{FileKind, Image, RESOLVER_SUFFIX, demangle, is_moved_body};
@@ -20,6 +22,8 @@ pub(crate) struct Surroundings<'a> {
     /// For each member.
     pieces: Vec<OnceLock<Pieces>>,
     vague: OnceLock<VagueNames>,
+    /// By architecture and symbol, the variables that are not the first to be shown by their name.
+    namesakes: OnceLock<FxHashMap<(Arch, String), usize>>,
     /// For each member, the starts of its nameless functions by their size.
     nameless: Vec<OnceLock<FxHashMap<u64, Vec<u64>>>>,
     /// By member and size, the names that several of those have.
@@ -36,6 +40,7 @@ impl<'a> Surroundings<'a> {
             graph: CallGraph::new(programs),
             pieces: programs.iter().map(|_| OnceLock::new()).collect(),
             vague: OnceLock::new(),
+            namesakes: OnceLock::new(),
             nameless: programs.iter().map(|_| OnceLock::new()).collect(),
             lookalikes: Memo::default(),
             sketches: Memo::default(),
@@ -62,6 +67,32 @@ impl<'a> Surroundings<'a> {
         vague.shared.contains(&(self.image(member).arch() as u8, shown(symbol).into_owned()))
             || symbol.split_once('.').is_some_and(is_version)
             || is_moved_body(symbol)
+    }
+
+    /// From 2: which of the file's variables of one name has this symbol. They keep the source's order.
+    pub(super) fn number_of(&self, arch: Arch, symbol: &str) -> Option<usize> {
+        let numbers = self.namesakes.get_or_init(|| {
+            let (mut numbers, mut by_name) = (FxHashMap::default(), FxHashMap::default());
+            for image in self.graph.members.iter().map(|it| it.image) {
+                for (symbol, address) in image.data_symbols() {
+                    // Only the statics of a C++ function lose a part of their symbols when shown.
+                    let may_share = is_rust_symbol(&symbol)
+                        || symbol.starts_with("_ZZ")
+                        || symbol.contains('.');
+                    if !may_share || !image.is_variable(address) || is_made_up(&symbol) {
+                        continue;
+                    }
+                    let count = by_name.entry((image.arch(), readable_name(&symbol))).or_insert(0);
+                    numbers.entry((image.arch(), symbol.into_owned())).or_insert_with(|| {
+                        *count += 1;
+                        *count
+                    });
+                }
+            }
+            numbers.retain(|_, number| *number > 1);
+            numbers
+        });
+        numbers.get(&(arch, symbol.to_owned())).copied()
     }
 
     pub(super) fn nameless_of_size(&self, member: usize, size: u64) -> &[u64] {

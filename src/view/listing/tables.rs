@@ -6,6 +6,9 @@ use super::comments::string_unit;
 use super::names::{Names, Purpose};
 use super::{contents, strings};
 
+/// How many elements before its table an address is taken to lie at most.
+const FARTHEST: u64 = 128;
+
 impl Names<'_, '_> {
     /// A hash of the table at `address`, unless what is `shown` of it is all there is.
     pub fn rest_of_table(
@@ -54,6 +57,36 @@ impl Names<'_, '_> {
             None => false,
         };
         (!is_whole).then(|| self.contents_hash(extent))?
+    }
+
+    /// A hash of the tables that an index may lead to from an `address` before them, as in
+    /// `days[month - 1]` or `kinds[letter - 'a']`. `floor` is where the first starts, if that is known.
+    pub fn tables_ahead(&mut self, address: u64, floor: Option<u64>, unit: u64) -> Option<String> {
+        let image = self.image();
+        let end_of = |at: u64| match image.symbol_containing(at) {
+            Some(_) => self.extent(at, Purpose::Words).map(|it| it.end),
+            None => image.next_referenced(at).or_else(|| self.pieces()?.end_of(image, at)),
+        };
+        let first = match floor.or_else(|| self.constants_after(address, unit)) {
+            Some(floor) => floor,
+            None => {
+                let end = image.read_only_at(address).and_then(|_| end_of(address))?;
+                let is_within = image.symbol_containing(address).is_some_and(|it| it.1 > 0);
+                (end - address <= if is_within { FARTHEST * unit } else { unit }).then_some(end)?
+            }
+        };
+        let room =
+            image.read_only_at(first).filter(|_| image.code_at(first).is_none())?.len() as u64;
+        let reach = if first - address <= unit { unit } else { FARTHEST * unit };
+        let end = end_of(address.saturating_add(reach).clamp(first, first + room.checked_sub(1)?))?;
+        self.contents_hash(first..end)
+    }
+
+    /// The start of a linked file's constants, if `address` is a little before them.
+    pub fn constants_after(&self, address: u64, unit: u64) -> Option<u64> {
+        let (_, start, _) = self.image().data_sections().find(|it| it.0 == ".rodata")?;
+        let is_near = (1..=FARTHEST * unit).contains(&start.wrapping_sub(address));
+        (is_near && self.has_absolute_addresses).then_some(start)
     }
 
     /// A hash of the table that a pointer in another leads to. Tables may lead round in a circle.
@@ -142,8 +175,10 @@ impl Names<'_, '_> {
         let next = image.next_referenced(address).or_else(|| self.pieces()?.end_of(image, address));
         let size = match (next, purpose) {
             _ if image.section_at(address).is_some_and(|it| string_unit(it.0).is_some()) => None,
+            // Other code may point into the middle of it.
+            (Some(next), Purpose::Table { bytes, .. }) => Some((next - address).max(bytes.into())),
             (Some(next), _) => Some(next - address),
-            (None, Purpose::Table { bytes, .. }) => Some(bytes.into()),
+            (None, Purpose::Table { bytes: bytes @ 1.., .. }) => Some(bytes.into()),
             _ => None,
         };
         Some(address..address + size?.min(room))

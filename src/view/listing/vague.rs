@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::names::{Names, Purpose, readable_name};
+use super::names::{Names, Purpose};
 use super::surroundings::{Sketch, Surroundings};
 use super::{Depth, Lister, Options, contents};
 use crate::analysis::FunctionId;
@@ -38,17 +38,12 @@ impl Names<'_, '_> {
         }
         let address =
             self.is_in_got(address).then(|| image.pointer_at(address)).flatten().unwrap_or(address);
-        let variable =
-            image.is_variable(address).then(|| image.symbol_containing(address)).flatten();
-        let Some((symbol, offset)) = variable.filter(|it| !super::names::is_made_up(&it.0)) else {
-            return String::new();
+        let number = || {
+            let (around, _) =
+                self.around.filter(|_| image.is_variable(address) || image.is_import(address))?;
+            around.number_of(image.arch(), &image.symbol_containing(address)?.0)
         };
-        let namesakes = self.namesakes.entry(readable_name(&symbol)).or_default();
-        let number = namesakes.iter().position(|&it| it == address - offset).unwrap_or_else(|| {
-            namesakes.push(address - offset);
-            namesakes.len() - 1
-        });
-        if number == 0 { String::new() } else { format!("#{}", number + 1) }
+        number().map(|number| format!("#{number}")).unwrap_or_default()
     }
 
     fn is_vague(&mut self, address: u64) -> bool {
