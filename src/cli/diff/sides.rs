@@ -10,7 +10,7 @@ use crate::base::text::escape;
 use crate::checks::report::Skipped;
 use crate::cli::options::Targets;
 use crate::cli::{console, loops};
-use crate::image::{self, DebugInfo, Image, Input, NamePattern};
+use crate::image::{self, DebugInfo, FileKind, Image, Input, NamePattern};
 use crate::run::verify::async_bodies;
 use crate::view::diff::{Change, Changes, Detail, Registers, Version, between_builds};
 use crate::view::listing::{Depth, Lister, Options, Sources, Surroundings, readable_name};
@@ -132,9 +132,16 @@ fn blind_spot(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Opt
         );
     }
     let has_absolute_tables = new.is_position_dependent() && new.arch() == Arch::X86_64;
-    (has_absolute_tables && names_function).then_some(
-        "in position-dependent code, a table that is indexed from before its start is not compared: compare the whole files too",
-    )
+    let is_rust = || new.producer().is_some_and(|it| it.contains("rustc"));
+    match names_function && new.kind() != FileKind::Object {
+        true if has_absolute_tables => Some(
+            "in position-dependent code, a table that is indexed from before its start may not be compared: compare the whole files too",
+        ),
+        true if new.is_stripped() || is_rust() => Some(
+            "a table with no symbol is compared only up to where other code points into it: compare the whole files too",
+        ),
+        _ => None,
+    }
 }
 
 /// Patterns that also take in what a compiler made of one function's body and calls: an OpenMP
@@ -153,8 +160,7 @@ fn with_offshoots(images: &[Image<'_>], pattern: &NamePattern) -> Option<Vec<Nam
         has_any.then(|| NamePattern::new(&format!("{name}.*")))
     };
     let mut others = Vec::from_iter(images.iter().find_map(suffixed));
-    let bodies =
-        async_bodies(images, pattern, &image::find_in(images, pattern, image::Copies::All));
+    let bodies = async_bodies(images, pattern);
     others.extend(bodies.iter().map(|(_, body)| NamePattern::new(&image::demangle(&body.name))));
     (!others.is_empty()).then(|| [vec![pattern.clone()], others].concat())
 }

@@ -18,13 +18,23 @@ pub(super) struct Candidate {
     pub path: Option<String>,
     /// Whether its proof takes in the inlined copies in its image.
     pub covers_copies: bool,
-    /// Whether it is an `async fn` whose body is not in the file.
-    pub lacks_body: bool,
+    pub body: AsyncBody,
+}
+
+/// What is known of the body that a function would have, as an `async fn`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AsyncBody {
+    /// It has none, or that is checked too.
+    Settled,
+    /// It has one, which is not in the file.
+    Absent,
+    Unknown,
 }
 
 impl Candidate {
     pub fn new((at, found): (usize, Match)) -> Candidate {
-        Candidate { at, found, copy: None, path: None, covers_copies: false, lacks_body: false }
+        let body = AsyncBody::Settled;
+        Candidate { at, found, copy: None, path: None, covers_copies: false, body }
     }
 
     fn start(&self) -> (usize, u64) {
@@ -51,9 +61,10 @@ pub(super) fn candidates(
         own.iter_mut().for_each(|it| it.covers_copies = !image::is_clone(&it.found.name));
         own[0].covers_copies |= are_all_clones;
     }
-    let has_closures = !closures(images, pattern).is_empty();
-    let mut others =
-        if has_closures { async_bodies(images, pattern, &matches) } else { Vec::new() };
+    let closures = closures(images, pattern);
+    let has_closures = !closures.is_empty();
+    let mut others = bodies_among(images, closures, &matches);
+    let with_body = FxHashSet::from_iter(others.iter().filter_map(|it| owner(&it.1.name)));
     if !pattern.is_glob() && !matches.is_empty() {
         others.extend(versions(images, &matches));
         others.extend(loose_parts(images, pattern, &matches));
@@ -70,7 +81,7 @@ pub(super) fn candidates(
         known::is_rust_symbol(&it.name) && is_shell(&images[*at], &it.function)
     };
     let may_be_async = has_closures || (!pattern.is_glob() && matches.iter().any(is_rust_shell));
-    let (mut is_async, mut has_body) = (false, has_closures);
+    let (mut is_async, mut has_body, mut has_types) = (false, has_closures, false);
     for (at, image) in images.iter().enumerate() {
         let wants_copies = wants_copies && !covered.contains(&at);
         let may_know_more = match pattern.is_glob() {
@@ -82,6 +93,7 @@ pub(super) fn candidates(
             continue;
         };
         let sightings = info.sightings(pattern);
+        has_types |= (may_be_async || pattern.is_glob()) && !info.is_partial();
         (is_async, has_body) = (is_async || sightings.is_async, has_body || sightings.has_body);
         for (path, function) in sightings.functions {
             let name = function.names.first().unwrap_or(&path).clone();
@@ -97,7 +109,19 @@ pub(super) fn candidates(
     let mut checked = FxHashSet::from_iter(all.iter().map(Candidate::start));
     all.extend(others.into_iter().filter(|it| checked.insert(it.start())));
     all.extend(copies.into_iter().filter(|it| !checked.contains(&it.start())));
-    all.iter_mut().for_each(|it| it.lacks_body = is_async && !has_body && !pattern.is_glob());
+    // The debug information speaks of all that a glob matches together.
+    let is_known = if pattern.is_glob() { has_types && !is_async } else { has_types || has_body };
+    for it in &mut all {
+        if is_async && !has_body && !pattern.is_glob() {
+            it.body = AsyncBody::Absent;
+        } else if !is_known
+            && it.copy.is_none()
+            && known::is_rust_symbol(&it.found.name)
+            && (with_body.is_empty() || !with_body.contains(&demangle(&it.found.name)))
+        {
+            it.body = AsyncBody::Unknown;
+        }
+    }
     all
 }
 
@@ -132,28 +156,34 @@ fn closures(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize, Match)> 
     patterns.iter().flat_map(|it| image::find_in(images, it, Copies::All)).collect()
 }
 
+/// The bodies of the `async fn`s that `pattern` names.
+pub(crate) fn async_bodies(images: &[Image<'_>], pattern: &NamePattern) -> Vec<(usize, Match)> {
+    match closures(images, pattern) {
+        none if none.is_empty() => none,
+        all => bodies_among(images, all, &image::find_in(images, pattern, Copies::All)),
+    }
+}
+
 /// An `async fn` only packs its arguments into a future, and its body is a closure. Without debug
 /// information it is known by that: it has a closure, and refers to no code that could run one.
-pub(crate) fn async_bodies(
+fn bodies_among(
     images: &[Image<'_>],
-    pattern: &NamePattern,
+    mut closures: Vec<(usize, Match)>,
     matches: &[(usize, Match)],
 ) -> Vec<(usize, Match)> {
-    let closures = closures(images, pattern);
-    let is_shell = |(at, found): &&(usize, Match)| is_shell(&images[*at], &found.function);
-    let names = Vec::from_iter(
-        matches
-            .iter()
-            .filter(|_| !closures.is_empty())
-            .filter(is_shell)
-            .map(|it| demangle(&it.1.name)),
-    );
-    let is_body = |(_, closure): &&(usize, Match)| {
-        demangle(&closure.name)
-            .rsplit_once("::")
-            .is_some_and(|it| names.iter().any(|name| name == it.0))
-    };
-    closures.iter().filter(is_body).cloned().collect()
+    let mut shells = FxHashSet::default();
+    for (at, found) in matches {
+        if !closures.is_empty() && is_shell(&images[*at], &found.function) {
+            shells.insert(demangle(&found.name));
+        }
+    }
+    closures.retain(|(_, it)| owner(&it.name).is_some_and(|owner| shells.contains(&owner)));
+    closures
+}
+
+/// The path of the function that a closure is in.
+fn owner(closure: &str) -> Option<String> {
+    Some(demangle(closure).rsplit_once("::")?.0.to_owned())
 }
 
 /// Whether it refers to nothing but such functions as `memcpy`.

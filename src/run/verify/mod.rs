@@ -2,6 +2,7 @@
 //! proved, and presents the verdicts. The built-in loops and users' files take the same road.
 
 mod exceptions;
+mod future;
 mod matches;
 mod plan;
 mod sources;

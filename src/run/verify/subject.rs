@@ -1,7 +1,7 @@
 //! One function that a contract matched, and its proof as the code that the name stands for.
 
-use super::matches::Candidate;
-use super::unseen;
+use super::matches::{AsyncBody, Candidate};
+use super::{future, unseen};
 use crate::analysis::{FunctionId, Program};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::checks::contract::{Contract, Rules};
@@ -73,11 +73,20 @@ impl Subject<'_> {
     }
 
     fn prove_by(&self, prover: &Prover<'_>, rules: &Rules) -> Proof {
-        let proof = self.prove_code(prover, rules);
-        match self.doubt(rules) {
-            Some(reason) => in_doubt(&proof, self.start(), reason),
-            None => proof,
+        let mut proof = self.prove_code(prover, rules);
+        if let Some(reason) = self.doubt(rules) {
+            return in_doubt(&proof, self.start(), reason);
         }
+        let may_lack_body = self.candidate.body == AsyncBody::Unknown
+            && !proof.checks.is_empty()
+            && proof.checks.iter().all(|it| it.verdict == Verdict::Pass)
+            && future::may_only_make_one(self.program, self.function);
+        // A glob takes in every constructor, and one that is no more than this is seldom named.
+        if may_lack_body && !NamePattern::new(&self.contract.function).is_glob() {
+            return in_doubt(&proof, self.start(), PACKER);
+        }
+        proof.assumptions.extend(may_lack_body.then_some(NOT_ASYNC));
+        proof
     }
 
     fn start(&self) -> u64 {
@@ -111,7 +120,7 @@ impl Subject<'_> {
             || (self.function.names.is_empty() && !self.name.starts_with("0x"));
         let needs_whole =
             rules.numbers_arguments() || !rules.always_calls.is_empty() || !rules.fold.is_empty();
-        if self.candidate.lacks_body {
+        if self.candidate.body == AsyncBody::Absent {
             Some(BODILESS)
         } else if self.is_copy() || name.is_empty() {
             None
@@ -133,6 +142,8 @@ impl Subject<'_> {
     }
 }
 
+const NOT_ASYNC: &str = "a function that only packs its arguments is no `async fn`";
+
 /// Why no key can be judged, a remark on the function's first instruction, and the remedy.
 type Reason = [&'static str; 3];
 
@@ -150,6 +161,11 @@ const BODILESS: Reason = [
     "it is an `async fn`, and its body is compiled only where its future is polled",
     "this only makes the future",
     "check a program that polls it",
+];
+const PACKER: Reason = [
+    "it only packs its arguments, and may be an `async fn` whose body is elsewhere",
+    "this may only make a future",
+    "build with full debug information, which tells",
 ];
 const PART: Reason = [
     "it is only the rest of the function, whose start was inlined in its callers",
