@@ -196,7 +196,7 @@ impl Operation {
     }
 
     /// The lowest lane of `bits`, unless it is a half.
-    fn as_float(self, bits: u64) -> Option<f64> {
+    pub fn as_float(self, bits: u64) -> Option<f64> {
         match self.lane {
             8 => Some(f64::from_bits(bits)),
             4 => Some(f32::from_bits(bits as u32).into()),

@@ -274,6 +274,14 @@ impl Search<'_> {
         after.push(self.finish(state, at, to, computed));
     }
 
+    /// Whether a float may have been set to an infinity or a NaN, which no sum leaves.
+    fn may_be_endless(&self, operation: Operation, value: Value) -> bool {
+        let terms = self.case.terms;
+        let sources = self.case.values.sources(value, |it| terms.low_part(it, operation.lane));
+        let constants = sources.into_iter().flatten().filter_map(|it| terms.as_constant(it));
+        constants.filter_map(|bits| operation.as_float(bits)).any(|it| !it.is_finite())
+    }
+
     fn binary(
         &self,
         mut state: State,
@@ -300,6 +308,11 @@ impl Search<'_> {
         let adds_floats = matches!(operation.op, BinaryOp::FloatAdd | BinaryOp::FloatSub);
         if adds_floats && self.kind != Fold::Memory && inputs.iter().all(is_sure) {
             inputs[0].holder = Some(Holder::unknown(at.node, Cause::OpaqueInstruction));
+        }
+        for side in [0, 1].into_iter().filter(|_| adds_floats && state.is_latest) {
+            if is_sure(&inputs[side]) && self.may_be_endless(operation, values[1 - side]) {
+                inputs[side].holder = Some(Holder::unknown(at.node, Cause::RunTimeOperand));
+            }
         }
         if let Some((side, factor)) =
             self.as_multiple(operation, values).filter(|_| inputs.iter().all(is_sure))
