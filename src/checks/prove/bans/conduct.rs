@@ -149,7 +149,12 @@ fn may_raise(site: &CallSite) -> bool {
 
 /// Whether it is the project's own, and has a loop or soon leads to one. That may be the program's
 /// whole life, and not the making of a message.
-fn may_run_on(graph: &CallGraph<'_>, member: usize, callee: &Callee, depth: usize) -> bool {
+pub(super) fn may_run_on(
+    graph: &CallGraph<'_>,
+    member: usize,
+    callee: &Callee,
+    depth: usize,
+) -> bool {
     let is_own = !callee.names.iter().any(|name| known::is_standard_library(name));
     let code = graph
         .locate(member, callee)

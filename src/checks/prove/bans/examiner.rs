@@ -81,11 +81,41 @@ impl Examiner<'_> {
             None => {
                 let owns = |address| scope == Scope::Function && is_inside(address);
                 let summary = Summary::of(program, &analysis, &|id| in_scope[id], &owns);
-                self.own_in_handlers(&summary)
-                    .map(decided)
-                    .unwrap_or_else(|| self.own_calls(member, &summary, &whole, &hands_out))
+                if let Some(fault) = self.own_in_handlers(&summary) {
+                    return decided(fault);
+                }
+                let mut own = self.own_calls(member, &summary, &whole, &hands_out);
+                if scope == Scope::Loop && region.is_none() && own.near_miss.is_none() {
+                    own.near_miss = self.loop_out_of_scope(member, function, &summary, &whole);
+                }
+                own
             }
         }
+    }
+
+    /// A callee with a loop that is called from none. Had it been inlined, that would be in scope.
+    fn loop_out_of_scope(
+        &self,
+        member: usize,
+        function: &Function,
+        in_scope: &Summary,
+        whole: &Summary,
+    ) -> Option<String> {
+        for site in whole.calls.iter().filter(|site| !site.is_doomed) {
+            if let Some(callee) = site.callee.as_deref()
+                && !callee.is_part_of(function)
+                && !in_scope
+                    .calls
+                    .iter()
+                    .flat_map(|it| &it.callee)
+                    .any(|it| it.address == callee.address)
+                && conduct::may_run_on(self.graph, member, callee, 1)
+            {
+                let name = self.graph.name(self.graph.locate(member, callee)?);
+                return Some(format!("call {name}, whose loops are not searched"));
+            }
+        }
+        None
     }
 
     fn own_instructions(&self, analysis: &Analysis, in_scope: &[bool]) -> Option<Check> {
