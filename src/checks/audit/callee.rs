@@ -48,6 +48,7 @@ pub(super) enum CallKind {
     Release,
     Allocate,
     Copy,
+    Fill,
     /// It allocates and copies, as cloning a `Vec` or a `String` does.
     Duplicate,
     Maths,
@@ -91,6 +92,7 @@ fn kind_by_name(symbol: &str) -> Option<CallKind> {
         "free" => CallKind::Release,
         "malloc" | "calloc" | "posix_memalign" => CallKind::Allocate,
         "memcpy" | "memmove" => CallKind::Copy,
+        "memset" => CallKind::Fill,
         _ if has(&[
             "__rust_dealloc",
             "ptr::drop_in_place",

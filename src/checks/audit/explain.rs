@@ -189,7 +189,7 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
             "the work, or a generator whose draws are dropped",
         ),
         Doubt::Allocation => (
-            "a trip only allocates and frees, and neither uses the memory nor hands it on",
+            "a trip only allocates and frees, and neither reads the memory nor hands it on",
             "the work, or an allocation that outlived what filled it",
         ),
         Doubt::Select => (

@@ -88,7 +88,8 @@ impl Account<'_> {
     fn copies_hidden_bytes(&self, id: OpId) -> bool {
         let ops = &self.uses.ops;
         let is_hidden = |it: OpId| ops[it].inputs.iter().any(|input| input.1 == Role::Memory);
-        self.trip.timeline.calls[ops[id].node] == Some(CallKind::Copy) && !self.trip.clones() && {
+        let kind = self.trip.timeline.calls[ops[id].node];
+        matches!(kind, Some(CallKind::Copy | CallKind::Fill)) && !self.trip.clones() && {
             let arguments = ops[id].inputs.iter().map(|input| input.0);
             let sources = self.uses.sources(arguments, |_, role| role == Role::Operand);
             self.uses.ids().any(|it| sources[it] && is_hidden(it))
@@ -102,8 +103,14 @@ impl Account<'_> {
             && !self.trip.clones()
             && {
                 let after = self.uses.results([id]);
+                // A fill can lose all its stores but one.
+                let is_lone_store = |it: OpId| {
+                    ops[it].is_store()
+                        && !(self.varies[it] || self.is_data[it])
+                        && !self.trip.is_in_inner_loop(ops[it].node)
+                };
                 self.timed().any(|it| {
-                    ops[it].effect.is_some() && self.address_is(it, &after)
+                    ops[it].effect.is_some() && self.address_is(it, &after) && !is_lone_store(it)
                         || ops[it].is_store() && after[it]
                 })
             }
@@ -337,12 +344,12 @@ impl Account<'_> {
         let node = self.uses.ops[last].node;
         // An unrolled trip of a batch stores many results.
         let is_output = self.address_is(last, &self.varies);
-        // A wide result is handed to the barrier on the stack.
+        // A wide result is handed to the barrier on the stack, and in Rust a wide input is too.
         let is_local =
             self.stores().all(|id| self.uses.ops[id].span.is_some_and(|it| it.is_on_stack()));
         let is_fill = self.stores().filter(|&id| self.stored(id) == self.stored(last)).count() * 2
             > self.stores().count();
-        if is_output || (is_local && !is_fill) {
+        if is_output || (is_local && (!is_fill || self.trip.timeline.is_rust)) {
             Activity::Unclear(Doubt::Write, node)
         } else {
             Activity::Work(node)

@@ -149,6 +149,9 @@ impl<'a> Trip<'a> {
                 Doubt::Allocation
             }
             Some(CallKind::Copy) if self.moves_a_value(id) => Doubt::Write,
+            Some(CallKind::Fill) if self.timeline.is_rust && self.spells_a_value(id) => {
+                Doubt::Write
+            }
             Some(CallKind::Maths) if self.may_only_set_errno(id) => Doubt::Errno,
             Some(CallKind::Work) if self.may_only_initialise(id) => Doubt::Initialisation,
             Some(_) => return Activity::Work(id),
@@ -165,6 +168,15 @@ impl<'a> Trip<'a> {
         values.terms.as_constant(size).is_some()
             && to.is_on_stack()
             && (self.is_constant(&from) || self.timeline.is_rust)
+    }
+
+    /// Whether a fill puts a constant array on the stack, as for a barrier to take.
+    fn spells_a_value(&self, id: NodeId) -> bool {
+        let values = &self.timeline.analysis.values;
+        let arguments = values.traces[id].call.as_ref().map_or(&[][..], |call| &call.arguments);
+        let [to, byte, size, ..] = *arguments else { return false };
+        Span::new(&values.terms, to, 1).is_on_stack()
+            && [byte, size].iter().all(|&it| values.terms.as_constant(it).is_some())
     }
 
     /// Whether a way round the loop passes none of the nodes that `is_avoided` accepts.

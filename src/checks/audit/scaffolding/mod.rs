@@ -67,9 +67,13 @@ fn of_parts(judge: &Judge<'_>, account: &Account<'_>) -> Option<Judged> {
         found.iter().any(|&(it, node)| it == id || (node == op.node && is_incidental))
     };
     let is_scaffolding = Vec::from_iter(account.uses.ops.iter().enumerate().map(is_part));
-    (is_scaffolding.contains(&true)
-        && account.activity_without(&is_scaffolding) == Activity::Nothing)
-        .then_some(())?;
+    is_scaffolding.contains(&true).then_some(())?;
+    // A closure finds its index through pointers, which may also be all that is left of a fetch.
+    let is_all = match account.activity_without(&is_scaffolding) {
+        Activity::Nothing => true,
+        Activity::Unclear(Doubt::Read, _) if !index.is_empty() => false,
+        _ => return None,
+    };
 
     let nodes = |ops: &[OpId], test: &dyn Fn(OpId) -> bool| {
         let mut nodes =
@@ -99,7 +103,7 @@ fn of_parts(judge: &Judge<'_>, account: &Account<'_>) -> Option<Judged> {
     judged.clues.steps = at(&steps);
     judged.clues.if_real = Some(explain::real(trip, step).check);
     let wraps = index.iter().any(|&id| account.wraps(id));
-    judged.clues.if_hollow = (wraps || !tests.is_empty()).then_some(hollow);
+    judged.clues.if_hollow = (is_all && (wraps || !tests.is_empty())).then_some(hollow);
     Some(judged)
 }
 
