@@ -1,4 +1,4 @@
-//! divan.
+//! divan, and CodSpeed's fork of it.
 
 use super::{Harness, Profile};
 use crate::analysis::TimedRegion;
@@ -13,6 +13,7 @@ use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Batches, Bookkeeping};
 use crate::flow::{Digraph, NodeId};
 use crate::image::{Function, Location};
+use crate::machine::Action;
 
 pub(super) struct Divan;
 
@@ -42,7 +43,8 @@ impl Harness for Divan {
     }
 
     fn regions(&self, timeline: &Timeline<'_>) -> Vec<TimedRegion> {
-        timeline.between_synchronisations()
+        let regions = timeline.between_synchronisations(false);
+        if regions.is_empty() { timeline.between_synchronisations(true) } else { regions }
     }
 
     fn bookkeeping(&self, _: &Judge<'_>, _: &Timeline<'_>, _: &TimedRegion) -> Bookkeeping {
@@ -61,12 +63,14 @@ impl Harness for Divan {
 
 impl Timeline<'_> {
     /// divan calls one function with `true` just before it starts the clock, and with `false` just
-    /// after it stops it. Its calibration loops do not.
-    fn between_synchronisations(&self) -> Vec<TimedRegion> {
+    /// after it stops it. Its calibration loops do not. With `has_stamps`, other calls may come in
+    /// between, as where CodSpeed's fork takes a time of its own.
+    fn between_synchronisations(&self, has_stamps: bool) -> Vec<TimedRegion> {
         let (graph, values) = (self.graph(), &self.analysis.values);
         let clocks = self.marked(Marker::Clock);
         let is_call = |id: NodeId| self.markers[id].is_none() && self.callee(id).is_some();
-        let passes_no_call = |from: NodeId, to: NodeId| !is_call(from) && !is_call(to);
+        let passes_no_call =
+            |from: NodeId, to: NodeId| has_stamps || !is_call(from) && !is_call(to);
         let leads = graph.reaching(clocks.iter().copied(), passes_no_call);
         let follows = graph.reached_from(clocks.iter().copied(), passes_no_call);
         let passes = |id: NodeId, flag: u64| {
@@ -87,9 +91,28 @@ impl Timeline<'_> {
             let reads: Vec<NodeId> =
                 region.outside_loops().filter(|id| clocks.contains(id)).collect();
             reads.iter().for_each(|&read| region.is_timed[read] = false);
-            (reads.len() > 1).then_some(region)
+            (reads.len() > 1).then_some(())?;
+            if has_stamps { self.between_timer_reads(region, reads) } else { Some(region) }
         };
         starts.filter_map(region).collect()
+    }
+
+    /// Leaves out what leads to the first of a region's reads of the processor's timer, and what
+    /// follows the last.
+    fn between_timer_reads(
+        &self,
+        mut region: TimedRegion,
+        mut reads: Vec<NodeId>,
+    ) -> Option<TimedRegion> {
+        let graph = self.graph();
+        reads.retain(|&id| graph.nodes[id].instruction.meaning().action == Action::ReadTimer);
+        let [first, .., last] = reads[..] else { return None };
+        let is_inside = |id: NodeId| region.nodes.binary_search(&id).is_ok();
+        let before = graph.reaching([first], |from, _| is_inside(from));
+        let after = graph.reached_from([last], |_, to| is_inside(to));
+        region.nodes.iter().for_each(|&id| region.is_timed[id] &= !before[id] && !after[id]);
+        region.loops.retain(|nodes| !before[nodes[0]] && !after[nodes[0]]);
+        Some(region)
     }
 }
 
