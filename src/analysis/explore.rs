@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 use super::handlers::LandingPads;
 use super::outline::SMALL;
 use super::resolve::Resolution;
-use super::{Program, Splicing};
+use super::{Guide, Program, Splicing};
 use crate::analysis::cfg::{Callee, ContextId, Graph, Node, Obstacle, ROOT_CONTEXT, Step};
 use crate::flow::known::Focus;
 use crate::flow::{Stub, Unreadable};
@@ -53,6 +53,7 @@ pub(super) struct Explorer<'a> {
     pub function: &'a Function,
     focus: &'a Focus,
     splicing: &'a Splicing,
+    pub guide: Guide<'a>,
     pub contexts: Vec<Context>,
     entered: FxHashMap<(Site, u64), ContextId>,
     budget: u64,
@@ -65,6 +66,8 @@ pub(super) struct Explorer<'a> {
     /// The resolutions that were taken on trust to build the latest graph.
     pub presumed: FxHashSet<Site>,
     pub may_presume: bool,
+    /// The calls that the guide was asked about, each with whether its answer still stands.
+    pub guided: FxHashMap<Site, bool>,
     /// Callees that could not be followed after all.
     pub refused: FxHashSet<u64>,
     /// Jump targets that turned out to continue the function and not to be tail calls.
@@ -79,6 +82,7 @@ impl<'a> Explorer<'a> {
         function: &'a Function,
         focus: &'a Focus,
         splicing: &'a Splicing,
+        guide: Guide<'a>,
     ) -> Explorer<'a> {
         let callee = function.range.clone();
         Explorer {
@@ -86,9 +90,10 @@ impl<'a> Explorer<'a> {
             function,
             focus,
             splicing,
+            guide,
             contexts: vec![Context { parent: ROOT_CONTEXT, callee, return_to: 0, depth: 0 }],
             entered: FxHashMap::default(),
-            budget: SPLICING_BUDGET,
+            budget: SPLICING_BUDGET / guide.copies,
             afforded: FxHashMap::default(),
             instructions: FxHashMap::default(),
             callees: FxHashMap::default(),
@@ -96,6 +101,7 @@ impl<'a> Explorer<'a> {
             resolutions: FxHashMap::default(),
             presumed: FxHashSet::default(),
             may_presume: true,
+            guided: FxHashMap::default(),
             refused: FxHashSet::default(),
             fragments: FxHashSet::default(),
             dead_ends: FxHashSet::default(),
@@ -241,7 +247,8 @@ impl<'a> Explorer<'a> {
             return blocked(Obstacle::UnknownTransfer);
         }
         let exits = target.is_some_and(|it| self.program.code.exits_by_status(site.1, it));
-        let ends = exits || !self.may_return(&callee) || self.dead_ends.contains(&site);
+        let is_last = callee.address.is_some_and(|it| self.guide.last_callees.contains(&it));
+        let ends = exits || is_last || !self.may_return(&callee) || self.dead_ends.contains(&site);
         let mut resumed = if ends { smallvec![] } else { self.resume(site, after) };
         match self.landing_pad(site, &callee) {
             Ok(None) => {}
@@ -325,6 +332,7 @@ impl<'a> Explorer<'a> {
         let start = callee.address.filter(|_| callee.is_local && !callee.is_measured)?;
         let is_required = match self.splicing {
             Splicing::None => return None,
+            _ if self.guide.unopened.contains(&site.1) => return None,
             _ if callee.is_part_of(self.function) => true,
             Splicing::Parts => return None,
             Splicing::Small { required, .. } => required.contains(&start),

@@ -41,6 +41,24 @@ impl Splicing {
     }
 }
 
+/// What spares an analysis work, from a caller that has had a look at the code.
+#[derive(Clone, Copy)]
+pub(crate) struct Guide<'a> {
+    /// Where the indirect call at an address probably goes. It is checked like any other answer.
+    pub likely_callee: &'a dyn Fn(u64) -> Option<u64>,
+    /// The graph ends at each call of one of these, so it holds only what runs until then.
+    pub last_callees: &'a [u64],
+    /// The calls and jumps at which nothing is spliced in.
+    pub unopened: &'a [u64],
+    /// How many copies of the code that is read would share the budget for small callees.
+    pub copies: u64,
+}
+
+impl Guide<'_> {
+    pub const NONE: Guide<'static> =
+        Guide { likely_callee: &|_| None, last_callees: &[], unopened: &[], copies: 1 };
+}
+
 #[derive(Debug)]
 pub(crate) struct Analysis {
     pub graph: Graph,
@@ -68,7 +86,16 @@ impl Program<'_> {
         focus: &Focus,
         splicing: &Splicing,
     ) -> Option<Analysis> {
-        self.settle(function, focus, splicing, false)
+        self.settle(function, focus, splicing, Guide::NONE, false)
+    }
+
+    pub fn analyse_guided(
+        &self,
+        function: &Function,
+        splicing: &Splicing,
+        guide: Guide<'_>,
+    ) -> Option<Analysis> {
+        self.settle(function, &Focus::default(), splicing, guide, false)
     }
 
     /// As [`Program::analyse_alone`], with the same graph but only those values that a summary
@@ -77,8 +104,8 @@ impl Program<'_> {
         // A resolver's results, and a call to find one of Mach-O's thread-locals, take all the values.
         let may_do = self.image.format() == Format::Elf
             && !self.image.is_ifunc_resolver(function.range.start);
-        let sketch =
-            may_do.then(|| self.settle(function, &Focus::default(), &Splicing::None, true));
+        let sketch = may_do
+            .then(|| self.settle(function, &Focus::default(), &Splicing::None, Guide::NONE, true));
         sketch.flatten().or_else(|| self.analyse_alone(function))
     }
 
@@ -87,9 +114,10 @@ impl Program<'_> {
         function: &Function,
         focus: &Focus,
         splicing: &Splicing,
+        guide: Guide<'_>,
         mut is_sketch: bool,
     ) -> Option<Analysis> {
-        let mut explorer = Explorer::new(self, function, focus, splicing);
+        let mut explorer = Explorer::new(self, function, focus, splicing, guide);
         let mut work = 0;
         for _ in 0..MAX_ROUNDS {
             let graph = explorer.graph()?;

@@ -44,7 +44,7 @@ use std::sync::Arc;
 pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit, Visitor};
 use cfg::Callee;
 pub(crate) use destinations::{Destination, Destinations};
-pub(crate) use function::{Analysis, Splicing};
+pub(crate) use function::{Analysis, Guide, Splicing};
 pub(crate) use handlers::{Handlers, LandingPads};
 pub(crate) use induction::InductionVariable;
 pub(crate) use operation::Operation;

@@ -21,6 +21,7 @@ pub(crate) struct Reference {
     pub from: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct References {
     by_target: Vec<Reference>,
     by_source: Vec<Reference>,
@@ -30,16 +31,29 @@ pub(crate) struct References {
 
 impl References {
     pub fn of(code: &Code<'_>) -> References {
-        let functions = code.image.function_ranges();
+        References::in_data(code.image).with(code, &code.image.function_ranges())
+    }
+
+    /// Only the pointers in data.
+    pub fn in_data(image: &Image<'_>) -> References {
+        References::new(in_data(image), Vec::new())
+    }
+
+    /// These, and what `functions` refer to.
+    pub fn with(self, code: &Code<'_>, functions: &[Range<u64>]) -> References {
         let batches: Vec<_> = functions.chunks(BATCH).collect();
         let progress = Progress::start("reading functions", batches.len());
-        let (mut by_source, mut timer_reads) = (in_data(code.image), Vec::new());
+        let References { mut by_source, mut timer_reads, .. } = self;
         for (references, reads) in
             parallel::map(&batches, |batch| progress.step(in_code(code, batch)))
         {
             by_source.extend(references);
             timer_reads.extend(reads);
         }
+        References::new(by_source, timer_reads)
+    }
+
+    fn new(mut by_source: Vec<Reference>, mut timer_reads: Vec<u64>) -> References {
         // A function may lie within another.
         by_source.order_by_number(|reference| reference.from);
         by_source.dedup();
@@ -67,6 +81,11 @@ impl References {
         later.iter().take_while(move |r| r.from < range.end).map(|r| r.to)
     }
 
+    /// Where the call at `address` goes, as far as a quick reading tells.
+    pub fn callee_at(&self, address: u64) -> Option<u64> {
+        self.within(address..address + 1).next()
+    }
+
     pub fn all(&self) -> &[Reference] {
         &self.by_source
     }
@@ -78,7 +97,7 @@ impl References {
     }
 }
 
-fn is_slot_table(section: &str) -> bool {
+pub(crate) fn is_slot_table(section: &str) -> bool {
     section.contains(".got") || section.ends_with("__got") || section.ends_with("symbol_ptr")
 }
 

@@ -66,7 +66,7 @@ fn site_of(node: &Node) -> Site {
 
 impl Explorer<'_> {
     /// Resolves a call through a constant slot or a virtual tail call from its instruction alone,
-    /// which saves a round. [`Explorer::learn`] checks the answer like any other.
+    /// and one through a register by the guide, which saves a round. [`Explorer::learn`] checks the answer like any other.
     pub fn presume_target(&mut self, site: Site, instruction: &Lifted) {
         let (Flow::Call(Operand::Place(target)) | Flow::Jump(Operand::Place(target))) =
             instruction.flow
@@ -85,6 +85,10 @@ impl Explorer<'_> {
                 Effect::Assign { value: Expr::Binary(BinaryOp::Add, _, Operand::Const(_)), .. },
                 Effect::Load { .. },
             ] if matches!(instruction.flow, Flow::Jump(_)) => Some(Resolution::Pointer),
+            [] if matches!(instruction.flow, Flow::Call(_)) => {
+                let callee = (self.guide.likely_callee)(site.1);
+                callee.filter(|_| *self.guided.entry(site).or_insert(true)).map(Resolution::only)
+            }
             _ => None,
         };
         if let Some(presumption) = presumption {
@@ -106,6 +110,16 @@ impl Explorer<'_> {
             };
             let found = self.resolve(graph, values, id, is_call, &boundaries);
             answers.push((site_of(node), found, is_call));
+        }
+        // The values lose a register more easily than a guide does. That casts no doubt on the rest.
+        for (site, ..) in answers.iter().filter(|it| it.1.is_none()) {
+            if self.guided.get(site) == Some(&true) && self.presumed.remove(site) {
+                self.guided.insert(*site, false);
+                has_changed |= self.resolutions.remove(site).is_some();
+            }
+        }
+        if has_changed {
+            return true;
         }
         let presumed = std::mem::take(&mut self.presumed);
         if answers.iter().any(|(site, found, _)| {

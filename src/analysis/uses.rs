@@ -51,18 +51,21 @@ pub(crate) struct Uses<'a> {
     pub ops: Vec<Op<'a>>,
     /// For each operation, those that take a value from it.
     pub users: Vec<Vec<(OpId, Role)>>,
-    /// The first operation of each node in scope.
-    first: FxHashMap<NodeId, OpId>,
+    /// For each node in scope, its first operation and that of its block.
+    starts: FxHashMap<NodeId, (OpId, OpId)>,
 }
 
 impl<'a> Uses<'a> {
     pub fn new(analysis: &'a Analysis, abi: &'static Abi, scope: &[NodeId]) -> Uses<'a> {
         let mut uses =
-            Uses { analysis, abi, ops: vec![], users: vec![], first: Default::default() };
+            Uses { analysis, abi, ops: vec![], users: vec![], starts: Default::default() };
         scope.iter().for_each(|&node| uses.add(node));
         uses.users = vec![Vec::new(); uses.ops.len()];
+        let stores = uses.ops.iter().enumerate().filter(|(_, op)| !op.is_load());
+        let stores = Vec::from_iter(stores.filter_map(|(id, op)| Some((id, op.span?))));
+        let mut by_register = FxHashMap::default();
         for id in uses.ids() {
-            uses.ops[id].inputs = uses.find_inputs(id);
+            uses.ops[id].inputs = uses.find_inputs(id, &stores, &mut by_register);
             for &(input, role) in &uses.ops[id].inputs {
                 uses.users[input].push((id, role));
             }
@@ -76,7 +79,13 @@ impl<'a> Uses<'a> {
 
     fn add(&mut self, node: NodeId) {
         let (terms, trace) = (&self.analysis.values.terms, &self.analysis.values.traces[node]);
-        self.first.insert(node, self.ops.len());
+        let graph = &self.analysis.graph;
+        let leads_here = |last: &NodeId| {
+            graph.predecessors[node][..] == [*last] && graph.nodes[*last].successors.len() == 1
+        };
+        let last = self.ops.last().map(|op| op.node).filter(leads_here);
+        let block = last.map_or(self.ops.len(), |last| self.starts[&last].1);
+        self.starts.insert(node, (self.ops.len(), block));
         let effects = self.analysis.graph.nodes[node].effects().iter().map(Some);
         for (index, effect) in effects.chain([None]).enumerate() {
             let span = |address, size: u8| {
@@ -92,7 +101,13 @@ impl<'a> Uses<'a> {
         }
     }
 
-    fn find_inputs(&self, id: OpId) -> Vec<(OpId, Role)> {
+    /// `by_register` keeps the writes of each register that has been read.
+    fn find_inputs(
+        &self,
+        id: OpId,
+        stores: &[(OpId, Span)],
+        by_register: &mut FxHashMap<Reg, Vec<(OpId, bool)>>,
+    ) -> Vec<(OpId, Role)> {
         let op = &self.ops[id];
         let node = &self.analysis.graph.nodes[op.node];
         let operand = |input: Operand| Some((input.reg()?, Role::Operand));
@@ -118,44 +133,45 @@ impl<'a> Uses<'a> {
         };
         let mut inputs = Vec::new();
         for (reg, role) in read.into_iter().flatten() {
-            let writers = self.writers(id, reg.is_temp(), |other| self.writes(other, reg));
+            let writes = by_register.entry(reg).or_insert_with(|| {
+                self.ids().filter_map(|id| Some((id, self.writes(id, reg)?))).collect()
+            });
+            let writers = self.writers(id, reg.is_temp(), writes);
             inputs.extend(writers.into_iter().map(|writer| (writer, role)));
         }
         if let Some(loaded) = op.span.filter(|_| op.is_load()) {
-            let writes = |other: OpId| {
-                let stored = self.ops[other].span.filter(|_| !self.ops[other].is_load())?;
-                overlap(&stored, &loaded).then(|| stored.covers(&loaded))
-            };
+            let mut writes = Vec::new();
+            for (id, stored) in stores {
+                if overlap(stored, &loaded) {
+                    writes.push((*id, stored.covers(&loaded)));
+                }
+            }
             inputs.extend(
-                self.writers(id, false, writes).into_iter().map(|store| (store, Role::Memory)),
+                self.writers(id, false, &writes).into_iter().map(|store| (store, Role::Memory)),
             );
         }
         inputs
     }
 
-    /// The operations whose write to some place can reach `reader`. For those that write there,
-    /// `writes` says whether they replace all of it. A scratch place lasts for one node.
-    fn writers(
-        &self,
-        reader: OpId,
-        is_scratch: bool,
-        writes: impl Fn(OpId) -> Option<bool>,
-    ) -> Vec<OpId> {
+    /// Those of `writes` that can reach `reader`. Each comes with whether it replaces all of its
+    /// place. A scratch place lasts for one node.
+    fn writers(&self, reader: OpId, is_scratch: bool, writes: &[(OpId, bool)]) -> Vec<OpId> {
         let graph = &self.analysis.graph;
         let (mut writers, mut entered) = (Vec::new(), FxHashSet::default());
         let mut pending = vec![(self.ops[reader].node, reader)];
-        'paths: while let Some((node, end)) = pending.pop() {
-            for id in (self.first[&node]..end).rev() {
-                if let Some(is_whole) = writes(id) {
-                    writers.push(id);
-                    if is_whole {
-                        continue 'paths;
-                    }
+        'paths: while let Some((node, end)) = pending.pop().filter(|_| !writes.is_empty()) {
+            let (own, block) = self.starts[&node];
+            let start = if is_scratch { own } else { block };
+            let earlier = writes[..writes.partition_point(|it| it.0 < end)].iter().rev();
+            for &(id, is_whole) in earlier.take_while(|it| it.0 >= start) {
+                writers.extend((!writers.contains(&id)).then_some(id));
+                if is_whole {
+                    continue 'paths;
                 }
             }
-            for &before in graph.predecessors[node].iter().filter(|_| !is_scratch) {
-                if let Some(&first) = self.first.get(&before).filter(|_| entered.insert(before)) {
-                    pending.push((before, first + graph.nodes[before].effects().len() + 1));
+            for &before in graph.predecessors[self.ops[start].node].iter().filter(|_| !is_scratch) {
+                if let Some(starts) = self.starts.get(&before).filter(|_| entered.insert(before)) {
+                    pending.push((before, starts.0 + graph.nodes[before].effects().len() + 1));
                 }
             }
         }
@@ -218,7 +234,19 @@ impl<'a> Uses<'a> {
     }
 }
 
+/// The operations that `marks` marks. They are few, so it passes over the others in runs.
+pub(crate) fn marked(marks: &[bool]) -> Vec<OpId> {
+    const RUN: usize = 64;
+    let mut ids = Vec::new();
+    for (run, start) in marks.chunks(RUN).zip((0..).step_by(RUN)) {
+        if run != [false; RUN] {
+            ids.extend((start..start + run.len()).filter(|&id| marks[id]));
+        }
+    }
+    ids
+}
+
 fn overlap(a: &Span, b: &Span) -> bool {
-    let end = |span: &Span| i128::from(span.at.offset) + i128::from(span.size);
-    a.at.base == b.at.base && i128::from(a.at.offset) < end(b) && i128::from(b.at.offset) < end(a)
+    let (first, second) = if a.at.offset <= b.at.offset { (a, b) } else { (b, a) };
+    first.at.offset.abs_diff(second.at.offset) < first.size && a.at.base == b.at.base
 }

@@ -1,5 +1,6 @@
 //! Work on several cores. No thread outlives the call that started it.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -9,7 +10,14 @@ pub(crate) const MANY: usize = 16;
 /// Each thread has caches of its own, and beyond this they get too small to pay.
 const MAX_THREADS: usize = 12;
 
+thread_local! {
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
 pub(crate) fn threads() -> usize {
+    if IS_ALONE.get() {
+        return 1;
+    }
     static THREADS: OnceLock<usize> = OnceLock::new();
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     *THREADS.get_or_init(|| cores().min(MAX_THREADS))
@@ -20,6 +28,14 @@ pub(crate) fn pooled<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let (mut work, mut result) = (Some(work), None);
     run_in_pool(&mut || result = work.take().map(|work| work()));
     result.expect("the work is run once")
+}
+
+/// Runs `work` on this thread only, for a job so short that filling more caches would double it.
+pub(crate) fn alone<T>(work: impl FnOnce() -> T) -> T {
+    let before = IS_ALONE.replace(true);
+    let result = work();
+    IS_ALONE.set(before);
+    result
 }
 
 /// `work` on each item, with the results in order.
@@ -36,7 +52,7 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) 
 
 fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
     let least = if is_in_pool() { 2 } else { MANY };
-    if count < least {
+    if count < least || IS_ALONE.get() {
         return (0..count).for_each(work);
     }
     let next = AtomicUsize::new(0);

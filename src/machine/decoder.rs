@@ -30,7 +30,7 @@ pub(super) struct Encoding {
 
 impl Encoding {
     #[inline]
-    fn size(self) -> u8 {
+    pub fn size(self) -> u8 {
         (self.key >> 120) as u8
     }
 }

@@ -36,6 +36,11 @@ pub(crate) struct Target {
     /// Offers each address that the code at an address may name relative to itself, other than by a
     /// branch, with the place that may. It only looks at bytes, so some are not real.
     pub each_named: fn(&[u8], u64, Offer<'_>),
+    /// Adds each address that a function's bytes may name, with others that they only seem to, and
+    /// says whether they may read a timer. It takes no decoding, and finds no absolute address.
+    pub skim: fn(&[u8], u64, &mut Vec<u64>) -> bool,
+    /// Where in some code a branch to the given offset may be that is too short for `skim` to tell.
+    pub short_branches: fn(&[u8], usize) -> Vec<usize>,
     /// A form from that of a commoner encoding, which spares capstone.
     pub(super) derive: fn(&mut Decoder, &[u8]) -> Option<Rc<Form>>,
     /// The operands before a target whose distance was zeroed, what joins it on, and those after.

@@ -5,7 +5,7 @@ use super::instruction::{Effort, effort_of_effect};
 use super::markers::Marker;
 use super::trip::Trip;
 use crate::analysis::cfg::{Node, Step};
-use crate::analysis::uses::{OpId, Role, Uses};
+use crate::analysis::uses::{OpId, Role, Uses, marked};
 use crate::analysis::values::{Roots, Span, Term, Value};
 use crate::flow::{NodeId, known};
 use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
@@ -78,7 +78,7 @@ impl<'a> Account<'a> {
             is_time: uses.results(readings),
             is_data: uses.results(loads(&|span| !trip.is_state(span) && !trip.is_constant(span))),
             is_reloaded: uses.results(loads(&Span::is_on_stack)),
-            is_recurrence: uses.ids().map(|id| counters.contains(&id)).collect(),
+            is_recurrence: uses.ids().map(|id| counters.binary_search(&id).is_ok()).collect(),
             uses,
         }
     }
@@ -107,7 +107,7 @@ impl<'a> Account<'a> {
 
     pub fn reaches_store(&self, id: OpId) -> bool {
         let results = self.uses.results([id]);
-        self.uses.ids().any(|op| results[op] && self.uses.ops[op].is_store() && !self.steers[op])
+        marked(&results).into_iter().any(|op| self.uses.ops[op].is_store() && !self.steers[op])
     }
 
     /// Whether it forms the address of a variable, which a barrier takes.
@@ -190,15 +190,17 @@ impl<'a> Account<'a> {
             && !self.address_is(id, &self.is_data)
     }
 
-    /// Whether what a load reads comes back to its place by way of another.
-    pub fn swaps(&self, id: OpId) -> bool {
-        let (results, place) =
-            (self.uses.results([id]), self.uses.ops[id].span.map(|span| span.at));
+    /// Whether what a load reads comes back to its place by way of another. `results` are the load's.
+    pub fn swaps(&self, id: OpId, results: &[OpId]) -> bool {
+        let place = self.uses.ops[id].span.map(|span| span.at);
+        if !self.uses.ops[id].inputs.iter().any(|it| results.binary_search(&it.0).is_ok()) {
+            return false;
+        }
         let sources = self.uses.sources([id], |_, role| role != Role::Address);
         let is_elsewhere = |other: OpId| {
             let op = &self.uses.ops[other];
             op.is_load() && op.span.map(|span| span.at) != place && !self.varies[other]
         };
-        self.uses.ids().any(|other| results[other] && sources[other] && is_elsewhere(other))
+        results.iter().any(|&other| sources[other] && is_elsewhere(other))
     }
 }

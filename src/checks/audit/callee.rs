@@ -5,6 +5,7 @@ use super::inventory::Inventory;
 use super::naming::outline;
 use crate::analysis::Program;
 use crate::analysis::cfg::{Callee, Node, Step};
+use crate::analysis::references::{Reference, References};
 use crate::flow::known;
 use crate::machine::ir::{Effect, Flow, Operand};
 use crate::machine::{Class, Lifted};
@@ -114,9 +115,10 @@ fn kind_by_name(symbol: &str) -> Option<CallKind> {
 fn wraps_allocator(inventory: &Inventory<'_>, address: u64) -> bool {
     let image = inventory.image;
     let range = image.function_range(address).filter(|it| it.end - it.start <= LARGEST_WRAPPER);
-    let used = Vec::from_iter(range.into_iter().flat_map(|it| inventory.references.within(it)));
-    let allocates = |&to: &u64| {
-        image.names_at(to).iter().any(|name| kind_by_name(name) == Some(CallKind::Allocate))
+    let found = References::default().with(&inventory.program.code, range.as_slice());
+    let used = found.all();
+    let allocates = |it: &Reference| {
+        image.names_at(it.to).iter().any(|name| kind_by_name(name) == Some(CallKind::Allocate))
     };
     !used.is_empty() && used.iter().all(allocates)
 }

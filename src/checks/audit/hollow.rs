@@ -26,8 +26,9 @@ pub(super) enum Cause {
 /// `whole` is all that is timed, and `trip` the idle loop in it.
 pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> Judged {
     let everything: Vec<NodeId> = whole.timeline.analysis.graph.ids().collect();
-    let scope =
-        [&everything[..], whole.scope].into_iter().find(|nodes| nodes.len() <= LARGEST_SEARCH);
+    // Where the graph ends after one round, the constants for the next would seem to be unread.
+    let widest = if judge.harness.profile().samples_in_rounds { whole.scope } else { &everything };
+    let scope = [widest, whole.scope].into_iter().find(|nodes| nodes.len() <= LARGEST_SEARCH);
     let around = Account::new(Trip { scope: scope.unwrap_or(trip.scope), ..whole });
     let inside = Account::new(trip);
     let (hoisted, constants) = (hoisted(whole, &around, trip.scope), constants(trip, &around));

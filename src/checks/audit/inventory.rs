@@ -1,12 +1,16 @@
 //! What a look at a whole image tells: its harnesses, its markers, and what refers to what.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
+use super::callee::CallKind;
 use super::harness::{HARNESSES, Harness};
 use super::markers::{Marker, Markers};
 use super::naming::CallCache;
 use crate::analysis::Program;
 use crate::analysis::references::References;
+use crate::base::memo::Memo;
 use crate::base::order::distinct;
 use crate::image::{Function, Image, cold_part_owner};
 
@@ -16,23 +20,25 @@ pub(super) struct Inventory<'a> {
     pub references: References,
     pub markers: Markers,
     pub calls: CallCache,
+    /// By the address of a callee.
+    pub kinds: Memo<Option<u64>, CallKind>,
     pub is_rust: bool,
 }
 
 impl<'a> Inventory<'a> {
+    /// With what the symbols and the data tell, and no code read yet.
     pub fn of(program: &'a Program<'a>) -> Inventory<'a> {
-        let (image, references) = (program.image, References::of(&program.code));
-        let markers = Markers::of(program, &references);
+        let image = program.image;
+        let (references, markers) = (References::in_data(image), Markers::named(program));
         let is_rust = mentions(image, "rust_eh_personality", "RUST_BACKTRACE");
-        Inventory { program, image, references, markers, calls: CallCache::default(), is_rust }
+        let (calls, kinds) = Default::default();
+        Inventory { program, image, references, markers, calls, kinds, is_rust }
     }
 
-    /// The harnesses that it links.
-    pub fn harnesses(&self) -> Vec<&'static dyn Harness> {
-        let is_linked = |harness: &&dyn Harness| {
-            harness.sign().is_some_and(|(symbol, text)| mentions(self.image, symbol, text))
-        };
-        HARNESSES.into_iter().filter(is_linked).collect()
+    pub fn read(mut self, functions: &[Range<u64>]) -> Inventory<'a> {
+        self.references = self.references.with(&self.program.code, functions);
+        self.markers.add_wrappers(self.program, &self.references);
+        self
     }
 
     /// The functions that may hold one of a harness's timed loops.
@@ -74,6 +80,13 @@ impl<'a> Inventory<'a> {
             None => Some(function),
         }
     }
+}
+
+pub(super) fn linked_harnesses(image: &Image<'_>) -> Vec<&'static dyn Harness> {
+    let is_linked = |harness: &&dyn Harness| {
+        harness.sign().is_some_and(|(symbol, text)| mentions(image, symbol, text))
+    };
+    HARNESSES.into_iter().filter(is_linked).collect()
 }
 
 /// Whether a symbol holds `symbol`, or the data holds `text`.

@@ -19,16 +19,18 @@ use crate::analysis::TimedRegion;
 use crate::analysis::cfg::{ROOT_CONTEXT, Step};
 use crate::analysis::uses::{Op, Uses};
 use crate::analysis::values::{Roots, Term, Value};
-use crate::analysis::{Program, Splicing};
+use crate::analysis::{Guide, Program, Splicing};
 use crate::base::order::Order;
+use crate::base::verdict::Verdict;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
-use crate::flow::known::Focus;
 use crate::image::Function;
 use crate::machine::ir::Effect;
 
 /// How many levels of callees are searched for a loop or a marker.
 const DEEPEST_SEARCH: usize = 3;
+/// A function that samples in rounds also runs the benchmark once alone, and once to choose a count.
+const COPIES_OF_A_SAMPLE: u64 = 4;
 
 pub(super) struct Judge<'a> {
     pub inventory: &'a Inventory<'a>,
@@ -39,17 +41,37 @@ pub(super) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn run(&self) -> Vec<Judged> {
-        let mut required = FxHashSet::default();
+        // Later rounds have copies of the first one's loop, so they are read only in case of doubt.
+        let summaries = self.inventory.markers.of_kind(Marker::Summary);
+        if self.harness.profile().samples_in_rounds && !summaries.is_empty() {
+            let judged = self.run_until(&summaries);
+            if matches!(&judged[..], [one] if one.check.verdict != Verdict::Unproven) {
+                return judged;
+            }
+        }
+        self.run_until(&[])
+    }
+
+    /// With `last_callees`, it reads only as far as a call of one, and opens only calls in loops.
+    fn run_until(&self, last_callees: &[u64]) -> Vec<Judged> {
+        let likely_callee = &|call| self.inventory.references.callee_at(call);
+        let copies = if last_callees.is_empty() { 1 } else { COPIES_OF_A_SAMPLE };
+        let (mut required, mut unopened) = (FxHashSet::default(), Vec::new());
         let mut judged = None;
         for _ in 0..=DEEPEST_SEARCH {
             let splicing = match required.is_empty() {
                 true => Splicing::None,
                 false => Splicing::Small { required: required.clone(), follows_handlers: false },
             };
-            let Some(analysis) = self.program.analyse(self.function, &Focus::default(), &splicing)
+            let guide = Guide { likely_callee, last_callees, unopened: &unopened, copies };
+            let Some(analysis) = self.program.analyse_guided(self.function, &splicing, guide)
             else {
                 break;
             };
+            if required.is_empty() && !last_callees.is_empty() {
+                let nodes = analysis.graph.nodes.iter().zip(&analysis.loops.innermost);
+                unopened.extend(nodes.filter(|it| it.1.is_none()).map(|it| it.0.address()));
+            }
             let timeline = Timeline::new(&analysis, self.inventory, self.program);
             let mut regions = self.harness.regions(&timeline);
             for region in &mut regions {

@@ -1,7 +1,7 @@
 //! What line tables add: which call of the source the code around a loop came from.
 
 use super::explain::Judged;
-use super::naming::{Origin, origin, outline, short};
+use super::naming::{Origin, origin, outline, outline_holds, short};
 use super::trip::Doubt;
 use crate::base::verdict::Verdict;
 use crate::image::{Frame, Location, SourceMap};
@@ -18,8 +18,13 @@ fn name(frame: &Frame) -> String {
     frame.function.as_deref().map_or(String::new(), outline)
 }
 
+fn is_among(frame: &Frame, words: &[&str]) -> bool {
+    let symbol = frame.function.as_deref().unwrap_or_default();
+    words.iter().any(|word| outline_holds(symbol, word))
+}
+
 fn is_barrier(frame: &Frame) -> bool {
-    BARRIERS.iter().any(|barrier| name(frame).contains(barrier))
+    is_among(frame, BARRIERS)
 }
 
 fn origin_of(frame: &Frame) -> Option<Origin> {
@@ -29,7 +34,7 @@ fn origin_of(frame: &Frame) -> Option<Origin> {
 impl Stack {
     fn at(sources: &SourceMap<'_>, address: u64) -> Stack {
         let is_inside =
-            |frame: &Frame| is_barrier(frame) || origin_of(frame) != Some(Origin::Harness);
+            |frame: &Frame| origin_of(frame) != Some(Origin::Harness) || is_barrier(frame);
         Stack(sources.frames(address).into_iter().take_while(is_inside).collect())
     }
 
@@ -43,8 +48,7 @@ impl Stack {
     }
 
     fn is_deliberate(&self) -> bool {
-        let is_such = |frame: &Frame| DELIBERATE.iter().any(|it| name(frame).contains(it));
-        self.0.iter().any(is_such) && !self.0.iter().any(is_barrier)
+        self.0.iter().any(|it| is_among(it, DELIBERATE)) && !self.0.iter().any(is_barrier)
     }
 
     /// What the benchmark called, for this instruction to be there.

@@ -19,6 +19,8 @@ pub(super) enum Marker {
     Resume,
     /// Takes a time that the benchmark measured itself.
     ManualTime,
+    /// Sums up a round of samples.
+    Summary,
     /// Reads a clock, which may start or stop a measurement.
     Clock,
     /// Arranges for a signal that ends the measurement.
@@ -36,29 +38,44 @@ pub(super) struct Markers {
 }
 
 impl Markers {
-    pub fn of(program: &Program<'_>, references: &References) -> Markers {
+    pub fn named(program: &Program<'_>) -> Markers {
+        Markers { functions: named(program) }
+    }
+
+    pub fn add_wrappers(&mut self, program: &Program<'_>, references: &References) {
         let image = program.image;
-        let mut markers = Markers { functions: named(program) };
-        // Only what uses a clock can be a wrapper of one.
-        let mut sites = markers.sites(references, Marker::Clock);
+        // Only what uses a clock can be a wrapper of one, and not what sums up samples.
+        let start = |site| Some(image.function_range(site)?.start);
+        let samplers =
+            distinct(self.sites(references, Marker::Summary).into_iter().filter_map(start));
+        let mut sites = self.sites(references, Marker::Clock);
         while !sites.is_empty() {
-            let users =
-                sites.into_iter().filter_map(|site| Some(image.function_range(site)?.start));
-            let users = distinct(users.filter(|&user| markers.of_function(user).is_none()));
+            let users = sites
+                .into_iter()
+                .filter_map(start)
+                .filter(|it| samplers.binary_search(it).is_err());
+            let users = distinct(users.filter(|&user| self.of_function(user).is_none()));
             let found = parallel::map(&users, |&user| program.clock(user).map(|_| user));
             sites = found.iter().flatten().flat_map(|&wrapper| references.to(wrapper)).collect();
-            found.into_iter().flatten().for_each(|wrapper| markers.add(wrapper, Marker::Clock));
+            found.into_iter().flatten().for_each(|wrapper| self.add(wrapper, Marker::Clock));
         }
-        let setters = markers.sites(references, Marker::Alarm);
+        let setters = self.sites(references, Marker::Alarm);
         for range in setters.into_iter().filter_map(|site| image.function_range(site)) {
             let has_loop = || {
                 !program.code.loops(&mut Body::read(image, std::slice::from_ref(&range))).is_empty()
             };
             if range.end - range.start <= LARGEST_ALARM && !has_loop() {
-                markers.functions.entry(range.start).or_insert(Marker::Alarm);
+                self.functions.entry(range.start).or_insert(Marker::Alarm);
             }
         }
-        markers
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = u64> {
+        self.functions.keys().copied()
+    }
+
+    pub fn of_kind(&self, kind: Marker) -> Vec<u64> {
+        self.functions().filter(|it| self.functions[it] == kind).collect()
     }
 
     pub fn add(&mut self, function: u64, marker: Marker) {
@@ -78,8 +95,7 @@ impl Markers {
 
     /// The places that may use a marker of this kind.
     pub fn sites(&self, references: &References, kind: Marker) -> Vec<u64> {
-        let functions = self.functions.iter().filter(|(_, marker)| **marker == kind);
-        let mut sites: Vec<u64> = functions.flat_map(|(&at, _)| references.to(at)).collect();
+        let mut sites = Vec::from_iter(self.of_kind(kind).iter().flat_map(|&at| references.to(at)));
         if kind == Marker::Clock {
             sites.extend(&references.timer_reads);
         }

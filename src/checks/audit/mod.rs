@@ -2,7 +2,7 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Pick the few functions that use a timer | `markers`, `inventory`, `fields` |
+//! | Pick the few functions that use a timer | `markers`, `inventory`, `vicinity`, `fields` |
 //! | Know how each harness registers, starts, stops and counts | `harness` |
 //! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels` |
 //! | Account for every instruction of a trip | `instruction`, `callee`, `account`, `rules`, `residue`, `surround`, `trip` |
@@ -33,6 +33,7 @@ mod scaffolding;
 mod surround;
 mod timeline;
 mod trip;
+mod vicinity;
 
 use std::cmp::Reverse;
 use std::path::Path;
@@ -46,12 +47,12 @@ use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::base::verdict::Proof;
 use crate::checks::report::{Evidence, Outcome};
-use crate::image::{Copies, Function, Image, Input, NamePattern, find_in};
+use crate::image::{Copies, FileKind, Function, Image, Input, NamePattern, find_in};
 use harness::{HandWritten, Harness, Timed};
-use inventory::Inventory;
+use inventory::{Inventory, linked_harnesses};
 use judge::Judge;
 use naming::Namer;
-use roll::{Roll, Timer};
+use roll::{Attendance, Roll, Timer};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
@@ -85,41 +86,86 @@ pub(crate) fn audit(path: &Path, options: Options<'_>) -> Result<FileAudit> {
             found.matched.push(index);
         }
     }
-    parallel::pooled(|| {
-        for (image, named) in images.iter().zip(named) {
-            if options.functions.is_empty() || !named.is_empty() {
-                audit_image(image, named, options, &mut found);
+    let is_done = match (&images[..], options.functions) {
+        ([image], []) => parallel::alone(|| audit_registered(image, options, &mut found)),
+        _ => false,
+    };
+    if !is_done {
+        parallel::pooled(|| {
+            for (image, named) in images.iter().zip(named) {
+                if options.functions.is_empty() || !named.is_empty() {
+                    audit_whole(image, named, options, &mut found);
+                }
             }
-        }
-    });
+        });
+    }
     found.results.order_by(|a, b| a.order().cmp(&b.order()));
     Ok(found)
 }
 
-fn audit_image(
+/// Reads only what lies between the registered benchmarks and their clocks. That is too little to
+/// share among threads. It gives up, and adds nothing, unless every one is seen to be timed.
+fn audit_registered(image: &Image<'_>, options: Options<'_>, found: &mut FileAudit) -> bool {
+    let is_relative = image.kind() != FileKind::Object && !image.is_position_dependent();
+    let [harness] = linked_harnesses(image)[..] else { return false };
+    if !is_relative || !harness.profile().lists_all_benchmarks {
+        return false;
+    }
+    let program = &Program::new(image);
+    let inventory = Inventory::of(program);
+    let in_data = harness.registrations(&Namer { inventory: &inventory, program, sources: None });
+    let entries = Vec::from_iter(in_data.into_iter().flat_map(|it| it.entries));
+    if entries.is_empty() && harness.profile().runs_tests {
+        return false;
+    }
+    let functions = vicinity::around_markers(&inventory, &entries);
+    let inventory = &inventory.read(&functions);
+    let (timers, attendance) = judge_registered(inventory, harness);
+    let is_done = attendance == Attendance::Full && !timers.is_empty();
+    if is_done {
+        found.harnesses.push(harness.profile().title);
+        found.results.extend(name_all(inventory, &timers, options));
+    }
+    is_done
+}
+
+fn audit_whole(
     image: &Image<'_>,
     named: Vec<Function>,
     options: Options<'_>,
     found: &mut FileAudit,
 ) {
     let program = &Program::new(image);
-    let mut inventory = Inventory::of(program);
-    let harnesses = if named.is_empty() { inventory.harnesses() } else { Vec::new() };
+    let mut inventory = Inventory::of(program).read(&image.function_ranges());
+    let is_named = !named.is_empty();
+    let harnesses = if is_named { Vec::new() } else { linked_harnesses(image) };
     harnesses.iter().for_each(|harness| harness.find_unnamed_markers(&mut inventory));
     found.harnesses.extend(harnesses.iter().map(|harness| harness.profile().title));
     let inventory = &inventory;
-    let namer = Namer { inventory, program, sources: None };
-    let is_named = !named.is_empty();
     let mut timers = judge_all(inventory, &Timed::Named, named);
     for &harness in &harnesses {
-        let roll = Roll::read(&namer, harness);
-        timers.extend(roll.call(judge_all(inventory, harness, roll.candidates())));
+        timers.extend(judge_registered(inventory, harness).0);
     }
     if !is_named && timers.is_empty() && harnesses.iter().all(|it| it.profile().runs_tests) {
         timers = judge_hand_written(inventory);
         found.times_only_tests = !harnesses.is_empty();
     }
+    found.results.extend(name_all(inventory, &timers, options));
+}
 
+fn judge_registered(
+    inventory: &Inventory<'_>,
+    harness: &'static dyn Harness,
+) -> (Vec<Timer>, Attendance) {
+    let namer = Namer { inventory, program: inventory.program, sources: None };
+    let roll = Roll::read(&namer, harness);
+    let mut timers = judge_all(inventory, harness, roll.candidates());
+    let attendance = roll.call(&mut timers);
+    (timers, attendance)
+}
+
+fn name_all(inventory: &Inventory<'_>, timers: &[Timer], options: Options<'_>) -> Vec<Audited> {
+    let (image, program) = (inventory.image, inventory.program);
     let debug_info = if timers.is_empty() { None } else { image.debug_info() };
     let progress = Progress::start("naming", timers.len());
     // A source map is costly to make and cannot be shared, so each thread takes one share.
@@ -135,7 +181,7 @@ fn audit_image(
     let mut results = Vec::from_iter(named.into_iter().flatten());
     results.order_by_key(|it| (it.site, it.benchmark.clone(), Reverse(it.outcome.verdict)));
     results.dedup_by(|a, b| (a.site, &a.benchmark) == (b.site, &b.benchmark));
-    found.results.extend(results);
+    results
 }
 
 /// Those of `functions` that time something.

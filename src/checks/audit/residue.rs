@@ -6,7 +6,7 @@ use super::account::Account;
 use super::callee::CallKind;
 use super::instruction::{Effort, effort_of, effort_of_effect};
 use super::trip::Doubt;
-use crate::analysis::uses::{OpId, Role, Uses};
+use crate::analysis::uses::{OpId, Role, Uses, marked};
 use crate::analysis::values::{Roots, Term, Terms, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
@@ -162,9 +162,9 @@ impl Account<'_> {
         let is_read = |&id: &OpId| {
             self.uses.ops[id].is_load() && (self.is_element(id) || self.is_last_element(id))
         };
-        let reads = Vec::from_iter(self.timed().filter(is_read));
-        let only_last = reads.iter().all(|&id| self.is_last_element(id));
-        reads.first().filter(|_| only_last).map(|&id| self.uses.ops[id].node)
+        let mut reads = self.timed().filter(is_read);
+        let first = reads.next().filter(|&id| self.is_last_element(id))?;
+        reads.all(|id| self.is_last_element(id)).then(|| self.uses.ops[first].node)
     }
 
     /// Whether a load's address steps back from where two neighbouring words say that an array ends.
@@ -172,7 +172,8 @@ impl Account<'_> {
         let uses = &self.uses;
         let address = uses.ops[load].inputs.iter().filter(|it| it.1 == Role::Address);
         let before = uses.sources(address.map(|it| it.0), |_, role| role == Role::Operand);
-        let sources = || uses.ids().filter(|&id| before[id]);
+        let before = marked(&before);
+        let sources = || before.iter().copied();
         let is_compared = |end: OpId, start: OpId| {
             let (first, second) = (uses.results([start]), uses.results([end]));
             let compares = |id: OpId| matches!(uses.ops[id].effect, Some(Effect::SetFlags { .. }));
@@ -212,7 +213,7 @@ impl Account<'_> {
             None => false,
         };
         let is_table = |id: OpId| self.uses.constant_step(id).is_some_and(|step| step > 0xfff);
-        self.uses.ids().any(|id| sources[id] && (is_lookup(id) || is_table(id)))
+        marked(&sources).into_iter().any(|id| is_lookup(id) || is_table(id))
     }
 
     /// Whether it is a place in an array that an inner loop steps through.

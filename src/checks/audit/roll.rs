@@ -15,6 +15,13 @@ pub(super) struct Timer {
     pub registered: Vec<Name>,
 }
 
+/// Whether every registration led to a timer.
+#[derive(PartialEq, Eq)]
+pub(super) enum Attendance {
+    Full,
+    Partial,
+}
+
 /// What a program registers with one harness.
 pub(super) struct Roll<'a> {
     namer: &'a Namer<'a, 'a>,
@@ -48,7 +55,8 @@ impl<'a> Roll<'a> {
 
     /// Gives each registration to the nearest timers that it leads to. One that leads to none gets a
     /// timer that says so.
-    pub fn call(&self, mut timers: Vec<Timer>) -> Vec<Timer> {
+    pub fn call(&self, timers: &mut Vec<Timer>) -> Attendance {
+        let mut attendance = Attendance::Full;
         let Roll { namer, harness, ref registrations } = *self;
         let mut leads: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
         for (index, timer) in timers.iter().enumerate().filter(|_| !registrations.is_empty()) {
@@ -60,6 +68,7 @@ impl<'a> Roll<'a> {
             let objects = self.objects(registration).into_iter();
             let reached = Vec::from_iter(objects.filter_map(|it| leads.get(&it)).flatten());
             let Some(nearest) = reached.iter().map(|it| it.0).min() else {
+                attendance = Attendance::Partial;
                 let image = namer.program.image;
                 let own = |&entry: &u64| {
                     image
@@ -83,6 +92,6 @@ impl<'a> Roll<'a> {
         timers.retain(|timer| {
             !timer.registered.is_empty() || !harness.profile().lists_all_benchmarks
         });
-        timers
+        attendance
     }
 }

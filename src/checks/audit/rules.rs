@@ -13,7 +13,7 @@ use super::instruction::{Effort, effort_of, effort_of_effect, moves_x87};
 use super::markers::Marker;
 use super::trip::{Activity, Batches, Doubt};
 use crate::analysis::cfg::{ROOT_CONTEXT, Step};
-use crate::analysis::uses::{OpId, Role};
+use crate::analysis::uses::{OpId, Role, marked};
 use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
@@ -63,7 +63,17 @@ impl Account<'_> {
             (Activity::Work(node), Some(doubt)) => Activity::Unclear(doubt, node),
             (activity, _) => activity,
         };
-        self.timed().map(at_most).chain([self.of_volume()]).max().unwrap_or(Activity::Nothing)
+        // Nothing outranks the last work, so what comes before it need not be accounted for.
+        let mut most = self.of_volume();
+        for id in self.uses.ids().rev() {
+            let node = self.uses.ops[id].node;
+            if most >= Activity::Work(node) {
+                break;
+            } else if self.trip.is_timed[node] {
+                most = most.max(at_most(id));
+            }
+        }
+        most
     }
 
     /// A `long double` gets to a barrier by way of the stack.
@@ -245,7 +255,7 @@ impl Account<'_> {
     fn of_load(&self, id: OpId) -> Activity {
         let op = &self.uses.ops[id];
         let Some(span) = op.span.filter(|_| self.is_data[id]) else { return Activity::Nothing };
-        let results = self.uses.results([id]);
+        let results = marked(&self.uses.results([id]));
         let is_moving = self.address_is(id, &self.varies);
         let is_used = self.steers[id] || self.addresses[id];
         if is_moving && self.steps_through_batch(id) && !is_used {
@@ -255,11 +265,11 @@ impl Account<'_> {
         if is_moving
             || is_looked_up
             || self.uses.is_chased(id)
-            || (span.is_on_stack() && self.swaps(id))
+            || (span.is_on_stack() && self.swaps(id, &results))
         {
             return Activity::Work(op.node);
         }
-        let counts = self.uses.ids().any(|op| results[op] && self.varies[op] && self.steers[op]);
+        let counts = results.iter().any(|&op| self.varies[op] && self.steers[op]);
         // `black_box` reloads what it was given, even for a user that is gone.
         let is_reload = op.inputs.iter().any(|input| input.1 == Role::Memory);
         let is_local_copy = span.is_on_stack()

@@ -18,9 +18,12 @@ impl Account<'_> {
         let mut mark =
             |doubt, found: Vec<OpId>| found.iter().for_each(|&it| doubts[it] = Some(doubt));
         mark(Doubt::Errno, self.domain_tests());
+        let divides = self.timed().any(|id| self.divides(id));
         for id in self.timed() {
             mark(Doubt::Length, self.size_from(id).unwrap_or_default());
-            mark(Doubt::Wrap, self.remainder_index(id).unwrap_or_default());
+            if divides {
+                mark(Doubt::Wrap, self.remainder_index(id).unwrap_or_default());
+            }
             mark(Doubt::Scan, Vec::from_iter(self.is_only_handed_on(id).then_some(id)));
         }
         // An instruction's last operation stands for all of it.
@@ -79,15 +82,16 @@ impl Account<'_> {
         Some(uses.ids().filter(|&it| before[it] || after[it]).filter(is_step).collect())
     }
 
+    fn divides(&self, id: OpId) -> bool {
+        self.trip.node(self.uses.ops[id].node).instruction.is(Class::Divide)
+    }
+
     /// If `step` is that of `i = (i + 1) % n` or of `items[i++ % n]`, all that is done for the index.
     fn remainder_index(&self, step: OpId) -> Option<Vec<OpId>> {
         use BinaryOp::{Mul, Or, ShiftRight, ShiftRightSigned, Sub};
         let uses = &self.uses;
-        let divides = |id: OpId| self.trip.node(uses.ops[id].node).instruction.is(Class::Divide);
-        (self.is_recurrence[step]
-            && uses.constant_step(step) == Some(1)
-            && self.timed().any(divides))
-        .then_some(())?;
+        let divides = |id: OpId| self.divides(id);
+        (self.is_recurrence[step] && uses.constant_step(step) == Some(1)).then_some(())?;
         let after = uses.results([step]);
         let is_index = |&id: &OpId| {
             after[id] && self.computes(id) && (self.is_recurrence[id] || self.addresses[id])

@@ -44,11 +44,10 @@ impl<'a> Timeline<'a> {
                 }
             }
         }
-        let mut kinds = FxHashMap::default();
-        let mut kind = |callee: &Callee| {
-            *kinds.entry(callee.address).or_insert_with(|| kind_of_call(inventory, callee))
+        let kind = |callee: &Callee| {
+            inventory.kinds.get_or(callee.address, || kind_of_call(inventory, callee))
         };
-        let calls = graph.nodes.iter().map(|node| callee_of(node).map(&mut kind)).collect();
+        let calls = graph.nodes.iter().map(|node| callee_of(node).map(kind)).collect();
         let clock =
             |(node, marker): (_, &Option<Marker>)| marker.and_then(|_| program.clock_read_by(node));
         let clocks = graph.nodes.iter().zip(&markers).map(clock).collect();

@@ -8,6 +8,7 @@ mod meaning;
 mod operands;
 mod registers;
 mod relatives;
+mod skim;
 mod spellings;
 mod traits;
 
@@ -32,6 +33,8 @@ pub(super) static TARGET: Target = Target {
     encoding: encoding::encoding,
     straight_run: encoding::straight_run,
     each_named: encoding::each_named,
+    skim: skim::skim,
+    short_branches: |_, _| Vec::new(),
     derive: relatives::derive,
     around_target: encoding::around_target,
     meaning: meaning::meaning,

@@ -9,6 +9,7 @@ mod operands;
 mod prefixes;
 mod registers;
 mod relatives;
+mod skim;
 mod spellings;
 mod traits;
 
@@ -29,6 +30,8 @@ pub(super) static TARGET: Target = Target {
     encoding: length::encoding,
     straight_run: length::straight_run,
     each_named: length::each_named,
+    skim: skim::skim,
+    short_branches: skim::short_branches,
     derive: relatives::derive,
     around_target: operands::around_target,
     meaning: meaning::meaning,

@@ -1,6 +1,6 @@
 //! The bencher crate, and CodSpeed's fork of it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Harness, Profile, RUST_ADVICE};
 use crate::analysis::TimedRegion;
@@ -37,17 +37,22 @@ impl Harness for Bencher {
     /// `benchmark_group!` makes a function that fills in a vector of names and functions.
     fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
         let inventory = namer.inventory;
-        let mut users = inventory.users_of(Marker::Clock);
-        let mut level = users.clone();
+        let (mut level, mut seen) = (inventory.candidates(self), FxHashSet::default());
+        let mut takers = Vec::new();
         for _ in 0..DEEPEST {
+            level.retain(|function| seen.insert(function.range.start));
             let sites = level.iter().flat_map(|it| inventory.references.to(it.range.start));
-            level = inventory.functions_at(sites.collect());
-            level.retain(|function| !users.contains(function));
-            users.extend(level.iter().cloned());
+            let sites = Vec::from_iter(sites);
+            let takes_address = |&site: &u64| {
+                let instruction = namer.program.code.instruction_at(site);
+                instruction.is_ok_and(|it| !it.meaning().flow.has_destination())
+            };
+            takers.extend(sites.iter().copied().filter(takes_address));
+            level = inventory.functions_at(sites);
         }
         let entries =
             |group: &Function| entries(namer, &inventory.calls.get(namer.program, group).stored);
-        users.iter().flat_map(entries).collect()
+        inventory.functions_at(takers).iter().flat_map(entries).collect()
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {

@@ -1,14 +1,17 @@
 //! `#[bench]`, of Rust's own test runner.
 
+use rustc_hash::FxHashSet;
+
 use super::{Harness, Profile, RUST_ADVICE};
 use crate::analysis::TimedRegion;
 use crate::checks::audit::callee::callee_of;
 use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
-use crate::checks::audit::markers::Marker;
-use crate::checks::audit::naming::{Name, Namer, Registration, outline};
+use crate::checks::audit::markers::{Marker, NamedMarker};
+use crate::checks::audit::naming::{Name, Namer, Registration, outline_holds};
 use crate::checks::audit::timeline::Timeline;
+use crate::flow::{Digraph, NodeId};
 use crate::image::Function;
 
 /// The tag of `TestFn::StaticBenchFn`, which comes before its pointer.
@@ -23,6 +26,7 @@ impl Harness for Libtest {
         Profile {
             is_generic: true,
             lists_all_benchmarks: true,
+            samples_in_rounds: true,
             runs_tests: true,
             ..Profile::named("libtest", "libtest")
         }
@@ -30,6 +34,10 @@ impl Harness for Libtest {
 
     fn sign(&self) -> Option<(&'static str, &'static str)> {
         Some(("test_main_static", "RUST_TEST_THREADS"))
+    }
+
+    fn markers(&self) -> &'static [NamedMarker] {
+        &[("winsorize", "test::stats::winsorize", Marker::Summary)]
     }
 
     /// Each test and benchmark has a static entry, with its name, its file and its function.
@@ -52,8 +60,18 @@ impl Harness for Libtest {
         namer.inventory.pointers_to_functions().filter_map(registration).collect()
     }
 
+    /// A copy of `ns_iter_inner` takes one sample, and is judged with the function that calls it.
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {
-        inventory.users_of(Marker::Clock)
+        let (image, references) = (inventory.image, &inventory.references);
+        let start_of = |site| image.function_range(site).map(|range| range.start);
+        let summaries = inventory.markers.sites(references, Marker::Summary);
+        let samplers = FxHashSet::from_iter(summaries.into_iter().filter_map(start_of));
+        let is_sampler = |site| start_of(site).is_some_and(|it| samplers.contains(&it));
+        let mut users = inventory.users_of(Marker::Clock);
+        users.retain(|it| {
+            is_sampler(it.range.start) || !references.to(it.range.start).all(is_sampler)
+        });
+        users
     }
 
     /// Samples are taken in a loop, within a loop that goes on until they agree. The runs outside
@@ -61,11 +79,14 @@ impl Harness for Libtest {
     fn regions(&self, timeline: &Timeline<'_>) -> Vec<TimedRegion> {
         let loops = &timeline.analysis.loops;
         let mut reads = timeline.marked(Marker::Clock);
-        reads.retain(|&read| loops.innermost[read].is_some_and(|it| loops.all[it].depth > 0));
+        match first_round(timeline) {
+            Some(round) => reads = round,
+            None => reads
+                .retain(|&read| loops.innermost[read].is_some_and(|it| loops.all[it].depth > 0)),
+        }
         let is_stop = |read: usize| {
             let callee = callee_of(&timeline.graph().nodes[read]);
-            callee
-                .is_some_and(|it| it.names.iter().any(|name| outline(name).ends_with("::elapsed")))
+            callee.is_some_and(|it| it.names.iter().any(|name| outline_holds(name, "::elapsed")))
         };
         // A rotated loop starts its next sample at its end, so the reads come in the other order.
         let turned = |region: TimedRegion| {
@@ -86,11 +107,33 @@ impl Harness for Libtest {
         regions: &[TimedRegion],
     ) -> Vec<Function> {
         let is_in_loop = |&read: &usize| timeline.analysis.loops.innermost[read].is_some();
-        let samples = regions.is_empty() && timeline.marked(Marker::Clock).iter().any(is_in_loop);
+        let samples = regions.is_empty()
+            && (timeline.marked(Marker::Clock).iter().any(is_in_loop)
+                || first_round(timeline).is_some());
         if samples { judge.callees_with_markers(timeline) } else { Vec::new() }
     }
 
     fn advice(&self, _: Cause, _: bool) -> &'static str {
         RUST_ADVICE
     }
+}
+
+/// If the graph ends where the first round is summed up: the reads of the clock in that round's
+/// loop, which are the last to come before it.
+fn first_round(timeline: &Timeline<'_>) -> Option<Vec<NodeId>> {
+    let (graph, loops) = (timeline.graph(), &timeline.analysis.loops);
+    let mut ends = timeline.marked(Marker::Summary);
+    ends.retain(|&id| graph.successors(id).is_empty());
+    ends.first()?;
+    let reads = timeline.marked(Marker::Clock);
+    let is_last = graph.reaching(ends, |_, to| !reads.contains(&to));
+    let mut round = Vec::new();
+    for found in loops.all.iter().filter(|it| it.depth == 0) {
+        let own = Vec::from_iter(reads.iter().copied().filter(|&read| found.contains(read)));
+        if own.iter().any(|&read| is_last[read]) {
+            round.extend(own);
+        }
+    }
+    round.sort_unstable();
+    Some(round)
 }

@@ -51,6 +51,8 @@ pub(super) struct Profile {
     pub times_only_the_user: bool,
     /// Whether all its registrations can be read, so that a loop which none leads to is its own.
     pub lists_all_benchmarks: bool,
+    /// Whether it has a copy of the timed loop for each round of samples, and sums each round up.
+    pub samples_in_rounds: bool,
     /// Whether it is linked for its tests too, beside timing that is written by hand.
     pub runs_tests: bool,
 }
@@ -66,6 +68,7 @@ impl Profile {
             may_hide_its_loop: false,
             times_only_the_user: false,
             lists_all_benchmarks: false,
+            samples_in_rounds: false,
             runs_tests: false,
         }
     }

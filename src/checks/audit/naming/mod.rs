@@ -14,7 +14,7 @@ use crate::analysis::Program;
 use crate::base::order::Order;
 use crate::image::{Function, Image, Location, SourceMap, demangle};
 pub(super) use calls::{Call, CallCache, Stored};
-pub(super) use paths::{Origin, origin, outline, short};
+pub(super) use paths::{Origin, origin, outline, outline_holds, short};
 
 /// How many references lie between a timed loop and its registration, at most.
 const LONGEST_CHAIN: usize = 10;
@@ -77,7 +77,7 @@ impl Namer<'_, '_> {
         names.order_by(|a, b| a.text.cmp(&b.text));
         names.dedup_by(|a, b| a.text == b.text);
         if names.is_empty() {
-            names.push(Name::new(self.plain_name(function), function.range.start));
+            names.push(self.own_names(function).swap_remove(0));
         }
         for name in names.iter_mut().filter(|name| name.location.is_none()) {
             let mut near = addresses.iter().chain([&function.range.start]);
@@ -86,15 +86,25 @@ impl Namer<'_, '_> {
         names
     }
 
-    /// Its demangled name, less the parameters that every benchmark has.
-    fn plain_name(&self, function: &Function) -> String {
-        let Some(symbol) = function.names.first() else {
-            return format!("{:#x}", self.program.image.display_address(function.range.start));
-        };
-        let name = demangle(symbol)
-            .replace("(benchmark::State&)", "")
-            .replace("(anonymous namespace)::", "");
-        name.trim_start_matches("void ").trim_end_matches("::BenchmarkCase").to_owned()
+    /// The name of each function that was merged into this one, best first. Never empty.
+    pub fn own_names(&self, function: &Function) -> Vec<Name> {
+        let start = function.range.start;
+        let (mut names, mut stems) = (Vec::new(), Vec::new());
+        for symbol in &function.names {
+            // `f`, `__f` and `f.localalias` are one function of the source.
+            let stem = symbol.trim_start_matches('_').trim_end_matches(".localalias");
+            if !stems.contains(&stem) {
+                stems.push(stem);
+                names.push(Name::new(plain_name(symbol), start));
+            }
+        }
+        if names.is_empty() {
+            names.push(Name::new(
+                format!("{:#x}", self.program.image.display_address(start)),
+                start,
+            ));
+        }
+        names
     }
 
     /// The outermost line of the user's own that `address` was compiled from.
@@ -184,6 +194,13 @@ impl Namer<'_, '_> {
         let mut calls = found.up_to(site).into_iter().rev().take(NEAREST).take_while(is_own);
         Some(Name::new(calls.find_map(|call| self.text_given(call))?, site))
     }
+}
+
+/// The demangled name, less the parameters that every benchmark has.
+fn plain_name(symbol: &str) -> String {
+    let name =
+        demangle(symbol).replace("(benchmark::State&)", "").replace("(anonymous namespace)::", "");
+    name.trim_start_matches("void ").trim_end_matches("::BenchmarkCase").to_owned()
 }
 
 /// The string of `length` bytes at `address`, if it could be a name.

@@ -7,6 +7,12 @@ pub(in crate::checks::audit) fn outline(symbol: &str) -> String {
     short_name(symbol).replace(['<', '>'], "")
 }
 
+/// Whether the outline of a symbol holds `part`.
+pub(in crate::checks::audit) fn outline_holds(symbol: &str, part: &str) -> bool {
+    // A symbol spells out each word of its name, so most need no demangling.
+    part.split(':').all(|word| symbol.contains(word)) && outline(symbol).contains(part)
+}
+
 /// The first type argument in a name, less its own.
 pub(super) fn first_type(name: &str) -> &str {
     name.split(['<', ',']).nth(1).unwrap_or_default()

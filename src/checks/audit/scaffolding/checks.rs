@@ -4,7 +4,7 @@ use crate::analysis::uses::{OpId, Role};
 use crate::checks::audit::account::Account;
 use crate::checks::audit::callee::callee_of;
 use crate::checks::audit::instruction::{Effort, effort_of, effort_of_effect};
-use crate::checks::audit::naming::outline;
+use crate::checks::audit::naming::outline_holds;
 use crate::checks::audit::trip::Trip;
 use crate::flow::{Digraph, NodeId};
 use crate::machine::Class;
@@ -32,7 +32,7 @@ pub(super) fn checks_a_division(trip: Trip<'_>, id: NodeId) -> bool {
 
 fn calls(trip: Trip<'_>, id: NodeId, parts: &[&str]) -> bool {
     let mut paths = callee_of(trip.node(id)).into_iter().flat_map(|it| &it.names);
-    paths.any(|name| parts.iter().any(|part| outline(name).contains(part)))
+    paths.any(|name| parts.iter().any(|part| outline_holds(name, part)))
 }
 
 /// The nodes from `start` to the call of a check, if no branch or other call comes first.
