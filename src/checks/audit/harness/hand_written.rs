@@ -12,10 +12,10 @@ use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
 use crate::checks::audit::kernels::{self, Kernel};
 use crate::checks::audit::markers::Marker;
-use crate::checks::audit::naming::outline;
+use crate::checks::audit::naming::{Name, Namer, outline};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Doubt, Trip};
-use crate::flow::{Digraph, NodeId, known};
+use crate::flow::{Body, Digraph, NodeId, known};
 use crate::image::Function;
 use crate::machine::Class;
 
@@ -146,6 +146,29 @@ impl Harness for HandWritten {
                  result with `asm volatile(\"\" : : \"r\"(f(x)) : \"memory\")`"
         }
     }
+
+    fn names(&self, namer: &Namer<'_, '_>, function: &Function) -> Vec<Name> {
+        let mut names = namer.own_names(function);
+        for merged in jumps_to(namer.inventory, function) {
+            names.extend(namer.own_names(&merged));
+        }
+        names
+    }
+}
+
+/// gcc leaves a function that it merged with `function` as a jump to it.
+fn jumps_to(inventory: &Inventory<'_>, function: &Function) -> Vec<Function> {
+    let mut callers =
+        inventory.functions_at(inventory.references.to(function.range.start).collect());
+    callers.retain(|caller| {
+        let is_own =
+            |name: &String| !is_runtime(name) && outline(name).rsplit("::").next() != Some("main");
+        caller.names.first().is_some_and(is_own)
+            && Body::read(inventory.image, std::slice::from_ref(&caller.range))
+                .lone_jump()
+                .is_some()
+    });
+    callers
 }
 
 /// The result for a region that calls what its function is given: the work is in those functions.

@@ -7,6 +7,7 @@ use crate::checks::audit::explain::{self, Judged};
 use crate::checks::audit::hollow::{self, Cause};
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
+use crate::checks::audit::naming::{Name, Namer};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Activity, Doubt, Trip};
 use crate::flow::Digraph;
@@ -100,5 +101,9 @@ impl Harness for Timed {
 
     fn advice(&self, cause: Cause, is_rust: bool) -> &'static str {
         HandWritten.advice(cause, is_rust)
+    }
+
+    fn names(&self, namer: &Namer<'_, '_>, function: &Function) -> Vec<Name> {
+        namer.own_names(function)
     }
 }
