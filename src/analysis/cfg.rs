@@ -3,12 +3,11 @@
 //! A node is one instruction in one chain of calls. Nodes are numbered in reverse postorder, so an
 //! edge goes backwards exactly when it closes a cycle.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::flow::known::Model;
+use crate::flow::known::{Model, SYSTEM_CALL_WRAPPER};
 use crate::flow::{Digraph, NodeId, Unreadable, reverse_postorder};
 use crate::image::{Function, is_part_of};
 use crate::machine::ir::{Effect, Reg, RegSet};
@@ -20,7 +19,7 @@ pub(crate) const ROOT_CONTEXT: ContextId = 0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
-    pub instruction: Rc<Lifted>,
+    pub instruction: Lifted,
     pub context: ContextId,
     pub step: Step,
     /// Whether it is the call or the return that a tail call implies. These share the jump's
@@ -92,6 +91,10 @@ pub(crate) struct Callee {
 impl Callee {
     pub fn is_part_of(&self, function: &Function) -> bool {
         self.names.iter().any(|name| is_part_of(name, &function.names))
+    }
+
+    pub fn is_system_call_wrapper(&self) -> bool {
+        self.names.iter().any(|name| name == SYSTEM_CALL_WRAPPER)
     }
 
     pub fn may_change(&self, abi: &Abi, reg: Reg) -> bool {

@@ -1,7 +1,6 @@
 //! Builds a function's graph by following its code, given what is known so far of indirect targets.
 
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -59,7 +58,6 @@ pub(super) struct Explorer<'a> {
     budget: u64,
     /// Whether the budget allowed each call's callee.
     afforded: FxHashMap<(Site, u64), bool>,
-    instructions: FxHashMap<u64, Result<Rc<Lifted>, Obstacle>>,
     callees: FxHashMap<u64, Arc<Callee>>,
     pads: LandingPads,
     pub resolutions: FxHashMap<Site, Resolution>,
@@ -95,7 +93,6 @@ impl<'a> Explorer<'a> {
             entered: FxHashMap::default(),
             budget: SPLICING_BUDGET / guide.copies,
             afforded: FxHashMap::default(),
-            instructions: FxHashMap::default(),
             callees: FxHashMap::default(),
             pads: LandingPads::default(),
             resolutions: FxHashMap::default(),
@@ -112,7 +109,6 @@ impl<'a> Explorer<'a> {
     pub fn graph(&mut self) -> Option<Graph> {
         let Range { start, end } = self.function.range;
         let expected = (end.saturating_sub(start) as usize / 4).min(MAX_NODES / 16);
-        self.instructions.reserve(expected.saturating_sub(self.instructions.len()));
         let (mut keys, mut nodes) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
         let mut ids = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
         keys.push(Key::Instruction((ROOT_CONTEXT, start)));
@@ -138,7 +134,7 @@ impl<'a> Explorer<'a> {
         let (Key::Instruction(site) | Key::TailCall(site, _) | Key::TailReturn(site)) = key;
         let (instruction, (step, next)) = match (self.instruction(site.1), key) {
             (Err(obstacle), _) => {
-                (Rc::new(Lifted::missing(self.program.image.arch(), site.1)), blocked(obstacle))
+                (Lifted::missing(self.program.image.arch(), site.1), blocked(obstacle))
             }
             (Ok(instruction), Key::Instruction(_)) => {
                 let step = self.step(site, &instruction);
@@ -156,32 +152,27 @@ impl<'a> Explorer<'a> {
     }
 
     /// The instruction at `address`. A call or jump to a thunk is given the thunk's meaning.
-    fn instruction(&mut self, address: u64) -> Result<Rc<Lifted>, Obstacle> {
-        let (program, own) = (self.program, &self.function.range);
-        let decode = || {
-            let lifted = program
-                .code
-                .instruction_at(address)
-                .and_then(|it| it.lift().ok_or(Unreadable::Undecodable));
-            let mut instruction = lifted.map_err(Obstacle::Unreadable)?;
-            let through = |reg| Operand::Place(Place::word(reg));
-            instruction.flow = match instruction.flow {
-                Flow::Call(Operand::Const(target)) => match program.code.stub_at(target) {
-                    Some(Stub::JumpThrough(reg)) => Flow::Call(through(reg)),
-                    _ => instruction.flow,
-                },
-                Flow::Jump(Operand::Const(target)) if !own.contains(&target) => {
-                    match program.code.stub_at(target) {
-                        Some(Stub::JumpThrough(reg)) => Flow::Jump(through(reg)),
-                        Some(Stub::Return) => Flow::Return,
-                        _ => instruction.flow,
-                    }
+    fn instruction(&self, address: u64) -> Result<Lifted, Obstacle> {
+        let code = &self.program.code;
+        let decoded = code.instruction_at(address).map_err(Obstacle::Unreadable)?;
+        let mut lifted = decoded.lift().ok_or(Obstacle::Unreadable(Unreadable::Undecodable))?;
+        let through = |reg| Operand::Place(Place::word(reg));
+        match lifted.flow {
+            Flow::Call(Operand::Const(target)) => {
+                if let Some(Stub::JumpThrough(reg)) = code.stub_at(target) {
+                    lifted.flow = Flow::Call(through(reg));
                 }
-                flow => flow,
-            };
-            Ok(Rc::new(instruction))
-        };
-        self.instructions.entry(address).or_insert_with(decode).clone()
+            }
+            Flow::Jump(Operand::Const(target)) if !self.function.range.contains(&target) => {
+                match code.stub_at(target) {
+                    Some(Stub::JumpThrough(reg)) => lifted.flow = Flow::Jump(through(reg)),
+                    Some(Stub::Return) => lifted.flow = Flow::Return,
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        Ok(lifted)
     }
 
     fn step(&mut self, site: Site, instruction: &Lifted) -> (Step, Keys) {

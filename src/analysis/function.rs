@@ -8,7 +8,7 @@ use super::Program;
 use super::explore::Explorer;
 use super::resolve::Resolution;
 use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT, Step};
-use crate::analysis::values::{Setting, SystemCall, Trace, Value, Values};
+use crate::analysis::values::{Detail, Setting, SystemCall, Trace, Value, Values};
 use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::Unreadable;
@@ -69,8 +69,7 @@ pub(crate) struct Analysis {
     /// The jump tables, and the addresses of the jumps whose tables have no bounds check.
     pub tables: Vec<Range<u64>>,
     pub guessed_jumps: Vec<u64>,
-    /// Whether it has only the values of [`Program::sketch`].
-    pub(super) is_sketch: bool,
+    pub(super) detail: Detail,
 }
 
 impl Program<'_> {
@@ -115,7 +114,7 @@ impl Program<'_> {
         focus: &Focus,
         splicing: &Splicing,
         guide: Guide<'_>,
-        mut is_sketch: bool,
+        mut may_sketch: bool,
     ) -> Option<Analysis> {
         let mut explorer = Explorer::new(self, function, focus, splicing, guide);
         let mut work = 0;
@@ -125,12 +124,13 @@ impl Program<'_> {
             // Only the values can read a table.
             let is_blocked =
                 || graph.nodes.iter().any(|node| matches!(node.step, Step::Obstacle(_)));
-            is_sketch = is_sketch && !is_blocked();
-            let setting = Setting { image: self.image, abi: self.abi, focus, is_sketch };
+            may_sketch = may_sketch && !is_blocked();
+            let detail = if may_sketch { Detail::of_sketch(&graph) } else { Detail::Full };
+            let setting = Setting { image: self.image, abi: self.abi, focus, detail };
             let values = Values::of(&setting, &graph).filter(|_| work <= MAX_WORK)?;
             if !explorer.learn(&graph, &values) {
-                let analysis = Analysis::finish(&explorer, graph, values, is_sketch);
-                return (!is_sketch || analysis.is_whole()).then_some(analysis);
+                let analysis = Analysis::finish(&explorer, graph, values, detail);
+                return (!may_sketch || analysis.is_whole()).then_some(analysis);
             }
         }
         None
@@ -138,7 +138,7 @@ impl Program<'_> {
 }
 
 impl Analysis {
-    fn finish(explorer: &Explorer<'_>, graph: Graph, values: Values, is_sketch: bool) -> Analysis {
+    fn finish(explorer: &Explorer<'_>, graph: Graph, values: Values, detail: Detail) -> Analysis {
         let loops = Loops::of(&graph);
         let mut obstacles = explorer.obstacles(&graph, &values);
         obstacles.extend(loops.is_cut_short.then_some((Graph::ENTRY, Obstacle::TooLarge)));
@@ -151,7 +151,7 @@ impl Analysis {
         }
         tables.order_by_key(|table| (table.start, table.end));
         tables.dedup();
-        Analysis { graph, loops, values, obstacles, tables, guessed_jumps, is_sketch }
+        Analysis { graph, loops, values, obstacles, tables, guessed_jumps, detail }
     }
 
     /// Whether more values could tell no more of where control goes.

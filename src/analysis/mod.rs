@@ -72,14 +72,24 @@ pub(crate) struct Program<'a> {
     pointed_to: Memo<u64, Arc<[u64]>>,
     outlines: Memo<u64, Option<Arc<Outline>>>,
     summaries: Memo<u64, Arc<Summary>>,
+    exact_summaries: Memo<u64, Arc<Summary>>,
     /// By function, and by how many calls down it was followed.
     errands: Memo<(u64, usize), clocks::Errand>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Program<'a> {
-        let (excerpts, callees, pointed_to, outlines, summaries, errands) = Default::default();
-        let (abi, code) = (Abi::under(image.kernel(), image.arch()), Code::new(image));
-        Program { image, abi, code, excerpts, callees, pointed_to, outlines, summaries, errands }
+        Program {
+            image,
+            abi: Abi::under(image.kernel(), image.arch()),
+            code: Code::new(image),
+            excerpts: Memo::default(),
+            callees: Memo::default(),
+            pointed_to: Memo::default(),
+            outlines: Memo::default(),
+            summaries: Memo::default(),
+            exact_summaries: Memo::default(),
+            errands: Memo::default(),
+        }
     }
 }

@@ -111,7 +111,9 @@ impl Stacks {
         let read = Mutex::new(Vec::new());
         let visit = |id: FunctionId, summary: Option<&Summary>| {
             let part = starts.first().filter(|start| start.0 == id).and_then(|start| start.1);
-            let own = Own::of(graph, id, part.or(summary));
+            let function = summary.and_then(|_| graph.function(id));
+            let whole = function.map(|it| graph.members[id.member].summary_with_exact_stack(&it));
+            let own = Own::of(graph, id, part.or(whole.as_deref()));
             let callees = own.calls.iter().map(|call| call.callee).collect();
             read.lock().unwrap_or_else(PoisonError::into_inner).push((id, own));
             Visit::<()> { hit: None, doubt: None, callees, handed_out: Vec::new() }

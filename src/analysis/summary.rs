@@ -44,6 +44,8 @@ pub(crate) struct Summary {
     /// `None` if that is not known, as with `alloca`.
     pub stack: Option<u64>,
     pub frame: Frame,
+    /// Whether more values might show it to take less stack.
+    pub has_rough_stack: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -76,30 +78,39 @@ impl CallSite {
 }
 
 impl Program<'_> {
+    /// Its stack may be rough: see [`Program::summary_with_exact_stack`].
     pub fn summary(&self, function: &Function) -> Arc<Summary> {
         let start = function.range.start;
-        self.summaries.get_or(start, || {
-            let summarise = |analysis: Analysis| Summary {
-                destinations: analysis.destinations(),
-                hands_out: self.hand_outs(function, &analysis),
-                ..Summary::of(self, &analysis, &|_| true, &|_| false)
-            };
-            let sketch = self.sketch(function);
-            let is_sketch = sketch.as_ref().is_some_and(|it| it.is_sketch);
-            let sketched = sketch.map(summarise);
-            // A sketch knows no index's range.
-            let is_rough = is_sketch
-                && sketched.as_ref().is_some_and(|it| it.gap.is_none() && it.frame.is_rough());
-            let exact = is_rough.then(|| self.analyse_alone(function)).flatten().map(summarise);
-            let too_large =
-                || Summary { gap: Some((start, Obstacle::TooLarge)), ..Summary::default() };
-            let summary = exact.or(sketched).unwrap_or_else(too_large);
-            let returns = match self.code.may_return(start) {
-                true if summary.gap.is_some() => None,
-                returns => Some(returns),
-            };
-            Arc::new(Summary { returns, ..summary })
+        self.summaries.get_or(start, || self.summarise(function, self.sketch(function)))
+    }
+
+    /// A sketch knows no index's range, so where that may matter the function is read again.
+    pub fn summary_with_exact_stack(&self, function: &Function) -> Arc<Summary> {
+        let sketched = self.summary(function);
+        if !sketched.has_rough_stack {
+            return sketched;
+        }
+        self.exact_summaries.get_or(function.range.start, || match self.analyse_alone(function) {
+            None => sketched,
+            exact => self.summarise(function, exact),
         })
+    }
+
+    fn summarise(&self, function: &Function, analysis: Option<Analysis>) -> Arc<Summary> {
+        let start = function.range.start;
+        let mut summary = Summary { gap: Some((start, Obstacle::TooLarge)), ..Summary::default() };
+        if let Some(analysis) = analysis {
+            summary = Summary::of(self, &analysis, &|_| true, &|_| false);
+            summary.destinations = analysis.destinations();
+            summary.hands_out = self.hand_outs(function, &analysis);
+            summary.has_rough_stack =
+                analysis.detail.is_sketch() && summary.gap.is_none() && summary.frame.is_rough();
+        }
+        summary.returns = match self.code.may_return(start) {
+            true if summary.gap.is_some() => None,
+            returns => Some(returns),
+        };
+        Arc::new(summary)
     }
 }
 
@@ -124,7 +135,7 @@ impl Summary {
             if seen.insert((node.instruction.mnemonic(), classes)) {
                 summary.add(graph.operation(id));
             }
-            summary.features.extend(node.instruction.features().into_iter().flatten().cloned());
+            summary.features.extend_from_slice(node.instruction.features().unwrap_or_default());
             summary.has_loop |= analysis.loops.innermost[id].is_some();
             let callee = match &node.step {
                 Step::Call(callee) => Some(callee.clone()),
@@ -151,7 +162,7 @@ impl Summary {
             if seen.insert((instruction.mnemonic(), classes)) {
                 summary.add(Operation::new(instruction, classes, callee));
             }
-            summary.features.extend(instruction.features().into_iter().flatten().cloned());
+            summary.features.extend_from_slice(instruction.features().unwrap_or_default());
             summary.calls.extend(site);
         }
         for (instruction, called) in handlers.cleanups.iter().filter(is_taken) {

@@ -143,7 +143,7 @@ impl Follower<'_> {
             let function = function.filter(|it| {
                 it.range.start == address && !program.code.is_fragment(it.range.clone())
             })?;
-            let stack = program.summary(&function).stack;
+            let stack = program.summary_with_exact_stack(&function).stack;
             Some(Rc::new(Known { analysis: program.analyse_alone(&function)?, stack }))
         };
         let Some(function) = self.functions.entry(address).or_insert_with(analyse).clone() else {

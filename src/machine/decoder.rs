@@ -156,7 +156,7 @@ impl Decoder {
         let decoded = Decoded { bytes, mnemonic, operands, target: is_relative.then_some(0) };
         let mut meaning = (self.target.meaning)(&decoded);
         meaning.reads = meaning.registers_read();
-        new_form(self.arch, bytes, meaning, self.text(mnemonic, operands, is_relative))
+        Rc::new(new_form(self.arch, bytes, meaning, self.text(mnemonic, operands, is_relative)))
     }
 
     fn text(&self, mnemonic: &str, operands: &str, is_relative: bool) -> TextBuf {
@@ -164,11 +164,11 @@ impl Decoder {
     }
 }
 
-pub(super) fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Rc<Form> {
+pub(super) fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Form {
     let mut bytes = [0; 16];
     bytes[..code.len()].copy_from_slice(code);
     bytes[15] = code.len() as u8;
-    Rc::new(Form { meaning, text, bytes, arch, details: OnceCell::new() })
+    Form { meaning, text, bytes, arch, details: OnceCell::new(), twin: None }
 }
 
 fn unknown_form(arch: Arch, bytes: &[u8], is_relative: bool) -> Rc<Form> {
@@ -185,7 +185,7 @@ fn unknown_form(arch: Arch, bytes: &[u8], is_relative: bool) -> Rc<Form> {
         operands.push_str(", ");
     }
     let meaning = Meaning { kind: Kind::Undecodable, ..Meaning::default() };
-    new_form(arch, bytes, meaning, TextBuf::new(UNDECODABLE, &operands, None))
+    Rc::new(new_form(arch, bytes, meaning, TextBuf::new(UNDECODABLE, &operands, None)))
 }
 
 pub(super) fn undecodable(arch: Arch, bytes: &[u8], address: u64) -> Instruction {
@@ -196,7 +196,7 @@ pub(super) fn undecodable(arch: Arch, bytes: &[u8], address: u64) -> Instruction
 pub(crate) fn datum(arch: Arch, address: u64, size: u8) -> Instruction {
     let meaning = Meaning { kind: Kind::Data, flow: FlowKind::Stop, ..Meaning::default() };
     let form = new_form(arch, &[0; 8][..size.into()], meaning, TextBuf::new("", "", None));
-    Instruction::new(address, None, form)
+    Instruction::new(address, None, Rc::new(form))
 }
 
 pub(super) fn in_att_syntax(instruction: &Instruction) -> Option<TextBuf> {
@@ -278,7 +278,10 @@ mod tests {
                 let fresh = Decoder::with(arch, |it| {
                     it.ask_capstone(found.bytes(), 0, found.target.is_some())
                 });
-                assert!(fresh.is_none_or(|it| it.meaning == *found.meaning()), "{code:02x?}");
+                if let Some(fresh) = fresh.map(|it| Instruction::new(address, found.target, it)) {
+                    assert_eq!(fresh.meaning(), found.meaning(), "{code:02x?}");
+                    assert_eq!(fresh.description(), found.description(), "{code:02x?}");
+                }
                 match found.target {
                     None => assert_eq!(before, operands, "{code:02x?}"),
                     Some(_) if before.ends_with("rip + ") => assert!(operands.ends_with(after)),

@@ -34,6 +34,8 @@ pub(super) struct Form {
     pub arch: Arch,
     pub text: TextBuf,
     pub details: OnceCell<Box<Details>>,
+    /// An encoding that differs only in a number, and has the same traits and features.
+    pub twin: Option<Rc<Form>>,
 }
 
 /// What few readers want, and so is worked out only when one asks.
@@ -104,7 +106,7 @@ impl Instruction {
             traits.classes.add_if(can_choose && !is_direct, Class::Indirect);
             traits
         };
-        self.details().traits.get_or_init(describe)
+        self.shared_details().traits.get_or_init(describe)
     }
 
     /// Those of its traits. For most scalar code this answers without working them out.
@@ -121,7 +123,7 @@ impl Instruction {
             Kind::Instruction | Kind::Padding if is_basic => Some(&[]),
             _ => {
                 let find = || (Target::of(self.form.arch).features)(&self.decoded());
-                self.details().features.get_or_init(find).as_deref()
+                self.shared_details().features.get_or_init(find).as_deref()
             }
         }
     }
@@ -170,6 +172,14 @@ impl Instruction {
 
     fn details(&self) -> &Details {
         self.form.details.get_or_init(Box::default)
+    }
+
+    fn shared_details(&self) -> &Details {
+        let mut form = &self.form;
+        while let Some(twin) = &form.twin {
+            form = twin;
+        }
+        form.details.get_or_init(Box::default)
     }
 
     fn decoded(&self) -> Decoded<'_> {

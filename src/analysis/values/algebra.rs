@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::predicate::Predicate;
 use super::properties::Roots;
-use super::term::{Location, Parts, Recipe, Term, Terms, Value};
+use super::term::{Location, Parts, Request, Term, Terms, Value};
 use crate::machine::ir::{BinaryOp, UnaryOp, mask, sign_extend};
 
 const MINUS_ONE: u64 = u64::MAX;
@@ -47,7 +47,7 @@ impl Terms {
 
     pub fn plus(&self, value: Value, constant: i64) -> Value {
         let constant = constant as u64;
-        self.recall(Recipe::Plus(value, constant), || self.sum(constant, &[(value, 1)]))
+        self.recall(Request::Plus(value, constant), || self.sum(constant, &[(value, 1)]))
     }
 
     pub fn minus(&self, left: Value, right: Value) -> Value {
@@ -134,7 +134,7 @@ impl Terms {
         if size == 8 || self.fits(value, mask(size)) {
             return value;
         }
-        self.recall(Recipe::Truncate(value, size), || self.build_truncated(value, size))
+        self.recall(Request::Truncate(value, size), || self.build_truncated(value, size))
     }
 
     fn build_truncated(&self, value: Value, size: u8) -> Value {
@@ -189,7 +189,7 @@ impl Terms {
     }
 
     pub fn binary(&self, op: BinaryOp, size: u8, left: Value, right: Value) -> Value {
-        self.recall(Recipe::Binary(op, size, left, right), || {
+        self.recall(Request::Binary(op, size, left, right), || {
             self.build_binary(op, size, left, right)
         })
     }

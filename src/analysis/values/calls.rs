@@ -19,7 +19,7 @@ impl Transfer<'_> {
         match self.node.instruction.flow {
             _ if self.node.is_implied => {}
             Flow::Branch { condition, .. }
-                if self.setting.is_sketch
+                if self.setting.detail.is_sketch()
                     && self.is_garbage(Operand::Place(condition.subject())) => {}
             Flow::Branch { condition, .. } => self.trace.branch = Some(self.condition(condition)),
             Flow::Jump(target) | Flow::Call(target) => self.trace.target = Some(self.read(target)),
@@ -77,20 +77,20 @@ impl Transfer<'_> {
         let abi = self.setting.abi;
         // Arguments fill the registers in order. Only a callee whose code the compiler saw can be
         // left without one that it ignores.
-        let has_gaps = self.setting.is_sketch
+        let has_gaps = self.setting.detail.is_sketch()
             || (callee.is_local && !callee.is_measured)
             || callee.model.is_some()
             || callee.names.iter().any(|name| known::takes_selector(name));
         let is_set = |reg: &&Reg| has_gaps || !self.terms.is_left_over(self.state.get(**reg));
         let used = &abi.arguments[..abi.arguments.iter().take_while(is_set).count().max(1)];
         let mut arguments: Vec<Value> = used.iter().map(|&reg| self.word(reg)).collect();
-        let is_wrapper = callee.names.iter().any(|name| name == known::SYSTEM_CALL_WRAPPER);
-        let system_call =
-            is_wrapper.then(|| match (self.setting.image.kernel(), arguments.remove(0)) {
+        let system_call = callee.is_system_call_wrapper().then(|| {
+            match (self.setting.image.kernel(), arguments.remove(0)) {
                 (Kernel::Linux, number) => self.system_call(number),
                 // Darwin's wrapper numbers its calls and takes their arguments in other ways.
                 (Kernel::Darwin, _) => SystemCall::Unknown,
-            });
+            }
+        });
         let result_area = self.result_area(callee).unwrap_or(Value::GARBAGE);
         if callee.model.is_none() {
             if !abi.arguments.contains(&abi.indirect_result) {

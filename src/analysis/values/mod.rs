@@ -4,6 +4,7 @@
 //! proofs. It is value numbering: it may fail to see that two values are equal, and never claims
 //! so wrongly while accesses stay in bounds.
 
+mod abandoned;
 mod algebra;
 mod calls;
 mod cases;
@@ -29,6 +30,7 @@ pub(crate) use numbers::Numbers;
 pub(crate) use predicate::{Predicate, signed_range};
 pub(crate) use properties::{Properties, Roots, scramble};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use sketch::Detail;
 use smallvec::SmallVec;
 pub(crate) use term::{Cell, Location, Term, Terms, Value};
 pub(crate) use trace::{CallTrace, SystemCall, Trace, WrittenBuffer};
@@ -46,8 +48,7 @@ pub(crate) struct Setting<'a> {
     pub image: &'a Image<'a>,
     pub abi: &'static Abi,
     pub focus: &'a Focus,
-    /// Whether only the stack and the targets of calls are wanted.
-    pub is_sketch: bool,
+    pub detail: Detail,
 }
 
 #[derive(Clone, Debug)]
@@ -55,9 +56,11 @@ struct Join {
     value: Value,
     cell: Cell,
     size: u64,
-    /// What comes from each predecessor, in the order of the pass.
-    inputs: SmallVec<[(NodeId, Value); 2]>,
+    inputs: Inputs,
 }
+
+/// What comes from each predecessor, in the order of the pass.
+type Inputs = SmallVec<[(NodeId, Value); 2]>;
 
 #[derive(Debug)]
 pub(crate) struct Values {

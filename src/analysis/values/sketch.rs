@@ -8,13 +8,33 @@ use super::properties::Roots;
 use super::state::State;
 use super::term::{Term, Terms, Value};
 use super::transfer::Transfer;
-use crate::analysis::cfg::{Callee, Node};
-use crate::flow::known::SYSTEM_CALL_WRAPPER;
+use crate::analysis::cfg::{Callee, Graph, Node};
 use crate::machine::ir::{Effect, Expr, Flow, Operand, Reg};
 
+/// Which values are worked out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// A sketch in which no call or trap depends on a register.
+    Stack,
+    /// A sketch.
+    Targets,
+    Full,
+}
+
+impl Detail {
+    /// The least that tells where `graph`'s calls go.
+    pub fn of_sketch(graph: &Graph) -> Detail {
+        if graph.nodes.iter().any(depends_on_registers) { Detail::Targets } else { Detail::Stack }
+    }
+
+    #[inline]
+    pub fn is_sketch(self) -> bool {
+        self != Detail::Full
+    }
+}
+
 /// Whether it takes values to tell where a node goes, or which system call it makes.
-pub(super) fn depends_on_registers(node: &Node) -> bool {
-    let is_wrapper = |callee: &Callee| callee.names.iter().any(|it| it == SYSTEM_CALL_WRAPPER);
+fn depends_on_registers(node: &Node) -> bool {
     match node.instruction.flow {
         Flow::SystemCall => true,
         Flow::Call(Operand::Place(_)) | Flow::Jump(Operand::Place(_))
@@ -22,7 +42,7 @@ pub(super) fn depends_on_registers(node: &Node) -> bool {
         {
             true
         }
-        _ => node.step.callee().is_some_and(is_wrapper),
+        _ => node.step.callee().is_some_and(Callee::is_system_call_wrapper),
     }
 }
 
@@ -74,7 +94,7 @@ impl Transfer<'_> {
 
     /// Whether a slot at `span` that holds `value` is worth its place.
     pub(super) fn is_worth_keeping(&self, span: &Span, value: Value) -> bool {
-        !self.setting.is_sketch
+        !self.setting.detail.is_sketch()
             || (span.size == 8
                 && (self.terms.roots(value).has(Roots::STACK)
                     || matches!(*self.terms.peek(value), Term::Const(1..) | Term::Entry(_))))

@@ -6,18 +6,19 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{Escaped, Layout, Span};
+use super::abandoned::Abandoned;
+use super::layout::{Escaped, Layout};
 use super::predicate::Predicate;
 use super::properties::Roots;
-use super::sketch::depends_on_registers;
+use super::sketch::Detail;
 use super::state::State;
 use super::term::{Cell, Term, Terms, Value};
 use super::trace::Trace;
 use super::transfer::Transfer;
-use super::{Join, Setting, Values};
+use super::{Inputs, Join, Setting, Values};
 use crate::analysis::cfg::Graph;
 use crate::flow::NodeId;
-use crate::machine::ir::{Effect, RegSet, mask};
+use crate::machine::ir::{RegSet, mask};
 
 /// Real code settles in three or four passes. After this many, loops are taken to change all they can.
 const HOPEFUL_PASSES: usize = 12;
@@ -45,6 +46,8 @@ impl Variation {
     }
 }
 
+type Arrivals = Vec<(NodeId, State)>;
+
 struct Solver<'a> {
     setting: &'a Setting<'a>,
     graph: &'a Graph,
@@ -52,12 +55,12 @@ struct Solver<'a> {
     layout: Layout,
     carried: FxHashMap<NodeId, Carried>,
     joins: FxHashMap<NodeId, Vec<Join>>,
-    /// The slots in which a trip has left a stack address, and that its header lacks. The address
-    /// is taken not to escape by that, until something is seen that may read the slot.
-    abandoned: Vec<Span>,
-    reread: Vec<Span>,
-    /// Whether it is a sketch in which no call or trap depends on a register.
-    wants_only_stack: bool,
+    abandoned: Abandoned,
+    /// For each node, what its earlier predecessors have left for it.
+    arriving: Vec<Arrivals>,
+    /// These are done with. They are kept for their memory, as a pass needs thousands.
+    spare_arrivals: Vec<Arrivals>,
+    spare_states: Vec<State>,
     is_hopeful: bool,
     has_learned: bool,
 }
@@ -71,9 +74,10 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         layout: Layout::default(),
         carried: FxHashMap::default(),
         joins: FxHashMap::default(),
-        abandoned: Vec::new(),
-        reread: Vec::new(),
-        wants_only_stack: setting.is_sketch && !graph.nodes.iter().any(depends_on_registers),
+        abandoned: Abandoned::default(),
+        arriving: graph.ids().map(|_| Vec::new()).collect(),
+        spare_arrivals: Vec::new(),
+        spare_states: Vec::new(),
         is_hopeful: true,
         has_learned: false,
     };
@@ -87,10 +91,13 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
             solver.forget_first_impressions();
         }
         // A fuller layout only makes buffers smaller, which a sketch can do without.
-        let layout_matters = !setting.is_sketch
+        let layout_matters = !setting.detail.is_sketch()
             && traces.iter().any(|t| t.call.as_ref().is_some_and(|c| c.buffer.is_some()));
         let has_grown = std::mem::take(&mut solver.layout.has_grown) && layout_matters;
-        if !std::mem::take(&mut solver.has_learned) && !has_grown && !solver.find_rereads(&traces) {
+        if !std::mem::take(&mut solver.has_learned)
+            && !has_grown
+            && !solver.abandoned.find_rereads(graph, &solver.terms, &solver.layout, &traces)
+        {
             let Solver { terms, layout, joins, .. } = solver;
             return Some(Values::new(terms, layout, traces, joins));
         }
@@ -102,19 +109,22 @@ impl Solver<'_> {
     fn pass(&mut self, at_entry: State, traces: &mut [Trace]) {
         let graph = self.graph;
         self.joins.clear();
-        self.abandoned.clear();
-        let mut arriving: Vec<Vec<(NodeId, State)>> = graph.ids().map(|_| Vec::new()).collect();
-        arriving[Graph::ENTRY].push((Values::CALLER, at_entry));
+        self.abandoned.start_pass();
+        self.arriving[Graph::ENTRY].push((Values::CALLER, at_entry));
         let mut at_headers = FxHashMap::default();
         // Most nodes only pass their state on to the next.
         let (mut state, mut is_passed_on) = (State::default(), false);
         for (id, node) in graph.nodes.iter().enumerate() {
             let is_header = graph.predecessors[id].last().is_some_and(|&from| from >= id);
             if !is_passed_on {
-                state = self.merge(id, std::mem::take(&mut arriving[id]), is_header);
+                let mut arriving = std::mem::take(&mut self.arriving[id]);
+                let merged = self.merge(id, &mut arriving, is_header);
+                self.spare_states.extend(arriving.drain(..).map(|(_, state)| state));
+                self.spare_arrivals.push(arriving);
+                self.retire(std::mem::replace(&mut state, merged));
             }
             if is_header {
-                at_headers.insert(id, state.clone());
+                at_headers.insert(id, self.copy_of(&state));
             }
             let (setting, terms, layout) = (self.setting, &self.terms, &mut self.layout);
             let trace = &mut traces[id];
@@ -139,15 +149,39 @@ impl Solver<'_> {
                         break;
                     }
                 }
-                let mut state = if is_last { std::mem::take(&mut state) } else { state.clone() };
+                let mut state =
+                    if is_last { std::mem::take(&mut state) } else { self.copy_of(&state) };
                 if let Some(taken) = trace.branch {
                     self.pin_stack_pointer(&mut state, taken.when(side == 1));
                 }
                 match at_headers.get(&next) {
-                    Some(header) => self.close_loop(id, state, next, header),
-                    None => arriving[next].push((id, state)),
+                    Some(header) => {
+                        self.close_loop(id, &mut state, next, header);
+                        self.retire(state);
+                    }
+                    None => self.leave_for(next, id, state),
                 }
             }
+        }
+    }
+
+    fn leave_for(&mut self, node: NodeId, from: NodeId, state: State) {
+        let arriving = &mut self.arriving[node];
+        if arriving.is_empty() {
+            *arriving = self.spare_arrivals.pop().unwrap_or_default();
+        }
+        arriving.push((from, state));
+    }
+
+    fn copy_of(&mut self, state: &State) -> State {
+        let mut copy = self.spare_states.pop().unwrap_or_default();
+        copy.clone_from(state);
+        copy
+    }
+
+    fn retire(&mut self, state: State) {
+        if state.slots.capacity() > 0 {
+            self.spare_states.push(state);
         }
     }
 
@@ -158,50 +192,12 @@ impl Solver<'_> {
         let stack_pointer = Cell::Reg(self.setting.abi.stack_pointer);
         let has_moved = self.carried.values().any(|it| it.cells.contains_key(&stack_pointer));
         let is_doubted = |it: &&mut Carried| {
-            has_moved || (it.escaped != Escaped::NOTHING && !self.setting.is_sketch)
+            has_moved || (it.escaped != Escaped::NOTHING && !self.setting.detail.is_sketch())
         };
         for carried in self.carried.values_mut().filter(is_doubted) {
             carried.escaped = Escaped::NOTHING;
             carried.cells.retain(|cell, _| matches!(cell, Cell::Reg(_)));
         }
-    }
-
-    /// Whether anything may read an abandoned slot, and not know what it gets.
-    fn find_rereads(&mut self, traces: &[Trace]) -> bool {
-        let (terms, known) = (&self.terms, self.reread.len());
-        for (id, trace) in traces.iter().enumerate() {
-            if self.abandoned.is_empty() {
-                break;
-            }
-            let from = |address| Span::new(terms, address, Span::UNBOUNDED);
-            let mut read = Vec::new();
-            for (index, effect) in self.graph.nodes[id].effects().iter().enumerate() {
-                read.extend(match (effect, trace.written(index).map(|it| terms.term(it))) {
-                    (Effect::Load { .. }, Some(Term::Loaded { node, address, size, .. }))
-                        if node == id =>
-                    {
-                        Some(Span::new(terms, address, size.into()))
-                    }
-                    (
-                        &Effect::LoadOpaque { address, .. }
-                        | &Effect::StoreOpaque { source: Some(address), .. },
-                        _,
-                    ) => Some(from(trace.operand(terms, index, address))),
-                    _ => None,
-                });
-            }
-            let copied = trace.call.as_ref().and_then(|it| it.arguments.get(it.model?.reads?));
-            read.extend(copied.map(|&address| from(address)));
-            let is_read = |slot: &mut Span| {
-                trace.escaped.exposes(terms, slot)
-                    || read
-                        .iter()
-                        .any(|it| self.layout.may_overlap(terms, it, slot, Escaped::NOTHING))
-            };
-            let found = Vec::from_iter(self.abandoned.extract_if(.., is_read));
-            self.reread.extend(found);
-        }
-        self.reread.len() > known
     }
 
     /// A loop that probes a large frame ends when the stack pointer equals a known address.
@@ -218,39 +214,29 @@ impl Solver<'_> {
         }
     }
 
-    fn merge(
-        &mut self,
-        node: NodeId,
-        mut arriving: Vec<(NodeId, State)>,
-        is_header: bool,
-    ) -> State {
+    fn merge(&mut self, node: NodeId, arriving: &mut Arrivals, is_header: bool) -> State {
         if arriving.len() == 1 && !is_header {
             return arriving.swap_remove(0).1;
         }
-        if is_header && self.wants_only_stack {
+        if is_header && self.setting.detail == Detail::Stack {
             arriving.iter_mut().for_each(|(_, state)| state.keep_only_stack(&self.terms));
         }
-        let mut merged = arriving[0].1.clone();
+        let mut merged = self.copy_of(&arriving[0].1);
         let carried = self.carried.get(&node).map_or(Escaped::NOTHING, |carried| carried.escaped);
-        share_slots(&self.terms, &mut merged, &mut arriving, is_header.then_some(carried));
-        let mut known = RegSet::default();
-        arriving.iter().for_each(|(_, state)| known.add_all(&state.known()));
+        share_slots(&self.terms, &mut merged, arriving, is_header.then_some(carried));
         // Only a header can have a join of inputs that agree.
-        let others = &arriving[1..];
-        for reg in known.iter().filter(|reg| !reg.is_temp()) {
-            if !is_header && others.iter().all(|it| it.1.get(reg) == merged.get(reg)) {
-                continue;
-            }
+        let mut joined = if is_header { merged.known() } else { RegSet::default() };
+        arriving[1..].iter().for_each(|(_, state)| merged.add_differences(state, &mut joined));
+        for reg in joined.iter().filter(|reg| !reg.is_temp()) {
             let inputs = arriving.iter().map(|(from, state)| (*from, state.get(reg)));
-            merged.set(reg, self.join(node, Cell::Reg(reg), 8, inputs, is_header));
+            merged.set(reg, self.join(node, Cell::Reg(reg), 8, inputs.collect(), is_header));
         }
         for (index, slot) in merged.slots.iter_mut().enumerate() {
-            if !is_header && others.iter().all(|it| it.1.slots[index].value == slot.value) {
-                continue;
+            if is_header || arriving.iter().any(|it| it.1.slots[index].value != slot.value) {
+                let inputs = arriving.iter().map(|(from, state)| (*from, state.slots[index].value));
+                let (cell, size) = (Cell::Memory(slot.span.at), slot.span.size);
+                slot.value = self.join(node, cell, size, inputs.collect(), is_header);
             }
-            let inputs = arriving.iter().map(|(from, state)| (*from, state.slots[index].value));
-            slot.value =
-                self.join(node, Cell::Memory(slot.span.at), slot.span.size, inputs, is_header);
         }
         merged
     }
@@ -260,50 +246,40 @@ impl Solver<'_> {
         node: NodeId,
         cell: Cell,
         size: u64,
-        inputs: impl Iterator<Item = (NodeId, Value)> + Clone,
+        inputs: Inputs,
         is_header: bool,
     ) -> Value {
-        let terms = &self.terms;
-        let mut values = inputs.clone().map(|(_, value)| value);
-        let first = values.next().unwrap_or(Value::GARBAGE);
-        let all_agree = values.all(|value| value == first);
-        if all_agree && (!is_header || first == Value::GARBAGE) {
-            return first;
-        }
+        let (terms, first) = (&self.terms, inputs[0].1);
         let is_given_up = is_header && !self.is_hopeful && cell != Cell::Reg(terms.stack_pointer);
         let carried = self.carried.get(&node).and_then(|carried| carried.cells.get(&cell)).copied();
-        if all_agree && carried.is_none() && !is_given_up {
+        let is_steady = first == Value::GARBAGE || (carried.is_none() && !is_given_up);
+        if is_steady && inputs.iter().all(|it| it.1 == first) {
             return first;
         }
-        let all = inputs.clone().fold(carried.unwrap_or_default(), |all, i| all.with(terms, i.1));
+        let all = inputs.iter().fold(carried.unwrap_or_default(), |all, i| all.with(terms, i.1));
         if all.has_garbage && !all.roots.has(Roots::STACK) && matches!(cell, Cell::Reg(_)) {
             return Value::GARBAGE;
         }
-        let shared = inputs.clone().fold(u64::MAX, |zeros, i| zeros & terms.properties(i.1).zeros);
+        let shared = inputs.iter().fold(u64::MAX, |zeros, i| zeros & terms.properties(i.1).zeros);
         let zeros = if carried.is_some() || is_given_up { !mask(size as u8) } else { shared };
         // A large result is built on the stack on every path to its call, or on none.
         let abi = self.setting.abi;
         let is_scratch = cell == Cell::Reg(abi.indirect_result)
             && !abi.arguments.contains(&abi.indirect_result)
-            && inputs.clone().any(|it| !terms.roots(it.1).has(Roots::STACK));
+            && inputs.iter().any(|it| !terms.roots(it.1).has(Roots::STACK));
         let is_dead = matches!(cell, Cell::Reg(_))
             && (carried.is_some_and(|it| it.has_garbage)
                 || is_scratch
-                || inputs.clone().all(|it| terms.is_left_over(it.1)));
+                || inputs.iter().all(|it| terms.is_left_over(it.1)));
         // What comes round a loop that was given up on is not waited for.
         let reach = if is_given_up { Escaped::EVERYTHING } else { all.reach };
         let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros, reach, is_dead });
-        self.joins.entry(node).or_default().push(Join {
-            value,
-            cell,
-            size,
-            inputs: inputs.collect(),
-        });
+        self.joins.entry(node).or_default().push(Join { value, cell, size, inputs });
         value
     }
 
     /// Compares what comes round a back edge with what the header was taken to hold.
-    fn close_loop(&mut self, from: NodeId, mut state: State, node: NodeId, header: &State) {
+    fn close_loop(&mut self, from: NodeId, state: &mut State, node: NodeId, header: &State) {
         let terms = &self.terms;
         let fresh = || Carried { cells: FxHashMap::default(), escaped: Escaped::NOTHING };
         let carried = self.carried.entry(node).or_insert_with(fresh);
@@ -322,17 +298,9 @@ impl Solver<'_> {
         for join in self.joins.get_mut(&node).into_iter().flatten() {
             join.inputs.push((from, state.held_in(join.cell, join.size).unwrap_or(Value::GARBAGE)));
         }
-        state.slots.retain(|slot| {
-            let is_abandoned = terms.roots(slot.value).has(Roots::STACK)
-                && slot.span.is_on_stack()
-                && !slot.is_saved
-                && header.slot_at(slot.span.at).is_none()
-                && self.is_hopeful
-                && !self.setting.is_sketch
-                && !self.reread.contains(&slot.span);
-            self.abandoned.extend(is_abandoned.then_some(slot.span));
-            !is_abandoned
-        });
+        if self.is_hopeful && !self.setting.detail.is_sketch() {
+            self.abandoned.take_from(terms, state, header);
+        }
         state.keep_shared(terms, header);
         if state.escaped < header.escaped {
             carried.escaped = carried.escaped.min(state.escaped);

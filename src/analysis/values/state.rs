@@ -26,11 +26,19 @@ pub(super) struct State {
 }
 
 impl Clone for State {
-    /// With room for a few more slots, which most blocks add.
     fn clone(&self) -> State {
-        let mut slots = Vec::with_capacity(self.slots.len() + 8);
-        slots.extend_from_slice(&self.slots);
-        State { registers: self.registers.clone(), slots, ..*self }
+        let mut copy = State::default();
+        copy.clone_from(self);
+        copy
+    }
+
+    /// With room for a few more slots, which most blocks add.
+    fn clone_from(&mut self, other: &State) {
+        self.registers.clone_from(&other.registers);
+        self.slots.clear();
+        self.slots.reserve(other.slots.len() + 8);
+        self.slots.extend_from_slice(&other.slots);
+        (self.known, self.escaped) = (other.known, other.escaped);
     }
 }
 
@@ -73,6 +81,17 @@ impl State {
     #[inline]
     pub fn known(&self) -> RegSet {
         self.known
+    }
+
+    /// Adds to `differing` the registers in which `other` holds something else.
+    pub fn add_differences(&self, other: &State, differing: &mut RegSet) {
+        let mut known = self.known;
+        known.add_all(&other.known);
+        for reg in known.iter() {
+            if self.get(reg) != other.get(reg) {
+                differing.insert(reg);
+            }
+        }
     }
 
     pub fn slot_at(&self, at: Location) -> Option<&Slot> {

@@ -167,23 +167,23 @@ impl Table {
     }
 }
 
-/// A way to build a term, and what from.
+/// What a term is to be built from, and how.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Recipe {
+pub(super) enum Request {
     Plus(Value, u64),
     Truncate(Value, u8),
     Binary(BinaryOp, u8, Value, Value),
 }
 
-impl Recipe {
-    /// Two numbers that no other recipe has.
+impl Request {
+    /// Two numbers that no other request has.
     #[inline]
     fn packed(self) -> (u32, u64) {
         const OTHER: u32 = 1 << 31;
         match self {
-            Recipe::Plus(value, constant) => (value.0, constant),
-            Recipe::Truncate(value, size) => (OTHER | u32::from(size), value.0.into()),
-            Recipe::Binary(op, size, left, right) => (
+            Request::Plus(value, constant) => (value.0, constant),
+            Request::Truncate(value, size) => (OTHER | u32::from(size), value.0.into()),
+            Request::Binary(op, size, left, right) => (
                 OTHER | (op as u32 + 1) << 8 | u32::from(size),
                 u64::from(left.0) << 32 | u64::from(right.0),
             ),
@@ -195,7 +195,7 @@ impl Recipe {
 #[derive(Debug)]
 pub(crate) struct Terms {
     table: RefCell<Table>,
-    /// What recipes lately came to, by their hash. Each pass asks again for most of the last one's.
+    /// What requests lately came to, by their hash. Each pass asks again for most of the last one's.
     recent: Vec<cell::Cell<(u32, u64, Value)>>,
     entry_stack_pointer: cell::OnceCell<Value>,
     pub(super) stack_pointer: Reg,
@@ -242,10 +242,10 @@ impl Terms {
         value
     }
 
-    /// What `build` gives, which must be as `recipe` says.
+    /// What `build` gives, which must be as `request` says.
     #[inline]
-    pub(super) fn recall(&self, recipe: Recipe, build: impl FnOnce() -> Value) -> Value {
-        let packed = recipe.packed();
+    pub(super) fn recall(&self, request: Request, build: impl FnOnce() -> Value) -> Value {
+        let packed = request.packed();
         let slot = &self.recent[FxBuildHasher.hash_one(packed) as usize & (self.recent.len() - 1)];
         let (first, second, known) = slot.get();
         if (first, second) == packed {
@@ -277,7 +277,7 @@ impl Terms {
     }
 
     pub fn constant(&self, value: u64) -> Value {
-        self.recall(Recipe::Plus(Value::ZERO, value), || self.name(Term::Const(value)))
+        self.recall(Request::Plus(Value::ZERO, value), || self.name(Term::Const(value)))
     }
 
     #[inline]

@@ -32,7 +32,7 @@ impl Transfer<'_> {
         self.trace.clear();
         let (stack_pointer, mut has_temps) = (self.setting.abi.stack_pointer, false);
         for effect in self.node.effects() {
-            if !(self.setting.is_sketch && self.passes_over(effect)) {
+            if !(self.setting.detail.is_sketch() && self.passes_over(effect)) {
                 self.apply(effect);
             }
             has_temps |= effect.output().is_some_and(Reg::is_temp);
@@ -229,7 +229,7 @@ impl Transfer<'_> {
                 }
             }
         }
-        if is_alone && !self.setting.is_sketch {
+        if is_alone && !self.setting.detail.is_sketch() {
             self.state.remember(terms, Slot { span, value, is_saved: false });
         }
         value

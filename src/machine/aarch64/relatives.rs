@@ -48,7 +48,7 @@ pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<
     Some(match renumbering.meaning(relative.meaning()) {
         Some(meaning) => {
             let text = TextBuf::new(relative.mnemonic(), &operands, None);
-            new_form(Arch::Aarch64, bytes, meaning, text)
+            Rc::new(new_form(Arch::Aarch64, bytes, meaning, text))
         }
         None => decoder.form(bytes, relative.mnemonic(), &operands, false),
     })

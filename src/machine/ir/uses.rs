@@ -21,13 +21,7 @@ impl RegSet {
     /// In ascending order.
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Reg> {
-        (0..).step_by(64).zip(self.0).flat_map(|(first, mut bits): (u16, u64)| {
-            std::iter::from_fn(move || {
-                let lowest = std::num::NonZeroU64::new(bits)?.trailing_zeros();
-                bits &= bits - 1;
-                Some(Reg(first + lowest as u16))
-            })
-        })
+        Members { left: self, word: 0 }
     }
 
     #[inline]
@@ -40,6 +34,26 @@ impl RegSet {
         for (word, other) in self.0.iter_mut().zip(other.0) {
             *word |= other;
         }
+    }
+}
+
+struct Members {
+    left: RegSet,
+    word: usize,
+}
+
+impl Iterator for Members {
+    type Item = Reg;
+
+    #[inline]
+    fn next(&mut self) -> Option<Reg> {
+        while *self.left.0.get(self.word)? == 0 {
+            self.word += 1;
+        }
+        let bits = &mut self.left.0[self.word];
+        let lowest = bits.trailing_zeros() as usize;
+        *bits &= *bits - 1;
+        Some(Reg((64 * self.word + lowest) as u16))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::base::arch::Arch;
 use crate::machine::decoder::new_form;
 use crate::machine::instruction::Form;
 use crate::machine::text::{TextBuf, push_magnitude};
-use crate::machine::{Action, Decoder, Instruction, Kind};
+use crate::machine::{Action, Decoder, Instruction, Kind, Meaning};
 
 /// The number that every relative has in the field.
 const USUAL: i32 = 1;
@@ -37,7 +37,7 @@ fn by_displacement(decoder: &mut Decoder, bytes: &[u8]) -> Option<Rc<Form>> {
         (None, Action::AddConstant { amount, .. }) => *amount = offset,
         _ => {}
     }
-    Some(new_form(Arch::X86_64, bytes, meaning, TextBuf::new(relative.mnemonic(), &operands, None)))
+    Some(twin_of(relative, bytes, meaning, &operands))
 }
 
 fn by_constant(decoder: &mut Decoder, bytes: &[u8]) -> Option<Rc<Form>> {
@@ -58,7 +58,12 @@ fn by_constant(decoder: &mut Decoder, bytes: &[u8]) -> Option<Rc<Form>> {
     {
         *number = value;
     }
-    Some(new_form(Arch::X86_64, bytes, meaning, TextBuf::new(relative.mnemonic(), &operands, None)))
+    Some(twin_of(relative, bytes, meaning, &operands))
+}
+
+fn twin_of(relative: Instruction, bytes: &[u8], meaning: Meaning, operands: &str) -> Rc<Form> {
+    let text = TextBuf::new(relative.mnemonic(), operands, None);
+    Rc::new(Form { twin: Some(relative.form), ..new_form(Arch::X86_64, bytes, meaning, text) })
 }
 
 fn number(field: &[u8]) -> Option<i32> {

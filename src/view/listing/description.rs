@@ -15,7 +15,8 @@ impl Listing {
                 .extend(traits.ok().filter(|text| !text.is_empty()).map(|text| (index, text)));
         }
         self.notes.order_by_key(|&(index, _)| index);
-        self.headings.insert(0, (0, in_words(program, &program.summary(function))));
+        self.headings
+            .insert(0, (0, in_words(program, &program.summary_with_exact_stack(function))));
     }
 }
 
