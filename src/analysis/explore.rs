@@ -12,7 +12,7 @@ use super::resolve::Resolution;
 use super::{Guide, Program, Splicing};
 use crate::analysis::cfg::{Callee, ContextId, Graph, Node, Obstacle, ROOT_CONTEXT, Step};
 use crate::flow::known::Focus;
-use crate::flow::{Stub, Unreadable};
+use crate::flow::{Body, Stub, Unreadable};
 use crate::image::Function;
 use crate::machine::Lifted;
 use crate::machine::ir::{Flow, Operand, Place};
@@ -50,6 +50,7 @@ type Keys = SmallVec<[Key; 2]>;
 pub(super) struct Explorer<'a> {
     pub program: &'a Program<'a>,
     pub function: &'a Function,
+    pub body: Body,
     focus: &'a Focus,
     splicing: &'a Splicing,
     pub guide: Guide<'a>,
@@ -86,6 +87,7 @@ impl<'a> Explorer<'a> {
         Explorer {
             program,
             function,
+            body: Body::read(program.image, std::slice::from_ref(&function.range)),
             focus,
             splicing,
             guide,
@@ -107,11 +109,10 @@ impl<'a> Explorer<'a> {
 
     /// `None` if the graph is too large.
     pub fn graph(&mut self) -> Option<Graph> {
-        let Range { start, end } = self.function.range;
-        let expected = (end.saturating_sub(start) as usize / 4).min(MAX_NODES / 16);
+        let expected = (self.body.items.len() + 4).min(MAX_NODES / 16);
         let (mut keys, mut nodes) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
         let mut ids = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
-        keys.push(Key::Instruction((ROOT_CONTEXT, start)));
+        keys.push(Key::Instruction((ROOT_CONTEXT, self.function.range.start)));
         ids.insert(keys[0], 0);
         // Breadth first, so that the budget goes to the function's own callees before theirs.
         while let Some(&key) = keys.get(nodes.len()) {
@@ -154,7 +155,7 @@ impl<'a> Explorer<'a> {
     /// The instruction at `address`. A call or jump to a thunk is given the thunk's meaning.
     fn instruction(&self, address: u64) -> Result<Lifted, Obstacle> {
         let code = &self.program.code;
-        let decoded = code.instruction_at(address).map_err(Obstacle::Unreadable)?;
+        let decoded = code.instruction_in(&self.body, address).map_err(Obstacle::Unreadable)?;
         let mut lifted = decoded.lift().ok_or(Obstacle::Unreadable(Unreadable::Undecodable))?;
         let through = |reg| Operand::Place(Place::word(reg));
         match lifted.flow {

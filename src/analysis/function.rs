@@ -10,10 +10,8 @@ use super::resolve::Resolution;
 use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT, Step};
 use crate::analysis::values::{Detail, Setting, SystemCall, Trace, Value, Values};
 use crate::base::order::Order;
-use crate::flow::Digraph;
-use crate::flow::Unreadable;
 use crate::flow::known::Focus;
-use crate::flow::{Loops, NodeId};
+use crate::flow::{Body, Digraph, Loops, NodeId, Unreadable};
 use crate::image::{Format, Function};
 
 /// How many nodes all the rounds of one analysis may build together.
@@ -70,6 +68,8 @@ pub(crate) struct Analysis {
     pub tables: Vec<Range<u64>>,
     pub guessed_jumps: Vec<u64>,
     pub(super) detail: Detail,
+    /// The quick reading of the function, without its cold parts.
+    pub(super) body: Body,
 }
 
 impl Program<'_> {
@@ -124,12 +124,12 @@ impl Program<'_> {
             // Only the values can read a table.
             let is_blocked =
                 || graph.nodes.iter().any(|node| matches!(node.step, Step::Obstacle(_)));
-            may_sketch = may_sketch && !is_blocked();
+            may_sketch = may_sketch && !explorer.has_tables() && !is_blocked();
             let detail = if may_sketch { Detail::of_sketch(&graph) } else { Detail::Full };
             let setting = Setting { image: self.image, abi: self.abi, focus, detail };
             let values = Values::of(&setting, &graph).filter(|_| work <= MAX_WORK)?;
             if !explorer.learn(&graph, &values) {
-                let analysis = Analysis::finish(&explorer, graph, values, detail);
+                let analysis = Analysis::finish(explorer, graph, values, detail);
                 return (!may_sketch || analysis.is_whole()).then_some(analysis);
             }
         }
@@ -138,7 +138,7 @@ impl Program<'_> {
 }
 
 impl Analysis {
-    fn finish(explorer: &Explorer<'_>, graph: Graph, values: Values, detail: Detail) -> Analysis {
+    fn finish(explorer: Explorer<'_>, graph: Graph, values: Values, detail: Detail) -> Analysis {
         let loops = Loops::of(&graph);
         let mut obstacles = explorer.obstacles(&graph, &values);
         obstacles.extend(loops.is_cut_short.then_some((Graph::ENTRY, Obstacle::TooLarge)));
@@ -151,7 +151,16 @@ impl Analysis {
         }
         tables.order_by_key(|table| (table.start, table.end));
         tables.dedup();
-        Analysis { graph, loops, values, obstacles, tables, guessed_jumps, detail }
+        Analysis {
+            graph,
+            loops,
+            values,
+            obstacles,
+            tables,
+            guessed_jumps,
+            detail,
+            body: explorer.body,
+        }
     }
 
     /// Whether more values could tell no more of where control goes.

@@ -22,16 +22,17 @@ impl Program<'_> {
     /// Functions and imports, in ascending order, each with an instruction that takes it or
     /// data that leads to it. What is taken only on the way to a panic is left out.
     pub fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
-        let cold = analysis.cold_parts(self, function).into_iter().map(|part| part.range);
-        let parts = Vec::from_iter([function.range.clone()].into_iter().chain(cold));
-        let body = Body::read(self.image, &parts);
+        let mut parts = vec![function.range.clone()];
+        parts.extend(analysis.cold_parts(self, function).into_iter().map(|part| part.range));
+        let whole = (parts.len() > 1).then(|| Body::read(self.image, &parts));
+        let body = whole.as_ref().unwrap_or(&analysis.body);
         let mut taken = Vec::new();
-        for (place, mention) in self.code.mentions(&body) {
+        for (place, mention) in self.code.mentions(body) {
             if let Mention::Address(address) = mention {
                 taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
             }
         }
-        taken.extend(self.completed_elsewhere(function, &body));
+        taken.extend(self.completed_elsewhere(function, body));
         if !taken.is_empty() {
             let fatal = fatal_places(analysis);
             taken.retain(|(_, place)| !fatal.contains(place));

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::explore::{Explorer, Site};
 use crate::analysis::cfg::{Graph, Node, Obstacle, ROOT_CONTEXT, Step};
 use crate::analysis::values::{Enumeration, Term, Value, Values};
+use crate::base::order::distinct;
 use crate::flow::NodeId;
 use crate::machine::Lifted;
 use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Operand};
@@ -41,6 +42,20 @@ impl Resolution {
         }
     }
 
+    /// Whether the two give the same graph, whichever constants they were read from.
+    fn leads_as(&self, other: &Resolution) -> bool {
+        match (self, other) {
+            (Resolution::Targets { found, .. }, Resolution::Targets { found: other, .. }) => {
+                found.numbers == other.numbers
+            }
+            _ => self == other,
+        }
+    }
+
+    fn is_table(&self) -> bool {
+        matches!(self, Resolution::Targets { found, .. } if !found.tables.is_empty())
+    }
+
     /// This answer after `newer`. Answers only widen, so the rounds end.
     fn revised(&self, newer: Option<Resolution>, is_call: bool) -> Resolution {
         match (self, newer) {
@@ -65,8 +80,8 @@ fn site_of(node: &Node) -> Site {
 }
 
 impl Explorer<'_> {
-    /// Resolves a call through a constant slot or a virtual tail call from its instruction alone,
-    /// and one through a register by the guide, which saves a round. [`Explorer::learn`] checks the answer like any other.
+    /// Resolves with no values a call through a constant slot, a virtual tail call, a bounded table,
+    /// or a call that the guide knows. That saves a round, and [`Explorer::learn`] checks the answer.
     pub fn presume_target(&mut self, site: Site, instruction: &Lifted) {
         let (Flow::Call(Operand::Place(target)) | Flow::Jump(Operand::Place(target))) =
             instruction.flow
@@ -91,10 +106,21 @@ impl Explorer<'_> {
             }
             _ => None,
         };
-        if let Some(presumption) = presumption {
+        if let Some(presumption) = presumption.or_else(|| self.quick_table(instruction.address)) {
             self.resolutions.insert(site, presumption);
             self.presumed.insert(site);
         }
+    }
+
+    fn quick_table(&self, jump: u64) -> Option<Resolution> {
+        let table = self.body.table_at(self.body.index_of(jump)?)?;
+        let numbers = distinct(table.targets.iter().copied());
+        let found = Enumeration { numbers, tables: vec![table.range.clone()] };
+        (!table.is_guessed).then_some(Resolution::Targets { found, is_guessed: false })
+    }
+
+    pub fn has_tables(&self) -> bool {
+        self.resolutions.values().any(Resolution::is_table)
     }
 
     /// Returns whether anything changed.
@@ -122,13 +148,16 @@ impl Explorer<'_> {
             return true;
         }
         let presumed = std::mem::take(&mut self.presumed);
-        if answers.iter().any(|(site, found, _)| {
-            presumed.contains(site) && self.resolutions.get(site) != found.as_ref()
-        }) {
-            // The graph had paths that do not exist, so nothing else is learnt from it.
-            self.resolutions.retain(|site, _| !presumed.contains(site));
-            self.may_presume = false;
-            return true;
+        for (site, found, _) in answers.iter().filter(|it| presumed.contains(&it.0)) {
+            match (self.resolutions.get_mut(site), found) {
+                (Some(known), Some(found)) if known.leads_as(found) => *known = found.clone(),
+                _ => {
+                    // The graph had paths that do not exist, so nothing else is learnt from it.
+                    self.resolutions.retain(|site, _| !presumed.contains(site));
+                    self.may_presume = false;
+                    return true;
+                }
+            }
         }
         for (site, found, is_call) in answers {
             match self.resolutions.entry(site) {

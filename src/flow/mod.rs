@@ -75,12 +75,25 @@ impl<'a> Code<'a> {
 
     pub fn instruction_at(&self, address: u64) -> Result<Instruction, Unreadable> {
         let code = self.image.code_at(address).filter(|code| !code.is_empty());
-        let instruction =
-            machine::decode(self.image.arch(), code.ok_or(Unreadable::NoCode)?, address);
+        self.readable(machine::decode(self.image.arch(), code.ok_or(Unreadable::NoCode)?, address))
+    }
+
+    /// As [`Code::instruction_at`], but from `body` if it is there, which is quicker.
+    pub fn instruction_in(&self, body: &Body, address: u64) -> Result<Instruction, Unreadable> {
+        match body.index_of(address).map(|index| &body.items[index as usize]) {
+            Some(item) if item.address == address && item.kind == Kind::Instruction => {
+                self.readable(item.instruction.clone())
+            }
+            _ => self.instruction_at(address),
+        }
+    }
+
+    #[inline]
+    fn readable(&self, instruction: Instruction) -> Result<Instruction, Unreadable> {
         if instruction.meaning().kind == Kind::Undecodable {
             return Err(Unreadable::Undecodable);
         }
-        match self.image.unapplied_relocation(address..instruction.end()) {
+        match self.image.unapplied_relocation(instruction.address..instruction.end()) {
             Some(relocation) => Err(Unreadable::Relocation(relocation)),
             None => Ok(instruction),
         }

@@ -69,7 +69,11 @@ impl Cache {
         for key in keys {
             let pair = self.pair(hash(key));
             let slot = &pair[usize::from(pair[0].hash != hash(key))];
-            black_box(slot.form.as_ref().map(|form| (form.bytes[0], form.arch)));
+            black_box(
+                slot.form
+                    .as_ref()
+                    .map(|form| (Rc::strong_count(form), form.arch, form.text.first_and_last())),
+            );
         }
     }
 

@@ -77,6 +77,12 @@ impl TextBuf {
         Text { head, tail, mnemonic: mnemonic.into() }
     }
 
+    /// Reading these brings all of it into the processor's cache.
+    #[inline]
+    pub fn first_and_last(&self) -> (usize, u8) {
+        (self.text.capacity(), self.bounds[2])
+    }
+
     /// As the decoder wrote them.
     pub fn operands(&self) -> &str {
         match &self.all()[self.bounds[2].into()..] {

@@ -227,15 +227,20 @@ impl Solver<'_> {
         // Only a header can have a join of inputs that agree.
         let mut joined = if is_header { merged.known() } else { RegSet::default() };
         arriving[1..].iter().for_each(|(_, state)| merged.add_differences(state, &mut joined));
+        let mut inputs: Inputs = arriving.iter().map(|it| (it.0, Value::GARBAGE)).collect();
         for reg in joined.iter().filter(|reg| !reg.is_temp()) {
-            let inputs = arriving.iter().map(|(from, state)| (*from, state.get(reg)));
-            merged.set(reg, self.join(node, Cell::Reg(reg), 8, inputs.collect(), is_header));
+            for (input, (_, state)) in inputs.iter_mut().zip(&*arriving) {
+                input.1 = state.get(reg);
+            }
+            merged.set(reg, self.join(node, Cell::Reg(reg), 8, &inputs, is_header));
         }
         for (index, slot) in merged.slots.iter_mut().enumerate() {
             if is_header || arriving.iter().any(|it| it.1.slots[index].value != slot.value) {
-                let inputs = arriving.iter().map(|(from, state)| (*from, state.slots[index].value));
+                for (input, (_, state)) in inputs.iter_mut().zip(&*arriving) {
+                    input.1 = state.slots[index].value;
+                }
                 let (cell, size) = (Cell::Memory(slot.span.at), slot.span.size);
-                slot.value = self.join(node, cell, size, inputs.collect(), is_header);
+                slot.value = self.join(node, cell, size, &inputs, is_header);
             }
         }
         merged
@@ -246,12 +251,13 @@ impl Solver<'_> {
         node: NodeId,
         cell: Cell,
         size: u64,
-        inputs: Inputs,
+        inputs: &[(NodeId, Value)],
         is_header: bool,
     ) -> Value {
         let (terms, first) = (&self.terms, inputs[0].1);
         let is_given_up = is_header && !self.is_hopeful && cell != Cell::Reg(terms.stack_pointer);
-        let carried = self.carried.get(&node).and_then(|carried| carried.cells.get(&cell)).copied();
+        let carried =
+            is_header.then(|| self.carried.get(&node)?.cells.get(&cell).copied()).flatten();
         let is_steady = first == Value::GARBAGE || (carried.is_none() && !is_given_up);
         if is_steady && inputs.iter().all(|it| it.1 == first) {
             return first;
@@ -274,7 +280,12 @@ impl Solver<'_> {
         // What comes round a loop that was given up on is not waited for.
         let reach = if is_given_up { Escaped::EVERYTHING } else { all.reach };
         let value = terms.name(Term::Join { node, cell, roots: all.roots, zeros, reach, is_dead });
-        self.joins.entry(node).or_default().push(Join { value, cell, size, inputs });
+        self.joins.entry(node).or_default().push(Join {
+            value,
+            cell,
+            size,
+            inputs: Inputs::from_slice(inputs),
+        });
         value
     }
 
