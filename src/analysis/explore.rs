@@ -84,10 +84,14 @@ impl<'a> Explorer<'a> {
         guide: Guide<'a>,
     ) -> Explorer<'a> {
         let callee = function.range.clone();
+        // To read it all at once is quicker, unless the graph is to hold only its start.
+        let parts = if guide.last_callees.is_empty() { std::slice::from_ref(&callee) } else { &[] };
+        let body = Body::read(program.image, parts);
+        body.items.iter().for_each(|item| item.fetch_details());
         Explorer {
             program,
             function,
-            body: Body::read(program.image, std::slice::from_ref(&function.range)),
+            body,
             focus,
             splicing,
             guide,

@@ -1,5 +1,6 @@
 //! One function's graph, loops and values, each consistent with the others.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
@@ -12,7 +13,7 @@ use crate::analysis::values::{Detail, Setting, SystemCall, Trace, Value, Values}
 use crate::base::order::Order;
 use crate::flow::known::Focus;
 use crate::flow::{Body, Digraph, Loops, NodeId, Unreadable};
-use crate::image::{Format, Function};
+use crate::image::{Format, Function, Image};
 
 /// How many nodes all the rounds of one analysis may build together.
 const MAX_WORK: usize = 2_000_000;
@@ -68,8 +69,8 @@ pub(crate) struct Analysis {
     pub tables: Vec<Range<u64>>,
     pub guessed_jumps: Vec<u64>,
     pub(super) detail: Detail,
-    /// The quick reading of the function, without its cold parts.
-    pub(super) body: Body,
+    /// The quick reading that the graph was built from.
+    body: Body,
 }
 
 impl Program<'_> {
@@ -167,6 +168,14 @@ impl Analysis {
     fn is_whole(&self) -> bool {
         let is_unknown = |trace: &Trace| trace.system_call() == Some(SystemCall::Unknown);
         self.obstacles.is_empty() && !self.values.traces.iter().any(is_unknown)
+    }
+
+    /// The quick reading of `parts`, which is at hand if they are only the function.
+    pub(super) fn body_of(&self, image: &Image<'_>, parts: &[Range<u64>]) -> Cow<'_, Body> {
+        match self.body.parts.iter().map(|part| &part.0).eq(parts) {
+            true => Cow::Borrowed(&self.body),
+            false => Cow::Owned(Body::read(image, parts)),
+        }
     }
 
     /// Its first obstacle, and the instruction that shows it.

@@ -24,8 +24,7 @@ impl Program<'_> {
     pub fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
         let mut parts = vec![function.range.clone()];
         parts.extend(analysis.cold_parts(self, function).into_iter().map(|part| part.range));
-        let whole = (parts.len() > 1).then(|| Body::read(self.image, &parts));
-        let body = whole.as_ref().unwrap_or(&analysis.body);
+        let body = &analysis.body_of(self.image, &parts);
         let mut taken = Vec::new();
         for (place, mention) in self.code.mentions(body) {
             if let Mention::Address(address) = mention {

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Analysis, Program, Splicing};
 use crate::base::order::distinct;
 use crate::flow::known::Focus;
-use crate::flow::{Body, Digraph, NodeId, named_destination};
+use crate::flow::{Digraph, NodeId, named_destination};
 use crate::image::{Function, HandlerTable, Image};
 use crate::machine::{FlowKind, Instruction, Kind};
 
@@ -77,7 +77,7 @@ impl Program<'_> {
         let unread = homes.iter().map(|home| home.0).find(|&it| self.image.has_unread_handlers(it));
         let mut starts = Vec::new();
         for (start, end) in homes {
-            let body = Body::read(self.image, &[Range { start, end }]);
+            let body = analysis.body_of(self.image, &[Range { start, end }]);
             starts.extend(
                 body.items.iter().filter(|it| it.kind == Kind::Instruction).map(|it| it.address),
             );

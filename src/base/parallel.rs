@@ -1,7 +1,7 @@
-//! Work on several cores. No thread outlives the call that started it.
+//! Work on several cores. Only after `keep_threads` does a thread outlive the call that started it.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// With fewer items than this, starting threads costs more than it saves.
@@ -21,6 +21,15 @@ pub(crate) fn threads() -> usize {
     static THREADS: OnceLock<usize> = OnceLock::new();
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     *THREADS.get_or_init(|| cores().min(MAX_THREADS))
+}
+
+static KEEPS_THREADS: AtomicBool = AtomicBool::new(false);
+
+/// For a short-lived process: threads, once started, stay to its end. Their caches are then
+/// filled once and never freed.
+#[cfg(feature = "cli")]
+pub(crate) fn keep_threads() {
+    KEEPS_THREADS.store(true, Ordering::Relaxed);
 }
 
 /// Runs `work` with threads that every [`map`] in it shares, so that their caches stay warm.
@@ -71,10 +80,15 @@ fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
 
 /// Where no thread can be started, it runs on this one.
 fn run_in_pool(work: &mut (dyn FnMut() + Send)) {
-    let pool = rayon_core::ThreadPoolBuilder::new().num_threads(threads());
-    if is_in_pool()
-        || pool.build_scoped(|thread| thread.run(), |pool| pool.install(&mut *work)).is_err()
-    {
+    static KEPT: OnceLock<Option<rayon_core::ThreadPool>> = OnceLock::new();
+    let builder = || rayon_core::ThreadPoolBuilder::new().num_threads(threads());
+    let mut run = |pool: &rayon_core::ThreadPool| pool.install(&mut *work);
+    let has_run = match KEEPS_THREADS.load(Ordering::Relaxed) {
+        _ if is_in_pool() || IS_ALONE.get() => false,
+        true => KEPT.get_or_init(|| builder().build().ok()).as_ref().map(run).is_some(),
+        false => builder().build_scoped(|thread| thread.run(), &mut run).is_ok(),
+    };
+    if !has_run {
         work();
     }
 }

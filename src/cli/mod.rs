@@ -152,9 +152,14 @@ fn start(arguments: &[OsString]) -> ExitCode {
         // It forks and pins itself, so it has no thread to spare, and draws a bar of its own.
         #[cfg(timed_loops)]
         Command::Bench(_) => {}
-        _ => meter::install(),
+        _ => prepare(),
     }
     exit_code(cli.command.run())
+}
+
+fn prepare() {
+    meter::install();
+    crate::base::parallel::keep_threads();
 }
 
 /// Exits for help and for bad usage. clap prints those, so it must know of `--color` beforehand.

@@ -1,6 +1,7 @@
 //! The one decoded instruction, which listings, proofs and `audit` share.
 
 use std::cell::OnceCell;
+use std::hint::black_box;
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -164,6 +165,20 @@ impl Instruction {
             *target = self.target.filter(|_| only_goes).unwrap_or(*target);
         }
         Some(Lifted { instruction: self.clone(), effects, flow })
+    }
+
+    /// Brings its effects and traits, if it has them yet, into the processor's cache. Asking this of
+    /// many instructions in a row waits for memory once, where using them would wait for each.
+    #[inline]
+    pub fn fetch_details(&self) {
+        let lifted = self.form.details.get().and_then(|details| details.lifted.get());
+        let shared = self.form.twin.as_ref().unwrap_or(&self.form).details.get();
+        black_box(
+            lifted.map(|(effects, _)| {
+                (Rc::strong_count(effects), effects.last().map(Effect::output))
+            }),
+        );
+        black_box(shared.map(|details| details.traits.get().is_some()));
     }
 
     pub(super) fn bytes(&self) -> &[u8] {

@@ -37,7 +37,7 @@ impl Span {
 
     /// Whether the offsets overlap, if this one may also lie up to `slack` bytes higher.
     #[inline]
-    fn meets(&self, other: &Span, slack: u64) -> bool {
+    pub(super) fn meets(&self, other: &Span, slack: u64) -> bool {
         i128::from(self.at.offset) < other.end()
             && i128::from(other.at.offset) < self.end() + i128::from(slack)
     }
@@ -175,8 +175,11 @@ impl Layout {
     }
 
     pub(super) fn add_passed(&mut self, at: Location, may_be_interior: bool) {
-        self.has_grown |= !self.passed.contains_key(&at) && self.frames.contains(&at.base);
-        *self.passed.entry(at).or_insert(true) &= may_be_interior;
+        let first = || {
+            self.has_grown |= self.frames.contains(&at.base);
+            true
+        };
+        *self.passed.entry(at).or_insert_with(first) &= may_be_interior;
     }
 
     /// How far a buffer at `start` reaches before the next thing that the function treats as a

@@ -84,9 +84,13 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
     solver.layout.add_frame(solver.terms.entry(setting.abi.stack_pointer));
     let mut traces = Vec::from_iter(graph.ids().map(|_| Trace::new()));
     let at_entry = State::at_entry(&solver.terms, setting.abi);
+    let is_latch = |&id: &NodeId| graph.nodes[id].successors.iter().any(|&next| next <= id);
+    let last_latch = graph.ids().rfind(is_latch);
     for pass in 0..MAX_PASSES {
         solver.is_hopeful = pass < HOPEFUL_PASSES;
-        solver.pass(at_entry.clone(), &mut traces);
+        // The layout is learnt from all the code, and a sketch can do without it.
+        let may_end_at = last_latch.filter(|_| pass > 0 || setting.detail.is_sketch());
+        solver.pass(at_entry.clone(), &mut traces, may_end_at);
         if pass == 0 {
             solver.forget_first_impressions();
         }
@@ -106,7 +110,8 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
 }
 
 impl Solver<'_> {
-    fn pass(&mut self, at_entry: State, traces: &mut [Trace]) {
+    /// It stops after `may_end_at` if it has learnt something by then, as it will be made again.
+    fn pass(&mut self, at_entry: State, traces: &mut [Trace], may_end_at: Option<NodeId>) {
         let graph = self.graph;
         self.joins.clear();
         self.abandoned.start_pass();
@@ -161,6 +166,9 @@ impl Solver<'_> {
                     }
                     None => self.leave_for(next, id, state),
                 }
+            }
+            if may_end_at == Some(id) && self.has_learned {
+                return self.arriving[id..].iter_mut().for_each(Vec::clear);
             }
         }
     }

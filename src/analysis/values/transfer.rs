@@ -221,12 +221,14 @@ impl Transfer<'_> {
         let mut is_alone = true;
         let reach = self.layout.array_at(terms, address).unwrap_or(span);
         for slot in &self.state.slots {
-            let within = if slot.span.at.base == span.at.base { &span } else { &reach };
-            if self.layout.may_overlap(terms, within, &slot.span, Escaped::NOTHING) {
-                is_alone &= slot.span.at.base != span.at.base;
-                if !slot.is_saved {
-                    self.state.escaped.add(terms, slot.value);
-                }
+            let shares_base = slot.span.at.base == span.at.base;
+            is_alone &= !(shares_base && span.meets(&slot.span, 0));
+            let within = if shares_base { &span } else { &reach };
+            if !slot.is_saved
+                && terms.roots(slot.value).has(Roots::STACK)
+                && self.layout.may_overlap(terms, within, &slot.span, Escaped::NOTHING)
+            {
+                self.state.escaped.add(terms, slot.value);
             }
         }
         if is_alone && !self.setting.detail.is_sketch() {

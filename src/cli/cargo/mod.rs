@@ -101,7 +101,7 @@ fn start(mut arguments: Vec<OsString>) -> ExitCode {
     }
     let cli: Cli = super::parse(&arguments);
     console::choose_color(cli.color);
-    super::meter::install();
+    super::prepare();
     super::exit_code(cli.command.run())
 }
 
