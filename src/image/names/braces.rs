@@ -65,16 +65,16 @@ fn sequence(text: &mut Peekable<Chars<'_>>, depth: usize) -> Parsed<Vec<String>>
     Ok(patterns)
 }
 
-/// After a `{`. An empty alternative counts only if there is no other.
+/// After a `{`. As in a shell, an alternative may be empty.
 fn alternatives(text: &mut Peekable<Chars<'_>>, depth: usize) -> Parsed<Vec<String>> {
     let mut all = Vec::new();
     while all.len() <= MOST_CHOICES {
-        all.extend(sequence(text, depth)?.into_iter().filter(|choice| !choice.is_empty()));
+        all.extend(sequence(text, depth)?);
         if text.next().ok_or("a `{` has no `}`")? == '}' {
             break;
         }
     }
-    Ok(if all.is_empty() { vec![String::new()] } else { all })
+    Ok(all)
 }
 
 /// After a `[`. A `]` that comes first is a member.
@@ -111,7 +111,10 @@ mod tests {
         for _ in 0..1500 {
             let text: String =
                 (0..random.usize(1..6)).map(|_| random.choice(pieces).unwrap()).collect();
-            let theirs = globset::GlobBuilder::new(&text).backslash_escape(true).build();
+            let theirs = globset::GlobBuilder::new(&text)
+                .backslash_escape(true)
+                .empty_alternates(true)
+                .build();
             assert_eq!(Glob::new(&text).is_ok(), theirs.is_ok(), "{text}");
             let (Ok(ours), Ok(theirs)) = (Glob::new(&text), theirs) else { continue };
             let theirs = theirs.compile_matcher();
@@ -124,6 +127,12 @@ mod tests {
             }
         }
         assert!(matched > 1000, "{matched}");
+    }
+
+    #[test]
+    fn an_empty_alternative_stands_for_nothing() {
+        let glob = Glob::new("dot{,_avx}").unwrap();
+        assert_eq!(Vec::from_iter(glob.choices()), ["dot", "dot_avx"]);
     }
 
     #[test]
