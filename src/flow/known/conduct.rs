@@ -44,8 +44,17 @@ const C_ALLOCATORS: &str = "malloc calloc realloc reallocf reallocarray aligned_
     sbrk brk mallocx rallocx canonicalize_file_name get_current_dir_name tempnam tmpfile popen \
     fmemopen getaddrinfo getifaddrs regcomp backtrace_symbols tsearch hcreate glob setenv \
     pthread_create";
-/// These do when they are given no buffer.
-const C_SOMETIMES_ALLOCATORS: &str = "realpath getcwd __cxa_demangle";
+/// These do when they are given no buffer or a large input, or on their first use.
+const C_SOMETIMES_ALLOCATORS: &str = "realpath getcwd __cxa_demangle qsort qsort_r regexec \
+    localtime localtime_r gmtime gmtime_r mktime timegm ctime ctime_r tzset strftime strptime \
+    dlopen dlsym dlerror backtrace setlocale newlocale duplocale iconv_open strerror strsignal \
+    getpwnam getpwnam_r getpwuid getpwuid_r getgrnam getgrnam_r getgrgid getgrgid_r gethostbyname \
+    getnameinfo putenv atexit __cxa_atexit __cxa_thread_atexit pthread_setspecific pthread_atfork \
+    __register_atfork wordexp ftw nftw syslog vsyslog";
+/// These take a stream's buffer when they are the first to use it.
+const C_STREAM_USERS: &str = "printf vprintf fprintf vfprintf dprintf vdprintf wprintf fwprintf \
+    puts fputs putchar putc fputc fwrite __overflow scanf vscanf fscanf vfscanf fgets getchar getc \
+    fgetc fread __uflow ungetc fseek fseeko setvbuf freopen";
 /// What glibc, Darwin, jemalloc, mimalloc and tcmalloc put before those names.
 const ALLOCATOR_PREFIXES: [&str; 8] =
     ["", "__libc_", "malloc_zone_", "malloc_type_", "je_", "_rjem_", "mi_", "tc_"];
@@ -97,7 +106,7 @@ impl Conduct {
             _ if is_free || name.is_c_allocator() || lookup(symbol).is_some() => Repute::Clear,
             Conduct::Panic if name.checks_position() => Repute::Likely,
             _ if name.grows() => Repute::Likely,
-            Conduct::Allocate if has(C_SOMETIMES_ALLOCATORS, canonical(symbol)) => Repute::Suspect,
+            Conduct::Allocate if name.sometimes_allocates() => Repute::Suspect,
             _ if name.is_suspect(self) => Repute::Suspect,
             _ => Repute::None,
         }
@@ -164,6 +173,11 @@ impl Name<'_> {
         let name = canonical(self.symbol);
         let mut plain = ALLOCATOR_PREFIXES.iter().filter_map(|prefix| name.strip_prefix(prefix));
         plain.any(|plain| has(C_ALLOCATORS, plain))
+    }
+
+    fn sometimes_allocates(&self) -> bool {
+        let name = canonical(self.symbol);
+        has(C_SOMETIMES_ALLOCATORS, name) || has(C_STREAM_USERS, name.trim_end_matches("_unlocked"))
     }
 
     fn is_allocator(&self) -> bool {
@@ -244,6 +258,8 @@ mod tests {
             ("_ZNKRSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEE3strEv", [Suspect; 2]),
             ("_ZN11__gnu_debug19_Safe_sequence_base13_M_detach_allEv", [Suspect; 2]),
             ("__realpath_chk", [None, Suspect]),
+            ("__fread_unlocked_chk", [None, Suspect]),
+            ("__isoc99_fscanf", [None, Suspect]),
             ("_ZNSo5flushEv", [Suspect, Suspect]),
             ("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", [None, None]),
             ("_ZN3std2io5stdio6_print17h0123456789abcdefE", [Suspect, Suspect]),

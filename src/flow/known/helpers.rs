@@ -13,6 +13,8 @@ const FLOAT_MODES: [&str; 11] = ["hf", "bf", "sf", "df", "xf", "tf", "hc", "sc",
 const ROUNDINGS: &str = "ceil floor trunc round roundeven rint nearbyint lrint llrint lround \
     llround fmin fmax";
 
+const REMAINDERS: &str = "fmod remainder remquo drem";
+
 const OUTLINE_ATOMICS: [&str; 6] = ["cas", "swp", "ldadd", "ldclr", "ldeor", "ldset"];
 
 /// The classes of the instruction that a call to `symbol` stands for.
@@ -32,13 +34,13 @@ pub(crate) fn helper_classes(symbol: &str) -> Classes {
         && !matches!(symbol, "__atomic_is_lock_free" | "__atomic_feraiseexcept");
     let mut classes = Classes::default();
     for (holds, class) in [
-        (has(INTEGER_DIVISIONS, operation) || is_math("fmod"), Class::Divide),
+        (has(INTEGER_DIVISIONS, operation) || is_math(REMAINDERS), Class::Divide),
         (has("div ldiv lldiv imaxdiv", symbol), Class::Divide),
         (is_math("sqrt"), Class::Sqrt),
         (is_math("fma"), Class::Fma),
         (operation == "popcount", Class::Popcount),
         (is_float && has(FLOAT_OPERATIONS, operation), Class::Float),
-        (is_math("sqrt fma fmod") || is_math(ROUNDINGS), Class::Float),
+        (is_math("sqrt fma") || is_math(REMAINDERS) || is_math(ROUNDINGS), Class::Float),
         (has("__gnu_h2f_ieee __gnu_f2h_ieee", symbol), Class::Float),
         ((is_outline || is_library_atomic) && !is_barrier, Class::Atomic),
         (is_barrier, Class::Fence),
@@ -97,6 +99,7 @@ mod tests {
             ("__fixunsdfti", "float"),
             ("__truncsfhf2", "float"),
             ("__popcountdi2", "popcount"),
+            ("remainderf", "float divide"),
             ("sqrtf", "float sqrt"),
             ("fmal", "float fma"),
             ("fmax", "float"),
