@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::guards::Exposure;
 use super::nameless::Nameless;
 use super::runtimes::nameless_taggers;
+use crate::base::order::distinct;
 use crate::flow::Code;
 use crate::image::{EntryKind, Image};
 use crate::machine::Feature;
@@ -118,7 +119,7 @@ impl Survey {
         reader.read_wanted(code);
         let hidden = reader.read_hidden(code);
         reader.spread_garbage();
-        let jumpers = Vec::from_iter(reader.open_jumps.values().copied());
+        let jumpers = distinct(reader.open_jumps.iter().map(|it| it.1));
         let Reader { mut survey, targets: mut all_targets, mut taken, .. } = reader;
         taken.sort_unstable();
         taken.dedup();
@@ -210,7 +211,7 @@ impl Survey {
         self.pieces = first..self.nodes.len();
     }
 
-    /// Each start of `hidden` code comes with the nearest of the `jumpers`, which may well lead
+    /// Each start of `hidden` code comes with those of the `jumpers` that may well lead
     /// there. That the others do not is an assumption.
     fn link_hidden(&mut self, code: &Code<'_>, hidden: &[(NodeId, u64)], jumpers: &[NodeId]) {
         let link = |to, exposure| Link { to, is_call: false, exposure };

@@ -1,6 +1,6 @@
 //! Finds all the code that there is to read.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::super::nameless::Nameless;
 use super::draft::{Draft, read};
 use super::{NodeId, Survey, Touch, destination};
-use crate::base::order::Order;
+use crate::base::order::{Order, distinct};
 use crate::base::parallel;
 use crate::base::progress::Progress;
 use crate::flow::Code;
@@ -30,7 +30,7 @@ pub(super) struct Reader {
     /// The addresses of data that are taken.
     pub taken: Vec<u64>,
     covered: Vec<Range<u64>>,
-    pub open_jumps: BTreeMap<u64, NodeId>,
+    pub open_jumps: BTreeSet<(u64, NodeId)>,
     runs_into: Vec<(NodeId, u64)>,
 }
 
@@ -90,9 +90,13 @@ impl Reader {
             last.end = if is_joined { last.end.max(next.end) } else { last.end };
             is_joined
         });
-        let jumps = Vec::from_iter(self.open_jumps.keys().copied());
-        let hidden = self.survey.nameless.hidden(code, &jumps, &self.covered).into_iter();
-        let hidden = Vec::from_iter(hidden.map(|(jump, start)| (self.open_jumps[&jump], start)));
+        let jumps = distinct(self.open_jumps.iter().map(|it| it.0));
+        let mut hidden = Vec::new();
+        for (jump, start) in self.survey.nameless.hidden(code, &jumps, &self.covered) {
+            let jumpers = self.open_jumps.range((jump, 0)..(jump + 1, 0));
+            hidden.extend(jumpers.map(|it| (it.1, start)));
+        }
+        let hidden = distinct(hidden);
         self.wanted.extend(hidden.iter().map(|it| (it.1, false)));
         self.read_wanted(code);
         hidden
