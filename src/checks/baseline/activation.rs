@@ -131,8 +131,7 @@ impl<'i, 'a> Activation<'i, 'a> {
     }
 
     pub fn ask(&mut self, query: Query) -> Value {
-        let Interpreter { world, code, leads, .. } = &*self.interpreter;
-        self.inputs.entry(query).or_insert_with(|| world.answer(code.image, leads, query)).clone()
+        self.inputs.entry(query).or_insert_with(|| self.interpreter.answer(query)).clone()
     }
 
     /// Notes a test at the instruction at hand, and gives how it chooses if it has no answer.

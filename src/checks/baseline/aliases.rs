@@ -2,17 +2,18 @@
 
 use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
 use super::owners::{MOST_SOURCES, Owners, Spots};
-use super::pointers::{Distance, Source, difference};
+use super::pointers::{Distance, Source, difference, sum};
 use super::runtimes::is_flag_of_atomics;
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
 use super::value::Base;
+use crate::base::order::distinct;
 use crate::image::Image;
 
 /// A pointer in a field is looked for in all code, if there are no more instructions than these.
 const MOST_SEARCHED: usize = 30_000;
 /// A pointer this close before a nameless flag is taken to be to its object.
-const NEAR: i64 = 64;
+pub(super) const NEAR: i64 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Alias {
@@ -35,7 +36,13 @@ pub(super) enum Escape {
 }
 
 /// A pointer, how far past it the flag is, whether it is hidden, and whether they share an object.
-type Lead = (Source, Distance, bool, bool);
+pub(super) type Lead = (Source, Distance, bool, bool);
+
+/// Whether a write at a place that varies may reach `flag`. Nothing tells where an object behind an
+/// argument ends.
+fn is_within(flag: Slot, is_own: bool) -> bool {
+    is_own || matches!(flag.base, Base::Argument(_)) && flag.offset >= 0
+}
 
 /// Whether a write of unknown length from `start` is taken to reach the variable at `byte`.
 pub(super) fn share_object(image: &Image<'_>, survey: &Survey, start: u64, byte: u64) -> bool {
@@ -79,10 +86,17 @@ impl Owners<'_> {
         leads.extend(held.map(|&(from, to)| lead(Source::Variable(from), to, true)));
         // What points far before a nameless flag may be a neighbour, so only a write that is seen counts.
         let is_named = image.symbol_containing(start).is_some();
-        let (near, far): (Vec<_>, Vec<_>) =
+        let (near, mut far): (Vec<_>, Vec<_>) =
             leads.into_iter().partition(|it| is_named || it.1.is_some_and(|it| it < NEAR));
         let (exact, near): (Vec<_>, Vec<_>) =
             near.into_iter().partition(|it| is_named || it.1 <= Some(0));
+        // The same goes for what points past it, as to the end of its array.
+        for touch in
+            survey.touches_in(end..end.saturating_add(NEAR as u64)).filter(|it| it.size == 0)
+        {
+            let distance = Some(start.wrapping_sub(touch.address) as i64);
+            far.push((Source::Static(touch.address), distance, false, false));
+        }
         let [exact, near, far] = [exact, near, far].map(|it| self.follow(flag, it));
         let escape = match (exact.1, near.1) {
             (true, true) => Escape::None,
@@ -94,52 +108,60 @@ impl Owners<'_> {
 
     /// Whether a flag in the frame of `node` may be written through a pointer that is kept elsewhere.
     pub fn has_alias_in_frame(&mut self, node: NodeId, flag: Slot) -> bool {
-        if let Some(&known) = self.aliased.get(&(node, flag)) {
+        let key = (Source::Frame(node, 0), flag);
+        if let Some(&known) = self.aliased.get(&key) {
             return known;
         }
-        let trace = self.trace(node);
-        let given = trace.calls.values().flat_map(|it| &it.arguments);
-        let kept = trace.kept.values().flatten().map(|it| &it.1);
-        let objects = given
-            .chain(kept)
-            .chain([&trace.captured])
-            .flat_map(|it| it.keys())
-            .filter_map(|&source| {
-                let Source::Frame(_, start) = source else { return None };
-                Some((
-                    source,
-                    flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it))?,
-                ))
-            });
-        let objects = Vec::from_iter(objects);
+        let mut objects = Vec::new();
+        // No object reaches past the return address.
+        for start in
+            self.trace(node).objects(node).into_iter().filter(|&it| (it < 0) == (flag.offset < 0))
+        {
+            let distance =
+                flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it));
+            objects.extend(distance.map(|it| (Source::Frame(node, start), it)));
+        }
         let nearest = objects.iter().map(|it| it.1).min();
         let lead = |(source, distance)| (source, Some(distance), false, Some(distance) == nearest);
         let (aliases, is_all) = self.follow(flag, objects.into_iter().map(lead).collect());
         let answer = self.fuel == 0 || !is_all || aliases.iter().any(|it| it.is_hidden);
-        self.aliased.insert((node, flag), answer);
+        self.aliased.insert(key, answer);
         answer
     }
 
-    /// Whether a call of `node` is traced to write a `flag` behind one of its arguments.
-    pub fn may_write(&mut self, node: NodeId, flag: Slot) -> bool {
+    /// Whether a pointer to `start` in the frame of `node` is to another object than `flag` is in. An
+    /// object is taken to end where the next one that is handed out starts.
+    pub fn is_apart(&mut self, node: NodeId, start: i64, flag: Slot) -> bool {
+        let is_between = |&it: &i64| start < it && it < flag.offset;
+        flag.base == Base::Stack
+            && (start < 0 && flag.offset >= 0
+                || self.trace(node).objects(node).iter().any(is_between))
+    }
+
+    /// Whether a call of `node` is traced to write a `flag` behind one of its arguments. If that
+    /// points to an object `apart`, only a write at a fixed place counts.
+    pub fn may_write(&mut self, node: NodeId, flag: Slot, apart: bool) -> bool {
         let Base::Argument(number) = flag.base else { return true };
         let pointer = Source::Argument(node, number);
-        if let Some(&known) = self.aliased.get(&(node, flag)) {
+        let flag = if apart { flag.as_field() } else { flag };
+        if let Some(&known) = self.aliased.get(&(pointer, flag)) {
             return known;
         }
         let (aliases, is_all) = self.follow(flag, vec![(pointer, Some(flag.offset), false, false)]);
         let answer = self.fuel == 0 || !is_all || !aliases.is_empty();
-        self.aliased.insert((node, flag), answer);
+        self.aliased.insert((pointer, flag), answer);
         answer
     }
 
     /// Also says whether those are all.
-    fn follow(&mut self, flag: Slot, mut pending: Vec<Lead>) -> (Vec<Alias>, bool) {
+    pub fn follow(&mut self, flag: Slot, mut pending: Vec<Lead>) -> (Vec<Alias>, bool) {
         let (mut seen, mut aliases, mut is_all) = (<[Spots; 4]>::default(), Vec::new(), true);
         while let Some((source, distance, is_hidden, is_own)) = pending.pop() {
             let seen = &mut seen[usize::from(is_hidden) + 2 * usize::from(is_own)];
             let Some((_, distance)) = seen.insert((source, distance)) else { continue };
-            if !is_own && (distance.is_none() || matches!(source, Source::Field(_))) {
+            if !is_within(flag, is_own) && distance.is_none()
+                || !is_own && matches!(source, Source::Field(_))
+            {
                 continue;
             } else if self.fuel == 0 || seen.len() > MOST_SOURCES {
                 is_all &= !is_own;
@@ -151,62 +173,93 @@ impl Owners<'_> {
             }
             let users = self.users_of(source);
             is_all &= users.is_some();
-            for user in users.into_iter().flatten() {
-                let trace = self.trace(user);
-                for (&at, writes) in &trace.writes {
-                    for write in writes {
-                        let Some(&own) = write.address.get(&source) else { continue };
-                        let distance = difference(distance, own);
-                        let reaches = match (distance, write.length) {
-                            (Some(it), _) if it <= -i64::from(flag.size) => false,
-                            (Some(it), Some(length)) => it < 0 || (it as u64) < length,
-                            _ => is_own,
-                        };
-                        let distance = distance.filter(|_| writes.len() == 1);
-                        aliases.extend(reaches.then_some(Alias {
-                            node: user,
-                            at,
-                            flag,
-                            distance,
-                            is_hidden,
-                        }));
-                    }
-                }
-                if let Some(&own) = trace.captured.get(&source)
-                    && (is_own || flag.base == Base::Stack)
-                {
-                    aliases.extend(self.writes_of_closures(user, flag, difference(distance, own)));
-                }
-                let lead =
-                    |copy, own, is_hidden| (copy, difference(distance, own), is_hidden, is_own);
-                pending.extend(trace.holders(source).map(|(copy, own)| lead(copy, own, true)));
-                pending.extend(trace.passed_on(source).map(|(copy, own)| {
-                    let is_shown = flag.base == Base::Stack
-                        || own.is_some()
-                            && difference(distance, own)
-                                .is_some_and(|it| (0..NEAR_BYTES).contains(&it));
-                    lead(copy, own, is_hidden || !is_shown)
-                }));
-                // An argument that is returned goes back only to the caller that gave it.
-                if let Some(&own) = trace.results.get(&source)
-                    && !matches!(source, Source::Argument(..) | Source::Frame(..))
-                {
-                    pending.extend(self.calls_of(user).into_iter().map(|it| lead(it.0, own, true)));
-                }
-                for (&at, call) in &trace.calls {
-                    for (given, number) in call.arguments.iter().zip(0..) {
-                        if let (Some(&own), Some(callee)) = (given.get(&source), call.callee)
-                            && let Some(&moved) =
-                                self.trace(callee).results.get(&Source::Argument(callee, number))
-                        {
-                            let own = super::pointers::sum(own, moved);
-                            pending.push(lead(Source::Result(user, at), own, is_hidden));
-                        }
-                    }
+            for user in distinct(users.into_iter().flatten()) {
+                let lead = (source, distance, is_hidden, is_own);
+                self.follow_in(user, flag, lead, &mut pending, &mut aliases);
+                // Code may make the address of a member from that of its variable.
+                let (Source::Static(start), Some(last @ 1..)) = (source, distance) else {
+                    continue;
+                };
+                let [first, last] = [1, last as u64 + NEAR as u64]
+                    .map(|it| Source::Static(start.saturating_add(it)));
+                for member in self.trace(user).sources(first, last) {
+                    let Source::Static(address) = member else { continue };
+                    let distance = difference(distance, Some((address - start) as i64));
+                    let lead = (member, distance, is_hidden, is_own && distance >= Some(0));
+                    self.follow_in(user, flag, lead, &mut pending, &mut aliases);
                 }
             }
         }
         (aliases, is_all)
+    }
+
+    /// Adds the writes that `user` makes through a pointer, and the copies that it makes of it.
+    fn follow_in(
+        &mut self,
+        user: NodeId,
+        flag: Slot,
+        (source, distance, is_hidden, is_own): Lead,
+        pending: &mut Vec<Lead>,
+        aliases: &mut Vec<Alias>,
+    ) {
+        let (trace, is_capture) = (self.trace(user), source != source.as_traced());
+        let source = source.as_traced();
+        let uses = trace.uses(source);
+        self.spend(uses.len());
+        for &(at, index, own) in &uses.writes {
+            let writes = &trace.writes[&at];
+            let from_first = difference(distance, own.or(writes[index].least));
+            let is_past = from_first.is_some_and(|it| it <= -i64::from(flag.size));
+            let runs_back = own.is_none()
+                && from_first.is_none_or(|it| it > OBJECT_BYTES)
+                && distance.is_some_and(|it| it < 0);
+            let distance = difference(distance, own);
+            let reaches = match (distance, writes[index].length) {
+                _ if runs_back && writes[index].starts_before => true,
+                _ if is_past && (own.is_some() || !is_own) => false,
+                (Some(it), Some(length)) => it < 0 || (it as u64) < length,
+                _ => is_within(flag, is_own),
+            };
+            let distance = distance.filter(|_| writes.len() == 1);
+            aliases.extend(reaches.then_some(Alias { node: user, at, flag, distance, is_hidden }));
+        }
+        let lead = |copy, own, is_hidden| (copy, difference(distance, own), is_hidden, is_own);
+        // The closure that fills a lazy variable is followed from its caller.
+        let is_lazy =
+            flag.base == Base::Zero && self.code.image.pointer_at(flag.offset as u64).is_some();
+        let may_be_own = (is_own || flag.base != Base::Zero) && distance.is_some();
+        let mut distances = Vec::new();
+        for &(slot, own) in uses.captures.iter().filter(|_| may_be_own && !is_lazy) {
+            for (copy, is_lost) in self.loads_of_capture(user, slot, 0) {
+                pending.push(lead(copy, own, is_hidden || is_lost));
+            }
+            if (is_own || flag.base == Base::Stack) && !distances.contains(&own) {
+                distances.push(own);
+                aliases.extend(self.writes_of_closures(user, flag, difference(distance, own)));
+            }
+        }
+        pending.extend(uses.holders.iter().map(|&(copy, own)| lead(copy, own, true)));
+        // A capture goes to a function of its own closure, which `writes_of_closures` looks through.
+        if may_be_own && !is_lazy && !is_capture {
+            pending.extend(
+                self.callbacks(user, source, None).into_iter().map(|it| lead(it.0, it.1, true)),
+            );
+        }
+        // An argument that is returned goes back only to the caller that gave it.
+        if let Some(&own) = trace.results.get(&source)
+            && !matches!(source, Source::Argument(..) | Source::Frame(..))
+        {
+            pending.extend(self.calls_of(user).into_iter().map(|it| lead(it.0, own, true)));
+        }
+        for &(at, copy, own) in &uses.passed {
+            let Source::Argument(callee, _) = copy else { continue };
+            let is_shown = flag.base == Base::Stack
+                || difference(distance, own).is_some_and(|it| (0..NEAR_BYTES).contains(&it));
+            pending.push(lead(copy, own, is_hidden || !is_shown));
+            if let Some(&moved) = self.trace(callee).results.get(&copy) {
+                pending.push(lead(Source::Result(user, at), sum(own, moved), is_hidden));
+            }
+        }
     }
 
     /// The fields that the variable at `address` is read as, through the address of its object.
@@ -219,12 +272,13 @@ impl Owners<'_> {
     }
 
     /// The functions that may get a pointer from `source`, unless they are too many.
-    fn users_of(&self, source: Source) -> Option<Vec<NodeId>> {
+    pub fn users_of(&self, source: Source) -> Option<Vec<NodeId>> {
         let nodes = &self.survey.nodes;
         Some(match source {
-            Source::Argument(user, _) | Source::Frame(user, _) | Source::Result(user, _) => {
-                vec![user]
-            }
+            Source::Argument(user, _)
+            | Source::Frame(user, _)
+            | Source::Result(user, _)
+            | Source::Capture(user, _) => vec![user],
             Source::Variable(address) | Source::Static(address) => {
                 let near = self.survey.touches_in(address.saturating_sub(56)..address + 1);
                 let touches = near.filter(|it| it.address + u64::from(it.size.max(1)) > address);

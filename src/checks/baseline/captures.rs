@@ -1,17 +1,143 @@
-//! Which stores may reach a flag through a pointer that a closure has captured, where the closure
-//! goes by ways that are not followed.
+//! Where a pointer to a flag goes by ways that calls' contexts do not follow: in a closure's
+//! captures, and to callbacks.
 
 use super::aliases::Alias;
-use super::contexts::HELPER;
+use super::contexts::{HELPER, NEAR_BYTES};
 use super::learning::SETTER;
-use super::owners::Owners;
-use super::pointers::{Distance, Source, Write};
+use super::owners::{Owners, Spots};
+use super::pointers::{Distance, Source, Sources, Write, difference};
 use super::routine::Routine;
 use super::state::Slot;
 use super::survey::NodeId;
-use super::value::Base;
+use crate::base::order::distinct;
+
+/// The callers of a function that has more are not searched for what they pass.
+const MOST_CALLERS: usize = 32;
 
 impl Owners<'_> {
+    /// Where other functions load the pointer that `user` keeps in a `slot` of its frame. Each
+    /// comes with whether the way there is one that calls' contexts do not follow.
+    pub fn loads_of_capture(&mut self, user: NodeId, slot: i64, depth: u8) -> Vec<(Source, bool)> {
+        /// How many closures may wrap one another.
+        const DEEPEST: u8 = 3;
+        if let Some(known) = self.captures.get(&(user, slot, depth)) {
+            return known.clone();
+        }
+        let (survey, mut pending) = (self.survey, Vec::new());
+        for start in self.trace(user).objects(user) {
+            if (0..NEAR_BYTES).contains(&slot.wrapping_sub(start)) {
+                pending.push((Source::Frame(user, start), Some(slot - start), false));
+            }
+        }
+        let (mut seen, mut loads) = (<[Spots; 2]>::default(), Vec::new());
+        while self.fuel > 0 {
+            let Some((source, distance, is_lost)) = pending.pop() else { break };
+            let Some((_, distance @ Some(at @ 0..))) =
+                seen[usize::from(is_lost)].insert((source, distance))
+            else {
+                continue;
+            };
+            let (Source::Frame(node, _) | Source::Argument(node, _) | Source::Capture(node, _)) =
+                source
+            else {
+                continue;
+            };
+            let (source, trace) = (source.as_traced(), self.trace(node));
+            let is_lost = is_lost || node != user && survey.nodes[node].instructions > HELPER;
+
+            for load in trace.loaded.range((source, at, i32::MIN)..=(source, at, i32::MAX)) {
+                loads.push((Source::Capture(node, load.2), is_lost));
+            }
+            let uses = trace.uses(source);
+            self.spend(uses.len());
+            pending.extend(uses.passed_on().map(|it| (it.0, difference(distance, it.1), is_lost)));
+            for (copy, own) in self.callbacks(node, source, Some(user)) {
+                pending.push((copy, difference(distance, own), true));
+            }
+            for &(slot, own) in uses.captures.iter().filter(|_| depth < DEEPEST) {
+                for (copy, is_far) in self.loads_of_capture(node, slot, depth + 1) {
+                    pending.push((copy, difference(distance, own), is_lost || is_far));
+                }
+            }
+        }
+        loads = distinct(loads);
+        self.captures.insert((user, slot, depth), loads.clone());
+        loads
+    }
+
+    /// The arguments of the functions that may get the pointers which `user` gives to a callee that
+    /// is not known, each with how far past `source` it is. A call through a pointer is to what the
+    /// `lender` hands out, or with none, to what any code that may have set that pointer does.
+    pub fn callbacks(
+        &mut self,
+        user: NodeId,
+        source: Source,
+        lender: Option<NodeId>,
+    ) -> Vec<(Source, Distance)> {
+        let (trace, mut found, mut indirect) = (self.trace(user), Vec::new(), Vec::new());
+        for &(at, number, own) in &trace.uses(source).escapes {
+            let call = &trace.calls[&at];
+            if call.is_indirect {
+                indirect.push((number, own));
+                continue;
+            }
+            // Another file's function passes it among the first arguments of one that it is given.
+            for callback in self.functions_among(&call.arguments, 2) {
+                found.extend([0, 1].map(|it| (Source::Argument(callback, it), own)));
+            }
+        }
+        if !indirect.is_empty() {
+            let mut lenders = vec![lender.unwrap_or(user)];
+            if lender.is_none() {
+                lenders.extend(self.survey.callers(user));
+                for &held in trace.called.keys().filter(|it| !matches!(it, Source::Static(_))) {
+                    lenders.extend(self.users_of(held).unwrap_or_default());
+                }
+            }
+            let callbacks = self.handed_out(&distinct(lenders));
+            for (number, own) in distinct(indirect) {
+                found.extend(callbacks.iter().map(|&it| (Source::Argument(it, number), own)));
+            }
+        }
+        self.spend(found.len());
+        found
+    }
+
+    /// The functions that `pointers` may be to, as far as so many `steps` of callers show.
+    fn functions_among(&mut self, pointers: &[Sources], steps: u8) -> Vec<NodeId> {
+        let (code, survey, mut found) = (self.code, self.survey, Vec::new());
+        for (&source, _) in pointers.iter().flatten().filter(|it| *it.1 == Some(0)) {
+            match source {
+                Source::Static(address) if code.image.code_at(address).is_some() => {
+                    found.extend(survey.node_at(code, address, false));
+                }
+                Source::Argument(user, number)
+                    if steps > 0 && survey.referrers[user].len() <= MOST_CALLERS =>
+                {
+                    for (_, given) in self.calls_of(user) {
+                        found.extend(
+                            self.functions_among(&given[usize::from(number)..][..1], steps - 1),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// The functions whose addresses `nodes` take, or find in a table.
+    fn handed_out(&self, nodes: &[NodeId]) -> Vec<NodeId> {
+        let (all, mut found) = (&self.survey.nodes, Vec::new());
+        for link in nodes.iter().flat_map(|&it| &all[it].links).filter(|it| !it.is_call) {
+            match all[link.to].is_data {
+                true => found.extend(all[link.to].links.iter().map(|it| it.to)),
+                false => found.push(link.to),
+            }
+        }
+        distinct(found.into_iter().filter(|&it| !all[it].is_data))
+    }
+
     /// The stores that fit `flag` in the code that may get what `user` has captured: what it or
     /// its callees hand out, and what is too long to follow.
     pub fn writes_of_closures(
@@ -24,10 +150,7 @@ impl Owners<'_> {
         const FEW: usize = 4;
         const MOST_NODES: usize = 256;
         let (survey, mut aliases) = (self.survey, Vec::new());
-        // The closure that fills a lazy variable is followed from its caller.
-        let is_lazy =
-            flag.base == Base::Zero && self.code.image.pointer_at(flag.offset as u64).is_some();
-        if is_lazy || distance.is_none() {
+        if distance.is_none() {
             return aliases;
         }
         // Each comes with whether its callers are out of sight, and whether only tables and shims

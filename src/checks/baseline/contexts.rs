@@ -1,6 +1,9 @@
 //! What a call hands to a callee that is followed, and takes back from it.
 
+use std::ops::Range;
+
 use super::activation::Activation;
+use super::aliases::NEAR;
 use super::course::{Context, Course};
 use super::memory::lost;
 use super::state::{Slot, State};
@@ -54,12 +57,17 @@ impl Activation<'_, '_> {
     }
 
     /// The flags within `reach` of an argument: each a slot, that argument's number and the distance.
-    fn flags_behind(&self, state: &State, arguments: &[Value], reach: i64) -> Vec<(Slot, u8, i64)> {
+    fn flags_behind(
+        &self,
+        state: &State,
+        arguments: &[Value],
+        reach: Range<i64>,
+    ) -> Vec<(Slot, u8, i64)> {
         let registers = &arguments[..self.interpreter.code.target.abi.arguments.len()];
         let mut found = Vec::new();
         for (slot, _) in state.memory.iter().filter(|it| self.holds_flag(it.0, &it.1)) {
             for (pointer, number) in registers.iter().zip(0..) {
-                let distance = distance(pointer, *slot).filter(|it| (0..reach).contains(it));
+                let distance = distance(pointer, *slot).filter(|it| reach.contains(it));
                 found.extend(distance.map(|it| (*slot, number, it)));
             }
         }
@@ -85,10 +93,16 @@ impl Activation<'_, '_> {
         arguments: &[Value],
         shown: &[(Slot, Value)],
     ) {
-        for (slot, number, offset) in self.flags_behind(state, arguments, OBJECT_BYTES) {
+        for (slot, number, offset) in self.flags_behind(state, arguments, -NEAR..OBJECT_BYTES) {
             let own = Slot { base: Base::Argument(number), offset, ..slot };
-            if !shown.iter().any(|it| it.0 == own) && self.interpreter.owners.may_write(callee, own)
-            {
+            // A callee that is followed tells what it stores in the part that it has a pointer to.
+            let is_straddled = offset < 0 && own.end() > 0 && !shown.is_empty();
+            if is_straddled || shown.iter().any(|it| it.0 == own) {
+                continue;
+            }
+            let owners = &mut self.interpreter.owners;
+            let apart = owners.is_apart(self.node, slot.offset.wrapping_sub(offset), slot);
+            if owners.may_write(callee, own, apart) {
                 self.record(slot, &lost(slot.size));
                 state.store(slot, lost(slot.size));
             }
@@ -172,8 +186,15 @@ impl Activation<'_, '_> {
         };
         let may_write_flag = arguments.iter().any(is_in_cache)
             || !captures.is_empty()
-            || is_helper && !self.flags_behind(state, arguments, NEAR_BYTES).is_empty();
-        if !(reports || may_write_flag || is_worth_it) || count > MOST_IN_CONTEXTS[1] {
+            || is_helper && !self.flags_behind(state, arguments, 0..NEAR_BYTES).is_empty();
+        if !(reports || may_write_flag || is_worth_it) {
+            return context;
+        } else if count > MOST_IN_CONTEXTS[1] {
+            // Its tests of them are still tests, so what is behind those is in doubt and does not fail.
+            let known = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
+            for number in (0..32).filter(|it| known >> it & 1 == 1) {
+                context.arguments.push((number, lost(8)));
+            }
             return context;
         }
         let wants_constants = reports && is_helper && count <= MOST_IN_CONTEXTS[0];
@@ -242,7 +263,19 @@ impl Activation<'_, '_> {
             _ => None,
         };
         let is_left = |slot: Slot| course.leaves.iter().any(|it| it.0 == slot);
-        for store in course.stores.iter().filter(|it| !is_left(it.slot)) {
+        // The callee cannot tell where an array of this frame ends.
+        let mut stores = Vec::from_iter(&course.stores);
+        stores.retain(|store| {
+            let Some(flag) = pointer(store.slot).filter(|_| store.is_indexed) else { return true };
+            let Some(offset) = flag.offset().map(|it| it as i64) else { return true };
+            let flag = Slot { base: flag.base, offset, ..store.slot };
+            !self.interpreter.owners.is_apart(
+                self.node,
+                offset.wrapping_sub(store.slot.offset),
+                flag,
+            )
+        });
+        for store in stores.iter().filter(|it| !is_left(it.slot)) {
             if let Some(pointer) = pointer(store.slot) {
                 let is_flag =
                     store.value.is_flag() && (!store.is_implied || store.value.number().is_some());
@@ -255,7 +288,7 @@ impl Activation<'_, '_> {
             }
         }
         for (slot, value) in &course.leaves {
-            let is_written = course.stores.iter().any(|it| it.slot.overlaps(*slot));
+            let is_written = stores.iter().any(|it| it.slot.overlaps(*slot));
             match pointer(*slot) {
                 Some(pointer) if is_written => {
                     self.store(state, &pointer, value.clone(), slot.size, true)

@@ -47,6 +47,8 @@ pub(super) struct Store {
     pub at: u64,
     /// Whether only a test before it ties it to the processor.
     pub is_implied: bool,
+    /// Whether it is only known to be somewhere in an array that starts before the slot.
+    pub is_indexed: bool,
 }
 
 #[derive(Default)]

@@ -8,7 +8,8 @@ use super::state::{Defines, Flags, State};
 use super::value::{Origin, Value};
 use super::world::Query;
 use crate::machine::ir::{
-    Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test, sign_extend,
+    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test,
+    sign_extend,
 };
 use crate::machine::{FeatureWord, Probe};
 
@@ -202,6 +203,10 @@ impl Activation<'_, '_> {
                 let input = self.read(state, input);
                 let number = input.number().and_then(|it| op.apply(size, it));
                 number.map_or(Value::any(), Value::exactly).made_with(&input)
+            }
+            // Compilers shift by one in this way, and a sum would blur the bits.
+            Expr::Binary(BinaryOp::Add, left, right) if left == right => {
+                self.read(state, left).apply(BinaryOp::ShiftLeft, size, &Value::exactly(1))
             }
             Expr::Binary(op, left, right) => {
                 self.read(state, left).apply(op, size, &self.read(state, right))

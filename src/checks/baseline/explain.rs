@@ -30,8 +30,9 @@ pub(super) const SETTING: &str =
     "a value that replaces the CPU's word of features, as a setting does, has none that it lacks";
 pub(super) const CALLERS: &str =
     "an object that a caller gives, and that is read where this file keeps a flag, has that flag";
-pub(super) const HIDDEN: &str =
-    "nameless code that nothing refers to is entered only by the nearest jump that is not read";
+pub(super) const ELEMENTS: &str =
+    "an array of 2, 4 or 8-byte elements in an object on the heap holds no flag of another size";
+pub(super) const HIDDEN: &str = "nameless code that nothing refers to is entered only by the jumps that are near it, or whose table leads there";
 
 pub(super) struct Explainer<'a> {
     pub image: &'a Image<'a>,

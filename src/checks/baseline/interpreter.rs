@@ -9,11 +9,13 @@ use super::activation::{Activation, Prepared};
 use super::course::{Context, Course};
 use super::leads::Leads;
 use super::learning::{FieldStores, SETTER};
+use super::memory::lost;
 use super::oracles::{Oracle, oracles, thread_lookup};
 use super::owners::Owners;
 use super::routine::Routine;
 use super::survey::{NodeId, Survey};
-use super::world::World;
+use super::value::{Base, Value};
+use super::world::{Query, World};
 use crate::flow::Code;
 use crate::image::EntryKind;
 
@@ -83,14 +85,23 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    pub fn answer(&self, query: Query) -> Value {
+        match query {
+            // Some of a field's writes may not have been traced.
+            Query::Memory(field) if field.base == Base::Other && self.owners.fuel == 0 => {
+                lost(field.size)
+            }
+            _ => self.world.answer(self.code.image, &self.leads, query),
+        }
+    }
+
     /// `None` if its code cannot be read, or it is too deep in calls.
     pub fn course(&mut self, node: NodeId, context: &Context) -> Option<Rc<Course>> {
         if self.fuel == 0 {
             return None;
         }
         let holds = |course: &&Rc<Course>| {
-            let answer = |query| self.world.answer(self.code.image, &self.leads, query);
-            course.inputs.iter().all(|(query, value)| answer(*query) == *value)
+            course.inputs.iter().all(|(query, value)| self.answer(*query) == *value)
         };
         let known = self.courses.get(&node).and_then(|it| it.get(context));
         if let Some(course) = known.and_then(|all| all.iter().rev().find(holds)) {

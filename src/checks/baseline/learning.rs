@@ -51,7 +51,7 @@ impl Interpreter<'_> {
                     && leads.knowers.contains(&it.to)
                     && survey.referrers[it.to].len() <= 4
             });
-        for Store { slot, value, at, is_implied } in &course.stores {
+        for Store { slot, value, at, is_implied, .. } in &course.stores {
             let mut value = value.clone();
             let is_setter = survey.nodes[node].instructions <= SETTER && !value.is_from_processor();
             let is_implied = *is_implied || is_setter;

@@ -203,6 +203,14 @@ impl Activation<'_, '_> {
             let is_filed = matches!(address.base, Base::Argument(_) | Base::Other);
             self.events.passages[first..].iter_mut().for_each(|it| it.is_filed = is_filed);
         }
+        if address.base != Base::Stack && (address.base != Base::Zero || offsets.is_empty()) {
+            self.write_fields(&value, size);
+        }
+        if offsets.is_empty() || address.base == Base::Other {
+            let filling =
+                if value.number() == Some(0) { Filling::Byte(0) } else { Filling::Unknown };
+            self.write_by_index(state, address, Some(size.into()), &filling);
+        }
         if offsets.is_empty() {
             let start = address.least_offset();
             match address.base {
@@ -259,6 +267,7 @@ impl Activation<'_, '_> {
                 value: value.portable(),
                 at: self.at,
                 is_implied: false,
+                is_indexed: false,
             });
         }
     }

@@ -108,6 +108,7 @@ impl<'a> Baseline<'a> {
         let made = [
             (has_setting, explain::SETTING),
             (interpreter.owners.trusts_callers, explain::CALLERS),
+            (interpreter.owners.trusts_sizes, explain::ELEMENTS),
             (survey.has_hidden_work(), explain::HIDDEN),
         ];
         let assumptions = made.into_iter().filter(|it| it.0).map(|it| it.1).collect();

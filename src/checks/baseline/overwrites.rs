@@ -2,7 +2,9 @@
 
 use super::activation::Activation;
 use super::aliases::{Alias, share_object};
+use super::interpreter::Interpreter;
 use super::memory::{lost, unknown};
+use super::pointers::{ALLOCATED, Source, sum};
 use super::state::{Slot, State};
 use super::value::{Base, Value};
 use crate::flow::known::{BufferSize, Model};
@@ -77,6 +79,7 @@ impl Activation<'_, '_> {
         let to = &self.locate(to);
         self.write_aliases(state, to, None, filling);
         let Some(starts) = to.offsets() else {
+            self.write_by_index(state, to, length, filling);
             if to.base == Base::Zero {
                 self.overwrite(state, &Value::at(Base::Other), length, filling);
             }
@@ -103,6 +106,64 @@ impl Activation<'_, '_> {
                     state.store(slot, old.join(&value));
                 }
             }
+        }
+    }
+
+    /// Writes the flags that may be elements of the array which `to` is somewhere in. Nothing tells
+    /// where an array ends.
+    pub fn write_by_index(
+        &mut self,
+        state: &mut State,
+        to: &Value,
+        length: Option<u64>,
+        filling: &Filling,
+    ) {
+        let flags = state.memory.iter().filter(|it| self.holds_flag(it.0, &it.1));
+        for slot in Vec::from_iter(flags.map(|it| it.0).filter(|it| it.base != Base::Zero)) {
+            let end = length.and_then(|it| to.greatest_offset().checked_add_unsigned(it));
+            let is_in_reach = to.base != slot.base
+                || slot.end() > to.least_offset() && end.is_none_or(|it| slot.offset < it);
+            let trace = self.interpreter.owners.trace(self.node);
+            let mut starts = Vec::new();
+            for write in trace.writes.get(&self.at).into_iter().flatten() {
+                for (&source, own) in &write.address {
+                    let start = match (source, slot.base) {
+                        (Source::Frame(_, start), Base::Stack) => start,
+                        (Source::Argument(_, number), Base::Argument(it)) if number == it => 0,
+                        _ => continue,
+                    };
+                    let first = sum(own.or(write.least), Some(start));
+                    // No array reaches out of the room that `alloca` made, or past the return address.
+                    let is_apart = start < ALLOCATED || start < 0 && slot.offset >= 0;
+                    starts.push(if is_apart { Some(i64::MAX) } else { first });
+                }
+            }
+            let is_hit = starts.iter().any(|it| it.is_none_or(|it| it < slot.end()))
+                || starts.is_empty() && (to.base == slot.base || self.interpreter.owners.fuel == 0);
+            if is_in_reach && is_hit {
+                let value = match filling {
+                    Filling::Byte(0) => {
+                        state.load(slot, || lost(slot.size)).join(&Value::exactly(0))
+                    }
+                    _ => lost(slot.size),
+                };
+                let first = self.events.stores.len();
+                self.record(slot, &value);
+                self.events.stores[first..].iter_mut().for_each(|it| it.is_indexed = true);
+                state.store(slot, value);
+            }
+        }
+    }
+
+    /// Writes the flags of objects that the store at hand may reach, though it names another offset.
+    pub fn write_fields(&mut self, value: &Value, size: u8) {
+        let Interpreter { leads, owners, .. } = &mut *self.interpreter;
+        let mut fields = Vec::from_iter(leads.fields.iter().copied());
+        fields.retain(|&it| owners.may_hit(self.node, self.at, it));
+        for field in fields {
+            self.interpreter.leads.field_stores.insert((field, self.at));
+            let is_known = value.number() == Some(0) || value.is_flag() && size == field.size;
+            self.record(field, &if is_known { value.clone() } else { lost(field.size) });
         }
     }
 

@@ -70,6 +70,8 @@ struct Holdings {
     answers: FxHashMap<(u64, Claim), bool>,
     /// By instruction, how far past the start of what it writes the flag may be.
     covers: FxHashMap<u64, Vec<Distance>>,
+    /// The instructions that write it through a pointer that is kept in memory, or is given to a callback.
+    captors: FxHashSet<u64>,
 }
 
 pub(super) struct Owners<'a> {
@@ -79,11 +81,15 @@ pub(super) struct Owners<'a> {
     traces: FxHashMap<NodeId, Rc<Trace>>,
     fields: FxHashMap<Slot, Holdings>,
     /// Whether a flag in a frame, or behind an argument, may be written by code that is not followed.
-    pub aliased: FxHashMap<(NodeId, Slot), bool>,
+    pub aliased: FxHashMap<(Source, Slot), bool>,
     /// By function, the offsets and sizes of its accesses.
     pub shapes: FxHashMap<NodeId, FxHashSet<(i64, u8)>>,
+    /// By function, slot of its frame and depth, where other functions load what is kept there.
+    pub captures: FxHashMap<(NodeId, i64, u8), Vec<(Source, bool)>>,
     /// Whether an object that other code gives has been taken to have a flag.
     pub trusts_callers: bool,
+    /// Whether a store by an index has been taken to miss a flag only because their sizes differ.
+    pub trusts_sizes: bool,
     pub fuel: usize,
 }
 
@@ -98,11 +104,13 @@ pub(super) enum Claim {
     Exactly,
     /// It is anywhere in such an object.
     Within,
+    /// The same, of an object whose flag is at a fixed place.
+    WithinOne,
 }
 
 impl<'a> Owners<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Owners<'a> {
-        let (entries, (traces, fields, aliased, shapes)) =
+        let (entries, (traces, fields, aliased, shapes, captures)) =
             (survey.entries.iter().map(|it| it.1).collect(), Default::default());
         Owners {
             code,
@@ -112,7 +120,9 @@ impl<'a> Owners<'a> {
             fields,
             aliased,
             shapes,
+            captures,
             trusts_callers: false,
+            trusts_sizes: false,
             fuel: FUEL,
         }
     }
@@ -127,8 +137,12 @@ impl<'a> Owners<'a> {
             })),
         };
         let trace = traces.entry(node).or_insert_with(read).clone();
-        self.fuel = self.fuel.saturating_sub(1 + 4 * trace.calls.len() + trace.kept.len());
+        self.spend(1);
         trace
+    }
+
+    pub fn spend(&mut self, steps: usize) {
+        self.fuel = self.fuel.saturating_sub(4 * steps);
     }
 
     /// For each call of `callee`: its result, and its arguments.
@@ -136,6 +150,7 @@ impl<'a> Owners<'a> {
         let mut calls = Vec::new();
         for caller in self.survey.callers(callee) {
             let trace = self.trace(caller);
+            self.spend(trace.calls.len() / 16);
             let own = trace.calls.iter().filter(|it| it.1.callee == Some(callee));
             calls.extend(
                 own.map(|(&at, call)| (Source::Result(caller, at), call.arguments.clone())),
@@ -153,11 +168,11 @@ impl<'a> Owners<'a> {
             let trace = self.trace(user);
             if self.fuel == 0
                 || trace.called.contains_key(&source)
-                || trace.holders(source).next().is_some()
+                || !trace.uses(source).holders.is_empty()
             {
                 return true;
             } else if seen.insert(source) {
-                pending.extend(trace.passed_on(source).map(|it| it.0));
+                pending.extend(trace.uses(source).passed_on().map(|it| it.0));
             }
         }
         false
@@ -201,7 +216,7 @@ impl<'a> Owners<'a> {
         holdings.users.insert(node);
         // An argument that the object is only passed on as says nothing of the callee's other callers.
         let mut pending = Vec::from_iter(first.into_iter().map(|it| (it, true)));
-        let mut passed = Spots::default();
+        let (mut passed, mut captured) = (Spots::default(), Vec::new());
         while let Some((spot, is_sure)) = pending.pop() {
             let seen = if is_sure { &mut holdings.flags } else { &mut passed };
             if self.fuel == 0 || seen.0.len() >= MOST_SOURCES {
@@ -218,22 +233,30 @@ impl<'a> Owners<'a> {
                 }
             }
             let users = match source {
-                Source::Argument(user, _) | Source::Frame(user, _) | Source::Result(user, _) => {
-                    vec![user]
-                }
                 Source::Variable(address) | Source::Static(address) => self
                     .survey
                     .touches_in(address..address.saturating_add(1))
                     .map(|it| it.node)
                     .collect(),
-                Source::Field(_) | Source::Thread => Vec::new(),
+                Source::Field(_) | Source::Thread => {
+                    captured.push((source, distance, true, true));
+                    Vec::new()
+                }
+                _ => self.users_of(source).unwrap_or_default(),
             };
             for user in users {
                 holdings.users.insert(user);
                 let trace = self.trace(user);
                 let from_copy = |(copy, own): Spot| (copy, difference(distance, own));
-                pending.extend(trace.holders(source).map(|it| (from_copy(it), true)));
-                pending.extend(trace.passed_on(source).map(|it| (from_copy(it), false)));
+                pending.extend(trace.uses(source).holders.iter().map(|&it| (from_copy(it), true)));
+                pending.extend(trace.uses(source).passed_on().map(|it| (from_copy(it), false)));
+                for &(slot, own) in &trace.uses(source).captures {
+                    let loads = self.loads_of_capture(user, slot, 0).into_iter();
+                    captured.extend(loads.map(|it| (it.0, difference(distance, own), true, false)));
+                }
+                let callbacks = self.callbacks(user, source, None).into_iter();
+                captured
+                    .extend(callbacks.map(|it| (it.0, difference(distance, it.1), true, false)));
                 if let (Some(&own), true) = (trace.results.get(&source), is_sure) {
                     holdings.is_shared |= self.has_unseen_callers(user);
                     pending.extend(
@@ -252,7 +275,11 @@ impl<'a> Owners<'a> {
                     .flatten()
                     .any(|it| holdings.flags.is_covered_by(it) || passed.is_covered_by(it))
         };
-        let writers = holdings.users.iter().copied().filter(writes).collect();
+        let mut writers = Vec::from_iter(holdings.users.iter().copied().filter(writes));
+        for alias in self.follow(field, captured).0.into_iter().filter(|it| it.distance.is_some()) {
+            holdings.captors.insert(alias.at);
+            writers.push(alias.node);
+        }
         self.fields.insert(field, holdings);
         writers
     }
@@ -286,6 +313,35 @@ impl<'a> Owners<'a> {
         answer
     }
 
+    /// Whether the instruction `at` of `node` may write `field` though its address does not say so:
+    /// by an index, or through a pointer that was kept in memory.
+    pub fn may_hit(&mut self, node: NodeId, at: u64, field: Slot) -> bool {
+        let Some(mut holdings) = self.fields.remove(&field) else { return false };
+        let key = (at, Claim::WithinOne);
+        let mut answer = holdings.answers.get(&key).copied().unwrap_or(false);
+        if holdings.users.contains(&node) && !holdings.answers.contains_key(&key) {
+            for write in self.trace(node).writes.get(&at).into_iter().flatten() {
+                let is_other_type = write
+                    .length
+                    .is_some_and(|it| matches!(it, 2 | 4 | 8) && it != u64::from(field.size));
+                for (&source, &own) in &write.address {
+                    for end in self.ends(vec![(source, own.or(write.least))], &holdings, key.1) {
+                        let is_hit = match end {
+                            End::Owner(Some(it)) => own.is_none() && it > -i64::from(field.size),
+                            end => end == End::Owner(None),
+                        };
+                        answer |= is_hit && !is_other_type;
+                        self.trusts_sizes |= is_hit && is_other_type;
+                    }
+                }
+            }
+            holdings.answers.insert(key, answer);
+        }
+        answer |= holdings.captors.contains(&at);
+        self.fields.insert(field, holdings);
+        answer
+    }
+
     /// Whether it writes a block, and is no plain access.
     pub fn is_block(&mut self, node: NodeId, at: u64) -> bool {
         !self.trace(node).accesses.contains_key(&at)
@@ -315,13 +371,13 @@ impl<'a> Owners<'a> {
     fn ends(&mut self, mut pending: Vec<Spot>, holdings: &Holdings, claim: Claim) -> Vec<End> {
         let flags = &holdings.flags;
         let find = |(source, distance): Spot, ends: &mut Vec<End>| {
-            let offsets =
-                flags.0.get(&source).into_iter().flatten().map(|&it| difference(it, distance));
+            let known = flags.0.get(&source).into_iter().flatten();
+            let known = known.filter(|it| it.is_some() || claim != Claim::WithinOne);
+            let offsets = known.map(|&it| difference(it, distance));
+            let is_anywhere = matches!(claim, Claim::Within | Claim::WithinOne);
             let count = ends.len();
             ends.extend(
-                offsets
-                    .filter(|it| claim == Claim::Within || it.is_none_or(|it| it == 0))
-                    .map(End::Owner),
+                offsets.filter(|it| is_anywhere || it.is_none_or(|it| it == 0)).map(End::Owner),
             );
             ends.len() > count
         };
@@ -348,7 +404,7 @@ impl<'a> Owners<'a> {
                 }
                 Source::Result(user, at) => {
                     let trace = self.trace(user);
-                    let is_kept = trace.holders(source).any(|(holder, own)| {
+                    let is_kept = trace.uses(source).holders.iter().any(|&(holder, own)| {
                         matches!(holder, Source::Variable(_))
                             && find((holder, difference(distance, own)), &mut ends)
                     });

@@ -1,6 +1,6 @@
 //! Where the pointers of one function come from, and where it puts them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -26,7 +26,16 @@ pub(super) enum Source {
     Variable(u64),
     /// What some object holds at this offset.
     Field(i32),
+    /// The same, but only as this function loads it.
+    Capture(NodeId, i32),
     Thread,
+}
+
+impl Source {
+    /// As a trace names it.
+    pub fn as_traced(self) -> Source {
+        if let Source::Capture(_, offset) = self { Source::Field(offset) } else { self }
+    }
 }
 
 /// How far past its source a pointer is. `None` if that varies.
@@ -41,6 +50,10 @@ pub(super) fn difference(a: Distance, b: Distance) -> Distance {
     a?.checked_sub(b?)
 }
 
+fn further(least: i64, by: i64) -> i64 {
+    if least.min(by) == UNBOUNDED { UNBOUNDED } else { least.saturating_add(by) }
+}
+
 fn just(source: Source) -> Sources {
     Sources::from([(source, Some(0))])
 }
@@ -49,7 +62,16 @@ fn just(source: Source) -> Sources {
 struct Pointer {
     sources: Sources,
     place: Option<Place>,
+    /// The least that it is past its sources, if no index from elsewhere is negative.
+    least: i64,
 }
+
+/// For a pointer that can move backwards.
+const UNBOUNDED: i64 = i64::MIN;
+/// For an index that is surely negative.
+const NEGATIVE: i64 = -1 << 32;
+/// Where the frame is taken to go on once it has grown by a length that varies.
+pub(super) const ALLOCATED: i64 = -1 << 40;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
@@ -65,6 +87,7 @@ struct State {
 
 pub(super) struct Call {
     pub callee: Option<NodeId>,
+    pub is_indirect: bool,
     pub arguments: Vec<Sources>,
 }
 
@@ -79,6 +102,10 @@ pub(super) struct Access {
 pub(super) struct Write {
     pub address: Sources,
     pub length: Option<u64>,
+    /// The least that a distance which varies can be.
+    pub least: Distance,
+    /// Whether it starts before its source, as it does from the end of an array.
+    pub starts_before: bool,
 }
 
 /// The maps are by instruction.
@@ -89,11 +116,45 @@ pub(super) struct Trace {
     pub calls: FxHashMap<u64, Call>,
     /// Each variable or field, with the pointer that is stored in it.
     pub kept: FxHashMap<u64, Vec<(Source, Sources)>>,
-    /// The pointers that it stores in its frame, as a closure's captures are.
-    pub captured: Sources,
+    /// The pointers that it stores in its frame, as a closure's captures are, by slot.
+    pub captured: BTreeMap<i64, Sources>,
+    /// Each word that it loads at a fixed distance from a source, with its offset as a field.
+    pub loaded: BTreeSet<(Source, i64, i32)>,
     pub results: Sources,
     /// The pointers that it calls or jumps through.
     pub called: Sources,
+    /// All of that again, by source.
+    uses: BTreeMap<Source, Uses>,
+}
+
+/// What one function does with the pointers from one source. Each entry ends with how far past the
+/// source that pointer is.
+#[derive(Default)]
+pub(super) struct Uses {
+    /// The callees' arguments that are given one, each with its call.
+    pub passed: Vec<(u64, Source, Distance)>,
+    /// The same where the callee is not known: each a call, and the argument's number.
+    pub escapes: Vec<(u64, u8, Distance)>,
+    /// The variables and fields that it stores one in.
+    pub holders: Vec<(Source, Distance)>,
+    /// The slots of its frame that it stores one in.
+    pub captures: Vec<(i64, Distance)>,
+    /// Each an instruction, and which of its writes.
+    pub writes: Vec<(u64, usize, Distance)>,
+}
+
+impl Uses {
+    pub fn passed_on(&self) -> impl Iterator<Item = (Source, Distance)> {
+        self.passed.iter().map(|it| (it.1, it.2))
+    }
+
+    pub fn len(&self) -> usize {
+        self.passed.len()
+            + self.escapes.len()
+            + self.holders.len()
+            + self.captures.len()
+            + self.writes.len()
+    }
 }
 
 struct Tracer<'a> {
@@ -112,12 +173,16 @@ fn unite(all: &mut Sources, more: &Sources) {
 
 impl Pointer {
     fn of(source: Source) -> Pointer {
-        Pointer { sources: just(source), place: None }
+        Pointer { sources: just(source), ..Pointer::default() }
     }
 
     fn moved(mut self, by: Distance) -> Pointer {
         self.sources.values_mut().for_each(|it| *it = sum(*it, by));
-        Pointer { place: None, ..self }
+        Pointer { place: None, least: further(self.least, by.unwrap_or(0)), ..self }
+    }
+
+    fn least(&self) -> i64 {
+        self.number().map_or(self.least, |it| (it as i64).min(0))
     }
 
     fn number(&self) -> Option<u64> {
@@ -125,7 +190,7 @@ impl Pointer {
     }
 
     fn at(place: Place) -> Pointer {
-        Pointer { sources: Sources::new(), place: Some(place) }
+        Pointer { place: Some(place), ..Pointer::default() }
     }
 }
 
@@ -142,46 +207,86 @@ impl Trace {
         let mut tracer = Tracer { code, survey, node, trace: Trace::default() };
         let mut entries = vec![None; routine.blocks.len()];
         entries[routine.entry] = Some(first);
-        let mut pending = std::collections::BTreeSet::from([routine.entry]);
-        while let Some(number) = pending.pop_first() {
+        let mut pending = BTreeSet::from([routine.entry]);
+        let mut last = 0;
+        // Whole sweeps settle in fewer visits than a return to each loop's header does.
+        while let Some(&number) = pending.range(last..).next().or(pending.first()) {
+            pending.remove(&number);
+            last = number + 1;
             let (block, mut state) = (&routine.blocks[number], entries[number].clone()?);
             *fuel = fuel
-                .checked_sub(4 * (block.items.len() + state.registers.len() + state.frame.len()))?;
+                .checked_sub(4 * block.items.len() + state.registers.len() + state.frame.len())?;
             block.items.clone().for_each(|index| tracer.step(&routine, index, &mut state));
-            state.registers.retain(|register, _| !register.is_temp());
+            state
+                .registers
+                .retain(|it, held| it.is_general() || !it.is_temp() && *held != Pointer::default());
             for &next in block.next.iter().chain(&block.others) {
-                let joined = match &entries[next] {
-                    Some(known) => State {
-                        registers: tracer.join(&known.registers, &state.registers),
-                        frame: tracer.join(&known.frame, &state.frame),
-                    },
-                    None => state.clone(),
+                let has_changed = match &mut entries[next] {
+                    Some(known) => {
+                        tracer.join(&mut known.registers, &state.registers)
+                            | tracer.join(&mut known.frame, &state.frame)
+                    }
+                    unseen => unseen.replace(state.clone()).is_none(),
                 };
-                if entries[next].as_ref() != Some(&joined) {
-                    entries[next] = Some(joined);
-                    pending.insert(next);
-                }
+                pending.extend(has_changed.then_some(next));
             }
         }
+        tracer.trace.index();
         Some(tracer.trace)
     }
 
-    /// The arguments of its callees that may have a pointer from `source`.
-    pub fn passed_on(&self, source: Source) -> impl Iterator<Item = (Source, Distance)> {
-        self.calls.values().flat_map(move |call| {
-            let numbered = call.arguments.iter().zip(0..);
-            numbered.filter_map(move |(given, number)| {
-                Some((Source::Argument(call.callee?, number), *given.get(&source)?))
-            })
-        })
+    fn index(&mut self) {
+        let mut note = |pointer: &Sources, add: &dyn Fn(&mut Uses, Distance)| {
+            for (&source, &own) in pointer {
+                add(self.uses.entry(source).or_default(), own);
+            }
+        };
+        for (&at, call) in &self.calls {
+            for (given, number) in call.arguments.iter().zip(0..) {
+                note(given, &|uses, own| match call.callee {
+                    Some(callee) => uses.passed.push((at, Source::Argument(callee, number), own)),
+                    None => uses.escapes.push((at, number, own)),
+                });
+            }
+        }
+        for (holder, held) in self.kept.values().flatten() {
+            note(held, &|uses, own| uses.holders.push((*holder, own)));
+        }
+        for (&slot, held) in &self.captured {
+            note(held, &|uses, own| uses.captures.push((slot, own)));
+        }
+        for (&at, writes) in &self.writes {
+            for (index, write) in writes.iter().enumerate() {
+                note(&write.address, &|uses, own| uses.writes.push((at, index, own)));
+            }
+        }
+        note(&self.results, &|_, _| ());
+        note(&self.called, &|_, _| ());
     }
 
-    /// The variables and fields that it stores such a pointer in.
-    pub fn holders(&self, source: Source) -> impl Iterator<Item = (Source, Distance)> {
-        self.kept
-            .values()
-            .flatten()
-            .filter_map(move |(holder, held)| Some((*holder, *held.get(&source)?)))
+    pub fn uses(&self, source: Source) -> &Uses {
+        static NONE: Uses = Uses {
+            passed: Vec::new(),
+            escapes: Vec::new(),
+            holders: Vec::new(),
+            captures: Vec::new(),
+            writes: Vec::new(),
+        };
+        self.uses.get(&source).unwrap_or(&NONE)
+    }
+
+    /// The sources that it uses, from `first` to `last`.
+    pub fn sources(&self, first: Source, last: Source) -> Vec<Source> {
+        self.uses.range(first..=last).map(|it| *it.0).collect()
+    }
+
+    /// The offsets in the frame of `node`, which is its own, to which it hands out a pointer.
+    pub fn objects(&self, node: NodeId) -> Vec<i64> {
+        let all = self.uses.range(Source::Frame(node, i64::MIN)..=Source::Frame(node, i64::MAX));
+        let given = all.filter(|it| it.1.len() > it.1.writes.len());
+        given
+            .filter_map(|it| if let Source::Frame(_, at) = it.0 { Some(*at) } else { None })
+            .collect()
     }
 }
 
@@ -199,19 +304,26 @@ impl Tracer<'_> {
     fn either(&self, a: &Pointer, b: &Pointer) -> Pointer {
         let mut sources = self.sources(a);
         unite(&mut sources, &self.sources(b));
-        if a == b { a.clone() } else { Pointer { sources, place: None } }
+        let least = if b.least() < a.least() { UNBOUNDED } else { a.least() };
+        if a == b { a.clone() } else { Pointer { sources, place: None, least } }
     }
 
+    /// Says whether that changed `all`.
     fn join<K: Ord + Copy>(
         &self,
-        a: &BTreeMap<K, Pointer>,
-        b: &BTreeMap<K, Pointer>,
-    ) -> BTreeMap<K, Pointer> {
-        let mut all = a.clone();
-        for (key, new) in b {
-            all.insert(*key, a.get(key).map_or_else(|| new.clone(), |old| self.either(old, new)));
+        all: &mut BTreeMap<K, Pointer>,
+        more: &BTreeMap<K, Pointer>,
+    ) -> bool {
+        let mut has_changed = false;
+        for (key, new) in more {
+            let old = all.get(key);
+            if old != Some(new) {
+                let joined = old.map_or_else(|| new.clone(), |old| self.either(old, new));
+                has_changed |= old != Some(&joined);
+                all.insert(*key, joined);
+            }
         }
-        all
+        has_changed
     }
 
     fn read(&self, state: &State, operand: Operand) -> Pointer {
@@ -243,11 +355,30 @@ impl Tracer<'_> {
                     }
                     // gcc rounds the start of a long copy to a word, and writes the first word apart.
                     (None, Some(Number(by))) if op == And && by == !7 => a,
-                    _ => self.either(&a, &b).moved(None),
+                    _ => {
+                        let least = match (op, b.number()) {
+                            (Add, _) => further(a.least(), b.least()),
+                            (Sub, Some(by)) => {
+                                further(a.least(), (by as i64).saturating_neg().min(0))
+                            }
+                            (Sub, None) if a.number() == Some(0) => NEGATIVE,
+                            (Sub, None) => UNBOUNDED,
+                            _ => a.least().min(b.least()).min(0),
+                        };
+                        let other = if op == Sub { Pointer::default() } else { b };
+                        Pointer { least, ..self.either(&a, &other).moved(None) }
+                    }
                 }
             }
+            Expr::Binary(ShiftLeft | Mul, index, _) => self.scaled(state, index),
+            Expr::SignExtend(index) => self.scaled(state, Operand::Place(index)),
             _ => Pointer::default(),
         }
+    }
+
+    fn scaled(&self, state: &State, index: Operand) -> Pointer {
+        let least = self.read(state, index).least();
+        Pointer { least: if least < 0 { least.min(NEGATIVE) } else { 0 }, ..Pointer::default() }
     }
 
     /// What stands for the contents of the memory at `address`, which is outside the frame.
@@ -281,7 +412,13 @@ impl Tracer<'_> {
     }
 
     fn write(&self, address: &Pointer, length: Option<u64>) -> Write {
-        Write { address: self.sources(address), length }
+        let least = Some(address.least).filter(|&it| it != UNBOUNDED);
+        Write {
+            address: self.sources(address),
+            length,
+            least,
+            starts_before: least.is_some_and(|it| it < 0),
+        }
     }
 
     /// What a callee that is not traced may write.
@@ -317,7 +454,19 @@ impl Tracer<'_> {
             |state: &mut State, to: Dest, value| _ = state.registers.insert(to.place.reg, value);
         for effect in lifted.effects.iter() {
             match *effect {
-                Effect::Assign { to, ref value } => set(state, to, self.evaluate(state, value)),
+                Effect::Assign { to, ref value } => {
+                    let mut value = self.evaluate(state, value);
+                    // Only a fixed address fits in less than a word.
+                    value
+                        .sources
+                        .retain(|it, _| to.place.size == 8 || matches!(it, Source::Static(_)));
+                    let has_grown = to.place.reg == abi.stack_pointer && value.least == UNBOUNDED;
+                    set(state, to, value.clone());
+                    for copy in state.registers.values_mut().filter(|it| has_grown && **it == value)
+                    {
+                        *copy = Pointer::at(Place::Frame(2 * ALLOCATED));
+                    }
+                }
                 Effect::Load { to, address } => {
                     let address = self.read(state, address);
                     let is_whole = to.place.size == 8;
@@ -330,6 +479,9 @@ impl Tracer<'_> {
                             Pointer::default()
                         },
                     );
+                    for (&source, &distance) in address.sources.iter().filter(|_| is_whole) {
+                        self.trace.loaded.extend(distance.map(|it| (source, it, offset)));
+                    }
                     self.note_access(at, &address, None);
                     offset = offset.wrapping_add(to.place.size.into());
                 }
@@ -339,8 +491,13 @@ impl Tracer<'_> {
                     match address.place {
                         Some(Place::Frame(slot)) => {
                             let held = self.sources(&value);
-                            unite(&mut self.trace.captured, &held);
-                            state.frame.insert(slot, value);
+                            if !held.is_empty() {
+                                unite(self.trace.captured.entry(slot).or_default(), &held);
+                            }
+                            match size {
+                                8 => state.frame.insert(slot, value),
+                                _ => state.frame.remove(&slot),
+                            };
                         }
                         _ if size == 8 => {
                             kept.push((Self::holder(&address, offset), self.sources(&value)))
@@ -367,20 +524,32 @@ impl Tracer<'_> {
             Reference::Transfer(to) => Some(to),
             _ => None,
         });
+        let callee = callee.or_else(|| match lifted.flow {
+            Flow::Call(target) => Some(code.past_stubs(self.read(state, target).number()?)),
+            _ => None,
+        });
+        let node = callee.and_then(|it| self.survey.node_at(code, it, true));
         let (is_call, result) =
             (matches!(lifted.flow, Flow::Call(_)), Source::Result(self.node, at));
+        let is_open_jump = matches!(lifted.flow, Flow::Jump(Operand::Place(_)))
+            && routine.body.table_at(index as u32).is_none();
         let returned = match lifted.flow {
             Flow::Return => in_register(&abi.results[0]),
-            _ if is_call || callee.is_some() => {
+            _ if is_call || callee.is_some() || is_open_jump => {
                 let arguments = abi.arguments.iter().map(in_register).collect();
                 writes.extend(callee.map(|it| self.writes_of_call(state, it)).unwrap_or_default());
-                let callee = callee.and_then(|it| self.survey.node_at(code, it, true));
-                self.trace.calls.insert(at, Call { callee, arguments });
+                self.trace
+                    .calls
+                    .insert(at, Call { callee: node, is_indirect: callee.is_none(), arguments });
                 if is_call { Sources::new() } else { just(result) }
             }
             _ => Sources::new(),
         };
         writes.retain(|it| !it.address.is_empty());
+        // Only the first trip of a loop shows where it starts.
+        for (new, old) in writes.iter_mut().zip(self.trace.writes.get(&at).into_iter().flatten()) {
+            new.starts_before |= old.starts_before;
+        }
         if !writes.is_empty() {
             self.trace.writes.insert(at, writes);
         }
@@ -390,6 +559,14 @@ impl Tracer<'_> {
             unite(&mut self.trace.called, &sources);
         }
         if is_call {
+            // gcc keeps values in the registers that it has seen a callee leave alone. The second
+            // result may be an argument that comes back.
+            let written = node.map_or(u32::MAX, |it| self.survey.nodes[it].writes);
+            for register in abi.arguments.iter().filter(|it| written >> it.index() & 1 == 1) {
+                if node.is_none() || *register != abi.results[1] {
+                    state.registers.insert(*register, Pointer::default());
+                }
+            }
             state.registers.insert(abi.results[0], Pointer::of(result));
         }
     }

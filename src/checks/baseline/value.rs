@@ -223,6 +223,11 @@ impl Value {
         self.cases.iter().map(least).min().unwrap_or(i64::MIN)
     }
 
+    pub fn greatest_offset(&self) -> i64 {
+        let greatest = |case: &Bits| (case.ones | case.unknown & !(1 << 63)) as i64;
+        self.cases.iter().map(greatest).max().unwrap_or(i64::MAX)
+    }
+
     pub fn bits(&self) -> Bits {
         self.numbers().iter().copied().reduce(Bits::join).unwrap_or(Bits::ANY)
     }
