@@ -31,6 +31,8 @@ use crate::machine::ir::Effect;
 const DEEPEST_SEARCH: usize = 3;
 /// A function that samples in rounds also runs the benchmark once alone, and once to choose a count.
 const COPIES_OF_A_SAMPLE: u64 = 4;
+/// Of one measurement. A function that sums up more makes several.
+const ROUNDS: usize = 2;
 
 pub(super) struct Judge<'a> {
     pub inventory: &'a Inventory<'a>,
@@ -43,7 +45,9 @@ impl<'a> Judge<'a> {
     pub fn run(&self) -> Vec<Judged> {
         // Later rounds have copies of the first one's loop, so they are read only in case of doubt.
         let summaries = self.inventory.markers.of_kind(Marker::Summary);
-        if self.harness.profile().samples_in_rounds && !summaries.is_empty() {
+        let referred = self.inventory.references.within(self.function.range.clone());
+        let rounds = referred.filter(|target| summaries.contains(target)).count();
+        if self.harness.profile().samples_in_rounds && !summaries.is_empty() && rounds <= ROUNDS {
             let judged = self.run_until(&summaries);
             if matches!(&judged[..], [one] if one.check.verdict != Verdict::Unproven) {
                 return judged;

@@ -78,12 +78,7 @@ impl Harness for Libtest {
     /// those are single, and only choose the count.
     fn regions(&self, timeline: &Timeline<'_>) -> Vec<TimedRegion> {
         let loops = &timeline.analysis.loops;
-        let mut reads = timeline.marked(Marker::Clock);
-        match first_round(timeline) {
-            Some(round) => reads = round,
-            None => reads
-                .retain(|&read| loops.innermost[read].is_some_and(|it| loops.all[it].depth > 0)),
-        }
+        let reads = first_round(timeline).unwrap_or_else(|| last_measurement(timeline));
         let is_stop = |read: usize| {
             let callee = callee_of(&timeline.graph().nodes[read]);
             callee.is_some_and(|it| it.names.iter().any(|name| outline_holds(name, "::elapsed")))
@@ -136,4 +131,18 @@ fn first_round(timeline: &Timeline<'_>) -> Option<Vec<NodeId>> {
     }
     round.sort_unstable();
     Some(round)
+}
+
+/// The reads of the clock in the samples of the last call of `iter`, whose time is the one printed.
+fn last_measurement(timeline: &Timeline<'_>) -> Vec<NodeId> {
+    let (graph, loops) = (timeline.graph(), &timeline.analysis.loops);
+    let mut reads = timeline.marked(Marker::Clock);
+    reads.retain(|&read| loops.innermost[read].is_some_and(|it| loops.all[it].depth > 0));
+    for found in loops.all.iter().filter(|it| it.depth == 0) {
+        let reached = graph.reached_from([found.nodes[0]], |_, _| true);
+        if reads.iter().any(|&read| reached[read] && !found.contains(read)) {
+            reads.retain(|&read| !found.contains(read));
+        }
+    }
+    reads
 }
