@@ -19,8 +19,14 @@ pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Fo
         effects[at].iter().filter_map(value).collect()
     };
     let stores = feeders(body, effects, false, stored);
+    // With one loaded index for each vector, the vector is only an element: a small structure.
+    let indexes = (0..effects.len()).filter(|&at| found[at].loads && addresses[at]);
+    let gathers = indexes.map(|at| &body.members[at].instruction).any(|it| it.lanes().is_some())
+        || body.members.iter().any(|it| it.instruction.is(Class::Shuffle));
     (0..effects.len()).all(|at| match () {
-        _ if tests[at] && found[at].loads => false,
+        _ if found[at].loads && (tests[at] || addresses[at] && !gathers) => false,
+        // It outweighs the copy, whatever it is for.
+        _ if body.members[at].instruction.is(Class::Divide) => false,
         _ if is_transport(body, at, &effects[at]) => true,
         // A count that steps on its own may be for use after the loop.
         _ => !stores[at] && (tests[at] || addresses[at] || effects[at].iter().all(is_step)),

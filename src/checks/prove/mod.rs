@@ -6,6 +6,7 @@ mod bans;
 mod bounds;
 mod case;
 mod clocked;
+mod estimate;
 mod failure;
 mod fold;
 mod handoff;

@@ -2,17 +2,17 @@
 //!
 //! - A **remainder** goes on through memory from where the vector loop stopped, and makes no more
 //!   trips than a few of the vector loop's stand for. A peeled head is the same, but comes first.
-//! - A **fallback** runs instead of the vector loop and stores to the same places. Only the
-//!   addresses, strides and counts of the two decide which runs.
+//! - A **fallback** runs instead of the vector loop and does the same work: it walks the same
+//!   arrays, and calls only if that does. Only their addresses, strides and counts decide which runs.
 
 use std::cell::RefCell;
 
 use rustc_hash::FxHashSet;
 
-use super::estimate::{Estimate, Estimator, Goal, Paths, Unknown};
 use crate::analysis::Analysis;
 use crate::analysis::values::{Predicate, Term, Value};
 use crate::base::order::Order;
+use crate::checks::prove::estimate::{Estimate, Estimator, Goal, Paths, Unknown};
 use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, mask, sign_extend};
@@ -44,6 +44,8 @@ struct Stream {
     /// If not: the run-time number that it is a multiple of.
     pitch: Option<Value>,
     is_store: bool,
+    /// The run-time numbers that its addresses depend on.
+    parameters: FxHashSet<Unknown>,
 }
 
 struct Walk<'a> {
@@ -56,6 +58,7 @@ struct Walk<'a> {
     is_idle: bool,
     /// Whether it has an instruction, such as a gather, past which no register's value is known.
     is_obscure: bool,
+    calls: bool,
     /// Its count, by each exit that tells.
     counts: Vec<Estimate>,
     /// The run-time numbers that its addresses and its exits depend on.
@@ -218,7 +221,7 @@ impl<'a> Leftovers<'a> {
         }
         // An outer loop may be copied for when its inner loop is too short to enter.
         let is_short = || choices.iter().all(|&it| self.allows_only_few(it, vector) == Some(true));
-        self.has_same_streams(vector, other)
+        self.does_same_work(vector, other)
             || (self.stands_for_outer_loop(vector, other) && (other.is_idle || is_short()))
     }
 
@@ -284,7 +287,7 @@ impl<'a> Leftovers<'a> {
         };
         guards.into_iter().any(leaves)
             && (!other.targets.is_empty() && other.targets == vector.targets
-                || self.has_same_streams(vector, other))
+                || self.does_same_work(vector, other))
     }
 
     /// Whether `other` makes the trips of the loop around `vector` in which that has nothing to do.
@@ -313,8 +316,9 @@ impl<'a> Leftovers<'a> {
         self.estimator.meets(goals, &other.first_trips())
     }
 
-    /// Whether each store of `other` starts where one of `vector` does; or with none, some load.
-    fn has_same_streams(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+    /// Whether each stream of either loop starts where one of the other does, and `other` calls only
+    /// if `vector` does. The branches of `if (bias)` store to the same places, but are no copies.
+    fn does_same_work(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
         let paths = other.first_trips();
         let limit = 2.0
             * vector
@@ -322,16 +326,23 @@ impl<'a> Leftovers<'a> {
                 .iter()
                 .filter_map(|it| it.stride)
                 .fold(32.0, |most, it| it.abs().max(most));
-        let is_shared = |own: &Stream| {
-            let alike = vector.streams.iter().filter(|it| it.is_store == own.is_store);
-            let goals = alike.map(|it| Goal::small(it.start.clone().plus(&own.start, -1.0), limit));
-            self.estimator.meets(goals.collect(), &paths)
+        let is_same = |wide: &Stream, narrow: &Stream| {
+            let apart = wide.start.clone().plus(&narrow.start, -1.0);
+            // The vector loop may have a stride as a constant, or its own load of a pointer.
+            let has_same_source = !(wide.is_store && narrow.is_store)
+                && wide.parameters.is_subset(&narrow.parameters)
+                && apart.constant.abs() <= limit;
+            has_same_source || self.estimator.meets(vec![Goal::small(apart, limit)], &paths)
         };
-        let stores = |walk: &Walk<'_>| walk.streams.iter().any(|it| it.is_store);
-        match stores(other) {
-            true => other.streams.iter().filter(|it| it.is_store).all(is_shared),
-            false => !stores(vector) && other.streams.iter().any(is_shared),
-        }
+        let is_in = |own: &Stream, walk: &Walk<'_>, is_same: &dyn Fn(&Stream) -> bool| {
+            // A load may be among the streams left out, or be of what the other copy stores and keeps.
+            (!own.is_store && walk.streams.len() == MOST_STREAMS)
+                || walk.streams.iter().any(|it| (it.is_store || !own.is_store) && is_same(it))
+        };
+        !other.streams.is_empty()
+            && (vector.calls || !other.calls)
+            && other.streams.iter().all(|own| is_in(own, vector, &|it| is_same(it, own)))
+            && vector.streams.iter().all(|own| is_in(own, other, &|it| is_same(own, it)))
     }
 
     fn walk(&self, index: usize) -> Walk<'a> {
@@ -373,6 +384,7 @@ impl<'a> Leftovers<'a> {
             found,
             is_idle: accesses.iter().all(stays) && !found.nodes.iter().any(computes),
             is_obscure: found.nodes.iter().any(|&node| graph.nodes[node].instruction.is_unknown()),
+            calls: found.nodes.iter().any(|&node| graph.nodes[node].step.callee().is_some()),
             streams: self.streams(index, &accesses),
             bytes,
             counts: self.estimator.exits(index).into_iter().filter_map(|exit| exit.1).collect(),
@@ -413,7 +425,8 @@ impl<'a> Leftovers<'a> {
                 && !streams.iter().any(is_same)
             {
                 let stride = pitch.is_none().then_some(stride);
-                streams.push(Stream { start, stride, pitch, is_store });
+                let parameters = self.parameters([address]);
+                streams.push(Stream { start, stride, pitch, is_store, parameters });
             }
         }
         // Stores matter most.

@@ -1,7 +1,6 @@
 //! `vectorized`: each innermost loop works on vectors, or is the remainder or fallback of one that
 //! does. A function or a loop that only hands its work on is judged by its callees' loops.
 
-mod estimate;
 mod leftovers;
 
 use std::cmp::Reverse;
