@@ -6,6 +6,7 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashSet;
 
 use super::case::Case;
+use super::estimate::Estimator;
 use crate::analysis::InductionVariable;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Predicate, Roots, Term, Value};
@@ -259,7 +260,15 @@ impl<'a> Counted<'a> {
             first.ending.deciders.contains(&stem(case, start))
                 || first.counters.iter().any(|counter| first.ending.ends_at(case, counter, start))
         };
-        first.found.nodes[0] < self.found.nodes[0] && is_same_way && self.starts.iter().any(is_end)
+        // A compiler may give either loop a pointer or a counter of its own, and then only the count tells.
+        let takes_the_rest = || {
+            let index = |one: &Counted<'_>| case.analysis.loops.innermost[one.found.nodes[0]];
+            index(self).zip(index(first)).is_some_and(|(second, first)| {
+                Estimator::new(case.analysis, None).takes_the_rest(second, first)
+            })
+        };
+        first.found.nodes[0] < self.found.nodes[0]
+            && (is_same_way && self.starts.iter().any(is_end) || takes_the_rest())
     }
 }
 

@@ -465,6 +465,32 @@ impl Estimator<'_> {
         (stride != 0.0 && !self.moves_with(&distance, index)).then(|| distance.times(-1.0 / stride))
     }
 
+    /// Whether the loop `second` makes fewer trips the more `first` has made, as when it does what
+    /// is left of one count.
+    pub fn takes_the_rest(&self, second: usize, first: usize) -> bool {
+        const MOST_STARTS: usize = 64;
+        let counts = |index| self.exits(index).into_iter().filter_map(|it| it.1);
+        let rising = counts(first).flat_map(|it| it.parts).filter(|it| it.1 > 0.0);
+        let spent = Vec::from_iter(rising.map(|it| it.0).chain([Unknown::Trips(first)]));
+        let mut pending = Vec::from_iter(counts(second));
+        for _ in 0..MOST_STARTS {
+            let Some(mut count) = pending.pop() else { break };
+            if count.parts.iter().any(|it| it.1 < 0.0 && spent.contains(&it.0)) {
+                return true;
+            }
+            let start = count.parts.iter().find_map(|part| match part.0 {
+                Unknown::Start(join) => Some((join, self.terms().properties(join).born?)),
+                _ => None,
+            });
+            if let Some((join, node)) = start {
+                let factor = count.take(Unknown::Start(join));
+                let starts = self.entries(join, node).into_iter().map(|it| self.of(it.2));
+                pending.extend(starts.map(|it| count.clone().plus(&it, factor)));
+            }
+        }
+        false
+    }
+
     /// Whether some part of `estimate` changes within a loop, other than by its trips.
     pub fn moves_with(&self, estimate: &Estimate, index: usize) -> bool {
         let found = &self.analysis.loops.all[index];
