@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Analysis, Program, Splicing};
+use super::{Analysis, Program, Splicing, pieces};
 use crate::base::order::{Order, distinct};
 use crate::flow::known::{self, Focus};
 use crate::flow::{Body, Digraph, Item, Mention, NodeId};
@@ -30,6 +30,10 @@ impl Program<'_> {
             if let Mention::Address(address) = mention {
                 taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
             }
+        }
+        for item in &body.items {
+            let found = self.absolute_table(item).map(|table| self.functions_at(table));
+            taken.extend(found.iter().flat_map(|it| it.iter()).map(|&it| (it, item.address)));
         }
         taken.extend(self.completed_elsewhere(function, body));
         if !taken.is_empty() {
@@ -65,6 +69,24 @@ impl Program<'_> {
         }
         all.retain(|&(callback, place)| holds(place) || passed.contains(&callback));
         all
+    }
+
+    /// The table that `item` adds an index to, in code for a fixed address. The last four bytes of an
+    /// instruction hold its displacement or its constant, whatever its form.
+    fn absolute_table(&self, item: &Item) -> Option<u64> {
+        let image = self.image;
+        let is_absolute =
+            image.is_position_dependent() && !self.code.target.builds_addresses_by_page;
+        if !is_absolute || item.flow != FlowKind::Next || item.target.is_some() {
+            return None;
+        }
+        let last = item.end().checked_sub(4).filter(|&at| at > item.address)?;
+        let address = u32::from_le_bytes(*image.bytes_at(last)?.first_chunk()?).into();
+        image
+            .code_at(address)
+            .is_none()
+            .then_some(address)
+            .filter(|&it| image.may_hold_pointers(it))
     }
 
     /// Those whose page it takes, and leaves to a callee to add the rest. Only a fragment that the
@@ -117,11 +139,26 @@ impl Program<'_> {
                 let (functions, data): (Vec<u64>, _) =
                     level.iter().partition(|&&it| self.is_function(it));
                 found.extend(functions);
-                level =
-                    distinct(data.iter().take(MOST_TABLES).flat_map(|&it| self.pointers_at(it)));
+                let leads =
+                    |&table| self.pointers_at(table).into_iter().chain(self.distances_at(table));
+                level = distinct(data.iter().take(MOST_TABLES).flat_map(leads));
             }
             distinct(found).into()
         })
+    }
+
+    /// The constants that a table of distances leads to. clang makes one of a table of pointers in
+    /// position-independent code.
+    fn distances_at(&self, table: u64) -> impl Iterator<Item = u64> {
+        let image = self.image;
+        let is_apart = move |at: u64| {
+            let start_of = |at: u64| image.section_at(at).map(|it| it.1.start);
+            at.is_multiple_of(8)
+                && image.may_hold_fixed_pointers(at)
+                && start_of(at) != start_of(table)
+        };
+        let most = if image.is_position_dependent() { 0 } else { MOST_TABLES };
+        pieces::entries(image, table).take(most).take_while(move |&it| is_apart(it))
     }
 
     /// The pointers in the rest of the variable or table at `address`.
@@ -137,9 +174,17 @@ impl Program<'_> {
         let words = (address..end.min(address + 8 * most)).step_by(8);
         let pointers =
             words.take_while(|&at| start_of(at) == start).filter_map(|at| image.pointer_at(at));
-        // A nameless table ends where other data starts, but an object starts with its vtable.
+        // A nameless table of functions ends where other data starts, but an object starts with its
+        // vtable. One of objects ends at the first word that leads to none.
+        let leads_to_object = |&at: &u64| {
+            image
+                .pointer_at(at)
+                .is_some_and(|it| image.code_at(it).is_none() && !image.is_import(it))
+        };
+        let objects = (address..end).step_by(8).take(most as usize).take_while(leads_to_object);
+        let objects = if start.is_some() { 0 } else { objects.count().max(1) };
         let is_own = |&(index, pointer): &(usize, u64)| {
-            start.is_some() || index == 0 || self.is_function(pointer)
+            start.is_some() || index < objects || self.is_function(pointer)
         };
         pointers.enumerate().take_while(is_own).map(|(_, pointer)| pointer).collect()
     }

@@ -165,7 +165,7 @@ fn targets(image: &Image<'_>, table: Range<u64>) -> impl Iterator<Item = u64> {
 }
 
 /// Where each word from `table` on leads, if it is a distance from there.
-fn entries(image: &Image<'_>, table: u64) -> impl Iterator<Item = u64> {
+pub(super) fn entries(image: &Image<'_>, table: u64) -> impl Iterator<Item = u64> {
     let words = image.read_only_at(table).unwrap_or_default().as_chunks().0.iter();
     words.map(move |word| table.wrapping_add_signed(i32::from_le_bytes(*word).into()))
 }
