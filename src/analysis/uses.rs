@@ -3,6 +3,8 @@
 //! Values name what a register holds, but not which instructions made it: a product of two
 //! constants is a constant there, even if `black_box` forced the multiplication on every trip.
 
+use std::cell::Cell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::Analysis;
@@ -53,12 +55,14 @@ pub(crate) struct Uses<'a> {
     pub users: Vec<Vec<(OpId, Role)>>,
     /// For each node in scope, its first operation and that of its block.
     starts: FxHashMap<NodeId, (OpId, OpId)>,
+    /// All false, and kept for the next search.
+    unseen: Cell<Vec<bool>>,
 }
 
 impl<'a> Uses<'a> {
     pub fn new(analysis: &'a Analysis, abi: &'static Abi, scope: &[NodeId]) -> Uses<'a> {
-        let mut uses =
-            Uses { analysis, abi, ops: vec![], users: vec![], starts: Default::default() };
+        let (ops, users, starts, unseen) = Default::default();
+        let mut uses = Uses { analysis, abi, ops, users, starts, unseen };
         scope.iter().for_each(|&node| uses.add(node));
         uses.users = vec![Vec::new(); uses.ops.len()];
         let stores = uses.ops.iter().enumerate().filter(|(_, op)| !op.is_load());
@@ -196,54 +200,70 @@ impl<'a> Uses<'a> {
         starts: impl IntoIterator<Item = OpId>,
         follows: impl Fn(OpId, Role) -> bool,
     ) -> Vec<bool> {
-        self.flood(starts, |id| &self.ops[id].inputs, |from, _, role| follows(from, role))
+        self.marks(self.reach(Vec::from_iter(starts), &|id| &self.ops[id].inputs, &follows))
     }
 
     /// `starts`, and whatever is computed from them. An address does not make what it loads.
     pub fn results(&self, starts: impl IntoIterator<Item = OpId>) -> Vec<bool> {
-        self.flood(starts, |id| &self.users[id], |_, _, role| role != Role::Address)
+        self.marks(self.reach(Vec::from_iter(starts), &|id| &self.users[id], &is_data))
+    }
+
+    /// As [`Uses::results`], for one operation and in ascending order.
+    pub fn results_of(&self, start: OpId) -> Vec<OpId> {
+        self.reach(vec![start], &|id| &self.users[id], &is_data)
+    }
+
+    /// What the address of a load is computed from, in ascending order.
+    pub fn address_sources(&self, load: OpId) -> Vec<OpId> {
+        let address = self.ops[load].inputs.iter().filter(|it| it.1 == Role::Address);
+        let starts = address.map(|it| it.0).collect();
+        self.reach(starts, &|id| &self.ops[id].inputs, &|_, role| role == Role::Operand)
     }
 
     /// Whether what a load reads leads to the address of its own next run, as in a list.
     pub fn is_chased(&self, load: OpId) -> bool {
-        let reached = self.flood([load], |id| &self.users[id], |_, _, _| true);
-        self.ops[load].inputs.iter().any(|&(input, role)| role == Role::Address && reached[input])
+        let reached = self.reach(vec![load], &|id| &self.users[id], &|_, _| true);
+        let mut inputs = self.ops[load].inputs.iter();
+        inputs.any(|(input, role)| *role == Role::Address && reached.binary_search(input).is_ok())
     }
 
     /// Whether an operation's result comes round to its own input.
     pub fn is_recurrent(&self, id: OpId) -> bool {
-        let users = self.users[id].iter().filter(|(_, role)| *role != Role::Address);
-        self.results(users.map(|&(user, _)| user))[id]
+        let results = self.results_of(id);
+        let mut inputs = self.ops[id].inputs.iter();
+        inputs.any(|(input, role)| *role != Role::Address && results.binary_search(input).is_ok())
     }
 
-    fn flood<'b>(
+    /// In ascending order. It costs only as much as it finds, since it is asked of every load.
+    fn reach<'b>(
         &self,
-        starts: impl IntoIterator<Item = OpId>,
-        neighbours: impl Fn(OpId) -> &'b [(OpId, Role)],
-        follows: impl Fn(OpId, OpId, Role) -> bool,
-    ) -> Vec<bool> {
-        let mut seen = vec![false; self.ops.len()];
-        let mut pending: Vec<OpId> = starts.into_iter().collect();
+        mut pending: Vec<OpId>,
+        neighbours: &dyn Fn(OpId) -> &'b [(OpId, Role)],
+        follows: &dyn Fn(OpId, Role) -> bool,
+    ) -> Vec<OpId> {
+        let (mut seen, mut reached) = (self.unseen.take(), Vec::new());
+        seen.resize(self.ops.len(), false);
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut seen[id], true) {
-                let next = neighbours(id).iter().filter(|&&(next, role)| follows(id, next, role));
-                pending.extend(next.map(|&(next, _)| next));
+                reached.push(id);
+                pending.extend(neighbours(id).iter().filter(|it| follows(id, it.1)).map(|it| it.0));
             }
         }
-        seen
+        reached.iter().for_each(|&id| seen[id] = false);
+        self.unseen.set(seen);
+        reached.sort_unstable();
+        reached
+    }
+
+    fn marks(&self, ids: Vec<OpId>) -> Vec<bool> {
+        let mut marks = vec![false; self.ops.len()];
+        ids.into_iter().for_each(|id| marks[id] = true);
+        marks
     }
 }
 
-/// The operations that `marks` marks. They are few, so it passes over the others in runs.
-pub(crate) fn marked(marks: &[bool]) -> Vec<OpId> {
-    const RUN: usize = 64;
-    let mut ids = Vec::new();
-    for (run, start) in marks.chunks(RUN).zip((0..).step_by(RUN)) {
-        if run != [false; RUN] {
-            ids.extend((start..start + run.len()).filter(|&id| marks[id]));
-        }
-    }
-    ids
+fn is_data(_: OpId, role: Role) -> bool {
+    role != Role::Address
 }
 
 fn overlap(a: &Span, b: &Span) -> bool {

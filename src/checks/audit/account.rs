@@ -5,7 +5,7 @@ use super::instruction::{Effort, effort_of_effect};
 use super::markers::Marker;
 use super::trip::Trip;
 use crate::analysis::cfg::{Node, Step};
-use crate::analysis::uses::{OpId, Role, Uses, marked};
+use crate::analysis::uses::{OpId, Role, Uses};
 use crate::analysis::values::{Roots, Span, Term, Value};
 use crate::flow::{NodeId, known};
 use crate::machine::ir::{BinaryOp, Effect, Expr, Operand};
@@ -106,8 +106,10 @@ impl<'a> Account<'a> {
     }
 
     pub fn reaches_store(&self, id: OpId) -> bool {
-        let results = self.uses.results([id]);
-        marked(&results).into_iter().any(|op| self.uses.ops[op].is_store() && !self.steers[op])
+        self.uses
+            .results_of(id)
+            .into_iter()
+            .any(|op| self.uses.ops[op].is_store() && !self.steers[op])
     }
 
     /// Whether it forms the address of a variable, which a barrier takes.

@@ -6,7 +6,7 @@ use super::account::Account;
 use super::callee::CallKind;
 use super::instruction::{Effort, effort_of, effort_of_effect};
 use super::trip::Doubt;
-use crate::analysis::uses::{OpId, Role, Uses, marked};
+use crate::analysis::uses::{OpId, Role, Uses};
 use crate::analysis::values::{Roots, Term, Terms, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
@@ -170,9 +170,7 @@ impl Account<'_> {
     /// Whether a load's address steps back from where two neighbouring words say that an array ends.
     fn is_last_element(&self, load: OpId) -> bool {
         let uses = &self.uses;
-        let address = uses.ops[load].inputs.iter().filter(|it| it.1 == Role::Address);
-        let before = uses.sources(address.map(|it| it.0), |_, role| role == Role::Operand);
-        let before = marked(&before);
+        let before = uses.address_sources(load);
         let sources = || before.iter().copied();
         let is_compared = |end: OpId, start: OpId| {
             let (first, second) = (uses.results([start]), uses.results([end]));
@@ -202,8 +200,6 @@ impl Account<'_> {
     /// Whether a load reads by an index, or through a pointer in an object, and not only a field.
     pub fn is_element(&self, load: OpId) -> bool {
         let ops = &self.uses.ops;
-        let address = ops[load].inputs.iter().filter(|it| it.1 == Role::Address).map(|it| it.0);
-        let sources = self.uses.sources(address, |_, role| role == Role::Operand);
         let is_on_stack = |id: OpId| ops[id].span.is_some_and(|span| span.is_on_stack());
         let is_lookup = |id: OpId| match ops[id].effect {
             Some(Effect::Load { .. }) => !is_on_stack(id) && self.address_is(id, &self.is_reloaded),
@@ -213,7 +209,7 @@ impl Account<'_> {
             None => false,
         };
         let is_table = |id: OpId| self.uses.constant_step(id).is_some_and(|step| step > 0xfff);
-        marked(&sources).into_iter().any(|id| is_lookup(id) || is_table(id))
+        self.uses.address_sources(load).into_iter().any(|id| is_lookup(id) || is_table(id))
     }
 
     /// Whether it is a place in an array that an inner loop steps through.

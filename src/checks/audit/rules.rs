@@ -13,7 +13,7 @@ use super::instruction::{Effort, effort_of, effort_of_effect, moves_x87};
 use super::markers::Marker;
 use super::trip::{Activity, Batches, Doubt};
 use crate::analysis::cfg::{ROOT_CONTEXT, Step};
-use crate::analysis::uses::{OpId, Role, marked};
+use crate::analysis::uses::{OpId, Role};
 use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
@@ -255,7 +255,7 @@ impl Account<'_> {
     fn of_load(&self, id: OpId) -> Activity {
         let op = &self.uses.ops[id];
         let Some(span) = op.span.filter(|_| self.is_data[id]) else { return Activity::Nothing };
-        let results = marked(&self.uses.results([id]));
+        let results = self.uses.results_of(id);
         let is_moving = self.address_is(id, &self.varies);
         let is_used = self.steers[id] || self.addresses[id];
         if is_moving && self.steps_through_batch(id) && !is_used {
