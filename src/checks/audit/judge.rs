@@ -25,6 +25,7 @@ use crate::base::verdict::Verdict;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::image::Function;
+use crate::machine::FlowKind;
 use crate::machine::ir::Effect;
 
 /// How many levels of callees are searched for a loop or a marker.
@@ -45,15 +46,29 @@ impl<'a> Judge<'a> {
     pub fn run(&self) -> Vec<Judged> {
         // Later rounds have copies of the first one's loop, so they are read only in case of doubt.
         let summaries = self.inventory.markers.of_kind(Marker::Summary);
-        let referred = self.inventory.references.within(self.function.range.clone());
-        let rounds = referred.filter(|target| summaries.contains(target)).count();
-        if self.harness.profile().samples_in_rounds && !summaries.is_empty() && rounds <= ROUNDS {
+        if self.harness.profile().samples_in_rounds && self.measures_once(&summaries) {
             let judged = self.run_until(&summaries);
             if matches!(&judged[..], [one] if one.check.verdict != Verdict::Unproven) {
                 return judged;
             }
         }
         self.run_until(&[])
+    }
+
+    /// Whether it uses `summaries` no more often than one measurement does.
+    fn measures_once(&self, summaries: &[u64]) -> bool {
+        let (mut calls, mut loads) = (0, 0);
+        for &summary in summaries {
+            for site in
+                self.inventory.references.to(summary).filter(|it| self.function.range.contains(it))
+            {
+                match self.program.code.instruction_at(site).map(|it| it.meaning().flow) {
+                    Ok(FlowKind::Next) => loads += 1,
+                    _ => calls += 1,
+                }
+            }
+        }
+        !summaries.is_empty() && calls.max(loads) <= ROUNDS
     }
 
     /// With `last_callees`, it reads only as far as a call of one, and opens only calls in loops.
