@@ -7,9 +7,10 @@ use rustc_hash::FxHashSet;
 use super::{Analysis, Program, Splicing, pieces};
 use crate::base::order::{Order, distinct};
 use crate::flow::known::{self, Focus};
-use crate::flow::{Body, Digraph, Item, Mention, NodeId};
+use crate::flow::{Body, Digraph, Item, Mention, NodeId, Referent};
 use crate::image::Function;
-use crate::machine::{Action, FlowKind, Instruction};
+use crate::machine::ir::Effect;
+use crate::machine::{Action, Class, FlowKind, Instruction};
 
 /// How many words of a table are looked at, if a symbol gives its size and if none does.
 const MOST_WORDS: u64 = 4096;
@@ -31,9 +32,12 @@ impl Program<'_> {
                 taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
             }
         }
-        for item in &body.items {
-            let found = self.absolute_table(item).map(|table| self.functions_at(table));
-            taken.extend(found.iter().flat_map(|it| it.iter()).map(|&it| (it, item.address)));
+        for (index, item) in body.items.iter().enumerate() {
+            let own = self.absolute_operand(item).into_iter().chain(self.loaded(body, index));
+            let own = own.map(|address| (address, item.address));
+            for (address, place) in own.chain(self.past_anchor(body, index)) {
+                taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
+            }
         }
         taken.extend(self.completed_elsewhere(function, body));
         if !taken.is_empty() {
@@ -71,22 +75,70 @@ impl Program<'_> {
         all
     }
 
-    /// The table that `item` adds an index to, in code for a fixed address. The last four bytes of an
-    /// instruction hold its displacement or its constant, whatever its form.
-    fn absolute_table(&self, item: &Item) -> Option<u64> {
-        let image = self.image;
-        let is_absolute =
-            image.is_position_dependent() && !self.code.target.builds_addresses_by_page;
-        if !is_absolute || item.flow != FlowKind::Next || item.target.is_some() {
+    /// The address that `item` pushes, stores or adds an index to, in code for a fixed address. The
+    /// last four bytes of an instruction hold its displacement or its constant, whatever its form.
+    fn absolute_operand(&self, item: &Item) -> Option<u64> {
+        let (image, meaning) = (self.image, item.meaning());
+        if self.code.target.builds_addresses_by_page || item.flow != FlowKind::Next {
+            return None;
+        }
+        let stores = matches!(meaning.action, Action::StoreConstant(_));
+        if !image.is_position_dependent() {
+            let second = stores.then(|| image.operands_in(item.address..item.end()).nth(1));
+            return Some(second??.address);
+        } else if item.target.is_some() && !stores {
             return None;
         }
         let last = item.end().checked_sub(4).filter(|&at| at > item.address)?;
         let address = u32::from_le_bytes(*image.bytes_at(last)?.first_chunk()?).into();
-        image
-            .code_at(address)
-            .is_none()
-            .then_some(address)
-            .filter(|&it| image.may_hold_pointers(it))
+        match image.code_at(address) {
+            Some(_) if !stores && meaning.stack_growth == 0 => None,
+            Some(_) if image.is_stub(address) => Some(self.code.past_stubs(address)),
+            Some(_) => Some(address),
+            None => image.may_hold_pointers(address).then_some(address),
+        }
+    }
+
+    /// The pointer that the item at `index` pushes, or loads into a vector, from a place that it names.
+    fn loaded(&self, body: &Body, index: usize) -> Option<u64> {
+        let item = &body.items[index];
+        item.meaning().memory.filter(|it| it.size == 8 && item.flow == FlowKind::Next)?;
+        let slot = match body.referent_at(index) {
+            Some(Referent::LowBitsOf(slot)) => slot,
+            _ => item.target?,
+        };
+        let pointer = self.image.pointer_at(slot)?;
+        let is_moved = item.is(Class::Move) || item.is(Class::Shuffle);
+        (loads(item) && (is_moved || item.meaning().stack_growth > 0)).then_some(pointer)
+    }
+
+    /// What is taken or loaded at a distance from the address that the item at `index` builds, and
+    /// where. gcc reaches all the variables of one aarch64 file from one such anchor.
+    fn past_anchor(&self, body: &Body, index: usize) -> Vec<(u64, u64)> {
+        let is_built = self.code.target.builds_addresses_by_page
+            && body.items[index].meaning().memory.is_none();
+        let anchor = match is_built.then(|| self.code.mention(body, index)) {
+            Some(Some(Mention::Address(it))) if self.image.may_hold_pointers(it) => it,
+            _ => return Vec::new(),
+        };
+        let mut found = Vec::new();
+        for (item, register) in body.readers_of(index) {
+            let at = |distance: i32| anchor.wrapping_add_signed(distance.into());
+            match (item.meaning().action, item.meaning().memory) {
+                (Action::AddConstant { amount, .. }, _) => found.push((at(amount), item.address)),
+                (_, Some(it)) if it.base == Some(register) && it.size >= 8 && loads(item) => {
+                    // A pair of registers takes twice the size.
+                    let is_load = |it: &&Effect| matches!(it, Effect::Load { .. });
+                    let parts =
+                        item.lift().map_or(0, |it| it.effects.iter().filter(is_load).count());
+                    let words = (0..parts.max(usize::from(it.size / 8)) as i32)
+                        .filter_map(|word| self.image.pointer_at(at(it.offset + 8 * word)));
+                    found.extend(words.map(|pointer| (pointer, item.address)));
+                }
+                _ => {}
+            }
+        }
+        found
     }
 
     /// Those whose page it takes, and leaves to a callee to add the rest. Only a fragment that the
@@ -188,6 +240,11 @@ impl Program<'_> {
         };
         pointers.enumerate().take_while(is_own).map(|(_, pointer)| pointer).collect()
     }
+}
+
+fn loads(item: &Item) -> bool {
+    let is_load = |it: &Effect| matches!(it, Effect::Load { .. } | Effect::LoadOpaque { .. });
+    item.lift().is_some_and(|it| it.effects.iter().any(is_load))
 }
 
 /// The instructions from which the function can only fail: it can return elsewhere, and from there

@@ -5,13 +5,15 @@
 
 use std::ops::{Deref, Range};
 
+use rustc_hash::FxHashSet;
+
 use super::Code;
 use super::constants::{self, Care, Referent};
 use super::sweep::{self, Data};
 use super::tables::{self, Table};
 use crate::base::order::Order;
 use crate::image::Image;
-use crate::machine::{Action, FlowKind, Instruction, Kind, Meaning};
+use crate::machine::{Action, FlowKind, Instruction, Kind, Meaning, Register};
 
 /// Each round can uncover more code, and so more tables.
 const MAX_ROUNDS: usize = 8;
@@ -84,6 +86,34 @@ impl Body {
     pub fn referent_at(&self, index: usize) -> Option<Referent> {
         let at = self.referents.binary_search_by_key(&index, |&(at, _)| at as usize).ok()?;
         Some(self.referents[at].1)
+    }
+
+    /// The items that read what the one at `index` puts in a register, or a copy of it, on any path.
+    /// Each comes with the register that it reads it from.
+    pub fn readers_of(&self, index: usize) -> Vec<(&Item, Register)> {
+        let written = self.items[index].meaning().writes;
+        let (mut readers, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending =
+            Vec::from_iter((written != 0).then(|| (index + 1, written.ilog2() as Register)));
+        while let Some((at, register)) = pending.pop() {
+            let Some(item) = self.items.get(at).filter(|_| seen.insert((at, register))) else {
+                continue;
+            };
+            let meaning = item.meaning();
+            if meaning.reads >> register & 1 == 1 {
+                readers.push((item, register));
+                if let Action::Copy { to, .. } = meaning.action {
+                    pending.push((at + 1, to));
+                }
+            }
+            if meaning.writes >> register & 1 == 0 {
+                let cases = self.table_at(at as u32).into_iter().flat_map(|it| &it.targets);
+                let targets = cases.filter_map(|&it| self.index_of(it)).chain(item.local_target);
+                let next = targets.map(|it| it as usize).chain(item.continues.then_some(at + 1));
+                pending.extend(next.map(|it| (it, register)));
+            }
+        }
+        readers
     }
 
     /// Where the call or jump at `index` goes, before any stub, if that is a constant.
