@@ -157,7 +157,9 @@ pub(super) fn run(args: &Args, project: Option<&Project>) -> Result<Exit> {
             outcome.skipped.iter().for_each(|skipped| console::print_aside(&skipped.render()));
         }
     }
-    outcome.blind_spot.filter(|_| outcome.changes.is_same()).into_iter().for_each(console::notice);
+    if outcome.changes.is_same() {
+        outcome.blind_spots.iter().copied().for_each(console::notice);
+    }
     let is_whole = outcome.skipped.is_empty() || !args.strictness.strict;
     Ok(Exit::holds_if(
         is_whole && (args.left.is_none() && args.base.is_none() || outcome.changes.is_same()),

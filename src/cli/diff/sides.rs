@@ -27,7 +27,7 @@ pub(super) struct Outcome {
     pub is_by_name: bool,
     pub skipped: Vec<Skipped>,
     /// What could differ though the sides are found the same.
-    pub blind_spot: Option<&'static str>,
+    pub blind_spots: Vec<&'static str>,
 }
 
 impl Side {
@@ -75,8 +75,8 @@ pub(super) fn compare(
             console::notice(&crate::cli::disasm::no_debug_information(first));
         }
     }
-    let blind_spot = old.as_deref().zip(new.as_deref()).and_then(|(old, new)| {
-        blind_spot(old, new, left.function.is_some() || right.function.is_some())
+    let blind_spots = old.as_deref().zip(new.as_deref()).map_or(Vec::new(), |(old, new)| {
+        blind_spots(old, new, left.function.is_some() || right.function.is_some())
     });
     // A side that names no function takes the other's.
     let names = [(left, right), (right, left)]
@@ -105,7 +105,7 @@ pub(super) fn compare(
                     changes: Changes { functions, unchanged: 0 },
                     is_by_name: false,
                     skipped,
-                    blind_spot,
+                    blind_spots,
                 });
             }
             _ if old.is_none() || new.is_none() => {
@@ -121,27 +121,28 @@ pub(super) fn compare(
     if changes.functions.is_empty() && changes.unchanged == 0 {
         return Err(Error::new("neither file has any functions to compare"));
     }
-    Ok(Outcome { changes, is_by_name: true, skipped, blind_spot })
+    Ok(Outcome { changes, is_by_name: true, skipped, blind_spots })
 }
 
-fn blind_spot(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Option<&'static str> {
-    let ([old], [new]) = (old, new) else { return None };
-    if old.is_stripped() && new.is_stripped() && !old.code_sections().eq(new.code_sections()) {
-        return Some(
-            "these files are stripped, so one variable in place of another, or a new first value, may not show",
-        );
-    }
-    let has_absolute_tables = new.is_position_dependent() && new.arch() == Arch::X86_64;
+fn blind_spots(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Vec<&'static str> {
+    let ([old], [new]) = (old, new) else { return Vec::new() };
+    let is_part = names_function && new.kind() != FileKind::Object;
     let is_rust = || new.producer().is_some_and(|it| it.contains("rustc"));
-    match names_function && new.kind() != FileKind::Object {
-        true if has_absolute_tables => Some(
+    let spots = [
+        (
+            old.is_stripped() && new.is_stripped() && !old.code_sections().eq(new.code_sections()),
+            "these files are stripped, so one variable in place of another, or a new first value, may not show",
+        ),
+        (
+            is_part && new.is_position_dependent() && new.arch() == Arch::X86_64,
             "in position-dependent code, a table that is indexed from before its start may not be compared: compare the whole files too",
         ),
-        true if new.is_stripped() || is_rust() => Some(
+        (
+            is_part && (new.is_stripped() || is_rust()),
             "a table with no symbol is compared only up to where other code points into it: compare the whole files too",
         ),
-        _ => None,
-    }
+    ];
+    spots.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
 }
 
 /// Patterns that also take in what a compiler made of one function's body and calls: an OpenMP

@@ -84,6 +84,15 @@ impl Reference {
     pub fn comment(&self) -> &str {
         self.comment.as_deref().unwrap_or_default()
     }
+
+    pub fn with_hash(self, hash: Option<String>) -> Reference {
+        let comment = match (hash, self.comment()) {
+            (None, _) => return self,
+            (Some(hash), "") => hash,
+            (Some(hash), shown) => format!("{shown}, {hash}"),
+        };
+        Reference { comment: Some(comment.into()), ..self }
+    }
 }
 
 pub(super) struct Names<'p, 'a> {

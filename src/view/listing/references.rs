@@ -24,14 +24,18 @@ impl LineWriter<'_, '_, '_> {
         if let Some(operand) = self.image.operand_in(item.address..item.end()) {
             let purpose =
                 if is_page { Purpose::Place } else { self.purpose(index, target, meaning) };
-            return self.names.of_operand(&operand, purpose);
+            let found = self.names.of_operand(&operand, purpose);
+            return self.with_table_of_loop(index, found);
         }
         match referent {
             Some(Referent::PageOf(address)) => self.name_or_label(address, Purpose::Place),
             _ if is_page || is_page_in_disguise(self.image.arch(), item) => {
                 self.names.of_page(target)
             }
-            _ => self.names.of(target, self.purpose(index, target, meaning)),
+            _ => {
+                let found = self.names.of(target, self.purpose(index, target, meaning));
+                self.with_table_of_loop(index, found)
+            }
         }
     }
 
@@ -136,6 +140,30 @@ impl LineWriter<'_, '_, '_> {
         Some((self.with_tables_ahead(index, found, None, (text, &hole)), hole))
     }
 
+    /// For a loop, any code may take a few elements off the address that it keeps in a register, as
+    /// gcc does for `while (n--) use(table[n])`.
+    fn with_table_of_loop(&mut self, index: usize, found: Reference) -> Reference {
+        let meaning = self.body.items[index].meaning();
+        let is_taken = self.names.compares_tables()
+            && matches!(
+                meaning.action,
+                Action::Address(_) | Action::AddConstant { .. } | Action::Constant(..)
+            )
+            && self.tables.binary_search(&found.address).is_err();
+        let Some(table) = is_taken.then(|| self.names.next_table(found.address)).flatten() else {
+            return found;
+        };
+        let unit = |(item, register): (&Item, Register)| {
+            let memory = item.meaning().memory?;
+            let is_indexed = memory.base.is_some() && memory.index.is_some();
+            (is_indexed && [memory.base, memory.index].contains(&Some(register)))
+                .then_some(memory.size)
+        };
+        let unit = self.body.readers_of(index).into_iter().filter_map(unit).max();
+        let hash = unit.and_then(|it| self.names.table_just_ahead(found.address, table, it.into()));
+        found.with_hash(hash)
+    }
+
     /// Position-dependent code takes a constant part of an index off the table's address.
     fn with_tables_ahead(
         &mut self,
@@ -150,17 +178,13 @@ impl LineWriter<'_, '_, '_> {
                 && self.tables.binary_search(&found.address).is_err()
         };
         let Some(memory) = self.body.items[index].meaning().memory.filter(is_table) else {
-            return found;
+            return self.with_table_of_loop(index, found);
         };
-        match self.names.tables_ahead(found.address, floor, memory.size.max(1).into()) {
-            Some(hash) if found.comment().is_empty() => {
-                Reference { comment: Some(hash.into()), ..found }
-            }
-            Some(hash) => {
-                Reference { comment: Some(format!("{}, {hash}", found.comment()).into()), ..found }
-            }
-            None => found,
-        }
+        let (address, unit) = (found.address, memory.size.max(1).into());
+        let hash = self.names.tables_ahead(address, floor, unit).or_else(|| {
+            self.names.table_just_ahead(address, self.names.next_table(address)?, unit)
+        });
+        found.with_hash(hash)
     }
 
     fn indexes_table(&self, index: usize, memory: Access) -> bool {

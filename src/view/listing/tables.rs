@@ -8,6 +8,8 @@ use super::{contents, strings};
 
 /// How many elements before its table an address is taken to lie at most.
 const FARTHEST: u64 = 128;
+/// The same for one in a register, where only a loop's first index is taken off it.
+const NEAREST: u64 = 4;
 
 impl Names<'_, '_> {
     /// A hash of the table at `address`, unless what is `shown` of it is all there is.
@@ -80,6 +82,30 @@ impl Names<'_, '_> {
         let reach = if first - address <= unit { unit } else { FARTHEST * unit };
         let end = end_of(address.saturating_add(reach).clamp(first, first + room.checked_sub(1)?))?;
         self.contents_hash(first..end)
+    }
+
+    /// The start of the named constant that closely follows `address`, unless one starts there.
+    pub fn next_table(&self, address: u64) -> Option<u64> {
+        let image = self.image();
+        let starts = |&at: &u64| image.symbol_containing(at).is_some_and(|it| it.1 == 0);
+        let is_constant = |&at: &u64| {
+            (image.read_only_at(at).is_some() || image.may_hold_fixed_pointers(at))
+                && image.code_at(at).is_none()
+        };
+        let near = address..=address.checked_add(NEAREST * 8)?;
+        let first = near.filter(is_constant).find(starts)?;
+        (first > address).then_some(first)
+    }
+
+    /// A hash of the `table` that an index leads to from `address`, if that may be a few elements
+    /// of `unit` bytes before it, and no nameless constant of its own.
+    pub fn table_just_ahead(&mut self, address: u64, table: u64, unit: u64) -> Option<String> {
+        let image = self.image();
+        let is_own = image.symbol_containing(address).is_none()
+            && image.section_at(address) == image.section_at(table)
+            && self.bytes(&(address..table)).iter().any(|&byte| byte != 0);
+        let is_near = table - address <= unit * if is_own { 1 } else { NEAREST };
+        self.contents_hash(self.extent(table, Purpose::Words).filter(|_| is_near)?)
     }
 
     /// The start of a linked file's constants, if `address` is a little before them.
