@@ -32,27 +32,39 @@ pub(super) struct Found {
     stores: u8,
     /// Whether it computes on no data at all.
     is_idle: bool,
+    /// Whether it is a scalar instruction with a result in a vector register.
+    is_scalar: bool,
+    /// Whether all the data that it is given is one number.
+    takes_one_number: bool,
 }
 
 pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     let (written, registers) = mentioned(effects);
     let first = first_state(body, &written, &registers);
     let mut found = solve(body, effects, first.clone(), &[], &mut |_, _| false);
+    let reads_written = |at: NodeId| {
+        let mut inputs = effects[at].iter().flat_map(Effect::inputs).filter_map(Operand::reg);
+        inputs.any(|reg| reg.as_vector().is_some() && written.contains(reg))
+    };
     // A vector of counters or of a generator's states changes, though no data comes into it.
     let makes_data = |(at, member): (NodeId, &Member)| {
         let has_lanes = member.instruction.lanes().is_some_and(|lanes| {
             lanes.lane_bits.is_some()
                 && (lanes.vector_bits > 64 || found.iter().any(|it| it.stores >= 8))
         });
-        let inputs = effects[at].iter().flat_map(Effect::inputs).filter_map(Operand::reg);
-        let mut vectors = inputs.filter(|reg| reg.as_vector().is_some());
-        found[at].is_idle
-            && has_lanes
-            && vectors.any(|reg| written.contains(reg))
-            && !is_constant(&effects[at])
+        found[at].is_idle && has_lanes && reads_written(at) && !is_constant(&effects[at])
     };
-    let makers = Vec::from_iter(body.members.iter().enumerate().map(makes_data));
+    let mut makers = Vec::from_iter(body.members.iter().enumerate().map(makes_data));
     if makers.contains(&true) {
+        // So does a number that is carried round, and a packed instruction may convert only that.
+        let is_carried = |(at, it): (NodeId, &Found)| it.is_scalar && reads_written(at);
+        let numbers = Vec::from_iter(found.iter().enumerate().map(is_carried));
+        if numbers.contains(&true) {
+            let probe = solve(body, effects, first.clone(), &numbers, &mut |_, _| false);
+            for (at, is_maker) in makers.iter_mut().enumerate() {
+                *is_maker = if probe[at].takes_one_number { numbers[at] } else { *is_maker };
+            }
+        }
         found = solve(body, effects, first, &makers, &mut |_, _| false);
     }
     let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
@@ -210,6 +222,8 @@ impl<'a, 'r> Transfer<'a, 'r> {
                 computes(instruction) && inputs.data >> lane == 0 && effects.iter().any(is_opaque)
             }
         };
+        self.found.is_scalar = gives_one_number && lanes.is_none();
+        self.found.takes_one_number = inputs.data != 0 && inputs.data >> lane == 0;
         if let Some(lanes) = lanes.filter(|_| is_maker) {
             let filled = outputs().filter(|&(_, word)| word < lanes.vector_bits / 64);
             filled.for_each(|(reg, _)| self.state.set(reg, Word::LANES));
@@ -217,7 +231,7 @@ impl<'a, 'r> Transfer<'a, 'r> {
         } else if gives_one_number {
             self.found.is_idle = lanes.is_some() && results.data == 0;
             for (number, _) in outputs().filter_map(|(reg, _)| reg.as_vector()) {
-                self.keep_one_number(number, results.data != 0);
+                self.keep_one_number(number, results.data != 0 || is_maker);
             }
         } else if let Some(lanes) = lanes.filter(|_| computes(instruction)) {
             let data = inputs.data | results.data;
