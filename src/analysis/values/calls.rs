@@ -92,8 +92,10 @@ impl Transfer<'_> {
             }
         });
         let result_area = self.result_area(callee).unwrap_or(Value::GARBAGE);
+        let is_apart = !abi.arguments.contains(&abi.indirect_result);
+        let apart = is_apart.then(|| self.state.get(abi.indirect_result));
         if callee.model.is_none() {
-            if !abi.arguments.contains(&abi.indirect_result) {
+            if is_apart {
                 self.give_away(result_area);
             }
             if used.len() == abi.arguments.len() {
@@ -118,6 +120,7 @@ impl Transfer<'_> {
         self.finish_call(arguments, system_call, callee.model, callee.is_measured);
         if let Some(call) = self.trace.call.as_mut().filter(|call| call.model.is_none()) {
             call.stacked = stacked;
+            call.result_area = apart;
             call.may_return_in_memory = self.terms.roots(result_area).has(Roots::STACK);
         }
     }
@@ -270,6 +273,7 @@ impl Transfer<'_> {
             buffer,
             stacked: Vec::new(),
             may_return_in_memory: false,
+            result_area: None,
         }));
     }
 

@@ -41,6 +41,8 @@ pub(crate) struct CallTrace {
     pub buffer: Option<WrittenBuffer>,
     /// Whether it is handed a place on the stack as a large result would be.
     pub may_return_in_memory: bool,
+    /// What the register for such a place holds, where that is no argument's. It may be left over.
+    pub result_area: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -12,7 +12,7 @@ use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
-use crate::flow::known::Focus;
+use crate::flow::known::{Focus, THROW};
 use crate::image::Function;
 use crate::machine::ir::{Effect, Reg};
 
@@ -144,7 +144,7 @@ impl Case<'_> {
         let after = self.graph.reached_from(in_loops, |_, _| true);
         self.graph.ids().find(|&id| match &self.graph.nodes[id].step {
             Step::Call(callee) if callee.is_measured || callee.model.is_some() => false,
-            Step::Call(callee) if callee.names.iter().any(|name| name == "__cxa_throw") => true,
+            Step::Call(callee) if callee.names.iter().any(|name| name == THROW) => true,
             Step::Call(_) if is_of_returns => true,
             Step::Call(_) => after[id] && (loops.innermost[id].is_some() || !self.can_return[id]),
             _ => false,

@@ -43,7 +43,10 @@ const C_ALLOCATORS: &str = "malloc calloc realloc reallocf reallocarray aligned_
     vasprintf getline getdelim __getdelim open_memstream fopen fdopen opendir fdopendir scandir \
     sbrk brk mallocx rallocx canonicalize_file_name get_current_dir_name tempnam tmpfile popen \
     fmemopen getaddrinfo getifaddrs regcomp backtrace_symbols tsearch hcreate glob setenv \
-    pthread_create";
+    pthread_create thrd_create __sched_cpualloc hcreate_r fts_open argz_add argz_append argz_create \
+    argz_create_sep envz_add _obstack_begin _obstack_newchunk open_wmemstream fopencookie \
+    scandirat if_nameindex posix_spawn_file_actions_addopen posix_spawn_file_actions_addclose \
+    posix_spawn_file_actions_adddup2";
 /// These do when they are given no buffer or a large input, or on their first use.
 const C_SOMETIMES_ALLOCATORS: &str = "realpath getcwd __cxa_demangle qsort qsort_r regexec \
     localtime localtime_r gmtime gmtime_r mktime timegm ctime ctime_r tzset strftime strptime \
@@ -64,8 +67,14 @@ const RUST_ALLOCATORS: &str = "__rust_alloc __rust_alloc_zeroed __rust_realloc";
 const STRING_GROWERS: &str = "_M_create _M_append _M_assign _M_replace _M_replace_aux _M_mutate \
     _M_construct __grow_by __grow_by_and_replace __init append assign insert replace reserve \
     resize push_back operator+=";
-const RUST_GROWERS: &str = "grow_one grow_amortized finish_grow do_reserve_and_handle \
-    reserve_rehash alloc_err format_inner to_uppercase to_lowercase";
+const RUST_GROWERS: &str = "grow_one grow_amortized do_reserve_and_handle reserve_rehash";
+/// These return the memory that they take.
+const RUST_MAKERS: &str = "finish_grow alloc_err format_inner to_uppercase to_lowercase";
+
+pub(crate) const ALLOCATE_EXCEPTION: &str = "__cxa_allocate_exception";
+pub(crate) const THROW: &str = "__cxa_throw";
+/// The classes of C++'s exceptions, besides those named `*_error` and `bad_*`.
+const EXCEPTIONS: &str = "exception out_of_range invalid_argument";
 
 /// These do neither.
 const HARMLESS: &str = "__rust_dealloc __rust_no_alloc_shim_is_unstable_v2 \
@@ -121,6 +130,11 @@ pub(crate) fn is_last_resort(symbol: &str) -> bool {
 /// Whether it ends the program, and takes no argument.
 pub(crate) fn ends_without_message(symbol: &str) -> bool {
     has("abort std::terminate std::process::abort", &Name::of(symbol).path)
+}
+
+/// Whether it is a library's method that can take more memory for the object that it is given.
+pub(crate) fn grows_its_object(symbol: &str) -> bool {
+    Name::of(symbol).grows_its_object()
 }
 
 /// Whether its name is of C++'s library or Rust's.
@@ -207,12 +221,24 @@ impl Name<'_> {
         self.is_string_member("compare") && self.symbol.contains("7compareEm")
     }
 
+    fn is_of_alloc(&self, functions: &str) -> bool {
+        self.is_rust_library() && !self.path.starts_with("core::") && has(functions, self.last())
+    }
+
+    fn grows_its_object(&self) -> bool {
+        self.is_string_member(STRING_GROWERS) || self.is_of_alloc(RUST_GROWERS)
+    }
+
+    /// Whether it destroys or reads one of C++'s exceptions. Every throw hands out those two.
+    fn only_uses_exception(&self) -> bool {
+        let class = self.path.rsplit("::").nth(1).unwrap_or_default();
+        (class.ends_with("_error") || class.starts_with("bad_") || has(EXCEPTIONS, class))
+            && (self.last().starts_with('~') || self.last() == "what")
+    }
+
     fn grows(&self) -> bool {
-        let is_of_alloc = self.is_rust_library() && !self.path.starts_with("core::");
         let is_clone = self.path.starts_with("alloc::string::String as") && self.last() == "clone";
-        self.is_string_member(STRING_GROWERS)
-            || is_clone
-            || (is_of_alloc && has(RUST_GROWERS, self.last()))
+        self.grows_its_object() || is_clone || self.is_of_alloc(RUST_MAKERS)
     }
 
     fn is_suspect(&self, conduct: Conduct) -> bool {
@@ -223,9 +249,12 @@ impl Name<'_> {
             && !path.contains("fmt")
             && !["5alloc", "3std"].iter().any(|other| self.symbol.contains(other))
             && !demangle(self.symbol).contains("alloc::");
+        // An integer's own `_fmt` only puts its digits in a buffer.
+        let is_heapless = is_heapless || self.last() == "_fmt";
         (self.is_cpp_library() || self.is_rust_library())
             && !(has(HARMLESS, path) || has(RUST_ALLOCATORS, path))
             && !self.is_string_member(HARMLESS_STRING_MEMBERS)
+            && !(self.is_cpp_library() && self.only_uses_exception())
             && !(conduct == Conduct::Allocate && is_heapless)
     }
 }
@@ -260,6 +289,9 @@ mod tests {
             ("__realpath_chk", [None, Suspect]),
             ("__fread_unlocked_chk", [None, Suspect]),
             ("__isoc99_fscanf", [None, Suspect]),
+            ("_ZNSt13runtime_errorD2Ev", [None, None]),
+            ("_ZNSt13runtime_errorC2EPKc", [Suspect, Suspect]),
+            ("_obstack_newchunk", [Clear, Certain]),
             ("_ZNSo5flushEv", [Suspect, Suspect]),
             ("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", [None, None]),
             ("_ZN3std2io5stdio6_print17h0123456789abcdefE", [Suspect, Suspect]),

@@ -15,8 +15,8 @@ pub(crate) use aliases::{
 };
 pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
 pub(crate) use conduct::{
-    Conduct, Repute, ends_without_message, is_last_resort, is_rust_panic_runtime,
-    is_standard_library,
+    ALLOCATE_EXCEPTION, Conduct, Repute, THROW, ends_without_message, grows_its_object,
+    is_last_resort, is_rust_panic_runtime, is_standard_library,
 };
 pub(crate) use focus::{CalleeName, Focus};
 pub(crate) use helpers::{helper_classes, is_stack_probe, vector_variant_bits};

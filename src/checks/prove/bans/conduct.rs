@@ -1,5 +1,6 @@
 //! What a call is to `class:panic` and `class:allocate`.
 
+use super::growth::Growths;
 use super::lasting::{self, Sign};
 use super::matching::{Finding, NAMELESS, UNKNOWN_TARGET};
 use super::{Examined, MISSING_CRATE};
@@ -86,11 +87,12 @@ fn may_be_panic(site: &CallSite) -> bool {
 /// The calls of `summary`, less those that are a panic's own doing. `whole` is that of all its
 /// function.
 pub(super) fn not_of_panics<'s>(
-    graph: &CallGraph<'_>,
+    growths: &Growths<'_>,
     member: usize,
     summary: &'s Summary,
     whole: &Summary,
 ) -> Vec<&'s CallSite> {
+    let graph = growths.graph;
     // A nameless dead end leaves the verdict in doubt, and the callees before it may be the library's.
     let is_in_doubt = summary.calls.iter().any(may_be_panic);
     // What a function does on every call is its work, unless all that it does is to raise an error.
@@ -108,18 +110,19 @@ pub(super) fn not_of_panics<'s>(
     let (excused, mut counted): (Vec<_>, Vec<_>) =
         summary.calls.iter().partition(|it| is_excused(it));
     let lasting = match excused.iter().any(|site| site.comes_back) {
-        true => lasting::calls(graph, FunctionId { member, address: whole.start }),
+        true => lasting::calls(growths, FunctionId { member, address: whole.start }),
         false => Vec::new(),
     };
     counted.extend(excused.into_iter().filter(|site| match &site.callee {
-        Some(helper) if !site.comes_back => has_lasting_effect(graph, member, helper),
+        Some(helper) if !site.comes_back => has_lasting_effect(growths, member, helper),
         _ => lasting.iter().any(|it| it.0 == site.address),
     }));
     counted
 }
 
 /// Whether a helper that raises an error also grows something old, by a call to a library.
-fn has_lasting_effect(graph: &CallGraph<'_>, member: usize, helper: &Callee) -> bool {
+fn has_lasting_effect(growths: &Growths<'_>, member: usize, helper: &Callee) -> bool {
+    let graph = growths.graph;
     let is_own = repute(graph, member, Conduct::Panic, helper, false) == Repute::None;
     let Some(id) =
         graph.locate(member, helper).filter(|&id| is_own && !graph.is_c_library(id, helper, true))
@@ -131,7 +134,7 @@ fn has_lasting_effect(graph: &CallGraph<'_>, member: usize, helper: &Callee) -> 
     };
     let steps = Vec::from_iter(summary.calls.iter().filter(|it| it.comes_back && may_raise(it)));
     !steps.is_empty()
-        && lasting::calls(graph, id).iter().any(|&(address, sign)| {
+        && lasting::calls(growths, id).iter().any(|&(address, sign)| {
             sign == Sign::Outlasts && steps.iter().any(|it| it.address == address)
         })
 }

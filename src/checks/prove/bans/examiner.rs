@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::growth::Growths;
 use super::matching::{Ban, Finding};
 use super::{
     AMBIGUOUS, BUDGET, BanSearch, CALLBACK_HELP, FORBIDDEN, MISSING_CRATE, Own, Part, Seen,
@@ -31,6 +32,7 @@ pub(super) struct Examiner<'a> {
     /// Whether each is forbidden, and whether it nearly is.
     pub mnemonics: Memo<Box<str>, (bool, bool)>,
     pub callees: Memo<(FunctionId, Option<SystemCall>, bool), Examined>,
+    pub growths: Growths<'a>,
 }
 
 /// What a call is to the ban, and the callee if that is to be searched too.
@@ -140,7 +142,7 @@ impl Examiner<'_> {
     fn sites<'s>(&self, member: usize, summary: &'s Summary, whole: &Summary) -> Vec<&'s CallSite> {
         match **self.ban {
             Ban::Conduct(Conduct::Allocate) => {
-                conduct::not_of_panics(self.graph, member, summary, whole)
+                conduct::not_of_panics(&self.growths, member, summary, whole)
             }
             _ => summary.calls.iter().collect(),
         }

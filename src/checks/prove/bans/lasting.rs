@@ -1,58 +1,90 @@
 //! The calls on the way to a panic that cannot be for its message. A message is made in the frame
 //! or in fresh memory, and is handed to the call that does not come back.
 
-use crate::analysis::cfg::{Callee, Step};
-use crate::analysis::values::{CallTrace, Roots, Term, Value};
-use crate::analysis::{Analysis, CallGraph, FunctionId, Program};
-use crate::flow::known::{self, Conduct, Repute};
+use super::growth::{Growth, Growths};
+use super::memory::{Memory, Watched, first, makes_exception, repute};
+use crate::analysis::values::{Term, Value};
+use crate::analysis::{Analysis, FunctionId};
+use crate::flow::known::{self, Repute};
 use crate::flow::{Digraph, NodeId};
-use crate::machine::ir::Effect;
 
 /// Why a call is not for a message.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Sign {
     /// It grows something that was there before, or its memory is kept in such a thing.
     Outlasts,
-    /// No panic after it is handed anything.
+    /// Nothing that it makes can reach a panic after it.
     Unheard,
 }
 
 /// Those of one function, by their addresses.
-pub(super) fn calls(graph: &CallGraph<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
-    let program = &graph.members[id.member];
-    let Some(analysis) = graph.function(id).and_then(|it| program.analyse_alone(&it)) else {
+pub(super) fn calls(growths: &Growths<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
+    let (graph, program) = (growths.graph, &growths.graph.members[id.member]);
+    let Some(analysis) = &graph.function(id).and_then(|it| program.analyse_alone(&it)) else {
         return Vec::new();
     };
     let (nodes, goes_on) = (&analysis.graph.nodes, analysis.goes_on());
+    let memory = Memory { program, analysis, watched: Watched::OLD };
     let doomed = Vec::from_iter(analysis.graph.ids().filter(|&node| !goes_on[node]));
-    let kept = kept_results(program, &analysis, &doomed);
-    let listeners = doomed.iter().copied().filter(|&node| takes_message(&analysis, node));
-    let is_heard = analysis.graph.reaching(listeners, |_, _| true);
+    let kept = memory.calls_behind([memory.kept(&doomed), given_away(&memory, &doomed)].concat());
+    let (used, is_heard) = (memory.calls_used_by(&doomed), heard(&memory, &doomed));
+    let rooms = doomed.iter().copied().filter(|&node| takes_room(&memory, node));
+    let leads_to_throw = analysis.graph.reaching(rooms, |_, _| true);
     let mut found = Vec::new();
     for node in doomed.into_iter().filter(|&node| !nodes[node].successors.is_empty()) {
-        let (Step::Call(callee), Some(call)) =
-            (&nodes[node].step, &analysis.values.traces[node].call)
-        else {
-            continue;
-        };
-        let has_code = graph.locate(id.member, callee).is_some();
+        let Some((callee, call)) = memory.call(node) else { continue };
         let is_runtime = callee.names.iter().any(|name| name.starts_with("__cxa_"));
-        let works_on_old = || !call.may_return_in_memory && is_old(program, &analysis, first(call));
-        let sign = match repute(callee) {
-            Repute::Clear => continue,
-            Repute::Certain | Repute::Likely if kept.contains(&node) => Sign::Outlasts,
-            Repute::Likely if works_on_old() => Sign::Outlasts,
-            Repute::None | Repute::Suspect
-                if has_code && !is_runtime && (works_on_old() || kept.contains(&node)) =>
+        let code = graph.locate(id.member, callee);
+        let grows =
+            |code, arguments, variables| growths.of(code, callee, Watched { arguments, variables });
+        let olds = memory.arguments(call, |it| it.is_watched) & !Watched::RESULT_AREA;
+        let locals = memory.arguments(call, |it| it.is_local);
+        let fills_local = |code| grows(code, locals, false) > Growth::Never;
+        // Where the place of a result has a register of its own, the first argument may be only read.
+        let returns_in_memory = || match code.filter(|_| call.result_area.is_some()) {
+            Some(code) => grows(code, locals & Watched::RESULT_AREA, false) > Growth::Never,
+            None => call.may_return_in_memory,
+        };
+        let works_on_old = || memory.origin(first(call)).is_watched && !returns_in_memory();
+        let outlasts = |code| match grows(code, olds, true) {
+            Growth::Surely => true,
+            Growth::Perhaps => works_on_old(),
+            Growth::Never => works_on_old() && !fills_local(code),
+        };
+        // A helper that only prints before a throw is taken as it would be if it were inlined.
+        let allocates = || growths.allocation(id.member, callee) > Growth::Never;
+        let sign = match (repute(callee), code) {
+            (Repute::Clear, _) => continue,
+            (Repute::Certain | Repute::Likely, _) if kept.contains(&node) => Sign::Outlasts,
+            (Repute::Likely, _) if works_on_old() => Sign::Outlasts,
+            (Repute::None | Repute::Suspect, Some(code))
+                if !is_runtime && (kept.contains(&node) || outlasts(code)) =>
             {
                 Sign::Outlasts
             }
             // The library is given an argument to change it, but a global stream only to print.
-            Repute::Suspect if works_on_old() && is_argument(&analysis, first(call)) => {
+            (Repute::Suspect, _) if works_on_old() && is_argument(analysis, first(call)) => {
                 Sign::Outlasts
             }
-            Repute::Certain | Repute::Likely if !is_heard[node] => Sign::Unheard,
-            Repute::None if has_code && !is_heard[node] => Sign::Unheard,
+            (Repute::Certain | Repute::Likely, _) if !is_heard[node] => Sign::Unheard,
+            (Repute::None, Some(_))
+                if !is_heard[node] && (!leads_to_throw[node] || allocates()) =>
+            {
+                Sign::Unheard
+            }
+            (Repute::Suspect, Some(code))
+                if !is_heard[node] && grows(code, locals, false) == Growth::Surely =>
+            {
+                Sign::Unheard
+            }
+            (Repute::None, Some(code))
+                if growths.is_own(code, callee)
+                    && !used.contains(&node)
+                    && !fills_local(code)
+                    && allocates() =>
+            {
+                Sign::Unheard
+            }
             _ => continue,
         };
         found.push((nodes[node].address(), sign));
@@ -60,79 +92,63 @@ pub(super) fn calls(graph: &CallGraph<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
     found
 }
 
-fn repute(callee: &Callee) -> Repute {
-    let reputes = callee.names.iter().map(|name| Conduct::Allocate.repute(name, true));
-    reputes.max().unwrap_or(Repute::None)
-}
-
-fn first(call: &CallTrace) -> Value {
-    call.arguments.first().copied().unwrap_or(Value::GARBAGE)
-}
-
 fn is_argument(analysis: &Analysis, pointer: Value) -> bool {
     let terms = &analysis.values.terms;
     matches!(terms.term(terms.locate(pointer).base), Term::Entry(_))
 }
 
-/// Whether `pointer` leads to what an argument or a variable holds.
-fn is_old(program: &Program<'_>, analysis: &Analysis, pointer: Value) -> bool {
-    let terms = &analysis.values.terms;
-    let is_old = |source: Value| match terms.term(terms.locate(source).base) {
-        Term::Entry(reg) => program.abi.arguments.contains(&reg),
-        Term::Loaded { address, size: 8, .. } => !terms.roots(address).has(Roots::STACK),
-        _ => terms
-            .as_constant(source)
-            .is_some_and(|it| program.image.is_variable(it) || program.image.is_import(it)),
-    };
-    analysis.values.sources(pointer, |it| it).is_some_and(|all| all.into_iter().any(is_old))
-}
-
-/// The calls whose results the `doomed` nodes store in something old, or give to the project's
-/// code in another file.
-fn kept_results(program: &Program<'_>, analysis: &Analysis, doomed: &[NodeId]) -> Vec<NodeId> {
-    let (values, mut stored) = (&analysis.values, Vec::new());
+/// What the `doomed` nodes give to the project's code in another file.
+fn given_away(memory: &Memory<'_>, doomed: &[NodeId]) -> Vec<Value> {
     let is_projects = |name: &String| {
         !(known::is_standard_library(name) || known::is_builtin(name) || name.starts_with("__"))
     };
-    for &node in doomed {
-        if let (Step::Call(callee), Some(call)) =
-            (&analysis.graph.nodes[node].step, &values.traces[node].call)
-            && !(callee.is_local
-                || callee.model.is_some()
-                || analysis.graph.successors(node).is_empty())
+    let given = |&node: &NodeId| {
+        let (callee, call) = memory.call(node)?;
+        let is_elsewhere = !callee.is_local && callee.model.is_none();
+        let comes_back = !memory.analysis.graph.successors(node).is_empty();
+        (is_elsewhere
+            && comes_back
             && repute(callee) == Repute::None
-            && callee.names.iter().all(is_projects)
-        {
-            stored.push(first(call));
-        }
-        for (index, effect) in analysis.graph.nodes[node].effects().iter().enumerate() {
-            let Effect::Store { address, value, .. } = *effect else { continue };
-            let read = |operand| values.traces[node].operand(&values.terms, index, operand);
-            stored.extend(is_old(program, analysis, read(address)).then(|| read(value)));
-        }
-    }
-    let is_copied = |value| !matches!(values.terms.term(value), Term::Loaded { .. });
-    let call = |value| match values.terms.term(value) {
-        Term::Result { node, .. } => Some(node),
-        _ => None,
+            && callee.names.iter().all(is_projects))
+        .then(|| first(call))
     };
-    values.ancestry(stored, is_copied).into_iter().filter_map(call).collect()
+    doomed.iter().filter_map(given).collect()
 }
 
-/// Whether it is a call that does not come back, and that is given something made at run time.
-fn takes_message(analysis: &Analysis, node: NodeId) -> bool {
-    let (Step::Call(callee), Some(call)) =
-        (&analysis.graph.nodes[node].step, &analysis.values.traces[node].call)
-    else {
-        return false;
-    };
+fn takes_room(memory: &Memory<'_>, node: NodeId) -> bool {
+    memory.call(node).is_some_and(|it| makes_exception(it.0))
+}
+
+/// For each node, whether a panic after it is handed anything that it may have made. C++ takes the
+/// room for an exception first, and hands over only what it then puts there.
+fn heard(memory: &Memory<'_>, doomed: &[NodeId]) -> Vec<bool> {
+    let Analysis { graph, values, .. } = memory.analysis;
+    let rooms = doomed.iter().copied().filter(|&node| takes_room(memory, node));
+    let is_throwing = graph.reached_from(rooms, |_, _| true);
     let is_made = |&value: &Value| {
-        !matches!(
-            analysis.values.terms.term(value),
-            Term::Const(_) | Term::Garbage | Term::Opaque { .. }
-        )
+        !matches!(values.terms.term(value), Term::Const(_) | Term::Garbage | Term::Opaque { .. })
     };
-    analysis.graph.successors(node).is_empty()
-        && !callee.names.iter().any(|name| known::ends_without_message(name))
-        && call.arguments.iter().any(is_made)
+    let may_hold_message = |&value: &Value| match values.terms.term(values.terms.locate(value).base)
+    {
+        Term::Result { node, reg, .. } => {
+            reg == memory.program.abi.results[0] && !takes_room(memory, node)
+        }
+        _ => memory.origin(value).is_local,
+    };
+    let listens = |&node: &NodeId| match memory.call(node) {
+        None => is_throwing[node] && memory.stores(node).any(|it| it.may_be_pointer),
+        Some((callee, call)) if graph.successors(node).is_empty() => {
+            let is_throw = is_throwing[node] && callee.names.iter().any(|it| it == known::THROW);
+            !is_throw
+                && !callee.names.iter().any(|name| known::ends_without_message(name))
+                && call.arguments.iter().any(is_made)
+        }
+        Some((_, call)) => {
+            is_throwing[node]
+                && !takes_room(memory, node)
+                && call.arguments.iter().any(may_hold_message)
+        }
+    };
+    let is_heard = graph.reaching(doomed.iter().copied().filter(listens), |_, _| true);
+    is_heard.into_iter().zip(is_throwing).map(|(before, within)| before || within).collect()
 }

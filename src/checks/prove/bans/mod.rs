@@ -4,13 +4,16 @@
 
 mod conduct;
 mod examiner;
+mod growth;
 mod lasting;
 mod matching;
+mod memory;
 mod pointers;
 
 use std::sync::Arc;
 
 use examiner::{Examined, Examiner};
+use growth::Growths;
 pub(crate) use matching::Ban;
 use rustc_hash::FxHashMap;
 
@@ -81,7 +84,9 @@ impl BanSearch {
     ) -> BanSearch {
         let (ban, (mnemonics, callees)) = (Arc::new(ban), Default::default());
         let enters_libc = functions.iter().any(|(_, it)| known::has_reserved_twin(&it.names));
-        let examiner = Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees };
+        let growths = Growths::new(graph);
+        let examiner =
+            Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees, growths };
         let progress = Progress::start("reading functions", functions.len());
         let own = parallel::map(functions, |&(member, function)| {
             progress.step((FunctionId::of(member, function), examiner.own(member, function, part)))
