@@ -1,23 +1,18 @@
 //! The functions whose addresses a function takes, which whoever is given them may call.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
 
-use super::{Analysis, Program, Splicing, pieces};
-use crate::base::order::{Order, distinct};
+use super::references::is_slot_table;
+use super::{Analysis, Program, Splicing};
+use crate::base::order::Order;
 use crate::flow::known::{self, Focus};
 use crate::flow::{Body, Digraph, Item, Mention, NodeId, Referent};
-use crate::image::Function;
-use crate::machine::ir::Effect;
-use crate::machine::{Action, Class, FlowKind, Instruction};
+use crate::image::{Function, Route};
+use crate::machine::ir::{Effect, Reg};
+use crate::machine::{Action, Class, FlowKind, Instruction, Meaning, Register};
 
-/// How many words of a table are looked at, if a symbol gives its size and if none does.
-const MOST_WORDS: u64 = 4096;
-const MOST_NAMELESS_WORDS: u64 = 32;
-/// How many pointers in a row are followed, and into how many tables at each step.
-const MOST_STEPS: usize = 3;
-const MOST_TABLES: usize = 64;
+/// How many instructions in a row may work an address out from another.
+const MOST_DERIVED: usize = 4;
 
 impl Program<'_> {
     /// Functions and imports, in ascending order, each with an instruction that takes it or
@@ -27,15 +22,23 @@ impl Program<'_> {
         parts.extend(analysis.cold_parts(self, function).into_iter().map(|part| part.range));
         let body = &analysis.body_of(self.image, &parts);
         let mut taken = Vec::new();
-        for (place, mention) in self.code.mentions(body) {
-            if let Mention::Address(address) = mention {
-                taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
-            }
-        }
         for (index, item) in body.items.iter().enumerate() {
-            let own = self.absolute_operand(item).into_iter().chain(self.loaded(body, index));
-            let own = own.map(|address| (address, item.address));
-            for (address, place) in own.chain(self.past_anchor(body, index)) {
+            let mentioned = match self.code.mention(body, index) {
+                Some(Mention::Address(address)) if item.local_target.is_none() => Some(address),
+                _ => None,
+            };
+            let named = [
+                mentioned,
+                self.absolute_operand(item),
+                self.thread_local(body, index),
+                self.relocated_symbol(item),
+            ];
+            let mut reached = Vec::from_iter(self.loaded(body, index).map(|it| (it, item.address)));
+            for address in named.into_iter().flatten() {
+                reached.push((address, item.address));
+                reached.extend(self.reached_from(body, index, address));
+            }
+            for (address, place) in reached {
                 taken.extend(self.functions_at(address).iter().map(|&found| (found, place)));
             }
         }
@@ -77,7 +80,7 @@ impl Program<'_> {
 
     /// The address that `item` pushes, stores or adds an index to, in code for a fixed address. The
     /// last four bytes of an instruction hold its displacement or its constant, whatever its form.
-    fn absolute_operand(&self, item: &Item) -> Option<u64> {
+    pub(super) fn absolute_operand(&self, item: &Item) -> Option<u64> {
         let (image, meaning) = (self.image, item.meaning());
         if self.code.target.builds_addresses_by_page || item.flow != FlowKind::Next {
             return None;
@@ -99,43 +102,108 @@ impl Program<'_> {
         }
     }
 
-    /// The pointer that the item at `index` pushes, or loads into a vector, from a place that it names.
-    fn loaded(&self, body: &Body, index: usize) -> Option<u64> {
-        let item = &body.items[index];
-        item.meaning().memory.filter(|it| it.size == 8 && item.flow == FlowKind::Next)?;
-        let slot = match body.referent_at(index) {
-            Some(Referent::LowBitsOf(slot)) => slot,
-            _ => item.target?,
-        };
-        let pointer = self.image.pointer_at(slot)?;
-        let is_moved = item.is(Class::Move) || item.is(Class::Shuffle);
-        (loads(item) && (is_moved || item.meaning().stack_growth > 0)).then_some(pointer)
+    /// In an object, the symbol that `item` takes or loads at a distance from, where the sum does not
+    /// tell it: an import, or a table that it lies before.
+    fn relocated_symbol(&self, item: &Item) -> Option<u64> {
+        let operand = self.image.operand_in(item.address..item.end())?;
+        let symbol = operand.address.wrapping_sub(operand.offset as u64);
+        let may_be_pointer = item.flow == FlowKind::Next
+            && !matches!(item.meaning().action, Action::Page(_))
+            && item.meaning().memory.is_none_or(|it| it.size >= 8 && loads(item));
+        let is_lost = self.image.is_import(symbol) || (operand.offset < 0 && !operand.is_section);
+        (operand.route == Route::Direct && is_lost && may_be_pointer).then_some(symbol)
     }
 
-    /// What is taken or loaded at a distance from the address that the item at `index` builds, and
-    /// where. gcc reaches all the variables of one aarch64 file from one such anchor.
-    fn past_anchor(&self, body: &Body, index: usize) -> Vec<(u64, u64)> {
-        let is_built = self.code.target.builds_addresses_by_page
-            && body.items[index].meaning().memory.is_none();
-        let anchor = match is_built.then(|| self.code.mention(body, index)) {
-            Some(Some(Mention::Address(it))) if self.image.may_hold_pointers(it) => it,
-            _ => return Vec::new(),
+    /// The thread-local variable that the item at `index` names.
+    fn thread_local(&self, body: &Body, index: usize) -> Option<u64> {
+        let (image, item) = (self.image, &body.items[index]);
+        let operand = image.operand_in(item.address..item.end());
+        let variable = match (operand, body.referent_at(index), item.meaning().memory) {
+            (Some(it), ..) => return (it.route == Route::ThreadLocal).then_some(it.address),
+            (_, Some(Referent::ThreadLocal(offset)), _) => image.thread_local_at(offset)?,
+            (_, Some(Referent::LowBitsOf(it) | Referent::PageOf(it)), _) => it,
+            (_, _, Some(it)) if it.is_thread_local => image.thread_local_at(it.offset.into())?,
+            _ => item.target.filter(|_| item.flow == FlowKind::Next)?,
         };
-        let mut found = Vec::new();
-        for (item, register) in body.readers_of(index) {
-            let at = |distance: i32| anchor.wrapping_add_signed(distance.into());
-            match (item.meaning().action, item.meaning().memory) {
-                (Action::AddConstant { amount, .. }, _) => found.push((at(amount), item.address)),
-                (_, Some(it)) if it.base == Some(register) && it.size >= 8 && loads(item) => {
-                    // A pair of registers takes twice the size.
-                    let is_load = |it: &&Effect| matches!(it, Effect::Load { .. });
-                    let parts =
-                        item.lift().map_or(0, |it| it.effects.iter().filter(is_load).count());
-                    let words = (0..parts.max(usize::from(it.size / 8)) as i32)
-                        .filter_map(|word| self.image.pointer_at(at(it.offset + 8 * word)));
-                    found.extend(words.map(|pointer| (pointer, item.address)));
+        let is_slot = image.section_at(variable).is_some_and(|it| is_slot_table(it.0));
+        let variable = if is_slot { image.thread_local_of_slot(variable)? } else { variable };
+        image.is_thread_local(variable).then_some(variable)
+    }
+
+    /// The pointers that the item at `index` may push or load, from a place that it names.
+    fn loaded(&self, body: &Body, index: usize) -> impl Iterator<Item = u64> {
+        let item = &body.items[index];
+        let is_word = item.meaning().memory.is_some_and(|it| it.size == 8);
+        let slot = match body.referent_at(index) {
+            Some(Referent::LowBitsOf(slot)) => Some(slot),
+            _ => item.target,
+        };
+        let is_moved = || {
+            // x86_64 can add an index to a pointer as it loads it.
+            let is_move =
+                item.is(Class::Move) || item.is(Class::Shuffle) || item.meaning().writes != 0;
+            loads(item) && (is_move || item.meaning().stack_growth > 0)
+        };
+        let slot = slot.filter(|_| is_word && item.flow == FlowKind::Next && is_moved());
+        slot.into_iter().flat_map(|it| self.pointers_in(it))
+    }
+
+    /// What is taken or loaded by way of the `address` that the item at `index` names, and where.
+    fn reached_from(&self, body: &Body, index: usize, address: u64) -> Vec<(u64, u64)> {
+        let (image, item) = (self.image, &body.items[index]);
+        let Meaning { action, memory, .. } = *item.meaning();
+        // In code for a fixed address, it may be the offset that a register is added to.
+        let is_offset = !self.code.target.builds_addresses_by_page
+            && item.target.is_none()
+            && !matches!(action, Action::Constant(..) | Action::StoreConstant(_));
+        let is_data = image.may_hold_pointers(address) || image.is_thread_local(address);
+        match memory {
+            Some(it) if it.size < 8 || it.is_thread_local => Vec::new(),
+            _ if is_offset => self.tables_around(address).map(|it| (it, item.address)).collect(),
+            None if is_data => self.derived_from(body, index, address),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The same for one that is put in a register, and then given an index or a distance. gcc reaches
+    /// all the variables of one aarch64 file from one anchor.
+    fn derived_from(&self, body: &Body, index: usize, anchor: u64) -> Vec<(u64, u64)> {
+        let has_anchors = self.code.target.builds_addresses_by_page;
+        // Any other distance, and one that leads back, is a part of the index.
+        let tables =
+            |at: u64| self.tables_around(if has_anchors { at.max(anchor) } else { anchor });
+        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = vec![(index, anchor, false, MOST_DERIVED)];
+        while let Some((index, base, is_indexed, steps)) = pending.pop() {
+            let at = |distance: i32| base.wrapping_add_signed(distance.into());
+            for (item, register) in body.readers_by(index, reads) {
+                let (meaning, placed) = (item.meaning(), |it| (it, item.address));
+                if let Some(it) = meaning.memory {
+                    if it.size < 8 || ![it.base, it.index].contains(&Some(register)) || !loads(item)
+                    {
+                        continue;
+                    } else if is_indexed || it.index.is_some() {
+                        found.extend(tables(at(it.offset)).map(placed));
+                    } else if has_anchors {
+                        let words =
+                            (0..words_loaded(item, it.size)).map(|word| at(it.offset + 8 * word));
+                        found.extend(words.flat_map(|it| self.pointers_in(it)).map(placed));
+                    }
+                    continue;
                 }
-                _ => {}
+                let (sum, is_indexed) = match meaning.action {
+                    Action::Copy { .. } => continue,
+                    Action::AddConstant { amount, .. } => (at(amount), is_indexed),
+                    _ if item.flow == FlowKind::Next && meaning.writes != 0 => (base, true),
+                    _ => continue,
+                };
+                match is_indexed {
+                    true => found.extend(tables(sum).map(placed)),
+                    false => found.extend(has_anchors.then_some(sum).map(placed)),
+                }
+                // A pointer that steps through a table in a loop would go on without end.
+                let next = body.index_of(item.address).filter(|&it| steps > 1 && seen.insert(it));
+                pending.extend(next.map(|it| (it as usize, sum, is_indexed, steps - 1)));
             }
         }
         found
@@ -175,71 +243,22 @@ impl Program<'_> {
         }
         found
     }
+}
 
-    fn is_function(&self, address: u64) -> bool {
-        self.image.is_import(address)
-            || self.image.ifunc_resolver(address).is_some()
-            || self.image.function_range(address).is_some_and(|range| range.start == address)
-    }
+fn reads(item: &Item, register: Register) -> bool {
+    let reg = Reg::general(register.into());
+    // A multiplication that adds is no step that the quick reading knows.
+    item.meaning().reads >> register & 1 == 1
+        || (item.meaning().action == Action::Other
+            && item.meaning().memory.is_none()
+            && item.lift().is_some_and(|it| it.effects.iter().any(|it| it.reads(reg))))
+}
 
-    /// The function at `address`, or those that the data there starts out leading to, as an object
-    /// does by its vtable.
-    pub(super) fn functions_at(&self, address: u64) -> Arc<[u64]> {
-        self.pointed_to.get_or(address, || {
-            let (mut found, mut level) = (Vec::new(), vec![address]);
-            for _ in 0..=MOST_STEPS {
-                let (functions, data): (Vec<u64>, _) =
-                    level.iter().partition(|&&it| self.is_function(it));
-                found.extend(functions);
-                let leads =
-                    |&table| self.pointers_at(table).into_iter().chain(self.distances_at(table));
-                level = distinct(data.iter().take(MOST_TABLES).flat_map(leads));
-            }
-            distinct(found).into()
-        })
-    }
-
-    /// The constants that a table of distances leads to. clang makes one of a table of pointers in
-    /// position-independent code.
-    fn distances_at(&self, table: u64) -> impl Iterator<Item = u64> {
-        let image = self.image;
-        let is_apart = move |at: u64| {
-            let start_of = |at: u64| image.section_at(at).map(|it| it.1.start);
-            at.is_multiple_of(8)
-                && image.may_hold_fixed_pointers(at)
-                && start_of(at) != start_of(table)
-        };
-        let most = if image.is_position_dependent() { 0 } else { MOST_TABLES };
-        pieces::entries(image, table).take(most).take_while(move |&it| is_apart(it))
-    }
-
-    /// The pointers in the rest of the variable or table at `address`.
-    fn pointers_at(&self, address: u64) -> Vec<u64> {
-        let image = self.image;
-        if !address.is_multiple_of(8) || !image.may_hold_pointers(address) {
-            return Vec::new();
-        }
-        let start_of = |at: u64| image.symbol_containing(at).map(|(_, offset)| at - offset);
-        let start = start_of(address);
-        let end = address + image.bytes_at(address).map_or(0, <[u8]>::len) as u64;
-        let most = if start.is_some() { MOST_WORDS } else { MOST_NAMELESS_WORDS };
-        let words = (address..end.min(address + 8 * most)).step_by(8);
-        let pointers =
-            words.take_while(|&at| start_of(at) == start).filter_map(|at| image.pointer_at(at));
-        // A nameless table of functions ends where other data starts, but an object starts with its
-        // vtable. One of objects ends at the first word that leads to none.
-        let leads_to_object = |&at: &u64| {
-            image
-                .pointer_at(at)
-                .is_some_and(|it| image.code_at(it).is_none() && !image.is_import(it))
-        };
-        let objects = (address..end).step_by(8).take(most as usize).take_while(leads_to_object);
-        let objects = if start.is_some() { 0 } else { objects.count().max(1) };
-        let is_own = |&(index, pointer): &(usize, u64)| {
-            start.is_some() || index < objects || self.is_function(pointer)
-        };
-        pointers.enumerate().take_while(is_own).map(|(_, pointer)| pointer).collect()
-    }
+/// A pair of registers takes twice the `size`.
+fn words_loaded(item: &Item, size: u8) -> i32 {
+    let is_load = |it: &&Effect| matches!(it, Effect::Load { .. });
+    let parts = item.lift().map_or(0, |it| it.effects.iter().filter(is_load).count());
+    parts.max(usize::from(size / 8)) as i32
 }
 
 fn loads(item: &Item) -> bool {

@@ -6,7 +6,7 @@
 //! | `cfg`, `values` | That graph, and what each register and slot holds in it |
 //! | `uses`, `induction` | Which operation feeds which, and which variables count a loop's trips |
 //! | `clocks`, `timed` | What reads a clock, and what runs between two readings |
-//! | `handlers`, `hand_outs` | What can run though no branch or call leads to it |
+//! | `handlers`, `hand_outs`, `pointees` | What can run though no branch or call leads to it |
 //! | `operation`, `vectors` | What a node executes, and how wide the vectors are that a loop works on |
 //! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
 //! | `linking` | Which file's definition a call goes to |
@@ -28,6 +28,7 @@ mod linking;
 mod operation;
 mod outline;
 mod pieces;
+mod pointees;
 pub(crate) mod references;
 mod resolve;
 mod stack;
@@ -39,7 +40,7 @@ pub(crate) mod uses;
 pub(crate) mod values;
 mod vectors;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit, Visitor};
 use cfg::Callee;
@@ -70,6 +71,8 @@ pub(crate) struct Program<'a> {
     callees: Memo<u64, Arc<Callee>>,
     /// By address, the functions that the data there leads to.
     pointed_to: Memo<u64, Arc<[u64]>>,
+    /// In order, the words of variables that code sets to a way to a function, and to what.
+    stored_callbacks: OnceLock<Vec<(u64, u64)>>,
     outlines: Memo<u64, Option<Arc<Outline>>>,
     summaries: Memo<u64, Arc<Summary>>,
     exact_summaries: Memo<u64, Arc<Summary>>,
@@ -86,6 +89,7 @@ impl<'a> Program<'a> {
             excerpts: Memo::default(),
             callees: Memo::default(),
             pointed_to: Memo::default(),
+            stored_callbacks: OnceLock::new(),
             outlines: Memo::default(),
             summaries: Memo::default(),
             exact_summaries: Memo::default(),

@@ -91,6 +91,15 @@ impl Body {
     /// The items that read what the one at `index` puts in a register, or a copy of it, on any path.
     /// Each comes with the register that it reads it from.
     pub fn readers_of(&self, index: usize) -> Vec<(&Item, Register)> {
+        self.readers_by(index, |item, register| item.meaning().reads >> register & 1 == 1)
+    }
+
+    /// The same, where `reads` says whether an item reads a register.
+    pub fn readers_by(
+        &self,
+        index: usize,
+        reads: impl Fn(&Item, Register) -> bool,
+    ) -> Vec<(&Item, Register)> {
         let written = self.items[index].meaning().writes;
         let (mut readers, mut seen) = (Vec::new(), FxHashSet::default());
         let mut pending =
@@ -100,7 +109,7 @@ impl Body {
                 continue;
             };
             let meaning = item.meaning();
-            if meaning.reads >> register & 1 == 1 {
+            if reads(item, register) {
                 readers.push((item, register));
                 if let Action::Copy { to, .. } = meaning.action {
                     pending.push((at + 1, to));
