@@ -6,6 +6,8 @@ pub(super) const ABI: &str =
     "callees keep to the ABI, are not overridden, and do not throw or longjmp";
 pub(super) const RETURNS_VALUE: &str =
     "the function returns a value, and not only leaves one in a result register";
+pub(super) const LARGE_RESULT: &str =
+    "a first argument that is filled and then returned is the place of a large result";
 pub(super) const WHOLE_RESULT: &str =
     "the return type is as wide as the register that holds the outcome";
 pub(super) const IN_BOUNDS: &str = "memory accesses stay in bounds, and counters do not wrap";
@@ -44,6 +46,7 @@ pub(super) fn tidy(proof: &mut Proof) {
         IS_POINTER,
         SIZE_COVERS,
         RETURNS_VALUE,
+        LARGE_RESULT,
         WHOLE_RESULT,
         FIRST_TRIPS,
         NOT_COLLAPSED,

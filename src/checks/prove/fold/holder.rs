@@ -28,6 +28,8 @@ pub(super) enum Cause {
     UsedAsAddress,
     UnplacedLoad,
     ReturnRegister,
+    ReturnedPointer,
+    BesideTag,
     SteeredByOutcome,
     SteeredByOtherCall,
     SteeredBySize,

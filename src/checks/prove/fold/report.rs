@@ -281,6 +281,16 @@ impl Cause {
                 "returns here",
                 "return the accumulator as an integer",
             ),
+            Cause::ReturnedPointer => (
+                "it is stored through the first argument, and only that pointer may be returned",
+                "returns here",
+                "return the accumulator as an integer, or use `fold = \"observed\"`",
+            ),
+            Cause::BesideTag => (
+                "the result's memory holds it, but it may be the payload of a `None`",
+                "returns here",
+                "return the accumulator as an integer",
+            ),
             Cause::SteeredByOutcome => (
                 "it is dropped for some of its own values",
                 "tests it",

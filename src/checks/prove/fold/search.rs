@@ -1,6 +1,6 @@
 //! Follows the outcome of every site along every path, breadth first, so that a witness is short.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +13,7 @@ use super::returns::Returned;
 use super::samples::Samples;
 use super::state::{Shape, State};
 use super::stores::Frames;
-use super::tags;
+use super::{area, tags};
 use crate::analysis::cfg::{Node, Step};
 use crate::analysis::values::{Roots, Span, Term, Value, Visits};
 use crate::base::verdict::Check;
@@ -60,6 +60,8 @@ pub(super) struct Search<'a> {
     is_way_out: Vec<bool>,
     pub frames: Frames,
     pub returns: Returned,
+    /// Why what lies in the memory of a large result may not be returned.
+    area_doubt: OnceCell<Option<Cause>>,
     pub arguments: Arguments,
     pub findings: RefCell<Findings>,
     pub failures: Failures<'a>,
@@ -144,6 +146,7 @@ impl<'a> Search<'a> {
                 .graph
                 .reaching(case.graph.ids().filter(|&node| sites[node]), |_, _| true),
             returns: Returned::of(case),
+            area_doubt: OnceCell::new(),
             arguments: Arguments::default(),
             part,
             findings: RefCell::new(Findings::new(case)),
@@ -367,7 +370,13 @@ impl<'a> Search<'a> {
             || self.case.values.traces[exit].returned == Some(result_area);
         let in_area =
             state.memory.iter().filter(|(span, _)| is_indirect && span.at.base == result_area);
-        returned.extend(in_area.map(|(_, holder)| holder.clone()));
+        for (_, holder) in in_area {
+            let doubt = self.area_doubt.get_or_init(|| area::doubt(self.case, &self.sites));
+            returned.push(doubt.map_or_else(|| holder.clone(), |it| holder.doubted(exit, it)));
+            if abi.arguments.contains(&abi.indirect_result) {
+                self.case.assume(assumption::LARGE_RESULT);
+            }
+        }
         if state.memory.iter().any(|(span, _)| !span.roots.has(Roots::STACK))
             || self.kind == Fold::Memory
         {
