@@ -13,6 +13,8 @@ const MOST_ACTIONS: usize = 64;
 pub(crate) struct HandlerTable {
     /// By address.
     sites: Vec<Site>,
+    /// The calls that an exception may pass with no landing. `None` if the function has no table.
+    passed: Option<Vec<Range<u64>>>,
     /// The address of its actions.
     actions: u64,
     /// The end of its list of types, and their encoding.
@@ -42,7 +44,7 @@ impl HandlerTable {
         let encoding = DwEhPe(table.read_u8().ok()?);
         let length = table.read_uleb128().ok()?;
         let mut rows = table.split(length as usize).ok()?;
-        let mut sites = Vec::new();
+        let (mut sites, mut passed) = (Vec::new(), Vec::new());
         while !rows.is_empty() {
             let mut field = || match encoding {
                 gimli::DW_EH_PE_uleb128 => rows.read_uleb128().ok(),
@@ -57,9 +59,11 @@ impl HandlerTable {
                     pad: function.checked_add(pad)?,
                     action,
                 });
+            } else {
+                passed.push(start..start.saturating_add(size));
             }
         }
-        Some(HandlerTable { sites, actions: before(table.len()), types })
+        Some(HandlerTable { sites, passed: Some(passed), actions: before(table.len()), types })
     }
 
     fn site_of(&self, address: u64) -> Option<&Site> {
@@ -70,6 +74,15 @@ impl HandlerTable {
     /// Where an exception from the call at `address` lands, if anywhere.
     pub fn pad_of(&self, address: u64) -> Option<u64> {
         self.site_of(address).map(|site| site.pad)
+    }
+
+    /// Whether the table leaves out the call at `address`, so that an exception from it ends the program.
+    pub fn omits(&self, address: u64) -> bool {
+        let lacks = |passed: &Vec<Range<u64>>| {
+            let before = &passed[..passed.partition_point(|it| it.start <= address)];
+            before.last().is_none_or(|calls| !calls.contains(&address))
+        };
+        self.site_of(address).is_none() && self.passed.as_ref().is_some_and(lacks)
     }
 
     pub fn pads(&self) -> impl Iterator<Item = u64> {

@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::lang::Lang;
 use crate::base::verdict::{Note, Verdict};
 use crate::checks::report::{Evidence, Outcome, Report};
+use crate::image::{Function, Image, demangle};
 use crate::run::builtin::Unit;
 use crate::run::verify::{Plan, Subject};
 use crate::view::diff::{Comparison, Registers};
@@ -73,6 +74,8 @@ struct Draft {
     start: u64,
     listings: [Listing; Edition::ALL.len()],
     notes: Vec<Note>,
+    /// The oldest edition that would show every change to it.
+    oldest: Edition,
 }
 
 /// The goldens of a plan's functions as they are now, and the verdicts on their contracts.
@@ -91,7 +94,7 @@ pub(crate) fn current(plan: &Plan) -> Result<(Vec<Golden>, Report)> {
             None => merged.push(draft),
         }
     }
-    let finish = |Draft { mut header, origin, listings, notes, .. }| {
+    let finish = |Draft { mut header, origin, listings, notes, oldest, .. }| {
         let listings = listings.map(|mut listing| {
             listing.annotate(&notes);
             listing.stable_text()
@@ -99,7 +102,8 @@ pub(crate) fn current(plan: &Plan) -> Result<(Vec<Golden>, Report)> {
         // The oldest format that says as much, so that an upgrade rewrites few files.
         let says_all =
             |&edition: &Edition| listings[edition as usize] == listings[Edition::LATEST as usize];
-        header.edition = Edition::ALL.into_iter().find(says_all).unwrap_or(Edition::LATEST);
+        let edition = Edition::ALL.into_iter().find(says_all).unwrap_or(Edition::LATEST);
+        header.edition = edition.max(oldest);
         Golden { file_name: String::new(), header, origin, listings }
     };
     let mut goldens: Vec<Golden> = merged.into_iter().map(finish).collect();
@@ -130,9 +134,20 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
         compiler: conditions.compiler,
         flags: conditions.flags.map(str::to_owned),
     };
-    let draft =
-        Draft { header, origin: conditions.source, start: function.range.start, listings, notes };
+    // A call can be made `noexcept` with no change that an older edition shows.
+    let may_unwind = unit.is_none() && may_unwind(program.image, function, &listings[0]);
+    let oldest = if may_unwind { Edition::Unwinding } else { Edition::Utf8Strings };
+    let (origin, start) = (conditions.source, function.range.start);
+    let draft = Draft { header, origin, start, listings, notes, oldest };
     (draft, subject.outcome(proof, Evidence::Failures))
+}
+
+/// Whether it makes a call, and it or the callee is C++ or Rust.
+fn may_unwind(image: &Image<'_>, function: &Function, listing: &Listing) -> bool {
+    let is_mangled = |names: &[String]| names.iter().any(|it| demangle(it) != *it);
+    listing.called().any(|callee| {
+        is_mangled(&function.names) || callee.is_some_and(|it| is_mangled(&image.names_at(it)))
+    })
 }
 
 /// Says whether a golden with this header is one that the run would have made, were it current.

@@ -89,15 +89,18 @@ impl Names<'_, '_> {
 
     /// The nameless string that the pointer at `slot` leads to. In Rust a length may follow it.
     pub(super) fn string_behind(&self, slot: u64, target: u64) -> Option<String> {
-        let next = self.image().bytes_at(slot + 8).and_then(|bytes| bytes.first_chunk().copied());
-        let length = next.and_then(|bytes| u64::from_le_bytes(bytes).try_into().ok());
-        self.symbol(target).is_none().then(|| self.string(target, length))?
+        self.symbol(target).is_none().then(|| self.string(target, self.length_after(slot)))?
+    }
+
+    pub(super) fn length_after(&self, slot: u64) -> Option<u16> {
+        u64::from_le_bytes(*self.image().bytes_at(slot + 8)?.first_chunk()?).try_into().ok()
     }
 
     /// Describes what the pointer at `slot` leads to.
     pub(super) fn pointee(&mut self, slot: u64, target: u64) -> String {
         let string = self.string_behind(slot, target);
-        let table = string.is_none().then(|| self.table_behind_pointer(target)).flatten();
+        let has_more = string.is_none() || self.goes_past_string(slot, target);
+        let table = has_more.then(|| self.table_behind_pointer(target)).flatten();
         let name = string.unwrap_or_else(|| self.name(target));
         format!("-> {name}{}", table.map(|hash| format!(", {hash}")).unwrap_or_default())
     }
@@ -108,10 +111,13 @@ impl Names<'_, '_> {
         let is_exact = self.naming != Naming::Located;
         let (section, _) = image.section_at(address).filter(|it| it.0 != ".eh_frame")?;
         let shows_all = self.edition >= Edition::AllStrings;
-        if shows_all && let Some(unit) = string_unit(section).filter(|_| !self.is_rust()) {
+        let whole = |unit: usize| {
             let text = strings::terminated(bytes, unit).filter(|text| !text.is_empty())?;
             let plain = strings::utf8(text, is_exact).filter(|_| unit == 1);
-            return plain.or_else(|| Some(strings::raw(text, unit, is_exact)));
+            plain.or_else(|| Some(strings::raw(text, unit, is_exact)))
+        };
+        if shows_all && let Some(unit) = string_unit(section).filter(|_| !self.is_rust()) {
+            return whole(unit);
         }
         if shows_all && self.is_rust() && self.symbol(address).is_none() {
             let template = strings::rust_template(self.piece(address).unwrap_or(bytes), is_exact);
@@ -122,6 +128,10 @@ impl Names<'_, '_> {
             if template.is_some() && !length.is_some_and(is_text) {
                 return template;
             }
+        }
+        // Rust puts there whatever ends in its only zero, as `c"text"` does.
+        if let Some(unit) = string_unit(section).filter(|_| self.edition >= Edition::Unwinding) {
+            return whole(unit);
         }
         if self.edition >= Edition::Tables
             && !self.has_sized_strings()

@@ -70,6 +70,17 @@ impl LineWriter<'_, '_, '_> {
         self.listing.exits.push(Exit::Trap(name));
     }
 
+    /// Adds where an exception from the call at `address` goes, unless it only passes.
+    pub(super) fn push_unwinding(&mut self, address: u64) {
+        let Some(table) = self.names.handlers.table(self.image, address) else { return };
+        if table.omits(address) {
+            self.listing.text.push_all(&[COMMENT_MARK, "must not throw"]);
+        } else if let Some(pad) = table.pad_of(address) {
+            self.listing.text.push_all(&[COMMENT_MARK, "unwinds to "]);
+            self.push_label(pad);
+        }
+    }
+
     /// Adds a table's targets to the comment of the line just written.
     fn push_cases(&mut self, table: &Table) {
         const MOST_READ: usize = 16;

@@ -128,6 +128,13 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         {
             self.listing.text.push_all(&[COMMENT_MARK, &caught]);
         }
+        if self.names.compares_unwinding() {
+            match item.flow {
+                FlowKind::Call => self.push_unwinding(item.address),
+                _ if self.names.has_absolute_addresses => self.push_far_constants(index),
+                _ => {}
+            }
+        }
         if is_object && let Some(name) = self.image.unapplied_relocation(item.address..item.end()) {
             self.listing.text.push_all(&[COMMENT_MARK, "not final: ", &escape(&name)]);
         }

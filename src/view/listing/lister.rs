@@ -107,6 +107,9 @@ impl<'p, 'a> Lister<'p, 'a> {
         for found in loops.iter().filter(|_| self.options.naming == Naming::Located) {
             body.items[found.header].is_labelled = true;
         }
+        if self.names.compares_unwinding() {
+            self.label_landing_pads(&mut body);
+        }
         let mut listing = LineWriter::new(&body, syntax, &mut self.names, exact.as_ref()).write();
         listing.name = self.names.of_function(function);
         if self.options.measures {
@@ -118,6 +121,15 @@ impl<'p, 'a> Lister<'p, 'a> {
         }
         listing.loops = loops;
         listing
+    }
+
+    fn label_landing_pads(&mut self, body: &mut Body) {
+        let image = self.program.image;
+        let calls = body.items.iter().filter(|item| item.flow == FlowKind::Call);
+        let pads = calls.filter_map(|call| self.names.handlers.of(image, call.address)?);
+        for pad in Vec::from_iter(pads.filter_map(|pad| body.index_of(pad))) {
+            body.items[pad as usize].is_labelled = true;
+        }
     }
 
     pub(super) fn name_of(&mut self, function: &Function) -> String {

@@ -197,6 +197,14 @@ impl Listing {
     pub fn cold_parts(&self) -> impl Iterator<Item = u64> {
         self.parts.iter().skip(1).map(|part| part.start)
     }
+
+    /// For each call, the callee's address if that is known.
+    pub fn called(&self) -> impl Iterator<Item = Option<u64>> {
+        self.exits.iter().filter_map(|exit| match exit {
+            Exit::Call(callee) => Some(callee.as_ref().map(|it| it.1)),
+            _ => None,
+        })
+    }
 }
 
 impl Line {

@@ -28,18 +28,22 @@ pub(crate) enum Naming {
 }
 
 /// What a listing shows, and so compares. A golden is compared in the edition that it was made in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Edition {
     /// Also in the hashes that name functions with no symbol.
     Utf8Strings,
     AllStrings,
     /// Nameless tables and tables of pointers; and callees that no symbol or unwind entry covers.
     Tables,
+    /// Where each call's exception goes; data that only starts like a string or a panic's place; and
+    /// what a masked or a far index reaches.
+    Unwinding,
 }
 
 impl Edition {
-    pub const ALL: [Edition; 3] = [Edition::Utf8Strings, Edition::AllStrings, Edition::Tables];
-    pub const LATEST: Edition = Edition::Tables;
+    pub const ALL: [Edition; 4] =
+        [Edition::Utf8Strings, Edition::AllStrings, Edition::Tables, Edition::Unwinding];
+    pub const LATEST: Edition = Edition::Unwinding;
 }
 
 /// What an instruction does with an address.
@@ -128,6 +132,8 @@ pub(super) struct Names<'p, 'a> {
     /// How many pointers in a row led to the table being hashed, and the hashes made at each depth.
     pub depth: usize,
     pub tables: FxHashMap<(u64, usize), Option<String>>,
+    /// A hash of all the constants that an index may lead to from far before them.
+    pub all_constants: Option<String>,
 }
 
 impl<'p, 'a> Names<'p, 'a> {
@@ -155,6 +161,7 @@ impl<'p, 'a> Names<'p, 'a> {
             hashes: FxHashMap::default(),
             depth: 0,
             tables: FxHashMap::default(),
+            all_constants: None,
         }
     }
 
@@ -165,6 +172,11 @@ impl<'p, 'a> Names<'p, 'a> {
     /// Whether the listing is to be compared, in an edition that takes in all that it can.
     pub fn compares_tables(&self) -> bool {
         self.edition >= Edition::Tables && self.naming != Naming::Located
+    }
+
+    /// The same, in an edition that takes in what [`Edition::Unwinding`] adds.
+    pub fn compares_unwinding(&self) -> bool {
+        self.edition >= Edition::Unwinding && self.naming != Naming::Located
     }
 
     pub fn start_function(&mut self, function: &Function) {

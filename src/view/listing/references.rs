@@ -1,14 +1,19 @@
 //! Works out which address an instruction means, wherever among its operands it is.
 
+use super::COMMENT_MARK;
 use super::lines::LineWriter;
 use super::names::{Edition, Purpose, Reference};
 use super::operands::{self, Hole};
+use crate::base::text::PushAll;
 use crate::flow::{Item, Referent, is_page_in_disguise};
 use crate::image::Operand;
+use crate::machine::ir::{self, BinaryOp, Effect, Expr};
 use crate::machine::{Access, Action, FlowKind, Meaning, Register, Text};
 
 /// How far from a string's address its length may be set.
 const NEARBY: usize = 4;
+/// How far before a table's use its index may be checked or masked.
+const FARTHEST_CHECK: usize = 12;
 
 impl LineWriter<'_, '_, '_> {
     /// The name of what an instruction points at, relative to itself.
@@ -187,6 +192,19 @@ impl LineWriter<'_, '_, '_> {
         found.with_hash(hash)
     }
 
+    /// Adds a hash of every constant, if the item at `index` indexes from so far before them that
+    /// nothing tells which it reads, as in `leap_days[year - 1970]`.
+    pub(super) fn push_far_constants(&mut self, index: usize) {
+        let item = &self.body.items[index];
+        let memory = item.meaning().memory.filter(|&it| self.indexes_table(index, it));
+        if let Some(memory) = memory.filter(|_| item.target.is_none())
+            && let Some(hash) =
+                self.names.constants_far_after(memory.offset as u64, memory.size.max(1).into())
+        {
+            self.listing.text.push_all(&[COMMENT_MARK, &hash]);
+        }
+    }
+
     fn indexes_table(&self, index: usize, memory: Access) -> bool {
         self.names.compares_tables() && !self.names.is_paged && self.is_indexed(index, memory)
     }
@@ -263,9 +281,47 @@ impl LineWriter<'_, '_, '_> {
         reach.try_into().unwrap_or(0)
     }
 
-    /// If an instruction takes or indexes a table behind a bounds check, how much of it can be read.
+    /// If an instruction takes or indexes a table, how much of it can be read.
     fn table(&self, index: usize, meaning: &Meaning, is_words: bool) -> Option<Purpose> {
-        const FARTHEST_CHECK: usize = 12;
+        match self.checked_table(index, meaning, is_words) {
+            checked @ (None | Some(Purpose::Table { bytes: 0, .. })) => {
+                let masked = self.masked_bytes(index, meaning);
+                masked.map(|bytes| Purpose::Table { bytes, is_words }).or(checked)
+            }
+            checked => checked,
+        }
+    }
+
+    /// How many bytes an index reaches that was just masked, as in `table[hash & 15]`.
+    fn masked_bytes(&self, index: usize, meaning: &Meaning) -> Option<u32> {
+        let items = self.names.compares_unwinding().then_some(&self.body.items)?;
+        let (user, address) = match meaning.memory {
+            Some(_) => (index, 0),
+            None => {
+                let mut later = self.soon_after(index);
+                let uses_it = |it: &Meaning| (it.reads | it.writes) & meaning.writes != 0;
+                (index + 1 + later.position(uses_it)?, meaning.writes)
+            }
+        };
+        let access = items[user].meaning().memory.filter(|_| items[user].flow == FlowKind::Next)?;
+        let mut registers = [access.index, access.base].into_iter().flatten();
+        let register = registers.find(|&it| address >> it & 1 == 0)?;
+        let run = items[..=user].windows(2).rev().take(FARTHEST_CHECK);
+        let mut before = run.take_while(|pair| !pair[1].is_labelled).map(|pair| &pair[0]);
+        let setter = before.find(|it| it.meaning().writes >> register & 1 == 1)?.lift()?;
+        let mask = setter.effects.iter().find_map(|effect| match *effect {
+            Effect::Assign {
+                value: Expr::Binary(BinaryOp::And, _, ir::Operand::Const(mask)),
+                ..
+            } => u16::try_from(mask).ok(),
+            _ => None,
+        })?;
+        let count = u32::from(mask) + 1;
+        count.is_power_of_two().then(|| count * u32::from(access.size)).filter(|&it| it > 0)
+    }
+
+    /// The same for a table behind a bounds check.
+    fn checked_table(&self, index: usize, meaning: &Meaning, is_words: bool) -> Option<Purpose> {
         if !self.names.compares_tables() {
             return None;
         }

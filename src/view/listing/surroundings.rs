@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::names::{is_made_up, readable_name};
+use super::names::{Edition, is_made_up, readable_name};
 use crate::analysis::{CallGraph, FunctionId, Pieces, Program};
 use crate::base::arch::Arch;
 use crate::base::memo::Memo;
@@ -28,9 +28,9 @@ pub(crate) struct Surroundings<'a> {
     nameless: Vec<OnceLock<FxHashMap<u64, Vec<u64>>>>,
     /// By member and size, the names that several of those have.
     pub(super) lookalikes: Memo<(usize, u64), Arc<FxHashSet<String>>>,
-    pub(super) sketches: Memo<FunctionId, Sketch>,
+    pub(super) sketches: Memo<(FunctionId, Edition), Sketch>,
     /// By function, and by how many calls down it is followed.
-    pub(super) identities: Memo<(FunctionId, usize), Arc<str>>,
+    pub(super) identities: Memo<(FunctionId, usize, Edition), Arc<str>>,
 }
 
 impl<'a> Surroundings<'a> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::comments::string_unit;
 use super::names::{Names, Purpose};
 use super::{contents, strings};
+use crate::base::order::distinct;
 
 /// How many elements before its table an address is taken to lie at most.
 const FARTHEST: u64 = 128;
@@ -115,6 +116,47 @@ impl Names<'_, '_> {
         (is_near && self.has_absolute_addresses).then_some(start)
     }
 
+    /// A hash of all of a linked file's constants, if `address` is further before them than that.
+    pub fn constants_far_after(&mut self, address: u64, unit: u64) -> Option<String> {
+        const FARTHEST_BYTES: u64 = 1 << 20;
+        let image = self.image();
+        let (_, start, bytes) = image.data_sections().find(|it| it.0 == ".rodata")?;
+        if !(FARTHEST * unit + 1..=FARTHEST_BYTES).contains(&start.wrapping_sub(address)) {
+            return None;
+        }
+        if self.all_constants.is_none() {
+            // Jump tables change with each link, and only symbols tell the other constants from them.
+            self.all_constants = Some(match image.is_stripped() {
+                true => contents::data(bytes),
+                false => self.named_constants_hash(start..start + bytes.len() as u64),
+            });
+        }
+        self.all_constants.clone()
+    }
+
+    fn named_constants_hash(&mut self, section: Range<u64>) -> String {
+        let starts = self.image().data_symbols().map(|it| it.1).filter(|it| section.contains(it));
+        let extents = Vec::from_iter(starts.filter_map(|it| self.extent(it, Purpose::Words)));
+        let hashes = distinct(extents.into_iter().filter_map(|it| self.contents_hash(it)));
+        contents::data(hashes.concat().as_bytes())
+    }
+
+    /// Whether the string that the pointer at `slot` leads to may be only the start of its data,
+    /// as when that has a zero in it, or is a slice of wider elements.
+    pub fn goes_past_string(&self, slot: u64, target: u64) -> bool {
+        let extent =
+            self.compares_unwinding().then(|| self.extent(target, Purpose::Words)).flatten();
+        extent.is_some_and(|extent| {
+            match self.length_after(slot).filter(|_| self.has_sized_strings()) {
+                Some(length) => {
+                    contents::unpadded(self.bytes(&extent)).len() > length.into()
+                        && !self.is_source_location(slot)
+                }
+                None => !self.is_one_string(extent),
+            }
+        })
+    }
+
     /// A hash of the table that a pointer in another leads to. Tables may lead round in a circle.
     pub fn table_behind_pointer(&mut self, address: u64) -> Option<String> {
         const DEEPEST: usize = 8;
@@ -158,7 +200,14 @@ impl Names<'_, '_> {
             let length = usize::try_from(image.initial_value_at(address + 8, 8)?).ok()?;
             image.read_only_at(image.fixed_pointer(address)?)?.get(..length)
         };
-        self.is_rust() && file().is_some_and(|file| file.ends_with(b".rs"))
+        // A table of strings or of pairs may start with such a name too.
+        let has_line = || {
+            let counts = |at| image.initial_value_at(address + at, 4).is_some_and(|it| it > 0);
+            image.fixed_pointer(address + 16).is_none() && counts(16) && counts(20)
+        };
+        self.is_rust()
+            && file().is_some_and(|file| file.ends_with(b".rs"))
+            && (!self.compares_unwinding() || has_line())
     }
 
     /// Whether a `runtime._type` is there. Its size, hash and kind come before its `equal` and

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::names::{Names, Purpose};
+use super::names::{Edition, Names, Purpose};
 use super::surroundings::{Sketch, Surroundings};
 use super::{Depth, Lister, Options, contents};
 use crate::analysis::FunctionId;
@@ -87,8 +87,8 @@ impl Names<'_, '_> {
 
     /// A hash of the function and of the vague ones that it leads to, up to `depth` calls down.
     fn identity(&mut self, around: &Surroundings<'_>, id: FunctionId, depth: usize) -> Arc<str> {
-        around.identities.get_or((id, depth), || {
-            let (own, met) = &*around.sketches.get_or(id, || self.sketch(id));
+        around.identities.get_or((id, depth, self.edition), || {
+            let (own, met) = &*around.sketches.get_or((id, self.edition), || self.sketch(id));
             let mut all = own.clone();
             for &next in met.iter().filter(|_| depth > 0) {
                 all += &self.identity(around, next, depth - 1);
@@ -104,8 +104,8 @@ impl Names<'_, '_> {
             return Sketch::default();
         };
         let lister = self.sketchers.entry(id.member).or_insert_with(|| {
-            Lister::new(&around.graph.members[id.member], Options::stable(Depth::Flat))
-                .within(around)
+            let options = Options { edition: self.edition, ..Options::stable(Depth::Flat) };
+            Lister::new(&around.graph.members[id.member], options).within(around)
         });
         lister.names.met = Some(Vec::new());
         let hash = lister.list(&function).code_hash();
@@ -116,6 +116,6 @@ impl Names<'_, '_> {
 impl Surroundings<'_> {
     /// What listings have shown after the name of this function, if any has had to.
     pub fn mark_of(&self, id: FunctionId) -> Option<String> {
-        self.identities.get(&(id, DEEPEST)).map(|hash| hash[..DIGITS].to_owned())
+        self.identities.get(&(id, DEEPEST, Edition::LATEST)).map(|hash| hash[..DIGITS].to_owned())
     }
 }

@@ -138,3 +138,40 @@ fn format_1_is_compared_without_the_strings_that_it_left_out() {
     build("two");
     sandbox.run("golden").exits(1).stdout_has(r#""caf\xe9 two""#);
 }
+
+#[test]
+fn format_3_is_compared_without_where_exceptions_go() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cc", "void g(); extern \"C\" int f() noexcept { g(); return 1; }");
+    sandbox.tool(&format!("{} -O2 -c a.cc", gnu(Arch::X86_64, "g++")));
+    sandbox.write(
+        "asmgate.toml",
+        "version = 1\n[[contract]]\nfile = 'a.o'\nfunction = 'f'\ngolden = true\n",
+    );
+    sandbox.run("golden --update").exits(0);
+    let path = "expected-asm/f.x86_64.s";
+    let newer = sandbox.read(path);
+    assert!(newer.contains("format 4") && newer.contains("  ; must not throw"), "{newer}");
+    sandbox.write(path, newer.replace("format 4", "format 3").replace("  ; must not throw", ""));
+    sandbox.run("golden --strict").exits(0).stdout_has("1 same");
+}
+
+#[test]
+fn format_4_holds_what_follows_a_zero_in_a_string() {
+    let sandbox = Sandbox::new();
+    let build = |last: u8| {
+        let data = format!(".section .rodata\n.L0: .byte 97, 0, {last}\n");
+        let data = data + ".section .data.rel.ro\n.L1: .quad .L0\n";
+        sandbox.asm(Arch::X86_64, "a.o", &(data + &function("f", "mov rax, [rip + .L1]; ret")))
+    };
+    sandbox.write(
+        "asmgate.toml",
+        "version = 1\n[[contract]]\nfile = 'a.o'\nfunction = 'f'\ngolden = true\n",
+    );
+    sandbox
+        .write("expected-asm/f.x86_64.s", std::fs::read(fixture("listings/golden-4.s")).unwrap());
+    build(4);
+    sandbox.run("golden --strict").exits(0).stdout_has("1 same");
+    build(5);
+    sandbox.run("golden").exits(1).stdout_has("changed: f");
+}
