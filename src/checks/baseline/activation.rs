@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::course::{Context, Course, Passage, Store};
-use super::guards::{self, Choice, Exposure, Junction};
+use super::guards::{Choice, Exposure, Junction};
 use super::interpreter::Interpreter;
 use super::routine::{Block, Reference, Routine};
+use super::sightings::Sighting;
 use super::state::{Slot, State};
 use super::survey::{NodeId, Site, sites_at};
+use super::tags::FEWEST_CASES;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
+use super::walks::Runs;
 use super::world::Query;
 use crate::base::arch::Arch;
 use crate::flow::{Code, reverse_postorder};
@@ -22,8 +25,8 @@ pub(super) const WINDOW: usize = SOME_ADDRESS.trailing_zeros() as usize;
 
 /// A routine, ready to be run many times.
 pub(super) struct Prepared {
-    routine: Routine,
-    steps: Vec<Step>,
+    pub routine: Routine,
+    pub steps: Vec<Step>,
     /// The blocks in reverse postorder, and each block's place in that.
     order: Vec<usize>,
     ranks: Vec<usize>,
@@ -35,16 +38,20 @@ pub(super) struct Step {
     pub lifted: Option<Lifted>,
     pub callee: Option<u64>,
     pub takes: Vec<u64>,
-    sites: Vec<Site>,
+    pub sites: Vec<Site>,
 }
 
 /// What the latest run of a block did.
 #[derive(Default)]
 pub(super) struct Events {
-    junction: Junction,
+    pub junction: Junction,
     pub passages: Vec<Passage>,
     pub stores: Vec<Store>,
-    decided: Vec<u64>,
+    pub sightings: Vec<Sighting>,
+    /// The last instruction that may write more than `stores` shows, or zero.
+    pub last_unseen_write: u64,
+    pub switch: Option<(u64, usize)>,
+    pub decided: Vec<u64>,
     /// The state in which it returns.
     pub exit: Option<State>,
 }
@@ -67,10 +74,15 @@ pub(super) struct Activation<'i, 'a> {
     pub compared: FxHashSet<Taken>,
     pub inputs: FxHashMap<Query, Value>,
     pub tests: bool,
-    /// These three are about the block and the instruction at hand.
+    /// Whether it is run once for each record of its tables, and those that it has read.
+    pub is_walker: bool,
+    pub walked: FxHashSet<NodeId>,
+    /// These four are about the block and the instruction at hand.
     pub events: Events,
     pub at: u64,
     pub taken: u64,
+    /// The least offset in the frame that its index reaches.
+    pub array_start: i64,
 }
 
 impl Prepared {
@@ -117,6 +129,9 @@ impl<'i, 'a> Activation<'i, 'a> {
         let (addresses, window, compared, inputs, tests, events, taken) = Default::default();
         let at = interpreter.survey.nodes[node].address;
         Activation {
+            is_walker: interpreter.leads.walkers.contains(&node),
+            walked: FxHashSet::default(),
+            array_start: i64::MIN,
             interpreter,
             node,
             addresses,
@@ -168,19 +183,23 @@ impl<'i, 'a> Activation<'i, 'a> {
         let starts = Vec::from_iter(routine.loose_handlers.iter().copied().chain([routine.entry]));
         starts.iter().for_each(|&start| entries[start] = Some((State::new(), 0)));
         entries[routine.entry] = Some((self.first_state(context), 0));
-        let mut pending = BTreeSet::from_iter(starts.iter().map(|&start| ranks[start]));
-        while let Some(rank) = pending.pop_first() {
+        let mut runs = Runs::new(routine.blocks.len());
+        let mut pending = BTreeSet::from_iter(starts.iter().map(|&start| (0, ranks[start], start)));
+        while let Some((_, rank, run)) = pending.pop_first() {
             let block = order[rank];
-            let Some((state, _)) = entries[block].clone() else { continue };
+            let Some((state, _)) = entries[run].clone() else { continue };
             let cost =
                 4 * routine.blocks[block].items.len() + state.registers.len() + state.memory.len();
             self.interpreter.fuel = self.interpreter.fuel.saturating_sub(1 + cost / 2);
             if self.interpreter.fuel == 0 {
                 break;
             }
-            for (next, state) in self.run_block(prepared, block, state) {
-                self.events.junction.successors.push(Some(next));
-                match &mut entries[next] {
+            let successors = self.run_block(prepared, block, state);
+            for (next, state) in successors {
+                let later = runs.of(next, self.records(&state));
+                entries.resize(runs.all.len(), None);
+                self.events.junction.lead_to(next, later);
+                match &mut entries[later] {
                     Some((known, changes)) => {
                         let at = prepared
                             .steps
@@ -194,11 +213,12 @@ impl<'i, 'a> Activation<'i, 'a> {
                     }
                     unseen => *unseen = Some((state, 0)),
                 }
-                pending.insert(ranks[next]);
+                pending.insert((runs.all[later].1, ranks[next], later));
             }
-            events[block] = Some(std::mem::take(&mut self.events));
+            events.resize_with(runs.all.len(), || None);
+            events[run] = Some(std::mem::take(&mut self.events));
         }
-        self.conclude(prepared, &starts, events)
+        self.conclude(prepared, &starts, &runs, events)
     }
 
     fn first_state(&mut self, context: &Context) -> State {
@@ -211,7 +231,12 @@ impl<'i, 'a> Activation<'i, 'a> {
             state.set(register, Value::at(Base::Argument(number)));
         }
         for (number, value) in &context.arguments {
-            let value = value.clone().named(u64::from(*number) + 1);
+            let mut value = value.clone().named(u64::from(*number) + 1);
+            // The caller leaves it to this call to hand on a table that it is lent.
+            if let Some(address) = self.table_of(&value).and(value.number()) {
+                self.at = self.interpreter.survey.nodes[self.node].address;
+                value.addresses |= self.take(address);
+            }
             match usize::from(*number).checked_sub(abi.arguments.len()) {
                 None => state.set(abi.arguments[usize::from(*number)], value),
                 Some(index) => {
@@ -262,6 +287,9 @@ impl<'i, 'a> Activation<'i, 'a> {
                         _ if target.number().is_some() && chosen.is_some() => Choice::Free,
                         choice => choice,
                     };
+                    if is_table && chosen.is_none() {
+                        self.switch(prepared, block, &target);
+                    }
                     if is_open || !is_table {
                         self.leave(state.clone(), step.callee, &target);
                     }
@@ -300,6 +328,33 @@ impl<'i, 'a> Activation<'i, 'a> {
         let mut successors = Vec::from_iter(others);
         successors.extend(block.next.filter(|_| falls).map(|next| (next, state)));
         successors
+    }
+
+    /// Notes that `block` ends with a jump by a table, which may be on a tag that was not followed here.
+    fn switch(&mut self, prepared: &Prepared, block: &Block, target: &Value) {
+        let Routine { body, blocks, .. } = &prepared.routine;
+        let table = body.table_at(block.items.end as u32 - 1);
+        let Some(targets) = table.map(|it| &it.targets).filter(|it| it.len() >= FEWEST_CASES)
+        else {
+            return;
+        };
+        // What is traced of a field stands.
+        if target.is_guess {
+            return;
+        }
+        self.events.switch = Some((self.at, targets.len()));
+        let ruled_out = self.ask(Query::RuledOut(self.at)).number().unwrap_or(0);
+        if ruled_out != 0 {
+            let is_ruled_out = |&&next: &&usize| {
+                let first = body.items[blocks[next].items.clone()].first().map(|it| it.address);
+                let mut cases =
+                    (0..targets.len()).filter(|&it| Some(targets[it]) == first).peekable();
+                cases.peek().is_some() && cases.all(|it| ruled_out >> it & 1 == 1)
+            };
+            self.events.junction.choice = Choice::Tag;
+            self.events.junction.ruled_out =
+                block.others.iter().filter(is_ruled_out).copied().collect();
+        }
     }
 
     /// Whether a branch can fall through, and whether it can be taken. Each way has its state.
@@ -352,7 +407,7 @@ impl<'i, 'a> Activation<'i, 'a> {
     fn give_back(&mut self, state: State) {
         let results = self.interpreter.code.target.abi.results;
         let [first, second] = results.map(|it| state.get(it));
-        if self.is_resolver() {
+        if self.is_resolver() || self.is_walker {
             self.hand_on(&first, Exposure::Open);
         } else {
             let is_used = first.addresses & !SOME_ADDRESS != 0
@@ -365,6 +420,8 @@ impl<'i, 'a> Activation<'i, 'a> {
             } else {
                 self.leave_in_register(&first)
             }
+        }
+        if !self.is_resolver() {
             self.leave_in_register(&second);
         }
         self.events.junction.successors.push(None);
@@ -374,88 +431,5 @@ impl<'i, 'a> Activation<'i, 'a> {
             }
             none => *none = Some(state),
         }
-    }
-
-    fn conclude(
-        &mut self,
-        prepared: &Prepared,
-        starts: &[usize],
-        events: Vec<Option<Events>>,
-    ) -> Course {
-        let junction =
-            |it: &Option<Events>| it.as_ref().map(|it| it.junction.clone()).unwrap_or_default();
-        let grades = guards::grade(&Vec::from_iter(events.iter().map(junction)), starts);
-        let guesses = self.inputs.values().any(|value| value.is_guess);
-        let mut course = Course { tests: self.tests, ..Course::default() };
-        let mut exit: Option<State> = None;
-        let Routine { body, blocks, .. } = &prepared.routine;
-        let last = body.items.last().map_or(0, |it| it.end() - 1);
-        let exposure_at = |address| {
-            let index = body.index_of(address)? as usize;
-            let is_before = |block: &Block| !block.items.is_empty() && block.items.end <= index;
-            Some(grades.get(blocks.partition_point(is_before))?.0)
-        };
-        for ((block, events), &(exposure, control)) in blocks.iter().zip(events).zip(&grades) {
-            let Some(events) = events else { continue };
-            let sites = prepared.steps[block.items.clone()].iter().flat_map(|step| &step.sites);
-            course.sites.extend(sites.map(|site| (site.clone(), exposure)));
-            let graded = |it: Passage| {
-                let where_taken = exposure_at(it.from).unwrap_or(exposure);
-                Passage { exposure: it.exposure.min(exposure).min(where_taken), ..it }
-            };
-            course.passages.extend(events.passages.into_iter().map(graded));
-            course.decided.extend(events.decided);
-            for mut store in events.stores {
-                let value = &store.value;
-                if control != Origin::Program && !value.is_from_processor() && !guesses {
-                    (store.value, store.is_implied) = (store.value.chosen_by(control), true);
-                }
-                course.stores.push(store);
-            }
-            match (&mut exit, events.exit) {
-                (Some(all), Some(own)) => {
-                    _ = all.merge(&own, 0, false, &mut self.interpreter.leads.overrides, last)
-                }
-                (all, own) => *all = all.take().or(own),
-            }
-        }
-        // An address that is filed beside a flag may be used only if that says so.
-        if course
-            .stores
-            .iter()
-            .any(|it| it.slot.base != Base::Zero && it.value.is_flag() && !it.is_implied)
-        {
-            let filed = course.passages.iter_mut().filter(|it| it.is_filed);
-            filed.for_each(|it| it.exposure = it.exposure.min(Exposure::Doubtful));
-        }
-        let guessed = self.interpreter.survey.nodes[self.node]
-            .links
-            .iter()
-            .filter(|it| it.exposure != Exposure::Open);
-        course.passages.extend(guessed.map(|link| Passage {
-            to: link.to,
-            context: Context::default(),
-            is_call: true,
-            is_filed: false,
-            from: self.at,
-            exposure: link.exposure,
-        }));
-        course.sites.sort_by(|a, b| (&a.0.feature, b.1).cmp(&(&b.0.feature, a.1)));
-        course.sites.dedup_by(|a, b| a.0.feature == b.0.feature);
-        if let Some(exit) = exit {
-            let results = self.interpreter.code.target.abi.results;
-            course.results = Some(results.map(|result| match exit.get(result) {
-                given @ Value { base: Base::Argument(_), addresses: 0, .. }
-                    if given.offset().is_some() =>
-                {
-                    given.named(0)
-                }
-                other => other.portable(),
-            }));
-            let kept =
-                exit.memory.iter().filter(|it| matches!(it.0.base, Base::Zero | Base::Argument(_)));
-            course.leaves = kept.map(|(slot, value)| (*slot, value.portable())).collect();
-        }
-        course
     }
 }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::activation::{Activation, Taken, WINDOW};
 use super::course::{Context, Passage};
 use super::guards::{Choice, Exposure};
+use super::interpreter::Interpreter;
 use super::state::State;
 use super::value::{Base, SOME_ADDRESS, Value};
 use super::world::Query;
@@ -48,7 +49,7 @@ impl Activation<'_, '_> {
             to,
             context: Context::default(),
             is_call: false,
-            is_filed: false,
+            filed: None,
             from: at,
             exposure,
         };
@@ -86,9 +87,17 @@ impl Activation<'_, '_> {
     /// The same for a register that a callee or a caller may read. An address that is put to another
     /// use, on some processor, may only be left over in it.
     pub fn leave_in_register(&mut self, value: &Value) {
-        let leads = &self.interpreter.leads;
+        if let Some(address) = value.number()
+            && self.table_of(value).is_some_and(|it| self.walked.contains(&it))
+        {
+            return self.pass_address(Taken { address, at: self.at }, Exposure::Assumed);
+        }
+        let Interpreter { code, survey, leads, .. } = &*self.interpreter;
+        let is_walked =
+            |at| survey.node_at(code, at, false).is_some_and(|it| self.walked.contains(&it));
         let is_left_over = |it: &Taken| {
             value.is_spare
+                || self.is_walker && is_walked(it.address)
                 || self.tests && leads.used.contains(it)
                 || self.compared.contains(it) && leads.offered.contains(&it.address)
         };

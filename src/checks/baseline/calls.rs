@@ -2,14 +2,15 @@
 
 use super::activation::Activation;
 use super::bits::Bits;
+use super::contexts::HELPER;
 use super::course::{Context, Passage};
 use super::guards::{Choice, Exposure};
 use super::oracles::{Oracle, library_function, parses_number, written_arguments};
 use super::overwrites::Filling;
-use super::pointers::Source;
 use super::state::{Flags, Slot, State};
 use super::survey::NodeId;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
+use super::walks::UNSEEN_ARGUMENTS;
 use super::world::Query;
 use crate::base::order::distinct;
 use crate::machine::FeatureWord;
@@ -23,6 +24,7 @@ impl Activation<'_, '_> {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let abi = code.target.abi;
         let is_direct = callee.is_some();
+        self.events.last_unseen_write = self.at;
         if self.look_up_thread_local(state, callee) {
             return;
         }
@@ -41,11 +43,16 @@ impl Activation<'_, '_> {
             .filter(|&it| !survey.nodes[it].is_data);
         let is_ifunc = node.is_some_and(|it| self.interpreter.resolvers.contains(&it));
         let mut arguments = self.arguments(state, is_tail);
-        let (mut course, mut shown) = (None, Vec::new());
+        let (mut course, mut shown, mut lent) = (None, Vec::new(), Vec::new());
         if let Some(to) = node {
-            let context =
-                if is_ifunc { Context::default() } else { self.context(state, to, &mut arguments) };
-            if (self.is_followed(to, &context)) && oracle.is_none() {
+            let mut context = Context::default();
+            if !is_ifunc {
+                context = self.context(state, to, &mut arguments);
+                lent = self.lend_tables(to, &arguments, &mut context);
+            }
+            let is_records_test =
+                self.is_walker && !is_direct && survey.nodes[to].instructions <= HELPER;
+            if (is_records_test || self.is_followed(to, &context)) && oracle.is_none() {
                 course = self.interpreter.course(to, &context);
             }
             shown = if course.is_some() { context.memory.clone() } else { Vec::new() };
@@ -53,7 +60,7 @@ impl Activation<'_, '_> {
                 to,
                 context,
                 is_call: true,
-                is_filed: false,
+                filed: None,
                 from: self.at,
                 exposure: Exposure::Open,
             });
@@ -71,7 +78,7 @@ impl Activation<'_, '_> {
                 to,
                 context,
                 is_call: true,
-                is_filed: false,
+                filed: None,
                 from,
                 exposure,
             });
@@ -93,11 +100,15 @@ impl Activation<'_, '_> {
         for (argument, number) in
             arguments.iter().zip(0..).take(abi.arguments.len() + STACK_ARGUMENTS)
         {
+            if lent.contains(&number) {
+                continue;
+            }
+            let may_read =
+                self.is_walker && node.is_none() && (callee.is_none() || number < UNSEEN_ARGUMENTS);
             let is_used = number == 0 && is_direct && !argument.is_spare
-                || argument.addresses & !SOME_ADDRESS != 0
-                    && node.is_some_and(|it| {
-                        self.interpreter.owners.is_used(Source::Argument(it, number))
-                    });
+                || may_read
+                || (argument.addresses & !SOME_ADDRESS != 0 || self.table_of(argument).is_some())
+                    && node.is_some_and(|it| self.uses_argument(it, number));
             if is_used {
                 self.hand_on(argument, Exposure::Open)
             } else {
@@ -105,8 +116,13 @@ impl Activation<'_, '_> {
             }
         }
         self.share_fields(state, &arguments[0]);
-        for pointer in arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack) {
-            state.exposed = state.exposed.min(pointer.least_offset());
+        let pointers = arguments[..abi.arguments.len()].iter().zip(0..);
+        for (pointer, number) in pointers.filter(|it| it.0.base == Base::Stack) {
+            let start = pointer.least_offset();
+            match pointer.offset().and_then(|_| self.reach_of(node, number)) {
+                Some(reach) => self.forget_frame(state, start..start.saturating_add(reach)),
+                None => state.exposed = state.exposed.min(start),
+            }
         }
         let library = callee.and_then(|it| library_function(code.image, it));
         match (&library, node) {

@@ -77,7 +77,7 @@ impl Owners<'_> {
         let (trace, mut found, mut indirect) = (self.trace(user), Vec::new(), Vec::new());
         for &(at, number, own) in &trace.uses(source).escapes {
             let call = &trace.calls[&at];
-            if call.is_indirect {
+            if call.target.is_none() {
                 indirect.push((number, own));
                 continue;
             }

@@ -1,6 +1,7 @@
 //! What one call of a function can do on one processor.
 
 use super::guards::Exposure;
+use super::sightings::Sighting;
 use super::state::Slot;
 use super::survey::{NodeId, Site};
 use super::value::Value;
@@ -33,8 +34,8 @@ pub(super) struct Passage {
     pub to: NodeId,
     pub context: Context,
     pub is_call: bool,
-    /// Whether it is an address that is stored in some object.
-    pub is_filed: bool,
+    /// Where in some object it is stored, if it is such an address.
+    pub filed: Option<Slot>,
     /// The instruction that calls, or that first took the address.
     pub from: u64,
     pub exposure: Exposure,
@@ -57,6 +58,9 @@ pub(super) struct Course {
     pub sites: Vec<(Site, Exposure)>,
     /// To variables, to fields, and through arguments.
     pub stores: Vec<Store>,
+    pub sightings: Vec<Sighting>,
+    /// The jumps by tables whose index is not known, with the lengths of those.
+    pub switches: Vec<(u64, usize)>,
     /// `None` if it never returns.
     pub results: Option<[Value; 2]>,
     /// What it has surely left in variables and behind its arguments when it returns.

@@ -4,7 +4,8 @@ use super::activation::{Activation, Step};
 use super::guards::{Choice, Exposure};
 use super::memory::{lost, unknown};
 use super::overwrites::{Filling, most};
-use super::state::{Defines, Flags, State};
+use super::sightings::Sighting;
+use super::state::{Defines, Flags, Slot, State};
 use super::value::{Origin, Value};
 use super::world::Query;
 use crate::machine::ir::{
@@ -23,6 +24,7 @@ impl Activation<'_, '_> {
             return Flow::Next;
         };
         state.registers.retain(|(register, _)| !register.is_temp());
+        self.array_start = self.array_start(lifted, state).unwrap_or(i64::MIN);
         let probe = lifted.probe();
         match probe {
             Some(Probe::Identify) => self.identify(state),
@@ -129,7 +131,9 @@ impl Activation<'_, '_> {
             Effect::Store { address, value, size } => {
                 let mut value = self.read(state, value).part(0, size);
                 value.addresses |= self.taken;
-                self.store(state, &self.read(state, address), value, size, true);
+                let address = self.read(state, address);
+                self.sight(&address, &value, size);
+                self.store(state, &address, value, size, true);
             }
             Effect::SetFlags { ref source, size } => {
                 state.flags = self.flags(state, source, size, probe);
@@ -176,6 +180,19 @@ impl Activation<'_, '_> {
                 }
             }
             Effect::Unknown => self.lose_registers(state),
+        }
+    }
+
+    /// Notes the first store of the instruction at hand.
+    fn sight(&mut self, address: &Value, value: &Value, size: u8) {
+        if self.events.sightings.last().is_none_or(|it| it.at != self.at) {
+            let offset = address.offset().unwrap_or(0) as i64;
+            self.events.sightings.push(Sighting {
+                at: self.at,
+                slot: Slot { base: address.base, offset, size },
+                cases: value.small_cases(),
+                is_chosen: value.origin == Origin::Features,
+            });
         }
     }
 

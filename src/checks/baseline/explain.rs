@@ -32,6 +32,10 @@ pub(super) const CALLERS: &str =
     "an object that a caller gives, and that is read where this file keeps a flag, has that flag";
 pub(super) const ELEMENTS: &str =
     "an array of 2, 4 or 8-byte elements in an object on the heap holds no flag of another size";
+pub(super) const TAGS: &str = "a jump table with just the cases that tests of the CPU choose among is on a copy of that choice, if no other store to its tag is found";
+pub(super) const WALKS: &str = "a function that walks a table does not also pass it on in a register that no callee is seen to read, or reach it by a negative index";
+pub(super) const OFFERS: &str =
+    "an address that a caller is given with a flag after it is used only if that flag is set";
 pub(super) const HIDDEN: &str = "nameless code that nothing refers to is entered only by the jumps that are near it, or whose table leads there";
 
 pub(super) struct Explainer<'a> {

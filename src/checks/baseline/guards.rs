@@ -28,6 +28,8 @@ pub(super) enum Choice {
     Unread,
     /// It goes to this block, if a guess is right.
     Guessed(Option<usize>),
+    /// By what is taken for a tag, which rules out some of its ways.
+    Tag,
 }
 
 impl Choice {
@@ -36,7 +38,7 @@ impl Choice {
         match self {
             Choice::Free | Choice::Mistaken => Exposure::Open,
             Choice::Read | Choice::Object => Exposure::Doubtful,
-            Choice::Unread | Choice::Guessed(_) => Exposure::Assumed,
+            Choice::Unread | Choice::Guessed(_) | Choice::Tag => Exposure::Assumed,
         }
     }
 
@@ -55,12 +57,28 @@ impl Choice {
 pub(super) struct Junction {
     pub choice: Choice,
     pub successors: SmallVec<[Option<usize>; 2]>,
+    /// Those of them that a tag rules out.
+    pub ruled_out: Vec<usize>,
 }
 
-/// For each block: its exposure, and what decides whether it runs.
-pub(super) fn grade(junctions: &[Junction], starts: &[usize]) -> Vec<(Exposure, Origin)> {
+impl Junction {
+    /// Adds a successor, which is a `run` of `block`.
+    pub fn lead_to(&mut self, block: usize, run: usize) {
+        self.successors.push(Some(run));
+        if self.choice == Choice::Guessed(Some(block)) {
+            self.choice = Choice::Guessed(Some(run));
+        }
+    }
+}
+
+/// For each goal, which is to reach any of some blocks: its exposure, and what decides that.
+pub(super) fn grade(
+    junctions: &[Junction],
+    starts: &[usize],
+    goals: &[Vec<usize>],
+) -> Vec<(Exposure, Origin)> {
     use Choice::*;
-    let despite = |is_test| unavoidable(junctions, starts, is_test);
+    let despite = |is_test| unavoidable(junctions, starts, goals, is_test);
     let despite_read = despite(|it| matches!(it, Read | Mistaken));
     let despite_unread = despite(|it| it.exposure() == Exposure::Assumed);
     let despite_all = despite(|it| !matches!(it, Free | Object));
@@ -68,42 +86,50 @@ pub(super) fn grade(junctions: &[Junction], starts: &[usize]) -> Vec<(Exposure, 
         true => despite(|it| it.exposure() != Exposure::Open),
         false => despite_all.clone(),
     };
-    let of = |block: usize| {
-        let exposure = if is_open[block] { Exposure::Open } else { Exposure::Doubtful };
-        match (despite_unread[block], despite_read[block]) {
-            _ if despite_all[block] => (exposure, Origin::Program),
+    let of = |goal: usize| {
+        let exposure = if is_open[goal] { Exposure::Open } else { Exposure::Doubtful };
+        match (despite_unread[goal], despite_read[goal]) {
+            _ if despite_all[goal] => (exposure, Origin::Program),
             (false, true) => (Exposure::Assumed, Origin::Unread),
             (false, false) => (Exposure::Assumed, Origin::Features),
             (true, _) => (exposure, Origin::Features),
         }
     };
-    (0..junctions.len()).map(of).collect()
+    (0..goals.len()).map(of).collect()
 }
 
-/// The blocks to which there is a way, whichever way the tests go that `is_test` accepts.
-fn unavoidable(junctions: &[Junction], starts: &[usize], is_test: fn(Choice) -> bool) -> Vec<bool> {
+/// The goals to which there is a way, whichever way the tests go that `is_test` accepts.
+fn unavoidable(
+    junctions: &[Junction],
+    starts: &[usize],
+    goals: &[Vec<usize>],
+    is_test: fn(Choice) -> bool,
+) -> Vec<bool> {
     let count = junctions.len();
     if !junctions.iter().any(|junction| is_test(junction.choice)) {
-        return vec![true; count];
+        return vec![true; goals.len()];
     }
     let mut predecessors = vec![Vec::new(); count];
     for (block, junction) in junctions.iter().enumerate() {
         junction.successors.iter().flatten().for_each(|&next| predecessors[next].push(block));
     }
-    let mut answers = Vec::with_capacity(count);
-    // For 128 targets at a time, a bit for each that a block cannot be kept from.
-    for first in (0..count).step_by(128) {
-        let targets = first..count.min(first + 128);
+    let mut answers = Vec::with_capacity(goals.len());
+    // For 128 goals at a time, a bit for each that a block cannot be kept from.
+    for goals in goals.chunks(128) {
         let mut leads = vec![0_u128; count];
-        targets.clone().for_each(|target| leads[target] = 1 << (target - first));
-        let mut pending = Vec::from_iter(targets.clone());
+        for (bit, blocks) in goals.iter().enumerate() {
+            blocks.iter().for_each(|&block| leads[block] |= 1 << bit);
+        }
+        let mut pending = goals.concat();
         while let Some(changed) = pending.pop() {
             for &block in &predecessors[changed] {
-                let Junction { choice, successors } = &junctions[block];
+                let Junction { choice, successors, ruled_out } = &junctions[block];
                 let of = |next: &Option<usize>| next.map_or(0, |next| leads[next]);
                 let gained = match choice {
                     _ if !is_test(*choice) => leads[changed],
                     Choice::Guessed(next) => of(next),
+                    Choice::Tag if ruled_out.contains(&changed) => 0,
+                    Choice::Tag => leads[changed],
                     _ => successors.iter().map(of).fold(u128::MAX, |all, each| all & each),
                 };
                 if gained & !leads[block] != 0 {
@@ -113,7 +139,7 @@ fn unavoidable(junctions: &[Junction], starts: &[usize], is_test: fn(Choice) -> 
             }
         }
         let reached = starts.iter().fold(0, |any, &start| any | leads[start]);
-        answers.extend(targets.map(|target| reached >> (target - first) & 1 == 1));
+        answers.extend((0..goals.len()).map(|bit| reached >> bit & 1 == 1));
     }
     answers
 }

@@ -13,6 +13,7 @@ use super::memory::lost;
 use super::oracles::{Oracle, oracles, thread_lookup};
 use super::owners::Owners;
 use super::routine::Routine;
+use super::sightings::{Maker, Visits};
 use super::survey::{NodeId, Survey};
 use super::value::{Base, Value};
 use super::world::{Query, World};
@@ -22,7 +23,7 @@ use crate::image::EntryKind;
 /// How many calls deep results are followed.
 const DEEPEST: usize = 10;
 /// How many instructions are run and values copied for one image, which bounds the time that it takes.
-const FUEL: usize = 30_000_000;
+pub(super) const FUEL: usize = 30_000_000;
 /// How many courses are kept for one function and context.
 const KEPT: usize = 8;
 
@@ -33,9 +34,16 @@ pub(super) struct Interpreter<'a> {
     pub resolvers: BTreeSet<NodeId>,
     pub leads: Leads,
     pub owners: Owners<'a>,
+    pub late_owners: Owners<'a>,
     pub thread_lookup: Option<u64>,
     /// What was stored in fields with every feature in doubt.
     pub field_stores: FieldStores,
+    /// Where tags are chosen, with every feature in doubt.
+    pub makers: Vec<Maker>,
+    /// Those of the latest round.
+    pub visits: Visits,
+    /// Whether an address has been taken to be unused because of the flag after it.
+    pub trusts_offers: bool,
     pub world: World,
     prepared: FxHashMap<NodeId, Option<Rc<Prepared>>>,
     pub courses: FxHashMap<NodeId, FxHashMap<Context, Vec<Rc<Course>>>>,
@@ -70,8 +78,12 @@ impl<'a> Interpreter<'a> {
         let (world, prepared, courses, under_way, field_stores) = Default::default();
         Interpreter {
             owners: Owners::new(code, survey),
+            late_owners: Owners::new(code, survey),
             thread_lookup: thread_lookup(code.image),
             field_stores,
+            makers: Vec::new(),
+            visits: Vec::new(),
+            trusts_offers: false,
             code,
             survey,
             oracles,

@@ -54,6 +54,8 @@ pub(super) struct Leads {
     pub sources: FxHashSet<NodeId>,
     /// The functions just before a fault, in which any small field may be a flag.
     pub near_faults: FxHashSet<NodeId>,
+    /// The functions that are run once for each record of the tables that they read.
+    pub walkers: FxHashSet<NodeId>,
     /// The tests that some older processor decides, and so that are read in full.
     pub exact_tests: FxHashSet<u64>,
     /// Whether any has been added since this was last cleared.

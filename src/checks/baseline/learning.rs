@@ -7,6 +7,7 @@ use super::course::{Context, Course, Store};
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
 use super::owners::Claim;
+use super::runtimes::{is_helper_of_atomics, misses_flag_of_atomics};
 use super::state::Slot;
 use super::survey::NodeId;
 use super::value::{Base, Origin, Value};
@@ -53,7 +54,9 @@ impl Interpreter<'_> {
             });
         for Store { slot, value, at, is_implied, .. } in &course.stores {
             let mut value = value.clone();
-            let is_setter = survey.nodes[node].instructions <= SETTER && !value.is_from_processor();
+            let is_setter = survey.nodes[node].instructions <= SETTER
+                && !value.is_from_processor()
+                && !is_helper_of_atomics(&survey.nodes[node]);
             let is_implied = *is_implied || is_setter;
             if is_setter && exposure != Exposure::Open {
                 value = value.from(if exposure == Exposure::Assumed {
@@ -80,7 +83,9 @@ impl Interpreter<'_> {
                         value.is_word_of_features(),
                     );
                 }
-                has_grown |= leads.is_cached(*slot) && self.world.store(*slot, &value);
+                has_grown |= leads.is_cached(*slot)
+                    && !misses_flag_of_atomics(survey, leads, node, *slot)
+                    && self.world.store(*slot, &value);
                 continue;
             }
             let is_flag = is_flag

@@ -9,6 +9,7 @@ use super::overwrites::Filling;
 use super::owners::Claim;
 use super::state::{Slot, State};
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
+use super::walks::is_constant;
 use super::world::Query;
 use crate::machine::FeatureWord;
 use crate::machine::ir::mask;
@@ -42,9 +43,13 @@ impl Activation<'_, '_> {
             return address.clone();
         }
         let address = &self.locate(address);
+        state.table = self.table_of(address).or(state.table);
+        self.walked.extend(state.table);
         let mut pointer = address.clone();
         pointer.addresses &= !SOME_ADDRESS;
-        let each = address.offsets().into_iter().flatten().map(|offset| {
+        let start = if address.offset().is_some() { i64::MIN } else { self.array_start };
+        let offsets = address.offsets().into_iter().flatten().filter(|&it| it as i64 >= start);
+        let each = offsets.map(|offset| {
             self.load_slot(state, Slot { base: address.base, offset: offset as i64, size })
         });
         let loaded = each.reduce(|all, each| all.join(&each));
@@ -61,7 +66,8 @@ impl Activation<'_, '_> {
             }
             (None, Base::Description) => unknown(size).from(Origin::Unread),
             (None, Base::Stack) => {
-                pointer.addresses |= state.addresses_in_frame(address.least_offset()..i64::MAX);
+                pointer.addresses |= state
+                    .addresses_in_frame(address.least_offset().max(self.array_start)..i64::MAX);
                 let held =
                     state.memory.iter().filter(|it| it.0.base == Base::Stack && it.1.is_flag());
                 let origin = held.map(|it| it.1.origin.min(Origin::Features)).max();
@@ -174,6 +180,9 @@ impl Activation<'_, '_> {
         {
             Some(number) => Value::exactly(number),
             None if self.interpreter.leads.is_cached(slot) => self.ask(Query::Memory(slot)),
+            None if self.is_walker && is_constant(image, address) => {
+                image.initial_value_at(address, size).map_or(unknown(size), Value::exactly)
+            }
             None => unknown(size),
         };
         if let Some(pointer) = image.pointer_at(address).filter(|_| size == 8) {
@@ -201,18 +210,21 @@ impl Activation<'_, '_> {
             let first = self.events.passages.len();
             self.put_to_use(&value);
             let is_filed = matches!(address.base, Base::Argument(_) | Base::Other);
-            self.events.passages[first..].iter_mut().for_each(|it| it.is_filed = is_filed);
+            let base = if address.offset().is_some() { address.base } else { Base::Other };
+            let slot = is_filed.then(|| Slot { base, offset: address.least_offset(), size });
+            self.events.passages[first..].iter_mut().for_each(|it| it.filed = slot);
         }
         if address.base != Base::Stack && (address.base != Base::Zero || offsets.is_empty()) {
             self.write_fields(&value, size);
         }
         if offsets.is_empty() || address.base == Base::Other {
+            self.events.last_unseen_write = self.at;
             let filling =
                 if value.number() == Some(0) { Filling::Byte(0) } else { Filling::Unknown };
             self.write_by_index(state, address, Some(size.into()), &filling);
         }
         if offsets.is_empty() {
-            let start = address.least_offset();
+            let start = address.least_offset().max(self.array_start);
             match address.base {
                 Base::Stack => self.forget_frame(state, start..i64::MAX),
                 Base::Zero if address.is_unknown() => {

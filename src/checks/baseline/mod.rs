@@ -8,11 +8,15 @@
 //! | --- | --- |
 //! | `routine`, `nameless`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
-//! | `interpreter`, `activation`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `course` | What one call can do |
+//! | `interpreter`, `activation`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `conclusion`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
 //! | `aliases`, `captures`, `overwrites` | What may write a flag without naming it |
+//! | `sightings`, `slices`, `forgeries`, `tags` | Which cases of a `switch` a tag rules out, once values lose it |
+//! | `walks` | What a function does with each record of a constant table |
+//! | `retrials` | When tags and walks are tried |
+//! | `offers` | Which addresses a caller is told not to use |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
 mod activation;
@@ -21,27 +25,35 @@ mod aliases;
 mod bits;
 mod calls;
 mod captures;
+mod conclusion;
 mod contexts;
 mod course;
 mod effects;
 mod explain;
+mod forgeries;
 mod guards;
 mod interpreter;
 mod leads;
 mod learning;
 mod memory;
 mod nameless;
+mod offers;
 mod oracles;
 mod overwrites;
 mod owners;
 mod pointers;
+mod retrials;
 mod routes;
 mod routine;
 mod runtimes;
+mod sightings;
+mod slices;
 mod state;
 mod survey;
+mod tags;
 mod trial;
 mod value;
+mod walks;
 mod world;
 
 use std::sync::OnceLock;
@@ -109,6 +121,9 @@ impl<'a> Baseline<'a> {
             (has_setting, explain::SETTING),
             (interpreter.owners.trusts_callers, explain::CALLERS),
             (interpreter.owners.trusts_sizes, explain::ELEMENTS),
+            (trials.iter().any(|it| it.trusts_tags), explain::TAGS),
+            (trials.iter().any(|it| it.trusts_walks), explain::WALKS),
+            (interpreter.trusts_offers, explain::OFFERS),
             (survey.has_hidden_work(), explain::HIDDEN),
         ];
         let assumptions = made.into_iter().filter(|it| it.0).map(|it| it.1).collect();

@@ -77,6 +77,7 @@ impl Activation<'_, '_> {
         filling: &Filling,
     ) {
         let to = &self.locate(to);
+        self.events.last_unseen_write = self.at;
         self.write_aliases(state, to, None, filling);
         let Some(starts) = to.offsets() else {
             self.write_by_index(state, to, length, filling);

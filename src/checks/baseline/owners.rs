@@ -90,6 +90,8 @@ pub(super) struct Owners<'a> {
     pub trusts_callers: bool,
     /// Whether a store by an index has been taken to miss a flag only because their sizes differ.
     pub trusts_sizes: bool,
+    /// Whether its traces tell the words of an access apart.
+    keeps_words: bool,
     pub fuel: usize,
 }
 
@@ -123,15 +125,20 @@ impl<'a> Owners<'a> {
             captures,
             trusts_callers: false,
             trusts_sizes: false,
+            keeps_words: false,
             fuel: FUEL,
         }
     }
 
+    pub fn of_words(code: &'a Code<'a>, survey: &'a Survey) -> Owners<'a> {
+        Owners { keeps_words: true, fuel: 4 * FUEL, ..Owners::new(code, survey) }
+    }
+
     pub fn trace(&mut self, node: NodeId) -> Rc<Trace> {
-        let Owners { code, survey, traces, fuel, .. } = self;
+        let Owners { code, survey, traces, keeps_words, fuel, .. } = self;
         let read = || match *fuel {
             0 => Rc::default(),
-            _ => Rc::new(Trace::of(code, survey, node, fuel).unwrap_or_else(|| {
+            _ => Rc::new(Trace::of(code, survey, node, *keeps_words, fuel).unwrap_or_else(|| {
                 *fuel = 0;
                 Trace::default()
             })),
@@ -161,6 +168,11 @@ impl<'a> Owners<'a> {
 
     /// Whether an argument or a result is seen to be called or stored, by its function or a callee.
     pub fn is_used(&mut self, source: Source) -> bool {
+        self.is_used_or(source, |_, _| false)
+    }
+
+    /// The same, where one of those may also do what `is_use` accepts.
+    pub fn is_used_or(&mut self, source: Source, is_use: fn(&Trace, Source) -> bool) -> bool {
         const MOST_SOURCES: usize = 32;
         let (mut pending, mut seen) = (vec![source], FxHashSet::default());
         while let Some(source) = pending.pop().filter(|_| seen.len() < MOST_SOURCES) {
@@ -168,6 +180,7 @@ impl<'a> Owners<'a> {
             let trace = self.trace(user);
             if self.fuel == 0
                 || trace.called.contains_key(&source)
+                || is_use(&trace, source)
                 || !trace.uses(source).holders.is_empty()
             {
                 return true;

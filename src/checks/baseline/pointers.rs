@@ -87,7 +87,11 @@ struct State {
 
 pub(super) struct Call {
     pub callee: Option<NodeId>,
-    pub is_indirect: bool,
+    /// `None` if it is through a pointer.
+    pub target: Option<u64>,
+    /// Where in the frame the callee's stack pointer starts.
+    pub top: Option<i64>,
+    pub never_returns: bool,
     pub arguments: Vec<Sources>,
 }
 
@@ -112,6 +116,8 @@ pub(super) struct Write {
 #[derive(Default)]
 pub(super) struct Trace {
     pub accesses: FxHashMap<u64, Access>,
+    /// The address of each load and store, by the number of its effect too. Only some traces have these.
+    pub words: FxHashMap<(u64, usize), Sources>,
     pub writes: FxHashMap<u64, Vec<Write>>,
     pub calls: FxHashMap<u64, Call>,
     /// Each variable or field, with the pointer that is stored in it.
@@ -161,6 +167,7 @@ struct Tracer<'a> {
     code: &'a Code<'a>,
     survey: &'a Survey,
     node: NodeId,
+    keeps_words: bool,
     trace: Trace,
 }
 
@@ -196,7 +203,13 @@ impl Pointer {
 
 impl Trace {
     /// `None` if its code cannot be read, or takes more `fuel` than is left.
-    pub fn of(code: &Code<'_>, survey: &Survey, node: NodeId, fuel: &mut usize) -> Option<Trace> {
+    pub fn of(
+        code: &Code<'_>,
+        survey: &Survey,
+        node: NodeId,
+        keeps_words: bool,
+        fuel: &mut usize,
+    ) -> Option<Trace> {
         let routine = Routine::read(code, &survey.nameless, survey.nodes[node].address, true)?;
         let (abi, mut first) = (code.target.abi, State::default());
         first.registers.insert(abi.stack_pointer, Pointer::at(Place::Frame(0)));
@@ -204,7 +217,7 @@ impl Trace {
         for (&register, number) in abi.arguments.iter().zip(0..) {
             first.registers.insert(register, Pointer::of(Source::Argument(node, number)));
         }
-        let mut tracer = Tracer { code, survey, node, trace: Trace::default() };
+        let mut tracer = Tracer { code, survey, node, keeps_words, trace: Trace::default() };
         let mut entries = vec![None; routine.blocks.len()];
         entries[routine.entry] = Some(first);
         let mut pending = BTreeSet::from([routine.entry]);
@@ -273,6 +286,30 @@ impl Trace {
             writes: Vec::new(),
         };
         self.uses.get(&source).unwrap_or(&NONE)
+    }
+
+    /// Whether it reads or writes through a pointer from `source`.
+    pub fn goes_through(&self, source: Source) -> bool {
+        self.accesses.values().any(|it| it.address.contains_key(&source))
+    }
+
+    /// How many bytes from `source` it uses, if those are fixed and the pointer goes nowhere else.
+    pub fn reach(&self, source: Source) -> Option<i64> {
+        let uses = self.uses(source);
+        // It may be left in a register when the stack protector gives up.
+        let aborts = uses.escapes.iter().filter(|it| self.calls[&it.0].never_returns).count();
+        if uses.len() > uses.writes.len() + aborts || self.results.contains_key(&source) {
+            return None;
+        }
+        // Any access may be of half a word, and only those of whole ones are told apart.
+        let accessed =
+            self.accesses.values().filter_map(|it| Some((*it.address.get(&source)?, Some(4))));
+        let loaded = self.loaded.iter().filter(|it| it.0 == source).map(|it| (Some(it.1), Some(8)));
+        let written =
+            uses.writes.iter().map(|&(at, index, own)| (own, self.writes[&at][index].length));
+        accessed.chain(loaded).chain(written).try_fold(0, |reach: i64, (own, length)| {
+            Some(reach.max(own.filter(|&it| it >= 0)?.checked_add_unsigned(length?)?))
+        })
     }
 
     /// The sources that it uses, from `first` to `last`.
@@ -452,7 +489,12 @@ impl Tracer<'_> {
         let (mut offset, mut kept, mut writes) = (first_offset, Vec::new(), Vec::new());
         let set =
             |state: &mut State, to: Dest, value| _ = state.registers.insert(to.place.reg, value);
-        for effect in lifted.effects.iter() {
+        for (number, effect) in lifted.effects.iter().enumerate() {
+            if let Effect::Load { address, .. } | Effect::Store { address, .. } = *effect
+                && self.keeps_words
+            {
+                self.trace.words.insert((at, number), self.sources(&self.read(state, address)));
+            }
             match *effect {
                 Effect::Assign { to, ref value } => {
                     let mut value = self.evaluate(state, value);
@@ -538,9 +580,18 @@ impl Tracer<'_> {
             _ if is_call || callee.is_some() || is_open_jump => {
                 let arguments = abi.arguments.iter().map(in_register).collect();
                 writes.extend(callee.map(|it| self.writes_of_call(state, it)).unwrap_or_default());
-                self.trace
-                    .calls
-                    .insert(at, Call { callee: node, is_indirect: callee.is_none(), arguments });
+                let top = match state.registers.get(&abi.stack_pointer).and_then(|it| it.place) {
+                    Some(Place::Frame(top)) if is_call => {
+                        top.checked_sub_unsigned(abi.call_bytes())
+                    }
+                    Some(Place::Frame(top)) => Some(top),
+                    _ => None,
+                };
+                let never_returns = is_call && !item.continues;
+                self.trace.calls.insert(
+                    at,
+                    Call { callee: node, target: callee, top, never_returns, arguments },
+                );
                 if is_call { Sources::new() } else { just(result) }
             }
             _ => Sources::new(),

@@ -64,7 +64,7 @@ fn spread_from(
     vouched: &FxHashSet<NodeId>,
 ) -> Spread {
     let matters =
-        |vertex| survey.leads_to_site[trial.node(vertex)] && !vouched.contains(&trial.node(vertex));
+        |vertex| trial.may_lead_to_site(survey, vertex) && !vouched.contains(&trial.node(vertex));
     let starts = roots.iter().filter(|&&root| matters(root)).map(|&root| (root, Exposure::Open));
     spread(starts, |vertex| {
         trial.edges(survey, vertex).filter(|it| matters(it.to)).map(|it| (it.to, it))
@@ -118,7 +118,7 @@ impl WaysToFaults {
         let mut referrers: FxHashMap<Vertex, Vec<(Vertex, Edge)>> = FxHashMap::default();
         for (vertex, _) in trial.live() {
             for edge in
-                trial.edges(survey, vertex).filter(|it| survey.leads_to_site[trial.node(it.to)])
+                trial.edges(survey, vertex).filter(|it| trial.may_lead_to_site(survey, it.to))
             {
                 referrers.entry(edge.to).or_default().push((vertex, edge));
             }

@@ -1,8 +1,10 @@
 //! The parts of the GNU runtime for aarch64 that values cannot follow, or that a stripped file
 //! does not name.
 
+use super::leads::Leads;
 use super::routine::Routine;
-use super::survey::{NodeId, Site, Survey, Touch};
+use super::state::Slot;
+use super::survey::{Node, NodeId, Site, Survey, Touch};
 use crate::image::{FileKind, Image};
 use crate::machine::{Action, FlowKind};
 
@@ -29,11 +31,27 @@ const LEAF: usize = 48;
 pub(super) fn is_flag_of_atomics(survey: &Survey, address: u64) -> bool {
     let mut reads = survey.touches_in(address..address + 1).filter(|it| !it.may_write).peekable();
     reads.peek().is_some()
-        && reads.all(|touch| {
-            let node = &survey.nodes[touch.node];
-            let is_atomic = matches!(&node.sites[..], [it] if it.feature.as_deref() == Some("lse"));
-            touch.size == 1 && is_atomic && node.links.is_empty() && node.instructions <= LEAF
-        })
+        && reads.all(|touch| touch.size == 1 && is_helper_of_atomics(&survey.nodes[touch.node]))
+}
+
+/// Whether that flag is the only one in `slot`, and `node` can have no pointer to it. A copy whose
+/// length is not known then only seems to reach it.
+pub(super) fn misses_flag_of_atomics(
+    survey: &Survey,
+    leads: &Leads,
+    node: NodeId,
+    slot: Slot,
+) -> bool {
+    let mut flags = (slot.offset as u64..slot.end() as u64).filter(|&it| leads.is_cached_byte(it));
+    flags.all(|at| {
+        is_flag_of_atomics(survey, at) && survey.touches_in(at..at + 1).all(|it| it.size != 0)
+    }) && survey.touches_in(slot.offset as u64..slot.end() as u64).all(|it| it.node != node)
+}
+
+/// Such a helper does the same on both ways of its test, so what it stores tells of no feature.
+pub(super) fn is_helper_of_atomics(node: &Node) -> bool {
+    let is_atomic = matches!(&node.sites[..], [it] if it.feature.as_deref() == Some("lse"));
+    is_atomic && node.links.is_empty() && node.instructions <= LEAF
 }
 
 /// Whether it is glibc's `getauxval` in a static program: a leaf that answers `AT_HWCAP` and

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::bits::Bits;
+use super::survey::NodeId;
 use super::value::{Base, Origin, Value};
 use crate::machine::ir::{Reg, Test, mask};
 
@@ -145,6 +146,8 @@ pub(super) struct State {
     pub flags: Flags,
     /// The lowest offset in the frame to which other code may have a pointer.
     pub exposed: i64,
+    /// The constant table that was read last, where records are kept apart.
+    pub table: Option<NodeId>,
     /// The tests of the processor that every path here took the same way: each a block and a way.
     pub decisions: SmallVec<[(usize, bool, Origin); 4]>,
 }
@@ -157,6 +160,7 @@ impl State {
             memory,
             flags: Flags::unknown(&Value::any()),
             exposed: i64::MAX,
+            table: None,
             decisions,
         }
     }

@@ -8,6 +8,7 @@ use super::course::Context;
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
 use super::learning::{FieldStores, SETTER};
+use super::sightings::makers;
 use super::survey::{NodeId, Site, Survey};
 use super::value::Origin;
 use super::world::World;
@@ -43,6 +44,10 @@ pub(super) struct Trial {
     pub is_strict: bool,
     /// Whether a setting can override a word of features.
     pub has_setting: bool,
+    /// Whether some jump is taken to be on a tag.
+    pub trusts_tags: bool,
+    /// Whether some table is run record by record.
+    pub trusts_walks: bool,
     /// The tests of known bits that go only one way.
     decided: Vec<u64>,
     field_stores: FieldStores,
@@ -51,6 +56,11 @@ pub(super) struct Trial {
 impl Trial {
     pub fn node(&self, vertex: Vertex) -> NodeId {
         self.interpreted.get(&vertex).map_or(vertex, |it| it.node)
+    }
+
+    /// Whether it may have a route to some site. A table that it is lent may give it one.
+    pub fn may_lead_to_site(&self, survey: &Survey, vertex: Vertex) -> bool {
+        survey.leads_to_site[self.node(vertex)] || self.trusts_walks && vertex >= survey.nodes.len()
     }
 
     pub fn edges<'s>(
@@ -99,11 +109,15 @@ impl Trial {
     }
 
     /// Each function with a fault that no assumption covers.
-    fn faulty<'s>(&'s self, survey: &'s Survey) -> impl Iterator<Item = (NodeId, Exposure)> {
+    pub fn faulty<'s>(&'s self, survey: &'s Survey) -> impl Iterator<Item = (NodeId, Exposure)> {
         let graded = self.live().filter_map(|(vertex, exposure)| {
             Some((self.node(vertex), self.fault(survey, vertex)?.1.min(exposure)))
         });
         graded.filter(|it| it.1 > Exposure::Assumed)
+    }
+
+    pub fn worst(&self, survey: &Survey) -> Option<Exposure> {
+        self.faulty(survey).map(|it| it.1).max()
     }
 
     pub fn live(&self) -> impl Iterator<Item = (Vertex, Exposure)> {
@@ -126,6 +140,7 @@ impl Interpreter<'_> {
                 continue;
             } else if !std::mem::take(&mut self.leads.is_outdated) {
                 self.field_stores = trial.field_stores.clone();
+                self.makers = makers(&self.visits);
                 return trial;
             }
             // Any course may have been worked out before a lead that bears on it was found.
@@ -154,6 +169,7 @@ impl Interpreter<'_> {
                 }
             }
         }
+        self.retry(&mut trials, roots);
         let strict = self.try_strictly(&trials, roots);
         trials.extend(strict);
         trials
@@ -163,7 +179,7 @@ impl Interpreter<'_> {
     /// A test that some processor decides is read in full, so it truly goes either way on another.
     fn try_strictly(&mut self, trials: &[Trial], roots: &[NodeId]) -> Vec<Trial> {
         let survey = self.survey;
-        let worst = |trial: &Trial| trial.faulty(survey).map(|it| it.1).max();
+        let worst = |trial: &Trial| trial.worst(survey);
         let doubtful =
             Vec::from_iter(trials.iter().filter(|it| worst(it) == Some(Exposure::Doubtful)));
         if doubtful.is_empty() || self.fuel == 0 {
@@ -180,7 +196,7 @@ impl Interpreter<'_> {
         doubtful.into_iter().map(repeat).filter(|it| worst(it) == Some(Exposure::Open)).collect()
     }
 
-    fn settle(&mut self, world: World, roots: &[NodeId]) -> Trial {
+    pub fn settle(&mut self, world: World, roots: &[NodeId]) -> Trial {
         self.world = world;
         loop {
             if let (trial, false) = self.round(roots) {
@@ -189,7 +205,7 @@ impl Interpreter<'_> {
         }
     }
 
-    fn try_without(&mut self, feature: &Feature, roots: &[NodeId]) -> Trial {
+    pub fn try_without(&mut self, feature: &Feature, roots: &[NodeId]) -> Trial {
         loop {
             if self.leads.has_news {
                 self.explore(roots);
@@ -260,6 +276,7 @@ impl Interpreter<'_> {
     fn round(&mut self, roots: &[NodeId]) -> (Trial, bool) {
         let (survey, mut has_grown) = (self.survey, false);
         self.world.round += 1;
+        self.visits.clear();
         let mut trial = Trial {
             lacks: self.world.lacks.clone(),
             interpreted: FxHashMap::default(),
@@ -268,6 +285,8 @@ impl Interpreter<'_> {
             is_exhausted: self.fuel == 0,
             is_strict: false,
             has_setting: false,
+            trusts_tags: !self.world.ruled_out.is_empty(),
+            trusts_walks: !self.leads.walkers.is_empty(),
             decided: Vec::new(),
             field_stores: FieldStores::new(),
         };
@@ -288,7 +307,9 @@ impl Interpreter<'_> {
                     None => (vertex, &no_context),
                 };
                 let is_followed = node != vertex || self.leads.interpreted.contains(&node);
-                let Some(course) = is_followed.then(|| self.course(node, context)).flatten() else {
+                let course = is_followed.then(|| self.course(node, context)).flatten();
+                self.visits.push((node, course.clone()));
+                let Some(course) = course else {
                     if node != vertex {
                         let edges =
                             vec![Edge { to: node, is_call: true, exposure: Exposure::Open }];
@@ -298,6 +319,8 @@ impl Interpreter<'_> {
                         queues[exposure as usize].push_back(node);
                     } else {
                         for link in &survey.nodes[node].links {
+                            trial.has_tests |=
+                                survey.nodes[node].is_data && self.leads.knowers.contains(&link.to);
                             queues[exposure.min(link.exposure) as usize].push_back(link.to);
                         }
                     }

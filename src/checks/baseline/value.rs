@@ -3,10 +3,11 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::bits::Bits;
+use super::sightings::Cases;
 use crate::machine::ir::{BinaryOp, Test, mask};
 
 /// More alternatives than this are merged into one.
-const MOST_CASES: usize = 8;
+pub(super) const MOST_CASES: usize = 8;
 /// A value with more bits in doubt than this is a word of features, and not one flag or level.
 const FLAG_BITS: u32 = 4;
 /// So many bits in doubt can be told apart as cases.
@@ -215,6 +216,13 @@ impl Value {
     pub fn offsets(&self) -> Option<SmallVec<[u64; 1]>> {
         let are_few = self.cases.iter().all(|case| case.unknown.count_ones() <= 3);
         are_few.then(|| self.cases.iter().flat_map(|case| case.numbers()).collect())
+    }
+
+    /// What its first byte can be, if that is surely small.
+    pub fn small_cases(&self) -> Option<Cases> {
+        let bytes = self.numbers().iter().map(|it| it.map(|bits| bits & 0xff));
+        let is_small = !self.is_guess && bytes.clone().all(|it| it.most() < Cases::BITS.into());
+        is_small.then(|| bytes.flat_map(Bits::numbers).fold(0, |all, it| all | 1 << it))
     }
 
     /// The least that its offset can be, as a signed number.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::bits::Bits;
 use super::leads::Leads;
+use super::sightings::Cases;
 use super::state::Slot;
 use super::value::{Base, Origin, Value};
 use crate::base::arch::Arch;
@@ -21,6 +22,8 @@ pub(super) enum Query {
     Memory(Slot),
     /// What code may write in a variable, which leaves out its first value.
     Written(Slot),
+    /// The cases that the jump at this address is taken not to go to.
+    RuledOut(u64),
 }
 
 #[derive(Default)]
@@ -31,6 +34,8 @@ pub(super) struct World {
     is_oldest: bool,
     /// How many times all code has been visited.
     pub round: u32,
+    /// By jump, the cases that its tag is taken not to have.
+    pub ruled_out: BTreeMap<u64, Cases>,
     /// All that any code which can run stores, in no order of time.
     stored: BTreeMap<Slot, Stored>,
 }
@@ -76,6 +81,12 @@ impl World {
             }
             Query::Has(feature) if lacks.is_some_and(|it| implies(arch, feature, it)) => 0,
             Query::Has(_) => u64::MAX,
+            Query::RuledOut(jump) => {
+                let mut cases =
+                    Value::exactly(self.ruled_out.get(&jump).map_or(0, |&it| it.into()));
+                cases.is_guess = cases.number() != Some(0);
+                return cases;
+            }
             Query::Memory(slot) if slot.base == Base::Zero => {
                 let address = slot.offset as u64;
                 // A lazy variable keeps its test where the answer then goes.
