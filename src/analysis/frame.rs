@@ -1,10 +1,10 @@
 //! How much stack one function takes.
 
-use super::cfg::Step;
+use super::cfg::{Graph, Step};
 use super::values::{Roots, Term, Value, Values};
 use super::{Analysis, Program};
 use crate::flow::NodeId;
-use crate::machine::ir::{BinaryOp, Effect, sign_extend};
+use crate::machine::ir::{BinaryOp, Effect, mask, sign_extend};
 
 /// An index that can be larger than this has no bound worth giving.
 const LARGEST_INDEX: u64 = 1 << 24;
@@ -48,9 +48,11 @@ impl Analysis {
         let below = |depth: i64| u64::try_from(depth).unwrap_or(0);
         let (mut frame, mut taken, mut strays) = (Frame::default(), 0, false);
         for (id, (node, trace)) in self.graph.nodes.iter().zip(traces).enumerate() {
-            match self.depth(entry, trace.stack_pointer) {
+            match self.depth(entry, trace.stack_pointer, id) {
                 Some(depth) => frame.bytes = frame.bytes.max(below(depth)),
                 None if frame.growth.is_some() || self.only_probes(entry, id) => {}
+                // The test that bounds it is known only near where it moved.
+                None if self.keeps_stack_pointer(id) => {}
                 None => frame.growth = Some((node.address(), self.growth(trace.stack_pointer))),
             }
             for (index, effect) in node.effects().iter().enumerate() {
@@ -59,15 +61,15 @@ impl Analysis {
                     && let Some(address) =
                         Some(trace.operand(terms, index, address)).filter(on_stack)
                 {
-                    match self.depth(entry, address) {
+                    match self.depth(entry, address, id) {
                         Some(depth) => frame.reach = frame.reach.max(below(depth)),
                         None => strays |= !self.only_probes(entry, id),
                     }
                 } else if red_zone > 0 && effect.output().is_some_and(|reg| reg.is_general()) {
                     // A pointer that is put aside may come back as a value with no roots.
                     let pointer = trace.written(index).filter(on_stack);
-                    taken =
-                        taken.max(pointer.and_then(|it| self.depth(entry, it)).map_or(0, below));
+                    taken = taken
+                        .max(pointer.and_then(|it| self.depth(entry, it, id)).map_or(0, below));
                 }
             }
         }
@@ -78,10 +80,16 @@ impl Analysis {
         frame
     }
 
+    fn keeps_stack_pointer(&self, node: NodeId) -> bool {
+        let (traces, before) = (&self.values.traces, &self.graph.predecessors[node]);
+        node != Graph::ENTRY
+            && before.iter().all(|&from| traces[from].stack_pointer == traces[node].stack_pointer)
+    }
+
     /// The most that the stack pointer can be below that of entry, after the effects of `node`.
     pub(super) fn stack_depth(&self, program: &Program<'_>, node: NodeId) -> Option<u64> {
         let entry = self.values.terms.entry(program.abi.stack_pointer);
-        let depth = self.depth(entry, self.values.traces[node].stack_pointer)?;
+        let depth = self.depth(entry, self.values.traces[node].stack_pointer, node)?;
         Some(depth.try_into().unwrap_or(0))
     }
 
@@ -103,21 +111,26 @@ impl Analysis {
         if is_known { Growth::Unbounded } else { Growth::Unknown }
     }
 
-    /// The most that `address` can be below `entry`.
-    fn depth(&self, entry: Value, address: Value) -> Option<i64> {
+    /// The most that `address` can be below `entry`, on coming to `node`.
+    fn depth(&self, entry: Value, address: Value, node: NodeId) -> Option<i64> {
         match self.values.terms.locate(address) {
             at if at.base == entry => at.offset.checked_neg(),
-            _ => self.depth_within(entry, address, &mut { FUEL }),
+            _ => self.depth_within(entry, (node, address), &mut { FUEL }),
         }
     }
 
-    fn depth_within(&self, entry: Value, address: Value, fuel: &mut usize) -> Option<i64> {
+    fn depth_within(
+        &self,
+        entry: Value,
+        (at, address): (NodeId, Value),
+        fuel: &mut usize,
+    ) -> Option<i64> {
         let terms = &self.values.terms;
         if address == entry {
             return Some(0);
         }
         *fuel = fuel.checked_sub(1)?;
-        let mut deepest = |values: &[Value]| {
+        let mut deepest = |values: &[(NodeId, Value)]| {
             let mut depths = values.iter().map(|&it| self.depth_within(entry, it, fuel));
             depths.try_fold(i64::MIN, |most, depth| Some(most.max(depth?)))
         };
@@ -125,18 +138,22 @@ impl Analysis {
             Term::Sum { constant, parts } => {
                 let is_base = |it: &(Value, u64)| it.1 == 1 && terms.roots(it.0).has(Roots::STACK);
                 let base = parts.iter().position(is_base)?;
-                let mut depth = deepest(&[parts[base].0])?.checked_sub(constant as i64)?;
+                let mut depth = deepest(&[(at, parts[base].0)])?.checked_sub(constant as i64)?;
                 for (_, &(index, scale)) in parts.iter().enumerate().filter(|it| it.0 != base) {
-                    depth = depth.checked_sub(self.least_offset(index, scale as i64)?)?;
+                    depth = depth.checked_sub(self.least_offset(index, scale as i64, at)?)?;
                 }
                 Some(depth)
             }
             // Aligning it may take up to the alignment.
-            Term::Binary(BinaryOp::And, 8, whole, mask) => {
-                let slack = i32::try_from(!terms.as_constant(mask)?).ok()?;
-                deepest(&[whole])?.checked_add(slack.into())
+            Term::Binary(BinaryOp::And, 8, whole, bits) => {
+                let slack = i32::try_from(!terms.as_constant(bits)?).ok()?;
+                deepest(&[(at, whole)])?.checked_add(slack.into())
             }
-            Term::Select(_, then, otherwise) => deepest(&[then, otherwise]),
+            // gcc aligns it to 256 bytes by clearing its low byte.
+            Term::Insert { word, offset: 0, size: size @ (1 | 2), .. } => {
+                deepest(&[(at, word)])?.checked_add(mask(size) as i64)
+            }
+            Term::Select(_, then, otherwise) => deepest(&[(at, then), (at, otherwise)]),
             Term::Join { node, .. } => {
                 // What a trip only moves upwards is never below where it started.
                 let rises = |input: Value| {
@@ -144,19 +161,22 @@ impl Analysis {
                     at.base == address && at.offset >= 0
                 };
                 let inputs = self.values.join_inputs(address)?.iter().filter(|it| !rises(it.1));
-                let is_earlier = |from: NodeId| from < node || from == Values::CALLER;
-                let inputs = inputs.map(|&(from, input)| is_earlier(from).then_some(input));
+                let inputs = inputs.map(|&(from, input)| match from {
+                    Values::CALLER => Some((Graph::ENTRY, input)),
+                    _ => (from < node).then_some((from, input)),
+                });
                 deepest(&inputs.collect::<Option<Vec<_>>>()?)
             }
             _ => None,
         }
     }
 
-    /// The least that `index` times `scale` can be.
-    fn least_offset(&self, index: Value, scale: i64) -> Option<i64> {
+    /// The least that `index` times `scale` can be, on coming to `node`.
+    fn least_offset(&self, index: Value, scale: i64, node: NodeId) -> Option<i64> {
         let terms = &self.values.terms;
         let most = terms.properties(index).max();
         if scale < 0 {
+            let most = self.values.ceiling(&self.graph, index, node);
             return (most <= LARGEST_INDEX).then(|| scale.checked_mul(most as i64))?;
         }
         let counter = match terms.term(index) {
@@ -179,8 +199,9 @@ impl Analysis {
         };
         let next = found.nodes.iter().flat_map(|&node| &self.graph.nodes[node].successors);
         let mut after = next.filter(|&&next| !found.contains(next)).peekable();
-        let is_pinned =
-            |&next: &NodeId| self.depth(entry, self.values.traces[next].stack_pointer).is_some();
+        let is_pinned = |&next: &NodeId| {
+            self.depth(entry, self.values.traces[next].stack_pointer, next).is_some()
+        };
         let tests_stack_pointer = |&node: &NodeId| {
             let trace = &self.values.traces[node];
             let base = self.values.terms.locate(trace.stack_pointer).base;

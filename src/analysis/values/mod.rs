@@ -8,6 +8,7 @@ mod abandoned;
 mod algebra;
 mod calls;
 mod cases;
+mod ceiling;
 mod enumerate;
 mod facts;
 mod layout;
