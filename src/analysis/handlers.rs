@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cfg::Step;
 use super::{Analysis, Program, Splicing};
 use crate::base::order::distinct;
 use crate::flow::known::Focus;
@@ -24,7 +25,7 @@ pub(crate) struct Handlers {
     pub code: Vec<(Instruction, Option<u64>)>,
     /// The same for the clean-ups.
     pub cleanups: Vec<(Instruction, Option<u64>)>,
-    /// The nodes at which they go back into the graph.
+    /// The nodes at which they go back into the graph, by a jump or by a spliced callee's return.
     pub rejoins: Vec<NodeId>,
     /// A jump in them that cannot be followed, or code of which it is not known what leads to it.
     pub lost_at: Option<u64>,
@@ -73,7 +74,9 @@ impl Program<'_> {
         if homes.is_empty() || !analysis.obstacles.is_empty() {
             return Handlers::default();
         }
-        let known = FxHashMap::from_iter(nodes.iter().map(|node| node.address()).zip(0..));
+        // A callee that is spliced in twice has two nodes for each address.
+        let mut known: FxHashMap<u64, Vec<NodeId>> = FxHashMap::default();
+        nodes.iter().zip(0..).for_each(|(it, id)| known.entry(it.address()).or_default().push(id));
         let unread = homes.iter().map(|home| home.0).find(|&it| self.image.has_unread_handlers(it));
         let mut starts = Vec::new();
         for (start, end) in homes {
@@ -84,14 +87,12 @@ impl Program<'_> {
         }
         let strays = self.strays(starts, &known);
         let goes_on = analysis.graph.reaching(analysis.graph.exits(), |_, _| true);
-        let rejoin = |address: &u64| {
-            known
-                .get(address)
-                .copied()
-                .filter(|&id| goes_on[id] || analysis.loops.innermost[id].is_some())
+        let rejoins_at = |address: &u64| {
+            let all = known.get(address).into_iter().flatten().copied();
+            all.filter(|&id| goes_on[id] || analysis.loops.innermost[id].is_some())
         };
         let mut handlers = Handlers { unread, ..Handlers::default() };
-        let catching = self.catching(&strays, &|address| rejoin(&address).is_some());
+        let catching = self.catching(&strays, &|address| rejoins_at(&address).next().is_some());
         for address in distinct(strays.keys().copied()) {
             let stray @ Stray { instruction, .. } = &strays[&address];
             if !catching.contains(&address) {
@@ -112,10 +113,51 @@ impl Program<'_> {
                     ..Handlers::default()
                 };
             }
-            handlers.rejoins.extend(stray.next.iter().filter_map(rejoin));
+            handlers.rejoins.extend(stray.next.iter().flat_map(rejoins_at));
             handlers.code.push((instruction.clone(), stray.callee));
         }
+        handlers.rejoins.extend(self.returns_from_handlers(analysis, &strays));
         handlers
+    }
+
+    /// The returns of the spliced callees that have a handler with a return of its own.
+    fn returns_from_handlers(
+        &self,
+        analysis: &Analysis,
+        strays: &FxHashMap<u64, Stray>,
+    ) -> Vec<NodeId> {
+        let (graph, nodes) = (&analysis.graph, &analysis.graph.nodes);
+        let mut returns = Vec::from_iter(graph.ids());
+        returns.retain(|&id| matches!(nodes[id].step, Step::Leave));
+        if returns.is_empty() {
+            return returns;
+        }
+        let mut before: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
+        for (&address, stray) in strays {
+            for &next in stray.next.iter().chain(&stray.pad) {
+                before.entry(next).or_default().push(address);
+            }
+        }
+        let last = strays.iter().filter(|it| self.leaves(it.1)).map(|it| *it.0);
+        let returning = flood(last.collect(), &|address| before.get(&address).map(Vec::as_slice));
+        let mut pads = LandingPads::default();
+        let caught = nodes.iter().filter(|it| it.step.callee().is_some()).filter(|call| {
+            pads.of(self.image, call.address()).flatten().is_some_and(|it| returning.contains(&it))
+        });
+        let contexts = FxHashSet::from_iter(caught.map(|call| call.context));
+        returns.retain(|&id| contexts.contains(&nodes[id].context));
+        returns
+    }
+
+    /// Whether it is a return, or a tail call that can come back.
+    fn leaves(&self, stray: &Stray) -> bool {
+        match stray.instruction.meaning().flow {
+            FlowKind::Return => true,
+            FlowKind::Jump => {
+                stray.next.is_empty() && stray.callee.is_none_or(|it| self.code.may_return(it))
+            }
+            _ => false,
+        }
     }
 
     /// The nodes of `analysis` that are on a cycle, even one that goes round through a handler,
@@ -140,7 +182,7 @@ impl Program<'_> {
     fn strays(
         &self,
         mut pending: Vec<u64>,
-        known: &FxHashMap<u64, NodeId>,
+        known: &FxHashMap<u64, Vec<NodeId>>,
     ) -> FxHashMap<u64, Stray> {
         let (mut strays, mut pads) = (FxHashMap::default(), LandingPads::default());
         while let Some(address) = pending.pop() {
@@ -190,15 +232,8 @@ impl Program<'_> {
         for (&address, stray) in strays {
             stray.next.iter().for_each(|&next| before.entry(next).or_default().push(address));
             let callee = stray.callee.map(|callee| self.callee(callee));
-            let leaves = match stray.instruction.meaning().flow {
-                FlowKind::Return => true,
-                FlowKind::Jump => {
-                    stray.next.is_empty() && stray.callee.is_none_or(|it| self.code.may_return(it))
-                }
-                _ => false,
-            };
-            ways_back
-                .extend((leaves || stray.next.iter().any(|&it| rejoins(it))).then_some(address));
+            let goes_back = self.leaves(stray) || stray.next.iter().any(|&it| rejoins(it));
+            ways_back.extend(goes_back.then_some(address));
             catches.extend(
                 callee
                     .filter(|it| it.names.iter().any(|name| name == BEGIN_CATCH))

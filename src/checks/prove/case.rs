@@ -12,7 +12,7 @@ use crate::analysis::{Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
-use crate::flow::known::{Focus, THROW};
+use crate::flow::known::{self, Focus, THROW};
 use crate::image::Function;
 use crate::machine::ir::{Effect, Reg};
 
@@ -129,7 +129,7 @@ impl Case<'_> {
 
     /// A call whose exception a handler may catch and go on from, on a path that the graph lacks:
     /// the function's own throw, or a call in a loop that a handler goes back into. For a check of
-    /// every return, it is any call.
+    /// every return, or if a handler goes on to the start of a timed loop, it is any call.
     fn caught_exception(&self, handlers: &Handlers, is_of_returns: bool) -> Option<NodeId> {
         if handlers.unread.is_some() {
             let throws = |callee: &Callee| !callee.is_measured && callee.model.is_none();
@@ -142,13 +142,43 @@ impl Case<'_> {
         let loops = &self.analysis.loops;
         let in_loops = handlers.rejoins.iter().copied().filter(|&id| loops.innermost[id].is_some());
         let after = self.graph.reached_from(in_loops, |_, _| true);
+        let is_any = is_of_returns || self.starts_timed_loop(handlers);
         self.graph.ids().find(|&id| match &self.graph.nodes[id].step {
             Step::Call(callee) if callee.is_measured || callee.model.is_some() => false,
             Step::Call(callee) if callee.names.iter().any(|name| name == THROW) => true,
-            Step::Call(_) if is_of_returns => true,
+            Step::Call(_) if is_any => true,
             Step::Call(_) => after[id] && (loops.innermost[id].is_some() || !self.can_return[id]),
             _ => false,
         })
+    }
+
+    /// Whether a handler goes on from outside every loop to one that may be timed. It may then have
+    /// changed what that loop does, or be the way round a loop that the graph lacks.
+    fn starts_timed_loop(&self, handlers: &Handlers) -> bool {
+        let (graph, innermost) = (self.graph, &self.analysis.loops.innermost);
+        let outside = handlers.rejoins.iter().copied().filter(|&id| innermost[id].is_none());
+        let after = graph.reached_from(outside, |_, _| true);
+        let mut timed = Vec::from_iter(graph.ids().filter(|&id| innermost[id].is_some()));
+        let is_measured =
+            |&id: &NodeId| graph.nodes[id].step.callee().is_some_and(|it| it.is_measured);
+        if timed.iter().any(is_measured) {
+            timed.retain(is_measured);
+        }
+        timed.iter().any(|&id| after[id])
+    }
+
+    /// A `longjmp` of its own that may go back to a `setjmp` of its own. The graph ends there.
+    fn jump_back(&self) -> Option<NodeId> {
+        let calls = |is_wanted: fn(&str) -> bool| {
+            self.graph.ids().filter(move |&id| {
+                let callee = self.graph.nodes[id].step.callee();
+                callee.is_some_and(|it| it.names.iter().any(|name| is_wanted(name)))
+            })
+        };
+        let mut marks = calls(known::is_setjmp).peekable();
+        marks.peek()?;
+        let after = self.graph.reached_from(marks, |_, _| true);
+        calls(known::is_longjmp).find(|&id| after[id])
     }
 
     /// What a pass becomes if a handler may go on by a path that it has not seen.
@@ -167,8 +197,16 @@ impl Case<'_> {
     /// A pass needs all the code, and a witness must not rest on a guess.
     fn qualify(&self, check: Check) -> Check {
         let guessed = self.analysis.guessed_jumps.iter().find(|jump| check.path.contains(jump));
+        let jumps_back = |call| {
+            let message = "it jumps back to its own `setjmp`, and may not hold on that path";
+            Check::new(check.key, Verdict::Unproven, message)
+                .note(self.address(call), "jumps back")
+                .help("move the `setjmp` into the caller")
+        };
         match (check.verdict, guessed) {
-            (Verdict::Pass, _) => obstacle::first(self.analysis, check.key).unwrap_or(check),
+            (Verdict::Pass, _) => obstacle::first(self.analysis, check.key)
+                .or_else(|| self.jump_back().map(jumps_back))
+                .unwrap_or(check),
             (Verdict::Fail, Some(&jump)) => Check { verdict: Verdict::Unproven, ..check }
                 .note(jump, "this table has no bounds check, so the path may not exist"),
             _ => check,

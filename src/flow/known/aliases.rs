@@ -73,6 +73,14 @@ fn without_reserved_parts(symbol: &str) -> &str {
     fortified.or_else(|| REVISIONS.iter().find_map(|it| symbol.strip_prefix(it))).unwrap_or(symbol)
 }
 
+pub(crate) fn is_setjmp(symbol: &str) -> bool {
+    matches!(canonical(symbol), "setjmp" | "sigsetjmp")
+}
+
+pub(crate) fn is_longjmp(symbol: &str) -> bool {
+    matches!(canonical(symbol), "longjmp" | "_longjmp" | "siglongjmp")
+}
+
 /// Whether these names of one function are those of glibc's own, which keeps a reserved twin of each.
 pub(crate) fn has_reserved_twin(names: &[String]) -> bool {
     let is_twin = |name: &str| {

@@ -53,11 +53,15 @@ const C_SOMETIMES_ALLOCATORS: &str = "realpath getcwd __cxa_demangle qsort qsort
     dlopen dlsym dlerror backtrace setlocale newlocale duplocale iconv_open strerror strsignal \
     getpwnam getpwnam_r getpwuid getpwuid_r getgrnam getgrnam_r getgrgid getgrgid_r gethostbyname \
     getnameinfo putenv atexit __cxa_atexit __cxa_thread_atexit pthread_setspecific pthread_atfork \
-    __register_atfork wordexp ftw nftw syslog vsyslog";
+    __register_atfork wordexp ftw nftw syslog vsyslog strerror_l";
+/// These do for a conversion such as `%ms`.
+const C_STRING_SCANNERS: &str = "sscanf vsscanf swscanf vswscanf";
 /// These take a stream's buffer when they are the first to use it.
 const C_STREAM_USERS: &str = "printf vprintf fprintf vfprintf dprintf vdprintf wprintf fwprintf \
     puts fputs putchar putc fputc fwrite __overflow scanf vscanf fscanf vfscanf fgets getchar getc \
-    fgetc fread __uflow ungetc fseek fseeko setvbuf freopen";
+    fgetc fread __uflow ungetc fseek fseeko setvbuf freopen perror psignal warn warnx vwarn \
+    vwarnx vwprintf vfwprintf fputws putwchar putwc fputwc wscanf vwscanf fwscanf vfwscanf fgetws \
+    getwchar getwc fgetwc ungetwc putw getw";
 /// What glibc, Darwin, jemalloc, mimalloc and tcmalloc put before those names.
 const ALLOCATOR_PREFIXES: [&str; 8] =
     ["", "__libc_", "malloc_zone_", "malloc_type_", "je_", "_rjem_", "mi_", "tc_"];
@@ -132,6 +136,11 @@ pub(crate) fn ends_without_message(symbol: &str) -> bool {
     has("abort std::terminate std::process::abort", &Name::of(symbol).path)
 }
 
+/// Whether it reads a string by a format of `char`s, which is its second argument.
+pub(crate) fn scans_string(symbol: &str) -> bool {
+    has("sscanf vsscanf", canonical(symbol))
+}
+
 /// Whether it is a library's method that can take more memory for the object that it is given.
 pub(crate) fn grows_its_object(symbol: &str) -> bool {
     Name::of(symbol).grows_its_object()
@@ -191,7 +200,9 @@ impl Name<'_> {
 
     fn sometimes_allocates(&self) -> bool {
         let name = canonical(self.symbol);
-        has(C_SOMETIMES_ALLOCATORS, name) || has(C_STREAM_USERS, name.trim_end_matches("_unlocked"))
+        has(C_SOMETIMES_ALLOCATORS, name)
+            || has(C_STRING_SCANNERS, name)
+            || has(C_STREAM_USERS, name.trim_end_matches("_unlocked"))
     }
 
     fn is_allocator(&self) -> bool {

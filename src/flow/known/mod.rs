@@ -9,14 +9,14 @@ mod focus;
 mod helpers;
 
 pub(crate) use aliases::{
-    always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_rust_dead_end,
-    is_rust_dependency, is_rust_panic, is_rust_symbol, never_returns, stands_in_for,
-    system_calls_behind,
+    always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_longjmp,
+    is_rust_dead_end, is_rust_dependency, is_rust_panic, is_rust_symbol, is_setjmp, never_returns,
+    stands_in_for, system_calls_behind,
 };
 pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
 pub(crate) use conduct::{
     ALLOCATE_EXCEPTION, Conduct, Repute, THROW, ends_without_message, grows_its_object,
-    is_last_resort, is_rust_panic_runtime, is_standard_library,
+    is_last_resort, is_rust_panic_runtime, is_standard_library, scans_string,
 };
 pub(crate) use focus::{CalleeName, Focus};
 pub(crate) use helpers::{helper_classes, is_stack_probe, vector_variant_bits};

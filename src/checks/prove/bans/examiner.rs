@@ -6,7 +6,7 @@ use super::growth::Growths;
 use super::matching::{Ban, Finding};
 use super::{
     AMBIGUOUS, BUDGET, BanSearch, CALLBACK_HELP, FORBIDDEN, MISSING_CRATE, Own, Part, Seen,
-    conduct, unknown,
+    conduct, scanning, unknown,
 };
 
 use crate::analysis::cfg::{Callee, Obstacle};
@@ -142,7 +142,10 @@ impl Examiner<'_> {
     fn sites<'s>(&self, member: usize, summary: &'s Summary, whole: &Summary) -> Vec<&'s CallSite> {
         match **self.ban {
             Ban::Conduct(Conduct::Allocate) => {
-                conduct::not_of_panics(&self.growths, member, summary, whole)
+                let mut sites = conduct::not_of_panics(&self.growths, member, summary, whole);
+                let id = FunctionId { member, address: whole.start };
+                scanning::drop_harmless(self.graph, id, &mut sites);
+                sites
             }
             _ => summary.calls.iter().collect(),
         }

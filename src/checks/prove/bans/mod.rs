@@ -9,6 +9,7 @@ mod lasting;
 mod matching;
 mod memory;
 mod pointers;
+mod scanning;
 
 use std::sync::Arc;
 
