@@ -30,7 +30,7 @@ pub(super) const COPY_IS_WHOLE: &str =
     "the debug information gives an inlined copy all of its instructions";
 pub(super) const NUMBERED: &str = "arguments are numbered by register: the compiler dropped none, and x86_64's pointer to a large result is the first";
 pub(super) const IS_POINTER: &str =
-    "the argument is a pointer, and not an index that is added to one";
+    "the argument is the pointer, and no part of an index that is added to another";
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
