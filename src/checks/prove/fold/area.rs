@@ -60,7 +60,14 @@ impl Area<'_> {
         let is_tag = |tag: &Access| {
             self.stores.iter().filter(|it| it.address == tag.address).all(is_constant)
         };
-        !is_handed_on && self.stores.iter().all(is_small) && !self.stores.iter().any(is_tag)
+        let is_declared = || {
+            let info = case.program.image.debug_info();
+            info.is_some_and(|it| it.returns_class_and_takes_integer(case.address(Graph::ENTRY)))
+        };
+        !is_handed_on
+            && self.stores.iter().all(is_small)
+            && !self.stores.iter().any(is_tag)
+            && !is_declared()
     }
 
     /// Whether a field that may say if the sum is there varies on the paths that store the sum.
