@@ -9,6 +9,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::Step;
+use super::handler_paths::{self, Steps};
 use super::{Analysis, Program, Splicing};
 use crate::base::order::distinct;
 use crate::flow::known::Focus;
@@ -31,6 +32,12 @@ pub(crate) struct Handlers {
     pub lost_at: Option<u64>,
     /// The start of code whose table of handlers is in a form that is not read.
     pub unread: Option<u64>,
+    /// Whether `code` has a loop of its own.
+    pub has_loop: bool,
+    /// How far they and the clean-ups take the stack pointer below the frame.
+    pub stack_bytes: u64,
+    /// An instruction of theirs after which that is not known.
+    pub moves_stack_at: Option<u64>,
 }
 
 /// Each function's table of handlers, once it has been read.
@@ -117,6 +124,17 @@ impl Program<'_> {
             handlers.code.push((instruction.clone(), stray.callee));
         }
         handlers.rejoins.extend(self.returns_from_handlers(analysis, &strays));
+        let step = |(it, _): &(Instruction, _)| {
+            let stray = &strays[&it.address];
+            (it.address, (&stray.instruction, &stray.next[..]))
+        };
+        let mut steps = Steps::from_iter(handlers.code.iter().map(step));
+        handlers.has_loop = handler_paths::has_loop(&steps);
+        steps.extend(handlers.cleanups.iter().map(step));
+        match handler_paths::stack_below_frame(&steps, self.abi) {
+            Ok(bytes) => handlers.stack_bytes = bytes,
+            Err(address) => handlers.moves_stack_at = Some(address),
+        }
         handlers
     }
 

@@ -22,6 +22,7 @@ mod explore;
 mod frame;
 mod function;
 mod hand_outs;
+mod handler_paths;
 mod handlers;
 mod induction;
 mod linking;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::cfg::{Callee, Obstacle, Step};
-use super::frame::Frame;
+use super::frame::{Frame, Growth};
 use super::operation::{Operation, classes_of_call};
 use super::values::SystemCall;
 use super::{Analysis, Destinations, Program};
@@ -155,8 +155,12 @@ impl Summary {
         let takes_all =
             graph.ids().all(is_wanted) || handlers.rejoins.iter().any(|&id| is_wanted(id));
         let is_taken = |it: &&(Instruction, Option<u64>)| takes_all || owns(it.0.address);
+        let in_handlers = frame.bytes.saturating_add(handlers.stack_bytes);
+        summary.frame.reach = frame.reach.max(in_handlers);
+        summary.frame.growth =
+            frame.growth.or(handlers.moves_stack_at.map(|at| (at, Growth::Unknown)));
         for (instruction, called) in handlers.code.iter().filter(is_taken) {
-            let site = call_in_handler(program, instruction, *called, frame.bytes);
+            let site = call_in_handler(program, instruction, *called, in_handlers);
             let callee = site.as_ref().and_then(|site| site.callee.as_deref());
             let classes = classes_of_call(instruction, callee);
             if seen.insert((instruction.mnemonic(), classes)) {
@@ -166,7 +170,7 @@ impl Summary {
             summary.calls.extend(site);
         }
         for (instruction, called) in handlers.cleanups.iter().filter(is_taken) {
-            let site = call_in_handler(program, instruction, *called, frame.bytes);
+            let site = call_in_handler(program, instruction, *called, in_handlers);
             summary.cleanup_calls.extend(site.filter(|site| site.comes_back));
         }
         summary.features = distinct(summary.features);
@@ -174,7 +178,7 @@ impl Summary {
         summary.gap = summary.gap.or(lost_at.map(|at| (at, Obstacle::UnresolvedJump)));
         if summary.gap.is_none() {
             summary.results = results(analysis);
-            summary.stack = frame.growth.is_none().then_some(frame.reach);
+            summary.stack = summary.frame.growth.is_none().then_some(summary.frame.reach);
         }
         summary
     }
@@ -185,7 +189,7 @@ impl Summary {
     }
 }
 
-/// A handler runs in its function's frame, of `frame_bytes`.
+/// `frame_bytes` is the function's frame, with what its handlers add.
 fn call_in_handler(
     program: &Program<'_>,
     instruction: &Instruction,

@@ -133,7 +133,7 @@ fn explain(graph: &CallGraph<'_>, fault: &StackFault, chain: &[Link]) -> Check {
         ),
         StackFault::UnknownFrame => (
             "moves the stack pointer by an amount that cannot be worked out",
-            "move the switch of stacks, or the spills of scalable vectors, out of it",
+            "move the switch of stacks, the spills of scalable vectors, or a handler's `alloca` out of it",
         ),
         StackFault::UnknownCallee => (
             "makes a call whose target is known only at run time",

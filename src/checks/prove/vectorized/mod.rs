@@ -52,6 +52,7 @@ struct Own {
     pieces: Vec<Call>,
     /// If it has loops: its other calls that come back.
     asides: Vec<Call>,
+    has_loop_in_handler: bool,
 }
 
 /// The functions with loops that some calls lead to by way of none, each with the call.
@@ -110,6 +111,9 @@ impl<'a> Vectorized<'a> {
                     ", but the loops of callees such as {} are not judged",
                     self.graph.name(other)
                 );
+            }
+            if own.has_loop_in_handler {
+                pass.message += "; the loops of its `catch` blocks are not judged";
             }
             Some(pass)
         };
@@ -224,7 +228,8 @@ impl<'a> Vectorized<'a> {
         if judged.is_empty() {
             return Own { calls: Some(asides), pieces, ..Own::default() };
         }
-        let mut own = Own { pieces, asides, ..Own::default() };
+        let has_loop_in_handler = program.handlers(&analysis).has_loop;
+        let mut own = Own { pieces, asides, has_loop_in_handler, ..Own::default() };
         let (mut anchors, mut narrow) = (Vec::new(), Vec::new());
         for index in judged {
             let body = LoopBody::of(&analysis, program.abi, &loops[index]);
