@@ -33,6 +33,8 @@ pub(super) struct Shape {
 struct Outline {
     /// The offset and size of each store, and the number if it is a constant.
     stores: Vec<(i64, u8, Option<i32>)>,
+    /// The same of each constant that it stores by an index.
+    elements: Vec<(i64, u8, i32)>,
     /// What it adds to registers.
     steps: FxHashSet<i64>,
 }
@@ -88,6 +90,12 @@ impl Forgeries {
                     Routine::read(code, &survey.nameless, survey.nodes[node].address, false);
                 routine.as_ref().map(Outline::of).unwrap_or_default()
             });
+            // Nothing tells where an array before the tag ends.
+            for &(start, size, number) in &outline.elements {
+                if start <= search.offset && size >= search.shape.size {
+                    slicer.slice.cases |= Cases::checked_shl(1, number as u32).unwrap_or(0);
+                }
+            }
             if let Some(function) =
                 search.may_find(outline).then(|| slicer.reversed(node)).flatten()
             {
@@ -111,6 +119,11 @@ impl Outline {
                 Action::StoreConstant(number) => Some(number),
                 _ => None,
             };
+            if let (Some(memory), Some(number)) = (meaning.memory, constant)
+                && memory.index.is_some()
+            {
+                outline.elements.push((memory.offset.into(), memory.size, number));
+            }
             outline.stores.extend(meaning.memory.map(|it| (it.offset.into(), it.size, constant)));
         }
         outline
