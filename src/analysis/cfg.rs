@@ -98,7 +98,14 @@ impl Callee {
     }
 
     pub fn may_change(&self, abi: &Abi, reg: Reg) -> bool {
-        self.written.is_none_or(|written| written.contains(reg)) && !abi.preserved.contains(&reg)
+        self.changed(abi).contains(reg)
+    }
+
+    #[inline]
+    pub fn changed(&self, abi: &Abi) -> RegSet {
+        let mut changed = self.written.unwrap_or(RegSet::ALL);
+        abi.preserved.iter().for_each(|&reg| changed.remove(reg));
+        changed
     }
 }
 

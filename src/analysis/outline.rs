@@ -22,7 +22,7 @@ pub(super) struct Outline {
     /// Whether the sweep met something that is not understood.
     pub is_obscure: bool,
     /// The registers that it writes, if it leads nowhere else.
-    pub written: Option<RegSet>,
+    written: Option<RegSet>,
 }
 
 impl Outline {
@@ -39,7 +39,8 @@ impl Program<'_> {
             let names = self.image.names_at(address);
             let is_local = self.image.code_at(address).is_some();
             // A stub on the way may use the scratch registers.
-            let mut written = is_local.then(|| self.outline(address)?.written).flatten();
+            let range = is_local.then(|| self.function_from(address)).flatten();
+            let mut written = range.and_then(|range| self.sweep_outline(range, 0).written);
             if let Some(written) = written.as_mut().filter(|_| address != called) {
                 written.add_all(&self.abi.stub_scratch.iter().copied().collect());
             }
@@ -89,19 +90,21 @@ impl Program<'_> {
 
     /// The outline of the function that starts at `address`.
     pub(super) fn outline(&self, address: u64) -> Option<Arc<Outline>> {
-        self.outlines.get_or(address, || {
-            let range = self.image.function_range(address).filter(|it| it.start == address)?;
-            Some(Arc::new(self.sweep_outline(range)))
-        })
+        let sweep = || Some(Arc::new(self.sweep_outline(self.function_from(address)?, SMALL)));
+        self.outlines.get_or(address, sweep)
     }
 
-    fn sweep_outline(&self, range: Range<u64>) -> Outline {
+    fn function_from(&self, start: u64) -> Option<Range<u64>> {
+        self.image.function_range(start).filter(|it| it.start == start)
+    }
+
+    /// One that calls others is read to its end only if it has at most `thorough_size` bytes.
+    fn sweep_outline(&self, range: Range<u64>, thorough_size: u64) -> Outline {
         let mut outline = Outline { range: range.clone(), is_obscure: false, written: None };
         let mut written = RegSet::default();
         let (mut leaves, mut runs_off_the_end) = (false, true);
         for (count, decoded) in self.code.sweep(range.clone(), &[]).enumerate() {
-            // A large function that calls others has nothing more to tell.
-            if count > LARGEST_SWEPT || (leaves && outline.size() > SMALL) {
+            if count > LARGEST_SWEPT || (leaves && outline.size() > thorough_size) {
                 return outline;
             }
             let lifted = decoded.ok().and_then(|instruction| instruction.lift());

@@ -104,19 +104,20 @@ impl Transfer<'_> {
         }
         self.drop_dead_stack();
         let stacked = self.pointers_in_frame();
-        // A tail call leaves the link to the caller for the callee to return by.
-        let is_link = |reg| abi.return_address == ReturnAddress::InRegister(reg);
-        let is_tail = self.node.is_implied;
+        let mut changed = callee.changed(abi);
         // A program that has a shadow stack keeps its pointer throughout.
         let has_shadow =
             |_: &Reg| self.state.slots.iter().any(|it| it.is_saved && !it.span.is_on_stack());
-        let shadow = abi.shadow_stack.filter(has_shadow);
-        let is_changed = |reg| {
-            if is_link(reg) { !is_tail } else { callee.may_change(abi, reg) && Some(reg) != shadow }
-        };
-        self.clobber(is_changed);
+        abi.shadow_stack.filter(has_shadow).inspect(|&shadow| changed.remove(shadow));
+        // A tail call leaves the link to the caller for the callee to return by.
+        match abi.return_address {
+            ReturnAddress::InRegister(link) if self.node.is_implied => changed.remove(link),
+            ReturnAddress::InRegister(link) => changed.insert(link),
+            ReturnAddress::OnStack => {}
+        }
+        self.clobber(|reg| changed.contains(reg));
         let results = [abi.results[0], abi.results[1], abi.float_result];
-        results.into_iter().filter(|&reg| is_changed(reg)).for_each(|reg| self.set_result(reg));
+        results.into_iter().filter(|&it| changed.contains(it)).for_each(|it| self.set_result(it));
         self.finish_call(arguments, system_call, callee.model, callee.is_measured);
         if let Some(call) = self.trace.call.as_mut().filter(|call| call.model.is_none()) {
             call.stacked = stacked;

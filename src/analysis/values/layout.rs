@@ -4,6 +4,7 @@
 //! stack, globals and each pointer argument are apart, and a pointer of unknown origin may be any
 //! of them but a part of the stack whose address has not escaped.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
@@ -27,10 +28,12 @@ impl Span {
         Span { at: terms.locate(address), size, roots: terms.roots(address) }
     }
 
+    #[inline]
     pub fn is_on_stack(&self) -> bool {
         self.roots.has(Roots::STACK)
     }
 
+    #[inline]
     fn end(&self) -> i128 {
         i128::from(self.at.offset) + i128::from(self.size)
     }
@@ -84,14 +87,19 @@ impl Escaped {
     pub const EVERYTHING: Escaped = Escaped(i64::MIN);
 
     /// Notes that `value` got out.
+    #[inline]
     pub fn add(&mut self, terms: &Terms, value: Value) {
         if terms.roots(value).has(Roots::STACK) {
-            let at = terms.locate(value);
-            *self = (*self).min(match *terms.peek(at.base) {
-                Term::Entry(reg) if reg == terms.stack_pointer => Escaped(at.offset),
-                Term::Join { reach, .. } if at.offset >= 0 => reach,
-                _ => Escaped::EVERYTHING,
-            });
+            *self = (*self).min(Escaped::with(terms, terms.locate(value)));
+        }
+    }
+
+    /// What escapes with a place on the stack.
+    fn with(terms: &Terms, at: Location) -> Escaped {
+        match *terms.peek(at.base) {
+            Term::Entry(reg) if reg == terms.stack_pointer => Escaped(at.offset),
+            Term::Join { reach, .. } if at.offset >= 0 => reach,
+            _ => Escaped::EVERYTHING,
         }
     }
 
@@ -147,9 +155,16 @@ pub(crate) struct Layout {
     /// The buffers on the stack that measured calls write, with their sizes.
     arrays: Vec<(Value, Option<Value>)>,
     pub(super) has_grown: bool,
+    /// Whether it has said where a buffer ends.
+    has_measured: Cell<bool>,
 }
 
 impl Layout {
+    /// Whether no answer that it has given can have changed since.
+    pub(super) fn has_been_steady(&self) -> bool {
+        self.frames.len() == 1 && self.arrays.is_empty() && !self.has_measured.get()
+    }
+
     pub(super) fn add_frame(&mut self, base: Value) {
         self.frames.insert(base);
     }
@@ -224,6 +239,9 @@ impl Layout {
 
     /// Whether `address` lies in what was taken from the stack by a run-time amount.
     pub(super) fn is_allocated(&self, terms: &Terms, address: Value) -> bool {
+        if self.frames.len() == 1 {
+            return false;
+        }
         let base = terms.locate(address).base;
         match terms.term(base) {
             Term::Binary(BinaryOp::And, 8, unaligned, mask)
@@ -266,6 +284,7 @@ impl Layout {
         match size.and_then(|size| terms.as_constant(size)) {
             Some(size) => Span { size: size.min(Span::UNBOUNDED), ..span },
             None if self.frames.contains(&span.at.base) => {
+                self.has_measured.set(true);
                 Span { size: self.room_at(span.at, &|_, _| false), ..span }
             }
             None => span,
@@ -310,10 +329,13 @@ impl Layout {
         Some(self.buffer_span(terms, start, size))
     }
 
+    #[inline]
     pub fn may_overlap(&self, terms: &Terms, a: &Span, b: &Span, escaped: Escaped) -> bool {
-        if a.at.base == b.at.base {
-            return a.meets(b, 0);
-        }
+        if a.at.base == b.at.base { a.meets(b, 0) } else { self.may_alias(terms, a, b, escaped) }
+    }
+
+    /// For spans with different bases.
+    fn may_alias(&self, terms: &Terms, a: &Span, b: &Span, escaped: Escaped) -> bool {
         let is_possible = match (a.is_on_stack(), b.is_on_stack()) {
             (true, true) => !self.are_in_two_frames(terms, a.at.base, b.at.base),
             (true, false) => b.roots.is_wild() && escaped.exposes(terms, a),

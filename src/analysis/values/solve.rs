@@ -2,7 +2,8 @@
 //!
 //! A pass visits the nodes in order and hopes that every loop leaves every cell as it found it.
 //! Each back edge then shows which cells do vary, and the next pass gives those a join at the
-//! loop's header. A pass that learns nothing new is the answer.
+//! loop's header. A pass that learns nothing new is the answer. What comes before the first loop
+//! is the same in each, so a later pass starts there.
 
 use rustc_hash::FxHashMap;
 
@@ -58,6 +59,9 @@ struct Solver<'a> {
     abandoned: Abandoned,
     /// For each node, what its earlier predecessors have left for it.
     arriving: Vec<Arrivals>,
+    first_header: Option<NodeId>,
+    /// What the nodes before `first_header` leave for the others.
+    past_prelude: Vec<(NodeId, Arrivals)>,
     /// These are done with. They are kept for their memory, as a pass needs thousands.
     spare_arrivals: Vec<Arrivals>,
     spare_states: Vec<State>,
@@ -76,6 +80,8 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         joins: FxHashMap::default(),
         abandoned: Abandoned::default(),
         arriving: graph.ids().map(|_| Vec::new()).collect(),
+        first_header: graph.ids().find(|&id| is_header(graph, id)),
+        past_prelude: Vec::new(),
         spare_arrivals: Vec::new(),
         spare_states: Vec::new(),
         is_hopeful: true,
@@ -90,7 +96,8 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
         solver.is_hopeful = pass < HOPEFUL_PASSES;
         // The layout is learnt from all the code, and a sketch can do without it.
         let may_end_at = last_latch.filter(|_| pass > 0 || setting.detail.is_sketch());
-        solver.pass(at_entry.clone(), &mut traces, may_end_at);
+        let start = solver.start_pass(&at_entry);
+        solver.pass(start, &mut traces, may_end_at);
         if pass == 0 {
             solver.forget_first_impressions();
         }
@@ -109,18 +116,39 @@ pub(super) fn solve(setting: &Setting<'_>, graph: &Graph) -> Option<Values> {
     None
 }
 
+fn is_header(graph: &Graph, id: NodeId) -> bool {
+    graph.predecessors[id].last().is_some_and(|&from| from >= id)
+}
+
 impl Solver<'_> {
-    /// It stops after `may_end_at` if it has learnt something by then, as it will be made again.
-    fn pass(&mut self, at_entry: State, traces: &mut [Trace], may_end_at: Option<NodeId>) {
-        let graph = self.graph;
-        self.joins.clear();
+    /// Gives the node to start from.
+    fn start_pass(&mut self, at_entry: &State) -> NodeId {
         self.abandoned.start_pass();
-        self.arriving[Graph::ENTRY].push((Values::CALLER, at_entry));
+        let can_resume = !self.past_prelude.is_empty() && self.layout.has_been_steady();
+        let Some(start) = self.first_header.filter(|_| can_resume) else {
+            self.joins.clear();
+            self.arriving[Graph::ENTRY].push((Values::CALLER, at_entry.clone()));
+            return Graph::ENTRY;
+        };
+        self.joins.retain(|&node, _| node < start);
+        for (node, arriving) in &self.past_prelude {
+            self.arriving[*node].clone_from(arriving);
+        }
+        start
+    }
+
+    /// It stops after `may_end_at` if it has learnt something by then, as it will be made again.
+    fn pass(&mut self, start: NodeId, traces: &mut [Trace], may_end_at: Option<NodeId>) {
+        let graph = self.graph;
         let mut at_headers = FxHashMap::default();
         // Most nodes only pass their state on to the next.
         let (mut state, mut is_passed_on) = (State::default(), false);
-        for (id, node) in graph.nodes.iter().enumerate() {
-            let is_header = graph.predecessors[id].last().is_some_and(|&from| from >= id);
+        for (id, node) in graph.nodes.iter().enumerate().skip(start) {
+            let is_header = is_header(graph, id);
+            if is_header && self.first_header == Some(id) && self.past_prelude.is_empty() {
+                let waiting = self.arriving.iter().enumerate().filter(|it| !it.1.is_empty());
+                self.past_prelude = waiting.map(|(node, states)| (node, states.clone())).collect();
+            }
             if !is_passed_on {
                 let mut arriving = std::mem::take(&mut self.arriving[id]);
                 let merged = self.merge(id, &mut arriving, is_header);

@@ -8,6 +8,8 @@ use super::{Condition, Effect, Expr, FlagSource, Operand, Place, Reg};
 pub(crate) struct RegSet([u64; Reg::COUNT.div_ceil(64)]);
 
 impl RegSet {
+    pub const ALL: RegSet = RegSet([u64::MAX; Reg::COUNT.div_ceil(64)]);
+
     #[inline]
     pub fn insert(&mut self, reg: Reg) {
         self.0[reg.index() / 64] |= 1 << (reg.index() % 64);
