@@ -120,7 +120,7 @@ fn in_code(code: &Code<'_>, functions: &[Range<u64>]) -> (Vec<Reference>, Vec<u6
 }
 
 fn in_data(image: &Image<'_>) -> Vec<Reference> {
-    let holds_pointers = |name: &str| {
+    let holds_pointers = |name: &str, _| {
         let is_absolute = image.is_position_dependent() && name.contains("rodata");
         let is_data = name.contains(".data")
             || name.ends_with("__data")
@@ -128,9 +128,6 @@ fn in_data(image: &Image<'_>) -> Vec<Reference> {
             || name.ends_with("_array");
         !is_slot_table(name) && (is_data || is_absolute)
     };
-    let sections = image.data_sections().filter(|(name, ..)| holds_pointers(name));
-    let words = sections.flat_map(|(_, start, bytes)| {
-        (start.next_multiple_of(8)..start + bytes.len() as u64).step_by(8)
-    });
-    words.filter_map(|from| Some(Reference { to: image.pointer_at(from)?, from })).collect()
+    let pointers = image.pointers_in(&holds_pointers).into_iter();
+    pointers.map(|(from, to)| Reference { to, from }).collect()
 }

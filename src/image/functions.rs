@@ -96,10 +96,13 @@ impl Image<'_> {
     }
 
     fn declared_ranges(&self) -> Vec<Range<u64>> {
-        let extents = self.unwind.extents(&self.sections).iter();
         let spans = self.runs().iter().flat_map(|run| self.spans(run));
         let mut ranges: Vec<_> = spans.map(|span| span.range.clone()).collect();
-        ranges.extend(extents.filter_map(|extent| self.unnamed_range(extent.clone())));
+        let is_unnamed = |at| self.sections.code_at(at).is_some() && self.named_range(at).is_none();
+        if self.unwind.may_start(&self.sections, &is_unnamed) {
+            let extents = self.unwind.extents(&self.sections).iter();
+            ranges.extend(extents.filter_map(|extent| self.unnamed_range(extent.clone())));
+        }
         ranges.order_by_number(|range| range.start);
         ranges.dedup_by_key(|range| range.start);
         ranges

@@ -6,6 +6,7 @@ use super::elf::DynamicRelocations;
 use super::link::Applied;
 use super::sections::{Access, Content, Section};
 use super::{FileKind, Image};
+use crate::base::order::Order;
 
 /// How the bytes in memory differ from those of the sections.
 pub(super) enum Fixups<'data> {
@@ -73,25 +74,44 @@ impl Image<'_> {
         }
     }
 
-    /// Each pointer among its data: where it is, and where it leads.
-    pub fn pointers(&self) -> impl Iterator<Item = (u64, u64)> {
-        let data = self.data_sections().filter(|&(name, start, _)| {
+    /// Each pointer among its data, in ascending order: where it is, and where it leads.
+    pub fn pointers(&self) -> Vec<(u64, u64)> {
+        self.pointers_in(&|name, start| {
             let is_loaders = [".rel", ".dyn", ".gnu", ".eh_"].iter().any(|it| name.starts_with(it));
             !is_loaders && (self.may_hold_pointers(start) || name.contains("got"))
-        });
-        let slots = data.flat_map(|(_, start, bytes)| {
-            (start.next_multiple_of(8)..start + bytes.len() as u64).step_by(8)
-        });
-        slots.filter_map(|slot| Some((slot, self.pointer_at(slot)?)))
+        })
     }
 
-    /// Where [`Image::pointers`] lead, in no order. Relocations tell that sooner, where each has one.
-    pub fn pointees(&self) -> Vec<u64> {
-        let relocated = match &self.fixups {
-            Fixups::Dynamic(all) if !self.is_position_dependent => all.pointees(&self.imports),
-            _ => None,
+    /// The same, for the sections whose names and addresses `is_wanted` accepts.
+    pub fn pointers_in(&self, is_wanted: &dyn Fn(&str, u64) -> bool) -> Vec<(u64, u64)> {
+        let data = self.data_sections().filter(|&(name, start, _)| is_wanted(name, start));
+        let data = Vec::from_iter(data.map(|(_, start, bytes)| start..start + bytes.len() as u64));
+        // Where each has a relocation, those are much quicker to read than every word.
+        let Some(mut relocated) = self.relocated_pointers() else {
+            let slots =
+                data.iter().flat_map(|it| (it.start.next_multiple_of(8)..it.end).step_by(8));
+            return slots.filter_map(|slot| Some((slot, self.pointer_at(slot)?))).collect();
         };
-        relocated.unwrap_or_else(|| self.pointers().map(|it| it.1).collect())
+        relocated.retain(|(slot, _)| {
+            let section = data.get(data.partition_point(|it| it.end <= *slot));
+            slot % 8 == 0 && section.is_some_and(|it| it.contains(slot))
+        });
+        relocated.order_by_number(|it| it.0);
+        relocated.dedup_by_key(|it| it.0);
+        relocated
+    }
+
+    /// Where [`Image::pointers`] lead, and those that are not aligned, in no order.
+    pub fn pointees(&self) -> Vec<u64> {
+        let pointers = self.relocated_pointers().unwrap_or_else(|| self.pointers());
+        pointers.into_iter().map(|it| it.1).collect()
+    }
+
+    fn relocated_pointers(&self) -> Option<Vec<(u64, u64)>> {
+        match &self.fixups {
+            Fixups::Dynamic(all) if !self.is_position_dependent => all.pointers(&self.imports),
+            _ => None,
+        }
     }
 
     /// The address that the program always finds at `slot`.

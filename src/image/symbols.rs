@@ -137,7 +137,8 @@ impl<'data> Symbols<'data> {
     /// several times as quick as a visit to each name.
     pub fn mentioning(&self, needle: &str) -> impl Iterator<Item = &Symbol> {
         let starts: Vec<_> = self.tables.iter().map(|table| starts_before(table, needle)).collect();
-        self.list.iter().filter(move |symbol| {
+        let is_found = starts.iter().any(|starts| !starts.is_empty());
+        self.list.iter().take_while(move |_| is_found).filter(move |symbol| {
             let (starts, offset) =
                 (&starts[usize::from(symbol.name.table)], symbol.name.offset as usize);
             let index = starts.partition_point(|range| range.end <= offset);

@@ -51,7 +51,7 @@ impl Image<'_> {
 
     /// The addresses that the code in `gaps` takes, and those that data holds.
     fn pointed_to(&self, gaps: &[Range<u64>]) -> FxHashSet<u64> {
-        let mut all = FxHashSet::from_iter(self.pointers().map(|(_, target)| target));
+        let mut all = FxHashSet::from_iter(self.pointers().into_iter().map(|(_, target)| target));
         gaps.iter().for_each(|gap| all.extend(self.addresses_taken(gap.clone())));
         all
     }
@@ -131,7 +131,12 @@ impl Image<'_> {
             range.start += (zeros - zeros % unit) as u64;
             // A signal frame's unwind entry starts within the padding before it.
             match self.instructions(range.start..u64::MAX).next() {
-                Some(first) if first.is_padding() => range.start = first.end(),
+                Some(first) if first.is_padding() => {
+                    // Linkers repeat one instruction, which need be decoded only once.
+                    let (code, size) = (self.bytes_in(range.clone()), usize::from(first.size()));
+                    let same = (size..code.len()).take_while(|&at| code[at] == code[at - size]);
+                    range.start = first.end() + (same.count() / size * size) as u64;
+                }
                 _ => return range.start,
             }
         }

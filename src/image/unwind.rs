@@ -48,6 +48,12 @@ impl Unwind {
         self.frames.is_none() && self.index.is_none()
     }
 
+    /// Whether an extent may start where `is_wanted` says. It reads no frame.
+    pub fn may_start(&self, sections: &Sections<'_>, is_wanted: &dyn Fn(u64) -> bool) -> bool {
+        let table = self.search_table(sections);
+        table.is_none_or(|table| table.rows.iter().any(|row| is_wanted(table.address(row[0]))))
+    }
+
     pub fn extents(&self, sections: &Sections<'_>) -> &[Range<u64>] {
         self.extents.get_or_init(|| {
             let mut extents: Vec<Range<u64>> = match self.search_table(sections) {

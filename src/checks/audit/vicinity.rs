@@ -47,8 +47,13 @@ enum Care {
 
 struct Skimmed<'a> {
     inventory: &'a Inventory<'a>,
-    /// For each address, the functions that may refer to it.
-    referrers: FxHashMap<u64, Addresses>,
+    /// The lowest address of code or data. All that code can name lies within 4 GiB of it.
+    base: u64,
+    /// Sorted. Each has an address in its high half, and in its low half a function that may refer
+    /// to that, both from `base`. A small crate's audit has no time for a larger table.
+    references: Vec<u64>,
+    /// For each function or import, the slots and stubs that lead to it.
+    aliases: FxHashMap<u64, Addresses>,
     /// The functions that may read a timer of the processor.
     timers: Vec<u64>,
 }
@@ -56,48 +61,71 @@ struct Skimmed<'a> {
 impl<'a> Skimmed<'a> {
     fn of(inventory: &'a Inventory<'a>, functions: &[Range<u64>]) -> Skimmed<'a> {
         let image = inventory.image;
-        let mut referrers = FxHashMap::<u64, Addresses>::default();
-        let (mut timers, mut targets) = (Vec::new(), Vec::new());
-        for function in functions {
+        let data = image.data_sections().map(|(name, start, _)| (start, is_slot_table(name)));
+        let code = image.code_sections().map(|(start, _)| (start, image.is_stub(start)));
+        let whole = |(start, passes_on)| Some((image.section_at(start)?.1, passes_on));
+        let sections = Vec::from_iter(data.chain(code).filter_map(whole));
+        let base = sections.iter().map(|it| it.0.start).min().unwrap_or(0);
+        let end = sections.iter().map(|it| it.0.end).max().unwrap_or(0);
+        let near = base..end.min(base.saturating_add(u32::MAX.into()));
+
+        let (mut references, mut timers, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        for function in functions.iter().filter(|it| near.contains(&it.start)) {
             let bytes = image.code_at(function.start).unwrap_or_default();
             let bytes = &bytes[..bytes.len().min((function.end - function.start) as usize)];
             if (Target::of(image.arch()).skim)(bytes, function.start, &mut targets) {
                 timers.push(function.start);
             }
             for target in targets.drain(..) {
-                if !function.contains(&target) && image.section_at(target).is_some() {
-                    let known = referrers.entry(target).or_default();
-                    if known.last() != Some(&function.start) {
-                        known.push(function.start);
-                    }
+                if near.contains(&target) && !function.contains(&target) {
+                    references.push((target - base) << 32 | (function.start - base));
                 }
             }
         }
-        for named in Vec::from_iter(referrers.keys().copied()) {
-            let is_slot = image.section_at(named).is_some_and(|it| is_slot_table(it.0));
-            let held = if is_slot { image.pointer_at(named).unwrap_or(named) } else { named };
-            let to =
-                if image.is_stub(held) { inventory.program.code.past_stubs(held) } else { held };
-            if to != named {
-                let found = referrers[&named].clone();
-                referrers.entry(to).or_default().extend(found);
+        references.sort_unstable();
+        references.dedup();
+
+        let mut aliases = FxHashMap::<u64, Addresses>::default();
+        let place = |reference: &u64| base + (reference >> 32);
+        for (table, _) in sections.into_iter().filter(|it| it.1) {
+            let count_below = |end| references.partition_point(|it| place(it) < end);
+            let own = &references[count_below(table.start)..count_below(table.end)];
+            for named in own.chunk_by(|a, b| place(a) == place(b)).map(|same| place(&same[0])) {
+                let held = image.pointer_at(named).unwrap_or(named);
+                let to = if image.is_stub(held) {
+                    inventory.program.code.past_stubs(held)
+                } else {
+                    held
+                };
+                aliases.entry(to).or_default().push(named);
             }
         }
-        Skimmed { inventory, referrers, timers }
+        Skimmed { inventory, base, references, aliases, timers }
+    }
+
+    /// The functions that may refer to `target`, also by way of a slot or a stub.
+    fn referrers(&self, target: u64) -> Addresses {
+        let mut found = Addresses::new();
+        for named in self.aliases.get(&target).into_iter().flatten().chain([&target]) {
+            let named = named.wrapping_sub(self.base);
+            let later = &self.references[self.references.partition_point(|it| it >> 32 < named)..];
+            let own = later.iter().take_while(|&it| it >> 32 == named);
+            found.extend(own.map(|&it| self.base + u64::from(it as u32)));
+        }
+        found
     }
 
     /// The functions and objects that may refer to `target`.
     fn parents(&self, target: u64, care: Care) -> Addresses {
         let Inventory { image, references, markers, .. } = self.inventory;
-        let mut found = self.referrers.get(&target).cloned().unwrap_or_default();
+        let mut found = self.referrers(target);
         // An object starts at the last address that anything refers to.
         let is_start = |at: &u64| {
-            let mut referrers = self.referrers.get(at).into_iter().flatten();
-            referrers.any(|&it| care == Care::Quick || self.refers(it, *at))
+            self.referrers(*at).into_iter().any(|it| care == Care::Quick || self.refers(it, *at))
         };
         for slot in references.to(target) {
             // Code may load the pointer, and not name its object.
-            found.extend(self.referrers.get(&slot).into_iter().flatten().copied());
+            found.extend(self.referrers(slot));
             let known = references.object_holding(slot).filter(|it| slot - it < LARGEST_OBJECT);
             let words = (known.unwrap_or(slot.saturating_sub(LARGEST_OBJECT))..=slot).rev();
             found.extend(words.step_by(8).find(is_start).or(known));

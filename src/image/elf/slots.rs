@@ -196,12 +196,12 @@ impl<'data> DynamicRelocations<'data> {
         }
     }
 
-    /// Every pointer that the loader writes, unless some are packed.
-    pub fn pointees(&self, imports: &Imports<'_>) -> Option<Vec<u64>> {
+    /// Every pointer that the loader writes, after its place, unless some are packed.
+    pub fn pointers(&self, imports: &Imports<'_>) -> Option<Vec<(u64, u64)>> {
         let mut all = self.packed.is_empty().then(Vec::new)?;
         for entry in self.runs.iter().flat_map(|run| run.entries) {
             if let Some(Patch::Pointer(value) | Patch::Slot(value)) = self.value(entry, imports) {
-                all.push(value);
+                all.push((place(entry), value));
             }
         }
         Some(all)

@@ -139,9 +139,12 @@ pub(super) fn each_named(mut code: &[u8], address: u64, offer: &mut dyn FnMut(u6
 
 /// The first bytes of `code`, with zeros after its end, so that nothing need check for that.
 #[inline(always)]
-fn window<'w>(code: &'w [u8], spare: &'w mut Option<[u8; WINDOW]>) -> &'w [u8; WINDOW] {
+pub(super) fn window<'w, const N: usize>(
+    code: &'w [u8],
+    spare: &'w mut Option<[u8; N]>,
+) -> &'w [u8; N] {
     code.first_chunk().unwrap_or_else(|| {
-        let spare = spare.insert([0; WINDOW]);
+        let spare = spare.insert([0; N]);
         spare[..code.len()].copy_from_slice(code);
         spare
     })

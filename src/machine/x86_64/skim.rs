@@ -1,52 +1,67 @@
 //! What x86_64 code may refer to, from its bytes alone.
 
-use super::length::encoding;
+use super::length::{encoding, window};
 
-const CALL: u8 = 1;
-const OPERAND: u8 = 2;
-const BRANCH: u8 = 4;
-const TIMER: u8 = 8;
+/// How many places are looked at together.
+const BLOCK: usize = 16;
 
-/// For the first and the second of two bytes, what they may be the start of.
-static PAIRS: [[u8; 256]; 2] = {
-    let (mut pairs, mut at) = ([[0; 256]; 2], 0);
-    while at < 256 {
-        pairs[0][at] = match at {
-            0xe8 | 0xe9 => CALL,
-            // `lea`, an indirect call or jump, and the moves that can load a pointer.
-            0x8d | 0xff | 0x8b | 0x10 | 0x28 | 0x6f | 0x7e => OPERAND,
-            0x0f => BRANCH | TIMER,
-            _ => 0,
-        };
-        pairs[1][at] = CALL
-            | if at & 0xc7 == 0x05 { OPERAND } else { 0 }
-            | if at & 0xf0 == 0x80 { BRANCH } else { 0 }
-            | if at == 0x31 || at == 0x01 { TIMER } else { 0 };
-        at += 1;
+fn is_call(first: u8) -> bool {
+    first & 0xfe == 0xe8
+}
+
+fn is_branch(first: u8, second: u8) -> bool {
+    (first == 0x0f) & (second & 0xf0 == 0x80)
+}
+
+fn is_relative_operand(second: u8) -> bool {
+    second & 0xc7 == 0x05
+}
+
+fn may_read_timer(first: u8, second: u8) -> bool {
+    (first == 0x0f) & ((second == 0x31) | (second == 0x01))
+}
+
+/// The low bit of a byte for each place that is worth a closer look. It has no branch, so that it is
+/// vectorised.
+fn marks(window: &[u8; BLOCK + 1]) -> u128 {
+    let mut marks = [0; BLOCK];
+    for (at, mark) in marks.iter_mut().enumerate() {
+        let (first, second) = (window[at], window[at + 1]);
+        let is_transfer = is_call(first) | is_branch(first, second);
+        *mark = u8::from(is_transfer | is_relative_operand(second) | may_read_timer(first, second));
     }
-    pairs
-};
+    u128::from_le_bytes(marks)
+}
 
 pub(super) fn skim(code: &[u8], address: u64, targets: &mut Vec<u64>) -> bool {
-    let (mut reads_timer, mut at, mut boundary) = (false, 1, Some(0));
-    while at < code.len() {
-        let kind = PAIRS[0][code[at - 1] as usize] & PAIRS[1][code[at] as usize];
-        if kind == TIMER {
-            // A branch over 15 bytes and then `xor` has the bytes of `rdtsc` too.
-            if matches!(code[at..], [0x31, ..] | [0x01, 0xf9, ..]) {
-                while let Some(start) = boundary.filter(|&start| start < at - 1) {
-                    boundary = encoding(&code[start..], 0).map(|it| start + usize::from(it.size()));
+    let (mut reads_timer, mut boundary) = (false, Some(0));
+    for block in (0..code.len()).step_by(BLOCK) {
+        let mut spare = None;
+        let mut marks = marks(window(&code[block..], &mut spare));
+        while marks != 0 {
+            let at = block + marks.trailing_zeros() as usize / 8;
+            marks &= marks - 1;
+            let field = match code[at..] {
+                [first, ..] if is_call(first) => at + 1,
+                [first, second, ..] if is_branch(first, second) => at + 2,
+                // `lea`, an indirect call or jump, and the moves that can load a pointer.
+                [0x8d | 0xff | 0x8b | 0x10 | 0x28 | 0x6f | 0x7e, ..] => at + 2,
+                [0x0f, 0x31, ..] | [0x0f, 0x01, 0xf9, ..] => {
+                    // A branch over 15 bytes and then `xor` has the bytes of `rdtsc` too.
+                    while let Some(start) = boundary.filter(|&start| start < at) {
+                        let size = encoding(&code[start..], 0).map(|it| usize::from(it.size()));
+                        boundary = size.map(|size| start + size);
+                    }
+                    reads_timer |= boundary.is_none_or(|start| start == at);
+                    continue;
                 }
-                reads_timer |= boundary.is_none_or(|start| start == at - 1);
-            }
-        } else if kind != 0 {
-            let field = at + usize::from(kind != CALL);
-            if let Some(&distance) = code[field..].first_chunk() {
+                _ => continue,
+            };
+            if let Some(&distance) = code.get(field..).and_then(<[u8]>::first_chunk) {
                 let end = address.wrapping_add(field as u64 + 4);
                 targets.push(end.wrapping_add_signed(i32::from_le_bytes(distance).into()));
             }
         }
-        at += 1;
     }
     reads_timer
 }

@@ -51,6 +51,7 @@ impl Lister<'_, '_> {
         // Among constants for a fixed address, a number can look like a pointer.
         let pointers = image
             .pointers()
+            .into_iter()
             .filter(|it| image.section_at(it.0).is_some_and(|it| it.0 != ".rodata"));
         pointers.filter_map(|(slot, target)| self.names.string_behind(slot, target)).collect()
     }
