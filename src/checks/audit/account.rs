@@ -146,10 +146,14 @@ impl<'a> Account<'a> {
     /// Whether a register takes, for the next trip, a value that another held on this one.
     pub fn is_exchange(&self, id: OpId) -> bool {
         let (op, values) = (&self.uses.ops[id], &self.trip.timeline.analysis.values);
-        let Some(value) = values.traces[op.node].written(op.index) else { return false };
+        let whole = |value: Value| match values.terms.term(value) {
+            Term::Truncate(whole, _) => whole,
+            _ => value,
+        };
+        let Some(value) = values.traces[op.node].written(op.index).map(whole) else { return false };
         let comes_from = |join: Value| {
             let inputs = values.join_inputs(join).unwrap_or_default().iter();
-            inputs.filter(|(from, _)| self.trip.scope.contains(from)).map(|input| input.1)
+            inputs.filter(|(from, _)| self.trip.scope.contains(from)).map(|it| whole(it.1))
         };
         // One variable also goes back and forth between the joins of nested loops.
         let place = |join: Value| match values.terms.term(join) {

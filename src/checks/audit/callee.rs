@@ -1,5 +1,6 @@
 //! What one callee amounts to, whatever is around its call.
 
+use super::barriers;
 use super::instruction::{Effort, effort_of};
 use super::inventory::Inventory;
 use super::naming::outline;
@@ -45,6 +46,10 @@ pub(super) enum CallKind {
     Residue,
     /// A function that at most returns a constant or an argument.
     Idle,
+    /// It only hands its inputs to barriers.
+    Hollow,
+    /// A pointer that may lead to a function of those two kinds.
+    MaybeIdle,
     /// It frees memory, as dropping an input does.
     Release,
     Allocate,
@@ -59,7 +64,11 @@ pub(super) enum CallKind {
 impl CallKind {
     /// Whether a compiler would not have left the call if it could see that it was useless.
     pub fn does_something(self) -> bool {
-        !matches!(self, CallKind::Residue | CallKind::Idle | CallKind::Release)
+        !matches!(self, CallKind::Residue | CallKind::Release) && !self.is_idle()
+    }
+
+    pub fn is_idle(self) -> bool {
+        matches!(self, CallKind::Idle | CallKind::Hollow | CallKind::MaybeIdle)
     }
 }
 
@@ -70,8 +79,12 @@ pub(super) fn callee_of(node: &Node) -> Option<&Callee> {
     }
 }
 
-/// In stripped Rust code, a bare return is what is left of an allocation.
 pub(super) fn kind_of_call(inventory: &Inventory<'_>, callee: &Callee) -> CallKind {
+    inventory.kinds.get_or(callee.address, || find_kind(inventory, callee))
+}
+
+/// In stripped Rust code, a bare return is what is left of an allocation.
+fn find_kind(inventory: &Inventory<'_>, callee: &Callee) -> CallKind {
     let Some(start) = callee.address else { return CallKind::Work };
     let (end, size) = follow_idle_code(inventory.program, start);
     let names = [&callee.names[..], &inventory.image.names_at(end)].concat();
@@ -80,7 +93,9 @@ pub(super) fn kind_of_call(inventory: &Inventory<'_>, callee: &Callee) -> CallKi
         Some(0) if inventory.is_rust && names.is_empty() => CallKind::Residue,
         Some(_) => CallKind::Idle,
         None if names.is_empty() && wraps_allocator(inventory, end) => CallKind::Allocate,
-        None => names.iter().find_map(|name| kind_by_name(name)).unwrap_or(CallKind::Work),
+        None => (names.iter().find_map(|name| kind_by_name(name)))
+            .or_else(|| barriers::kind_of_body(inventory, end))
+            .unwrap_or(CallKind::Work),
     }
 }
 

@@ -4,6 +4,7 @@ use super::callee::{CallKind, callee_of};
 use super::kernels::Kernel;
 use super::markers::Marker;
 use super::naming::short;
+use super::rivals::Rival;
 use super::trip::{Doubt, Trip};
 use crate::analysis::cfg::{Node, Step};
 use crate::base::order::Order;
@@ -46,6 +47,7 @@ pub(super) struct Clues {
     pub steps: Vec<u64>,
     pub if_hollow: Option<Check>,
     pub if_real: Option<Check>,
+    pub rival: Option<Rival>,
 }
 
 impl Judged {
@@ -236,6 +238,14 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
         Doubt::IdleCall => (
             "a trip only calls a function that computes nothing",
             "the work, unless the callee's was deleted",
+        ),
+        Doubt::IdleTarget => (
+            "a trip only calls through a pointer, which may lead to a function that computes nothing",
+            "to judge what this calls, name it with `--function`",
+        ),
+        Doubt::Output => (
+            "the timed code has no loop, and only prints",
+            "the work, or a report of work that is gone",
         ),
         Doubt::Clock => ("a trip only reads the clock, until a deadline", "ends the loop"),
         Doubt::Size => ("the loop is too large to account for", "it starts here"),

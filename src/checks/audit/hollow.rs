@@ -43,7 +43,13 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
     {
         return explain::unclear(trip, Doubt::Counter, inside.uses.ops[counter].node);
     }
+    let is_body = |&id: &NodeId| trip.timeline.calls[id] == Some(CallKind::Hollow);
+    let bodies = Vec::from_iter(trip.timed().filter(is_body));
     let (cause, message) = match () {
+        _ if !bodies.is_empty() => (
+            Cause::Deleted,
+            "the work was deleted: a trip only calls a function that hides its inputs and computes nothing",
+        ),
         _ if !hoisted.is_empty() => (Cause::Hoisted, "the work was hoisted out of the timed loop"),
         _ if !constants.is_empty() => (
             Cause::Folded,
@@ -61,6 +67,7 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
         constants.into_iter().filter(|id| cause == Cause::Folded && !stores.contains(id)).collect();
     let check = verdict(judge, cause, message)
         .notes(at(&hoisted), "runs once, outside the loop")
+        .notes(at(&bodies), "computes nothing")
         .notes(at(&constants), "a constant")
         .notes(at(&stores), "the same value on every trip")
         .notes(at(&counters), "counts");

@@ -1,6 +1,7 @@
 //! Follows a pointer that a home-made harness calls back to the functions that it is given.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::inventory::Inventory;
 use crate::analysis::Analysis;
@@ -12,6 +13,8 @@ use crate::machine::ir::Effect;
 
 /// How many callers a pointer is followed through.
 const DEEPEST: usize = 4;
+/// A closure holds a reference to an object, which leads to its table of methods.
+const MOST_LOADS: usize = 4;
 const LARGEST_TABLE: u64 = 1 << 16;
 
 /// A function that is timed from outside.
@@ -22,14 +25,17 @@ pub(super) struct Kernel {
     pub is_repeated: bool,
 }
 
-/// A value at one node of one function. With `field`, the pointer lies that far past it.
+/// The loads that lead from a value to the pointer, each by its offset, the first one last.
+type Fields = SmallVec<[i64; MOST_LOADS]>;
+
+/// A value at one node of one function.
 #[derive(Clone, Copy)]
 struct Lead<'a> {
     function: &'a Function,
     analysis: &'a Analysis,
     node: NodeId,
     value: Value,
-    field: Option<i64>,
+    fields: &'a [i64],
     depth: usize,
 }
 
@@ -37,7 +43,7 @@ struct Search<'a> {
     inventory: &'a Inventory<'a>,
     found: Vec<u64>,
     /// The arguments that have been followed to their callers.
-    followed: FxHashSet<(u64, usize, Option<i64>)>,
+    followed: FxHashSet<(u64, usize, Fields)>,
 }
 
 /// The target of a call that is known only at run time, and comes from an argument or a table.
@@ -59,7 +65,7 @@ pub(super) fn called_at(
 ) -> Vec<Function> {
     let mut search = Search { inventory, found: Vec::new(), followed: FxHashSet::default() };
     if let Some(value) = given_target(analysis, node) {
-        search.follow(Lead { function, analysis, node, value, field: None, depth: 0 });
+        search.follow(Lead { function, analysis, node, value, fields: &[], depth: 0 });
     }
     let at = |&start: &u64| {
         inventory.image.function_containing(start).filter(|it| it.range.start == start)
@@ -72,28 +78,32 @@ impl Search<'_> {
         let (image, values) = (self.inventory.image, &lead.analysis.values);
         let terms = &values.terms;
         for value in values.sources(lead.value, |it| it).unwrap_or_default() {
-            match (terms.term(value), lead.field) {
-                (Term::Const(function), None) => self.found.push(function),
-                (Term::Const(object), Some(field)) => {
-                    self.found.extend(image.pointer_at(object.wrapping_add_signed(field)));
+            match (terms.term(value), lead.fields) {
+                (Term::Const(object), fields) => {
+                    let load = |at: u64, &field| image.pointer_at(at.wrapping_add_signed(field));
+                    self.found.extend(fields.iter().rev().try_fold(object, load));
                 }
-                (_, Some(field)) if terms.roots(value) == Roots::STACK => {
-                    let stored = last_stored(lead, terms.plus(value, field));
-                    self.found.extend(stored.and_then(|it| terms.as_constant(it)));
+                (_, [fields @ .., first]) if terms.roots(value) == Roots::STACK => {
+                    if let Some((node, value)) = last_stored(lead, terms.plus(value, *first)) {
+                        self.follow(Lead { node, value, fields, ..lead });
+                    }
                 }
                 (Term::Entry(reg), _) => {
                     let index =
                         self.inventory.program.abi.arguments.iter().position(|&it| it == reg);
                     index.into_iter().for_each(|index| self.follow_callers(lead, index));
                 }
-                (Term::Loaded { address, .. }, None) => {
+                (Term::Loaded { address, .. }, later) if later.len() < MOST_LOADS => {
                     let at = terms.locate(address);
                     let known = self.found.len();
-                    self.follow(Lead { value: at.base, field: Some(at.offset), ..lead });
+                    let fields = &[later, &[at.offset]].concat();
+                    self.follow(Lead { value: at.base, fields, ..lead });
                     // An address that moves walks through a table, from the start that was found.
-                    if terms.as_constant(address).is_none()
-                        && !matches!(terms.term(at.base), Term::Entry(_))
-                    {
+                    let is_fixed = match terms.term(at.base) {
+                        Term::Loaded { .. } => self.found.len() > known,
+                        base => matches!(base, Term::Const(_) | Term::Entry(_)),
+                    };
+                    if later.is_empty() && !is_fixed {
                         self.found.truncate(known);
                         let parts = values.ancestry([address], |_| true).into_iter();
                         parts.for_each(|part| self.take_table(terms.linear(part).0));
@@ -106,7 +116,7 @@ impl Search<'_> {
 
     fn follow_callers(&mut self, lead: Lead<'_>, index: usize) {
         let (inventory, start) = (self.inventory, lead.function.range.start);
-        if lead.depth == DEEPEST || !self.followed.insert((start, index, lead.field)) {
+        if lead.depth == DEEPEST || !self.followed.insert((start, index, lead.fields.into())) {
             return;
         }
         for function in &inventory.functions_at(inventory.references.to(start).collect()) {
@@ -141,14 +151,14 @@ impl Search<'_> {
     }
 }
 
-/// What the last store before the lead's node put at `address`.
-fn last_stored(lead: Lead<'_>, address: Value) -> Option<Value> {
+/// The last store to `address` before the lead's node, and what it put there.
+fn last_stored(lead: Lead<'_>, address: Value) -> Option<(NodeId, Value)> {
     let (nodes, values) = (&lead.analysis.graph.nodes, &lead.analysis.values);
     (0..lead.node).rev().find_map(|id| {
         nodes[id].effects().iter().enumerate().find_map(|(index, effect)| {
             let Effect::Store { address: to, value, size: 8 } = *effect else { return None };
             let operand = |it| values.traces[id].operand(&values.terms, index, it);
-            (operand(to) == address).then(|| operand(value))
+            (operand(to) == address).then(|| (id, operand(value)))
         })
     })
 }

@@ -2,6 +2,7 @@
 
 use super::explain::Judged;
 use super::naming::{Origin, origin, outline, outline_holds, short};
+use super::rivals::Rival;
 use super::trip::Doubt;
 use crate::base::verdict::Verdict;
 use crate::image::{Frame, Location, SourceMap};
@@ -10,6 +11,8 @@ const BARRIERS: &[&str] = &["black_box", "DoNotOptimize", "doNotOptimizeAway"];
 /// An access by one of these is meant, even if nothing is computed from it or for it.
 const DELIBERATE: &[&str] =
     &["atomic_load", "atomic_store", "__atomic_base", "read_volatile", "write_volatile"];
+
+const WITHOUT_LINES: &str = "if the source has only one timed loop, this is the compiler's copy: build with `-g` to show that";
 
 /// The functions that an instruction is in, innermost first, up to where the harness calls them.
 struct Stack(Vec<Frame>);
@@ -86,6 +89,13 @@ impl Judged {
             None => None,
         };
         self.check = settled.unwrap_or(self.check);
+        if let Some(Rival { check, starts, is_likely }) = self.clues.rival.take() {
+            match sources.and_then(|it| are_written_apart(it, starts)) {
+                Some(true) => return Judged::new(check),
+                None if is_likely => return Judged::new(check.help(WITHOUT_LINES)),
+                _ => {}
+            }
+        }
         let call = ahead.iter().find_map(|stack| Some((stack.callee()?, stack.line()?.line)));
         if let Some((callee, line)) = call.filter(|_| self.is_hollow()) {
             self.check.message +=
@@ -93,6 +103,16 @@ impl Judged {
         }
         self
     }
+}
+
+/// Whether two instructions come from different places in the user's source, if that is known.
+fn are_written_apart(sources: &SourceMap<'_>, addresses: [u64; 2]) -> Option<bool> {
+    let [first, second] = addresses.map(|address| {
+        let frames = sources.frames(address).into_iter().rev();
+        let own = frames.filter(|frame| origin_of(frame) == Some(Origin::User));
+        Vec::from_iter(own.map(|frame| (frame.location, frame.column)))
+    });
+    first.iter().zip(&second).map(|(first, second)| first != second).max()
 }
 
 /// Whether any of the code ahead of a loop comes from its lines. `None` if the lines are not known.

@@ -4,14 +4,15 @@
 //! | --- | --- |
 //! | Pick the few functions that use a timer | `markers`, `inventory`, `vicinity`, `fields` |
 //! | Know how each harness registers, starts, stops and counts | `harness` |
-//! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels` |
-//! | Account for every instruction of a trip | `instruction`, `callee`, `account`, `rules`, `residue`, `surround`, `trip` |
+//! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels`, `rivals` |
+//! | Account for every instruction of a trip | `instruction`, `callee`, `barriers`, `account`, `rules`, `residue`, `surround`, `trip` |
 //! | Say what became of the work | `explain`, `hollow`, `accumulator`, `scaffolding`, `lines` |
 //! | Give each benchmark one result, under the user's name for it | `roll`, `naming`, `report` |
 //! | Pin what real loops call | `contracts` |
 
 mod account;
 mod accumulator;
+mod barriers;
 mod callee;
 mod contracts;
 mod explain;
@@ -27,6 +28,7 @@ mod markers;
 mod naming;
 mod report;
 mod residue;
+mod rivals;
 mod roll;
 mod rules;
 mod scaffolding;
@@ -45,7 +47,7 @@ use crate::base::error::Result;
 use crate::base::order::Order;
 use crate::base::parallel;
 use crate::base::progress::Progress;
-use crate::base::verdict::Proof;
+use crate::base::verdict::{Proof, Verdict};
 use crate::checks::report::{Evidence, Outcome};
 use crate::image::{Copies, FileKind, Function, Image, Input, NamePattern, find_in};
 use harness::{HandWritten, Harness, Timed};
@@ -177,10 +179,16 @@ fn name_all(inventory: &Inventory<'_>, timers: &[Timer], options: Options<'_>) -
             share.iter().flat_map(|timer| progress.step(results(&namer, timer, options))),
         )
     });
-    // A benchmark that can enter several timed loops is as good as the worst of them.
+    // A benchmark that can enter several timed loops is shown by the worst of them.
     let mut results = Vec::from_iter(named.into_iter().flatten());
     results.order_by_key(|it| (it.site, it.benchmark.clone(), Reverse(it.outcome.verdict)));
-    results.dedup_by(|a, b| (a.site, &a.benchmark) == (b.site, &b.benchmark));
+    results.dedup_by(|other, worst| {
+        let is_same = (other.site, &other.benchmark) == (worst.site, &worst.benchmark);
+        if is_same && other.outcome.verdict == Verdict::Pass {
+            worst.allow_for_real_loop();
+        }
+        is_same
+    });
     results
 }
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::contracts::Pins;
+use super::rivals;
 use crate::base::order::Order;
 use crate::base::style::{self, paint};
 use crate::base::text::escape;
@@ -67,6 +68,17 @@ impl Audited {
         pattern.as_str() == self.benchmark
             || pattern.matches(&self.benchmark)
             || pattern.matches(&self.outcome.symbol)
+    }
+
+    /// For a benchmark that may run a real loop in place of this one.
+    pub(super) fn allow_for_real_loop(&mut self) {
+        if self.outcome.verdict == Verdict::Fail {
+            self.outcome.verdict = Verdict::Unproven;
+            for finding in &mut self.outcome.checks {
+                finding.verdict = Verdict::Unproven;
+                finding.message = rivals::doubted(&finding.message);
+            }
+        }
     }
 
     fn excuse(&mut self) {

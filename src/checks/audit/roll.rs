@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::explain::{self, Judged};
 use super::harness::Harness;
-use super::naming::{Name, Namer, Registration};
+use super::naming::{LARGEST_OBJECT, Name, Namer, Registration};
 use crate::image::Function;
 
 /// A function with timed code, and what is known of it so far.
@@ -34,10 +34,21 @@ impl<'a> Roll<'a> {
         Roll { namer, harness, registrations: harness.registrations(namer) }
     }
 
-    /// Where the entries' objects start: code may refer to a table, and store a pointer into it.
+    /// The methods of each entry that is a table, since neighbouring tables may be reached from one
+    /// address. Otherwise where its object starts.
     fn objects(&self, registration: &Registration) -> Vec<u64> {
-        let references = &self.namer.inventory.references;
-        registration.entries.iter().filter_map(|&it| references.object_holding(it)).collect()
+        let inventory = self.namer.inventory;
+        let is_method = |&it: &u64| inventory.is_function(it) || inventory.image.is_import(it);
+        let objects = |&entry: &u64| {
+            let slots = (entry..entry.saturating_add(LARGEST_OBJECT)).step_by(8);
+            let slots = slots.filter(|_| inventory.image.code_at(entry).is_none());
+            let held = slots.map_while(|slot| inventory.image.pointer_at(slot).filter(is_method));
+            match Vec::from_iter(held) {
+                methods if !methods.is_empty() => methods,
+                _ => Vec::from_iter(inventory.references.object_holding(entry)),
+            }
+        };
+        registration.entries.iter().flat_map(objects).collect()
     }
 
     /// The functions that may time a benchmark. A runner's own, which are large, are left out.

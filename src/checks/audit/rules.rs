@@ -205,7 +205,9 @@ impl Account<'_> {
             // The iterator that held the loop still tests and frees its vector.
             Step::Branch if here.context != ROOT_CONTEXT && self.is_batch_without_loop() => None,
             Step::Branch => (!self.is_counting_test(id)).then_some(Doubt::Test),
-
+            Step::Call(_) if self.trip.timeline.calls[node] == Some(CallKind::Hollow) => {
+                self.is_given_a_result(id).then_some(Doubt::IdleCall)
+            }
             _ if here.instruction.is_padding() => (!self.aligns(node)).then_some(Doubt::Padding),
             _ if effort_of(&here.instruction) == Effort::Work && !self.is_about_time(node) => {
                 return Activity::Work(node);
@@ -213,6 +215,13 @@ impl Account<'_> {
             _ => None,
         };
         doubt.map_or(Activity::Nothing, |doubt| Activity::Unclear(doubt, node))
+    }
+
+    /// Whether a call is given what the trip computes, as a barrier that is not inlined would be.
+    fn is_given_a_result(&self, call: OpId) -> bool {
+        let given = self.uses.sources([call], |user, role| user == call || role != Role::Address);
+        let is_result = |id: OpId| self.computes(id) && (self.is_data[id] || self.varies[id]);
+        self.timed().any(|id| id != call && given[id] && is_result(id))
     }
 
     fn is_batch_without_loop(&self) -> bool {
@@ -327,7 +336,7 @@ impl Account<'_> {
         self.trip.bookkeeping.batches == Some(Batches::Collected) && written as u64 == stride
     }
 
-    fn stores(&self) -> impl Iterator<Item = OpId> {
+    pub fn stores(&self) -> impl Iterator<Item = OpId> {
         self.timed().filter(|&id| {
             let op = &self.uses.ops[id];
             let is_saving = self.trip.node(op.node).instruction.is(Class::Stack);

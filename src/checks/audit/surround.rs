@@ -5,8 +5,9 @@
 use super::account::Account;
 use super::callee::CallKind;
 use super::instruction::{Effort, effort_of_effect};
-use super::trip::Doubt;
+use super::trip::{Activity, Doubt};
 use crate::analysis::uses::{OpId, Role};
+use crate::analysis::values::Value;
 use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, Operand};
 
@@ -18,6 +19,7 @@ impl Account<'_> {
         let mut mark =
             |doubt, found: Vec<OpId>| found.iter().for_each(|&it| doubts[it] = Some(doubt));
         mark(Doubt::Errno, self.domain_tests());
+        mark(Doubt::Initialisation, self.flags_of_set_up());
         let divides = self.timed().any(|id| self.divides(id));
         for id in self.timed() {
             mark(Doubt::Length, self.size_from(id).unwrap_or_default());
@@ -133,6 +135,18 @@ impl Account<'_> {
                 };
                 self.reaches_store(id) && uses.ids().filter(|&it| after[it]).all(is_move)
             }
+    }
+
+    /// The loads that ask whether a static is set up yet. On aarch64 they are ordered.
+    fn flags_of_set_up(&self) -> Vec<OpId> {
+        let (trip, ops) = (self.trip, &self.uses.ops);
+        let is_flag = |&id: &OpId| {
+            ops[id].is_load()
+                && self.steers[id]
+                && ops[id].span.is_some_and(|span| span.at.base == Value::ZERO)
+        };
+        let sets_up = |id| matches!(trip.of_call(id), Activity::Unclear(Doubt::Initialisation, _));
+        if trip.timed().any(sets_up) { self.timed().filter(is_flag).collect() } else { Vec::new() }
     }
 
     /// What is computed for the tests before a call that may be there only to set `errno`.

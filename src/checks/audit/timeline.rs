@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::callee::{CallKind, callee_of, kind_of_call};
 use super::inventory::Inventory;
 use super::markers::Marker;
-use crate::analysis::cfg::{Callee, Graph, Step};
+use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::{Analysis, Program, TimedRegion};
 use crate::base::order::Order;
 use crate::flow::Digraph;
@@ -44,9 +44,7 @@ impl<'a> Timeline<'a> {
                 }
             }
         }
-        let kind = |callee: &Callee| {
-            inventory.kinds.get_or(callee.address, || kind_of_call(inventory, callee))
-        };
+        let kind = |callee| kind_of_call(inventory, callee);
         let calls = graph.nodes.iter().map(|node| callee_of(node).map(kind)).collect();
         let clock =
             |(node, marker): (_, &Option<Marker>)| marker.and_then(|_| program.clock_read_by(node));

@@ -48,8 +48,10 @@ pub(super) enum Doubt {
     Release,
     Allocation,
     Clone,
+    IdleTarget,
     IdleCall,
     Callback,
+    Output,
     Once,
     Clock,
     Size,
@@ -138,7 +140,8 @@ impl<'a> Trip<'a> {
         let is_opaque = matches!(self.node(id).step, Step::Call(_));
         let doubt = match self.timeline.calls[id] {
             _ if self.timeline.markers[id] == Some(Marker::Clock) => return Activity::Nothing,
-            None | Some(CallKind::Residue) => return Activity::Nothing,
+            None | Some(CallKind::Residue | CallKind::Hollow) => return Activity::Nothing,
+            Some(CallKind::MaybeIdle) => Doubt::IdleTarget,
             Some(CallKind::Idle) => Doubt::IdleCall,
             Some(CallKind::Release) => Doubt::Release,
             _ if !is_opaque => return Activity::Nothing,
@@ -192,11 +195,16 @@ impl<'a> Trip<'a> {
     fn may_only_initialise(&self, call: NodeId) -> bool {
         let (graph, values) = (self.timeline.graph(), &self.timeline.analysis.values);
         let only_before = |&id: &NodeId| match graph.predecessors[id][..] {
-            [from] if values.traces[id].branch.is_none() || id == call => Some(from),
+            [from] if from < id => Some(from),
             _ => None,
         };
-        let guard =
-            std::iter::successors(Some(call), only_before).find_map(|id| values.traces[id].branch);
+        // C++ asks its runtime too, once it has seen that a static is not set up.
+        let is_answer = |value| {
+            matches!(values.terms.term(values.terms.low_part(value, 4)), Term::Result { .. })
+        };
+        let before = std::iter::successors(Some(call), only_before);
+        let mut tests = before.filter_map(|id| values.traces[id].branch);
+        let guard = tests.find(|test| !test.subjects().into_iter().any(is_answer));
         let is_global = |&value: &Value| matches!(values.terms.term(value), Term::Loaded { address, .. } if values.terms.as_constant(address).is_some());
         guard.is_some_and(|test| values.ancestry(test.subjects(), |_| true).iter().any(is_global))
             && self.can_avoid(|id| self.timeline.calls[id].is_some_and(CallKind::does_something))

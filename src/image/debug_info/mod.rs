@@ -31,6 +31,7 @@ pub(crate) struct Frame {
     pub function: Option<String>,
     /// The place in this function: for all but the innermost frame, that of the inlined call.
     pub location: Option<Location>,
+    pub column: Option<u32>,
 }
 
 /// The debug sections of one image, decompressed and relocated. It is `Sync`.
@@ -145,13 +146,20 @@ impl SourceMap<'_> {
         {
             while let Ok(Some(frame)) = found.next() {
                 let function = frame.function.and_then(|f| Some(f.raw_name().ok()?.into_owned()));
-                frames.push(Frame { function, location: frame.location.and_then(location) });
+                let column = frame.location.as_ref().and_then(|at| at.column);
+                frames.push(Frame {
+                    function,
+                    location: frame.location.and_then(location),
+                    column,
+                });
             }
         }
         if frames.is_empty() {
-            frames.extend(
-                self.location(address).map(|at| Frame { function: None, location: Some(at) }),
-            );
+            frames.extend(self.location(address).map(|at| Frame {
+                function: None,
+                location: Some(at),
+                column: None,
+            }));
         }
         frames
     }

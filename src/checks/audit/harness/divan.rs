@@ -8,12 +8,13 @@ use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
 use crate::checks::audit::markers::Marker;
 use crate::checks::audit::naming::LARGEST_OBJECT;
-use crate::checks::audit::naming::{Name, Namer, Registration};
+use crate::checks::audit::naming::{Name, Namer, Registration, outline_holds};
 use crate::checks::audit::timeline::Timeline;
 use crate::checks::audit::trip::{Batches, Bookkeeping};
 use crate::flow::{Digraph, NodeId};
 use crate::image::{Function, Location};
 use crate::machine::Action;
+use crate::machine::ir::sign_extend;
 
 pub(super) struct Divan;
 
@@ -118,8 +119,13 @@ impl Timeline<'_> {
 
 /// The size of the four strings and of the line and column.
 const DESCRIPTION: u64 = 0x48;
+/// Where its file is.
+const FILE: u64 = 0x30;
 /// How far an entry's function is from its description, or from its pointer to a group.
 const NEAR: u64 = 0x28;
+/// How far past an instance's function its type is described, and its constant.
+const TYPE: u64 = 0x10;
+const CONSTANT: u64 = 0x20;
 
 impl Namer<'_, '_> {
     /// A static entry holds four strings (the name shown, the function's name, its
@@ -131,16 +137,19 @@ impl Namer<'_, '_> {
                 return Vec::new();
             }
             let before = || (0..=NEAR).step_by(8).filter_map(|distance| site.checked_sub(distance));
+            let parameters = [self.type_name(site + TYPE), self.constant(site + CONSTANT)];
+            let parameters =
+                String::from_iter(parameters.iter().flatten().flat_map(|it| ["::", it]));
             // An instance of a generic benchmark points to the entry of its group.
             let of_group = || {
                 let groups = before().chain([site + 8]).filter_map(|at| image.pointer_at(at));
                 let mut fields =
                     groups.flat_map(|at| (at..at.saturating_add(LARGEST_OBJECT)).step_by(8));
-                let mut name = fields.find_map(|at| self.description_at(at))?;
-                name.text.extend(self.type_name(site + 16).map(|instance| format!("::{instance}")));
-                Some(Name { site, ..name })
+                let name = fields.find_map(|at| self.description_at(at))?;
+                Some(Name { site, text: name.text + &parameters, ..name })
             };
-            Vec::from_iter(self.description_before(site).or_else(of_group))
+            let own = self.description_before(site).filter(|_| parameters.is_empty());
+            Vec::from_iter(own.or_else(of_group))
         })
     }
 
@@ -169,18 +178,54 @@ impl Namer<'_, '_> {
         self.text_at(address?, length?).map(|path| without_modules(&path))
     }
 
-    fn description_at(&self, address: u64) -> Option<Name> {
+    /// At `slot` are a function that compares such constants, one that prints one, and a pointer to
+    /// it. Only an integer is read, and not one whose sign would matter.
+    fn constant(&self, slot: u64) -> Option<String> {
         let image = self.program.image;
+        let function = |at| image.function_range(image.pointer_at(at)?);
+        let mut used = self.inventory.references.within(function(slot + 8)?);
+        let prints_integer = |symbol: &String| outline_holds(symbol, "_fmt");
+        used.find(|&callee| image.names_at(callee).iter().any(prints_integer))?;
+        let mut comparison = self.program.code.sweep(function(slot)?, &[]).flatten();
+        let size = comparison.find_map(|it| it.meaning().memory)?.size;
+        let value = image.constant_at(image.pointer_at(slot + 16)?, size)?;
+        (sign_extend(value, size) >= 0).then(|| value.to_string())
+    }
+
+    fn description_at(&self, address: u64) -> Option<Name> {
+        let Description { shown, module, location, .. } = self.description(address)?;
+        // A group may be shown by another name than its module's. It is in the same file.
+        let file = self.program.image.pointer_at(address + FILE)?;
+        let neighbours = self.inventory.references.to(file).filter(|_| module.contains("::"));
+        let groups =
+            Vec::from_iter(neighbours.filter_map(|at| self.description(at.checked_sub(FILE)?)));
+        let modules = Vec::from_iter(module.split("::"));
+        let mut path = Vec::from_iter((1..modules.len()).map(|depth| {
+            let (parent, own) = (modules[..depth].join("::"), modules[depth]);
+            let group = groups.iter().find(|it| it.module == parent && it.own == own);
+            group.map_or(own, |group| &group.shown)
+        }));
+        path.push(&shown);
+        Some(Name { location: Some(location), ..Name::new(path.join("::"), address) })
+    }
+
+    fn description(&self, address: u64) -> Option<Description> {
         let string = |index: u64| self.string_at(address.checked_add(16 * index)?);
         let (shown, own, module, file) = (string(0)?, string(1)?, string(2)?, string(3)?);
         let is_path =
             |text: &str| text.chars().all(|it| it.is_alphanumeric() || "_:#".contains(it));
-        (is_path(&own) && is_path(&module)).then_some(())?;
-        let line =
-            image.initial_pointer_at(address + 0x40).filter(|_| file.ends_with(".rs"))? as u32;
-        let path: Vec<&str> = module.split("::").skip(1).chain([shown.as_str()]).collect();
-        Some(Name { text: path.join("::"), location: Some(Location { file, line }), site: address })
+        (is_path(&own) && is_path(&module) && file.ends_with(".rs")).then_some(())?;
+        let line = self.program.image.initial_pointer_at(address + FILE + 16)? as u32;
+        Some(Description { shown, own, module, location: Location { file, line } })
     }
+}
+
+/// Of a benchmark or a group.
+struct Description {
+    shown: String,
+    own: String,
+    module: String,
+    location: Location,
 }
 
 /// `Vec<i32>` for `alloc::vec::Vec<i32>`, as divan shows it.

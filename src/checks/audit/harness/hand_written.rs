@@ -31,6 +31,11 @@ const PURE: &[&str] = &[
     "bcmp",
 ];
 
+/// The C library's functions that print, and parts of the paths of those of C++ and Rust.
+const PRINTERS: &[&str] = &["printf", "fprintf", "puts", "fputs", "putchar", "fputc", "fflush"];
+const PRINTER_PATHS: &[&str] =
+    &["ostream", "std::endl", "ctype", "stdio::_print", "stdio::_eprint"];
+
 /// The largest callee, in bytes, that is searched for a hand-written measurement's loop.
 const LARGEST_OPENED: u64 = 2048;
 
@@ -104,10 +109,17 @@ impl Harness for HandWritten {
     ) -> Option<Judged> {
         let timeline = whole.timeline;
         let calls = Vec::from_iter(timeline.working_calls(region.outside_loops()));
+        let names = |id: NodeId| callee_of(whole.node(id)).map_or(&[][..], |callee| &callee.names);
+        let is_printer = |id: NodeId| names(id).iter().any(|name| is_printer(name));
+        // `std::endl` may ask the stream's locale, by a pointer.
+        let is_always = timeline.always_run(region);
+        let is_aside = |id: NodeId| timeline.callee(id).is_none() && !is_always[id];
+        let has_printer = calls.iter().any(|&id| is_printer(id));
+        let prints = |id: NodeId| is_printer(id) || (has_printer && is_aside(id));
         let has_effect = |&&id: &&NodeId| {
-            let names = callee_of(whole.node(id)).map_or(&[][..], |callee| &callee.names);
             timeline.calls[id].is_some_and(|kind| kind.does_something() && kind != CallKind::Maths)
-                && !names.iter().any(|name| PURE.contains(&known::canonical(name)))
+                && !prints(id)
+                && !names(id).iter().any(|name| PURE.contains(&known::canonical(name)))
                 && judge
                     .local_callee(timeline, id)
                     .is_none_or(|it| judge.inventory.references.within(it.range).next().is_some())
@@ -116,7 +128,10 @@ impl Harness for HandWritten {
             calls.first().filter(|_| timeline.analysis.loops.innermost[region.start].is_none())?;
         Some(match calls.iter().find(has_effect) {
             Some(&call) => explain::real(whole, call),
-            None => explain::unclear(whole, Doubt::Once, *first),
+            None => match calls.iter().find(|&&id| !prints(id)) {
+                Some(&call) => explain::unclear(whole, Doubt::Once, call),
+                None => explain::unclear(whole, Doubt::Output, *first),
+            },
         })
     }
 
@@ -201,6 +216,12 @@ fn between_laps(judge: &Judge<'_>, timeline: &Timeline<'_>) -> Option<Judged> {
         region.loops.clear();
         through_pointer(judge, timeline, &region).filter(|judged| !judged.kernels.is_empty())
     })
+}
+
+fn is_printer(symbol: &str) -> bool {
+    let path = outline(symbol);
+    PRINTERS.contains(&known::canonical(symbol))
+        || (path.starts_with("std::") && PRINTER_PATHS.iter().any(|part| path.contains(part)))
 }
 
 fn is_runtime(symbol: &str) -> bool {

@@ -12,7 +12,7 @@ use crate::checks::audit::markers::{Marker, NamedMarker};
 use crate::checks::audit::naming::{Name, Namer, Registration, outline_holds};
 use crate::checks::audit::timeline::Timeline;
 use crate::flow::{Digraph, NodeId};
-use crate::image::Function;
+use crate::image::{Function, Location};
 
 /// The tag of `TestFn::StaticBenchFn`, which comes before its pointer.
 const BENCHMARK_TAG: u64 = 1;
@@ -40,7 +40,7 @@ impl Harness for Libtest {
         &[("winsorize", "test::stats::winsorize", Marker::Summary)]
     }
 
-    /// Each test and benchmark has a static entry, with its name, its file and its function.
+    /// Each test and benchmark has a static entry, with its name, its place and its function.
     fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
         let (image, references) = (namer.program.image, &namer.inventory.references);
         let registration = |(slot, function): (u64, u64)| {
@@ -48,14 +48,15 @@ impl Harness for Libtest {
             let start = references.object_holding(slot).filter(|it| slot - it < LARGEST_ENTRY)?;
             let fields = (start..start + LARGEST_ENTRY).step_by(8);
             let fields = fields.take_while(|&at| references.object_holding(at) == Some(start));
-            let texts = Vec::from_iter(fields.filter_map(|at| namer.string_at(at)));
+            let texts = Vec::from_iter(fields.clone().filter_map(|at| namer.string_at(at)));
             let is_path =
                 |text: &&String| text.chars().all(|it| it.is_alphanumeric() || "_:#".contains(it));
-            texts.iter().find(|text| text.ends_with(".rs"))?;
-            Some(Registration {
-                name: Name::new(texts.iter().find(is_path)?.clone(), slot),
-                entries: vec![function],
-            })
+            let file = texts.iter().find(|text| text.ends_with(".rs"))?.clone();
+            let name = texts.iter().find(is_path)?.clone();
+            let words = Vec::from_iter(fields.filter_map(|at| image.initial_pointer_at(at)));
+            let declaration = line_among(&words).map(|line| Location { file, line });
+            let name = Name { declaration, ..Name::new(name, slot) };
+            Some(Registration { name, entries: vec![function] })
         };
         namer.inventory.pointers_to_functions().filter_map(registration).collect()
     }
@@ -111,6 +112,16 @@ impl Harness for Libtest {
     fn advice(&self, _: Cause, _: bool) -> &'static str {
         RUST_ADVICE
     }
+}
+
+/// An entry has the line and column where the function's name starts, and those where it ends.
+fn line_among(words: &[u64]) -> Option<u32> {
+    words.windows(4).find_map(|span| match *span {
+        [line @ (1..), column @ (1..), last, end] if line == last && column < end => {
+            line.try_into().ok()
+        }
+        _ => None,
+    })
 }
 
 /// If the graph ends where the first round is summed up: the reads of the clock in that round's

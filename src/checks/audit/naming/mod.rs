@@ -39,13 +39,15 @@ const TAKE_A_NAME: &[&str] = &[
 pub(super) struct Name {
     pub text: String,
     pub location: Option<Location>,
+    /// Where it is declared, for when the timed code has no line of the user's.
+    pub declaration: Option<Location>,
     /// Where it is registered, which tells two benchmarks of one name apart.
     pub site: u64,
 }
 
 impl Name {
     pub fn new(text: String, site: u64) -> Name {
-        Name { text, location: None, site }
+        Name { text, site, ..Name::default() }
     }
 }
 
@@ -81,7 +83,8 @@ impl Namer<'_, '_> {
         }
         for name in names.iter_mut().filter(|name| name.location.is_none()) {
             let mut near = addresses.iter().chain([&function.range.start]);
-            name.location = near.find_map(|&address| self.users_line(address, function));
+            let line = near.find_map(|&address| self.users_line(address, function));
+            name.location = line.or(name.declaration.take());
         }
         names
     }
@@ -191,8 +194,14 @@ impl Namer<'_, '_> {
         let is_own = |call: &&Call| {
             call.code.contains(&site) || !earlier.iter().any(|it| call.name.contains(it))
         };
-        let mut calls = found.up_to(site).into_iter().rev().take(NEAREST).take_while(is_own);
-        Some(Name::new(calls.find_map(|call| self.text_given(call))?, site))
+        let calls = found.up_to(site).into_iter().rev().take(NEAREST).take_while(is_own);
+        // A copy of a string may show only its first words.
+        let whole = |copy: String, text: String| {
+            let is_cut =
+                !earlier.is_empty() && copy.len().is_multiple_of(8) && text.starts_with(&copy);
+            if is_cut { text } else { copy }
+        };
+        Some(Name::new(calls.filter_map(|call| self.text_given(call)).reduce(whole)?, site))
     }
 }
 
