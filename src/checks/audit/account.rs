@@ -30,6 +30,8 @@ pub(super) struct Account<'a> {
     pub is_data: Vec<bool>,
     /// It is computed from a stack slot, which a barrier makes opaque.
     pub is_reloaded: Vec<bool>,
+    /// It is computed from what the trip itself stores and loads again, as a barrier makes it.
+    pub is_hidden: Vec<bool>,
     /// It is linear, and its result comes round to its own input.
     pub is_recurrence: Vec<bool>,
 }
@@ -70,13 +72,26 @@ impl<'a> Account<'a> {
         }));
         let is_given_to_clock = |span: &Span| written.iter().any(|reading| reading.covers(span));
         let readings = [all(&is_in_clock), loads(&is_given_to_clock)].concat();
+        let is_barrier = |id: OpId| uses.ops[id].inputs.iter().any(|it| it.1 == Role::Memory);
+        let is_hidden = uses.results(all(&is_barrier));
+        // The values see through a barrier, but the compiler could not.
+        let is_hidden_place = |id: OpId| {
+            uses.ops[id].inputs.iter().any(|it| it.1 == Role::Address && is_hidden[it.0])
+        };
+        let fetches = all(&|id| {
+            let span = uses.ops[id].span.filter(|_| uses.ops[id].is_load());
+            span.is_some_and(|it| {
+                !trip.is_state(&it) && (is_hidden_place(id) || !trip.is_constant(&it))
+            })
+        });
         Account {
             trip,
             steers: uses.sources(steers, by_value),
             addresses: uses.sources(addresses, by_value),
             varies: uses.results(counters.iter().copied()),
             is_time: uses.results(readings),
-            is_data: uses.results(loads(&|span| !trip.is_state(span) && !trip.is_constant(span))),
+            is_data: uses.results(fetches),
+            is_hidden,
             is_reloaded: uses.results(loads(&Span::is_on_stack)),
             is_recurrence: uses.ids().map(|id| counters.binary_search(&id).is_ok()).collect(),
             uses,

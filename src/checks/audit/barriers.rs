@@ -11,6 +11,7 @@ use super::scaffolding;
 use super::timeline::Timeline;
 use super::trip::Activity;
 use crate::analysis::cfg::{Node, Step};
+use crate::analysis::uses::OpId;
 use crate::image::Function;
 use crate::machine::ir::{Effect, Flow};
 use crate::machine::{Class, Lifted};
@@ -36,6 +37,11 @@ pub(super) fn kind_of_body(inventory: &Inventory<'_>, start: u64) -> Option<Call
     let account = Account::new(trip);
     let mut spans = account.stores().filter_map(|id| account.uses.ops[id].span).peekable();
     (spans.peek().is_some() && spans.all(|span| span.is_on_stack())).then_some(())?;
+    let looks_up = |id: OpId| {
+        let is_far = account.uses.ops[id].span.is_some_and(|span| !span.is_on_stack());
+        is_far && account.address_is(id, &account.is_hidden) && !account.steers[id]
+    };
+    (!account.timed().any(looks_up)).then_some(())?;
     let activity = trip.activity();
     let scaffolding = scaffolding::judge(&judge, trip, activity);
     match activity {

@@ -57,6 +57,8 @@ pub(super) enum CallKind {
     Fill,
     /// It allocates and copies, as cloning a `Vec` or a `String` does.
     Duplicate,
+    /// It asks C++'s runtime whether to set up a static.
+    Guard,
     Maths,
     Work,
 }
@@ -109,6 +111,7 @@ fn kind_by_name(symbol: &str) -> Option<CallKind> {
         "malloc" | "calloc" | "posix_memalign" => CallKind::Allocate,
         "memcpy" | "memmove" => CallKind::Copy,
         "memset" => CallKind::Fill,
+        _ if symbol == "__cxa_guard_acquire" => CallKind::Guard,
         _ if has(&[
             "__rust_dealloc",
             "ptr::drop_in_place",

@@ -5,16 +5,17 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 
 use super::accumulator;
-use super::callee::{CallKind, kind_of_call};
+use super::callee::CallKind;
 use super::explain::{self, Judged};
 use super::harness::Harness;
 use super::hollow::{self, Cause};
 use super::instruction::{Effort, effort_of};
 use super::inventory::Inventory;
-use super::kernels;
 use super::markers::Marker;
+use super::pointers;
 use super::rivals;
 use super::scaffolding;
+use super::set_up;
 use super::timeline::Timeline;
 use super::trip::{Activity, Batches, Doubt, Trip};
 use crate::analysis::TimedRegion;
@@ -36,8 +37,6 @@ const DEEPEST_SEARCH: usize = 3;
 const COPIES_OF_A_SAMPLE: u64 = 4;
 /// Of one measurement. A function that sums up more makes several.
 const ROUNDS: usize = 2;
-/// A trip of more instructions does more than call what it is given.
-const LONGEST_FORWARDING: usize = 32;
 
 pub(super) struct Judge<'a> {
     pub inventory: &'a Inventory<'a>,
@@ -97,8 +96,9 @@ impl<'a> Judge<'a> {
             }
             let mut timeline = Timeline::new(&analysis, self.inventory, self.program);
             let mut regions = self.harness.regions(&timeline);
-            self.follow_pointers(&mut timeline, &regions);
+            pointers::mark_doubtful(self, &mut timeline, &regions);
             for region in &mut regions {
+                set_up::leave_out(&timeline, region);
                 if self.harness.bookkeeping(self, &timeline, region).batches.is_some() {
                     self.drop_callees_loops(&timeline, region, &required);
                 }
@@ -119,23 +119,6 @@ impl<'a> Judge<'a> {
             one.check.help = one.check.help.take().map(|excuse| format!("{advice}; {excuse}"));
         }
         judged
-    }
-
-    /// Marks the call of each short timed loop that may go, by a pointer, to an idle function.
-    fn follow_pointers(&self, timeline: &mut Timeline<'_>, regions: &[TimedRegion]) {
-        let is_idle = |target: &Function| {
-            kind_of_call(self.inventory, &self.program.callee(target.range.start)).is_idle()
-        };
-        let loops = regions.iter().flat_map(|region| &region.loops);
-        for nodes in loops.filter(|nodes| nodes.len() <= LONGEST_FORWARDING) {
-            if let [call] = Vec::from_iter(timeline.working_calls(nodes.iter().copied()))[..]
-                && kernels::called_at(self.inventory, self.function, timeline.analysis, call)
-                    .iter()
-                    .any(is_idle)
-            {
-                timeline.calls[call] = Some(CallKind::MaybeIdle);
-            }
-        }
     }
 
     /// The verdict on a trip that may be work, with what could settle it.

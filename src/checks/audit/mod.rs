@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | Pick the few functions that use a timer | `markers`, `inventory`, `vicinity`, `fields` |
 //! | Know how each harness registers, starts, stops and counts | `harness` |
-//! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels`, `rivals` |
+//! | Find what each function times, and in which loop | `timeline`, `judge`, `kernels`, `pointers`, `rivals`, `set_up` |
 //! | Account for every instruction of a trip | `instruction`, `callee`, `barriers`, `account`, `rules`, `residue`, `surround`, `trip` |
 //! | Say what became of the work | `explain`, `hollow`, `accumulator`, `scaffolding`, `lines` |
 //! | Give each benchmark one result, under the user's name for it | `roll`, `naming`, `report` |
@@ -26,12 +26,14 @@ mod kernels;
 mod lines;
 mod markers;
 mod naming;
+mod pointers;
 mod report;
 mod residue;
 mod rivals;
 mod roll;
 mod rules;
 mod scaffolding;
+mod set_up;
 mod surround;
 mod timeline;
 mod trip;

@@ -106,10 +106,13 @@ impl Account<'_> {
     /// Whether it only adds an unchanging value to a total.
     pub fn accumulates(&self, id: OpId) -> bool {
         let family = |it: OpId| as_addition(self.uses.ops[it].effect).map(|found| found.0);
+        // An allocator may total the sizes of the inputs that it frees.
+        let is_element =
+            |it| self.address_is(it, &self.varies) && !self.trip.calls(CallKind::Release);
+        let changes = |&it: &OpId| self.varies[it] || is_element(it);
         let adds_the_same = |&it: &OpId| {
             family(it) == family(id)
-                && addend(&self.uses, it)
-                    .is_some_and(|it| !it.writers.iter().any(|&w| self.varies[w]))
+                && addend(&self.uses, it).is_some_and(|it| !it.writers.iter().any(changes))
         };
         family(id).is_some()
             && !self.counts_outputs(id)

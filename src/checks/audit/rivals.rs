@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::callee::callee_of;
 use super::judge::Judge;
 use super::timeline::Timeline;
 use crate::analysis::TimedRegion;
@@ -61,7 +62,13 @@ fn choices(
     others: Vec<NodeId>,
 ) -> Vec<NodeId> {
     let (graph, values) = (timeline.graph(), &timeline.analysis.values);
-    let [to_start, to_other] = [vec![start], others].map(|it| graph.reaching(it, |_, _| true));
+    // A benchmark that is skipped runs no trip.
+    let skips = |id: NodeId| {
+        let mut names = callee_of(&graph.nodes[id]).into_iter().flat_map(|it| &it.names);
+        names.any(|name| name.contains("9benchmark5State") && name.contains("SkipWith"))
+    };
+    let to_start = graph.reaching([start], |from, _| !skips(from));
+    let to_other = graph.reaching(others, |_, _| true);
     let is_harness = |value: &Value| match values.terms.term(*value) {
         Term::Loaded { address, .. } => {
             let at = values.terms.locate(address);

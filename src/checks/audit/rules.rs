@@ -206,7 +206,7 @@ impl Account<'_> {
             Step::Branch if here.context != ROOT_CONTEXT && self.is_batch_without_loop() => None,
             Step::Branch => (!self.is_counting_test(id)).then_some(Doubt::Test),
             Step::Call(_) if self.trip.timeline.calls[node] == Some(CallKind::Hollow) => {
-                self.is_given_a_result(id).then_some(Doubt::IdleCall)
+                self.is_given_data(id).then_some(Doubt::IdleCall)
             }
             _ if here.instruction.is_padding() => (!self.aligns(node)).then_some(Doubt::Padding),
             _ if effort_of(&here.instruction) == Effort::Work && !self.is_about_time(node) => {
@@ -217,11 +217,9 @@ impl Account<'_> {
         doubt.map_or(Activity::Nothing, |doubt| Activity::Unclear(doubt, node))
     }
 
-    /// Whether a call is given what the trip computes, as a barrier that is not inlined would be.
-    fn is_given_a_result(&self, call: OpId) -> bool {
-        let given = self.uses.sources([call], |user, role| user == call || role != Role::Address);
-        let is_result = |id: OpId| self.computes(id) && (self.is_data[id] || self.varies[id]);
-        self.timed().any(|id| id != call && given[id] && is_result(id))
+    /// Whether a call is given more than constants, as a barrier that is not inlined would be.
+    fn is_given_data(&self, call: OpId) -> bool {
+        self.address_is(call, &self.is_data) || self.address_is(call, &self.varies)
     }
 
     fn is_batch_without_loop(&self) -> bool {

@@ -143,6 +143,7 @@ impl<'a> Trip<'a> {
             None | Some(CallKind::Residue | CallKind::Hollow) => return Activity::Nothing,
             Some(CallKind::MaybeIdle) => Doubt::IdleTarget,
             Some(CallKind::Idle) => Doubt::IdleCall,
+            Some(CallKind::Guard) => Doubt::Initialisation,
             Some(CallKind::Release) => Doubt::Release,
             _ if !is_opaque => return Activity::Nothing,
             Some(CallKind::Allocate | CallKind::Copy | CallKind::Duplicate) if self.clones() => {
@@ -195,16 +196,11 @@ impl<'a> Trip<'a> {
     fn may_only_initialise(&self, call: NodeId) -> bool {
         let (graph, values) = (self.timeline.graph(), &self.timeline.analysis.values);
         let only_before = |&id: &NodeId| match graph.predecessors[id][..] {
-            [from] if from < id => Some(from),
+            [from] if values.traces[id].branch.is_none() || id == call => Some(from),
             _ => None,
         };
-        // C++ asks its runtime too, once it has seen that a static is not set up.
-        let is_answer = |value| {
-            matches!(values.terms.term(values.terms.low_part(value, 4)), Term::Result { .. })
-        };
-        let before = std::iter::successors(Some(call), only_before);
-        let mut tests = before.filter_map(|id| values.traces[id].branch);
-        let guard = tests.find(|test| !test.subjects().into_iter().any(is_answer));
+        let guard =
+            std::iter::successors(Some(call), only_before).find_map(|id| values.traces[id].branch);
         let is_global = |&value: &Value| matches!(values.terms.term(value), Term::Loaded { address, .. } if values.terms.as_constant(address).is_some());
         guard.is_some_and(|test| values.ancestry(test.subjects(), |_| true).iter().any(is_global))
             && self.can_avoid(|id| self.timeline.calls[id].is_some_and(CallKind::does_something))

@@ -50,7 +50,7 @@ impl Harness for Criterion {
         let copies =
             symbols.into_iter().flatten().filter(|(symbol, _)| is_method(&outline(symbol)));
         let registrations = |(_, copy)| {
-            let names = references.to(copy).filter_map(move |site| namer.registered_at(site, copy));
+            let names = references.to(copy).flat_map(move |site| namer.registered_at(site, copy));
             names.map(move |name| Registration { name, entries: vec![copy] })
         };
         copies.flat_map(registrations).collect()
@@ -183,12 +183,12 @@ impl Namer<'_, '_> {
     /// The user's code passes the name to its own copy of `bench_function`, which
     /// leads through a table of methods to the copy of `iter`.
     fn criterion_names(&self, function: &Function) -> Vec<Name> {
-        self.climb(function, |site, target| Vec::from_iter(self.registered_at(site, target)))
+        self.climb(function, |site, target| self.registered_at(site, target))
     }
 
-    fn registered_at(&self, site: u64, target: u64) -> Option<Name> {
+    fn registered_at(&self, site: u64, target: u64) -> Vec<Name> {
         let image = self.program.image;
-        let caller = image.function_containing(site)?;
+        let Some(caller) = image.function_containing(site) else { return Vec::new() };
         let caller_name = caller.names.first().map(|symbol| outline(symbol));
         let callee_name = image.names_at(target).first().map(|symbol| outline(symbol));
         let is_table = image.code_at(target).is_none();
@@ -196,7 +196,7 @@ impl Namer<'_, '_> {
         let is_registration =
             is_table || callee_name.is_none_or(|name| registers(&name) || name.contains("Routine"));
         if !is_registration || caller_name.as_deref().is_some_and(is_plumbing) {
-            return None;
+            return Vec::new();
         }
         let found = self.inventory.calls.get(self.program, &caller);
         let calls = &found.up_to(site)[..];
@@ -213,11 +213,27 @@ impl Namer<'_, '_> {
         let is_grouped =
             own.is_none_or(|call| call.name.contains("Group") || !call.name.contains("Criterion"));
         let group = self.group_opened_in(calls).filter(|_| is_grouped);
-        let text = match (group, id) {
-            (Some(group), Some(id)) if group != id => format!("{group}/{id}"),
-            (group, id) => id.or(group).or(caller_name)?,
+        let name = |id: Option<String>, site: u64, caller: &Function| {
+            let text = match (group.clone(), id) {
+                (Some(group), Some(id)) if group != id => format!("{group}/{id}"),
+                (group, id) => id.or(group).or(caller_name.clone())?,
+            };
+            Some(Name { location: self.users_line(site, caller), ..Name::new(text, site) })
         };
-        Some(Name { location: self.users_line(site, &caller), ..Name::new(text, site) })
+        // A helper that makes no text of its own is given the name by each of its callers.
+        let is_helper = id.is_none()
+            && own.is_some()
+            && caller_name.is_some()
+            && !calls.iter().any(|call| call.name.contains("format_inner"));
+        let given = |site: u64| {
+            let user = image.function_containing(site)?;
+            let found = self.inventory.calls.get(self.program, &user);
+            let call = found.up_to(site).pop().filter(|call| call.code.contains(&site))?;
+            name(Some(self.string_passed(call)?), site, &user)
+        };
+        let users = self.inventory.references.to(caller.range.start).filter(|_| is_helper);
+        let names = users.map(given).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty());
+        names.unwrap_or_else(|| Vec::from_iter(name(id, site, &caller)))
     }
 
     /// The text that the last of `calls` was prepared with, since the benchmark before it.

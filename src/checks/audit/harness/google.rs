@@ -99,6 +99,15 @@ impl Harness for GoogleBenchmark {
         if whole.timeline.markers[region.start] == Some(Marker::Clock) {
             return None;
         }
+        // A helper that asks `KeepRunning` returns with the timer on, to its caller's loop.
+        let (timeline, graph) = (whole.timeline, whole.timeline.graph());
+        let mut calls = timeline.working_calls(graph.ids());
+        let returns = |&&id: &&NodeId| matches!(graph.nodes[id].step, Step::Exit);
+        if let Some(&exit) = region.dead_ends.iter().find(returns)
+            && calls.all(|id| graph.nodes[id].successors.is_empty())
+        {
+            return Some(explain::unclear(whole, Doubt::Obstacle, exit));
+        }
         // A compiler can turn the whole loop into one `memset`.
         let traces = &whole.timeline.analysis.values.traces;
         let fills =
