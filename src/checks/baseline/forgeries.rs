@@ -33,8 +33,8 @@ pub(super) struct Shape {
 struct Outline {
     /// The offset and size of each store, and the number if it is a constant.
     stores: Vec<(i64, u8, Option<i32>)>,
-    /// The same of each constant that it stores by an index.
-    elements: Vec<(i64, u8, i32)>,
+    /// Those of them that have an index.
+    elements: Vec<(i64, u8, Option<i32>)>,
     /// What it adds to registers.
     steps: FxHashSet<i64>,
 }
@@ -91,9 +91,14 @@ impl Forgeries {
                 routine.as_ref().map(Outline::of).unwrap_or_default()
             });
             // Nothing tells where an array before the tag ends.
-            for &(start, size, number) in &outline.elements {
-                if start <= search.offset && size >= search.shape.size {
-                    slicer.slice.cases |= Cases::checked_shl(1, number as u32).unwrap_or(0);
+            for &(_, size, constant) in outline.elements.iter().filter(|it| it.0 <= search.offset) {
+                match constant {
+                    Some(number) if size >= search.shape.size => {
+                        slicer.slice.cases |= Cases::checked_shl(1, number as u32).unwrap_or(0);
+                    }
+                    // Every program stores bytes by an index.
+                    None => slicer.slice.is_unknown |= size == search.shape.size && size > 1,
+                    Some(_) => {}
                 }
             }
             if let Some(function) =
@@ -119,10 +124,8 @@ impl Outline {
                 Action::StoreConstant(number) => Some(number),
                 _ => None,
             };
-            if let (Some(memory), Some(number)) = (meaning.memory, constant)
-                && memory.index.is_some()
-            {
-                outline.elements.push((memory.offset.into(), memory.size, number));
+            if let Some(memory) = meaning.memory.filter(|it| it.index.is_some()) {
+                outline.elements.push((memory.offset.into(), memory.size, constant));
             }
             outline.stores.extend(meaning.memory.map(|it| (it.offset.into(), it.size, constant)));
         }
