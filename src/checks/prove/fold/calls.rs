@@ -127,7 +127,16 @@ impl Search<'_> {
                 state.last_loss = Some(node);
             }
             let is_certain = written.span.size < Span::UNBOUNDED && (fills || self.sites[node]);
+            // With a size that only the run tells, what seems to lie within may be the next variable.
+            let is_sized = written.size.is_some_and(|it| self.case.terms.as_constant(it).is_some());
+            let is_later = |(span, _): &mut (Span, Holder)| {
+                !is_sized && written.span.covers(span) && span.at != written.span.at
+            };
+            let later = Vec::from_iter(state.memory.extract_if(.., is_later));
             self.store(state, &written.span, is_certain, carried(), node);
+            for (span, holder) in later {
+                state.put(span, holder.doubted(node, Cause::MayAlias));
+            }
         }
         if call.model.is_none() {
             self.expose_memory(state, node, call);
