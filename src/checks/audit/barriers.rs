@@ -10,7 +10,7 @@ use super::judge::Judge;
 use super::scaffolding;
 use super::timeline::Timeline;
 use super::trip::Activity;
-use crate::analysis::cfg::{Node, Step};
+use crate::analysis::cfg::{Callee, Node};
 use crate::analysis::uses::OpId;
 use crate::image::Function;
 use crate::machine::ir::{Effect, Flow};
@@ -25,8 +25,9 @@ pub(super) fn kind_of_body(inventory: &Inventory<'_>, start: u64) -> Option<Call
     let function = &program.image.function_containing(start)?;
     (function.range.start == start && is_slight(inventory, function)).then_some(())?;
     let analysis = program.analyse_alone(function)?;
-    let comes_back =
-        |node: &Node| matches!(node.step, Step::Call(_)) && !node.successors.is_empty();
+    // Its callees are judged in turn, and none that cannot return leads back here.
+    let may_return = |it: &Callee| it.address.is_none_or(|it| program.code.may_return(it));
+    let comes_back = |node: &Node| node.step.callee().is_some_and(may_return);
     let is_plain = analysis.loops.all.is_empty() && analysis.obstacles.is_empty();
     (is_plain && !analysis.graph.nodes.iter().any(comes_back)).then_some(())?;
 
@@ -62,6 +63,7 @@ fn is_slight(inventory: &Inventory<'_>, function: &Function) -> bool {
     };
     let lifted = || code.sweep(range.clone(), &[]).map(|it| it.ok()?.lift());
     range.end - range.start <= LARGEST_BODY
+        && inventory.markers.of_function(range.start).is_none()
         && lifted().all(|it| it.as_ref().is_some_and(is_light))
         && lifted().flatten().any(|it| stores(&it))
         && code.may_return(range.start)

@@ -5,7 +5,7 @@ use super::instruction::{Effort, effort_of};
 use super::inventory::Inventory;
 use super::naming::outline;
 use crate::analysis::Program;
-use crate::analysis::cfg::{Callee, Node, Step};
+use crate::analysis::cfg::{Callee, Node};
 use crate::analysis::references::{Reference, References};
 use crate::flow::known;
 use crate::machine::ir::{Effect, Flow, Operand};
@@ -75,10 +75,7 @@ impl CallKind {
 }
 
 pub(super) fn callee_of(node: &Node) -> Option<&Callee> {
-    match &node.step {
-        Step::Call(callee) | Step::Enter(callee) => Some(callee),
-        _ => None,
-    }
+    node.step.callee()
 }
 
 pub(super) fn kind_of_call(inventory: &Inventory<'_>, callee: &Callee) -> CallKind {

@@ -15,6 +15,8 @@ use crate::machine::ir::Effect;
 const DEEPEST: usize = 4;
 /// A closure holds a reference to an object, which leads to its table of methods.
 const MOST_LOADS: usize = 4;
+/// Spills and joins can multiply the ways that a pointer came.
+const MOST_LEADS: usize = 1024;
 const LARGEST_TABLE: u64 = 1 << 16;
 
 /// A function that is timed from outside.
@@ -42,6 +44,7 @@ struct Lead<'a> {
 struct Search<'a> {
     inventory: &'a Inventory<'a>,
     found: Vec<u64>,
+    leads: usize,
     /// The arguments that have been followed to their callers.
     followed: FxHashSet<(u64, usize, Fields)>,
 }
@@ -63,7 +66,8 @@ pub(super) fn called_at(
     analysis: &Analysis,
     node: NodeId,
 ) -> Vec<Function> {
-    let mut search = Search { inventory, found: Vec::new(), followed: FxHashSet::default() };
+    let mut search =
+        Search { inventory, found: Vec::new(), leads: 0, followed: FxHashSet::default() };
     if let Some(value) = given_target(analysis, node) {
         search.follow(Lead { function, analysis, node, value, fields: &[], depth: 0 });
     }
@@ -75,6 +79,10 @@ pub(super) fn called_at(
 
 impl Search<'_> {
     fn follow(&mut self, lead: Lead<'_>) {
+        self.leads += 1;
+        if self.leads > MOST_LEADS {
+            return;
+        }
         let (image, values) = (self.inventory.image, &lead.analysis.values);
         let terms = &values.terms;
         for value in values.sources(lead.value, |it| it).unwrap_or_default() {

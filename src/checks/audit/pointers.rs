@@ -63,7 +63,7 @@ fn handed_down(judge: &Judge<'_>) -> Vec<u64> {
     Namer { inventory, program, sources: None }.ancestors(function, |site, _| {
         if let Some(caller) = program.image.function_containing(site) {
             let found = inventory.calls.get(program, &caller);
-            let call = found.up_to(site).pop().filter(|call| call.code.contains(&site));
+            let call = found.at(site);
             passed.extend(call.iter().flat_map(|call| call.constants.iter().flatten().copied()));
         }
         true

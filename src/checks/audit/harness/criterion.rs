@@ -200,7 +200,7 @@ impl Namer<'_, '_> {
         }
         let found = self.inventory.calls.get(self.program, &caller);
         let calls = &found.up_to(site)[..];
-        let own = calls.last().filter(|last| last.code.contains(&site));
+        let own = found.at(site);
         let id = own.and_then(|call| self.string_passed(call));
         let id = id.or_else(|| match (&caller_name, calls) {
             (Some(_), _) => self.id_built_in(calls),
@@ -228,8 +228,7 @@ impl Namer<'_, '_> {
         let given = |site: u64| {
             let user = image.function_containing(site)?;
             let found = self.inventory.calls.get(self.program, &user);
-            let call = found.up_to(site).pop().filter(|call| call.code.contains(&site))?;
-            name(Some(self.string_passed(call)?), site, &user)
+            name(Some(self.string_passed(found.at(site)?)?), site, &user)
         };
         let users = self.inventory.references.to(caller.range.start).filter(|_| is_helper);
         let names = users.map(given).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty());

@@ -152,6 +152,11 @@ impl Calls {
         std::iter::successors(Some(call), |call| Some(&self.calls[call.previous?]))
     }
 
+    /// The call that holds `site`.
+    pub fn at(&self, site: u64) -> Option<&Call> {
+        self.up_to(site).pop().filter(|call| call.code.contains(&site))
+    }
+
     /// The calls on the way to the end of the instruction that holds `site`, in order.
     pub fn up_to(&self, site: u64) -> Vec<&Call> {
         let earlier = &self.latest[..self.latest.partition_point(|&(address, _)| address <= site)];
