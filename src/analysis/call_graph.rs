@@ -136,8 +136,7 @@ impl<'a> CallGraph<'a> {
     /// For what an IFUNC picks, it is the resolver.
     pub fn function(&self, id: FunctionId) -> Option<Function> {
         let image = self.members[id.member].image;
-        let start = image.ifunc_resolver(id.address).unwrap_or(id.address);
-        image.function_containing(start).filter(|function| function.range.start == start)
+        image.function_from(image.ifunc_resolver(id.address).unwrap_or(id.address))
     }
 
     /// If `id` stands for an IFUNC: what it can pick, if that is known. `summary` is its resolver's.

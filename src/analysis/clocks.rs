@@ -66,8 +66,7 @@ impl Program<'_> {
 
     /// The clocks that a function reads. `None` if it may do anything else that takes time.
     fn clock_reads(&self, address: u64, depth: usize) -> Option<Vec<Clock>> {
-        let range = self.image.function_range(address).filter(|range| range.start == address)?;
-        let mut body = Body::read(self.image, &[range]);
+        let mut body = Body::read(self.image, &[self.image.range_from(address)?]);
         self.code.loops(&mut body).is_empty().then_some(())?;
         let mut reads = Vec::new();
         for index in body.on_ways_out() {

@@ -39,7 +39,7 @@ impl Program<'_> {
             let names = self.image.names_at(address);
             let is_local = self.image.code_at(address).is_some();
             // A stub on the way may use the scratch registers.
-            let range = is_local.then(|| self.function_from(address)).flatten();
+            let range = is_local.then(|| self.image.range_from(address)).flatten();
             let mut written = range.and_then(|range| self.sweep_outline(range, 0).written);
             if let Some(written) = written.as_mut().filter(|_| address != called) {
                 written.add_all(&self.abi.stub_scratch.iter().copied().collect());
@@ -90,12 +90,8 @@ impl Program<'_> {
 
     /// The outline of the function that starts at `address`.
     pub(super) fn outline(&self, address: u64) -> Option<Arc<Outline>> {
-        let sweep = || Some(Arc::new(self.sweep_outline(self.function_from(address)?, SMALL)));
+        let sweep = || Some(Arc::new(self.sweep_outline(self.image.range_from(address)?, SMALL)));
         self.outlines.get_or(address, sweep)
-    }
-
-    fn function_from(&self, start: u64) -> Option<Range<u64>> {
-        self.image.function_range(start).filter(|it| it.start == start)
     }
 
     /// One that calls others is read to its end only if it has at most `thorough_size` bytes.

@@ -29,7 +29,7 @@ impl Program<'_> {
     fn is_function(&self, address: u64) -> bool {
         self.image.is_import(address)
             || self.image.ifunc_resolver(address).is_some()
-            || self.image.function_range(address).is_some_and(|range| range.start == address)
+            || self.image.range_from(address).is_some()
     }
 
     /// The function at `address`, or those that the data there leads to, as an object does by its
@@ -59,7 +59,7 @@ impl Program<'_> {
     /// the index, as in `table[i - 1]`, off the table's address.
     pub(super) fn tables_around(&self, address: u64) -> impl Iterator<Item = u64> {
         let image = self.image;
-        let start_of = move |at: u64| image.symbol_containing(at).map(|(_, offset)| at - offset);
+        let start_of = move |at: u64| image.symbol_start(at);
         let own = start_of(address);
         let ahead = (1..=FARTHEST / 8).map(move |words| (address & !7).saturating_add(8 * words));
         let mut others = ahead.filter(move |&at| {
@@ -108,7 +108,7 @@ impl Program<'_> {
         if !image.may_hold_pointers(address) && !is_thread_local {
             return Vec::new();
         }
-        let start_of = |at: u64| image.symbol_containing(at).map(|(_, offset)| at - offset);
+        let start_of = |at: u64| image.symbol_start(at);
         let start = start_of(address);
         let address = start.filter(|it| address - it < 4 * MOST_WORDS).unwrap_or(address);
         if !address.is_multiple_of(8) {

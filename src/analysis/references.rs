@@ -104,8 +104,7 @@ pub(crate) fn is_slot_table(section: &str) -> bool {
 /// What `functions` refer to, and where they read a timer.
 fn in_code(code: &Code<'_>, functions: &[Range<u64>]) -> (Vec<Reference>, Vec<u64>) {
     let image = code.image;
-    let is_function =
-        |to| image.is_import(to) || image.function_range(to).is_some_and(|it| it.start == to);
+    let is_function = |to| image.is_import(to) || image.range_from(to).is_some();
     let (mut references, mut timer_reads) = (Vec::new(), Vec::new());
     for function in functions {
         let body = Body::read(image, std::slice::from_ref(function));

@@ -115,14 +115,7 @@ impl Follower<'_> {
             _ if call.instruction.end() != address => return false,
             Some(&next) => (frame.node, frame.calling) = (next, None),
             // It may be the next function that is being called.
-            None if self
-                .program
-                .image
-                .function_range(address)
-                .is_some_and(|it| it.start == address) =>
-            {
-                return false;
-            }
+            None if self.program.image.range_from(address).is_some() => return false,
             None => {
                 self.frames.pop();
                 self.contradict(address, "a call came back that never does");
@@ -139,10 +132,8 @@ impl Follower<'_> {
             frame.expected.take_if(|expected| *expected == address);
         }
         let analyse = || {
-            let function = program.image.function_containing(address);
-            let function = function.filter(|it| {
-                it.range.start == address && !program.code.is_fragment(it.range.clone())
-            })?;
+            let function = program.image.function_from(address);
+            let function = function.filter(|it| !program.code.is_fragment(it.range.clone()))?;
             let stack = program.summary_with_exact_stack(&function).stack;
             Some(Rc::new(Known { analysis: program.analyse_alone(&function)?, stack }))
         };

@@ -113,6 +113,16 @@ impl Image<'_> {
         self.function_range(address).map(|range| self.function_over(range))
     }
 
+    /// The function that starts at `start`.
+    pub fn function_from(&self, start: u64) -> Option<Function> {
+        self.range_from(start).map(|range| self.function_over(range))
+    }
+
+    /// The range of [`Image::function_from`], with no allocation.
+    pub fn range_from(&self, start: u64) -> Option<Range<u64>> {
+        self.function_range(start).filter(|range| range.start == start)
+    }
+
     /// The range of [`Image::function_containing`], with no allocation.
     pub fn function_range(&self, address: u64) -> Option<Range<u64>> {
         self.declared_range(address).or_else(|| {

@@ -190,6 +190,11 @@ impl Image<'_> {
         Some((self.symbols.name(symbol), address - symbol.address))
     }
 
+    /// Where the symbol of [`Image::symbol_containing`] starts.
+    pub fn symbol_start(&self, address: u64) -> Option<u64> {
+        self.symbol_containing(address).map(|(_, offset)| address - offset)
+    }
+
     /// Where a Mach-O constant may end, since its symbol has no size: at the next symbol.
     pub fn end_of_unsized(&self, address: u64) -> Option<u64> {
         let section = self.sections.at(address).filter(|_| self.format == super::Format::MachO)?;

@@ -22,8 +22,7 @@ const LARGEST_BODY: u64 = 256;
 /// What the function at `start` amounts to, if it stores only in its own frame and does no work.
 pub(super) fn kind_of_body(inventory: &Inventory<'_>, start: u64) -> Option<CallKind> {
     let program = inventory.program;
-    let function = &program.image.function_containing(start)?;
-    (function.range.start == start && is_slight(inventory, function)).then_some(())?;
+    let function = &program.image.function_from(start).filter(|it| is_slight(inventory, it))?;
     let analysis = program.analyse_alone(function)?;
     // Its callees are judged in turn, and none that cannot return leads back here.
     let may_return = |it: &Callee| it.address.is_none_or(|it| program.code.may_return(it));

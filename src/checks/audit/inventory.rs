@@ -49,7 +49,7 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn is_function(&self, address: u64) -> bool {
-        self.image.function_range(address).is_some_and(|range| range.start == address)
+        self.image.range_from(address).is_some()
     }
 
     /// Each word of data that points to a function, with that function.

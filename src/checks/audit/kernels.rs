@@ -71,9 +71,7 @@ pub(super) fn called_at(
     if let Some(value) = given_target(analysis, node) {
         search.follow(Lead { function, analysis, node, value, fields: &[], depth: 0 });
     }
-    let at = |&start: &u64| {
-        inventory.image.function_containing(start).filter(|it| it.range.start == start)
-    };
+    let at = |&start: &u64| inventory.image.function_from(start);
     search.found.iter().filter_map(at).collect()
 }
 

@@ -41,10 +41,8 @@ impl<'a> Roll<'a> {
         let is_method = |&it: &u64| inventory.is_function(it) || inventory.image.is_import(it);
         let objects = |&entry: &u64| {
             let slots = (entry..entry.saturating_add(LARGEST_OBJECT)).step_by(8);
-            let holder = |at: u64| {
-                let start = inventory.image.symbol_containing(at).map(|(_, offset)| at - offset);
-                (start, inventory.references.object_holding(at))
-            };
+            let holder =
+                |at| (inventory.image.symbol_start(at), inventory.references.object_holding(at));
             let is_table = inventory.image.code_at(entry).is_none();
             let slots = slots.take_while(|&slot| is_table && holder(slot) == holder(entry));
             let held = slots.map_while(|slot| inventory.image.pointer_at(slot).filter(is_method));

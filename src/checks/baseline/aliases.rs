@@ -264,7 +264,7 @@ impl Owners<'_> {
 
     /// The fields that the variable at `address` is read as, through the address of its object.
     fn fields_at(&self, address: u64) -> Vec<Source> {
-        let start = address - self.code.image.symbol_containing(address).map_or(0, |it| it.1);
+        let start = self.code.image.symbol_start(address).unwrap_or(address);
         let is_taken = self.survey.touches_in(start..address + 1).any(|it| it.size == 0)
             || self.survey.variable_pointers.iter().any(|it| (start..=address).contains(&it.1));
         let offsets = [0, address - start, start, address].into_iter().filter(|_| is_taken);

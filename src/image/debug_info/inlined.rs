@@ -126,9 +126,9 @@ impl DebugInfo<'_> {
         let name = named.name_of(entry.offset().to_debug_info_offset(&unit.header)?.0)?;
         let first = unit.die_ranges(entry).ok()?.next().ok()??;
         let start = self.image.code_from_dwarf(first.begin).filter(|_| !name.is_bare)?;
-        let function = self.image.function_containing(start)?;
+        let function = self.image.function_from(start)?;
         let is_cold = function.names.iter().any(|name| cold_part_owner(name).is_some());
-        (function.range.start == start && !is_cold).then(|| (name.text.clone(), function))
+        (!is_cold).then(|| (name.text.clone(), function))
     }
 
     fn copy<'a>(

@@ -55,9 +55,7 @@ impl Names<'_, '_> {
             return false;
         }
         let names = image.names_at(address);
-        let Some(range) =
-            image.function_range(address).filter(|it| it.start == address && names.is_empty())
-        else {
+        let Some(range) = image.range_from(address).filter(|_| names.is_empty()) else {
             return names.iter().any(|symbol| around.is_vague(member, symbol));
         };
         // A nameless function is named after its own instructions alone.

@@ -246,8 +246,7 @@ impl Gate<'_> {
         prove: impl FnOnce(&Program<'_>, &Function) -> Proof,
     ) {
         let start = self.executable.file_address(pointer);
-        let function = self.program.image.function_containing(start);
-        let Some(function) = function.filter(|it| it.range.start == start) else {
+        let Some(function) = self.program.image.function_from(start) else {
             let message = "no symbol or unwind table says where its code ends";
             let proof = obstacle(Verdict::Unproven, message, "use a build that is not stripped");
             let unknown = Function { range: start..start, names: Vec::new() };

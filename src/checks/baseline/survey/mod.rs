@@ -180,7 +180,7 @@ impl Survey {
             let array = image.section_at(address).filter(|(name, _)| {
                 !name.contains(['.', ',']) && !matches!(*name, "LOAD" | "__data" | "__const")
             });
-            let symbol = || image.symbol_containing(address).map(|(_, offset)| address - offset);
+            let symbol = || image.symbol_start(address);
             array.map(|(_, range)| range.start).or_else(symbol)
         };
         let mut cuts =

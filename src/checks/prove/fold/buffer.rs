@@ -246,9 +246,7 @@ impl Buffer {
     fn is_same_variable(&self, case: &Case<'_>, offset: i64) -> Option<bool> {
         let start = case.terms.as_constant(self.written.address).filter(|_| offset != 0);
         let Some(start) = start else { return Some(true) };
-        let symbol_start = |address: u64| {
-            case.program.image.symbol_containing(address).map(|(_, within)| address - within)
-        };
+        let symbol_start = |address| case.program.image.symbol_start(address);
         Some(symbol_start(start)? == symbol_start(start.wrapping_add_signed(offset))?)
     }
 }
