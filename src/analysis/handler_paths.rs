@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::flow::reverse_postorder;
 use crate::machine::ir::{BinaryOp, Effect, Expr, Operand, Reg};
 use crate::machine::{Abi, FlowKind, Instruction};
 
@@ -89,18 +90,14 @@ fn stack_move(instruction: &Instruction, abi: &Abi) -> Option<i64> {
 }
 
 pub(super) fn has_loop(steps: &Steps<'_>) -> bool {
-    let mut ways_in: FxHashMap<u64, usize> = steps.keys().map(|&address| (address, 0)).collect();
-    for next in steps.values().flat_map(|it| it.1) {
-        ways_in.entry(*next).and_modify(|count| *count += 1);
-    }
-    let mut free = Vec::from_iter(ways_in.iter().filter(|it| *it.1 == 0).map(|it| *it.0));
-    while let Some(address) = free.pop() {
-        for next in steps[&address].1 {
-            if let Some(count) = ways_in.get_mut(next) {
-                *count -= 1;
-                free.extend((*count == 0).then_some(*next));
-            }
-        }
-    }
-    ways_in.values().any(|&count| count > 0)
+    let nodes = FxHashMap::from_iter(steps.keys().zip(1..));
+    // The first node stands for whatever throws, and leads to every step.
+    let mut edges = vec![Vec::from_iter(1..=steps.len())];
+    let known = |next: &[u64]| next.iter().filter_map(|it| nodes.get(it).copied()).collect();
+    edges.extend(steps.values().map(|it| known(it.1)));
+    let mut is_passed = vec![false; edges.len()];
+    reverse_postorder(edges.len(), |node| &edges[node]).into_iter().any(|node| {
+        is_passed[node] = true;
+        edges[node].iter().any(|&next| is_passed[next])
+    })
 }

@@ -3,8 +3,11 @@
 //! Rounding becomes slack, and widths are ignored, as counters do not wrap. What a loop's induction
 //! variable holds is its start plus a multiple of the loop's trips.
 
+mod goals;
+
 use std::cell::Cell;
 
+pub(super) use goals::{Goal, Paths};
 use smallvec::SmallVec;
 
 use crate::analysis::Analysis;
@@ -12,10 +15,9 @@ use crate::analysis::values::{Numbers, Predicate, Term, Terms, Value};
 use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::ir::{BinaryOp, mask, sign_extend};
 
-/// How many terms deep a value is read, and how many cases of one question are tried.
+/// How many terms deep a value is read.
 const DEEPEST: usize = 32;
 const MOST_TERMS: usize = 4_096;
-const MOST_CASES: usize = 2_000;
 
 /// A mask that keeps this many bits in a row, and not the lowest, only rounds: the compiler knew
 /// that the bits above it are zero.
@@ -99,55 +101,6 @@ impl Estimate {
     pub fn as_constant(&self) -> Option<f64> {
         (self.parts.is_empty() && self.slack == 0.0).then_some(self.constant)
     }
-}
-
-/// That an estimate is no further from zero than `limit`, but for its slack. With no limit: that it
-/// is below zero.
-#[derive(Clone, Debug)]
-pub(super) struct Goal {
-    estimate: Estimate,
-    limit: Option<f64>,
-}
-
-impl Goal {
-    pub fn small(estimate: Estimate, limit: f64) -> Goal {
-        Goal { estimate, limit: Some(limit) }
-    }
-
-    pub fn negative(estimate: Estimate) -> Goal {
-        Goal { estimate, limit: None }
-    }
-
-    fn is_met(&self) -> bool {
-        /// Each rounding on the way adds its slack, though most of them cancel.
-        const MOST_ROUNDINGS: f64 = 16.0;
-        let Estimate { constant, slack, parts } = &self.estimate;
-        parts.is_empty()
-            && self.limit.map_or(constant + slack < 0.0, |limit| {
-                constant.abs() <= limit + slack && *slack <= MOST_ROUNDINGS * limit
-            })
-    }
-}
-
-/// The paths that a question is about.
-pub(super) struct Paths<'a> {
-    /// The nodes that lie after the earlier loop, from which alone a join there is reached.
-    pub after: &'a [bool],
-    /// The nodes that lead to the later loop.
-    pub before: &'a [bool],
-    /// That loop's header. The loops around it have not ended.
-    pub header: NodeId,
-    /// Whether every loop is taken to be on its first trip.
-    pub are_first_trips: bool,
-}
-
-/// One way in which a join or a select can go, or a loop can end.
-#[derive(Clone, Copy, PartialEq)]
-enum Choice {
-    Edge(NodeId, NodeId),
-    Arm(Predicate, bool),
-    Exit(usize, usize),
-    FirstTrip,
 }
 
 pub(super) struct Estimator<'a> {
@@ -501,101 +454,6 @@ impl Estimator<'_> {
             }
             Unknown::Start(_) | Unknown::Trips(_) => false,
         })
-    }
-
-    /// Whether, however `paths` go, one of `goals` is met.
-    pub fn meets(&self, goals: Vec<Goal>, paths: &Paths<'_>) -> bool {
-        self.meets_after(goals, paths, &mut Vec::new(), &mut { MOST_CASES })
-    }
-
-    fn meets_after(
-        &self,
-        goals: Vec<Goal>,
-        paths: &Paths<'_>,
-        made: &mut Vec<Choice>,
-        cases: &mut usize,
-    ) -> bool {
-        if goals.iter().any(Goal::is_met) {
-            return true;
-        }
-        let unknowns = goals.iter().flat_map(|goal| &goal.estimate.parts).map(|part| part.0);
-        let latest = unknowns.filter_map(|it| Some((self.rank(it, paths)?, it))).max();
-        let Some((_, unknown)) = latest.filter(|_| *cases > 0 && made.len() < MOST_CASES / 16)
-        else {
-            return false;
-        };
-        *cases -= 1;
-        let mut ways = self.ways(unknown, paths);
-        if ways.iter().any(|(choice, _)| made.contains(choice)) {
-            ways.retain(|(choice, _)| made.contains(choice));
-        }
-        !ways.is_empty()
-            && ways.into_iter().all(|(choice, meaning)| {
-                let replace = |Goal { estimate, limit }: &Goal| {
-                    let mut estimate = estimate.clone();
-                    let factor = estimate.take(unknown);
-                    Goal { estimate: estimate.plus(&meaning, factor), limit: *limit }
-                };
-                made.push(choice);
-                let is_met =
-                    self.meets_after(goals.iter().map(replace).collect(), paths, made, cases);
-                made.pop();
-                is_met
-            })
-    }
-
-    /// For an unknown that can be put in terms of earlier ones: how late it is settled.
-    fn rank(&self, unknown: Unknown, paths: &Paths<'_>) -> Option<(NodeId, u8)> {
-        let loops = &self.analysis.loops.all;
-        match unknown {
-            Unknown::Trips(_) | Unknown::Travel(..) if paths.are_first_trips => {
-                Some((NodeId::MAX, 0))
-            }
-            Unknown::Start(join) => Some((self.terms().properties(join).born?, 0)),
-            Unknown::Trips(index) if !loops[index].contains(paths.header) => {
-                (!self.ways(unknown, paths).is_empty()).then(|| (loops[index].nodes[0], 1))
-            }
-            Unknown::Value(value) if matches!(self.terms().term(value), Term::Select(..)) => {
-                Some((self.terms().properties(value).born.unwrap_or(0), 2))
-            }
-            _ => None,
-        }
-    }
-
-    /// What `unknown` is in each case.
-    fn ways(&self, unknown: Unknown, paths: &Paths<'_>) -> Vec<(Choice, Estimate)> {
-        match unknown {
-            Unknown::Trips(_) | Unknown::Travel(..) if paths.are_first_trips => {
-                vec![(Choice::FirstTrip, Estimate::default())]
-            }
-            Unknown::Trips(index) => {
-                let exits = self.exits(index).into_iter().enumerate();
-                let counted = exits.filter_map(|(at, (to, trips))| {
-                    Some((paths.before[to], Choice::Exit(index, at), trips?))
-                });
-                counted.filter(|it| it.0).map(|it| (it.1, it.2)).collect()
-            }
-            Unknown::Start(value) | Unknown::Value(value) => match self.terms().term(value) {
-                Term::Join { node, .. } => {
-                    let mut entries = self.entries(value, node);
-                    let is_after =
-                        |it: &(NodeId, NodeId, Value)| paths.after.get(it.0) == Some(&true);
-                    if entries.iter().any(is_after) {
-                        entries.retain(is_after);
-                    }
-                    entries
-                        .into_iter()
-                        .map(|(from, to, it)| (Choice::Edge(from, to), self.of(it)))
-                        .collect()
-                }
-                Term::Select(predicate, then, otherwise) => {
-                    let arms = [(true, then), (false, otherwise)];
-                    arms.map(|(holds, arm)| (Choice::Arm(predicate, holds), self.of(arm))).into()
-                }
-                _ => Vec::new(),
-            },
-            Unknown::Memory(_) | Unknown::Travel(..) => Vec::new(),
-        }
     }
 }
 
