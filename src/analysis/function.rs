@@ -1,6 +1,7 @@
 //! One function's graph, loops and values, each consistent with the others.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
@@ -9,7 +10,7 @@ use super::Program;
 use super::explore::Explorer;
 use super::resolve::Resolution;
 use crate::analysis::cfg::{Graph, Obstacle, ROOT_CONTEXT, Step};
-use crate::analysis::values::{Detail, Setting, SystemCall, Trace, Value, Values};
+use crate::analysis::values::{Detail, Location, Setting, SystemCall, Trace, Value, Values};
 use crate::base::order::Order;
 use crate::flow::known::Focus;
 use crate::flow::{Body, Digraph, Loops, NodeId, Unreadable};
@@ -69,6 +70,7 @@ pub(crate) struct Analysis {
     pub tables: Vec<Range<u64>>,
     pub guessed_jumps: Vec<u64>,
     pub(super) detail: Detail,
+    pub(super) stored_words: OnceCell<Vec<(Location, Value)>>,
     /// The quick reading that the graph was built from.
     body: Body,
 }
@@ -160,6 +162,7 @@ impl Analysis {
             tables,
             guessed_jumps,
             detail,
+            stored_words: OnceCell::new(),
             body: explorer.body,
         }
     }

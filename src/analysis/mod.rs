@@ -4,9 +4,9 @@
 //! | --- | --- |
 //! | `explore`, `resolve`, `outline`, `function` | Follow code into a graph, until graph and values agree |
 //! | `cfg`, `values` | That graph, and what each register and slot holds in it |
-//! | `uses`, `induction` | Which operation feeds which, and which variables count a loop's trips |
+//! | `accesses`, `uses`, `induction` | What is loaded and stored, which operation feeds which, and which variables count a loop's trips |
 //! | `clocks`, `timed` | What reads a clock, and what runs between two readings |
-//! | `handlers`, `hand_outs`, `pointees` | What can run though no branch or call leads to it |
+//! | `handlers`, `hand_outs`, `pointees`, `deposits` | What can run though no branch or call leads to it |
 //! | `operation`, `vectors` | What a node executes, and how wide the vectors are that a loop works on |
 //! | `frame`, `summary`, `call_graph` | One summary for each function, and searches over them |
 //! | `linking` | Which file's definition a call goes to |
@@ -14,9 +14,11 @@
 //! | `references`, `pieces` | What refers to what, in a whole image, and where its nameless constants end |
 //! | `destinations` | What the values add to a listing |
 
+mod accesses;
 mod call_graph;
 pub(crate) mod cfg;
 mod clocks;
+mod deposits;
 mod destinations;
 mod explore;
 mod frame;
@@ -43,6 +45,7 @@ mod vectors;
 
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use accesses::Access;
 pub(crate) use call_graph::{Budget, CallGraph, FunctionId, Reach, Until, Visit, Visitor};
 use cfg::Callee;
 pub(crate) use destinations::{Destination, Destinations};
@@ -72,8 +75,7 @@ pub(crate) struct Program<'a> {
     callees: Memo<u64, Arc<Callee>>,
     /// By address, the functions that the data there leads to.
     pointed_to: Memo<u64, Arc<[u64]>>,
-    /// In order, the words of variables that code sets to a way to a function, and to what.
-    stored_callbacks: OnceLock<Vec<(u64, u64)>>,
+    deposits: OnceLock<Vec<deposits::Deposit>>,
     outlines: Memo<u64, Option<Arc<Outline>>>,
     summaries: Memo<u64, Arc<Summary>>,
     exact_summaries: Memo<u64, Arc<Summary>>,
@@ -90,7 +92,7 @@ impl<'a> Program<'a> {
             excerpts: Memo::default(),
             callees: Memo::default(),
             pointed_to: Memo::default(),
-            stored_callbacks: OnceLock::new(),
+            deposits: OnceLock::new(),
             outlines: Memo::default(),
             summaries: Memo::default(),
             exact_summaries: Memo::default(),

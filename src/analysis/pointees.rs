@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::values::Roots;
+use super::deposits::Deposit;
 use super::{Program, pieces};
 use crate::base::order::distinct;
-use crate::flow::{Body, Mention};
-use crate::image::Function;
-use crate::machine::ir::Effect;
 
 /// How many words of a table are looked at, if a symbol gives its size and if none does.
 const MOST_WORDS: u64 = 4096;
@@ -22,8 +19,6 @@ const MOST_DISTANCES: usize = 64;
 /// that of a field of the table that it is in.
 const FARTHEST: u64 = 256;
 const NEAREST: u64 = 32;
-/// The most code that is searched for stores of callbacks. That takes a reading of all of it.
-const MOST_SEARCHED_BYTES: usize = 256 << 10;
 
 impl Program<'_> {
     fn is_function(&self, address: u64) -> bool {
@@ -36,6 +31,11 @@ impl Program<'_> {
     /// vtable.
     pub(super) fn functions_at(&self, address: u64) -> Arc<[u64]> {
         self.pointed_to.get_or(address, || self.follow(address, true).into())
+    }
+
+    /// Whether a function is there, or data that leads to one as the program starts.
+    pub(super) fn leads_to_code(&self, address: u64) -> bool {
+        !self.follow(address, false).is_empty()
     }
 
     fn follow(&self, address: u64, with_stores: bool) -> Vec<u64> {
@@ -111,14 +111,18 @@ impl Program<'_> {
         let start_of = |at: u64| image.symbol_start(at);
         let start = start_of(address);
         let address = start.filter(|it| address - it < 4 * MOST_WORDS).unwrap_or(address);
-        if !address.is_multiple_of(8) {
+        if start.is_none() && !address.is_multiple_of(8) {
             return Vec::new();
         }
         let end = address + image.initialiser(address).1.len() as u64;
         let most = if start.is_some() { MOST_WORDS } else { MOST_NAMELESS_WORDS };
         let words = (address..end.min(address + 8 * most)).step_by(8);
-        let pointers =
-            words.take_while(|&at| start_of(at) == start).filter_map(|at| self.first_pointer(at));
+        let packed = |at: u64| {
+            let (slot, pointer) = image.packed_pointer(image.initialiser(at).0)?;
+            (start_of(at + slot) == start).then_some(pointer)
+        };
+        let words = words.take_while(|&at| start_of(at) == start);
+        let pointers = words.filter_map(|at| self.first_pointer(at).or_else(|| packed(at)));
         // A nameless table of functions ends where other data starts, but an object starts with its
         // vtable. One of objects ends at the first word that leads to none.
         let leads_to_object = |&at: &u64| {
@@ -132,54 +136,23 @@ impl Program<'_> {
         };
         let stores = if with_stores { self.stores_from(address) } else { &[] };
         let is_inside = |slot: u64| start_of(slot) == start && slot - address < 8 * most;
-        let stored = stores.iter().take_while(|it| is_inside(it.0)).map(|it| it.1);
+        let stored = stores.iter().take_while(|it| is_inside(it.slot)).map(|it| it.callback);
         pointers.enumerate().take_while(is_own).map(|(_, pointer)| pointer).chain(stored).collect()
     }
 
     fn stored_in(&self, slot: u64) -> impl Iterator<Item = u64> {
-        self.stores_from(slot).iter().take_while(move |it| it.0 == slot).map(|it| it.1)
+        let start = self.image.symbol_containing(slot).map_or(slot, |it| slot - it.1);
+        let earlier = self.stores_from(start).iter().take_while(move |it| it.slot <= slot);
+        earlier.filter(move |it| it.slot == slot || it.is_indexed).map(|it| it.callback)
     }
 
     /// If `variable` is one: from there on, each word that code sets to a way to a function, and to what.
-    fn stores_from(&self, variable: u64) -> &[(u64, u64)] {
+    fn stores_from(&self, variable: u64) -> &[Deposit] {
         let image = self.image;
         if !image.may_hold_pointers(variable) || image.may_hold_fixed_pointers(variable) {
             return &[];
         }
-        let all = self.stored_callbacks.get_or_init(|| {
-            let size: usize = image.code_sections().map(|it| it.1.len()).sum();
-            let functions = if size <= MOST_SEARCHED_BYTES { image.functions() } else { &[] };
-            distinct(functions.iter().flat_map(|it| self.callbacks_stored_by(it)))
-        });
-        &all[all.partition_point(|it| it.0 < variable)..]
-    }
-
-    fn callbacks_stored_by(&self, function: &Function) -> Vec<(u64, u64)> {
-        let leads_on = |address: u64| !self.follow(address, false).is_empty();
-        let body = Body::read(self.image, std::slice::from_ref(&function.range));
-        let takes_one = |(index, item)| {
-            matches!(self.code.mention(&body, index), Some(Mention::Address(it)) if leads_on(it))
-                || self.absolute_operand(item).is_some_and(leads_on)
-        };
-        let may_store = body.items.iter().enumerate().any(takes_one);
-        let Some(analysis) = may_store.then(|| self.analyse_alone(function)).flatten() else {
-            return Vec::new();
-        };
-        let (values, terms, mut found) = (&analysis.values, &analysis.values.terms, Vec::new());
-        for (node, trace) in analysis.graph.nodes.iter().zip(&values.traces) {
-            for (index, effect) in node.effects().iter().enumerate() {
-                let Effect::Store { address, value, size: 8 } = *effect else { continue };
-                let address = trace.operand(terms, index, address);
-                // With an index, it is the table's address.
-                let slot = terms.locate(address).offset as u64;
-                if self.image.is_variable(slot) && !terms.roots(address).has(Roots::STACK) {
-                    let sources = values.sources(trace.operand(terms, index, value), |it| it);
-                    let stored =
-                        sources.into_iter().flatten().filter_map(|it| terms.as_constant(it));
-                    found.extend(stored.filter(|&it| leads_on(it)).map(|it| (slot, it)));
-                }
-            }
-        }
-        found
+        let all = self.deposits.get_or_init(|| self.find_deposits());
+        &all[all.partition_point(|it| it.slot < variable)..]
     }
 }

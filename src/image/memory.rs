@@ -74,6 +74,22 @@ impl Image<'_> {
         }
     }
 
+    /// A pointer that starts within the eight bytes at `address`, as in a packed structure: how many
+    /// bytes in, and where it leads. Where no relocation marks it, that must be a function or a symbol.
+    pub fn packed_pointer(&self, address: u64) -> Option<(u64, u64)> {
+        let mut found =
+            (1..8).filter_map(|at| Some((at, self.pointer_at(address.checked_add(at)?)?)));
+        let is_start = |&(_, to): &(u64, u64)| {
+            self.is_import(to)
+                || self.function_range(to).is_some_and(|it| it.start == to)
+                || self.symbol_containing(to).is_some_and(|it| it.1 == 0)
+        };
+        match self.kind == FileKind::Object || self.is_position_dependent {
+            true => found.find(is_start),
+            false => self.initial_pointer_at(address).map_or_else(|| found.next(), |_| None),
+        }
+    }
+
     /// Each pointer among its data, in ascending order: where it is, and where it leads.
     pub fn pointers(&self) -> Vec<(u64, u64)> {
         self.pointers_in(&|name, start| {

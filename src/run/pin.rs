@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use crate::analysis::cfg::Callee;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::order::distinct;
@@ -10,6 +11,7 @@ use crate::base::text;
 use crate::base::verdict::{Proof, Verdict};
 use crate::checks::contract::{Contract, Keyword, Nesting, Rules};
 use crate::checks::keys::VECTOR_WIDTHS;
+use crate::flow::known;
 use crate::flow::known::CalleeName;
 use crate::image::{NamePattern, demangle, is_clone};
 use crate::run::verify::{Built, Plan, Subject};
@@ -202,7 +204,10 @@ fn calls_of_every_trip(subject: &Subject<'_>) -> Rules {
         let nodes = analysis.graph.nodes.iter().zip(analysis.in_loops(false));
         let callees = nodes.filter(|it| it.1).filter_map(|(node, _)| node.step.callee());
         // A helper stands for an instruction that another processor has.
-        for callee in callees.filter(|callee| callee.helper.is_none()) {
+        let is_portable = |callee: &&Callee| {
+            callee.helper.is_none_or(|(name, _)| known::is_always_a_call(&callee.names[name]))
+        };
+        for callee in callees.filter(is_portable) {
             let argument =
                 callee.argument.filter(|_| !subject.is_copy()).map(|it| format!("argument:{it}"));
             names.extend(

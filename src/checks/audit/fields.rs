@@ -1,8 +1,7 @@
 //! The stores that a function makes through its first argument. They tell a harness's methods
 //! where no symbol names them.
 
-use crate::analysis::{Analysis, Program};
-use crate::machine::ir::Effect;
+use crate::analysis::{Access, Analysis, Program};
 
 /// A store through the first argument.
 pub(super) struct Field {
@@ -21,19 +20,9 @@ impl Field {
 pub(super) fn fields_written(program: &Program<'_>, analysis: &Analysis) -> Vec<Field> {
     let terms = &analysis.values.terms;
     let this = terms.entry(program.abi.arguments[0]);
-    let mut fields = Vec::new();
-    for (node, trace) in analysis.values.traces.iter().enumerate() {
-        for (index, effect) in analysis.graph.nodes[node].effects().iter().enumerate() {
-            let Effect::Store { address, value, size } = *effect else { continue };
-            let at = terms.locate(trace.operand(terms, index, address));
-            let value = terms.as_constant(trace.operand(terms, index, value));
-            fields.extend((at.base == this).then_some(Field {
-                node,
-                offset: at.offset,
-                size,
-                value,
-            }));
-        }
-    }
-    fields
+    let field = |Access { node, address, value, size }| {
+        let (at, value) = (terms.locate(address), terms.as_constant(value));
+        (at.base == this).then_some(Field { node, offset: at.offset, size, value })
+    };
+    analysis.graph.ids().flat_map(|node| analysis.stores(node)).filter_map(field).collect()
 }

@@ -9,7 +9,6 @@ use crate::analysis::cfg::Step;
 use crate::analysis::values::{Roots, Term, Value};
 use crate::flow::NodeId;
 use crate::image::Function;
-use crate::machine::ir::Effect;
 
 /// How many callers a pointer is followed through.
 const DEEPEST: usize = 4;
@@ -159,12 +158,6 @@ impl Search<'_> {
 
 /// The last store to `address` before the lead's node, and what it put there.
 fn last_stored(lead: Lead<'_>, address: Value) -> Option<(NodeId, Value)> {
-    let (nodes, values) = (&lead.analysis.graph.nodes, &lead.analysis.values);
-    (0..lead.node).rev().find_map(|id| {
-        nodes[id].effects().iter().enumerate().find_map(|(index, effect)| {
-            let Effect::Store { address: to, value, size: 8 } = *effect else { return None };
-            let operand = |it| values.traces[id].operand(&values.terms, index, it);
-            (operand(to) == address).then(|| (id, operand(value)))
-        })
-    })
+    let mut stores = (0..lead.node).rev().flat_map(|id| lead.analysis.stores(id));
+    stores.find(|it| it.size == 8 && it.address == address).map(|it| (it.node, it.value))
 }

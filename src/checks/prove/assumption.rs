@@ -1,11 +1,11 @@
 //! What a pass rests on. Each is printed with the passes that use it.
 
+use crate::analysis::{CallGraph, Program};
 use crate::base::verdict::{Proof, Verdict};
 
 pub(super) const ABI: &str =
     "callees keep to the ABI, are not overridden, and do not throw or longjmp";
-pub(super) const RETURNS_VALUE: &str =
-    "the function returns a value, and not only leaves one in a result register";
+pub(super) const RETURNS_VALUE: &str = "the function returns a value, and not only leaves one in a result register or an empty `optional`";
 pub(super) const LARGE_RESULT: &str =
     "a first argument that is filled and then returned is the place of a large result";
 pub(super) const WHOLE_RESULT: &str =
@@ -34,6 +34,18 @@ pub(super) const IS_POINTER: &str =
 pub(super) const MASK_ENABLES: &str = "the mask of a masked load or store enables some lane";
 pub(super) const IMPORTS_UNSEEN: &str =
     "what imported, required and standard library callees do inside is not the function's doing";
+const CALLBACKS_FOUND: &str =
+    "a callee calls back only what the function's constants and variables were seen to lead to";
+const DEPOSITS_UNSEEN: &str =
+    "no callback is stored at run time in a variable of a file with over 256 KiB of code";
+
+/// What a search of all that a function leads to rests on.
+pub(super) fn of_callbacks(graph: &CallGraph<'_>) -> &'static [&'static str] {
+    match graph.members.iter().all(Program::is_searched_for_deposits) {
+        true => &[CALLBACKS_FOUND],
+        false => &[CALLBACKS_FOUND, DEPOSITS_UNSEEN],
+    }
+}
 
 /// Lists each assumption once, and none if nothing passed.
 pub(super) fn tidy(proof: &mut Proof) {
@@ -58,6 +70,8 @@ pub(super) fn tidy(proof: &mut Proof) {
         COPY_IS_WHOLE,
         MASK_ENABLES,
         IMPORTS_UNSEEN,
+        CALLBACKS_FOUND,
+        DEPOSITS_UNSEEN,
     ];
     let is_used = |assumption: &&str| has_pass && proof.assumptions.contains(assumption);
     proof.assumptions = order.into_iter().filter(is_used).collect();

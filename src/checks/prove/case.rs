@@ -7,29 +7,19 @@ use rustc_hash::FxHashSet;
 use super::hidden::Callees;
 use super::{assumption, obstacle};
 use crate::analysis::cfg::{Callee, Graph, Step};
-use crate::analysis::values::{Location, Roots, Terms, Value, Values};
-use crate::analysis::{Analysis, Handlers, Program, Splicing};
+use crate::analysis::values::{Location, Roots, Terms, Values};
+use crate::analysis::{Access, Analysis, Handlers, Program, Splicing};
 use crate::base::verdict::{Check, Proof, Verdict};
 use crate::flow::Digraph;
 use crate::flow::NodeId;
 use crate::flow::known::{self, Focus, THROW};
 use crate::image::Function;
-use crate::machine::ir::{Effect, Reg};
+use crate::machine::ir::Reg;
 
 struct Attempt {
     proof: Proof,
     /// The checks that pass but for the paths that go on from a handler.
     caught: Vec<usize>,
-}
-
-/// A plain load or store.
-#[derive(Clone, Copy)]
-pub(super) struct Access {
-    pub node: NodeId,
-    pub address: Value,
-    /// What is loaded or stored.
-    pub value: Value,
-    pub is_store: bool,
 }
 
 pub(super) struct Case<'a> {
@@ -246,35 +236,12 @@ impl Case<'_> {
         self.named.get_or_init(find).contains(&at)
     }
 
-    fn accesses(&self, nodes: &[NodeId]) -> Vec<Access> {
-        let mut accesses = Vec::new();
-        for &node in nodes {
-            let trace = &self.values.traces[node];
-            for (effect, it) in self.graph.nodes[node].effects().iter().enumerate() {
-                let read = |operand| trace.operand(self.terms, effect, operand);
-                let (address, value, is_store) = match *it {
-                    Effect::Load { address, .. } => {
-                        (address, trace.written(effect).unwrap_or(Value::GARBAGE), false)
-                    }
-                    Effect::Store { address, value, .. } => (address, read(value), true),
-                    _ => continue,
-                };
-                accesses.push(Access { node, address: read(address), value, is_store });
-            }
-        }
-        accesses
-    }
-
     pub fn stores(&self, nodes: &[NodeId]) -> Vec<Access> {
-        let mut stores = self.accesses(nodes);
-        stores.retain(|it| it.is_store);
-        stores
+        nodes.iter().flat_map(|&node| self.analysis.stores(node)).collect()
     }
 
     pub fn loads(&self, nodes: &[NodeId]) -> Vec<Access> {
-        let mut loads = self.accesses(nodes);
-        loads.retain(|it| !it.is_store);
-        loads
+        nodes.iter().flat_map(|&node| self.analysis.loads(node)).collect()
     }
 
     pub fn address(&self, node: NodeId) -> u64 {

@@ -1,9 +1,9 @@
 //! What a function's own reads of a clock say of which loop is timed.
 
 use super::bounds::{Counted, joins_behind};
-use super::case::Access;
 use super::trips::Trips;
 use super::{assumption, fold};
+use crate::analysis::Access;
 use crate::analysis::TimedRegion;
 use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{Roots, Term, Value};

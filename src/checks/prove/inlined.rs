@@ -130,6 +130,7 @@ impl Prover<'_> {
         let mut assumptions =
             vec![assumption::ABI, assumption::IN_BOUNDS, assumption::COPY_IS_WHOLE];
         assumptions.extend((!self.bans.is_empty()).then_some(assumption::IMPORTS_UNSEEN));
+        assumptions.extend(self.of_callbacks);
         let mut proof = Proof { checks, assumptions };
         assumption::tidy(&mut proof);
         proof

@@ -77,6 +77,8 @@ pub(crate) struct Prover<'a> {
     wanted: Vec<BanSearch>,
     vectorized: Option<Vectorized<'a>>,
     stack: Option<StackLimit>,
+    /// What the searches for bans and for the stack take for granted.
+    of_callbacks: &'static [&'static str],
     /// With each member that has some of the functions.
     baseline: Option<(Level, Vec<(usize, Baseline<'a>)>)>,
 }
@@ -129,10 +131,12 @@ impl<'a> Prover<'a> {
             Focus { callees, buffer: rules.buffer.and_then(|number| number.checked_sub(1)) };
         let Rules { nesting, scope, .. } = *rules;
         let search = |ban| BanSearch::new(graph, &focus, ban, (scope, None), functions);
-        let bans = bans.into_iter().map(search).collect();
+        let bans = Vec::from_iter(bans.into_iter().map(search));
         let find = |pattern| BanSearch::of_wanted(graph, pattern, None, functions);
         let wanted = wanted.into_iter().map(find).collect();
+        let follows_callbacks = !bans.is_empty() || stack.is_some();
         Prover {
+            of_callbacks: if follows_callbacks { assumption::of_callbacks(graph) } else { &[] },
             graph,
             focus,
             nesting,
@@ -187,6 +191,7 @@ impl<'a> Prover<'a> {
             proof.checks.push(stack.check(self.graph, FunctionId::of(member, function)));
             proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
         }
+        proof.assumptions.extend(self.of_callbacks);
         proof.assumptions.extend(self.numbers_arguments.then_some(assumption::NUMBERED));
         assumption::tidy(&mut proof);
         if let Some((level, tried)) = self.baseline_of(member) {

@@ -4,11 +4,11 @@
 use std::cell::OnceCell;
 
 use super::bounds::{self, Counted, Ending};
-use super::case::Access;
 use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
+use crate::analysis::Access;
 use crate::analysis::cfg::Graph;
 use crate::analysis::values::Facts;
 use crate::base::order::Order;

@@ -146,6 +146,27 @@ pub(crate) fn grows_its_object(symbol: &str) -> bool {
     Name::of(symbol).grows_its_object()
 }
 
+/// Whether it is a method of one of C++'s containers that may change it.
+pub(crate) fn changes_container(symbol: &str) -> bool {
+    const CONTAINERS: &str = "vector deque list forward_list map multimap set multiset _Rb_tree \
+        unordered_map unordered_multimap unordered_set unordered_multiset _Hashtable";
+    // A `const` method has a `K` before that, and libstdc++ marks its static ones.
+    symbol.starts_with("_ZNSt") && {
+        let name = Name::of(symbol);
+        let class = name.path.rsplit("::").nth(1).unwrap_or_default();
+        has(CONTAINERS, class) && !name.last().starts_with("_S_")
+    }
+}
+
+/// If it links a node into a list or a tree: the argument, from 0, that points into that.
+pub(crate) fn linked_container(symbol: &str) -> Option<usize> {
+    match &*Name::of(symbol).path {
+        "std::__detail::_List_node_base::_M_hook" => Some(1),
+        "std::_Rb_tree_insert_and_rebalance" => Some(3),
+        _ => None,
+    }
+}
+
 /// Whether its name is of C++'s library or Rust's.
 pub(crate) fn is_standard_library(symbol: &str) -> bool {
     let name = Name::of(symbol);

@@ -1,4 +1,5 @@
-//! The functions that compilers call where the processor lacks an instruction.
+//! The functions that compilers call where the processor lacks an instruction, and the C library's
+//! mathematics.
 
 use crate::machine::{Class, Classes};
 
@@ -15,16 +16,17 @@ const ROUNDINGS: &str = "ceil floor trunc round roundeven rint nearbyint lrint l
 
 const REMAINDERS: &str = "fmod remainder remquo drem";
 
+/// The same, that compilers leave as calls on every processor. The complex ones are with a `c`.
+const MATHEMATICS: &str = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sincos \
+    sinpi cospi tanpi exp exp2 exp10 expm1 log log2 log10 log1p logb ilogb pow cbrt hypot erf erfc \
+    gamma lgamma tgamma j0 j1 jn y0 y1 yn fdim modf frexp ldexp scalb scalbn scalbln significand \
+    nextafter nexttoward nextup nextdown cabs carg cproj csqrt strtod strtof strtold atof";
+
 const OUTLINE_ATOMICS: [&str; 6] = ["cas", "swp", "ldadd", "ldclr", "ldeor", "ldset"];
 
 /// The classes of the instruction that a call to `symbol` stands for.
 pub(crate) fn helper_classes(symbol: &str) -> Classes {
-    let is_math = |stems| {
-        ["", "f", "l", "f128"]
-            .iter()
-            .filter_map(|it| symbol.strip_suffix(it))
-            .any(|it| has(stems, it))
-    };
+    let is_math = |stems| is_one_of(stems, symbol);
     let (operation, is_float) = split_modes(symbol).unwrap_or_default();
     let is_barrier = matches!(symbol, "__sync_synchronize" | "atomic_thread_fence");
     let is_outline = symbol
@@ -41,6 +43,7 @@ pub(crate) fn helper_classes(symbol: &str) -> Classes {
         (operation == "popcount", Class::Popcount),
         (is_float && has(FLOAT_OPERATIONS, operation), Class::Float),
         (is_math("sqrt fma") || is_math(REMAINDERS) || is_math(ROUNDINGS), Class::Float),
+        (is_always_a_call(symbol), Class::Float),
         (has("__gnu_h2f_ieee __gnu_f2h_ieee", symbol), Class::Float),
         ((is_outline || is_library_atomic) && !is_barrier, Class::Atomic),
         (is_barrier, Class::Fence),
@@ -49,6 +52,23 @@ pub(crate) fn helper_classes(symbol: &str) -> Classes {
         classes.add_if(holds, class);
     }
     classes
+}
+
+/// Whether it is a function of the C library's mathematics that stands for no one instruction.
+pub(crate) fn is_always_a_call(symbol: &str) -> bool {
+    is_one_of(MATHEMATICS, symbol)
+        || symbol.strip_prefix('c').is_some_and(|it| it.len() > 2 && is_one_of(MATHEMATICS, it))
+}
+
+/// For any type, and under the names that glibc, Darwin and the vector ABIs make of it.
+fn is_one_of(stems: &str, symbol: &str) -> bool {
+    const LONGEST_STEM: usize = 11;
+    let variant = vector_variant_bits(symbol).and_then(|_| symbol[1..].split_once('_'));
+    let name = variant.map_or(symbol, |it| it.1);
+    let name = name.strip_prefix("__").unwrap_or(name);
+    let name = ["_finite", "_stret", "_r"].iter().fold(name, |it, end| it.trim_end_matches(end));
+    let mut plain = ["", "f", "l", "f128"].into_iter().filter_map(|it| name.strip_suffix(it));
+    plain.any(|it| it.len() <= LONGEST_STEM && has(stems, it))
 }
 
 /// The operation of a name such as `__floatuntidf` or `__udivti3`, and whether a mode is a float's.
@@ -106,7 +126,14 @@ mod tests {
             ("__aarch64_ldadd8_acq_rel", "atomic"),
             ("__atomic_compare_exchange_16", "atomic"),
             ("__sync_synchronize", "fence"),
-            ("_ZGVdN8v_sinf", "vector"),
+            ("_ZGVdN8v_sinf", "float vector"),
+            ("_ZGVdN8v_blend", "vector"),
+            ("sin", "float"),
+            ("cexpf", "float"),
+            ("lgammaf_r", "float"),
+            ("__pow_finite", "float"),
+            ("__sincosf_stret", "float"),
+            ("login", ""),
             ("__multi3", ""),
             ("__aarch64_have_lse_atomics", ""),
             ("_ZGVZ4mainE1x", ""),

@@ -1,12 +1,13 @@
 //! What an `async fn` looks like when nothing names its body.
 
+use crate::analysis::Access;
 use crate::analysis::Program;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Roots, Term, Value};
 use crate::flow::Body;
 use crate::image::Function;
 use crate::machine::FlowKind;
-use crate::machine::ir::{BinaryOp, Effect};
+use crate::machine::ir::BinaryOp;
 
 /// Whether it only copies its arguments into its result, beside a byte of zero: a future's first state.
 pub(super) fn may_only_make_one(program: &Program<'_>, function: &Function) -> bool {
@@ -17,16 +18,14 @@ pub(super) fn may_only_make_one(program: &Program<'_>, function: &Function) -> b
     };
     let (values, terms, abi) = (&analysis.values, &analysis.values.terms, program.abi);
     let (mut packed, mut has_state, mut returned) = (Vec::new(), false, Value::ZERO);
-    for (node, trace) in analysis.graph.nodes.iter().zip(&values.traces) {
+    for (id, (node, trace)) in analysis.graph.nodes.iter().zip(&values.traces).enumerate() {
         match &node.step {
             Step::Call(callee) if callee.model.is_some() => {}
             Step::Plain => {}
             Step::Exit => returned = trace.returned.unwrap_or(Value::GARBAGE),
             _ => return false,
         }
-        for (index, effect) in node.effects().iter().enumerate() {
-            let Effect::Store { address, value, size } = *effect else { continue };
-            let [address, value] = [address, value].map(|it| trace.operand(terms, index, it));
+        for Access { address, value, size, .. } in analysis.stores(id) {
             if terms.roots(address).has(Roots::STACK) {
                 continue;
             } else if terms.locate(address).base != terms.entry(abi.indirect_result) {

@@ -1,16 +1,14 @@
 //! Whether a callee leaves fresh memory in something that it is given, or in a variable.
 
-use super::memory::{Memory, Watched, first, repute};
+use super::memory::{Memory, Origin, Watched, first, repute};
 use crate::analysis::cfg::Callee;
 use crate::analysis::values::CallTrace;
-use crate::analysis::{CallGraph, FunctionId};
+use crate::analysis::{Access, CallGraph, FunctionId};
 use crate::base::memo::Memo;
 use crate::flow::known::{self, Repute};
 
-/// How many calls down that is looked for.
-const DEEPEST: usize = 4;
-/// The same for an allocator alone, which takes only summaries. Unoptimised C++ has many layers.
-const DEEPEST_ALLOCATOR: usize = 10;
+/// How many calls down that is looked for. Unoptimised C++ has many layers.
+const DEEPEST: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Growth {
@@ -63,10 +61,21 @@ impl<'a> Growths<'a> {
         if !kept.is_empty() && grows_its_object(&function.names) {
             return Some(Growth::Surely);
         }
+        // A library puts what it is given in a watched thing to keep it there, as `unique_ptr` does.
+        let is_adopted = |store: Access| {
+            memory.may_store_pointer(&store)
+                && memory.origin(store.address).is_watched
+                && memory.origin(store.value) == Origin::LOCAL
+        };
+        if function.names.iter().any(|name| known::is_standard_library(name))
+            && nodes.iter().flat_map(|&node| analysis.stores(node)).any(is_adopted)
+        {
+            return Some(Growth::Surely);
+        }
         let (kept, used) = (memory.calls_behind(kept), memory.calls_used_by(&nodes));
-        let may_write = nodes.iter().flat_map(|&node| memory.stores(node)).any(|store| {
+        let may_write = nodes.iter().flat_map(|&node| analysis.stores(node)).any(|store| {
             let origin = memory.origin(store.address);
-            origin.is_watched || (store.may_be_pointer && !origin.is_local)
+            origin.is_watched || (memory.may_store_pointer(&store) && !origin.is_local)
         });
         let is_whole = analysis.obstacles.is_empty() && program.handlers(analysis).code.is_empty();
         let mut growth = if may_write || !is_whole { Growth::Perhaps } else { Growth::Never };
@@ -102,6 +111,8 @@ impl<'a> Growths<'a> {
         match (repute(callee), self.graph.locate(member, callee)) {
             _ if callee.address.is_none() => Growth::Perhaps,
             _ if is_watched && grows => Growth::Surely,
+            _ if memory.links_node(callee, call) => Growth::Surely,
+            _ if is_watched && self.fills_container(member, callee) => Growth::Surely,
             (Repute::None | Repute::Suspect, Some(code)) => inside(code),
             (Repute::Likely, Some(code)) if grows => inside(code),
             (Repute::Clear, _) if call.buffer.is_none() => Growth::Never,
@@ -110,10 +121,16 @@ impl<'a> Growths<'a> {
         }
     }
 
+    /// Whether `callee` of `member` is a container's method that takes memory for it.
+    fn fills_container(&self, member: usize, callee: &Callee) -> bool {
+        callee.names.iter().any(|name| known::changes_container(name))
+            && self.allocation(member, callee) == Growth::Surely
+    }
+
     /// Whether `callee` of `member` allocates at all. What a library may take for itself, as when
     /// it prints, is left out.
     pub fn allocation(&self, member: usize, callee: &Callee) -> Growth {
-        self.allocation_within(member, callee, DEEPEST_ALLOCATOR)
+        self.allocation_within(member, callee, DEEPEST)
     }
 
     fn allocation_within(&self, member: usize, callee: &Callee, depth: usize) -> Growth {

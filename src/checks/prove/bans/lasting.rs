@@ -97,13 +97,16 @@ fn is_argument(analysis: &Analysis, pointer: Value) -> bool {
     matches!(terms.term(terms.locate(pointer).base), Term::Entry(_))
 }
 
-/// What the `doomed` nodes give to the project's code in another file.
+/// What the `doomed` nodes give to the project's code in another file, or to a container.
 fn given_away(memory: &Memory<'_>, doomed: &[NodeId]) -> Vec<Value> {
     let is_projects = |name: &String| {
         !(known::is_standard_library(name) || known::is_builtin(name) || name.starts_with("__"))
     };
     let given = |&node: &NodeId| {
         let (callee, call) = memory.call(node)?;
+        if memory.links_node(callee, call) {
+            return call.arguments.iter().copied().find(|&it| memory.origin(it).is_local);
+        }
         let is_elsewhere = !callee.is_local && callee.model.is_none();
         let comes_back = !memory.analysis.graph.successors(node).is_empty();
         (is_elsewhere
@@ -136,7 +139,10 @@ fn heard(memory: &Memory<'_>, doomed: &[NodeId]) -> Vec<bool> {
         _ => memory.origin(value).is_local,
     };
     let listens = |&node: &NodeId| match memory.call(node) {
-        None => is_throwing[node] && memory.stores(node).any(|it| it.may_be_pointer),
+        None => {
+            is_throwing[node]
+                && memory.analysis.stores(node).any(|it| memory.may_store_pointer(&it))
+        }
         Some((callee, call)) if graph.successors(node).is_empty() => {
             let is_throw = is_throwing[node] && callee.names.iter().any(|it| it == known::THROW);
             !is_throw

@@ -4,10 +4,9 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::cfg::{Callee, Step};
 use crate::analysis::values::{CallTrace, Roots, Term, Value};
-use crate::analysis::{Analysis, Program};
+use crate::analysis::{Access, Analysis, Program};
 use crate::flow::NodeId;
 use crate::flow::known::{self, Conduct, Repute};
-use crate::machine::ir::Effect;
 
 /// The memory that a question is about.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,7 +24,7 @@ impl Watched {
 }
 
 /// Where a pointer may lead. With neither, that is not known.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Origin {
     pub is_watched: bool,
     /// To the frame, to fresh memory, or to what any other argument holds.
@@ -33,7 +32,7 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    const LOCAL: Origin = Origin { is_watched: false, is_local: true };
+    pub const LOCAL: Origin = Origin { is_watched: false, is_local: true };
 
     fn watched(is_watched: bool) -> Origin {
         Origin { is_watched, is_local: false }
@@ -45,13 +44,6 @@ impl Origin {
             is_local: self.is_local || other.is_local,
         }
     }
-}
-
-pub(super) struct Store {
-    pub address: Value,
-    pub value: Value,
-    /// Whether it is a word that is made at run time.
-    pub may_be_pointer: bool,
 }
 
 pub(super) struct Memory<'a> {
@@ -101,7 +93,9 @@ impl Memory<'_> {
             }
             Term::Loaded { address, size: 8, .. } => {
                 let holder = self.origin_past(address, seen);
-                holder.or(Origin::watched(!holder.is_local && self.watched.variables))
+                let own = holder.or(Origin::watched(!holder.is_local && self.watched.variables));
+                let stored = self.analysis.reloaded(source).into_iter().flatten();
+                stored.map(|it| self.origin_past(it, seen)).fold(own, Origin::or)
             }
             // A method may return its object, or a part of it.
             Term::Result { node, reg, .. } if reg == abi.results[0] => match self.call(node) {
@@ -127,53 +121,65 @@ impl Memory<'_> {
         all.filter(|it| accepts(self.origin(it.0))).map(|it| it.1).sum()
     }
 
-    pub fn stores(&self, node: NodeId) -> impl Iterator<Item = Store> {
-        let (values, effects) = (&self.analysis.values, self.analysis.graph.nodes[node].effects());
-        effects.iter().enumerate().filter_map(move |(index, effect)| {
-            let Effect::Store { address, value, size } = *effect else { return None };
-            let [address, value] =
-                [address, value].map(|it| values.traces[node].operand(&values.terms, index, it));
-            let may_be_pointer = size == 8 && values.terms.as_constant(value).is_none();
-            Some(Store { address, value, may_be_pointer })
-        })
+    /// Whether it is a call that links a node into a watched list or tree.
+    pub fn links_node(&self, callee: &Callee, call: &CallTrace) -> bool {
+        let container = callee.names.iter().find_map(|name| known::linked_container(name));
+        container
+            .and_then(|it| call.arguments.get(it))
+            .is_some_and(|&it| self.origin(it).is_watched)
+    }
+
+    /// Whether it stores a word that is made at run time.
+    pub fn may_store_pointer(&self, store: &Access) -> bool {
+        store.size == 8 && self.analysis.values.terms.as_constant(store.value).is_none()
     }
 
     /// What `nodes` store in watched memory.
     pub fn kept(&self, nodes: &[NodeId]) -> Vec<Value> {
-        let stores = nodes.iter().flat_map(|&node| self.stores(node));
+        let stores = nodes.iter().flat_map(|&node| self.analysis.stores(node));
         stores.filter(|it| self.origin(it.address).is_watched).map(|it| it.value).collect()
     }
 
-    /// The calls whose results `values` are worked out from, by way of no load.
-    pub fn calls_behind(&self, values: Vec<Value>) -> FxHashSet<NodeId> {
-        self.results_among(values, |term| !matches!(term, Term::Loaded { .. }))
+    /// The calls whose results `values` are worked out from, by way of no load but of a variable.
+    pub fn calls_behind(&self, mut values: Vec<Value>) -> FxHashSet<NodeId> {
+        let (terms, mut seen) = (&self.analysis.values.terms, FxHashSet::default());
+        while let Some(value) = values.pop() {
+            match terms.term(value) {
+                _ if !seen.insert(value) => {}
+                Term::Loaded { .. } => {
+                    values.extend(self.analysis.reloaded(value).unwrap_or_default())
+                }
+                term => {
+                    let joined = self.analysis.values.join_inputs(value).into_iter().flatten();
+                    values.extend(joined.map(|it| it.1).chain(term.inputs()));
+                }
+            }
+        }
+        self.calls_among(seen)
     }
 
     /// The calls whose results `nodes` store or pass on as pointers, or pass on what those lead to.
     pub fn calls_used_by(&self, nodes: &[NodeId]) -> FxHashSet<NodeId> {
-        let stored = nodes.iter().flat_map(|&node| self.stores(node));
+        let stored = nodes.iter().flat_map(|&node| self.analysis.stores(node));
         let passed =
             nodes.iter().filter_map(|&node| self.call(node)).flat_map(|it| &it.1.arguments);
-        let values =
-            stored.filter(|it| it.may_be_pointer).map(|it| it.value).chain(passed.copied());
-        self.results_among(values.collect(), |term| match term {
+        let values = stored
+            .filter(|it| self.may_store_pointer(it))
+            .map(|it| it.value)
+            .chain(passed.copied());
+        let passes = |value| match self.analysis.values.terms.term(value) {
             Term::Result { reg, .. } => reg == self.program.abi.results[0],
-            _ => !matches!(term, Term::Truncate(..) | Term::SignExtend(..)),
-        })
+            term => !matches!(term, Term::Truncate(..) | Term::SignExtend(..)),
+        };
+        self.calls_among(self.analysis.values.ancestry(values, passes))
     }
 
-    fn results_among(
-        &self,
-        starts: Vec<Value>,
-        passes: impl Fn(Term) -> bool,
-    ) -> FxHashSet<NodeId> {
-        let values = &self.analysis.values;
-        let call = |value| match values.terms.term(value) {
+    fn calls_among(&self, values: FxHashSet<Value>) -> FxHashSet<NodeId> {
+        let call = |value| match self.analysis.values.terms.term(value) {
             Term::Result { node, .. } => Some(node),
             _ => None,
         };
-        let ancestry = values.ancestry(starts, |it| passes(values.terms.term(it)));
-        ancestry.into_iter().filter_map(call).collect()
+        values.into_iter().filter_map(call).collect()
     }
 }
 

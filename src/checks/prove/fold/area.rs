@@ -4,9 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::holder::Cause;
 use super::tags::may_be_tag;
+use crate::analysis::Access;
 use crate::analysis::cfg::Graph;
 use crate::analysis::values::{Term, Value};
-use crate::checks::prove::case::{Access, Case};
+use crate::checks::prove::case::Case;
 use crate::flow::{Digraph, NodeId};
 
 /// `sites` are those whose outcomes are followed.
@@ -18,7 +19,7 @@ pub(super) fn doubt(case: &Case<'_>, sites: &[bool]) -> Option<Cause> {
     if abi.arguments.contains(&abi.indirect_result) && area.is_own_pointer(&nodes) {
         return Some(Cause::ReturnedPointer);
     }
-    area.has_varying_tag(sites).then_some(Cause::BesideTag)
+    area.has_doubtful_tag(sites).then_some(Cause::BesideTag)
 }
 
 struct Area<'a> {
@@ -70,8 +71,9 @@ impl Area<'_> {
             && !is_declared()
     }
 
-    /// Whether a field that may say if the sum is there varies on the paths that store the sum.
-    fn has_varying_tag(&self, sites: &[bool]) -> bool {
+    /// Whether a field that may say if the sum is there varies on the paths that store the sum,
+    /// or is left as the flag of an empty `optional` is: a byte of zero, above the sum.
+    fn has_doubtful_tag(&self, sites: &[bool]) -> bool {
         let (Case { graph, terms, .. }, mut constants) = (self.case, FxHashMap::default());
         let (sums, others): (Vec<&Access>, Vec<_>) =
             self.stores.iter().partition(|it| self.is_sum(it.value, sites));
@@ -79,8 +81,20 @@ impl Area<'_> {
         let after = graph.reached_from(nodes(), |_, _| true);
         let before = graph.reaching(nodes(), |_, _| true);
         let is_byte = |store: &Access| terms.properties(store.value).max() <= 0xff;
-        let mut beside = others.into_iter().filter(|it| after[it.node] || before[it.node]);
-        beside.any(|store| match terms.as_constant(store.value) {
+        let beside =
+            Vec::from_iter(others.into_iter().filter(|it| after[it.node] || before[it.node]));
+        let is_empty_flag = |flag: &Access| {
+            let at = terms.locate(flag.address);
+            // An empty string ends in such a byte too, and points to it.
+            let leaves_it = |it: &&Access| {
+                it.value != flag.address && (it.address != flag.address || it.value == Value::ZERO)
+            };
+            flag.size == 1
+                && sums.iter().any(|sum| terms.locate(sum.address) < at)
+                && beside.iter().all(leaves_it)
+        };
+        beside.iter().any(|store| match terms.as_constant(store.value) {
+            Some(0) if is_empty_flag(store) => true,
             // What is set only before the sum is stored is its first value.
             Some(tag) => {
                 let (first, is_late) =

@@ -6,9 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::At;
 use super::search::Search;
+use crate::analysis::Access;
 use crate::analysis::cfg::{ContextId, ROOT_CONTEXT, Step};
 use crate::analysis::values::{Cell, Location, Roots, Span, Term, Value};
-use crate::checks::prove::case::{Access, Case};
+use crate::checks::prove::case::Case;
 use crate::flow::{Loop, NodeId};
 use crate::machine::ir::{Effect, Operand};
 
