@@ -1,6 +1,6 @@
 //! What branches, calls, traps and returns do to a state.
 
-use super::layout::{Bond, Escaped};
+use super::layout::{Bond, Escaped, Span};
 use super::properties::Roots;
 use super::term::{Location, Term, Value};
 use super::trace::{CallTrace, SystemCall, WrittenBuffer};
@@ -285,11 +285,14 @@ impl Transfer<'_> {
             BufferSize::Fixed(size) => Some(self.terms.constant(size)),
             BufferSize::Unstated => None,
         };
-        Some(WrittenBuffer {
-            address,
-            size,
-            span: self.layout.buffer_span(self.terms, address, size),
-        })
+        let span = self.layout.buffer_span(self.terms, address, size);
+        let is_fixed = size.is_some_and(|size| self.terms.as_constant(size).is_some());
+        let sure = match span.size {
+            Span::UNBOUNDED => 0,
+            size if is_fixed => size,
+            size => self.layout.first_element(span.at).min(size),
+        };
+        Some(WrittenBuffer { address, size, span, is_fixed, sure })
     }
 
     fn model_result(&mut self, model: Option<Model>, arguments: &[Value]) {

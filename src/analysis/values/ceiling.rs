@@ -23,14 +23,15 @@ struct Ceilings<'a> {
 
 impl Ceilings<'_> {
     fn of(&mut self, value: Value, facts: &Facts) -> u64 {
-        self.tested(value, 8, facts).min(self.by_inputs(value, facts).unwrap_or(u64::MAX))
+        self.by_itself(value, 8, facts).min(self.by_inputs(value, facts).unwrap_or(u64::MAX))
     }
 
-    /// What tests of the low `size` bytes themselves leave possible.
-    fn tested(&self, value: Value, size: u8, facts: &Facts) -> u64 {
+    /// What tests of the low `size` bytes themselves leave possible, and their being a remainder.
+    fn by_itself(&self, value: Value, size: u8, facts: &Facts) -> u64 {
         let terms = &self.values.terms;
         let possible = facts.possible(terms, terms.low_part(value, size), size);
-        possible.ranges().last().map_or(0, |range| range.1)
+        let tested = possible.ranges().last().map_or(0, |range| range.1);
+        tested.min(terms.largest_remainder(value, size).unwrap_or(u64::MAX))
     }
 
     fn by_inputs(&mut self, value: Value, facts: &Facts) -> Option<u64> {
@@ -46,12 +47,25 @@ impl Ceilings<'_> {
             Term::SignExtend(short, size) => {
                 Some(self.of_low_part(short, size, facts)).filter(|&most| most <= mask(size) >> 1)
             }
-            Term::Binary(BinaryOp::And, size, whole, _) => {
-                Some(self.of_low_part(whole, size, facts))
-            }
-            Term::Binary(BinaryOp::ShiftRight, size, whole, by) => {
-                let by = terms.as_constant(by).filter(|&by| by < u64::from(size) * 8)?;
-                Some(self.of_low_part(whole, size, facts) >> by)
+            Term::Binary(op, size, left, right) => {
+                let (most, by) = (self.of_low_part(left, size, facts), terms.as_constant(right));
+                match op {
+                    // A mask may keep only the bytes in which it is a remainder.
+                    BinaryOp::And => {
+                        let kept =
+                            [1, 2, 4].into_iter().find(|&it| by.is_some_and(|by| by <= mask(it)));
+                        Some(kept.map_or(most, |it| self.by_itself(left, it, facts).min(most)))
+                    }
+                    BinaryOp::ShiftRightSigned if most > mask(size) >> 1 => None,
+                    BinaryOp::ShiftRight | BinaryOp::ShiftRightSigned | BinaryOp::DivUnsigned => {
+                        by.map_or(Some(most), |by| op.apply(size, most, by))
+                    }
+                    BinaryOp::ShiftLeft => {
+                        let count = self.of(right, facts).try_into().ok()?;
+                        most.checked_mul(1u64.checked_shl(count)?)
+                    }
+                    _ => None,
+                }
             }
             Term::Select(condition, then, otherwise) => {
                 let arms = [(then, true), (otherwise, false)].map(|(arm, holds)| {
@@ -73,6 +87,6 @@ impl Ceilings<'_> {
     }
 
     fn of_low_part(&mut self, value: Value, size: u8, facts: &Facts) -> u64 {
-        self.tested(value, size, facts).min(self.of(value, facts))
+        self.by_itself(value, size, facts).min(self.of(value, facts))
     }
 }

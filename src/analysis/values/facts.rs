@@ -268,7 +268,8 @@ impl Visits {
         self.admit_after(8 * Self::DISTINCT, facts)
     }
 
-    fn admit_after(&mut self, distinct: usize, facts: &mut Facts) -> bool {
+    /// As [`Visits::admit`], with so many `distinct` visits.
+    pub fn admit_after(&mut self, distinct: usize, facts: &mut Facts) -> bool {
         if self.0.iter().any(|seen| seen.is_implied_by(facts)) {
             return false;
         }

@@ -258,6 +258,11 @@ impl Layout {
         self.frames.contains(&base)
     }
 
+    /// The size of the variable that is stored at `start`, or else one byte.
+    pub(super) fn first_element(&self, start: Location) -> u64 {
+        self.stores.get(&start).map_or(1, |it| it.variable_size.max(1).into())
+    }
+
     pub fn is_stored(&self, at: Location) -> bool {
         self.stores.contains_key(&at)
     }

@@ -15,6 +15,7 @@ mod layout;
 mod numbers;
 mod predicate;
 mod properties;
+mod remainder;
 mod sketch;
 mod solve;
 mod state;
@@ -168,6 +169,35 @@ impl Values {
         let is_answer =
             |&(_, input): &(NodeId, Value)| terms.as_choice(terms.low_part(input, 1)).is_some();
         self.join_inputs(flag).is_some_and(|inputs| inputs.iter().any(is_answer))
+    }
+
+    /// The bits in which two values always differ, if they start as constants and are only ever
+    /// xored with the same things.
+    pub fn fixed_difference(&self, pair: [Value; 2]) -> Option<u64> {
+        const LIMIT: usize = 64;
+        let (mut seen, mut pending, mut bits) = (Vec::new(), vec![pair], None);
+        while let Some(pair @ [left, right]) = pending.pop() {
+            if seen.contains(&pair) {
+                continue;
+            }
+            seen.push(pair);
+            match pair.map(|it| self.terms.term(it)) {
+                _ if seen.len() > LIMIT => return None,
+                [Term::Const(a), Term::Const(b)] if *bits.get_or_insert(a ^ b) == a ^ b => {}
+                [Term::Binary(BinaryOp::Xor, 8, a, b), Term::Binary(BinaryOp::Xor, 8, c, d)] => {
+                    let ways = [[a, c, b, d], [a, d, b, c], [b, c, a, d], [b, d, a, c]];
+                    let [.., a, b] = ways.into_iter().find(|it| it[0] == it[1])?;
+                    pending.push([a, b]);
+                }
+                [Term::Join { node, .. }, Term::Join { node: other, .. }] if node == other => {
+                    let (left, right) = (self.join_inputs(left)?, self.join_inputs(right)?);
+                    left.iter().map(|it| it.0).eq(right.iter().map(|it| it.0)).then_some(())?;
+                    pending.extend(left.iter().zip(right).map(|(a, b)| [a.1, b.1]));
+                }
+                _ => return None,
+            }
+        }
+        bits
     }
 
     /// What `value` may be a copy of, through joins and selects. `normalise` is applied to each

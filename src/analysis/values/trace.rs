@@ -64,7 +64,12 @@ impl SystemCall {
 pub(crate) struct WrittenBuffer {
     pub address: Value,
     pub size: Option<Value>,
+    /// What may be written. Unless it `is_fixed`, where that ends was only inferred.
     pub span: Span,
+    /// Whether the size is a constant.
+    pub is_fixed: bool,
+    /// How many bytes of the span are surely the buffer's. The rest may be the next variable's.
+    pub sure: u64,
 }
 
 impl Trace {

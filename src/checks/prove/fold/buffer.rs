@@ -40,9 +40,9 @@ impl Buffer {
     }
 
     /// Its span, and what a load that starts there can take in beyond where it seems to end.
-    pub fn reach(&self, case: &Case<'_>) -> Span {
-        let is_fixed = self.written.size.is_some_and(|size| case.terms.as_constant(size).is_some());
-        let size = (self.span().size + if is_fixed { 0 } else { 8 }).min(Span::UNBOUNDED);
+    pub fn reach(&self) -> Span {
+        let size =
+            (self.span().size + if self.written.is_fixed { 0 } else { 8 }).min(Span::UNBOUNDED);
         Span { size, ..*self.span() }
     }
 
@@ -65,7 +65,7 @@ impl Buffer {
     pub fn overwrite(&mut self, case: &Case<'_>, span: &Span, is_certain: bool, node: NodeId) {
         const MOST_REMEMBERED: usize = 16;
         let escaped = case.values.traces[node].escaped;
-        if self.disturbed.is_some() || !may_overlap(case, span, &self.reach(case), escaped) {
+        if self.disturbed.is_some() || !may_overlap(case, span, &self.reach(), escaped) {
             return;
         }
         let address = case.terms.plus(span.at.base, span.at.offset);
@@ -152,7 +152,7 @@ impl Buffer {
     fn place(&self, case: &Case<'_>, address: Value, size: u8, node: NodeId) -> Placement {
         let terms = case.terms;
         let span = Span::new(terms, address, size.into());
-        let is_fixed = self.written.size.is_some_and(|size| terms.as_constant(size).is_some());
+        let is_fixed = self.written.is_fixed;
         // Where a stack buffer ends was only inferred, so what is no variable may still be in it.
         let is_open = !is_fixed && !case.values.layout.is_variable(&span, self.span().at);
         let extent =
@@ -173,7 +173,7 @@ impl Buffer {
     /// Places an offset that is counted from the size, or from how many bytes were read.
     fn place_from_end(&self, case: &Case<'_>, offset: Value, size: u8) -> Option<Placement> {
         let terms = case.terms;
-        let end = self.written.size.filter(|&end| terms.as_constant(end).is_none());
+        let end = self.written.size.filter(|_| !self.written.is_fixed);
         if let Term::Binary(BinaryOp::ShiftRight, _, whole, by) = terms.term(offset)
             && Some(whole) == end
             && terms.as_constant(by).is_some()

@@ -126,17 +126,8 @@ impl Search<'_> {
             if state.buffer.take_if(|buffer| fills && is_same(buffer)).is_some() {
                 state.last_loss = Some(node);
             }
-            let is_certain = written.span.size < Span::UNBOUNDED && (fills || self.sites[node]);
-            // With a size that only the run tells, what seems to lie within may be the next variable.
-            let is_sized = written.size.is_some_and(|it| self.case.terms.as_constant(it).is_some());
-            let is_later = |(span, _): &mut (Span, Holder)| {
-                !is_sized && written.span.covers(span) && span.at != written.span.at
-            };
-            let later = Vec::from_iter(state.memory.extract_if(.., is_later));
-            self.store(state, &written.span, is_certain, carried(), node);
-            for (span, holder) in later {
-                state.put(span, holder.doubted(node, Cause::MayAlias));
-            }
+            let sure = if fills || self.sites[node] { written.sure } else { 0 };
+            self.store(state, &written.span, sure, carried(), node);
         }
         if call.model.is_none() {
             self.expose_memory(state, node, call);
@@ -207,7 +198,15 @@ impl Search<'_> {
         };
         let in_registers =
             state.registers.iter().filter(|it| is_argument(it.reg)).filter_map(given);
-        let pointed_to = call.arguments.iter().any(points_to_holder).then_some(Cause::Callee);
+        // On this path such a register has the copy, whatever it had when the loop was entered.
+        let has_used_copy =
+            |reg| state.register(reg).is_some_and(|it| it.is_used && it.holder.doubt().is_none());
+        let mut others = call
+            .arguments
+            .iter()
+            .zip(abi.arguments)
+            .filter(|it| call.system_call.is_some() || !has_used_copy(*it.1));
+        let pointed_to = others.any(|it| points_to_holder(it.0)).then_some(Cause::Callee);
         pointed_to.or_else(|| in_registers.min_by_key(|&cause| cause != Cause::Callee))
     }
 
@@ -231,7 +230,7 @@ impl Search<'_> {
                 node,
             );
         }
-        state.flags_depend = false;
+        (state.flags_depend, state.second_is_cleared) = (false, false);
     }
 
     /// A callee with no model may write whatever it can reach.
@@ -271,7 +270,7 @@ impl Search<'_> {
             })
         };
         let is_within_reach = |buffer: &&mut Buffer| {
-            let span = &buffer.reach(case);
+            let span = &buffer.reach();
             is_exposed(span) || (is_other && span.roots.is_wild() && is_kept_in_reach(span.at.base))
         };
         if let Some(buffer) = state.buffer.as_mut().filter(is_within_reach) {

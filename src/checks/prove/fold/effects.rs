@@ -62,6 +62,7 @@ impl Search<'_> {
             if effect.output() == Some(second) {
                 for state in &mut states {
                     state.second_is_moved = is_move(effect) && state.register(second).is_some();
+                    state.second_is_cleared = self.returns.clearings.contains(&node);
                 }
             }
         }
@@ -96,8 +97,9 @@ impl Search<'_> {
                         None => return self.findings.borrow_mut().deliver(node),
                     }
                 }
-                for (mut state, span) in self.places(state, at, address, size, holder.is_some()) {
-                    self.store(&mut state, &span, true, holder.clone(), node);
+                let is_sure = holder.as_ref().is_some_and(|it| it.doubt().is_none());
+                for (mut state, span) in self.places(state, at, address, size, is_sure) {
+                    self.store(&mut state, &span, span.size, holder.clone(), node);
                     after.push(state);
                 }
                 return;
@@ -118,7 +120,7 @@ impl Search<'_> {
                     .is_some_and(|source| state.may_hold(case, &self.span(at, source, size), node));
                 let holds = self.any_holds(&mut state, at, effect) || copies;
                 let holder = holds.then(|| Holder::unknown(node, Cause::OpaqueInstruction));
-                self.store(&mut state, &self.span(at, address, size), false, holder, node);
+                self.store(&mut state, &self.span(at, address, size), 0, holder, node);
             }
             Effect::Unknown if state.holders().next().is_some() || state.buffer.is_some() => {
                 let doubt = Doubt { node, cause: Cause::OpaqueInstruction };
@@ -175,7 +177,8 @@ impl Search<'_> {
         let address = self.value(at, address);
         let from_buffer =
             state.buffer.as_ref().and_then(|b| b.load(case, &state.facts, address, size, node));
-        let span = self.array_at(address).unwrap_or(span);
+        let span =
+            self.array_at(address).or_else(|| self.walked_to(state, span, node)).unwrap_or(span);
         let from_slots = if from_buffer.as_ref().is_some_and(|holder| holder.doubt().is_none()) {
             self.findings.borrow_mut().buffer_loads.insert(node);
             // Whatever was stored into the buffer has been allowed for.
@@ -198,18 +201,18 @@ impl Search<'_> {
         values.layout.array_at(terms, address).or_else(walked)
     }
 
-    /// A write to all of `span` if `is_certain`, and otherwise to any of it.
+    /// A write to the first `sure` bytes of `span`, and perhaps to any of the rest.
     pub fn store(
         &self,
         state: &mut State,
         span: &Span,
-        is_certain: bool,
+        sure: u64,
         holder: Option<Holder>,
         node: NodeId,
     ) {
-        state.overwrite(self.case, span, is_certain, node);
+        state.overwrite(self.case, span, sure, node);
         if let Some(buffer) = &mut state.buffer {
-            buffer.overwrite(self.case, span, is_certain, node);
+            buffer.overwrite(self.case, span, sure == span.size, node);
         }
         if let Some(holder) = holder {
             state.put(*span, holder);
@@ -322,6 +325,12 @@ impl Search<'_> {
                 Operation { op: BinaryOp::Mul, ..operation }.on(&inputs[side], &factor, at.node);
             return after.push(self.finish(state, at, to, product));
         }
+        if let Some(bits) = self.as_twins(operation, values).filter(|_| inputs.iter().all(is_sure))
+        {
+            let both = |own| operation.op.apply(operation.size, own, own ^ bits).unwrap_or(0);
+            let holder = inputs[0].holder.as_ref().and_then(Holder::samples).map(|it| it.map(both));
+            return after.push(self.finish(state, at, to, holder.and_then(Holder::of).into()));
+        }
         let is_product = matches!(operation.op, BinaryOp::Mul | BinaryOp::FloatMul);
         let is_fresh = |input: &Input| {
             input.holder.as_ref().and_then(Holder::samples).is_some_and(Samples::is_fresh)
@@ -373,6 +382,12 @@ impl Search<'_> {
             values[side] != Value::GARBAGE && terms.low_part(rest, size) == Value::ZERO
         };
         scales.into_iter().find(is_scaled).map(|(side, scale)| (side, scale + 1))
+    }
+
+    /// Two sums that differ by the same bits on every trip are one copy too: those bits.
+    fn as_twins(&self, operation: Operation, values: [Value; 2]) -> Option<u64> {
+        let is_sum = operation.op == BinaryOp::Add && operation.lane == 8;
+        is_sum.then(|| self.case.values.fixed_difference(values))?
     }
 
     /// Whether `value` is an element of an array that the function is given, and no fixed setting.

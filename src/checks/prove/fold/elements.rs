@@ -3,16 +3,19 @@
 
 use super::holder::Cause;
 use super::search::Search;
-use super::state::State;
+use super::state::{State, may_overlap};
 use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 
 /// An index with more unknown bits than this stays unknown.
 const INDEX_BITS: u32 = 4;
+/// Each set of elements that hold the outcome is a state, so either must be few.
+const FEW: usize = 4;
+const LONGEST_WALK: u8 = 32;
 
 impl Search<'_> {
-    /// The states in which `span` is each of its elements. `is_kept` says that the outcome is stored
-    /// there. An access that cannot touch the outcome is left as it is.
+    /// The states in which `span` is each of its elements. `is_kept` says that a sure holder is
+    /// stored there. An access that can touch no sure holder has nothing to gain, and is left as it is.
     pub fn by_element(
         &self,
         state: State,
@@ -24,9 +27,15 @@ impl Search<'_> {
         let is_index =
             |&(part, _): &(Value, u64)| terms.properties(part).max().count_ones() <= INDEX_BITS;
         let index = terms.linear(span.at.base).1.into_iter().find(is_index);
-        let Some((index, scale)) =
-            index.filter(|_| is_kept || state.load(self.case, &span, node).is_some())
-        else {
+        let escaped = self.case.values.traces[node].escaped;
+        let is_worth_it = |&(index, _): &(Value, u64)| {
+            let within =
+                state.memory.iter().filter(|it| may_overlap(self.case, &span, &it.0, escaped));
+            let held = within.filter(|it| it.1.doubt().is_none()).count();
+            let elements = 1 << terms.properties(index).max().count_ones();
+            (is_kept || held > 0) && (elements <= FEW || held < FEW)
+        };
+        let Some((index, scale)) = index.filter(is_worth_it) else {
             return vec![(state, span)];
         };
         let first =
@@ -45,5 +54,18 @@ impl Search<'_> {
             elements.iter_mut().for_each(|(state, _)| state.suspect(node, Cause::MayAlias));
         }
         elements
+    }
+
+    /// Where in the frame this path has brought `span`, in a later loop that walks along an array.
+    pub fn walked_to(&self, state: &mut State, span: Span, node: NodeId) -> Option<Span> {
+        let (terms, layout) = (self.case.terms, &self.case.values.layout);
+        let is_walk =
+            span.is_on_stack() && !layout.is_frame(span.at.base) && !self.leads_to_site[node];
+        (is_walk && state.walked < LONGEST_WALK && state.may_hold(self.case, &span, node))
+            .then_some(())?;
+        let address = state.facts.resolve(terms, terms.plus(span.at.base, span.at.offset));
+        let found =
+            Some(Span::new(terms, address, span.size)).filter(|it| layout.is_frame(it.at.base));
+        found.inspect(|_| state.walked += 1)
     }
 }

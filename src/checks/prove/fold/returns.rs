@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::tags::may_be_tag;
 use crate::analysis::cfg::{Node, Step};
+use crate::analysis::values::Value;
 use crate::checks::prove::case::Case;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
@@ -15,6 +16,8 @@ pub(super) struct Returned {
     pub surely: Vec<Reg>,
     pub perhaps: Vec<Reg>,
     pub is_float: bool,
+    /// The instructions that may return zero as the second word.
+    pub clearings: Vec<NodeId>,
 }
 
 impl Returned {
@@ -34,16 +37,21 @@ impl Returned {
         let vector = [float, Reg::vector(0, 1)];
         // One of the two was written only for a barrier, unless a struct is returned in both.
         if has_integer && is_float {
-            return Returned { surely, perhaps: vec![integer, float, vector[1]], is_float };
+            let perhaps = vec![integer, float, vector[1]];
+            return Returned { surely, perhaps, is_float, clearings: Vec::new() };
         }
         // Beside a flag that is worked out at run time, it may be what an empty `optional` holds.
-        let is_flag = |&node: &NodeId| {
+        let flags = Vec::from_iter(second_writes.iter().filter_map(|&node| {
             let effects = case.graph.nodes[node].effects();
-            let write = effects.iter().rposition(|effect| effect.output() == Some(second));
-            let value = write.and_then(|effect| case.values.traces[node].written(effect));
-            value.is_some_and(|it| is_only_for_caller(case, node, second) && may_be_tag(case, it))
+            let write = effects.iter().rposition(|effect| effect.output() == Some(second))?;
+            let value = case.values.traces[node].written(write)?;
+            is_only_for_caller(case, node, second).then_some((node, value))
+        }));
+        let is_payload = !is_float && flags.iter().any(|it| may_be_tag(case, it.1));
+        let is_cleared = |&&(node, value): &&(NodeId, Value)| {
+            case.terms.low_part(value, 1) == Value::ZERO && !is_wipe(case, node)
         };
-        let is_payload = !is_float && second_writes.iter().any(is_flag);
+        let clearings = flags.iter().filter(is_cleared).map(|it| it.0).collect();
         perhaps.extend(is_payload.then_some(integer));
         surely.extend((!is_float && !is_payload).then_some(integer));
         surely.extend((!is_float && is_meant(second, &second_writes)).then_some(second));
@@ -56,8 +64,21 @@ impl Returned {
         if is_float || !float_writes.is_empty() && !has_integer {
             perhaps.extend((1..abi.float_results).map(|number| Reg::vector(number, 0)));
         }
-        Returned { surely, perhaps, is_float }
+        Returned { surely, perhaps, is_float, clearings }
     }
+}
+
+/// Whether `node` may clear a register only to hide what it held: a stack canary just before it is
+/// judged, or one of the scratch registers that `-fzero-call-used-regs` clears in a row.
+fn is_wipe(case: &Case<'_>, node: NodeId) -> bool {
+    let (abi, nodes) = (case.program.abi, &case.graph.nodes);
+    let clears_scratch = |&id: &NodeId| {
+        let is_scratch = |it: &Reg| !abi.results.contains(it) && writes(&nodes[id], *it);
+        abi.arguments.iter().filter(|it| is_scratch(it)).any(|&it| is_only_for_caller(case, id, it))
+    };
+    nodes[node].successors.iter().any(|next| {
+        clears_scratch(next) || nodes[*next].successors.iter().any(|&it| !case.can_return[it])
+    })
 }
 
 /// Whether every path's last call returns a float, and so leaves no integer to be returned.

@@ -6,7 +6,6 @@
 //! whatever makes the fewest carries. An outcome that survives only by a carry, or that cancels
 //! against such a value, goes flat in those.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::analysis::values::{Properties, scramble};
@@ -162,7 +161,8 @@ impl Samples {
                 (each & XORED_WITH_UNKNOWN != 0 || either & INVERTED != 0)
                     && self.zip(other, u64::wrapping_sub).bits() != 0
             }
-            false => self.values != other.values,
+            // The two halves of a rotation have no bit in which to cancel.
+            false => self.values != other.values && self.bits() & other.bits() != 0,
         };
         let is_fixed = |relation: Samples| {
             [ZEROS, ONES].into_iter().any(|world| relation.bits_in(world) & mask(size) == 0)
@@ -217,11 +217,12 @@ impl Samples {
             let gap = |of: &Samples, at: usize| {
                 (of.values[at].wrapping_sub(of.values[first]) as i64).unsigned_abs()
             };
-            others
-                .map(|at| gap(self, at).cmp(&gap(earlier, at)))
-                .filter(|order| order.is_ne())
-                .max()
-                == Some(Ordering::Less)
+            let changed = Vec::from_iter(others.filter(|&at| gap(self, at) != gap(earlier, at)));
+            // One gap that has wrapped shrinks by chance half the time.
+            changed.iter().all(|&at| gap(self, at) < gap(earlier, at))
+                && changed
+                    .first()
+                    .is_some_and(|&at| changed.len() > 1 || gap(earlier, at) < 1 << 56)
         })
     }
 

@@ -106,6 +106,8 @@ struct Frontier {
     seen: FxHashMap<(NodeId, Shape), Variants>,
     /// The work done so far, in steps.
     spent: usize,
+    /// Whether half of the budget has gone, after which few sets of facts are kept apart.
+    is_hurried: bool,
 }
 
 impl<'a> Search<'a> {
@@ -188,6 +190,7 @@ impl<'a> Search<'a> {
                     _ => self.leave(state, node, step, &mut frontier),
                 }
             }
+            frontier.is_hurried = frontier.spent > budget / 2;
             let mut findings = self.findings.borrow_mut();
             findings.is_cut_short = frontier.spent > budget;
             if findings.is_cut_short || findings.certain_loss.is_some() {
@@ -298,8 +301,13 @@ impl<'a> Search<'a> {
         if case.graph.predecessors[to].len() > 1 || to <= from || self.sites[from] || has_forked {
             let variants = frontier.seen.entry((to, state.shape())).or_default();
             frontier.spent += variants.0.len().saturating_sub(Variants::MOST) / 2;
-            let admit = if self.is_way_out[to] { Visits::admit_patiently } else { Visits::admit };
-            if !admit(variants.visits(case, &state), &mut state.facts) {
+            let visits = variants.visits(case, &state);
+            let is_new = match (frontier.is_hurried, self.is_way_out[to]) {
+                (true, _) => visits.admit_after(1, &mut state.facts),
+                (false, true) => visits.admit_patiently(&mut state.facts),
+                (false, false) => visits.admit(&mut state.facts),
+            };
+            if !is_new {
                 return;
             }
         }
@@ -355,7 +363,8 @@ impl<'a> Search<'a> {
         let first = state.facts.resolve(terms, first);
         let is_sure = |&reg: &Reg| match held(reg) {
             Some(holder) if reg == abi.results[0] => {
-                !tags::is_packed_with_tag(self.case, first, holder.bits())
+                !state.second_is_cleared
+                    && !tags::is_packed_with_tag(self.case, first, holder.bits())
             }
             _ => reg != abi.results[1] || self.returns_second(state, first),
         };

@@ -26,6 +26,8 @@ pub(super) struct State {
     pub flags_depend: bool,
     /// Whether the second result register got its holder by a move, which no barrier would need.
     pub second_is_moved: bool,
+    /// Whether that register was set to zero for the caller, as the flag of an empty `optional` is.
+    pub second_is_cleared: bool,
     /// Whether anything but a move has been done with the outcome.
     pub is_worked_on: bool,
     /// Whether the followed call is still the latest measured one.
@@ -36,6 +38,8 @@ pub(super) struct State {
     pub doubt: Option<Doubt>,
     pub facts: Facts,
     pub decay: Decay,
+    /// How many elements of an array a later loop has loaded. It keeps that loop's trips apart.
+    pub walked: u8,
     /// The last node that destroyed a sure holder.
     pub last_loss: Option<NodeId>,
 }
@@ -48,11 +52,13 @@ pub(super) struct Shape {
     buffer: Option<(Value, Vec<Span>, bool)>,
     flags_depend: bool,
     second_is_moved: bool,
+    second_is_cleared: bool,
     is_worked_on: bool,
     is_latest: bool,
     is_endless: bool,
     is_doubtful: bool,
     shrinking_trips: u8,
+    walked: u8,
 }
 
 type Certainty = (std::mem::Discriminant<Holder>, u64);
@@ -73,11 +79,13 @@ impl State {
             buffer: self.buffer.as_ref().map(Buffer::shape),
             flags_depend: self.flags_depend,
             second_is_moved: self.second_is_moved,
+            second_is_cleared: self.second_is_cleared,
             is_worked_on: self.is_worked_on,
             is_latest: self.is_latest,
             is_endless: self.is_endless,
             is_doubtful: self.doubt.is_some(),
             shrinking_trips: self.decay.trips,
+            walked: self.walked,
         }
     }
 
@@ -153,15 +161,15 @@ impl State {
         held.into_iter().any(|held| may_overlap(case, span, held, escaped))
     }
 
-    /// A write to all of `span` if `is_certain`, and otherwise to any of it.
-    pub fn overwrite(&mut self, case: &Case<'_>, span: &Span, is_certain: bool, node: NodeId) {
+    /// A write to the first `sure` bytes of `span`, and perhaps to any of the rest.
+    pub fn overwrite(&mut self, case: &Case<'_>, span: &Span, sure: u64, node: NodeId) {
         let escaped = case.values.traces[node].escaped;
         let last_loss = &mut self.last_loss;
         self.memory.retain_mut(|(held, holder)| {
             let left = match span.shift_to(held) {
                 _ if !may_overlap(case, span, held, escaped) => return true,
-                _ if is_certain && span.covers(held) => None,
-                Some(shift) if is_certain => {
+                _ if Span { size: sure, ..*span }.covers(held) => None,
+                Some(shift) if sure == span.size => {
                     holder.rearranged(|word| word & !shift(mask(span.size as u8)))
                 }
                 _ => Some(holder.doubted(node, Cause::MayAlias)),
