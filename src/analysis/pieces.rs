@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 use crate::base::memo::Memo;
 use crate::base::order::{Order, distinct};
-use crate::flow::{Body, Referent};
+use crate::flow::{Body, Item, Referent};
 use crate::image::{Image, merged};
-use crate::machine::{Action, Target};
+use crate::machine::ir::{BinaryOp, Effect, Expr, Reg};
+use crate::machine::{Action, FlowKind, Register, Target};
 
 const PAGE: u64 = 4096;
+const FEW_USERS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Pieces {
@@ -36,6 +38,11 @@ struct Uses {
     starts: Vec<u64>,
     /// The tables of 32-bit distances from their own starts, which change with each link.
     distances: Vec<u64>,
+    /// The starts that are given an index, each with the size of what is then loaded: 0 if that is
+    /// not seen, as when a pointer walks from there.
+    indexed: Vec<(u64, u8)>,
+    /// The starts that are loaded as they are. A compiler would know an entry of a table.
+    loaded: Vec<u64>,
 }
 
 impl Pieces {
@@ -89,6 +96,35 @@ impl Pieces {
         Some(within.find(|it| self.is_distances(image, it.1)).map_or(end, |it| it.0))
     }
 
+    /// As [`Pieces::end_of`], but a table that is indexed goes on past each start that may be one of its
+    /// elements, as `&table[8]` is. That may take in a neighbour.
+    pub fn end_of_table(&self, image: &Image<'_>, table: u64) -> Option<u64> {
+        const MOST_PASSED: usize = 64;
+        let unit = |at: u64| {
+            let uses = self.block(image, at);
+            uses.indexed.iter().filter(|it| it.0 == at).map(|it| u64::from(it.1)).max()
+        };
+        let (mut end, bytes) = (self.end_of(image, table)?, image.read_only_at(table));
+        let Some((bytes, size)) = bytes.zip(unit(table)) else { return Some(end) };
+        let may_be_element = |at: u64| {
+            let (before, rest) = bytes.split_at_checked((at - table) as usize)?;
+            let is_string =
+                is_text(rest) && (size != 1 || !is_text(before) || before.ends_with(&[0]));
+            let is_own = rest.is_empty()
+                || is_string
+                || image.symbol_containing(at).is_some()
+                || unit(at).is_some()
+                || self.is_distances(image, at)
+                || self.block(image, at).loaded.contains(&at);
+            (!is_own && (at - table).is_multiple_of(size.max(1))).then(|| self.end_of(image, at))?
+        };
+        for _ in 0..MOST_PASSED {
+            let Some(later) = may_be_element(end) else { break };
+            end = later;
+        }
+        Some(end)
+    }
+
     /// Where its entries lead, if a table of distances is at `address`.
     pub fn targets(&self, image: &Image<'_>, address: u64) -> Vec<u64> {
         let is_table = may_be_distances(image, address) && self.is_distances(image, address);
@@ -128,24 +164,39 @@ impl Pieces {
             let is_inside = |it: &&u64| **it & self.block_bits == block;
             let later = &self.named[self.named.partition_point(|it| it.0 < block)..];
             let mut all = Uses::default();
-            for (_, place) in later.iter().take_while(|it| is_inside(&&it.0)) {
+            for ((_, place), count) in later.iter().take_while(|it| is_inside(&&it.0)).zip(1..) {
                 let Some(range) = image.function_range(*place) else { continue };
                 let own = self.by_function.get_or(range.start, || {
                     Arc::new(Uses::of(image, &Body::read(image, &[range])))
                 });
                 all.starts.extend(own.starts.iter().filter(is_inside));
                 all.distances.extend(own.distances.iter().filter(is_inside));
-                // A string or a mask may have thousands of users, and one settles it.
+                all.indexed.extend(own.indexed.iter().filter(|it| is_inside(&&it.0)));
+                all.loaded.extend(own.loaded.iter().filter(is_inside));
+                // A string or a mask may have thousands of users, and a few settle it.
                 if self.block_bits == u64::MAX
+                    && count >= FEW_USERS
                     && !all.starts.is_empty()
                     && !may_be_distances(image, block)
                 {
                     break;
                 }
             }
-            Arc::new(Uses { starts: distinct(all.starts), distances: distinct(all.distances) })
+            Arc::new(Uses {
+                starts: distinct(all.starts),
+                distances: distinct(all.distances),
+                ..all
+            })
         })
     }
+}
+
+/// Whether it starts as text does. Rust's has no terminator, and its templates have lengths in them.
+fn is_text(bytes: &[u8]) -> bool {
+    let start = bytes.iter().take(8).take_while(|&&byte| byte != 0);
+    let printable = start.clone().filter(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
+    let (printable, all) = (printable.count(), start.count());
+    printable >= 2 && printable + all / 4 >= all
 }
 
 fn is_data(image: &Image<'_>, address: u64) -> bool {
@@ -170,6 +221,15 @@ pub(super) fn entries(image: &Image<'_>, table: u64) -> impl Iterator<Item = u64
     words.map(move |word| table.wrapping_add_signed(i32::from_le_bytes(*word).into()))
 }
 
+/// Whether it adds something to what `register` holds.
+fn adds_to(item: &Item, register: Register) -> bool {
+    let is_sum = |effect: &Effect| {
+        matches!(effect, Effect::Assign { value: Expr::Binary(BinaryOp::Add, ..), .. })
+            && effect.reads(Reg::general(register.into()))
+    };
+    item.lift().is_some_and(|it| it.effects.iter().any(is_sum))
+}
+
 impl Uses {
     fn of(image: &Image<'_>, body: &Body) -> Uses {
         let mut uses = Uses::default();
@@ -177,6 +237,8 @@ impl Uses {
             image.is_position_dependent() && !Target::of(image.arch()).builds_addresses_by_page;
         // In the order of the code, the last address in each register, and those that a word was last loaded by.
         let (mut held, mut indexed, mut loads) = ([None; 32], [None; 2], Vec::new());
+        // The registers that have not been written since they got such an address.
+        let mut is_intact = 0u32;
         for (index, item) in body.items.iter().enumerate() {
             let meaning = item.meaning();
             let address = match (body.referent_at(index), meaning.action) {
@@ -193,6 +255,31 @@ impl Uses {
             };
             let address = address.filter(|&it| is_data(image, it));
             let holds = |register: u8| held[usize::from(register)];
+            if let Some(memory) = meaning.memory {
+                // With an absolute address, a base is an index of bytes.
+                let tables = match memory.index.or(memory.base.filter(|_| is_absolute)) {
+                    Some(_) if address.is_some() && item.target.is_none() => [address, None],
+                    _ => [memory.base, memory.index].map(|it| memory.index.and(it).and_then(holds)),
+                };
+                uses.indexed
+                    .extend(tables.into_iter().flatten().map(|it| (it, memory.size.max(1))));
+            }
+            let walked = match (meaning.action, meaning.memory) {
+                (_, Some(memory)) => memory.base.filter(|it| meaning.writes >> it & 1 == 1),
+                (Action::AddConstant { to, from, .. }, _) => (to == from).then_some(from),
+                _ => None,
+            };
+            let is_computed = |register: &u8| {
+                let adds = meaning.memory.is_none()
+                    && item.flow == FlowKind::Next
+                    && matches!(
+                        meaning.action,
+                        Action::Add { .. } | Action::Sum { .. } | Action::Other
+                    );
+                is_intact >> register & 1 == 1
+                    && (walked == Some(*register) || adds && adds_to(item, *register))
+            };
+            uses.indexed.extend((0..32).filter(is_computed).filter_map(holds).map(|it| (it, 0)));
             match (meaning.memory, meaning.action, address) {
                 (Some(memory), _, Some(at)) if memory.index.is_none() => {
                     loads.push(at..at + u64::from(memory.size.max(1)))
@@ -221,6 +308,11 @@ impl Uses {
                 Action::Copy { from, .. } => holds(from),
                 _ => address.filter(|_| meaning.memory.is_none()),
             };
+            is_intact = if value.is_some() {
+                is_intact | meaning.writes
+            } else {
+                is_intact & !meaning.writes
+            };
             // An early return restores the registers that the code after it still counts on.
             let is_restored = matches!(meaning.action, Action::Load(..) | Action::Other)
                 && meaning.memory.is_none_or(|it| it.index.is_none());
@@ -231,7 +323,8 @@ impl Uses {
             }
         }
         // A constant that is copied is loaded a part at a time, and the later parts start nothing.
-        uses.starts.extend(merged(loads).iter().map(|run| run.start));
+        uses.loaded.extend(merged(loads).iter().map(|run| run.start));
+        uses.starts.extend(&uses.loaded);
         uses
     }
 }

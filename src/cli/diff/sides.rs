@@ -139,7 +139,7 @@ fn blind_spots(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Ve
         ),
         (
             is_part && (new.is_stripped() || is_rust()),
-            "a table with no symbol is compared only up to where other code points into it: compare the whole files too",
+            "a table with no symbol may be compared only up to where other code points into it: compare the whole files too",
         ),
     ];
     spots.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()

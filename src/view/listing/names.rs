@@ -38,12 +38,19 @@ pub(crate) enum Edition {
     /// Where each call's exception goes; data that only starts like a string or a panic's place; and
     /// what a masked or a far index reaches.
     Unwinding,
+    /// The rest of an indexed nameless table, past the places in it that other code points to.
+    WholeTables,
 }
 
 impl Edition {
-    pub const ALL: [Edition; 4] =
-        [Edition::Utf8Strings, Edition::AllStrings, Edition::Tables, Edition::Unwinding];
-    pub const LATEST: Edition = Edition::Unwinding;
+    pub const ALL: [Edition; 5] = [
+        Edition::Utf8Strings,
+        Edition::AllStrings,
+        Edition::Tables,
+        Edition::Unwinding,
+        Edition::WholeTables,
+    ];
+    pub const LATEST: Edition = Edition::WholeTables;
 }
 
 /// What an instruction does with an address.

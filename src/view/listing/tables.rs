@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::comments::string_unit;
-use super::names::{Names, Purpose};
+use super::names::{Edition, Names, Purpose};
 use super::{contents, strings};
 use crate::base::order::distinct;
 
@@ -247,7 +247,13 @@ impl Names<'_, '_> {
                 .unwrap_or_else(|| address + self.rest_of_symbol(address, offset, room));
             return Some(address - offset..end);
         }
-        let next = image.next_referenced(address).or_else(|| self.pieces()?.end_of(image, address));
+        let is_bounded = matches!(purpose, Purpose::Table { bytes: 1.., .. });
+        let next = image.next_referenced(address).or_else(|| {
+            match self.edition >= Edition::WholeTables && !is_bounded {
+                true => self.pieces()?.end_of_table(image, address),
+                false => self.pieces()?.end_of(image, address),
+            }
+        });
         let size = match (next, purpose) {
             _ if image.section_at(address).is_some_and(|it| string_unit(it.0).is_some()) => None,
             // Other code may point into the middle of it.
