@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::references::is_slot_table;
 use super::values::{Location, Roots, Term, Value};
 use super::{Analysis, Program};
 use crate::base::order::distinct;
@@ -104,6 +105,12 @@ impl Program<'_> {
         self.image.code_sections().map(|it| it.1.len()).sum::<usize>() <= MOST_SEARCHED_BYTES
     }
 
+    /// An import slot only leads to a thread-local, such as the one that every `call_once` sets afresh.
+    fn keeps_callbacks(&self, address: u64) -> bool {
+        let is_slot = self.image.section_at(address).is_some_and(|it| is_slot_table(it.0));
+        self.image.is_variable(address) && !is_slot
+    }
+
     /// In order.
     pub(super) fn find_deposits(&self) -> Vec<Deposit> {
         let functions = if self.is_searched_for_deposits() { self.image.functions() } else { &[] };
@@ -131,7 +138,7 @@ impl Program<'_> {
                 let Pointer { offset, is_indexed, .. } = place;
                 if place.base == Base::Zero {
                     let is_stored =
-                        self.image.is_variable(offset as u64) && offset as u64 != callback;
+                        self.keeps_callbacks(offset as u64) && offset as u64 != callback;
                     found.extend(is_stored.then_some(Deposit {
                         slot: offset as u64,
                         is_indexed,
