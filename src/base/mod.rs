@@ -9,9 +9,11 @@ pub(crate) mod markdown;
 pub(crate) mod memo;
 pub(crate) mod order;
 pub(crate) mod parallel;
+pub(crate) mod prefetch;
 pub(crate) mod progress;
 #[cfg(feature = "cli")]
 pub(crate) mod save;
+pub(crate) mod snippet;
 pub(crate) mod style;
 pub(crate) mod text;
 pub(crate) mod verdict;

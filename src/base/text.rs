@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
 
+use super::snippet::push_word;
+
 /// `text` with everything that could move the cursor, start an escape code, break the line or
 /// reorder it spelled out as `\x1b` or `\u{202e}`. So is what would make a line of it a command to
 /// a CI runner. Escaping twice changes nothing more.
@@ -81,10 +83,14 @@ pub(crate) fn push_count(out: &mut String, number: usize, noun: &str) {
 
 /// As `write!` does, in a tenth of the time.
 pub(crate) fn push_decimal(out: &mut String, number: usize) {
-    if number >= 10 {
-        push_decimal(out, number / 10);
+    if number >= 100_000_000 {
+        return out.push_str(&number.to_string());
     }
-    out.push(char::from(b'0' + (number % 10) as u8));
+    let (mut rest, mut digits, mut count) = (number as u32, 0, 0);
+    while rest > 0 || count == 0 {
+        (rest, digits, count) = (rest / 10, digits << 8 | u64::from(rest % 10), count + 1);
+    }
+    push_word(out, digits | u64::from_le_bytes([b'0'; 8]), count);
 }
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.
@@ -130,6 +136,13 @@ mod tests {
     fn ordinary_and_escaped_text_is_kept() {
         for text in ["Größe<T>::new", "数", r"C:\dir", &escape("\x1b")] {
             assert_eq!(escape(text), text);
+        }
+    }
+
+    #[test]
+    fn numbers_are_written_as_the_formatter_writes_them() {
+        for number in [0, 7, 10, 305, 99_999_999, 100_000_000, usize::MAX] {
+            assert_eq!(count(number, "byte"), format!("{number} bytes"));
         }
     }
 

@@ -10,7 +10,8 @@ use std::rc::Rc;
 
 use capstone::Capstone;
 
-use super::cache::Cache;
+use super::answers::Answers;
+use super::cache::{self, Cache};
 use super::instruction::Form;
 use super::text::TextBuf;
 use super::{Decoded, FlowKind, Instruction, Kind, Meaning, Target};
@@ -26,12 +27,37 @@ pub(super) struct Encoding {
     pub key: u128,
     /// What the field that was zeroed points at.
     pub target: Option<u64>,
+    pub hash: u64,
+    /// The key has it too, but the next instruction cannot be measured until this is known.
+    pub size: u8,
 }
 
 impl Encoding {
-    #[inline]
-    pub fn size(self) -> u8 {
-        (self.key >> 120) as u8
+    const NONE: Encoding = Encoding { key: 0, target: None, hash: 0, size: 0 };
+
+    #[inline(always)]
+    pub fn new(bytes: u128, size: u8, target: Option<u64>) -> Encoding {
+        let key = bytes | u128::from(size) << 120;
+        Encoding { key, target, hash: cache::hash(key), size }
+    }
+
+    /// Fills `found` with those that `code` starts with, for as long as `next` gives one, and
+    /// returns how many. Their places in `cache` are fetched meanwhile.
+    #[inline(always)]
+    pub fn fill(
+        found: &mut [Encoding],
+        (mut code, mut address): (&[u8], u64),
+        cache: &Cache,
+        next: impl Fn(&[u8], u64) -> Option<Encoding>,
+    ) -> usize {
+        for (count, place) in found.iter_mut().enumerate() {
+            let Some(encoding) = next(code, address) else { return count };
+            *place = encoding;
+            cache.prefetch_pair(encoding.hash);
+            code = &code[encoding.size.into()..];
+            address = address.wrapping_add(encoding.size.into());
+        }
+        found.len()
     }
 }
 
@@ -41,6 +67,8 @@ pub(crate) struct Decoder {
     capstone: Capstone,
     att: OnceCell<Option<Capstone>>,
     known: Cache,
+    /// Shared with other threads, if it reads in bulk.
+    answers: Option<&'static Answers>,
 }
 
 thread_local! {
@@ -54,9 +82,18 @@ impl Decoder {
         let new = || {
             let target = Target::of(arch);
             let (att, known) = (OnceCell::new(), Cache::new());
-            RefCell::new(Decoder { arch, target, capstone: (target.capstone)(), att, known })
+            let capstone = (target.capstone)();
+            RefCell::new(Decoder { arch, target, capstone, att, known, answers: None })
         };
         DECODERS.with(|all| work(&mut all[arch as usize].get_or_init(new).borrow_mut()))
+    }
+
+    /// Readies this thread to be one of several that each read much code once, and lift little.
+    pub fn prepare_for_bulk(arch: Arch) {
+        Decoder::with(arch, |it| {
+            it.answers = Some(Answers::of(arch));
+            it.known.grow_late();
+        });
     }
 
     /// Leaves what this thread has learnt to the end of the process, which frees it far sooner.
@@ -67,42 +104,46 @@ impl Decoder {
     /// The instruction that `code`, which is not empty, starts with. It may be undecodable.
     #[inline(always)]
     pub fn decode(&mut self, code: &[u8], address: u64) -> Instruction {
-        match (self.target.encoding)(code, address) {
-            Some(encoding) => self.look_up(code, address, encoding),
-            None => self.decode_uncached(code, address),
+        let mut found = [Encoding::NONE];
+        match (self.target.encodings)(code, address, &mut found, &self.known) {
+            0 => self.decode_uncached(code, address),
+            _ => self.look_up(code, address, found[0]),
         }
     }
 
     /// Decodes all of `code`. Finding an encoding in the cache waits twice for memory, so the
     /// next few are measured first, and fetched side by side.
     #[inline]
-    pub fn decode_all(
-        &mut self,
-        mut code: &[u8],
-        mut address: u64,
-        mut take: impl FnMut(Instruction),
-    ) {
-        let mut ahead = [Encoding { key: 0, target: None }; 32];
-        while !code.is_empty() {
-            let (mut count, mut length) = (0, 0);
-            while count < ahead.len()
-                && length < code.len()
-                && let Some(encoding) =
-                    (self.target.encoding)(&code[length..], address.wrapping_add(length as u64))
-            {
-                ahead[count] = encoding;
-                (count, length) = (count + 1, length + usize::from(encoding.size()));
+    pub fn decode_all(&mut self, code: &[u8], start: u64, mut take: impl FnMut(Instruction)) {
+        let (mut ahead, mut done) = ([Encoding::NONE; 48], 0);
+        let address = |done: usize| start.wrapping_add(done as u64);
+        while done < code.len() {
+            let count =
+                (self.target.encodings)(&code[done..], address(done), &mut ahead, &self.known);
+            for encoding in &ahead[..count] {
+                if let (false, Some(answers)) =
+                    (self.known.prefetch_form(encoding.hash), self.answers)
+                {
+                    answers.prefetch(encoding);
+                }
             }
-            self.known.fetch(ahead[..count].iter().map(|encoding| encoding.key));
-            for &encoding in &ahead[..count.max(1)] {
-                let instruction = match count {
-                    0 => self.decode_uncached(code, address),
-                    _ => self.look_up(code, address, encoding),
-                };
-                let size = instruction.size();
-                (code, address) = (&code[size.into()..], instruction.end());
+            if count == 0 {
+                let instruction = self.decode_uncached(&code[done..], address(done));
+                done += usize::from(instruction.size());
                 take(instruction);
-                if size != encoding.size() {
+            }
+            for encoding in &ahead[..count] {
+                let (address, target, size) = (address(done), encoding.target, encoding.size);
+                if let Some(form) = self.known.get(encoding) {
+                    take(Instruction { address, target, form, size });
+                    done += usize::from(size);
+                    continue;
+                }
+                let instruction = self.learn(&code[done..], address, *encoding);
+                let true_size = instruction.size();
+                take(instruction);
+                done += usize::from(true_size);
+                if true_size != size {
                     break;
                 }
             }
@@ -111,8 +152,8 @@ impl Decoder {
 
     #[inline(always)]
     fn look_up(&mut self, code: &[u8], address: u64, encoding: Encoding) -> Instruction {
-        let (target, size) = (encoding.target, encoding.size());
-        match self.known.get(encoding.key) {
+        let (target, size) = (encoding.target, encoding.size);
+        match self.known.get(&encoding) {
             Some(form) => Instruction { address, target, form, size },
             None => self.learn(code, address, encoding),
         }
@@ -120,17 +161,37 @@ impl Decoder {
 
     #[inline(never)]
     fn learn(&mut self, code: &[u8], address: u64, encoding: Encoding) -> Instruction {
-        let Encoding { key, target } = encoding;
-        let bytes = key.to_le_bytes();
-        let bytes = &bytes[..usize::from(bytes[15])];
-        let derived = (self.target.derive)(self, bytes);
-        let form = match derived.or_else(|| self.ask_capstone(bytes, 0, target.is_some())) {
+        let Encoding { key, target, hash, .. } = encoding;
+        let bytes = &key.to_le_bytes()[..encoding.size.into()];
+        let derived = (self.target.derive)(self, key);
+        let form = match derived.or_else(|| self.ask_once(&encoding, bytes)) {
             Some(form) if usize::from(form.bytes[15]) == bytes.len() => form,
             Some(_) => return self.decode_uncached(code, address),
             None => unknown_form(self.arch, bytes, target.is_some()),
         };
-        self.known.insert(form.clone());
+        self.known.insert(hash, form.clone());
         Instruction::new(address, target, form)
+    }
+
+    /// The form of the encoding with this key, which names no address, if it is an instruction.
+    pub(super) fn relative(&mut self, key: u128) -> Option<Rc<Form>> {
+        let encoding = Encoding::new(key, (key >> 120) as u8, None);
+        self.answers.inspect(|answers| answers.prefetch(&encoding));
+        let found = self.look_up(&key.to_le_bytes()[..encoding.size.into()], 0, encoding);
+        (found.meaning().kind == Kind::Instruction && found.size() == encoding.size)
+            .then_some(found.form)
+    }
+
+    /// Asks capstone, unless another thread has.
+    fn ask_once(&self, encoding: &Encoding, bytes: &[u8]) -> Option<Rc<Form>> {
+        if let Some(form) = self.answers.and_then(|answers| answers.get(self.arch, encoding)) {
+            return Some(Rc::new(form));
+        }
+        let form = self.ask_capstone(bytes, 0, encoding.target.is_some())?;
+        if let Some(answers) = self.answers.filter(|_| form.bytes[15] == encoding.size) {
+            answers.offer(encoding, &form);
+        }
+        Some(form)
     }
 
     fn decode_uncached(&mut self, code: &[u8], address: u64) -> Instruction {
@@ -164,11 +225,11 @@ impl Decoder {
     }
 }
 
-pub(super) fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Form {
+fn new_form(arch: Arch, code: &[u8], meaning: Meaning, text: TextBuf) -> Form {
     let mut bytes = [0; 16];
     bytes[..code.len()].copy_from_slice(code);
     bytes[15] = code.len() as u8;
-    Form { meaning, text, bytes, arch, details: OnceCell::new(), twin: None }
+    Form::new(arch, u128::from_le_bytes(bytes), meaning, text)
 }
 
 fn unknown_form(arch: Arch, bytes: &[u8], is_relative: bool) -> Rc<Form> {
@@ -253,6 +314,34 @@ mod tests {
             (Arch::Aarch64, b"\x01\x02", "2: (undecodable) 01 02"),
         ] {
             assert_eq!(show(arch, code, 0, Syntax::Intel), expected);
+        }
+    }
+
+    #[test]
+    fn threads_that_read_in_bulk_decode_as_one_alone_does() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let code = Vec::from_iter((0..100_000).map(|_| random.u8(..)));
+        for arch in Arch::ALL {
+            let describe = |it: Instruction| {
+                let text = it.text(Syntax::Intel);
+                (it.address, it.target, *it.meaning(), [text.head, text.tail].concat())
+            };
+            let (mut expected, mut at) = (Vec::new(), 0);
+            while at < code.len() {
+                let instruction = decode(arch, &code[at..], at as u64);
+                at += usize::from(instruction.size());
+                expected.push(describe(instruction));
+            }
+            let read = || {
+                let mut found = Vec::new();
+                Decoder::prepare_for_bulk(arch);
+                Decoder::with(arch, |it| it.decode_all(&code, 0, |it| found.push(describe(it))));
+                assert!(found == expected);
+            };
+            // The second finds the answers that the first has left.
+            for _ in 0..2 {
+                std::thread::scope(|scope| _ = scope.spawn(read));
+            }
         }
     }
 

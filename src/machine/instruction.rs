@@ -39,6 +39,14 @@ pub(super) struct Form {
     pub twin: Option<Rc<Form>>,
 }
 
+impl Form {
+    /// `key` is its [`Encoding`](decoder::Encoding)'s.
+    #[inline]
+    pub fn new(arch: Arch, key: u128, meaning: Meaning, text: TextBuf) -> Form {
+        Form { meaning, text, bytes: key.to_le_bytes(), arch, details: OnceCell::new(), twin: None }
+    }
+}
+
 /// What few readers want, and so is worked out only when one asks.
 #[derive(Debug, Default)]
 pub(super) struct Details {
@@ -86,14 +94,26 @@ impl Instruction {
     /// For printing. Nothing outside `machine` reads a meaning back out of it.
     #[inline(always)]
     pub fn text(&self, syntax: Syntax) -> Text<'_> {
+        self.text_in(syntax).borrow()
+    }
+
+    /// Adds the head of its text to `out`, and returns the length of the mnemonic.
+    #[inline(always)]
+    pub fn push_head(&self, syntax: Syntax, out: &mut String) -> usize {
+        self.text_in(syntax).push_head(out)
+    }
+
+    #[inline(always)]
+    fn text_in(&self, syntax: Syntax) -> &TextBuf {
         match syntax {
-            Syntax::Intel => self.form.text.borrow(),
-            Syntax::Att => {
-                let att =
-                    self.details().att.get_or_init(|| decoder::in_att_syntax(self).map(Box::new));
-                att.as_deref().unwrap_or(&self.form.text).borrow()
-            }
+            Syntax::Intel => &self.form.text,
+            Syntax::Att => self.att_text(),
         }
+    }
+
+    fn att_text(&self) -> &TextBuf {
+        let att = self.details().att.get_or_init(|| decoder::in_att_syntax(self).map(Box::new));
+        att.as_deref().unwrap_or(&self.form.text)
     }
 
     pub fn traits(&self) -> &Traits {

@@ -8,6 +8,7 @@
 
 mod aarch64;
 mod abi;
+mod answers;
 mod builder;
 mod cache;
 mod darwin;
@@ -72,15 +73,9 @@ fn has_word(table: &str, name: &str, is_whole: bool) -> bool {
     let (table, name) = (table.as_bytes(), name.as_bytes());
     let Some(&first) = name.first() else { return false };
     let ends_word = |at: usize| table.get(at).is_none_or(u8::is_ascii_whitespace);
-    let mut start = 0;
-    while let Some(skipped) = table[start..].iter().position(|&byte| byte == first) {
-        start += skipped;
+    let fits = |start: usize| {
         let shared = table[start..].iter().zip(name).take_while(|(a, b)| a == b).count();
-        let fits = ends_word(start + shared) && (shared == name.len() || !is_whole);
-        if fits && ends_word(start.wrapping_sub(1)) {
-            return true;
-        }
-        start += 1;
-    }
-    false
+        ends_word(start + shared) && (shared == name.len() || !is_whole)
+    };
+    memchr::memchr_iter(first, table).any(|start| ends_word(start.wrapping_sub(1)) && fits(start))
 }

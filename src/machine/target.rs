@@ -5,6 +5,7 @@ use std::rc::Rc;
 use capstone::Capstone;
 
 use super::builder::Builder;
+use super::cache::Cache;
 use super::decoder::{Decoder, Encoding};
 use super::instruction::Form;
 use super::ir::Reg;
@@ -28,8 +29,9 @@ pub(crate) struct Target {
     pub alignment: usize,
     pub(super) capstone: fn() -> Capstone,
     pub(super) att_capstone: fn() -> Option<Capstone>,
-    /// `None` if the bytes are cut short, or are left to capstone to measure.
-    pub(super) encoding: fn(&[u8], u64) -> Option<Encoding>,
+    /// Gives the encodings that some code starts with, and how many. It stops at bytes that are cut
+    /// short, or are left to capstone to measure.
+    pub(super) encodings: fn(&[u8], u64, &mut [Encoding], &Cache) -> usize,
     /// How many bytes, from the first, are whole instructions that surely fall through. It is much
     /// quicker than decoding them.
     pub straight_run: fn(&[u8]) -> usize,
@@ -41,8 +43,8 @@ pub(crate) struct Target {
     pub skim: fn(&[u8], u64, &mut Vec<u64>) -> bool,
     /// Where in some code a branch to the given offset may be that is too short for `skim` to tell.
     pub short_branches: fn(&[u8], usize) -> Vec<usize>,
-    /// A form from that of a commoner encoding, which spares capstone.
-    pub(super) derive: fn(&mut Decoder, &[u8]) -> Option<Rc<Form>>,
+    /// The form for a key, from that of a commoner encoding, which spares capstone.
+    pub(super) derive: fn(&mut Decoder, u128) -> Option<Rc<Form>>,
     /// The operands before a target whose distance was zeroed, what joins it on, and those after.
     pub(super) around_target: fn(&str) -> [&str; 3],
     pub(super) meaning: fn(&Decoded) -> Meaning,

@@ -1,7 +1,13 @@
 //! The field of an aarch64 instruction that holds a distance.
 
+use crate::machine::cache::Cache;
 use crate::machine::decoder::Encoding;
 
+pub(super) fn encodings(code: &[u8], address: u64, found: &mut [Encoding], cache: &Cache) -> usize {
+    Encoding::fill(found, (code, address), cache, encoding)
+}
+
+#[inline(always)]
 pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
     let word = u32::from_le_bytes(*code.first_chunk()?);
     let signed = |low: u32, bits: u32| i64::from((word << (32 - low - bits)) as i32 >> (32 - bits));
@@ -23,7 +29,7 @@ pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
         }
         _ => (0, None),
     };
-    Some(Encoding { key: u128::from(word & !field) | 4 << 120, target })
+    Some(Encoding::new((word & !field).into(), 4, target))
 }
 
 /// Pages, and the whole addresses that are soon made of them.

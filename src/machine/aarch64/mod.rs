@@ -30,7 +30,7 @@ pub(super) static TARGET: Target = Target {
         Capstone::new().arm64().mode(ArchMode::Arm).build().expect("capstone is built with arm64")
     },
     att_capstone: || None,
-    encoding: encoding::encoding,
+    encodings: encoding::encodings,
     straight_run: encoding::straight_run,
     each_named: encoding::each_named,
     skim: skim::skim,

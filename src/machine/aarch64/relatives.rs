@@ -8,10 +8,9 @@
 use std::rc::Rc;
 
 use crate::base::arch::Arch;
-use crate::machine::decoder::new_form;
 use crate::machine::instruction::Form;
-use crate::machine::text::{TextBuf, push_magnitude};
-use crate::machine::{Access, Action, Decoder, Kind, Meaning, Register, parse_number};
+use crate::machine::text::{Draft, TextBuf, push_magnitude};
+use crate::machine::{Access, Action, Decoder, Meaning, Register, Text, parse_number};
 
 /// The lowest bit of each register field.
 const D: u32 = 0;
@@ -40,17 +39,16 @@ const CLASSES: [(u32, u32, &[u32], Immediate); 10] = [
     (0x1fe0_0000, 0x1a80_0000, &[D, N, M], None), // conditional select
 ];
 
-pub(in crate::machine) fn derive(decoder: &mut Decoder, bytes: &[u8]) -> Option<Rc<Form>> {
-    let (relative, renumbering) = relative(bytes)?;
-    let relative =
-        Some(decoder.decode(&relative, 0)).filter(|it| it.meaning().kind == Kind::Instruction)?;
-    let operands = renumbering.apply(relative.form.text.operands())?;
-    Some(match renumbering.meaning(relative.meaning()) {
-        Some(meaning) => {
-            let text = TextBuf::new(relative.mnemonic(), &operands, None);
-            Rc::new(new_form(Arch::Aarch64, bytes, meaning, text))
-        }
-        None => decoder.form(bytes, relative.mnemonic(), &operands, false),
+pub(in crate::machine) fn derive(decoder: &mut Decoder, key: u128) -> Option<Rc<Form>> {
+    let word = key as u32;
+    let (relative, renumbering) = relative(word)?;
+    let relative = decoder.relative(key ^ u128::from(word ^ relative))?;
+    let (usual, mut text) = (relative.text.borrow(), Draft::EMPTY);
+    renumbering.apply(usual, &mut text)?;
+    let text = TextBuf::whole(&text, usual.mnemonic);
+    Some(match renumbering.meaning(&relative.meaning) {
+        Some(meaning) => Rc::new(Form::new(Arch::Aarch64, key, meaning, text)),
+        None => decoder.form(&word.to_le_bytes(), usual.mnemonic(), text.operands(), false),
     })
 }
 
@@ -62,8 +60,7 @@ struct Renumbering {
 }
 
 /// An instruction with its registers renumbered. `None` if it has no relative but itself.
-fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
-    let word = u32::from_le_bytes(bytes.try_into().ok()?);
+fn relative(word: u32) -> Option<(u32, Renumbering)> {
     let &(.., fields, immediate) = CLASSES.iter().find(|(mask, bits, ..)| word & mask == *bits)?;
     let (mut relative, mut registers, mut count) = (word, [0; 3], 0);
     for field in fields.iter().filter(|&field| word >> field & 31 != 31) {
@@ -90,7 +87,7 @@ fn relative(bytes: &[u8]) -> Option<([u8; 4], Renumbering)> {
         }
         relative = relative & !(((1 << width) - 1) << low) | 1 << low;
     }
-    (relative != word).then_some((relative.to_le_bytes(), Renumbering { registers, factor }))
+    (relative != word).then_some((relative, Renumbering { registers, factor }))
 }
 
 impl Renumbering {
@@ -129,39 +126,38 @@ impl Renumbering {
         Some(Meaning { action, memory, writes, reads, ..*relative })
     }
 
-    /// Turns the relative's operands into the original's. `None` if they do not start with a
+    /// Writes the original's text, from the relative's. `None` if its operands do not start with a
     /// register, as when a prefetch uses that field for its kind.
-    fn apply(&self, operands: &str) -> Option<String> {
-        let is_bank =
-            |letter: &u8| matches!(letter, b'x' | b'w' | b'b' | b'h' | b's' | b'd' | b'q');
-        operands.as_bytes().first().filter(|first| is_bank(first))?;
-        let mut restored = String::with_capacity(operands.len() + 10);
-        let (bytes, mut copied) = (operands.as_bytes(), 0);
-        for at in 1..bytes.len() {
-            if bytes[at - 1] == b'#' && self.factor != 1 {
-                let length =
-                    bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-                let number = parse_number(&operands[at..at + length])? as i64 * self.factor;
-                restored.push_str(&operands[copied..at]);
-                restored.push_str(if number < 0 { "-" } else { "" });
-                push_magnitude(&mut restored, number.unsigned_abs());
-                copied = at + length;
-                break;
-            }
-            if (b'0' + FIRST..b'3' + FIRST).contains(&bytes[at])
-                && is_bank(&bytes[at - 1])
-                && (at == 1 || matches!(bytes[at - 2], b' ' | b'['))
-            {
-                let number = self.registers[usize::from(bytes[at] - b'0' - FIRST)];
-                restored.push_str(&operands[copied..at]);
-                if number >= 10 {
-                    restored.push(char::from(b'0' + number / 10));
+    fn apply(&self, relative: Text<'_>, out: &mut Draft) -> Option<()> {
+        let is_bank = |letter: u8| matches!(letter, b'x' | b'w' | b'b' | b'h' | b's' | b'd' | b'q');
+        let operands = relative.operands();
+        operands.bytes().next().filter(|&first| is_bank(first))?;
+        out.push_str(&relative.head[..relative.head.len() - operands.len()]);
+        let mut before = [b' '; 2];
+        for (at, byte) in operands.bytes().enumerate() {
+            match (self.registers.get(usize::from(byte.wrapping_sub(b'0' + FIRST))), before) {
+                (_, [_, b'#']) if self.factor != 1 => {
+                    let length =
+                        operands[at..].bytes().take_while(u8::is_ascii_alphanumeric).count();
+                    let (unit, rest) = operands[at..].split_at(length);
+                    let number = parse_number(unit)? as i64 * self.factor;
+                    if number < 0 {
+                        out.push_ascii(b'-');
+                    }
+                    push_magnitude(out, number.unsigned_abs());
+                    out.push_str(rest);
+                    break;
                 }
-                restored.push(char::from(b'0' + number % 10));
-                copied = at + 1;
+                (Some(&number), [b' ' | b'[', bank]) if is_bank(bank) => {
+                    if number >= 10 {
+                        out.push_ascii(b'0' + number / 10);
+                    }
+                    out.push_ascii(b'0' + number % 10);
+                }
+                _ => out.push_ascii(byte),
             }
+            before = [before[1], byte];
         }
-        restored.push_str(&operands[copied..]);
-        Some(restored)
+        Some(())
     }
 }

@@ -3,8 +3,10 @@
 //! The answer picks the bytes to look up in the cache, and capstone has the last word on anything
 //! it knows. For an instruction that capstone does not know, it keeps the listing in step.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use crate::machine::cache::Cache;
 use crate::machine::decoder::Encoding;
 
 const LONGEST: usize = 15;
@@ -31,14 +33,23 @@ enum Field {
     Displacement,
 }
 
-/// What follows an opcode.
+/// What follows an opcode: a lead, and then an immediate of so many bytes.
 #[derive(Clone, Copy)]
-enum Tail {
-    Immediate(u8),
-    /// A ModRM operand, then an immediate of this size.
-    Operand(u8),
-    Distance(u8),
+struct Tail(Lead, u8);
+
+#[derive(Clone, Copy)]
+enum Lead {
+    None,
+    /// A ModRM operand.
+    Operand,
+    ShortDistance,
+    LongDistance,
 }
+
+/// How many bytes of a lead come before its field, the field's size, and what that holds.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+struct Shape(u8, u8, Field);
 
 #[derive(Clone, Copy)]
 struct Prefixes {
@@ -47,22 +58,45 @@ struct Prefixes {
     wide: bool,
 }
 
-/// What follows each one-byte opcode that has no prefix but REX, without and with its wide bit.
-/// `None` where more must be looked at.
-static USUAL: [[Option<Tail>; 256]; 2] = {
-    let mut tails = [[None; 256]; 2];
+/// What follows each opcode that has no prefix but REX: those of one byte, without and with its
+/// wide bit, and then those after `0f`. `None` where more must be looked at.
+static USUAL: [[Option<Tail>; 256]; 3] = {
+    let mut tails = [[None; 256]; 3];
     let mut at = 0;
-    while at < 512 {
-        let (wide, opcode) = (at >= 256, at as u8);
-        let is_special = is_prefix(opcode)
-            || matches!(opcode, 0x0f | 0x62 | 0x8f | 0xc4 | 0xc5 | 0xc7 | 0xf6 | 0xf7);
-        if !is_special {
-            tails[at / 256][at % 256] =
-                one_byte(opcode, 0, Prefixes { short_operand: false, short_address: false, wide });
+    while at < 256 {
+        let opcode = at as u8;
+        let plain = Prefixes { short_operand: false, short_address: false, wide: false };
+        if !(is_prefix(opcode) || matches!(opcode, 0x62 | 0x8f | 0xc4 | 0xc5 | 0xc7 | 0xf6 | 0xf7))
+        {
+            tails[0][at] = one_byte(opcode, 0, plain);
+            tails[1][at] = one_byte(opcode, 0, Prefixes { wide: true, ..plain });
+        }
+        if !matches!(opcode, 0x38 | 0x3a) {
+            tails[2][at] = Some(two_byte(opcode));
         }
         at += 1;
     }
     tails
+};
+
+/// By lead and by its first byte. To branch on either would often be mispredicted.
+static SHAPES: [[Shape; 256]; 4] = {
+    let mut shapes = [[Shape(0, 0, Field::None); 256]; 4];
+    shapes[Lead::ShortDistance as usize] = [Shape(0, 1, Field::Distance); 256];
+    shapes[Lead::LongDistance as usize] = [Shape(0, 4, Field::Distance); 256];
+    let mut operand = 0;
+    while operand < 256 {
+        let (mode, base) = (operand >> 6, operand & 7);
+        let bytes = if mode != 3 && base == 4 { 2 } else { 1 };
+        shapes[Lead::Operand as usize][operand] = match (mode, base) {
+            (1, _) => Shape(bytes, 1, Field::Displacement),
+            (2, _) => Shape(bytes, 4, Field::Displacement),
+            (0, 5) => Shape(bytes, 4, Field::Distance),
+            _ => Shape(bytes, 0, Field::None),
+        };
+        operand += 1;
+    }
+    shapes
 };
 
 /// All ones in so many low bytes.
@@ -76,36 +110,48 @@ static ONES: [u128; 16] = {
     ones
 };
 
+pub(super) fn encodings(code: &[u8], address: u64, found: &mut [Encoding], cache: &Cache) -> usize {
+    Encoding::fill(found, (code, address), cache, encoding)
+}
+
+#[inline(always)]
 pub(super) fn encoding(code: &[u8], address: u64) -> Option<Encoding> {
     let mut spare = None;
     let window = window(code, &mut spare);
     let Layout { size, field_start: start, field_size, field, .. } = measure(window, code.len())?;
-    let mut key = u128::from_le_bytes(*window.first_chunk()?) & ONES[size] | (size as u128) << 120;
-    let mut target = None;
-    if field == Field::Distance {
-        key &= !(ONES[start + field_size] ^ ONES[start]);
-        let raw = i32::from_le_bytes(*window[start..].first_chunk()?);
-        let distance = if field_size == 1 { i64::from(raw as i8) } else { i64::from(raw) };
-        target = Some(address.wrapping_add(size as u64).wrapping_add_signed(distance));
+    let is_relative = field == Field::Distance;
+    let blanked = ONES[start + field_size * usize::from(is_relative)] ^ ONES[start];
+    let key = u128::from_le_bytes(*window.first_chunk()?) & (ONES[size] ^ blanked);
+    let raw = i32::from_le_bytes(*window[start..].first_chunk()?);
+    let distance = select_unpredictable(field_size == 1, i64::from(raw as i8), i64::from(raw));
+    let target = address.wrapping_add(size as u64).wrapping_add_signed(distance);
+    Some(Encoding::new(key, size as u8, is_relative.then_some(target)))
+}
+
+/// Which bytes of an instruction hold numbers that change nothing else about it.
+pub(super) struct Numbers {
+    /// From a base register.
+    pub displacement: Option<Range<usize>>,
+    /// That of a plain move, comparison or sum that names no address.
+    pub constant: Option<Range<usize>>,
+}
+
+impl Numbers {
+    pub fn of(key: u128) -> Option<Numbers> {
+        let mut code = [0; WINDOW];
+        code[..16].copy_from_slice(&key.to_le_bytes());
+        let Layout { size, opcode, field_start, field_size, field } = measure(&code, LONGEST)?;
+        let (opcode, field_end) = (code[opcode], field_start + field_size);
+        // EVEX scales its displacements.
+        let is_displaced = field == Field::Displacement && opcode != 0x62;
+        let has_constant = matches!(opcode, 0x3d | 0x80 | 0x81 | 0x83 | 0xb8..=0xbf | 0xc6 | 0xc7)
+            && field != Field::Distance
+            && matches!(size - field_end, 1 | 4);
+        Some(Numbers {
+            displacement: is_displaced.then_some(field_start..field_end),
+            constant: has_constant.then_some(field_end..size),
+        })
     }
-    Some(Encoding { key, target })
-}
-
-/// The bytes of an instruction that hold a plain displacement from a base register.
-pub(super) fn displacement(code: &[u8]) -> Option<Range<usize>> {
-    let layout = measure(window(code, &mut None), code.len())?;
-    // EVEX scales its displacements.
-    (layout.field == Field::Displacement && code[layout.opcode] != 0x62)
-        .then_some(layout.field_start..layout.field_start + layout.field_size)
-}
-
-/// The bytes that hold the constant of a plain move, comparison or sum that names no address.
-pub(super) fn constant(code: &[u8]) -> Option<Range<usize>> {
-    let layout = measure(window(code, &mut None), code.len())?;
-    let field = layout.field_start + layout.field_size..layout.size;
-    let is_plain =
-        matches!(code[layout.opcode], 0x3d | 0x80 | 0x81 | 0x83 | 0xb8..=0xbf | 0xc6 | 0xc7);
-    (is_plain && layout.field != Field::Distance && matches!(field.len(), 1 | 4)).then_some(field)
 }
 
 pub(super) fn straight_run(code: &[u8]) -> usize {
@@ -154,36 +200,20 @@ pub(super) fn window<'w, const N: usize>(
 #[inline(always)]
 fn measure(code: &[u8; WINDOW], available: usize) -> Option<Layout> {
     let rex = usize::from(code[0] & 0xf0 == 0x40);
-    let (opcode, at, tail, short_address) =
-        match USUAL[usize::from(code[0] & 0xf8 == 0x48)][usize::from(code[rex])] {
-            Some(tail) => (rex, rex + 1, tail, false),
-            None => {
-                let (prefixes, start) = prefixes(code)?;
-                let (size, tail) = opcode(code[start..].first_chunk()?, prefixes)?;
-                (start, start + size, tail, prefixes.short_address)
-            }
+    let is_escaped = code[rex] == 0x0f;
+    let (row, last) = (usize::from(code[0] & 0xf8 == 0x48), rex + usize::from(is_escaped));
+    let (opcode, at, Tail(lead, immediate), short_address) =
+        match USUAL[select_unpredictable(is_escaped, 2, row)][usize::from(code[last])] {
+            Some(tail) => (rex, last + 1, tail, false),
+            None => unusual_start(code)?,
         };
-    let (field, field_start, field_size, immediate) = match tail {
-        Tail::Immediate(size) => (Field::None, at, 0, size),
-        Tail::Distance(size) => (Field::Distance, at, size, 0),
-        Tail::Operand(immediate) => {
-            let (mode, base) = (code[at] >> 6, code[at] & 7);
-            let has_sib = mode != 3 && base == 4;
-            let (field, size) = match (mode, if has_sib { code[at + 1] & 7 } else { base }) {
-                (1, _) => (Field::Displacement, 1),
-                (2, _) => (Field::Displacement, 4),
-                (0, 5) => (if has_sib { Field::None } else { Field::Distance }, 4),
-                _ => (Field::None, 0),
-            };
-            (
-                if short_address { Field::None } else { field },
-                at + 1 + usize::from(has_sib),
-                size,
-                immediate,
-            )
-        }
-    };
-    let (size, field_size) = (field_start + usize::from(field_size + immediate), field_size.into());
+    let Shape(before, field_size, field) = SHAPES[lead as usize][usize::from(code[at])];
+    // A SIB byte with no base has a plain number in its place.
+    let is_baseless = (before == 2) & (field_size == 0) & (code[at + 1] & 7 == 5);
+    let field_size = usize::from(if is_baseless { 4 } else { field_size });
+    let (field_start, field) =
+        (at + usize::from(before), if short_address { Field::None } else { field });
+    let size = field_start + field_size + usize::from(immediate);
     (size <= available.min(LONGEST)).then_some(Layout {
         size,
         opcode,
@@ -191,6 +221,14 @@ fn measure(code: &[u8; WINDOW], available: usize) -> Option<Layout> {
         field_size,
         field,
     })
+}
+
+/// Where the opcode starts and ends, what follows it, and whether that has a 32-bit address.
+#[inline(never)]
+fn unusual_start(code: &[u8; WINDOW]) -> Option<(usize, usize, Tail, bool)> {
+    let (prefixes, start) = prefixes(code)?;
+    let (size, tail) = opcode(code[start..].first_chunk()?, prefixes)?;
+    Some((start, start + size, tail, prefixes.short_address && matches!(tail.0, Lead::Operand)))
 }
 
 pub(super) const fn is_prefix(byte: u8) -> bool {
@@ -215,8 +253,8 @@ fn prefixes(code: &[u8; WINDOW]) -> Option<(Prefixes, usize)> {
 fn opcode(code: &[u8; 5], prefixes: Prefixes) -> Option<(usize, Tail)> {
     Some(match code[0] {
         0x0f => match code[1] {
-            0x38 => (3, Tail::Operand(0)),
-            0x3a => (3, Tail::Operand(1)),
+            0x38 => (3, Tail(Lead::Operand, 0)),
+            0x3a => (3, Tail(Lead::Operand, 1)),
             0x80..=0x8f if prefixes.short_operand => return None,
             opcode => (2, two_byte(opcode)),
         },
@@ -225,7 +263,7 @@ fn opcode(code: &[u8; 5], prefixes: Prefixes) -> Option<(usize, Tail)> {
         0x62 => (5, vector(code[1] & 0x07, code[4])?),
         0x8f if code[1] & 0x1f >= 8 => (4, vector(code[1] & 0x1f, code[3])?),
         0xc7 if code[1] == 0xf8 && prefixes.short_operand => return None,
-        0xc7 if code[1] == 0xf8 => (2, Tail::Distance(4)),
+        0xc7 if code[1] == 0xf8 => (2, Tail(Lead::LongDistance, 0)),
         opcode => (1, one_byte(opcode, code[1], prefixes)?),
     })
 }
@@ -235,53 +273,53 @@ const fn one_byte(opcode: u8, next: u8, prefixes: Prefixes) -> Option<Tail> {
     let is_test = next & 0x30 == 0;
     Some(match opcode {
         0x00..=0x3f => match opcode & 7 {
-            0..=3 => Tail::Operand(0),
-            4 => Tail::Immediate(1),
-            5 => Tail::Immediate(full),
+            0..=3 => Tail(Lead::Operand, 0),
+            4 => Tail(Lead::None, 1),
+            5 => Tail(Lead::None, full),
             _ => return None,
         },
         0x60 | 0x61 | 0x82 | 0x9a | 0xce | 0xd4..=0xd6 | 0xea => return None,
-        0x70..=0x7f | 0xe0..=0xe3 | 0xeb => Tail::Distance(1),
+        0x70..=0x7f | 0xe0..=0xe3 | 0xeb => Tail(Lead::ShortDistance, 0),
         // Intel and AMD disagree on what a size prefix does to a branch.
         0xe8 | 0xe9 if full == 2 => return None,
-        0xe8 | 0xe9 => Tail::Distance(4),
-        0x6b | 0x80 | 0x83 | 0xc0 | 0xc1 | 0xc6 => Tail::Operand(1),
-        0x69 | 0x81 | 0xc7 => Tail::Operand(full),
-        0xf6 if is_test => Tail::Operand(1),
-        0xf7 if is_test => Tail::Operand(full),
+        0xe8 | 0xe9 => Tail(Lead::LongDistance, 0),
+        0x6b | 0x80 | 0x83 | 0xc0 | 0xc1 | 0xc6 => Tail(Lead::Operand, 1),
+        0x69 | 0x81 | 0xc7 => Tail(Lead::Operand, full),
+        0xf6 if is_test => Tail(Lead::Operand, 1),
+        0xf7 if is_test => Tail(Lead::Operand, full),
         0x63 | 0x84..=0x8f | 0xd0..=0xd3 | 0xd8..=0xdf | 0xf6 | 0xf7 | 0xfe | 0xff => {
-            Tail::Operand(0)
+            Tail(Lead::Operand, 0)
         }
-        0x6a | 0xa8 | 0xb0..=0xb7 | 0xcd | 0xe4..=0xe7 => Tail::Immediate(1),
-        0xc2 | 0xca => Tail::Immediate(2),
-        0xc8 => Tail::Immediate(3),
-        0xb8..=0xbf if prefixes.wide => Tail::Immediate(8),
-        0x68 | 0xa9 | 0xb8..=0xbf => Tail::Immediate(full),
-        0xa0..=0xa3 => Tail::Immediate(if prefixes.short_address { 4 } else { 8 }),
-        _ => Tail::Immediate(0),
+        0x6a | 0xa8 | 0xb0..=0xb7 | 0xcd | 0xe4..=0xe7 => Tail(Lead::None, 1),
+        0xc2 | 0xca => Tail(Lead::None, 2),
+        0xc8 => Tail(Lead::None, 3),
+        0xb8..=0xbf if prefixes.wide => Tail(Lead::None, 8),
+        0x68 | 0xa9 | 0xb8..=0xbf => Tail(Lead::None, full),
+        0xa0..=0xa3 => Tail(Lead::None, if prefixes.short_address { 4 } else { 8 }),
+        _ => Tail(Lead::None, 0),
     })
 }
 
-fn two_byte(opcode: u8) -> Tail {
+const fn two_byte(opcode: u8) -> Tail {
     match opcode {
         0x04..=0x0c | 0x0e | 0x30..=0x37 | 0x77 | 0xa0..=0xa2 | 0xa8..=0xaa | 0xc8..=0xcf => {
-            Tail::Immediate(0)
+            Tail(Lead::None, 0)
         }
         // Moves to and from control registers never have a memory operand.
-        0x20..=0x23 => Tail::Immediate(1),
-        0x80..=0x8f => Tail::Distance(4),
-        0x0f | 0x70..=0x73 | 0xa4 | 0xac | 0xba | 0xc2 | 0xc4..=0xc6 => Tail::Operand(1),
-        _ => Tail::Operand(0),
+        0x20..=0x23 => Tail(Lead::None, 1),
+        0x80..=0x8f => Tail(Lead::LongDistance, 0),
+        0x0f | 0x70..=0x73 | 0xa4 | 0xac | 0xba | 0xc2 | 0xc4..=0xc6 => Tail(Lead::Operand, 1),
+        _ => Tail(Lead::Operand, 0),
     }
 }
 
 /// An opcode behind a VEX, EVEX or XOP prefix.
 fn vector(map: u8, opcode: u8) -> Option<Tail> {
     Some(match (map, opcode) {
-        (1, 0x77) => Tail::Immediate(0),
-        (1, 0x70..=0x73 | 0xc2 | 0xc4..=0xc6) | (3 | 8, _) => Tail::Operand(1),
-        (1 | 2 | 5 | 6 | 9, _) => Tail::Operand(0),
-        (10, _) => Tail::Operand(4),
+        (1, 0x77) => Tail(Lead::None, 0),
+        (1, 0x70..=0x73 | 0xc2 | 0xc4..=0xc6) | (3 | 8, _) => Tail(Lead::Operand, 1),
+        (1 | 2 | 5 | 6 | 9, _) => Tail(Lead::Operand, 0),
+        (10, _) => Tail(Lead::Operand, 4),
         _ => return None,
     })
 }

@@ -27,7 +27,7 @@ pub(super) static TARGET: Target = Target {
     alignment: 1,
     capstone: || capstone(ArchSyntax::Intel),
     att_capstone: || Some(capstone(ArchSyntax::Att)),
-    encoding: length::encoding,
+    encodings: length::encodings,
     straight_run: length::straight_run,
     each_named: length::each_named,
     skim: skim::skim,

@@ -49,7 +49,7 @@ pub(super) fn skim(code: &[u8], address: u64, targets: &mut Vec<u64>) -> bool {
                 [0x0f, 0x31, ..] | [0x0f, 0x01, 0xf9, ..] => {
                     // A branch over 15 bytes and then `xor` has the bytes of `rdtsc` too.
                     while let Some(start) = boundary.filter(|&start| start < at) {
-                        let size = encoding(&code[start..], 0).map(|it| usize::from(it.size()));
+                        let size = encoding(&code[start..], 0).map(|it| usize::from(it.size));
                         boundary = size.map(|size| start + size);
                     }
                     reads_timer |= boundary.is_none_or(|start| start == at);

@@ -1,5 +1,6 @@
 //! Works through many functions on several cores, in order and in bounded memory.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::mpsc;
 use std::thread;
@@ -15,6 +16,8 @@ use crate::machine::Decoder;
 const CHUNK_BYTES: u64 = 16 << 10;
 /// Finished chunks that a thread may be ahead by.
 const BACKLOG: usize = 6;
+/// More than nearly any chunk or function needs in one block.
+const LARGEST_BUFFER: usize = 2 << 20;
 
 /// Some consecutive functions of one image.
 pub(crate) struct Chunk<'f> {
@@ -64,9 +67,14 @@ pub(crate) fn for_each_chunk<R: Send, E>(
     let threads = parallel::threads().min(chunks.len());
     let programs: Vec<_> = images.iter().map(|image| Program::new(image)).collect();
     let progress = Progress::start("listing", chunks.len());
+    // glibc maps each large block afresh, with a fault for every page, until it has freed a larger.
+    drop(black_box(Vec::<u8>::with_capacity(LARGEST_BUFFER)));
     let serve = |first: usize, results: mpsc::SyncSender<R>| {
         let mut share = chunks.iter().skip(first).step_by(threads).peekable();
         while let Some(&&Chunk { image, .. }) = share.peek() {
+            if chunks.len() >= parallel::MANY {
+                Decoder::prepare_for_bulk(images[image].arch());
+            }
             let mut lister = Lister::one_of(threads, &programs[image], options);
             lister = around.into_iter().fold(lister, Lister::within);
             while let Some(chunk) = share.next_if(|chunk| chunk.image == image) {
