@@ -18,7 +18,7 @@ pub(crate) struct ItemLoop {
 impl ItemLoop {
     /// `runs` may be in any order, and may touch. `None` if there are none.
     fn new(header: Option<usize>, mut runs: Vec<Range<usize>>) -> Option<ItemLoop> {
-        runs.order_by_key(|run| run.start);
+        runs.order_by_number(|run| run.start as u64);
         runs.dedup_by(|next, run| (run.end == next.start).then(|| run.end = next.end).is_some());
         Some(ItemLoop { header: header.unwrap_or(runs.first()?.start), runs })
     }

@@ -52,6 +52,8 @@ pub(crate) struct Body {
     pub(super) leaving: Vec<u32>,
     pub(super) indirect_jumps: Vec<u32>,
     pub(super) has_back_jump: bool,
+    /// Whether some item may read the body's own bytes, or lead into the middle of another.
+    pub(super) may_hide_data: bool,
     /// By item.
     pub referents: Vec<(u32, Referent)>,
 }
@@ -272,14 +274,19 @@ impl Code<'_> {
     }
 
     /// Ends the path at `index` if a call is there that never returns. Says whether it did.
+    #[inline]
     pub fn end_if_final_call(&self, body: &mut Body, index: usize) -> bool {
-        let is_final = body.items[index].flow == FlowKind::Call
-            && body.items[index].continues
-            && body
-                .destination(self.image, index)
-                .is_some_and(|it| !self.call_may_return(body.items[index].address, it));
-        body.items[index].continues &= !is_final;
+        let item = &body.items[index];
+        let is_final = item.flow == FlowKind::Call && item.continues && self.is_final(body, index);
+        if is_final {
+            body.items[index].continues = false;
+        }
         is_final
+    }
+
+    fn is_final(&self, body: &Body, call: usize) -> bool {
+        let callee = body.destination(self.image, call);
+        callee.is_some_and(|it| !self.call_may_return(body.items[call].address, it))
     }
 }
 

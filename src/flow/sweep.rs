@@ -99,9 +99,10 @@ fn link(body: &mut Body) {
             continue;
         }
         let start = starts.get(target.wrapping_sub(main.start) as usize);
-        if let Some(local) =
-            start.and_then(|index| index.checked_sub(1)).or_else(|| body.index_of(target))
-        {
+        let start = start.and_then(|index| index.checked_sub(1));
+        if let Some(local) = start.or_else(|| body.index_of(target)) {
+            body.may_hide_data |= start.is_none()
+                || (flow != FlowKind::Branch && body.items[index].meaning().memory.is_some());
             body.items[index].local_target = Some(local);
             body.items[local as usize].is_labelled = true;
             body.has_back_jump |= local as usize <= index;
@@ -118,15 +119,10 @@ pub(super) fn find_data(body: &Body, data: &mut Vec<Data>) -> bool {
     let table = |table: &Table| Data { range: table.range.clone(), unit: table.unit };
     let mut found: Vec<Data> = body.tables.iter().map(table).collect();
     let mut skipped = Vec::new();
-    for item in &body.items {
-        if item.local_target.is_some() {
-            if let Some(constant) = loaded_constant(item) {
-                found.push(constant);
-            }
-            if let Some(bytes) = jumped_over(body, item) {
-                skipped.push(bytes);
-            }
-        }
+    let suspects = if body.may_hide_data { &body.items[..] } else { &[] };
+    for item in suspects.iter().filter(|item| item.local_target.is_some()) {
+        found.extend(loaded_constant(item));
+        skipped.extend(jumped_over(body, item));
     }
     found.retain(|data| {
         let first = body.index_of(data.range.start);

@@ -25,6 +25,8 @@ pub(crate) struct LoopBody {
     abi: &'static Abi,
     members: Vec<Member>,
     predecessors: Vec<SmallVec<[NodeId; 2]>>,
+    /// Whether each member leads only to the next, and the last to the first, as in most loops.
+    is_ring: bool,
 }
 
 struct Member {
@@ -119,7 +121,11 @@ impl LoopBody {
         for (from, member) in members.iter().enumerate() {
             member.successors.iter().for_each(|&to| predecessors[to].push(from));
         }
-        LoopBody { abi, members, predecessors }
+        let leads_on = |(at, it): (NodeId, &Member)| match it.successors[..] {
+            [next] => next == at + 1 || (next == 0 && at + 1 == members.len()),
+            _ => false,
+        };
+        LoopBody { abi, is_ring: members.iter().enumerate().all(leads_on), members, predecessors }
     }
 
     pub fn vector_work(&self) -> VectorWork {
@@ -171,6 +177,9 @@ impl LoopBody {
     }
 
     fn every_trip_passes(&self, is_site: &dyn Fn(NodeId) -> bool) -> bool {
+        if self.is_ring {
+            return (0..self.size()).any(is_site);
+        }
         let others = Vec::from_iter((0..self.size()).filter(|&at| !is_site(at)));
         others.len() < self.size() && self.cycles_within(&others, |_, _| true).is_empty()
     }

@@ -82,7 +82,8 @@ fn require_functions<'a>(mut images: impl Iterator<Item = &'a Image<'a>> + Clone
 pub(super) fn print_all(args: &Args, input: &Input, images: &[&Image<'_>]) -> Result<()> {
     require_functions(images.iter().copied())?;
     Output::write(args.format, &[], |output| {
-        let (style, options) = (output.style, Options::bulk(args.syntax));
+        let (style, has_overview) = (output.style, args.format == Format::Json);
+        let options = Options { has_overview, ..Options::bulk(args.syntax) };
         if args.source {
             return images
                 .iter()

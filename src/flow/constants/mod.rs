@@ -52,8 +52,9 @@ pub(super) fn propagate(
     let has_thread_offsets = image.kind() == FileKind::Executable;
     let mut needs = Needs::default();
     for item in &body.items {
-        // All that matters branches or names an address, but for an executable's thread pointer.
-        let may_matter = item.flow != FlowKind::Next || item.target.is_some() || has_thread_offsets;
+        // All that matters leaves or names an address, but for an executable's thread pointer.
+        let may_matter = (item.flow != FlowKind::Branch)
+            & ((item.flow != FlowKind::Next) | item.target.is_some() | has_thread_offsets);
         if may_matter && item.kind != Kind::Data {
             needs.add(image, item, item.meaning());
         }

@@ -25,7 +25,8 @@ impl LineWriter<'_, '_, '_> {
         if item.flow == FlowKind::SystemCall {
             return self.note_trap(index, referent, resolved);
         }
-        if !item.flow.has_destination() || item.kind != Kind::Instruction {
+        let is_told = item.target.is_some() && !self.has_overview && resolved.is_none();
+        if is_told || !item.flow.has_destination() || item.kind != Kind::Instruction {
             return;
         }
         let callee = match (item.target, referent, resolved) {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::names::{Names, Naming, Purpose};
 use super::render::{BLANK_LINE, take_at};
-use super::{COMMENT_MARK, Line, Listing, Span, contents};
+use super::{COMMENT_MARK, Line, Listing, Options, Span, contents};
 use crate::analysis::Destinations;
 use crate::base::text::PushAll;
 use crate::base::text::escape;
@@ -16,6 +16,7 @@ pub(super) struct LineWriter<'w, 'p, 'a> {
     pub image: &'a Image<'a>,
     pub body: &'w Body,
     pub syntax: Syntax,
+    pub has_overview: bool,
     pub names: &'w mut Names<'p, 'a>,
     pub exact: Option<&'w Destinations>,
     /// Each item's label, or 0.
@@ -28,7 +29,7 @@ pub(super) struct LineWriter<'w, 'p, 'a> {
 impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
     pub fn new(
         body: &'w Body,
-        syntax: Syntax,
+        Options { syntax, has_overview, .. }: Options,
         names: &'w mut Names<'p, 'a>,
         exact: Option<&'w Destinations>,
     ) -> Self {
@@ -39,15 +40,25 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         };
         let listing = Listing {
             lines: Vec::with_capacity(body.items.len()),
-            text: String::with_capacity(32 * body.items.len()),
+            text: String::with_capacity(32 * body.items.len() + 2 * BLANK_LINE.len()),
             parts: body.parts.iter().map(|(range, _)| range.clone()).collect(),
-            prologue: body.prologue_bytes(),
+            prologue: if has_overview { body.prologue_bytes() } else { (0, false) },
             ..Listing::default()
         };
         let labels = body.items.iter().map(number).collect();
         let mut tables: Vec<u64> = body.tables.iter().map(|table| table.range.start).collect();
         tables.sort_unstable();
-        LineWriter { image: names.image(), body, syntax, names, exact, labels, tables, listing }
+        LineWriter {
+            image: names.image(),
+            body,
+            syntax,
+            has_overview,
+            names,
+            exact,
+            labels,
+            tables,
+            listing,
+        }
     }
 
     pub fn write(mut self) -> Listing {
@@ -61,29 +72,32 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             for index in items.clone() {
                 let item = &self.body.items[index];
                 let here = take_at(&mut referents, index as u32);
+                let is_bare = here.is_empty() && !is_object && item.kind != Kind::Data;
+                if is_bare && self.is_plain(item) {
+                    let span = self.push_own_head(item);
+                    self.add_line(index, shift, span);
+                    continue;
+                }
                 let span = match item.kind {
                     Kind::Data => self.datum(item),
-                    _ if here.is_empty() && !is_object && self.is_plain(item) => {
-                        self.push_head(item.text(self.syntax))
-                    }
+                    _ if is_bare && is_local_jump(item) => self.local_jump(item),
                     _ => self.instruction(index, here.first().map(|it| it.1)),
                 };
-                let (address, size, kind, flow) = (item.address, item.size(), item.kind, item.flow);
-                let (shown_address, label) = (address.wrapping_add(shift), self.labels[index]);
-                self.listing.lines.push(Line {
-                    address,
-                    shown_address,
-                    size,
-                    kind,
-                    flow,
-                    label,
-                    span,
-                });
+                self.add_line(index, shift, span);
             }
         }
         // So that the last lines can be copied as the others are.
         self.listing.text.push_str(BLANK_LINE);
         self.listing
+    }
+
+    /// `shift` turns its address into the one that is shown.
+    #[inline(always)]
+    fn add_line(&mut self, index: usize, shift: u64, span: Span) {
+        let item = &self.body.items[index];
+        let (address, size, kind, flow) = (item.address, item.size(), item.kind, item.flow);
+        let (shown_address, label) = (address.wrapping_add(shift), self.labels[index]);
+        self.listing.lines.push(Line { address, shown_address, size, kind, flow, label, span });
     }
 
     /// Most instructions have nothing to name.
@@ -95,6 +109,15 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             && !item.meaning().memory.is_some_and(|memory| memory.is_thread_local)
     }
 
+    fn local_jump(&mut self, item: &Item) -> Span {
+        let head = self.push_own_head(item);
+        if let (Some(index), Some(target)) = (item.local_target, item.target) {
+            self.push_label_of(index, target);
+        }
+        self.push_rest(head, item.text(self.syntax).tail, "")
+    }
+
+    #[inline(never)]
     fn instruction(&mut self, index: usize, referent: Option<Referent>) -> Span {
         let item = &self.body.items[index];
         let (meaning, mut text) = (item.meaning(), item.text(self.syntax));
@@ -153,6 +176,15 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
         self.listing.text.push_str(text.head);
         let end = self.position();
         Span { start, end, mnemonic: text.mnemonic as u8, marks: [end; 3] }
+    }
+
+    /// The same for the item's own text, which is quicker.
+    #[inline(always)]
+    fn push_own_head(&mut self, item: &Item) -> Span {
+        let start = self.position();
+        let mnemonic = item.push_head(self.syntax, &mut self.listing.text) as u8;
+        let end = self.position();
+        Span { start, end, mnemonic, marks: [end; 3] }
     }
 
     /// Ends a line whose head and name are written.
@@ -239,4 +271,12 @@ impl<'w, 'p, 'a> LineWriter<'w, 'p, 'a> {
             }
         }
     }
+}
+
+/// Such a jump has only its label to name.
+#[inline]
+fn is_local_jump(item: &Item) -> bool {
+    item.local_target.is_some()
+        && matches!(item.flow, FlowKind::Jump | FlowKind::Branch)
+        && item.meaning().memory.is_none()
 }

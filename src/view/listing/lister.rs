@@ -29,6 +29,8 @@ pub(crate) struct Options {
     pub depth: Depth,
     /// Whether a function's listing goes on into the cold parts that it jumps to.
     pub joins_cold_parts: bool,
+    /// Whether to keep its frame and its exits, which its lines alone do not need.
+    pub has_overview: bool,
     /// Whether to find what the summary of a diff needs.
     pub measures: bool,
 }
@@ -52,6 +54,7 @@ impl Options {
             edition: Edition::LATEST,
             depth,
             joins_cold_parts: true,
+            has_overview: true,
             measures: false,
         }
     }
@@ -88,7 +91,7 @@ impl<'p, 'a> Lister<'p, 'a> {
     }
 
     pub fn list(&mut self, function: &Function) -> Listing {
-        let Options { depth, syntax, .. } = self.options;
+        let depth = self.options.depth;
         self.names.start_function(function);
         let mut body = self.read(function);
         self.names.is_only_a_jump = self.names.compares_tables() && body.lone_jump().is_some();
@@ -110,7 +113,8 @@ impl<'p, 'a> Lister<'p, 'a> {
         if self.names.compares_unwinding() {
             self.label_landing_pads(&mut body);
         }
-        let mut listing = LineWriter::new(&body, syntax, &mut self.names, exact.as_ref()).write();
+        let mut listing =
+            LineWriter::new(&body, self.options, &mut self.names, exact.as_ref()).write();
         listing.name = self.names.of_function(function);
         if self.options.measures {
             listing.divisions = body.items.iter().filter(|item| item.is(Class::Divide)).count();

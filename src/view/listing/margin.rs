@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use crate::base::order::Order;
+use crate::base::snippet::Snippet;
 use crate::flow::ItemLoop;
 
 pub(crate) const MARGIN_GLYPHS: [char; 5] = ['┌', '│', '└', '┊', '╶'];
@@ -16,11 +17,8 @@ const ALONE: u8 = 5;
 /// Loops that overlap more deeply are noted, but not drawn.
 const MAX_COLUMNS: usize = 8;
 
-/// A glyph takes three.
-pub(super) const MARGIN_BYTES: usize = 3 * MAX_COLUMNS;
-
-/// UTF-8, and how many of the bytes are used.
-type Text = ([u8; MARGIN_BYTES], usize);
+/// A glyph takes three bytes.
+type Text = Snippet<{ 3 * MAX_COLUMNS }>;
 
 /// A byte for each column: a glyph's place in [`MARGIN_GLYPHS`] from 1, or 0 for a space.
 type Row = [u8; MAX_COLUMNS];
@@ -61,11 +59,14 @@ impl Margin {
             draw(first, START);
             draw(last, if first == last { ALONE } else { END });
         }
-        Margin {
-            width,
-            rows,
-            latest: Cell::new((Row::default(), ([b' '; MARGIN_BYTES], width.max(1)))),
-        }
+        let blank = Row::default();
+        Margin { width, rows, latest: Cell::new((blank, spell(&blank[..width.max(1)]))) }
+    }
+
+    /// Whether `line`, which is not the first, has the same beside it as the one before.
+    #[inline(always)]
+    pub fn repeats_at(&self, line: usize) -> bool {
+        self.rows.get(line).is_none_or(|row| *row == self.rows[line - 1])
     }
 
     /// What is beside `line`, or else beside a label, a heading or a gap just above it.
@@ -89,10 +90,12 @@ impl Margin {
 }
 
 fn spell(glyphs: &[u8]) -> Text {
-    let (mut bytes, mut length) = ([b' '; MARGIN_BYTES], 0);
+    let mut text = Text::EMPTY;
     for &glyph in glyphs {
-        let character = glyph.checked_sub(1).map_or(' ', |at| MARGIN_GLYPHS[usize::from(at)]);
-        length += character.encode_utf8(&mut bytes[length..]).len();
+        match glyph.checked_sub(1) {
+            Some(at) => text.push_str(MARGIN_GLYPHS[usize::from(at)].encode_utf8(&mut [0; 3])),
+            None => text.push_ascii(b' '),
+        }
     }
-    (bytes, length)
+    text
 }

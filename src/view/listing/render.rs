@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::margin::{MARGIN_BYTES, Margin};
+use super::margin::Margin;
 use super::{COMMENT_MARK, Line, Listing, contents};
 use crate::base::order::Order;
+use crate::base::snippet::{push_start, push_word};
 use crate::base::text::{PushAll, count, push_count, push_decimal};
 use crate::flow::ItemLoop;
 use crate::machine::{FlowKind, Kind, gap_after};
@@ -57,8 +58,13 @@ impl Palette {
     }
 
     #[inline]
+    fn is_plain(&self) -> bool {
+        self.reset.is_empty()
+    }
+
+    #[inline]
     fn set(&self, out: &mut String, code: &str) {
-        if !self.reset.is_empty() {
+        if !self.is_plain() {
             out.push_str(code);
         }
     }
@@ -110,7 +116,7 @@ impl<'l> Renderer<'l> {
         Renderer { listing, palette, margin, address_width, loop_notes }
     }
 
-    fn push_shown(&self, out: &mut String, is_shown: impl Fn(usize) -> bool) {
+    fn push_shown(&self, out: &mut String, is_shown: &dyn Fn(usize) -> bool) {
         let mut headings = &self.listing.headings[..];
         let mut notes = &self.listing.notes[..];
         let mut next = None;
@@ -132,18 +138,19 @@ impl<'l> Renderer<'l> {
                 headings = later;
                 self.push_heading(out, index, &format!("# {heading}"));
             }
-            if !(here.is_empty() && self.push_plain_line(out, index)) {
-                self.push_line(out, index, here);
-            }
+            self.push_line(out, index, here);
         }
     }
 
     /// The margin beside a line, or else just above it.
     #[inline(always)]
     fn push_margin(&self, out: &mut String, line: usize, is_above: bool) {
-        let (bytes, length) = self.margin.beside(line, is_above);
-        let color = if self.margin.width == 0 { "" } else { self.palette.margin };
-        self.palette.push(out, color, str::from_utf8(&bytes[..length]).unwrap_or_default());
+        let text = self.margin.beside(line, is_above);
+        if self.margin.width == 0 || self.palette.is_plain() {
+            text.append_to(out);
+        } else {
+            self.palette.push(out, self.palette.margin, text.as_str());
+        }
     }
 
     /// Stands for the lines from `gap.start` that are left out.
@@ -165,44 +172,51 @@ impl<'l> Renderer<'l> {
         self.palette.set(out, self.palette.name);
         let start = out.len();
         push_label(out, self.listing.lines[index].label);
-        out.push(':');
+        push_start::<1>(out, ":", 1);
         let width = out.len() - start;
         self.palette.set(out, self.palette.reset);
         let room = (self.address_width + 2 + CODE_WIDTH).saturating_sub(width);
-        let notes =
-            if self.loop_notes.is_empty() { &[] } else { notes_at(&self.loop_notes, index) };
-        self.end_line(out, room, notes);
+        self.end_line(out, room, notes_at(&self.loop_notes, index));
     }
 
-    /// As [`Renderer::push_line`], for a short line with an address and no colour, which most of a
-    /// file's are. Copies of a fixed size have no branch to mispredict. Says whether it was one.
-    #[inline(always)]
-    fn push_plain_line(&self, out: &mut String, index: usize) -> bool {
-        const ROW: usize = MARGIN_BYTES + 16 + 2 + SHORT_LINE + 1;
-        let (Line { span, shown_address, .. }, width) =
-            (&self.listing.lines[index], self.address_width);
-        let length = (span.end - span.start) as usize;
-        let text = &self.listing.text.as_bytes()[span.start as usize..];
-        let (Some(code), 1..=16, ..=SHORT_LINE, "") =
-            (text.first_chunk::<SHORT_LINE>(), width, length, self.palette.reset)
-        else {
-            return false;
-        };
-        let (margin, margin_length) = self.margin.beside(index, false);
-        // SAFETY: what is kept is a whole margin, ASCII, and a span, which is of whole characters.
-        let out = unsafe { out.as_mut_vec() };
-        let start = out.len();
-        out.extend_from_slice(&[b' '; ROW]);
-        let row = &mut out[start..start + ROW];
-        let address_at = margin_length.min(MARGIN_BYTES);
-        let code_at = address_at + width + 2;
-        put(row, 0, &margin);
-        put_address(&mut row[address_at..], *shown_address, width);
-        put(row, code_at - 2, b"  ");
-        put(row, code_at, code);
-        row[code_at + length] = b'\n';
-        out.truncate(start + code_at + length + 1);
-        true
+    /// As [`Renderer::push_shown`], for all of a listing with addresses and no colour or heading,
+    /// which is how most of a file is printed.
+    fn push_plainly(&self, out: &mut String) {
+        let Listing { lines, notes, .. } = self.listing;
+        let (mut notes, mut index) = (&notes[..], 0);
+        while let Some(line) = lines.get(index) {
+            if line.label > 0 {
+                self.push_label_line(out, index);
+            }
+            match notes.first().map_or(lines.len(), |note| note.0) {
+                noted if noted > index => index = self.push_run(out, index..noted),
+                _ => {
+                    self.push_line(out, index, take_at(&mut notes, index));
+                    index += 1;
+                }
+            }
+        }
+    }
+
+    /// Writes plain lines until one has a label or another margin. Returns the index of the next.
+    #[inline(never)]
+    fn push_run(&self, out: &mut String, lines: Range<usize>) -> usize {
+        let (text, width) = (&self.listing.text[..], self.address_width);
+        let (first, margin) = (lines.start, self.margin.beside(lines.start, false));
+        let mut rest = &self.listing.lines[lines];
+        let mut index = first;
+        while let [Line { span, shown_address, label, .. }, later @ ..] = rest
+            && (index == first || *label == 0 && self.margin.repeats_at(index))
+        {
+            let (start, end) = (span.start as usize, span.end as usize);
+            margin.append_to(out);
+            push_address(out, *shown_address, width);
+            push_start::<2>(out, "  ", 2);
+            push_start::<SHORT_LINE>(out, &text[start..], end - start);
+            push_start::<1>(out, "\n", 1);
+            (rest, index) = (later, index + 1);
+        }
+        index
     }
 
     pub fn push_line(&self, out: &mut String, index: usize, notes: &[(usize, String)]) {
@@ -217,9 +231,7 @@ impl<'l> Renderer<'l> {
             }
         } else {
             palette.set(out, palette.faint);
-            let mut digits = [0; 16];
-            put_address(&mut digits, line.shown_address, self.address_width);
-            out.extend(digits[..self.address_width].iter().map(|&digit| char::from(digit)));
+            push_address(out, line.shown_address, self.address_width);
             palette.set(out, palette.reset);
             out.push_str("  ");
             self.push_painted(out, line);
@@ -277,14 +289,18 @@ impl Listing {
     }
 
     pub fn push_lines(&self, out: &mut String, palette: Palette) {
-        Renderer::new(self, palette, true)
-            .push_shown(out, |index| self.is_kept(&self.lines[index]));
+        let renderer = Renderer::new(self, palette, true);
+        if palette.is_plain() && self.kept.is_none() && self.headings.is_empty() {
+            renderer.push_plainly(out);
+        } else {
+            renderer.push_shown(out, &|index| self.is_kept(&self.lines[index]));
+        }
     }
 
     /// With no addresses, if it was made with stable names.
     pub fn stable_text(&self) -> String {
         let (mut out, live) = (String::new(), self.live_lines());
-        Renderer::new(self, Palette::new(false), false).push_shown(&mut out, |index| live[index]);
+        Renderer::new(self, Palette::new(false), false).push_shown(&mut out, &|index| live[index]);
         out
     }
 
@@ -355,14 +371,7 @@ pub(super) fn take_at<'r, I: PartialEq, T>(rest: &mut &'r [(I, T)], index: I) ->
 
 pub(super) fn notes_at(notes: &[(usize, String)], index: usize) -> &[(usize, String)] {
     let first = notes.partition_point(|(at, _)| *at < index);
-    &notes[first..notes.partition_point(|(at, _)| *at <= index)]
-}
-
-#[inline(always)]
-fn put<const SIZE: usize>(row: &mut [u8], at: usize, bytes: &[u8; SIZE]) {
-    if let Some(place) = row[at..].first_chunk_mut() {
-        *place = *bytes;
-    }
+    take_at(&mut &notes[first..], index)
 }
 
 #[inline]
@@ -371,25 +380,25 @@ fn pad(out: &mut String, spaces: usize) {
 }
 
 pub(super) fn push_label(out: &mut String, label: u32) {
-    out.push_str(".L");
+    push_start::<2>(out, ".L", 2);
     push_decimal(out, label as usize);
 }
 
-/// In hexadecimal, right-aligned in `width`. It may write as many as 16 bytes.
+/// In hexadecimal, right-aligned in `width`, which is at most 16.
 #[inline(always)]
-fn put_address(row: &mut [u8], address: u64, width: usize) {
+fn push_address(out: &mut String, address: u64, width: usize) {
     let (high, low) = ((address >> 32) as u32, address as u32);
     if width > 8 {
-        put(row, 0, &digits(high, width - 8, high.leading_zeros() / 4));
+        push_word(out, digits(high, width - 8, high.leading_zeros() / 4), width - 8);
     }
     let blank = if high == 0 { (low | 1).leading_zeros() / 4 } else { 0 };
-    put(row, width.saturating_sub(8), &digits(low, width.min(8), blank));
+    push_word(out, digits(low, width.min(8), blank), width.min(8));
 }
 
 /// The last `width` of eight digits, of which the first `blank` are spaces. All are worked out
 /// side by side.
 #[inline(always)]
-fn digits(number: u32, width: usize, blank: u32) -> [u8; 8] {
+fn digits(number: u32, width: usize, blank: u32) -> u64 {
     const ONES: u64 = u64::MAX / 255;
     let mut nibbles = u64::from(number);
     nibbles = (nibbles | nibbles << 16) & (u64::MAX / 65537);
@@ -399,7 +408,7 @@ fn digits(number: u32, width: usize, blank: u32) -> [u8; 8] {
     let digits = nibbles + u64::from(b'0') * ONES + u64::from(b'a' - b'9' - 1) * letters;
     let leading = !u64::MAX.unbounded_shr(8 * blank);
     let padded = digits - ((u64::from(b'0' - b' ') * ONES) & leading);
-    (padded << (8 * (8 - width))).to_be_bytes()
+    (padded << (8 * (8 - width))).swap_bytes()
 }
 
 #[cfg(test)]
@@ -412,9 +421,9 @@ mod tests {
         for _ in 0..2000 {
             let address = random.u64(..).checked_shr(random.u32(..=64)).unwrap_or(0);
             let width = random.usize(format!("{address:x}").len()..=16);
-            let mut row = [0; 16];
-            put_address(&mut row, address, width);
-            assert_eq!(&row[..width], format!("{address:width$x}").as_bytes());
+            let mut text = String::with_capacity(random.usize(..24));
+            push_address(&mut text, address, width);
+            assert_eq!(text, format!("{address:width$x}"));
         }
     }
 }

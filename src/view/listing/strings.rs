@@ -6,6 +6,8 @@ use super::contents::hash;
 use crate::base::text::escape;
 
 const LONGEST: usize = 1 << 14;
+/// How many elements of a string are shown.
+const SHOWN: usize = 60;
 
 /// The bytes before the first element of `unit` bytes that is zero.
 pub(super) fn terminated(bytes: &[u8], unit: usize) -> Option<&[u8]> {
@@ -24,6 +26,10 @@ fn is_unprintable(character: char) -> bool {
 /// `bytes` if they are UTF-8 text. When `is_exact`, a hash stands for whatever is cut off.
 pub(super) fn utf8(bytes: &[u8], is_exact: bool) -> Option<String> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.is_empty())?;
+    let is_bare = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+    if bytes.len() <= SHOWN && bytes.iter().all(is_bare) {
+        return Some(escape(&["\"", text, "\""].concat()).into_owned());
+    }
     let characters = text.chars().map(u32::from);
     (!text.contains(is_unprintable)).then(|| quoted(characters, |_| false, bytes, is_exact))
 }
@@ -94,8 +100,8 @@ fn quoted(
     bytes: &[u8],
     is_exact: bool,
 ) -> String {
-    const SHOWN: usize = 60;
-    let mut quoted = String::from('"');
+    let mut quoted = String::with_capacity(2 * SHOWN);
+    quoted.push('"');
     for element in elements.by_ref().take(SHOWN) {
         match char::from_u32(element).filter(|&character| !is_numbered(character)) {
             Some(special @ ('"' | '\\' | '\n' | '\t' | '\r')) => {
