@@ -126,7 +126,7 @@ mod tests {
             ("__aarch64_ldadd8_acq_rel", "atomic"),
             ("__atomic_compare_exchange_16", "atomic"),
             ("__sync_synchronize", "fence"),
-            ("_ZGVdN8v_sinf", "float vector"),
+            ("_ZGVdN8v_sinf", "vector float"),
             ("_ZGVdN8v_blend", "vector"),
             ("sin", "float"),
             ("cexpf", "float"),
