@@ -171,8 +171,8 @@ impl Values {
         self.join_inputs(flag).is_some_and(|inputs| inputs.iter().any(is_answer))
     }
 
-    /// The bits in which two values always differ, if they start as constants and are only ever
-    /// xored with the same things.
+    /// The bits in which two values always differ, if they start alike or as constants, and are only
+    /// ever xored with the same things.
     pub fn fixed_difference(&self, pair: [Value; 2]) -> Option<u64> {
         const LIMIT: usize = 64;
         let (mut seen, mut pending, mut bits) = (Vec::new(), vec![pair], None);
@@ -183,6 +183,7 @@ impl Values {
             seen.push(pair);
             match pair.map(|it| self.terms.term(it)) {
                 _ if seen.len() > LIMIT => return None,
+                _ if left == right && left != Value::GARBAGE && *bits.get_or_insert(0) == 0 => {}
                 [Term::Const(a), Term::Const(b)] if *bits.get_or_insert(a ^ b) == a ^ b => {}
                 [Term::Binary(BinaryOp::Xor, 8, a, b), Term::Binary(BinaryOp::Xor, 8, c, d)] => {
                     let ways = [[a, c, b, d], [a, d, b, c], [b, c, a, d], [b, d, a, c]];

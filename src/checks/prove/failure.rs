@@ -8,7 +8,7 @@ use super::case::Case;
 use crate::analysis::values::{Facts, Numbers, Predicate, Term, Value, signed_range};
 use crate::flow::NodeId;
 use crate::flow::known::Returns;
-use crate::machine::ir::mask;
+use crate::machine::ir::{BinaryOp, mask};
 
 /// What counts as success, where the callee's model leaves that open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,8 +113,23 @@ impl<'a> Failures<'a> {
     fn is_bad_result(&self, predicate: Predicate, success: Success) -> bool {
         let Predicate::Within { value, size, low, span } = predicate else { return false };
         let arc = Numbers::arc(size, low, span);
-        let is_failure = |call| self.successes(call, size, success).intersect(&arc).is_empty();
-        self.calls_behind(value, size).is_some_and(|calls| calls.into_iter().all(is_failure))
+        // One bit of a `Result`'s tag may be tested, and none is set in a status of zero.
+        let (result, width) = match self.case.terms.term(value) {
+            Term::Binary(BinaryOp::And, _, whole, bit)
+                if self.case.terms.as_constant(bit) == Some(1) =>
+            {
+                (whole, 1)
+            }
+            _ => (value, size),
+        };
+        let is_failure = |call| {
+            let successes = self.successes(call, width, success);
+            match result == value {
+                true => successes.intersect(&arc).is_empty(),
+                false => successes.ranges() == [(0, 0)] && !arc.contains(0),
+            }
+        };
+        self.calls_behind(result, width).is_some_and(|calls| calls.into_iter().all(is_failure))
     }
 
     /// What the low `size` bytes of a successful result can be.

@@ -81,13 +81,22 @@ impl Buffer {
         }
     }
 
-    /// What a load gets of the buffer, and whether the load is surely within it.
+    /// Whether `loaded` is one byte that a store since the call may or may not have hit.
+    pub fn may_be_hit(&self, case: &Case<'_>, loaded: &Span, node: NodeId) -> bool {
+        let escaped = case.values.traces[node].escaped;
+        let is_near =
+            |it: &Span| it.at.base != loaded.at.base && may_overlap(case, it, loaded, escaped);
+        loaded.size == 1 && self.overwritten.iter().any(is_near)
+    }
+
+    /// What a load gets of the buffer, and whether the load is surely within it. `is_hit` settles
+    /// what [`Buffer::may_be_hit`] leaves open.
     pub fn load(
         &self,
         case: &Case<'_>,
         facts: &Facts,
-        address: Value,
-        size: u8,
+        (address, size): (Value, u8),
+        is_hit: Option<bool>,
         node: NodeId,
     ) -> Option<Holder> {
         let address = self.through_own_pointer(case, address);
@@ -109,7 +118,8 @@ impl Buffer {
                 _ if !may_overlap(case, stored, &span, case.values.traces[node].escaped) => {}
                 _ if stored.covers(&span) => return None,
                 Some(shift) => fresh &= !shift(mask(stored.size as u8)),
-                None => return Some(Holder::unknown(node, Cause::MayAlias)),
+                None if is_hit == Some(false) => {}
+                None => return is_hit.is_none().then(|| Holder::unknown(node, Cause::MayAlias)),
             }
         }
         if let Some(before @ ..0) =

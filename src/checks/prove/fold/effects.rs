@@ -75,7 +75,16 @@ impl Search<'_> {
             Effect::Assign { to, ref value } => return self.assign(state, at, to, value, after),
             Effect::Load { to, address } => {
                 for (mut state, span) in self.places(state, at, address, to.place.size, false) {
-                    let loaded = self.load(&mut state, at, address, span);
+                    let is_open =
+                        state.buffer.as_ref().is_some_and(|it| it.may_be_hit(case, &span, node));
+                    if is_open {
+                        state.suspect(node, Cause::MayAlias);
+                        let mut hit = state.clone();
+                        let loaded = self.load(&mut hit, at, address, span, Some(true));
+                        self.write(&mut hit, node, to, loaded);
+                        after.push(hit);
+                    }
+                    let loaded = self.load(&mut state, at, address, span, is_open.then_some(false));
                     self.write(&mut state, node, to, loaded);
                     after.push(state);
                 }
@@ -165,7 +174,14 @@ impl Search<'_> {
         Input { holder, value: self.case.terms.properties(value) }
     }
 
-    fn load(&self, state: &mut State, at: At, address: Operand, span: Span) -> Option<Holder> {
+    fn load(
+        &self,
+        state: &mut State,
+        at: At,
+        address: Operand,
+        span: Span,
+        is_hit: Option<bool>,
+    ) -> Option<Holder> {
         let (case, node, size) = (self.case, at.node, span.size as u8);
         let index = self.input(state, at, address).holder;
         if let Some(entry) =
@@ -175,8 +191,10 @@ impl Search<'_> {
         }
         let is_indexed = index.is_some();
         let address = self.value(at, address);
-        let from_buffer =
-            state.buffer.as_ref().and_then(|b| b.load(case, &state.facts, address, size, node));
+        let from_buffer = state
+            .buffer
+            .as_ref()
+            .and_then(|b| b.load(case, &state.facts, (address, size), is_hit, node));
         let span =
             self.array_at(address).or_else(|| self.walked_to(state, span, node)).unwrap_or(span);
         let from_slots = if from_buffer.as_ref().is_some_and(|holder| holder.doubt().is_none()) {
