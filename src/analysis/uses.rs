@@ -213,6 +213,11 @@ impl<'a> Uses<'a> {
         self.reach(vec![start], &|id| &self.users[id], &is_data)
     }
 
+    /// Whether an operation that has `property` gives the address of the access `id`.
+    pub fn address_is(&self, id: OpId, property: &[bool]) -> bool {
+        self.ops[id].inputs.iter().any(|&(input, role)| role == Role::Address && property[input])
+    }
+
     /// What the address of a load is computed from, in ascending order.
     pub fn address_sources(&self, load: OpId) -> Vec<OpId> {
         let address = self.ops[load].inputs.iter().filter(|it| it.1 == Role::Address);

@@ -20,7 +20,6 @@ Examples:
   asmgate audit build/my_benchmark --emit-contracts > asmgate.toml
   cargo asmgate audit                  builds a package's benches, and audits them";
 
-/// Find the timed loops of a benchmark executable, and tell which are hollow
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

@@ -20,7 +20,6 @@ Examples:
   asmgate baseline build/app libcodec.so --level x86-64-v2
   asmgate baseline libcodec.so --level armv8-a+crc --except 'codec_*_sve'";
 
-/// Tell whether a program can meet an illegal instruction on an older CPU
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

@@ -27,7 +27,6 @@ Examples:
   asmgate bench ipc --serve 192.0.2.1:7000    (on one machine)
   asmgate bench ipc --peer 192.0.2.1:7000     (on another)";
 
-/// Prove the built-in loops in this executable, then measure the kernel with them
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

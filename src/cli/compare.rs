@@ -14,7 +14,6 @@ Examples:
   asmgate compare before/result.json after/result.json
   asmgate compare before/result.json after/result.json --fail-above 10";
 
-/// Compare two saved runs: their figures, their conditions and their machine code
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

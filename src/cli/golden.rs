@@ -27,7 +27,6 @@ Examples:
                                            In CI: a golden from another compiler fails too
   asmgate golden --builtin                 Check the built-in loops";
 
-/// Compare listings with their golden files, or rewrite those
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

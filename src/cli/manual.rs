@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
+use clap::{Args, CommandFactory};
 use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, Exit, console};
@@ -21,7 +21,6 @@ Examples:
   asmgate man verify | man -l -
   asmgate man --dir ~/.local/share/man/man1";
 
-/// Print a completion script for a shell
 #[derive(Debug, clap::Args)]
 #[command(after_help = COMPLETIONS_EXAMPLES)]
 pub(super) struct CompletionsArgs<const ON_USE: bool = true> {
@@ -29,7 +28,6 @@ pub(super) struct CompletionsArgs<const ON_USE: bool = true> {
     shell: clap_complete::Shell,
 }
 
-/// Print a man page, or install them all
 #[derive(Debug, clap::Args)]
 #[command(after_help = MAN_EXAMPLES)]
 pub(super) struct ManArgs<const ON_USE: bool = true> {
@@ -45,10 +43,12 @@ pub(super) struct ManArgs<const ON_USE: bool = true> {
 pub(super) fn completions(args: &CompletionsArgs) -> Result<Exit> {
     // Into memory, because the generator panics on a closed pipe.
     let mut script = Vec::new();
-    let names =
-        Vec::from_iter(<Cli>::command().get_subcommands().map(|it| it.get_name().to_owned()));
-    let offer_commands = |man: clap::Command| man.mut_arg("command", |arg| arg.value_parser(names));
-    let mut root = <Cli>::command().mut_subcommand("man", offer_commands);
+    let offer_commands = |man| {
+        let root = <Cli>::command();
+        let names = Vec::from_iter(root.get_subcommands().map(|it| it.get_name().to_owned()));
+        <ManArgs>::augment_args(man).mut_arg("command", |arg| arg.value_parser(names))
+    };
+    let mut root = <Cli>::command().mut_subcommand("man", |man| man.defer(offer_commands));
     clap_complete::generate(args.shell, &mut root, "asmgate", &mut script);
     let mut script = String::from_utf8_lossy(&script).into_owned();
     if args.shell == clap_complete::Shell::Zsh {

@@ -63,24 +63,38 @@ struct Cli<const ON_USE: bool = true> {
     command: Command,
 }
 
+// Only the chosen command's arguments are defined, which shortens the start of every run.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command<const ON_USE: bool = true> {
+    /// Prove contracts on machine code
     Verify(Box<verify::Args>),
+    /// Print a contracts file with what holds of some functions today
     Pin(pin::Args),
+    /// Find the timed loops of a benchmark executable, and tell which are hollow
     Audit(audit::Args),
+    /// Tell whether a program can meet an illegal instruction on an older CPU
     Baseline(baseline::Args),
+    /// Print annotated listings
     Disasm(disasm::Args),
+    /// Compare two functions, or two builds
     Diff(diff::Args),
+    /// Compare listings with their golden files, or rewrite those
     Golden(golden::Args),
 
+    /// Prove the built-in loops in this executable, then measure the kernel with them
     #[cfg(timed_loops)]
     Bench(bench::Args),
+    /// Render a saved run as text, Markdown, CSV or one HTML page with plots
     #[cfg(feature = "reports")]
     Report(report::Args),
+    /// Compare two saved runs: their figures, their conditions and their machine code
     #[cfg(feature = "reports")]
     Compare(compare::Args),
 
+    /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
+    /// Print a man page, or install them all
     Man(manual::ManArgs),
 }
 

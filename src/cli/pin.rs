@@ -13,7 +13,6 @@ Examples:
   asmgate pin build/libdot.so --function dot > asmgate.toml
   asmgate pin target/release/libcodec.rlib --function 'codec::hot::*' > asmgate.toml";
 
-/// Print a contracts file with what holds of some functions today
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

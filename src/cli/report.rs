@@ -15,7 +15,6 @@ Examples:
   asmgate report results/result.json --format html > report.html
   asmgate report results/result.json --format csv > rows.csv";
 
-/// Render a saved run as text, Markdown, CSV or one HTML page with plots
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

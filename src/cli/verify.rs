@@ -22,7 +22,6 @@ Examples:
   asmgate verify libdot.so --function 'dot*' --vectorized --forbid-calls class:panic
   asmgate verify --contracts asmgate.toml -- ./run-benchmarks";
 
-/// Prove contracts on machine code
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("inputs").args(["files", "file"]).multiple(true)

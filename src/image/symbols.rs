@@ -137,12 +137,17 @@ impl<'data> Symbols<'data> {
     /// several times as quick as a visit to each name.
     pub fn mentioning(&self, needle: &str) -> impl Iterator<Item = &Symbol> {
         let starts: Vec<_> = self.tables.iter().map(|table| starts_before(table, needle)).collect();
-        let is_found = starts.iter().any(|starts| !starts.is_empty());
-        self.list.iter().take_while(move |_| is_found).filter(move |symbol| {
-            let (starts, offset) =
-                (&starts[usize::from(symbol.name.table)], symbol.name.offset as usize);
-            let index = starts.partition_point(|range| range.end <= offset);
-            starts.get(index).is_some_and(|range| range.start <= offset)
+        let all = starts.iter().flatten();
+        let (first, last) = (all.clone().map(|it| it.start).min(), all.map(|it| it.end).max());
+        let bounds = first.unwrap_or(0)..last.unwrap_or(0);
+        let candidates = if bounds.is_empty() { &[] } else { &self.list[..] };
+        candidates.iter().filter(move |symbol| {
+            let offset = symbol.name.offset as usize;
+            bounds.contains(&offset) && {
+                let starts = &starts[usize::from(symbol.name.table)];
+                let index = starts.partition_point(|range| range.end <= offset);
+                starts.get(index).is_some_and(|range| range.start <= offset)
+            }
         })
     }
 }

@@ -1,6 +1,5 @@
 //! What each operation of a trip is for, and where its value comes from.
 
-use super::callee::callee_of;
 use super::instruction::{Effort, effort_of_effect};
 use super::markers::Marker;
 use super::trip::Trip;
@@ -66,7 +65,7 @@ impl<'a> Account<'a> {
         let reads = analysis.graph.ids().filter(|&node| trip.timeline.clocks[node].is_some());
         let written = Vec::from_iter(reads.filter_map(|node| {
             let index =
-                known::reading_argument(callee_of(&analysis.graph.nodes[node])?.names.first()?)?;
+                known::reading_argument(analysis.graph.nodes[node].step.callee()?.names.first()?)?;
             let address = *analysis.values.traces[node].call.as_ref()?.arguments.get(index)?;
             Some(Span::new(&analysis.values.terms, address, READING))
         }));
@@ -75,13 +74,10 @@ impl<'a> Account<'a> {
         let is_barrier = |id: OpId| uses.ops[id].inputs.iter().any(|it| it.1 == Role::Memory);
         let is_hidden = uses.results(all(&is_barrier));
         // The values see through a barrier, but the compiler could not.
-        let is_hidden_place = |id: OpId| {
-            uses.ops[id].inputs.iter().any(|it| it.1 == Role::Address && is_hidden[it.0])
-        };
         let fetches = all(&|id| {
             let span = uses.ops[id].span.filter(|_| uses.ops[id].is_load());
             span.is_some_and(|it| {
-                !trip.is_state(&it) && (is_hidden_place(id) || !trip.is_constant(&it))
+                !trip.is_state(&it) && (uses.address_is(id, &is_hidden) || !trip.is_constant(&it))
             })
         });
         Account {
@@ -197,18 +193,11 @@ impl<'a> Account<'a> {
         ops.any(|id| is_fence || self.uses.ops[id].node == node)
     }
 
-    pub fn address_is(&self, id: OpId, property: &[bool]) -> bool {
-        self.uses.ops[id]
-            .inputs
-            .iter()
-            .any(|&(input, role)| role == Role::Address && property[input])
-    }
-
     /// Whether an access is the harness's, to the next input or output of a batch.
     pub fn steps_through_batch(&self, id: OpId) -> bool {
         self.trip.bookkeeping.batches.is_some()
             && !self.trip.is_in_inner_loop(self.uses.ops[id].node)
-            && !self.address_is(id, &self.is_data)
+            && !self.uses.address_is(id, &self.is_data)
     }
 
     /// Whether what a load reads comes back to its place by way of another. `results` are the load's.

@@ -98,7 +98,7 @@ fn is_arithmetic(trip: Trip<'_>, uses: &Uses<'_>, id: OpId) -> bool {
         Some(_) => [Class::Sqrt, Class::Fma, Class::Divide, Class::Popcount].into_iter().any(is),
         None => {
             trip.timeline.markers[op.node].is_none()
-                && matches!(trip.timeline.calls[op.node], Some(CallKind::Work | CallKind::Maths))
+                && matches!(trip.timeline.call(op.node), Some(CallKind::Work | CallKind::Maths))
         }
     }
 }

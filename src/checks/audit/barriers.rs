@@ -30,7 +30,7 @@ pub(super) fn kind_of_body(inventory: &Inventory<'_>, start: u64) -> Option<Call
     let is_plain = analysis.loops.all.is_empty() && analysis.obstacles.is_empty();
     (is_plain && !analysis.graph.nodes.iter().any(comes_back)).then_some(())?;
 
-    let timeline = Timeline::new(&analysis, inventory, program);
+    let timeline = Timeline::new(&analysis, inventory);
     let judge = Judge { inventory, program, harness: &Timed::Repeatedly, function };
     let region = Timed::Repeatedly.regions(&timeline).pop()?;
     let trip = judge.whole(&timeline, &region);
@@ -39,7 +39,7 @@ pub(super) fn kind_of_body(inventory: &Inventory<'_>, start: u64) -> Option<Call
     (spans.peek().is_some() && spans.all(|span| span.is_on_stack())).then_some(())?;
     let looks_up = |id: OpId| {
         let is_far = account.uses.ops[id].span.is_some_and(|span| !span.is_on_stack());
-        is_far && account.address_is(id, &account.is_hidden) && !account.steers[id]
+        is_far && account.uses.address_is(id, &account.is_hidden) && !account.steers[id]
     };
     (!account.timed().any(looks_up)).then_some(())?;
     let activity = trip.activity();

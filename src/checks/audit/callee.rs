@@ -5,7 +5,7 @@ use super::instruction::{Effort, effort_of};
 use super::inventory::Inventory;
 use super::naming::outline;
 use crate::analysis::Program;
-use crate::analysis::cfg::{Callee, Node};
+use crate::analysis::cfg::Callee;
 use crate::analysis::references::{Reference, References};
 use crate::flow::known;
 use crate::machine::ir::{Effect, Flow, Operand};
@@ -72,10 +72,6 @@ impl CallKind {
     pub fn is_idle(self) -> bool {
         matches!(self, CallKind::Idle | CallKind::Hollow | CallKind::MaybeIdle)
     }
-}
-
-pub(super) fn callee_of(node: &Node) -> Option<&Callee> {
-    node.step.callee()
 }
 
 pub(super) fn kind_of_call(inventory: &Inventory<'_>, callee: &Callee) -> CallKind {

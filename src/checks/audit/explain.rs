@@ -1,6 +1,6 @@
 //! Words for a loop that works, and for one that may or may not.
 
-use super::callee::{CallKind, callee_of};
+use super::callee::CallKind;
 use super::kernels::Kernel;
 use super::markers::Marker;
 use super::naming::short;
@@ -99,7 +99,7 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
     );
     let check = Check::new(KEY, Verdict::Pass, message).note(trip.node(work).address(), "work");
     let mut callees: Vec<String> =
-        calls.iter().filter_map(|node| callee_of(node)?.names.first().cloned()).collect();
+        calls.iter().filter_map(|node| node.step.callee()?.names.first().cloned()).collect();
     callees.order();
     callees.dedup();
     let copying = trip.clones().then_some(
@@ -112,7 +112,7 @@ pub(super) fn real(trip: Trip<'_>, work: NodeId) -> Judged {
 
 fn is_call(trip: Trip<'_>, id: NodeId) -> bool {
     matches!(trip.node(id).step, Step::Trap)
-        || match trip.timeline.calls[id] {
+        || match trip.timeline.call(id) {
             None | Some(CallKind::Residue) => false,
             Some(CallKind::Maths) => !trip.may_only_set_errno(id),
             Some(_) => true,
@@ -121,7 +121,7 @@ fn is_call(trip: Trip<'_>, id: NodeId) -> bool {
 
 fn name_callees(calls: &[&Node]) -> String {
     let mut names: Vec<String> = Vec::new();
-    let symbols = calls.iter().filter_map(|node| callee_of(node)?.names.first());
+    let symbols = calls.iter().filter_map(|node| node.step.callee()?.names.first());
     for name in symbols.map(|symbol| short(&demangle(symbol))) {
         if !names.contains(&name) {
             names.push(name);

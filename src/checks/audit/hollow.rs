@@ -43,7 +43,7 @@ pub(super) fn with_loop(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>) -> J
     {
         return explain::unclear(trip, Doubt::Counter, inside.uses.ops[counter].node);
     }
-    let is_body = |&id: &NodeId| trip.timeline.calls[id] == Some(CallKind::Hollow);
+    let is_body = |&id: &NodeId| trip.timeline.call(id) == Some(CallKind::Hollow);
     let bodies = Vec::from_iter(trip.timed().filter(is_body));
     let (cause, message) = match () {
         _ if !bodies.is_empty() => (
@@ -108,7 +108,7 @@ fn hoisted(whole: Trip<'_>, account: &Account<'_>, idle_loop: &[NodeId]) -> Vec<
         let is_harness = account.is_time[id] || account.steers[id] || is_fence;
         let works = match op.effect {
             Some(effect) => effort_of_effect(effect) == Effort::Work,
-            None => whole.timeline.calls[op.node].is_some_and(CallKind::does_something),
+            None => whole.timeline.call(op.node).is_some_and(CallKind::does_something),
         };
         let may_be_batching = whole.bookkeeping.batches.is_some()
             && (op.effect.is_none() || !account.reaches_store(id));

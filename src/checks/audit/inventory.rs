@@ -52,9 +52,13 @@ impl<'a> Inventory<'a> {
         self.image.range_from(address).is_some()
     }
 
-    /// Each word of data that points to a function, with that function.
-    pub fn pointers_to_functions(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// Each word of data that `is_wanted` and points to a function, with that function.
+    pub fn pointers_to_functions(
+        &self,
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> impl Iterator<Item = (u64, u64)> {
         let pairs = self.references.all().iter().map(|it| (it.from, it.to));
+        let pairs = pairs.filter(move |&(slot, _)| is_wanted(slot));
         pairs.filter(|&(slot, to)| self.image.code_at(slot).is_none() && self.is_function(to))
     }
 

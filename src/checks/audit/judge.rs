@@ -94,7 +94,7 @@ impl<'a> Judge<'a> {
                 let nodes = analysis.graph.nodes.iter().zip(&analysis.loops.innermost);
                 unopened.extend(nodes.filter(|it| it.1.is_none()).map(|it| it.0.address()));
             }
-            let mut timeline = Timeline::new(&analysis, self.inventory, self.program);
+            let mut timeline = Timeline::new(&analysis, self.inventory);
             let mut regions = self.harness.regions(&timeline);
             pointers::mark_doubtful(self, &mut timeline, &regions);
             for region in &mut regions {
@@ -248,7 +248,7 @@ impl<'a> Judge<'a> {
         let has_clone = timed.iter().any(|&scope| Trip { scope, ..whole }.clones());
         let rank = |&(activity, nodes): &(Activity, &[NodeId])| match activity {
             Activity::Work(node)
-                if has_clone && whole.timeline.calls[node] == Some(CallKind::Allocate) =>
+                if has_clone && whole.timeline.call(node) == Some(CallKind::Allocate) =>
             {
                 (Activity::Nothing, 0)
             }

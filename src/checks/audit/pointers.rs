@@ -1,6 +1,6 @@
 //! A call through a pointer, in a harness's timed loop, that may lead to no work.
 
-use super::callee::{CallKind, kind_of_call};
+use super::callee::kind_of_call;
 use super::judge::Judge;
 use super::kernels;
 use super::naming::Namer;
@@ -28,7 +28,7 @@ pub(super) fn mark_doubtful(
             && (is_guessed(judge, timeline, nodes, call)
                 || targets(judge, timeline, call).iter().any(is_idle))
         {
-            timeline.calls[call] = Some(CallKind::MaybeIdle);
+            timeline.maybe_idle.push(call);
         }
     }
 }

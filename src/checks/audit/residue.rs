@@ -108,7 +108,7 @@ impl Account<'_> {
         let family = |it: OpId| as_addition(self.uses.ops[it].effect).map(|found| found.0);
         // An allocator may total the sizes of the inputs that it frees.
         let is_element =
-            |it| self.address_is(it, &self.varies) && !self.trip.calls(CallKind::Release);
+            |it| self.uses.address_is(it, &self.varies) && !self.trip.calls(CallKind::Release);
         let changes = |&it: &OpId| self.varies[it] || is_element(it);
         let adds_the_same = |&it: &OpId| {
             family(it) == family(id)
@@ -160,7 +160,7 @@ impl Account<'_> {
 
     /// The load of an array's last element, if a trip with no loop or call reads no other.
     pub fn only_last_element(&self) -> Option<NodeId> {
-        let has_calls = self.trip.timed().any(|id| self.trip.timeline.calls[id].is_some());
+        let has_calls = self.trip.timed().any(|id| self.trip.timeline.call(id).is_some());
         (!has_calls && !self.trip.has_inner_loop()).then_some(())?;
         let is_read = |&id: &OpId| {
             self.uses.ops[id].is_load() && (self.is_element(id) || self.is_last_element(id))
@@ -180,7 +180,7 @@ impl Account<'_> {
             let compares = |id: OpId| matches!(uses.ops[id].effect, Some(Effect::SetFlags { .. }));
             uses.ids().any(|id| first[id] && second[id] && compares(id))
         };
-        !self.address_is(load, &self.varies)
+        !self.uses.address_is(load, &self.varies)
             && sources().any(|id| uses.constant_step(id).is_some_and(|step| step < 0))
             && match Vec::from_iter(sources().filter(|&id| uses.ops[id].is_load()))[..] {
                 [end] => uses.ids().any(|it| self.are_neighbours(end, it) && is_compared(end, it)),
@@ -205,7 +205,9 @@ impl Account<'_> {
         let ops = &self.uses.ops;
         let is_on_stack = |id: OpId| ops[id].span.is_some_and(|span| span.is_on_stack());
         let is_lookup = |id: OpId| match ops[id].effect {
-            Some(Effect::Load { .. }) => !is_on_stack(id) && self.address_is(id, &self.is_reloaded),
+            Some(Effect::Load { .. }) => {
+                !is_on_stack(id) && self.uses.address_is(id, &self.is_reloaded)
+            }
             Some(_) => {
                 self.computes(id) && self.uses.constant_step(id).is_none() && self.is_data[id]
             }
@@ -229,9 +231,8 @@ impl Account<'_> {
     pub fn is_housekeeping(&self, id: OpId) -> bool {
         let (op, timeline) = (&self.uses.ops[id], self.trip.timeline);
         let loops = &timeline.analysis.loops;
-        let frees = |nodes: &[NodeId]| {
-            nodes.iter().any(|&it| timeline.calls[it] == Some(CallKind::Release))
-        };
+        let frees =
+            |nodes: &[NodeId]| nodes.iter().any(|&it| timeline.call(it) == Some(CallKind::Release));
         let inner = loops.innermost[op.node].filter(|_| self.trip.is_in_inner_loop(op.node));
         let instruction = &self.trip.node(op.node).instruction;
         let is_sizing = || {

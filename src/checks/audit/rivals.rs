@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashSet;
 
-use super::callee::callee_of;
 use super::judge::Judge;
 use super::timeline::Timeline;
 use crate::analysis::TimedRegion;
@@ -64,7 +63,7 @@ fn choices(
     let (graph, values) = (timeline.graph(), &timeline.analysis.values);
     // A benchmark that is skipped runs no trip.
     let skips = |id: NodeId| {
-        let mut names = callee_of(&graph.nodes[id]).into_iter().flat_map(|it| &it.names);
+        let mut names = graph.nodes[id].step.callee().into_iter().flat_map(|it| &it.names);
         names.any(|name| name.contains("9benchmark5State") && name.contains("SkipWith"))
     };
     let to_start = graph.reaching([start], |from, _| !skips(from));

@@ -98,7 +98,7 @@ impl Account<'_> {
     fn copies_hidden_bytes(&self, id: OpId) -> bool {
         let ops = &self.uses.ops;
         let is_hidden = |it: OpId| ops[it].inputs.iter().any(|input| input.1 == Role::Memory);
-        let kind = self.trip.timeline.calls[ops[id].node];
+        let kind = self.trip.timeline.call(ops[id].node);
         matches!(kind, Some(CallKind::Copy | CallKind::Fill)) && !self.trip.clones() && {
             let arguments = ops[id].inputs.iter().map(|input| input.0);
             let sources = self.uses.sources(arguments, |_, role| role == Role::Operand);
@@ -109,7 +109,7 @@ impl Account<'_> {
     /// Whether it allocates memory that is then touched, or handed on.
     fn uses_allocation(&self, id: OpId) -> bool {
         let ops = &self.uses.ops;
-        self.trip.timeline.calls[ops[id].node] == Some(CallKind::Allocate)
+        self.trip.timeline.call(ops[id].node) == Some(CallKind::Allocate)
             && !self.trip.clones()
             && {
                 let after = self.uses.results([id]);
@@ -120,7 +120,9 @@ impl Account<'_> {
                         && !self.trip.is_in_inner_loop(ops[it].node)
                 };
                 self.timed().any(|it| {
-                    ops[it].effect.is_some() && self.address_is(it, &after) && !is_lone_store(it)
+                    ops[it].effect.is_some()
+                        && self.uses.address_is(it, &after)
+                        && !is_lone_store(it)
                         || ops[it].is_store() && after[it]
                 })
             }
@@ -205,7 +207,7 @@ impl Account<'_> {
             // The iterator that held the loop still tests and frees its vector.
             Step::Branch if here.context != ROOT_CONTEXT && self.is_batch_without_loop() => None,
             Step::Branch => (!self.is_counting_test(id)).then_some(Doubt::Test),
-            Step::Call(_) if self.trip.timeline.calls[node] == Some(CallKind::Hollow) => {
+            Step::Call(_) if self.trip.timeline.call(node) == Some(CallKind::Hollow) => {
                 self.is_given_data(id).then_some(Doubt::IdleCall)
             }
             _ if here.instruction.is_padding() => (!self.aligns(node)).then_some(Doubt::Padding),
@@ -219,7 +221,7 @@ impl Account<'_> {
 
     /// Whether a call is given more than constants, as a barrier that is not inlined would be.
     fn is_given_data(&self, call: OpId) -> bool {
-        self.address_is(call, &self.is_data) || self.address_is(call, &self.varies)
+        self.uses.address_is(call, &self.is_data) || self.uses.address_is(call, &self.varies)
     }
 
     fn is_batch_without_loop(&self) -> bool {
@@ -263,12 +265,12 @@ impl Account<'_> {
         let op = &self.uses.ops[id];
         let Some(span) = op.span.filter(|_| self.is_data[id]) else { return Activity::Nothing };
         let results = self.uses.results_of(id);
-        let is_moving = self.address_is(id, &self.varies);
+        let is_moving = self.uses.address_is(id, &self.varies);
         let is_used = self.steers[id] || self.addresses[id];
         if is_moving && self.steps_through_batch(id) && !is_used {
             return Activity::Unclear(Doubt::Read, op.node);
         }
-        let is_looked_up = self.address_is(id, &self.is_reloaded) && self.is_element(id);
+        let is_looked_up = self.uses.address_is(id, &self.is_reloaded) && self.is_element(id);
         if is_moving
             || is_looked_up
             || self.uses.is_chased(id)
@@ -290,7 +292,7 @@ impl Account<'_> {
 
     fn of_store(&self, id: OpId) -> Activity {
         let node = self.uses.ops[id].node;
-        let is_moving = self.address_is(id, &self.varies);
+        let is_moving = self.uses.address_is(id, &self.varies);
         let is_spill = self.steers[id] || (self.addresses[id] && self.varies[id]);
         match (is_moving, self.varies[id]) {
             (true, _) if !self.steps_through_batch(id) => Activity::Work(node),
@@ -301,7 +303,7 @@ impl Account<'_> {
             (_, true) => Activity::Unclear(Doubt::Counter, node),
             (true, false) if self.fills_outputs(id) => Activity::Nothing,
             (true, false) => Activity::Unclear(Doubt::Write, node),
-            _ if self.address_is(id, &self.is_data) || self.is_by_pointer(id) => {
+            _ if self.uses.address_is(id, &self.is_data) || self.is_by_pointer(id) => {
                 Activity::Unclear(Doubt::Write, node)
             }
             (false, false) => Activity::Nothing,
@@ -360,7 +362,7 @@ impl Account<'_> {
         };
         let node = self.uses.ops[last].node;
         // An unrolled trip of a batch stores many results.
-        let is_output = self.address_is(last, &self.varies);
+        let is_output = self.uses.address_is(last, &self.varies);
         // A wide result is handed to the barrier on the stack, and in Rust a wide input is too.
         let is_local =
             self.stores().all(|id| self.uses.ops[id].span.is_some_and(|it| it.is_on_stack()));

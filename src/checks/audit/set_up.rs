@@ -11,7 +11,7 @@ use crate::machine::ir::Effect;
 /// the flag which led to it. The call that asks is left, to show for it.
 pub(super) fn leave_out(timeline: &Timeline<'_>, region: &mut TimedRegion) {
     let graph = timeline.graph();
-    let asks = |id: NodeId| timeline.calls[id] == Some(CallKind::Guard);
+    let asks = |id: NodeId| timeline.call(id) == Some(CallKind::Guard);
     for nodes in &region.loops {
         let stores = Vec::from_iter(nodes.iter().filter_map(|&id| StaticStore::at(timeline, id)));
         let has_question = nodes.iter().any(|&id| asks(id));

@@ -123,14 +123,14 @@ impl Account<'_> {
     fn is_only_handed_on(&self, id: OpId) -> bool {
         let uses = &self.uses;
         uses.ops[id].is_load()
-            && self.address_is(id, &self.varies)
+            && self.uses.address_is(id, &self.varies)
             && !self.steers[id]
             && !self.addresses[id]
             && {
                 let after = uses.results([id]);
                 let is_move = |it: OpId| match uses.ops[it].span.filter(|_| uses.ops[it].is_store())
                 {
-                    Some(span) => span.is_on_stack() && !self.address_is(it, &self.varies),
+                    Some(span) => span.is_on_stack() && !self.uses.address_is(it, &self.varies),
                     None => !self.computes(it),
                 };
                 self.reaches_store(id) && uses.ids().filter(|&it| after[it]).all(is_move)
@@ -153,7 +153,7 @@ impl Account<'_> {
     fn domain_tests(&self) -> Vec<OpId> {
         let (trip, uses) = (self.trip, &self.uses);
         let is_kept =
-            |id| trip.timeline.calls[id] == Some(CallKind::Maths) && trip.may_only_set_errno(id);
+            |id| trip.timeline.call(id) == Some(CallKind::Maths) && trip.may_only_set_errno(id);
         if !trip.timed().any(is_kept) {
             return Vec::new();
         }

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::callee::{CallKind, callee_of, kind_of_call};
+use super::callee::{CallKind, kind_of_call};
 use super::inventory::Inventory;
 use super::markers::Marker;
 use crate::analysis::cfg::{Graph, Step};
-use crate::analysis::{Analysis, Program, TimedRegion};
+use crate::analysis::{Analysis, TimedRegion};
 use crate::base::order::Order;
 use crate::flow::Digraph;
 use crate::flow::NodeId;
@@ -15,23 +15,20 @@ use crate::flow::known::Clock;
 /// A function's graph, with the markers in it.
 pub(super) struct Timeline<'a> {
     pub analysis: &'a Analysis,
+    inventory: &'a Inventory<'a>,
     pub markers: Vec<Option<Marker>>,
     /// For each node that reads a clock, its kind.
     pub clocks: Vec<Option<Clock>>,
-    /// For each node that makes a call, what the callee amounts to.
-    pub calls: Vec<Option<CallKind>>,
+    /// The calls through a pointer that may lead to no work.
+    pub maybe_idle: Vec<NodeId>,
     /// For each node, whether it is part of a marker whose code was spliced in.
     pub is_in_marker: Vec<bool>,
     pub is_rust: bool,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(
-        analysis: &'a Analysis,
-        inventory: &Inventory<'_>,
-        program: &Program<'_>,
-    ) -> Timeline<'a> {
-        let (graph, known) = (&analysis.graph, &inventory.markers);
+    pub fn new(analysis: &'a Analysis, inventory: &'a Inventory<'a>) -> Timeline<'a> {
+        let (graph, known, program) = (&analysis.graph, &inventory.markers, inventory.program);
         let mut markers: Vec<_> =
             graph.nodes.iter().map(|node| known.of_node(program, node)).collect();
         let mut is_in_marker = vec![false; markers.len()];
@@ -44,12 +41,21 @@ impl<'a> Timeline<'a> {
                 }
             }
         }
-        let kind = |callee| kind_of_call(inventory, callee);
-        let calls = graph.nodes.iter().map(|node| callee_of(node).map(kind)).collect();
-        let clock =
-            |(node, marker): (_, &Option<Marker>)| marker.and_then(|_| program.clock_read_by(node));
+        let clock = |(node, marker): (_, &Option<Marker>)| {
+            marker.filter(|&it| it != Marker::Summary).and_then(|_| program.clock_read_by(node))
+        };
         let clocks = graph.nodes.iter().zip(&markers).map(clock).collect();
-        Timeline { analysis, markers, clocks, calls, is_in_marker, is_rust: inventory.is_rust }
+        let (maybe_idle, is_rust) = (Vec::new(), inventory.is_rust);
+        Timeline { analysis, inventory, markers, clocks, maybe_idle, is_in_marker, is_rust }
+    }
+
+    /// What the callee of a node amounts to. That may take reading it, and few calls are timed.
+    pub fn call(&self, id: NodeId) -> Option<CallKind> {
+        let callee = self.graph().nodes[id].step.callee()?;
+        Some(match self.maybe_idle.contains(&id) {
+            true => CallKind::MaybeIdle,
+            false => kind_of_call(self.inventory, callee),
+        })
     }
 
     pub fn graph(&self) -> &'a Graph {
@@ -68,7 +74,7 @@ impl<'a> Timeline<'a> {
         nodes.filter(|&id| {
             matches!(self.graph().nodes[id].step, Step::Call(_))
                 && self.markers[id].is_none()
-                && self.calls[id] != Some(CallKind::Residue)
+                && self.call(id) != Some(CallKind::Residue)
         })
     }
 

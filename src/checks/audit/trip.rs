@@ -126,7 +126,7 @@ impl<'a> Trip<'a> {
     }
 
     pub fn calls(&self, kind: CallKind) -> bool {
-        self.timed().any(|id| self.timeline.calls[id] == Some(kind))
+        self.timed().any(|id| self.timeline.call(id) == Some(kind))
     }
 
     /// Whether it makes a copy of something on the heap, and frees it.
@@ -138,7 +138,7 @@ impl<'a> Trip<'a> {
 
     pub fn of_call(&self, id: NodeId) -> Activity {
         let is_opaque = matches!(self.node(id).step, Step::Call(_));
-        let doubt = match self.timeline.calls[id] {
+        let doubt = match self.timeline.call(id) {
             _ if self.timeline.markers[id] == Some(Marker::Clock) => return Activity::Nothing,
             None | Some(CallKind::Residue | CallKind::Hollow) => return Activity::Nothing,
             Some(CallKind::MaybeIdle) => Doubt::IdleTarget,
@@ -203,7 +203,7 @@ impl<'a> Trip<'a> {
             std::iter::successors(Some(call), only_before).find_map(|id| values.traces[id].branch);
         let is_global = |&value: &Value| matches!(values.terms.term(value), Term::Loaded { address, .. } if values.terms.as_constant(address).is_some());
         guard.is_some_and(|test| values.ancestry(test.subjects(), |_| true).iter().any(is_global))
-            && self.can_avoid(|id| self.timeline.calls[id].is_some_and(CallKind::does_something))
+            && self.can_avoid(|id| self.timeline.call(id).is_some_and(CallKind::does_something))
     }
 
     /// Of a dropped call, a compiler keeps a test of its argument, and calls only when that fails.

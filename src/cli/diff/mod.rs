@@ -26,7 +26,6 @@ Examples:
 
 Exit codes: 0 if the sides are the same or none were given, 1 if they differ.";
 
-/// Compare two functions, or two builds
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

@@ -25,7 +25,6 @@ Examples:
   asmgate disasm a.out --function main --source    One function, with its source lines
   asmgate disasm libfoo.so --all --syntax att      Every function";
 
-/// Print annotated listings
 #[derive(Clone, Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args<const ON_USE: bool = true> {

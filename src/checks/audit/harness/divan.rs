@@ -33,7 +33,7 @@ impl Harness for Divan {
             let name = namer.description_at(slot.checked_sub(DESCRIPTION + 8)?)?;
             Some(Registration { name, entries: vec![function] })
         };
-        namer.inventory.pointers_to_functions().filter_map(registration).collect()
+        namer.inventory.pointers_to_functions(|_| true).filter_map(registration).collect()
     }
 
     fn candidates(&self, inventory: &Inventory<'_>) -> Vec<Function> {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Harness, Profile};
 use crate::analysis::TimedRegion;
 use crate::analysis::cfg::Step;
-use crate::checks::audit::callee::{CallKind, callee_of};
+use crate::checks::audit::callee::CallKind;
 use crate::checks::audit::explain::{self, Judged};
 use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
@@ -109,7 +109,8 @@ impl Harness for HandWritten {
     ) -> Option<Judged> {
         let timeline = whole.timeline;
         let calls = Vec::from_iter(timeline.working_calls(region.outside_loops()));
-        let names = |id: NodeId| callee_of(whole.node(id)).map_or(&[][..], |callee| &callee.names);
+        let names =
+            |id: NodeId| whole.node(id).step.callee().map_or(&[][..], |callee| &callee.names);
         let is_printer = |id: NodeId| names(id).iter().any(|name| is_printer(name));
         // `std::endl` may ask the stream's locale, by a pointer.
         let is_always = timeline.always_run(region);
@@ -117,7 +118,7 @@ impl Harness for HandWritten {
         let has_printer = calls.iter().any(|&id| is_printer(id));
         let prints = |id: NodeId| is_printer(id) || (has_printer && is_aside(id));
         let has_effect = |&&id: &&NodeId| {
-            timeline.calls[id].is_some_and(|kind| kind.does_something() && kind != CallKind::Maths)
+            timeline.call(id).is_some_and(|kind| kind.does_something() && kind != CallKind::Maths)
                 && !prints(id)
                 && !names(id).iter().any(|name| PURE.contains(&known::canonical(name)))
                 && judge
@@ -262,7 +263,7 @@ impl Timeline<'_> {
         let (graph, loops, clocks) =
             (self.graph(), &self.analysis.loops, self.marked(Marker::Clock));
         let waits = |&id: &NodeId| {
-            let names = callee_of(&graph.nodes[id]).map_or(&[][..], |callee| &callee.names);
+            let names = graph.nodes[id].step.callee().map_or(&[][..], |callee| &callee.names);
             names.iter().any(|name| WAITS.iter().any(|part| name.contains(part)))
         };
         let region = |&read: &NodeId| {

@@ -4,7 +4,6 @@ use rustc_hash::FxHashSet;
 
 use super::{Harness, Profile, RUST_ADVICE};
 use crate::analysis::TimedRegion;
-use crate::checks::audit::callee::callee_of;
 use crate::checks::audit::hollow::Cause;
 use crate::checks::audit::inventory::Inventory;
 use crate::checks::audit::judge::Judge;
@@ -43,8 +42,11 @@ impl Harness for Libtest {
     /// Each test and benchmark has a static entry, with its name, its place and its function.
     fn registrations(&self, namer: &Namer<'_, '_>) -> Vec<Registration> {
         let (image, references) = (namer.program.image, &namer.inventory.references);
+        let is_tagged = |slot: u64| {
+            let before = image.bytes_at(slot.wrapping_sub(8));
+            before.is_some_and(|it| it.starts_with(&BENCHMARK_TAG.to_le_bytes()))
+        };
         let registration = |(slot, function): (u64, u64)| {
-            (image.initial_pointer_at(slot.checked_sub(8)?)? == BENCHMARK_TAG).then_some(())?;
             let start = references.object_holding(slot).filter(|it| slot - it < LARGEST_ENTRY)?;
             let fields = (start..start + LARGEST_ENTRY).step_by(8);
             let fields = fields.take_while(|&at| references.object_holding(at) == Some(start));
@@ -58,7 +60,7 @@ impl Harness for Libtest {
             let name = Name { declaration, ..Name::new(name, slot) };
             Some(Registration { name, entries: vec![function] })
         };
-        namer.inventory.pointers_to_functions().filter_map(registration).collect()
+        namer.inventory.pointers_to_functions(is_tagged).filter_map(registration).collect()
     }
 
     /// A copy of `ns_iter_inner` takes one sample, and is judged with the function that calls it.
@@ -81,7 +83,7 @@ impl Harness for Libtest {
         let loops = &timeline.analysis.loops;
         let reads = first_round(timeline).unwrap_or_else(|| last_measurement(timeline));
         let is_stop = |read: usize| {
-            let callee = callee_of(&timeline.graph().nodes[read]);
+            let callee = timeline.graph().nodes[read].step.callee();
             callee.is_some_and(|it| it.names.iter().any(|name| outline_holds(name, "::elapsed")))
         };
         // A rotated loop starts its next sample at its end, so the reads come in the other order.

@@ -2,7 +2,6 @@
 
 use crate::analysis::uses::{OpId, Role};
 use crate::checks::audit::account::Account;
-use crate::checks::audit::callee::callee_of;
 use crate::checks::audit::instruction::{Effort, effort_of, effort_of_effect};
 use crate::checks::audit::naming::outline_holds;
 use crate::checks::audit::trip::Trip;
@@ -31,14 +30,14 @@ pub(super) fn checks_a_division(trip: Trip<'_>, id: NodeId) -> bool {
 }
 
 fn calls(trip: Trip<'_>, id: NodeId, parts: &[&str]) -> bool {
-    let mut paths = callee_of(trip.node(id)).into_iter().flat_map(|it| &it.names);
+    let mut paths = trip.node(id).step.callee().into_iter().flat_map(|it| &it.names);
     paths.any(|name| parts.iter().any(|part| outline_holds(name, part)))
 }
 
 /// The nodes from `start` to the call of a check, if no branch or other call comes first.
 pub(super) fn way_to_check(trip: Trip<'_>, start: NodeId) -> Option<Vec<NodeId>> {
     let next = |&id: &NodeId| match trip.timeline.graph().successors(id) {
-        &[next] if callee_of(trip.node(id)).is_none() => Some(next),
+        &[next] if trip.node(id).step.callee().is_none() => Some(next),
         _ => None,
     };
     let way = Vec::from_iter(std::iter::successors(Some(start), next).take(LONGEST_PREPARATION));
@@ -71,7 +70,7 @@ impl Account<'_> {
                 _ if [Class::Vector, Class::Float].iter().any(|&it| instruction.is(it)) => false,
                 Some(Effect::Load { .. }) => {
                     !self.is_element(id)
-                        && (!self.address_is(id, &self.varies) || self.steps_through_batch(id))
+                        && (!self.uses.address_is(id, &self.varies) || self.steps_through_batch(id))
                 }
                 Some(effect) => {
                     !self.is_recurrence[id] && (is_logic || effort_of_effect(effect) < Effort::Work)
@@ -133,9 +132,9 @@ impl Account<'_> {
             let gives_up = |&id: &NodeId| !trip.is_timed[id] && trip.timeline.markers[id].is_none();
             for next in graph.successors(test).iter().copied().filter(gives_up) {
                 let reached =
-                    graph.reached_from([next], |from, _| callee_of(trip.node(from)).is_none());
+                    graph.reached_from([next], |from, _| trip.node(from).step.callee().is_none());
                 let ends =
-                    graph.ids().filter(|&id| reached[id] && callee_of(trip.node(id)).is_some());
+                    graph.ids().filter(|&id| reached[id] && trip.node(id).step.callee().is_some());
                 tests.extend(ends.map(|call| (test, call)));
             }
         }

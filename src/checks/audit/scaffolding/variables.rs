@@ -50,7 +50,7 @@ impl Account<'_> {
             _ if uses.users[id].iter().any(|it| it.1 == Role::Address) => false,
             Some(Effect::Load { .. } | Effect::Store { .. }) => {
                 uses.ops[id].span.zip(home).is_some_and(|(span, home)| span.at == home.at)
-                    && !self.address_is(id, &self.varies)
+                    && !self.uses.address_is(id, &self.varies)
             }
             Some(Effect::SetFlags { .. }) => true,
             Some(effect) => before[id] || effort_of_effect(effect) == Effort::Move,
@@ -65,7 +65,7 @@ impl Account<'_> {
                 && !after[id]
                 && uses.ops[id].is_load()
                 && !self.is_element(id)
-                && !self.address_is(id, &self.varies)
+                && !self.uses.address_is(id, &self.varies)
         };
         Some(self.timed().filter(|&id| after[id] || is_fetch(id)).collect())
     }
@@ -114,7 +114,7 @@ impl Account<'_> {
                 {
                     false
                 }
-                _ if op.span.is_some() && self.address_is(id, &self.varies) => false,
+                _ if op.span.is_some() && self.uses.address_is(id, &self.varies) => false,
                 Some(Effect::Load { .. }) => !self.is_element(id) && !uses.is_chased(id),
                 Some(Effect::Store { .. }) => is_kept(id),
                 Some(Effect::SetFlags { .. }) => true,
