@@ -56,7 +56,10 @@ impl Routine {
         let range = nameless.range_of(code, entry)?;
         let mut body = Body::read(image, std::slice::from_ref(&range));
         if start_at(&body, entry).is_none() {
-            body = Body::read(image, &[Range { start: entry, end: range.end }]);
+            // Data before it was read as code, so the end too may be within an instruction.
+            let mut ends = code.sweep(entry..u64::MAX, &[]).map_while(|it| Some(it.ok()?.end()));
+            let end = ends.find(|&it| it >= range.end).unwrap_or(range.end);
+            body = Body::read(image, &[Range { start: entry, end }]);
         }
         let is_nameless = image.sized_range(entry).is_none();
         if !is_nameless {
