@@ -42,9 +42,7 @@ impl Image<'_> {
         let sections =
             self.sections.iter().filter_map(|it| Some((table_kind(&it.name)?, it.range.clone())));
         for (kind, range) in sections.chain(self.declared.tables.iter().cloned()) {
-            let present = self.bytes_at(range.start).map_or(0, <[u8]>::len);
-            let slots = range.take(present).step_by(8);
-            entries.extend(slots.filter_map(|slot| Some((kind, self.pointer_at(slot)?))));
+            entries.extend(self.functions_in(range).map(|it| (kind, it)));
         }
         entries.extend(self.constructors_by_offset().map(|it| (EntryKind::Constructor, it)));
         if let Fixups::Dynamic(relocations) = &self.fixups {
@@ -74,6 +72,22 @@ impl Image<'_> {
         entries.order();
         entries.dedup();
         entries
+    }
+
+    /// The constructors of a linked file that surely run only after the one at `address`.
+    pub fn constructors_after(&self, address: u64) -> Vec<u64> {
+        let is_forwards = |name: &str| name == ".init_array" || name.ends_with("__mod_init_func");
+        let table = self.sections.iter().find(|it| is_forwards(&it.name));
+        let listed = table.into_iter().flat_map(|it| self.functions_in(it.range.clone()));
+        let all = Vec::from_iter(listed.chain(self.constructors_by_offset()));
+        let (before, after) =
+            all.split_at(all.iter().position(|&it| it == address).map_or(all.len(), |at| at + 1));
+        after.iter().copied().filter(|it| !before.contains(it)).collect()
+    }
+
+    fn functions_in(&self, table: Range<u64>) -> impl Iterator<Item = u64> {
+        let present = self.bytes_at(table.start).map_or(0, <[u8]>::len);
+        table.take(present).step_by(8).filter_map(|slot| self.pointer_at(slot))
     }
 
     /// Mach-O's `__init_offsets`, which count from the file's header.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::course::{Context, Course, Passage, Store};
-use super::guards::{Choice, Exposure, Junction};
+use super::gates::{OPEN, Opening};
+use super::guards::{Choice, Exposure, Junction, RETURN};
 use super::interpreter::Interpreter;
 use super::routine::{Block, Reference, Routine};
 use super::sightings::Sighting;
@@ -267,12 +268,18 @@ impl<'i, 'a> Activation<'i, 'a> {
         let block = &prepared.routine.blocks[number];
         let (mut falls, mut jumps) = (true, true);
         let (mut on_jump, mut chosen) = (None, None);
-        for step in &prepared.steps[block.items.clone()] {
+        let steps = &prepared.steps[block.items.clone()];
+        for (index, step) in steps.iter().enumerate() {
+            let is_last = index + 1 == steps.len();
             let is_open = block.others.is_empty() || step.callee.is_some();
             match self.execute(step, &mut state) {
                 Flow::Call(target) => {
                     let target = self.read(&state, target);
-                    self.call(&mut state, step.callee, &target, false);
+                    let opening = self.call(&mut state, step.callee, &target, false);
+                    if is_last {
+                        falls = opening.is_some();
+                        self.pass_gate(opening);
+                    }
                 }
                 Flow::Jump(Operand::Const(_)) if step.callee.is_none() => {}
                 Flow::Jump(target) => {
@@ -291,7 +298,8 @@ impl<'i, 'a> Activation<'i, 'a> {
                         self.switch(prepared, block, &target);
                     }
                     if is_open || !is_table {
-                        self.leave(state.clone(), step.callee, &target);
+                        let opening = self.leave(state.clone(), step.callee, &target);
+                        self.pass_gate(opening);
                     }
                 }
                 Flow::Branch { condition, .. } => {
@@ -305,6 +313,11 @@ impl<'i, 'a> Activation<'i, 'a> {
                 }
                 Flow::Return => self.give_back(state.clone()),
                 Flow::SystemCall => self.trap(&mut state),
+                // What cannot be read may come back.
+                _ if is_last && step.lifted.is_none() && block.next.is_none() => {
+                    self.give_back(state.clone());
+                }
+                Flow::Unknown if is_last && block.next.is_none() => self.give_back(state.clone()),
                 Flow::Next | Flow::Stop | Flow::Unknown => {}
             }
         }
@@ -398,10 +411,25 @@ impl<'i, 'a> Activation<'i, 'a> {
             .for_each(|it| it.exposure = it.exposure.min(exposure));
     }
 
+    /// Has what follows a block's last call lie behind the callee's test, if that has no answer.
+    fn pass_gate(&mut self, opening: Opening) {
+        if opening.is_some() && opening != OPEN {
+            self.events.junction.choice = Choice::Read;
+            self.events.junction.successors.push(None);
+        }
+    }
+
     /// A tail call.
-    fn leave(&mut self, mut state: State, callee: Option<u64>, target: &Value) {
-        self.call(&mut state, callee, target, true);
-        self.give_back(state);
+    fn leave(&mut self, mut state: State, callee: Option<u64>, target: &Value) -> Opening {
+        let opening = self.call(&mut state, callee, target, true);
+        let may_return = |it| self.interpreter.code.may_return(it);
+        if opening.is_some() && callee.is_none_or(may_return) {
+            self.give_back(state);
+            opening
+        } else {
+            self.events.junction.successors.push(None);
+            None
+        }
     }
 
     fn give_back(&mut self, state: State) {
@@ -424,7 +452,7 @@ impl<'i, 'a> Activation<'i, 'a> {
         if !self.is_resolver() {
             self.leave_in_register(&second);
         }
-        self.events.junction.successors.push(None);
+        self.events.junction.successors.push(Some(RETURN));
         match &mut self.events.exit {
             Some(exit) => {
                 _ = exit.merge(&state, 0, false, &mut self.interpreter.leads.overrides, self.at)

@@ -4,6 +4,7 @@ use super::activation::Activation;
 use super::bits::Bits;
 use super::contexts::HELPER;
 use super::course::{Context, Passage};
+use super::gates::{OPEN, Opening};
 use super::guards::{Choice, Exposure};
 use super::oracles::{Oracle, library_function, parses_number, written_arguments};
 use super::overwrites::Filling;
@@ -20,13 +21,20 @@ use crate::machine::ir::Reg;
 const STACK_ARGUMENTS: usize = 6;
 
 impl Activation<'_, '_> {
-    pub fn call(&mut self, state: &mut State, callee: Option<u64>, target: &Value, is_tail: bool) {
+    /// Gives how surely it comes back.
+    pub fn call(
+        &mut self,
+        state: &mut State,
+        callee: Option<u64>,
+        target: &Value,
+        is_tail: bool,
+    ) -> Opening {
         let (code, survey) = (self.interpreter.code, self.interpreter.survey);
         let abi = code.target.abi;
         let is_direct = callee.is_some();
         self.events.last_unseen_write = self.at;
         if self.look_up_thread_local(state, callee) {
-            return;
+            return OPEN;
         }
         let candidates = if is_direct { Vec::new() } else { self.candidates(target) };
         if !candidates.is_empty() {
@@ -83,6 +91,9 @@ impl Activation<'_, '_> {
                 exposure,
             });
         }
+        let is_gate = node.is_some_and(|it| self.interpreter.leads.gates.contains(&it));
+        let opening =
+            course.as_ref().filter(|_| is_gate && !is_ifunc).map_or(OPEN, |it| it.opening);
         let hook = self.hook(target).filter(|_| callee.is_none());
         if let Some(hook) = hook {
             let context = self.context(state, hook, &mut arguments);
@@ -170,20 +181,31 @@ impl Activation<'_, '_> {
                     state.set(abi.results[0], result.from(Origin::Object));
                 }
             }
-        } else if let Some(origin) = callee.and_then(|it| self.origin_of_result(it, node)) {
+        } else if let Some(origin) =
+            callee.and_then(|it| self.origin_of_result(it, node, &arguments))
+        {
             state.set(abi.results[0], state.get(abi.results[0]).from(origin));
         }
+        opening
     }
 
     /// What may decide the result of a call that is not followed.
-    fn origin_of_result(&self, callee: u64, node: Option<NodeId>) -> Option<Origin> {
+    fn origin_of_result(
+        &self,
+        callee: u64,
+        node: Option<NodeId>,
+        arguments: &[Value],
+    ) -> Option<Origin> {
         let (image, leads) = (self.interpreter.code.image, &self.interpreter.leads);
         match node {
             Some(node) => (leads.near_faults.contains(&self.node)
                 && leads.interpreted.contains(&node))
             .then_some(Origin::Object),
-            None => (leads.overriders.contains(&self.node) && parses_number(image, callee))
-                .then_some(Origin::Overridden),
+            None if leads.overriders.contains(&self.node) && parses_number(image, callee) => {
+                Some(Origin::Overridden)
+            }
+            // As when a name that a test chose is compared.
+            None => arguments[..2].iter().any(Value::is_from_processor).then_some(Origin::Object),
         }
     }
 
@@ -254,6 +276,9 @@ impl Activation<'_, '_> {
     fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
         for pointer in pointers {
             self.write_aliases(state, pointer, None, &Filling::Unknown);
+            if matches!(pointer.base, Base::Other | Base::Argument(_)) {
+                self.overwrite(state, pointer, Some(1), &Filling::Unknown);
+            }
             let Some(offset) = pointer.offset() else { continue };
             let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };
             if pointer.base != Base::Zero && state.knows(slot)

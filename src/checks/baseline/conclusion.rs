@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::activation::{Activation, Events, Prepared};
 use super::course::{Context, Course, Passage};
+use super::gates::OPEN;
 use super::guards::{self, Exposure};
 use super::offers::withdraw_offers;
 use super::routine::{Block, Routine};
@@ -47,7 +48,9 @@ impl Activation<'_, '_> {
                 goals[goal].push(run);
             }
         }
-        let grades = guards::grade(&Vec::from_iter(events.iter().map(junction)), starts, &goals);
+        let mut junctions = Vec::from_iter(events.iter().map(junction));
+        goals.push(vec![guards::add_return(&mut junctions)]);
+        let grades = guards::grade(&junctions, starts, &goals);
         let may_imply = !self.inputs.values().any(|value| value.is_guess)
             && !is_helper_of_atomics(&survey.nodes[self.node]);
         let mut course = Course { tests: self.tests, ..Course::default() };
@@ -116,6 +119,15 @@ impl Activation<'_, '_> {
         course.sites.sort_by(|a, b| (&a.0.feature, b.1).cmp(&(&b.0.feature, a.1)));
         course.sites.dedup_by(|a, b| a.0.feature == b.0.feature);
         if let Some(exit) = exit {
+            let (exposure, control) = grades[grades.len() - 1];
+            course.is_gate = control != Origin::Program;
+            // A test that is not read may be of anything, and all of a program would lie behind it.
+            course.opening = match exposure {
+                Exposure::Assumed | Exposure::Doubtful if course.is_gate => {
+                    Some(Exposure::Doubtful)
+                }
+                _ => OPEN,
+            };
             let results = self.interpreter.code.target.abi.results;
             course.results = Some(results.map(|result| match exit.get(result) {
                 given @ Value { base: Base::Argument(_), addresses: 0, .. }

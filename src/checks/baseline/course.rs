@@ -1,5 +1,6 @@
 //! What one call of a function can do on one processor.
 
+use super::gates::Opening;
 use super::guards::Exposure;
 use super::sightings::Sighting;
 use super::state::Slot;
@@ -63,6 +64,10 @@ pub(super) struct Course {
     pub switches: Vec<(u64, usize)>,
     /// `None` if it never returns.
     pub results: Option<[Value; 2]>,
+    /// How surely it returns.
+    pub opening: Opening,
+    /// Whether a test of the processor may keep it from that.
+    pub is_gate: bool,
     /// What it has surely left in variables and behind its arguments when it returns.
     pub leaves: Vec<(Slot, Value)>,
     /// Whether it branches or selects by the processor.

@@ -36,6 +36,8 @@ pub(super) const TAGS: &str = "a jump table with just the cases that tests of th
 pub(super) const WALKS: &str = "a function that walks a table does not also pass it on in a register that no callee is seen to read, or reach it by a negative index";
 pub(super) const OFFERS: &str =
     "an address that a caller is given with a flag after it is used only if that flag is set";
+pub(super) const CONSTRUCTORS: &str =
+    "no export is called before the constructor that tests the CPU has run";
 pub(super) const HIDDEN: &str = "nameless code that nothing refers to is entered only by the jumps that are near it, or whose table leads there";
 
 pub(super) struct Explainer<'a> {

@@ -52,7 +52,10 @@ impl Choice {
     }
 }
 
-/// A block that can run. A way out of the routine is `None` among its successors.
+/// Stands for the routine's return among the successors of a block.
+pub(super) const RETURN: usize = usize::MAX;
+
+/// A block that can run. A way that ends in a call is `None` among its successors.
 #[derive(Clone, Default)]
 pub(super) struct Junction {
     pub choice: Choice,
@@ -69,6 +72,20 @@ impl Junction {
             self.choice = Choice::Guessed(Some(run));
         }
     }
+}
+
+/// Adds a junction for the routine's return, and gives its number.
+pub(super) fn add_return(junctions: &mut Vec<Junction>) -> usize {
+    let last = junctions.len();
+    for junction in junctions.iter_mut() {
+        let ways = junction.successors.iter_mut().flatten();
+        ways.filter(|it| **it == RETURN).for_each(|it| *it = last);
+        if junction.choice == Choice::Guessed(None) {
+            junction.choice = Choice::Guessed(Some(last));
+        }
+    }
+    junctions.push(Junction::default());
+    last
 }
 
 /// For each goal, which is to reach any of some blocks: its exposure, and what decides that.

@@ -45,7 +45,7 @@ pub(super) struct Interpreter<'a> {
     /// Whether an address has been taken to be unused because of the flag after it.
     pub trusts_offers: bool,
     pub world: World,
-    prepared: FxHashMap<NodeId, Option<Rc<Prepared>>>,
+    pub prepared: FxHashMap<NodeId, Option<Rc<Prepared>>>,
     pub courses: FxHashMap<NodeId, FxHashMap<Context, Vec<Rc<Course>>>>,
     under_way: Vec<NodeId>,
     /// How many more instructions may be run.
@@ -121,10 +121,11 @@ impl<'a> Interpreter<'a> {
         } else if self.under_way.len() >= DEEPEST || self.under_way.contains(&node) {
             return None;
         }
-        let (code, address) = (self.code, self.survey.nodes[node].address);
-        let nameless = &self.survey.nameless;
+        let (code, survey, gates) = (self.code, self.survey, &self.leads.gates);
+        let is_gate = |to| survey.node_at(code, to, true).is_some_and(|it| gates.contains(&it));
         let prepare = || {
-            Routine::read(code, nameless, address, true).map(|it| Rc::new(Prepared::of(code, it)))
+            let routine = Routine::read(code, &survey.nameless, survey.nodes[node].address, true)?;
+            Some(Rc::new(Prepared::of(code, routine.cut_after_calls(code, &is_gate))))
         };
         let prepared = self.prepared.entry(node).or_insert_with(prepare).clone()?;
         self.under_way.push(node);

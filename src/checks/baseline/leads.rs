@@ -26,6 +26,8 @@ pub(super) struct Leads {
     pub reporters: FxHashSet<NodeId>,
     /// Those of them that need no flag among their arguments for that.
     pub knowers: FxHashSet<NodeId>,
+    /// The reporters that come back only on some processors.
+    pub gates: FxHashSet<NodeId>,
     /// By function, a bit for each argument in which some call passes a flag.
     pub flag_arguments: FxHashMap<NodeId, u32>,
     /// Each byte of the variables that hold flags.
@@ -115,6 +117,15 @@ impl Leads {
                 }
             }
         }
+    }
+
+    /// Says whether it is new.
+    pub fn add_gate(&mut self, survey: &Survey, node: NodeId, knows: bool) -> bool {
+        let is_new = self.gates.insert(node);
+        self.outdate(is_new);
+        self.stale.extend(survey.callers(node).filter(|_| is_new));
+        self.add_reporter(survey, node, knows);
+        is_new
     }
 
     /// Has the few functions interpreted that may give `closure` the pointer which it stores a flag through.

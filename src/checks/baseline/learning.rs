@@ -123,7 +123,7 @@ impl Interpreter<'_> {
             // A copy or a fill of the object writes it in pieces of its own size, and a pointer to
             // a part of the object has it at another offset.
             for &other in leads.fields.iter().filter(|it| **it != field) {
-                let is_piece = other.overlaps(field) && !value.is_from_processor();
+                let is_piece = other.overlaps(field) && (is_copy || !value.is_from_processor());
                 if !is_piece && (is_copy || !self.owners.is_user(node, other)) {
                     continue;
                 }
@@ -159,6 +159,9 @@ impl Interpreter<'_> {
         });
         if (reports || settles_cache) && !self.resolvers.contains(&node) {
             leads.add_reporter(survey, node, reports && !context.has_flags());
+        }
+        if course.is_gate && leads.add_gate(survey, node, !context.has_flags()) {
+            survey.callers(node).for_each(|caller| _ = self.prepared.remove(&caller));
         }
         has_grown
     }

@@ -10,6 +10,7 @@
 //! | `bits`, `value`, `state` | What registers and memory can hold |
 //! | `interpreter`, `activation`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `conclusion`, `course` | What one call can do |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
+//! | `gates` | What lies behind a call, or a constructor, that comes back only if its test passes |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
 //! | `aliases`, `captures`, `overwrites` | What may write a flag without naming it |
@@ -31,6 +32,7 @@ mod course;
 mod effects;
 mod explain;
 mod forgeries;
+mod gates;
 mod guards;
 mod interpreter;
 mod leads;
@@ -124,6 +126,7 @@ impl<'a> Baseline<'a> {
             (trials.iter().any(|it| it.trusts_tags), explain::TAGS),
             (trials.iter().any(|it| it.trusts_walks), explain::WALKS),
             (interpreter.trusts_offers, explain::OFFERS),
+            (trials.iter().any(Trial::trusts_constructors), explain::CONSTRUCTORS),
             (survey.has_hidden_work(), explain::HIDDEN),
         ];
         let assumptions = made.into_iter().filter(|it| it.0).map(|it| it.1).collect();

@@ -65,9 +65,14 @@ fn spread_from(
 ) -> Spread {
     let matters =
         |vertex| trial.may_lead_to_site(survey, vertex) && !vouched.contains(&trial.node(vertex));
-    let starts = roots.iter().filter(|&&root| matters(root)).map(|&root| (root, Exposure::Open));
-    spread(starts, |vertex| {
-        trial.edges(survey, vertex).filter(|it| matters(it.to)).map(|it| (it.to, it))
+    let roots = roots.iter().filter(|&&root| matters(root));
+    spread(roots.filter_map(|&root| Some((root, trial.opening(root)?))), |vertex| {
+        trial.edges(survey, vertex).filter(|it| matters(it.to)).filter_map(move |mut edge| {
+            if !edge.is_call && survey.start() == Some(vertex) {
+                edge.exposure = edge.exposure.min(trial.opening(edge.to)?);
+            }
+            Some((edge.to, edge))
+        })
     })
 }
 

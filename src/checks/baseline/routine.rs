@@ -73,17 +73,38 @@ impl Routine {
             (0..body.items.len()).for_each(|index| _ = code.end_if_final_call(&mut body, index));
         }
         let entry = start_at(&body, entry)?;
-        Some(Routine::of(code, body, entry, is_nameless))
+        Some(Routine::of(code, body, entry, is_nameless, Vec::new()))
     }
 
-    fn of(code: &Code<'_>, body: Body, entry: usize, is_nameless: bool) -> Routine {
+    /// Has a block end with each call of a function that `is_wanted`.
+    pub fn cut_after_calls(self, code: &Code<'_>, is_wanted: &dyn Fn(u64) -> bool) -> Routine {
+        let follows_one = |&index: &usize| {
+            self.body.items[index - 1].flow == FlowKind::Call
+                && matches!(self.references(code, index - 1)[..], [Reference::Transfer(to)] if is_wanted(to))
+        };
+        let cuts = Vec::from_iter((1..self.body.items.len()).filter(follows_one));
+        if cuts.is_empty() {
+            return self;
+        }
+        let entry = self.blocks[self.entry].items.start;
+        Routine::of(code, self.body, entry, self.is_nameless, cuts)
+    }
+
+    /// Blocks start at the items in `starts` too.
+    fn of(
+        code: &Code<'_>,
+        body: Body,
+        entry: usize,
+        is_nameless: bool,
+        mut starts: Vec<usize>,
+    ) -> Routine {
         let tables =
             Vec::from_iter(body.parts.iter().map(|it| code.image.handler_table(it.0.start)));
         let pad_of = |item: &Item| {
             let mut known = tables.iter().flatten().filter(|_| item.flow == FlowKind::Call);
             known.find_map(|table| table.pad_of(item.address))
         };
-        let mut starts = vec![entry];
+        starts.push(entry);
         let pads = tables.iter().flatten().flat_map(|table| table.pads());
         starts.extend(pads.filter_map(|pad| start_at(&body, pad)));
         let mut has_ended = true;

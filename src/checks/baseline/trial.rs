@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::course::Context;
+use super::gates::{OPEN, Opening};
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
 use super::learning::{FieldStores, SETTER};
@@ -48,6 +49,8 @@ pub(super) struct Trial {
     pub trusts_tags: bool,
     /// Whether some table is run record by record.
     pub trusts_walks: bool,
+    /// The entries that a constructor holds back.
+    late: FxHashMap<NodeId, Opening>,
     /// The tests of known bits that go only one way.
     decided: Vec<u64>,
     field_stores: FieldStores,
@@ -56,6 +59,15 @@ pub(super) struct Trial {
 impl Trial {
     pub fn node(&self, vertex: Vertex) -> NodeId {
         self.interpreted.get(&vertex).map_or(vertex, |it| it.node)
+    }
+
+    /// How surely the loader, or the entry point, starts the code at `entry`.
+    pub fn opening(&self, entry: NodeId) -> Opening {
+        self.late.get(&entry).copied().unwrap_or(OPEN)
+    }
+
+    pub fn trusts_constructors(&self) -> bool {
+        self.late.values().any(|&it| it == Some(Exposure::Assumed))
     }
 
     /// Whether it may have a route to some site. A table that it is lent may give it one.
@@ -287,6 +299,7 @@ impl Interpreter<'_> {
             has_setting: false,
             trusts_tags: !self.world.ruled_out.is_empty(),
             trusts_walks: !self.leads.walkers.is_empty(),
+            late: self.late_entries(),
             decided: Vec::new(),
             field_stores: FieldStores::new(),
         };

@@ -7,8 +7,10 @@ mod inlined;
 mod load;
 mod naming;
 
-use crate::base::order::Order;
-use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
+use std::cell::OnceCell;
+
+use addr2line::Context;
+use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, Section as _};
 use object::{Object as _, ObjectSection as _};
 
 pub(crate) use inlined::InlinedCopy;
@@ -16,8 +18,12 @@ pub(crate) use inlined::InlinedCopy;
 use super::input::Bytes;
 use super::symbols::text;
 use super::{FileKind, Format, Image};
+use crate::base::order::Order;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// How many bytes of units count as the first.
+const FIRST_UNITS: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Location {
@@ -43,8 +49,11 @@ pub(crate) struct DebugInfo<'a> {
 
 /// Answers questions about addresses. It caches what it parses, so make one for each thread.
 pub(crate) struct SourceMap<'a> {
-    image: &'a Image<'a>,
-    context: addr2line::Context<Reader<'a>>,
+    info: &'a DebugInfo<'a>,
+    /// A small program's own units come before its libraries', which cost far more to index.
+    first: Context<Reader<'a>>,
+    /// `None` if the first units are all.
+    all: Option<OnceCell<Option<Context<Reader<'a>>>>>,
 }
 
 impl Image<'_> {
@@ -105,10 +114,16 @@ impl DebugInfo<'_> {
     }
 
     pub fn source_map(&self) -> Option<SourceMap<'_>> {
-        Some(SourceMap {
-            image: self.image,
-            context: addr2line::Context::from_dwarf(self.dwarf()).ok()?,
-        })
+        let mut dwarf = self.dwarf();
+        let (whole, mut units, mut end) = (*dwarf.debug_info.reader(), dwarf.units(), 0);
+        while let Some(size) = units.next().ok()?.map(|unit| unit.length_including_self())
+            && end + size <= FIRST_UNITS
+        {
+            end += size;
+        }
+        dwarf.debug_info = whole.range_to(..end).into();
+        let (first, all) = (Context::from_dwarf(dwarf).ok()?, end < whole.len());
+        Some(SourceMap { info: self, first, all: all.then(OnceCell::new) })
     }
 
     fn producer(&self) -> Option<String> {
@@ -119,10 +134,23 @@ impl DebugInfo<'_> {
     }
 }
 
-impl SourceMap<'_> {
+impl<'a> SourceMap<'a> {
+    /// Asks the first units about `address`, and all of them if those have no answer.
+    fn ask<T>(
+        &self,
+        address: u64,
+        question: fn(&Context<Reader<'a>>, u64) -> Option<T>,
+    ) -> Option<T> {
+        let address = self.info.image.dwarf_address(address);
+        question(&self.first, address).or_else(|| {
+            let index = || Context::from_dwarf(self.info.dwarf()).ok();
+            question(self.all.as_ref()?.get_or_init(index).as_ref()?, address)
+        })
+    }
+
     /// The source line of the instruction at `address`.
     pub fn location(&self, address: u64) -> Option<Location> {
-        location(self.context.find_location(self.image.dwarf_address(address)).ok()??)
+        self.ask(address, |context, at| Some(location(context.find_location(at).ok()??)))?
     }
 
     /// The same in the user's own source, where the instruction is from a standard library's.
@@ -140,29 +168,21 @@ impl SourceMap<'_> {
     /// The functions that the instruction at `address` is in, innermost first. All but the last
     /// were inlined.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
-        let mut frames = Vec::new();
-        if let Ok(mut found) =
-            self.context.find_frames(self.image.dwarf_address(address)).skip_all_loads()
-        {
-            while let Ok(Some(frame)) = found.next() {
-                let function = frame.function.and_then(|f| Some(f.raw_name().ok()?.into_owned()));
-                let column = frame.location.as_ref().and_then(|at| at.column);
-                frames.push(Frame {
-                    function,
-                    location: frame.location.and_then(location),
-                    column,
-                });
-            }
-        }
-        if frames.is_empty() {
-            frames.extend(self.location(address).map(|at| Frame {
-                function: None,
-                location: Some(at),
-                column: None,
-            }));
-        }
-        frames
+        self.ask(address, frames).unwrap_or_else(|| {
+            let bare = |at| Frame { function: None, location: Some(at), column: None };
+            Vec::from_iter(self.location(address).map(bare))
+        })
     }
+}
+
+fn frames(context: &Context<Reader<'_>>, address: u64) -> Option<Vec<Frame>> {
+    let (mut found, mut frames) = (context.find_frames(address).skip_all_loads().ok()?, Vec::new());
+    while let Ok(Some(frame)) = found.next() {
+        let function = frame.function.and_then(|f| Some(f.raw_name().ok()?.into_owned()));
+        let column = frame.location.as_ref().and_then(|at| at.column);
+        frames.push(Frame { function, location: frame.location.and_then(location), column });
+    }
+    (!frames.is_empty()).then_some(frames)
 }
 
 fn location(found: addr2line::Location<'_>) -> Option<Location> {

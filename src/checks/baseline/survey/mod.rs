@@ -280,6 +280,11 @@ impl Survey {
         self.hidden.is_some_and(|it| self.may_guard[it])
     }
 
+    /// The entry point in the file's header.
+    pub fn start(&self) -> Option<NodeId> {
+        self.entries.last().filter(|it| it.0 == EntryKind::Start).map(|it| it.1)
+    }
+
     pub fn callers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         self.referrers[id].iter().filter(|it| it.1).map(|it| it.0 as NodeId)
     }
