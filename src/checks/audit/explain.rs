@@ -235,6 +235,10 @@ pub(super) fn unclear(trip: Trip<'_>, doubt: Doubt, node: NodeId) -> Judged {
             "the work, or all that is left of a loop that repeated it",
         ),
         Doubt::Release => ("a trip only frees its input", "the work, or only the input's drop"),
+        Doubt::Version => (
+            "for some inputs a trip only counts, and it may be given those",
+            "chooses this version of the loop, or one that works",
+        ),
         Doubt::IdleCall => (
             "a trip only calls a function that computes nothing",
             "the work, unless the callee's was deleted",

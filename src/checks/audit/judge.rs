@@ -256,7 +256,8 @@ impl<'a> Judge<'a> {
             Activity::Unclear(doubt, _) => (Activity::Unclear(doubt, 0), nodes.len()),
             Activity::Nothing => (activity, 0),
         };
-        let found = timed.iter().map(|&nodes| (activity(nodes), nodes)).max_by_key(rank);
+        let versions = Vec::from_iter(timed.iter().map(|&nodes| (activity(nodes), nodes)));
+        let found = versions.iter().copied().max_by_key(rank);
         let elsewhere = || {
             let work = others.iter().map(|nodes| activity(nodes).node());
             let mut calls = whole.timeline.working_calls(region.outside_loops());
@@ -273,7 +274,15 @@ impl<'a> Judge<'a> {
             return judged;
         }
         match activity {
-            Activity::Work(node) => explain::real(trip, node),
+            Activity::Work(node) => {
+                let mut hollow = versions.iter().filter(|it| it.0 == Activity::Nothing);
+                let chosen = hollow.find_map(|&(_, scope)| {
+                    let choice =
+                        rivals::choice_of_version(whole.timeline, region, [scope[0], nodes[0]]);
+                    Some(explain::unclear(Trip { scope, ..whole }, Doubt::Version, choice?))
+                });
+                chosen.unwrap_or_else(|| explain::real(trip, node))
+            }
             Activity::Unclear(doubt, node) => self.doubtful(whole, trip, doubt, node),
             Activity::Nothing => {
                 match elsewhere().filter(|_| self.harness.profile().times_only_the_user) {

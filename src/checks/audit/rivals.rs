@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use super::judge::Judge;
 use super::timeline::Timeline;
 use crate::analysis::TimedRegion;
-use crate::analysis::values::{Term, Value};
+use crate::analysis::values::{Predicate, Term, Value};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::{Digraph, NodeId};
+use crate::machine::ir::mask;
 
 /// The bytes at the start of a harness's state that hold its counts and flags.
 const OWN_FIELDS: i64 = 0x20;
@@ -51,6 +52,34 @@ pub(super) fn of(
 /// For a benchmark that may run a real loop in place of one that fails with `message`.
 pub(super) fn doubted(message: &str) -> String {
     format!("it has a real timed loop too, and which one runs is not known; in this one, {message}")
+}
+
+/// A branch that may well choose the `hollow` version of a timed loop over the `real` one. Nearly
+/// every loop has a version for an input of under two elements, so a test for that does not count.
+pub(super) fn choice_of_version(
+    timeline: &Timeline<'_>,
+    region: &TimedRegion,
+    [hollow, real]: [NodeId; 2],
+) -> Option<NodeId> {
+    let graph = timeline.graph();
+    let leading_to =
+        |goal| graph.reaching([goal], |from, to| region.is_timed[from] && region.is_timed[to]);
+    let (to_hollow, to_real) = (leading_to(hollow), leading_to(real));
+    let may_choose = |&id: &NodeId| match timeline.analysis.values.traces[id].branch {
+        Some(Predicate::Within { size, low, span, .. }) => {
+            let holds = |count: u64| count.wrapping_sub(low) & mask(size) <= span;
+            holds(0) == holds(1) && holds(1) == holds(2)
+        }
+        // The values see through a barrier.
+        Some(Predicate::Always(is_taken)) => {
+            graph.successors(id).get(usize::from(is_taken)).is_some_and(|&next| !to_real[next])
+        }
+        _ => false,
+    };
+    let parts = |&id: &NodeId| {
+        to_real[id] && graph.successors(id).iter().any(|&next| to_hollow[next] && !to_real[next])
+    };
+    region.outside_loops().filter(parts).find(may_choose)
 }
 
 /// The branches that lead to `start` in place of all `others`, bar the harness's own.

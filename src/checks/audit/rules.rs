@@ -17,7 +17,7 @@ use crate::analysis::uses::{OpId, Role};
 use crate::analysis::values::{Span, Value};
 use crate::flow::NodeId;
 use crate::machine::Class;
-use crate::machine::ir::Effect;
+use crate::machine::ir::{Effect, Expr};
 
 /// A trip that stores more bytes than this fills memory.
 const SMALL_PLACE: usize = 64;
@@ -146,6 +146,7 @@ impl Account<'_> {
         let is_used = self.steers[id] || self.addresses[id];
         let is_bookkeeping = match effort_of_effect(effect) {
             _ if matches!(effect, Effect::SetFlags { .. }) => true,
+            _ if self.widens_load(id, effect) => true,
             _ if self.is_stepped_pointer(id) && effort_of_effect(effect) < Effort::Work => true,
             Effort::Move if self.copies_counter(id) => {
                 return Activity::Unclear(Doubt::Counter, node);
@@ -165,6 +166,13 @@ impl Account<'_> {
             Effort::Linear => true,
         };
         if is_bookkeeping { Activity::Nothing } else { Activity::Work(node) }
+    }
+
+    /// Whether it is the sign extension that a narrow load makes in passing.
+    fn widens_load(&self, id: OpId, effect: &Effect) -> bool {
+        let effects = self.trip.node(self.uses.ops[id].node).effects();
+        matches!(effect, Effect::Assign { value: Expr::SignExtend(_), .. })
+            && effects.iter().any(|it| matches!(it, Effect::Load { .. }))
     }
 
     pub fn counts_outputs(&self, id: OpId) -> bool {

@@ -48,6 +48,7 @@ pub(super) enum Doubt {
     Release,
     Allocation,
     Clone,
+    Version,
     IdleTarget,
     IdleCall,
     Callback,
