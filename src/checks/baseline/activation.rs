@@ -75,6 +75,8 @@ pub(super) struct Activation<'i, 'a> {
     pub compared: FxHashSet<Taken>,
     pub inputs: FxHashMap<Query, Value>,
     pub tests: bool,
+    /// Whether it has called a function that tests the processor.
+    pub calls_test: bool,
     /// Whether it is run once for each record of its tables, and those that it has read.
     pub is_walker: bool,
     pub walked: FxHashSet<NodeId>,
@@ -132,6 +134,7 @@ impl<'i, 'a> Activation<'i, 'a> {
         Activation {
             is_walker: interpreter.leads.walkers.contains(&node),
             walked: FxHashSet::default(),
+            calls_test: false,
             array_start: i64::MIN,
             interpreter,
             node,

@@ -180,6 +180,11 @@ impl Activation<'_, '_> {
                 if result.offsets().is_none() && !result.is_wide() {
                     state.set(abi.results[0], result.from(Origin::Object));
                 }
+            } else if node.is_some_and(|it| self.may_report(it)) {
+                let result = state.get(abi.results[0]);
+                if course.tests || result.number().is_none() {
+                    state.set(abi.results[0], result.from(Origin::Object));
+                }
             }
         } else if let Some(origin) =
             callee.and_then(|it| self.origin_of_result(it, node, &arguments))
@@ -205,15 +210,22 @@ impl Activation<'_, '_> {
                 Some(Origin::Overridden)
             }
             // As when a name that a test chose is compared.
-            None => arguments[..2].iter().any(Value::is_from_processor).then_some(Origin::Object),
+            None => {
+                let is_steered = |it: &Value| {
+                    it.origin != Origin::Program || it.base == Base::Stack && self.steers_frame()
+                };
+                arguments[..2].iter().any(is_steered).then_some(Origin::Object)
+            }
         }
     }
 
     /// Notes the flags in an object of the frame that is passed on, where other objects have them too.
     fn share_fields(&mut self, state: &State, object: &Value) {
         let (Base::Stack, Some(start)) = (object.base, object.offset()) else { return };
+        // libgcc passes the processor's family at the start of an object, where many keep a flag.
+        let is_shared = |it: &Value| it.is_flag() && it.origin != Origin::Model;
         for (slot, value) in
-            state.memory.iter().filter(|it| it.0.base == Base::Stack && it.1.is_flag())
+            state.memory.iter().filter(|it| it.0.base == Base::Stack && is_shared(&it.1))
         {
             let field = Slot { offset: slot.offset.wrapping_sub(start as i64), ..slot.as_field() };
             if self.interpreter.leads.fields.contains(&field) {
@@ -276,8 +288,14 @@ impl Activation<'_, '_> {
     fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
         for pointer in pointers {
             self.write_aliases(state, pointer, None, &Filling::Unknown);
-            if matches!(pointer.base, Base::Other | Base::Argument(_)) {
-                self.overwrite(state, pointer, Some(1), &Filling::Unknown);
+            match pointer.base {
+                Base::Zero if pointer.is_unknown() => {
+                    self.overwrite(state, &Value::at(Base::Other), Some(1), &Filling::Unknown);
+                }
+                Base::Other | Base::Argument(_) => {
+                    self.overwrite(state, pointer, Some(1), &Filling::Unknown);
+                }
+                _ => {}
             }
             let Some(offset) = pointer.offset() else { continue };
             let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };

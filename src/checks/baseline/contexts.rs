@@ -74,13 +74,20 @@ impl Activation<'_, '_> {
         found
     }
 
+    /// Whether the result of `callee` depends on the processor, or may do so just before a fault.
+    pub fn may_report(&self, callee: NodeId) -> bool {
+        let leads = &self.interpreter.leads;
+        leads.reporters.contains(&callee)
+            || leads.near_faults.contains(&self.node) && leads.interpreted.contains(&callee)
+    }
+
     /// Whether to see what `callee` returns, and does with the pointers that it is given.
     pub fn is_followed(&self, callee: NodeId, context: &Context) -> bool {
         /// A test for another architecture's feature may only return zero.
         const STUB: usize = 8;
-        let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
+        let survey = self.interpreter.survey;
         let size = survey.nodes[callee].instructions;
-        leads.reporters.contains(&callee)
+        self.may_report(callee)
             || size <= STUB && survey.nodes[callee].links.is_empty() && survey.may_guard[self.node]
             || !context.memory.is_empty() && (size <= HELPER || survey.may_guard[callee])
     }
@@ -169,7 +176,9 @@ impl Activation<'_, '_> {
         arguments: &mut Vec<Value>,
     ) -> Context {
         let (survey, leads) = (self.interpreter.survey, &self.interpreter.leads);
-        let (reports, mut context) = (leads.reporters.contains(&callee), Context::default());
+        let reports = leads.reporters.contains(&callee)
+            || self.may_report(callee) && !survey.may_guard[callee];
+        let mut context = Context::default();
         let count = self.interpreter.courses.get(&callee).map_or(0, |known| known.len());
         let count = count * survey.nodes[callee].instructions.max(30);
         let is_in_cache = |it: &Value| {
@@ -258,6 +267,7 @@ impl Activation<'_, '_> {
         is_spared: &dyn Fn(Reg) -> bool,
     ) {
         self.inputs.extend(course.inputs.iter().cloned());
+        self.calls_test |= course.tests;
         let pointer = |slot: Slot| match slot.base {
             Base::Argument(number) => Some(arguments[usize::from(number)].past(slot.offset)),
             _ => None,

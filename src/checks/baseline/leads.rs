@@ -40,6 +40,8 @@ pub(super) struct Leads {
     pub lost: FxHashSet<u64>,
     /// Those of a word of features that is taken to be no part of the nameless variable before it.
     pub doubted: FxHashSet<u64>,
+    /// The other variables that are written behind a test, or with something made from an answer.
+    pub steered: FxHashSet<u64>,
     /// Where in some object a flag is stored, and by which instructions.
     pub fields: FxHashSet<Slot>,
     pub field_stores: FxHashSet<(Slot, u64)>,
@@ -151,6 +153,13 @@ impl Leads {
         let is_new = arguments & !*known != 0;
         *known |= arguments;
         self.outdate(is_new);
+    }
+
+    pub fn add_steered(&mut self, variable: Slot) {
+        // It bears only on the functions near a fault, which are worked out anew.
+        if self.near_faults.is_empty() {
+            self.steered.insert(variable.offset as u64);
+        }
     }
 
     /// Says whether that store is new to the field.

@@ -6,6 +6,7 @@ use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
 use super::course::{Context, Course, Store};
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
+use super::memory::lost;
 use super::owners::Claim;
 use super::runtimes::{is_helper_of_atomics, misses_flag_of_atomics};
 use super::state::Slot;
@@ -83,6 +84,9 @@ impl Interpreter<'_> {
                         value.is_word_of_features(),
                     );
                 }
+                if !is_flag && value.is_from_processor() {
+                    leads.add_steered(*slot);
+                }
                 has_grown |= leads.is_cached(*slot)
                     && !misses_flag_of_atomics(survey, leads, node, *slot)
                     && self.world.store(*slot, &value);
@@ -112,8 +116,7 @@ impl Interpreter<'_> {
             let is_copy = value.is_guess;
             if leads.field_stores.contains(&(field, *at))
                 || leads.fields.contains(&field)
-                    && !is_copy
-                    && (value.number().is_some() && (is_field || has_unseen_callers)
+                    && (!is_copy && value.number().is_some() && (is_field || has_unseen_callers)
                         || self.owners.reaches(node, *at, field, Claim::Sometimes)
                         || self.owners.is_block(node, *at)
                             && !self.owners.covers(node, *at, field).is_empty())
@@ -136,6 +139,8 @@ impl Interpreter<'_> {
                     };
                     if written.overlaps(other) {
                         let part = other.overwritten(&Value::exactly(0), written, &value);
+                        let part =
+                            if is_copy && part.is_unknown() { lost(other.size) } else { part };
                         has_grown |= self.world.store(other, &part);
                     }
                 }

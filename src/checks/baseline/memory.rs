@@ -100,8 +100,16 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// Whether a test may have decided what the objects of the frame hold, such as a list of what is missing.
+    pub fn steers_frame(&self) -> bool {
+        (self.tests || self.calls_test) && self.interpreter.leads.near_faults.contains(&self.node)
+    }
+
     fn load_slot(&mut self, state: &mut State, slot: Slot) -> Value {
-        let mut value = state.load(slot, || self.load_unseen(slot));
+        let is_steered =
+            slot.base == Base::Stack && slot.offset >= state.exposed && self.steers_frame();
+        let origin = if is_steered { Origin::Object } else { Origin::Program };
+        let mut value = state.load(slot, || self.load_unseen(slot).from(origin));
         // A flag that is tested and read again must be the same both times.
         if value.is_divisible()
             && value.name == 0
@@ -173,6 +181,8 @@ impl Activation<'_, '_> {
                 None => unknown(size),
             };
         }
+        let leads = &self.interpreter.leads;
+        let is_steered = leads.near_faults.contains(&self.node) && leads.steered.contains(&address);
         let mut value = match image
             .thread_local_of_slot(address)
             .filter(|_| size == 8)
@@ -183,6 +193,7 @@ impl Activation<'_, '_> {
             None if self.is_walker && is_constant(image, address) => {
                 image.initial_value_at(address, size).map_or(unknown(size), Value::exactly)
             }
+            None if is_steered => unknown(size).from(Origin::Object),
             None => unknown(size),
         };
         if let Some(pointer) = image.pointer_at(address).filter(|_| size == 8) {

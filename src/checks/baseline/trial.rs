@@ -349,7 +349,7 @@ impl Interpreter<'_> {
                     has_unseen_callers,
                     &mut trial.field_stores,
                 );
-                trial.has_tests |= course.tests;
+                trial.has_tests |= course.tests || survey.nodes[node].probes;
                 trial.decided.extend(&course.decided);
                 let mut edges = Vec::with_capacity(course.passages.len());
                 for passage in &course.passages {

@@ -47,6 +47,8 @@ struct Stored {
     values: [Option<Value>; 2],
     /// Whether some store sets it with no regard to the processor.
     is_forced: bool,
+    /// Whether it holds a word of features, and not a flag or a level that has only grown as wide.
+    is_word: bool,
     /// In how many rounds it has changed, and the last of them.
     changes: u32,
     round: u32,
@@ -152,12 +154,18 @@ impl World {
     /// Says whether that adds to what the slot can hold.
     pub fn store(&mut self, slot: Slot, value: &Value) -> bool {
         const PATIENCE: u32 = 16;
+        /// A level that is stepped takes more rounds than these to grow wide.
+        const EARLY: u32 = 4;
         let is_forced = !value.is_from_processor() && value.number() != Some(0);
         let old = self.stored.entry(slot).or_default();
         let held = &mut old.values[usize::from(!value.is_from_processor())];
         let joined = held.as_ref().map_or_else(|| value.clone(), |it| it.join(value));
         let joined = if old.changes > PATIENCE { joined.widened() } else { joined };
         let has_changed = held.as_ref() != Some(&joined) || is_forced && !old.is_forced;
+        old.is_word |= joined.is_word_of_features()
+            && value.origin != Origin::Model
+            && !value.is_guess
+            && old.changes <= EARLY;
         *held = Some(joined);
         if has_changed && std::mem::replace(&mut old.round, self.round) != self.round {
             old.changes += 1;
@@ -176,6 +184,7 @@ impl Stored {
     fn value(&self) -> Value {
         let mut value = self.joined();
         value.origin = match value.origin {
+            Origin::Overridden if value.is_word_of_features() && !self.is_word => Origin::Lost,
             Origin::Overridden if value.is_word_of_features() => Origin::Unread,
             Origin::Overridden => Origin::Features,
             Origin::Model | Origin::Unread if self.is_forced && !value.is_word_of_features() => {
