@@ -39,6 +39,16 @@ fn in_objects_and_linked_files() {
 }
 
 #[test]
+fn before_and_after_a_large_unit() {
+    let shop = Workshop::new();
+    let cases = String::from_iter((0..50_000).map(|number| format!("case_{number},")));
+    shop.write("large.c", format!("enum {{ {cases} }} large;"));
+    for sources in ["inlined.c large.c", "large.c inlined.c"] {
+        check_inlining(&shop.build(&format!("gcc -O2 -g -shared -fPIC {sources}")));
+    }
+}
+
+#[test]
 fn in_a_detached_file_of_the_same_build() {
     let shop = Workshop::new();
     shop.run("gcc -O2 -g -shared -fPIC inlined.c -o a.so");
