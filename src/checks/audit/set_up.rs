@@ -5,7 +5,6 @@ use super::timeline::Timeline;
 use crate::analysis::TimedRegion;
 use crate::analysis::values::{Roots, Term, Value};
 use crate::flow::{Digraph, NodeId};
-use crate::machine::ir::Effect;
 
 /// Stops the timer for what a guard lets run only once: code that asks C++'s runtime, or that sets
 /// the flag which led to it. The call that asks is left, to show for it.
@@ -65,13 +64,8 @@ struct StaticStore {
 
 impl StaticStore {
     fn at(timeline: &Timeline<'_>, node: NodeId) -> Option<StaticStore> {
-        let values = &timeline.analysis.values;
-        timeline.graph().nodes[node].effects().iter().enumerate().find_map(|(index, effect)| {
-            let Effect::Store { address, value, .. } = *effect else { return None };
-            let [address, value] =
-                [address, value].map(|it| values.traces[node].operand(&values.terms, index, it));
-            let sets_flag = values.terms.as_constant(value) == Some(1);
-            is_static(timeline, address).then_some(StaticStore { node, address, sets_flag })
-        })
+        let store = timeline.analysis.stores(node).find(|it| is_static(timeline, it.address))?;
+        let sets_flag = timeline.analysis.values.terms.as_constant(store.value) == Some(1);
+        Some(StaticStore { node, address: store.address, sets_flag })
     }
 }
