@@ -89,12 +89,18 @@ impl Image<'_> {
 
     /// The runs of code outside `covered` that hold more than filler.
     fn gaps(&self, covered: &[Range<u64>]) -> Vec<Range<u64>> {
-        let mut gaps = Vec::new();
+        // Linkers put the same few runs of filler between thousands of functions.
+        let (mut gaps, mut fillers) = (Vec::new(), FxHashSet::default());
         for section in self.sections.iter().filter(|section| section.content == Content::Code) {
             let Range { mut start, end } = section.range;
             let later = &covered[covered.partition_point(|it| it.end <= start)..];
             for next in later.iter().take_while(|it| it.start < end).chain([&(end..end)]) {
-                let first = self.past_filler(start..next.start.max(start));
+                let gap = start..next.start.max(start);
+                let bytes = section.bytes_from(start).unwrap_or_default();
+                let bytes = bytes.get(..(gap.end - start) as usize);
+                let is_filler = bytes.is_some_and(|it| fillers.contains(it));
+                let first = if is_filler { gap.end } else { self.past_filler(gap.clone()) };
+                fillers.extend(bytes.filter(|_| first == gap.end && !is_filler));
                 // Nothing pads the start of a section, so a `nop` there is part of a function.
                 let is_first = start == section.range.start && section.bytes.first() != Some(&0);
                 gaps.extend(

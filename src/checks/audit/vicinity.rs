@@ -14,6 +14,9 @@ use super::naming::LARGEST_OBJECT;
 use crate::analysis::references::{References, is_slot_table};
 use crate::machine::Target;
 
+/// Few programs have more references than one for so many bytes of code.
+const BYTES_FOR_A_REFERENCE: usize = 16;
+
 type Addresses = SmallVec<[u64; 2]>;
 
 /// The functions that may use a marker, and all that may lead to them. With `entries`, only the
@@ -69,7 +72,10 @@ impl<'a> Skimmed<'a> {
         let end = sections.iter().map(|it| it.0.end).max().unwrap_or(0);
         let near = base..end.min(base.saturating_add(u32::MAX.into()));
 
-        let (mut references, mut timers, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        // Room that is never used costs nothing, and growing would touch twice as many pages.
+        let size: usize = image.code_sections().map(|it| it.1.len()).sum();
+        let mut references = Vec::with_capacity(size / BYTES_FOR_A_REFERENCE);
+        let (mut timers, mut targets) = (Vec::new(), Vec::new());
         for function in functions.iter().filter(|it| near.contains(&it.start)) {
             let bytes = image.code_at(function.start).unwrap_or_default();
             let bytes = &bytes[..bytes.len().min((function.end - function.start) as usize)];

@@ -13,8 +13,10 @@ fn is_branch(first: u8, second: u8) -> bool {
     (first == 0x0f) & (second & 0xf0 == 0x80)
 }
 
-fn is_relative_operand(second: u8) -> bool {
-    second & 0xc7 == 0x05
+/// `lea`, an indirect call or jump, or a move that can load a pointer, with an operand by `rip`.
+fn is_relative_operand(first: u8, second: u8) -> bool {
+    let opcodes = [0x8d, 0xff, 0x8b, 0x10, 0x28, 0x6f, 0x7e];
+    opcodes.iter().fold(false, |any, &it| any | (first == it)) & (second & 0xc7 == 0x05)
 }
 
 fn may_read_timer(first: u8, second: u8) -> bool {
@@ -28,7 +30,9 @@ fn marks(window: &[u8; BLOCK + 1]) -> u128 {
     for (at, mark) in marks.iter_mut().enumerate() {
         let (first, second) = (window[at], window[at + 1]);
         let is_transfer = is_call(first) | is_branch(first, second);
-        *mark = u8::from(is_transfer | is_relative_operand(second) | may_read_timer(first, second));
+        *mark = u8::from(
+            is_transfer | is_relative_operand(first, second) | may_read_timer(first, second),
+        );
     }
     u128::from_le_bytes(marks)
 }
@@ -44,8 +48,7 @@ pub(super) fn skim(code: &[u8], address: u64, targets: &mut Vec<u64>) -> bool {
             let field = match code[at..] {
                 [first, ..] if is_call(first) => at + 1,
                 [first, second, ..] if is_branch(first, second) => at + 2,
-                // `lea`, an indirect call or jump, and the moves that can load a pointer.
-                [0x8d | 0xff | 0x8b | 0x10 | 0x28 | 0x6f | 0x7e, ..] => at + 2,
+                [first, second, ..] if is_relative_operand(first, second) => at + 2,
                 [0x0f, 0x31, ..] | [0x0f, 0x01, 0xf9, ..] => {
                     // A branch over 15 bytes and then `xor` has the bytes of `rdtsc` too.
                     while let Some(start) = boundary.filter(|&start| start < at) {
