@@ -12,40 +12,58 @@ use smallvec::SmallVec;
 use super::inventory::Inventory;
 use super::naming::LARGEST_OBJECT;
 use crate::analysis::references::{References, is_slot_table};
+use crate::base::order::Order;
+use crate::flow::known;
+use crate::image::Image;
 use crate::machine::Target;
-
-/// Few programs have more references than one for so many bytes of code.
-const BYTES_FOR_A_REFERENCE: usize = 16;
 
 type Addresses = SmallVec<[u64; 2]>;
 
-/// The functions that may use a marker, and all that may lead to them. With `entries`, only the
-/// users count that one of those seems to lead to. `inventory` need have read no code.
+/// The functions that may use a marker, and all that may lead to them. With `entries`, only among
+/// those that they seem to lead to. `inventory` need have read no code.
 pub(super) fn around_markers(inventory: &Inventory<'_>, entries: &[u64]) -> Vec<Range<u64>> {
-    let mut functions = inventory.image.function_ranges();
+    let mut functions = match entries {
+        [] => inventory.image.function_ranges(),
+        _ => reached_from(inventory, entries),
+    };
     let skimmed = Skimmed::of(inventory, &functions);
     let mut users = skimmed.timers.clone();
-    users.extend(inventory.markers.functions().flat_map(|it| skimmed.parents(it, Care::Thorough)));
-    if !entries.is_empty() {
-        let mut children = FxHashMap::<u64, Addresses>::default();
-        spread(&users, &mut |child| {
-            let parents = skimmed.parents(child, Care::Quick);
-            parents.iter().for_each(|&parent| children.entry(parent).or_default().push(child));
-            parents
-        });
-        let reached = spread(entries, &mut |it| children.remove(&it).unwrap_or_default());
-        users.retain(|user| reached.contains(user));
-    }
-    let chosen = spread(&users, &mut |it| skimmed.parents(it, Care::Thorough));
+    users.extend(inventory.markers.functions().flat_map(|it| skimmed.parents(it)));
+    let chosen = spread(&users, &mut |it| skimmed.parents(it));
     functions.retain(|function| chosen.contains(&function.start));
     functions
 }
 
-/// Whether to decode a function where bytes often mislead.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Care {
-    Quick,
-    Thorough,
+/// By address. No benchmark is timed by way of a marker, or of a panic, which leads to half of the
+/// standard library.
+fn reached_from(inventory: &Inventory<'_>, entries: &[u64]) -> Vec<Range<u64>> {
+    let (image, mut functions, mut targets) = (inventory.image, Vec::new(), Vec::new());
+    let is_end = |start| {
+        inventory.markers.of_function(start).is_some()
+            || image.symbol_containing(start).is_some_and(|it| known::never_returns(&it.0))
+    };
+    spread(entries, &mut |address| {
+        if image.is_stub(address) {
+            targets.push(inventory.program.code.past_stubs(address));
+        } else if image.code_at(address).is_none() {
+            targets.extend(image.pointer_at(address));
+        } else if let Some(function) = image.range_from(address).filter(|_| !is_end(address)) {
+            skim(image, &function, &mut targets);
+            functions.push(function);
+        }
+        targets.drain(..).collect()
+    });
+    functions.order_by_key(|function| function.start);
+    functions
+}
+
+/// Adds what `function` may refer to outside itself, and says whether it may read a timer.
+fn skim(image: &Image<'_>, function: &Range<u64>, targets: &mut Vec<u64>) -> bool {
+    let bytes = image.code_at(function.start).unwrap_or_default();
+    let bytes = &bytes[..bytes.len().min((function.end - function.start) as usize)];
+    let reads_timer = (Target::of(image.arch()).skim)(bytes, function.start, targets);
+    targets.retain(|target| !function.contains(target));
+    reads_timer
 }
 
 struct Skimmed<'a> {
@@ -72,21 +90,13 @@ impl<'a> Skimmed<'a> {
         let end = sections.iter().map(|it| it.0.end).max().unwrap_or(0);
         let near = base..end.min(base.saturating_add(u32::MAX.into()));
 
-        // Room that is never used costs nothing, and growing would touch twice as many pages.
-        let size: usize = image.code_sections().map(|it| it.1.len()).sum();
-        let mut references = Vec::with_capacity(size / BYTES_FOR_A_REFERENCE);
-        let (mut timers, mut targets) = (Vec::new(), Vec::new());
+        let (mut references, mut timers, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for function in functions.iter().filter(|it| near.contains(&it.start)) {
-            let bytes = image.code_at(function.start).unwrap_or_default();
-            let bytes = &bytes[..bytes.len().min((function.end - function.start) as usize)];
-            if (Target::of(image.arch()).skim)(bytes, function.start, &mut targets) {
+            if skim(image, function, &mut targets) {
                 timers.push(function.start);
             }
-            for target in targets.drain(..) {
-                if near.contains(&target) && !function.contains(&target) {
-                    references.push((target - base) << 32 | (function.start - base));
-                }
-            }
+            let own = targets.drain(..).filter(|target| near.contains(target));
+            references.extend(own.map(|target| (target - base) << 32 | (function.start - base)));
         }
         references.sort_unstable();
         references.dedup();
@@ -122,13 +132,11 @@ impl<'a> Skimmed<'a> {
     }
 
     /// The functions and objects that may refer to `target`.
-    fn parents(&self, target: u64, care: Care) -> Addresses {
+    fn parents(&self, target: u64) -> Addresses {
         let Inventory { image, references, markers, .. } = self.inventory;
         let mut found = self.referrers(target);
         // An object starts at the last address that anything refers to.
-        let is_start = |at: &u64| {
-            self.referrers(*at).into_iter().any(|it| care == Care::Quick || self.refers(it, *at))
-        };
+        let is_start = |at: &u64| self.referrers(*at).into_iter().any(|it| self.refers(it, *at));
         for slot in references.to(target) {
             // Code may load the pointer, and not name its object.
             found.extend(self.referrers(slot));
@@ -136,7 +144,7 @@ impl<'a> Skimmed<'a> {
             let words = (known.unwrap_or(slot.saturating_sub(LARGEST_OBJECT))..=slot).rev();
             found.extend(words.step_by(8).find(is_start).or(known));
         }
-        if let Some((_, section)) = image.section_at(target).filter(|_| care == Care::Thorough)
+        if let Some((_, section)) = image.section_at(target)
             && let Some(code) = image.code_at(section.start)
         {
             let offset = (target - section.start) as usize;
@@ -198,13 +206,19 @@ mod tests {
                 let mut count = 0;
                 for found in decoded.all() {
                     let Some(from) = start(found.from) else { continue };
-                    let parents = skimmed.parents(found.to, Care::Thorough);
+                    let parents = skimmed.parents(found.to);
                     assert!(parents.contains(&from), "{arch} {flags}: {found:x?}");
                     count += 1;
                 }
                 assert!(count >= 8, "{arch} {flags}");
                 let timers = Vec::from_iter(decoded.timer_reads.iter().filter_map(|&it| start(it)));
                 assert_eq!((timers.len(), &timers), (1, &skimmed.timers), "{arch} {flags}");
+
+                let reached = reached_from(&inventory, &[image.exported("calls").unwrap()]);
+                let mut names =
+                    Vec::from_iter(reached.iter().flat_map(|it| image.names_at(it.start)));
+                names.sort();
+                assert_eq!(names, ["calls", "exported", "own"], "{arch} {flags}");
             }
         }
     }
