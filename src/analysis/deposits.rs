@@ -15,6 +15,10 @@ use crate::machine::Class;
 
 /// The most code that is searched. That takes a reading of all of it.
 const MOST_SEARCHED_BYTES: usize = 256 << 10;
+/// How many stores, calls and places are looked through for one image. What is found by then stands.
+const MOST_STEPS: usize = 4_000_000;
+/// How many places one holder leads to in one function. More come only of a walk through its data.
+const MOST_PLACES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Deposit {
@@ -98,6 +102,7 @@ struct Search<'a> {
     program: &'a Program<'a>,
     moves: FxHashMap<u64, Rc<Moves>>,
     places: FxHashMap<(u64, Pointer), Vec<Pointer>>,
+    steps: usize,
 }
 
 impl Program<'_> {
@@ -115,7 +120,7 @@ impl Program<'_> {
     pub(super) fn find_deposits(&self) -> Vec<Deposit> {
         let functions = if self.is_searched_for_deposits() { self.image.functions() } else { &[] };
         let (moves, places) = Default::default();
-        let mut search = Search { program: self, moves, places };
+        let mut search = Search { program: self, moves, places, steps: 0 };
         let (mut calls, mut pending) = (Vec::new(), Vec::new());
         for range in functions.iter().map(|it| &it.range) {
             let body = Body::read(self.image, std::slice::from_ref(range));
@@ -133,7 +138,11 @@ impl Program<'_> {
         }
         // Each of these is a place in a function that holds the callback, or is it.
         let (calls, mut found, mut seen) = (distinct(calls), Vec::new(), FxHashSet::default());
-        while let Some((function, holder, callback)) = pending.pop() {
+        // A program's own code comes before its libraries', and so is searched first.
+        pending.reverse();
+        while let Some((function, holder, callback)) = pending.pop()
+            && search.steps < MOST_STEPS
+        {
             for place in search.places(function, holder, 0) {
                 let Pointer { offset, is_indexed, .. } = place;
                 if place.base == Base::Zero {
@@ -147,6 +156,7 @@ impl Program<'_> {
                 } else if seen.insert((function, place, callback)) {
                     let later = &calls[calls.partition_point(|it| it.0 < function)..];
                     for &(_, caller) in later.iter().take_while(|it| it.0 == function) {
+                        search.steps += search.moves(caller).calls.len();
                         for call in
                             search.moves(caller).calls.iter().filter(|it| it.callee == function)
                         {
@@ -191,17 +201,25 @@ impl Search<'_> {
             None => self.places.insert((function, holder), Vec::new()),
         };
         let (moves, mut pending, mut places) = (self.moves(function), vec![holder], Vec::new());
-        while let Some(mut place) = pending.pop() {
+        while let Some(mut place) = pending.pop()
+            && places.len() < MOST_PLACES
+            && self.steps < MOST_STEPS
+        {
+            self.steps += 1 + places.len();
             // A walk along a list can move it without end, so a base has few exact places.
             let same = places.iter().filter(|it: &&Pointer| it.base == place.base).count();
             let is_far = same > DEEPEST || place.offset.unsigned_abs() > 1 << 12;
             if is_far && !matches!(place.base, Base::Zero | Base::Frame) {
                 (place.offset, place.is_indexed) = (0, true);
             }
-            if places.contains(&place) {
+            let is_constant = place.base == Base::Zero
+                && place != holder
+                && !self.program.keeps_callbacks(place.offset as u64);
+            if is_constant || places.contains(&place) {
                 continue;
             }
             places.push(place);
+            self.steps += moves.stores.len() + moves.calls.len();
             let reaches = |all: &[Pointer]| all.iter().any(|it| it.reaches(place));
             pending.extend(moves.stores.iter().filter(|it| reaches(&it[1])).flat_map(|it| &it[0]));
             for call in &moves.calls {

@@ -141,7 +141,7 @@ impl Program<'_> {
     }
 
     fn stored_in(&self, slot: u64) -> impl Iterator<Item = u64> {
-        let start = self.image.symbol_containing(slot).map_or(slot, |it| slot - it.1);
+        let start = self.image.symbol_start(slot).unwrap_or(slot);
         let earlier = self.stores_from(start).iter().take_while(move |it| it.slot <= slot);
         earlier.filter(move |it| it.slot == slot || it.is_indexed).map(|it| it.callback)
     }
