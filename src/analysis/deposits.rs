@@ -176,7 +176,7 @@ impl Search<'_> {
     fn moves(&mut self, start: u64) -> Rc<Moves> {
         let program = self.program;
         let read = || {
-            let analysis = program.analyse_alone(&program.image.function_containing(start)?)?;
+            let analysis = program.analyse_alone(&program.image.function_from(start)?)?;
             Some(Reader { program, analysis: &analysis }.moves())
         };
         self.moves.entry(start).or_insert_with(|| Rc::new(read().unwrap_or_default())).clone()

@@ -75,6 +75,8 @@ pub(crate) struct Program<'a> {
     callees: Memo<u64, Arc<Callee>>,
     /// By address, the functions that the data there leads to.
     pointed_to: Memo<u64, Arc<[u64]>>,
+    /// By address, whether that leads to any function as the program starts.
+    code_leads: Memo<u64, bool>,
     deposits: OnceLock<Vec<deposits::Deposit>>,
     outlines: Memo<u64, Option<Arc<Outline>>>,
     summaries: Memo<u64, Arc<Summary>>,
@@ -92,6 +94,7 @@ impl<'a> Program<'a> {
             excerpts: Memo::default(),
             callees: Memo::default(),
             pointed_to: Memo::default(),
+            code_leads: Memo::default(),
             deposits: OnceLock::new(),
             outlines: Memo::default(),
             summaries: Memo::default(),

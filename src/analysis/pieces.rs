@@ -50,7 +50,7 @@ impl Pieces {
         let target = Target::of(image.arch());
         let mut constants = Vec::new();
         for (_, start, bytes) in image.data_sections() {
-            if image.read_only_at(start).is_some() || image.may_hold_fixed_pointers(start) {
+            if image.read_only_at(start).is_some() || image.may_hold_pointers(start) {
                 constants.push(start & !(PAGE - 1)..start + bytes.len() as u64);
             }
         }

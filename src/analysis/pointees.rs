@@ -35,7 +35,7 @@ impl Program<'_> {
 
     /// Whether a function is there, or data that leads to one as the program starts.
     pub(super) fn leads_to_code(&self, address: u64) -> bool {
-        !self.follow(address, false).is_empty()
+        self.code_leads.get_or(address, || !self.follow(address, false).is_empty())
     }
 
     fn follow(&self, address: u64, with_stores: bool) -> Vec<u64> {

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Image;
 use super::sections::MADE_UP_ADDRESSES;
 use super::symbols::text;
+use super::{FileKind, Image};
 
 pub(super) struct Import<'data> {
     pub name: &'data [u8],
@@ -82,6 +82,17 @@ impl Image<'_> {
     /// Whether `address` is in an import that may be missing at run time, and then is null.
     pub fn is_weak_import(&self, address: u64) -> bool {
         self.imports.containing(address).is_some_and(|(import, _)| import.is_weak)
+    }
+
+    /// If only a linker can tell where `address` will be: the start of its import, or of its section
+    /// in an object.
+    #[inline]
+    pub fn unplaced_start(&self, address: u64) -> Option<u64> {
+        match self.imports.containing(address) {
+            Some((_, offset)) => Some(address - offset),
+            None if self.kind == FileKind::Object => Some(self.sections.at(address)?.range.start),
+            None => None,
+        }
     }
 
     /// If `address` stands for whatever an IFUNC resolver picks, the address of that resolver.

@@ -80,9 +80,7 @@ impl Image<'_> {
         let mut found =
             (1..8).filter_map(|at| Some((at, self.pointer_at(address.checked_add(at)?)?)));
         let is_start = |&(_, to): &(u64, u64)| {
-            self.is_import(to)
-                || self.function_range(to).is_some_and(|it| it.start == to)
-                || self.symbol_containing(to).is_some_and(|it| it.1 == 0)
+            self.is_import(to) || self.range_from(to).is_some() || self.symbol_start(to) == Some(to)
         };
         match self.kind == FileKind::Object || self.is_position_dependent {
             true => found.find(is_start),

@@ -263,8 +263,12 @@ impl Transfer<'_> {
             .flat_map(|buffer| [Some(buffer.span.at.base), buffer.size].into_iter().flatten())
             .filter(|&value| terms.as_constant(value).is_none())
             .collect();
+        if let Some((copy, &from)) = buffer.zip(model.and_then(|it| arguments.get(it.reads?))) {
+            self.copy_unseen(from, copy.size);
+        }
         buffer.inspect(|buffer| self.overwrite(&buffer.span, &spared));
         self.state.forget_exposed(terms, &spared);
+        self.state.age_slots();
         self.model_result(model, &arguments);
         self.trace.returned = Some(self.state.get(setting.abi.results[0]));
         self.trace.call = Some(Box::new(CallTrace {

@@ -154,6 +154,10 @@ pub(crate) struct Layout {
     passed: BTreeMap<Location, bool>,
     /// The buffers on the stack that measured calls write, with their sizes.
     arrays: Vec<(Value, Option<Value>)>,
+    /// Whether the function takes the address of anything in its frame.
+    pub(super) is_lent: bool,
+    /// Whether some value rests on memory that a pointer, of any origin, may have changed.
+    pub has_stale_loads: bool,
     pub(super) has_grown: bool,
     /// Whether it has said where a buffer ends.
     has_measured: Cell<bool>,
@@ -283,14 +287,14 @@ impl Layout {
     }
 
     /// What a callee may write of a buffer. One on the stack whose size is known only at run time
-    /// is taken to stop short of the next variable.
+    /// is taken to stop short of the next variable. What is only ever set to a constant may be a field.
     pub fn buffer_span(&self, terms: &Terms, address: Value, size: Option<Value>) -> Span {
         let span = Span::new(terms, address, Span::UNBOUNDED);
         match size.and_then(|size| terms.as_constant(size)) {
             Some(size) => Span { size: size.min(Span::UNBOUNDED), ..span },
             None if self.frames.contains(&span.at.base) => {
                 self.has_measured.set(true);
-                Span { size: self.room_at(span.at, &|_, _| false), ..span }
+                Span { size: self.room_at(span.at, &|_, it| it.variable_size == 0), ..span }
             }
             None => span,
         }

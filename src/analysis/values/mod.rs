@@ -9,6 +9,7 @@ mod algebra;
 mod calls;
 mod cases;
 mod ceiling;
+mod doubt;
 mod enumerate;
 mod facts;
 mod layout;
@@ -123,7 +124,7 @@ impl Values {
         let branch_to = |guard: NodeId| graph.predecessors[guard][0];
         let guards = std::iter::successors(nearest[node], |&guard| nearest[branch_to(guard)]);
         let mut facts = Facts::default();
-        for guard in guards.take(NEAREST) {
+        for guard in guards.take(NEAREST).filter(|&it| !self.traces[branch_to(it)].is_unsettled) {
             facts.assume(&self.terms, self.edge_condition(graph, branch_to(guard), guard));
         }
         facts

@@ -8,6 +8,7 @@
 use rustc_hash::FxHashMap;
 
 use super::abandoned::Abandoned;
+use super::doubt::{Doubt, Doubts};
 use super::layout::{Escaped, Layout};
 use super::predicate::Predicate;
 use super::properties::Roots;
@@ -26,10 +27,12 @@ const HOPEFUL_PASSES: usize = 12;
 const MAX_PASSES: usize = 40;
 
 /// What the back edges to one header have brought.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Carried {
     cells: FxHashMap<Cell, Variation>,
     escaped: Escaped,
+    /// Of the registers that seem not to change.
+    doubts: Doubts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -171,6 +174,7 @@ impl Solver<'_> {
                 node,
                 trace,
                 effect: 0,
+                doubt: Doubt::None,
             }
             .run();
             is_passed_on = false;
@@ -262,7 +266,10 @@ impl Solver<'_> {
         share_slots(&self.terms, &mut merged, arriving, is_header.then_some(carried));
         // Only a header can have a join of inputs that agree.
         let mut joined = if is_header { merged.known() } else { RegSet::default() };
-        arriving[1..].iter().for_each(|(_, state)| merged.add_differences(state, &mut joined));
+        for (_, state) in &arriving[1..] {
+            merged.add_differences(state, &mut joined);
+            merged.doubts.add_all(&state.doubts);
+        }
         let mut inputs: Inputs = arriving.iter().map(|it| (it.0, Value::GARBAGE)).collect();
         for reg in joined.iter().filter(|reg| !reg.is_temp()) {
             for (input, (_, state)) in inputs.iter_mut().zip(&*arriving) {
@@ -271,6 +278,8 @@ impl Solver<'_> {
             merged.set(reg, self.join(node, Cell::Reg(reg), 8, &inputs, is_header));
         }
         for (index, slot) in merged.slots.iter_mut().enumerate() {
+            slot.doubt =
+                arriving.iter().fold(slot.doubt, |all, it| all.max(it.1.slots[index].doubt));
             if is_header || arriving.iter().any(|it| it.1.slots[index].value != slot.value) {
                 for (input, (_, state)) in inputs.iter_mut().zip(&*arriving) {
                     input.1 = state.slots[index].value;
@@ -278,6 +287,10 @@ impl Solver<'_> {
                 let (cell, size) = (Cell::Memory(slot.span.at), slot.span.size);
                 slot.value = self.join(node, cell, size, &inputs, is_header);
             }
+        }
+        if is_header {
+            merged.age_slots();
+            self.carried.get(&node).inspect(|carried| merged.doubts.add_all(&carried.doubts));
         }
         merged
     }
@@ -328,13 +341,19 @@ impl Solver<'_> {
     /// Compares what comes round a back edge with what the header was taken to hold.
     fn close_loop(&mut self, from: NodeId, state: &mut State, node: NodeId, header: &State) {
         let terms = &self.terms;
-        let fresh = || Carried { cells: FxHashMap::default(), escaped: Escaped::NOTHING };
-        let carried = self.carried.entry(node).or_insert_with(fresh);
+        let carried = self.carried.entry(node).or_default();
         let registers = header.known().iter().map(|reg| (Cell::Reg(reg), 8, header.get(reg)));
         let slots = header.slots.iter().map(|s| (Cell::Memory(s.span.at), s.span.size, s.value));
         for (cell, size, assumed) in registers.chain(slots) {
             let value = state.held_in(cell, size).unwrap_or(Value::GARBAGE);
             if value == assumed || assumed == Value::GARBAGE {
+                if let Cell::Reg(reg) = cell
+                    && assumed != Value::GARBAGE
+                    && state.doubts.get(reg) > header.doubts.get(reg)
+                {
+                    carried.doubts.set(reg, state.doubts.get(reg));
+                    self.has_learned = true;
+                }
                 continue;
             }
             let before = carried.cells.get(&cell).copied();

@@ -1,5 +1,6 @@
 //! What every register, and some of memory, holds at one point.
 
+use super::doubt::{Doubt, Doubts};
 use super::layout::{Escaped, Span};
 use super::term::{Cell, Location, Term, Terms, Value};
 use crate::machine::ir::{Reg, RegSet};
@@ -12,6 +13,7 @@ pub(super) struct Slot {
     /// A return address or a saved register. No pointer of a sound program reaches it, so only a
     /// write to its exact place changes it.
     pub is_saved: bool,
+    pub doubt: Doubt,
 }
 
 #[derive(Debug, Default)]
@@ -23,6 +25,7 @@ pub(super) struct State {
     /// By location. None overlaps another with the same base.
     pub slots: Vec<Slot>,
     pub escaped: Escaped,
+    pub doubts: Doubts,
 }
 
 impl Clone for State {
@@ -38,7 +41,7 @@ impl Clone for State {
         self.slots.clear();
         self.slots.reserve(other.slots.len() + 8);
         self.slots.extend_from_slice(&other.slots);
-        (self.known, self.escaped) = (other.known, other.escaped);
+        (self.known, self.escaped, self.doubts) = (other.known, other.escaped, other.doubts);
     }
 }
 
@@ -58,7 +61,7 @@ impl State {
             ReturnAddress::InRegister(reg) => state.set(reg, value),
             ReturnAddress::OnStack => {
                 let span = Span::new(terms, state.get(abi.stack_pointer), 8);
-                state.remember(terms, Slot { span, value, is_saved: true });
+                state.remember(terms, Slot { span, value, is_saved: true, doubt: Doubt::None });
             }
         }
         state
@@ -107,12 +110,15 @@ impl State {
         }
     }
 
-    /// What a load of `span` gives, if one slot holds all of it.
-    pub fn recall(&self, terms: &Terms, span: &Span) -> Option<Value> {
+    /// The one slot that holds all of `span`.
+    pub fn covering(&self, span: &Span) -> Option<&Slot> {
         let after = self.slots.partition_point(|slot| slot.span.at <= span.at);
-        let slot = self.slots[..after].last().filter(|slot| slot.span.covers(span))?;
-        let offset = (span.at.offset - slot.span.at.offset) as u8;
-        Some(terms.extract(slot.value, offset, span.size as u8))
+        self.slots[..after].last().filter(|slot| slot.span.covers(span))
+    }
+
+    /// Notes that code out of sight has run, or may have.
+    pub fn age_slots(&mut self) {
+        self.slots.iter_mut().for_each(|it| it.doubt = it.doubt.max(Doubt::Lent));
     }
 
     /// Adds a slot, which must overlap no other.

@@ -18,6 +18,9 @@ pub(crate) struct Trace {
     pub(super) selects: Vec<(usize, Predicate)>,
     /// When a branch is taken.
     pub branch: Option<Predicate>,
+    /// Whether that, or a select, can go either way, whatever its predicate and the path say. See
+    /// [`super::doubt`].
+    pub is_unsettled: bool,
     /// Where a jump, call or return goes.
     pub target: Option<Value>,
     /// After the effects.
@@ -79,6 +82,7 @@ impl Trace {
             writes: SmallVec::new(),
             selects: Vec::new(),
             branch: None,
+            is_unsettled: false,
             target: None,
             stack_pointer: Value::GARBAGE,
             escaped: Escaped::NOTHING,
@@ -92,6 +96,7 @@ impl Trace {
         self.reads.clear();
         self.writes.clear();
         self.selects.clear();
+        self.is_unsettled = false;
         (self.branch, self.target, self.call, self.returned) = Default::default();
     }
 

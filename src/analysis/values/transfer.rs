@@ -1,6 +1,7 @@
 //! One node's effects, applied to a state.
 
 use super::Setting;
+use super::doubt::Doubt;
 use super::layout::{Bond, Escaped, Layout, Span};
 use super::predicate::Predicate;
 use super::properties::Roots;
@@ -25,6 +26,8 @@ pub(super) struct Transfer<'a> {
     pub trace: &'a mut Trace,
     /// The index of the effect being applied.
     pub effect: usize,
+    /// The worst of those of what the effect has read.
+    pub doubt: Doubt,
 }
 
 impl Transfer<'_> {
@@ -35,6 +38,8 @@ impl Transfer<'_> {
             if !(self.setting.detail.is_sketch() && self.passes_over(effect)) {
                 self.apply(effect);
             }
+            let doubt = std::mem::take(&mut self.doubt);
+            effect.output().inspect(|&reg| self.state.doubts.set(reg, doubt));
             has_temps |= effect.output().is_some_and(Reg::is_temp);
             if effect.output() == Some(stack_pointer) {
                 self.layout.add_frame(self.terms.locate(self.state.get(stack_pointer)).base);
@@ -57,12 +62,12 @@ impl Transfer<'_> {
                 self.write(to, value);
             }
             Effect::Load { to, address } => {
-                let address = self.read(address);
+                let address = self.read_address(address);
                 let value = self.load(address, to.place.size);
                 self.write(to, value);
             }
             Effect::Store { address, value: source, size } => {
-                let (address, value) = (self.read(address), self.read(source));
+                let (address, value) = (self.read_address(address), self.read(source));
                 let is_saved = size == 8 && self.is_save(source, value);
                 let value = self.terms.truncate(value, size);
                 let is_constant = self.terms.as_constant(value).is_some();
@@ -85,9 +90,10 @@ impl Transfer<'_> {
                 let value = self.opaque(&effect.inputs());
                 self.state.set(to, value);
             }
-            Effect::StoreOpaque { address, size, .. } => {
+            Effect::StoreOpaque { address, size, source, .. } => {
                 self.opaque(&effect.inputs());
                 let (address, size) = (self.read(address), self.read(size));
+                source.map(|it| self.read(it)).inspect(|&from| self.copy_unseen(from, Some(size)));
                 self.layout.add_passed(self.terms.locate(address), true);
                 self.overwrite(&self.layout.buffer_span(self.terms, address, Some(size)), &[]);
             }
@@ -102,7 +108,10 @@ impl Transfer<'_> {
 
     pub fn clobber(&mut self, is_clobbered: impl Fn(Reg) -> bool) {
         let clobbered = self.state.known().iter().filter(|&reg| is_clobbered(reg));
-        clobbered.for_each(|reg| self.state.set(reg, Value::GARBAGE));
+        for reg in clobbered {
+            self.state.set(reg, Value::GARBAGE);
+            self.state.doubts.set(reg, Doubt::None);
+        }
     }
 
     /// A whole register, named afresh if it held garbage.
@@ -117,19 +126,53 @@ impl Transfer<'_> {
 
     pub fn read(&mut self, operand: Operand) -> Value {
         match operand {
-            Operand::Const(constant) => self.terms.constant(constant),
+            Operand::Const(constant) => self.constant(constant),
             Operand::Place(place) => {
                 let value = self.terms.extract(self.word(place.reg), place.offset, place.size);
                 self.trace.reads.push((self.effect, place, value));
+                self.doubt = self.doubt.max(self.state.doubts.get(place.reg));
                 value
             }
         }
+    }
+
+    fn constant(&mut self, number: u64) -> Value {
+        if !self.setting.detail.is_sketch() && self.setting.image.unplaced_start(number).is_some() {
+            self.doubt = self.doubt.max(Doubt::Unplaced);
+        }
+        self.terms.constant(number)
+    }
+
+    /// Wherever the linker puts them, an address is not null, and two in one thing stay as far apart.
+    fn relate(&mut self, left: Value, right: Value) {
+        let start = |it| self.setting.image.unplaced_start(self.terms.as_constant(it)?);
+        let is_null_test = || {
+            [(left, right), (right, left)]
+                .iter()
+                .any(|it| it.0 == Value::ZERO && start(it.1).is_some())
+        };
+        if self.doubt == Doubt::Unplaced
+            && (is_null_test() || start(left).is_some_and(|it| start(right) == Some(it)))
+        {
+            self.doubt = Doubt::None;
+        }
+    }
+
+    /// An effect's first operand, which says where its value is and is no part of that.
+    fn read_address(&mut self, operand: Operand) -> Value {
+        let address = self.read(operand);
+        self.doubt = Doubt::None;
+        address
     }
 
     fn write(&mut self, to: Dest, value: Value) {
         let Place { reg, offset, size } = to.place;
         let value = self.terms.truncate(value, size);
         self.trace.writes.push((self.effect, value));
+        let abi = self.setting.abi;
+        self.layout.is_lent |= self.terms.roots(value).has(Roots::STACK)
+            && reg.is_general()
+            && ![abi.stack_pointer, abi.frame_pointer].contains(&reg);
         let word = match (size, to.clears_rest) {
             (8, _) => value,
             (_, true) => self.terms.insert(Value::ZERO, offset, size, value),
@@ -152,7 +195,11 @@ impl Transfer<'_> {
             Expr::Unary(UnaryOp::Convert, input) => self.opaque(&[input]),
             Expr::Unary(op, input) => terms.unary(op, size, self.read(input)),
             Expr::Binary(op, left, right) => {
-                terms.binary(op, size, self.read(left), self.read(right))
+                let (left, right) = (self.read(left), self.read(right));
+                if op == BinaryOp::Sub && right != Value::ZERO {
+                    self.relate(left, right);
+                }
+                terms.binary(op, size, left, right)
             }
             Expr::Select { condition, then, otherwise } => {
                 let predicate = self.condition(condition);
@@ -184,6 +231,7 @@ impl Transfer<'_> {
             FlagSource::Opaque(ref inputs) => return self.opaque(inputs),
         };
         let (left, right) = (self.compared(left), self.compared(right));
+        self.relate(left, right);
         self.terms.name(Term::Flags { kind, size, left, right })
     }
 
@@ -200,22 +248,34 @@ impl Transfer<'_> {
 
     pub fn condition(&mut self, condition: Condition) -> Predicate {
         let subject = self.compared(Operand::Place(condition.subject()));
-        match condition {
+        self.relate(subject, Value::ZERO);
+        let test = match condition {
             Condition::Flags(test) => self.terms.test_flags(subject, test, self.id),
             Condition::Zero(place) => self.terms.is_zero(subject, place.size),
             Condition::NonZero(place) => self.terms.is_zero(subject, place.size).negated(),
-        }
+        };
+        self.trace.is_unsettled |= self.doubt.unsettles(test);
+        test
     }
 
     pub fn load(&mut self, address: Value, size: u8) -> Value {
         let (terms, image) = (self.terms, self.setting.image);
         if let Some(constant) = terms.as_constant(address).and_then(|a| image.constant_at(a, size))
         {
-            return terms.constant(constant);
+            return self.constant(constant);
         }
         let span = Span::new(terms, address, size.into());
-        if let Some(known) = self.state.recall(terms, &span) {
-            return known;
+        if let Some(slot) = self.state.covering(&span) {
+            self.doubt = match slot.doubt {
+                _ if !span.is_on_stack() && span.roots != Roots::THREAD_LOCAL => Doubt::Shared,
+                _ if self.state.escaped.exposes(terms, &span) && !slot.is_saved => {
+                    slot.doubt.max(Doubt::Lent)
+                }
+                Doubt::Lent if !self.layout.is_lent => Doubt::None,
+                own => own,
+            };
+            self.layout.has_stale_loads |= self.doubt >= Doubt::Lent;
+            return terms.extract(slot.value, (span.at.offset - slot.span.at.offset) as u8, size);
         }
         let value = terms.name(Term::Loaded { node: self.id, effect: self.effect, address, size });
         let mut is_alone = true;
@@ -232,7 +292,7 @@ impl Transfer<'_> {
             }
         }
         if is_alone && !self.setting.detail.is_sketch() {
-            self.state.remember(terms, Slot { span, value, is_saved: false });
+            self.state.remember(terms, Slot { span, value, is_saved: false, doubt: Doubt::None });
         }
         value
     }
@@ -264,8 +324,24 @@ impl Transfer<'_> {
         let is_shadow = |reg| span.at.base == self.terms.entry(reg);
         let is_saved = is_saved
             && (span.is_on_stack() || self.setting.abi.shadow_stack.is_some_and(is_shadow));
+        self.layout.is_lent |= !is_saved && self.terms.roots(value).has(Roots::STACK);
         if is_saved || self.is_worth_keeping(&span, value) {
-            self.state.remember(self.terms, Slot { span, value, is_saved });
+            let slot = Slot { span, value, is_saved, doubt: self.doubt };
+            self.state.remember(self.terms, slot);
+        }
+    }
+
+    /// The stack addresses that are among `size` bytes at `from` go where they are lost track of.
+    pub fn copy_unseen(&mut self, from: Value, size: Option<Value>) {
+        let (terms, State { slots, escaped, .. }) = (self.terms, &mut *self.state);
+        let size = size.and_then(|it| terms.as_constant(it)).unwrap_or(u64::MAX);
+        let span = Span::new(terms, from, size.min(Span::UNBOUNDED));
+        for slot in
+            slots.iter().filter(|it| !it.is_saved && terms.roots(it.value).has(Roots::STACK))
+        {
+            if self.layout.may_overlap(terms, &span, &slot.span, Escaped::NOTHING) {
+                escaped.add(terms, slot.value);
+            }
         }
     }
 

@@ -27,6 +27,7 @@ pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Fo
         _ if found[at].loads && (tests[at] || addresses[at] && !gathers) => false,
         // It outweighs the copy, whatever it is for.
         _ if body.members[at].instruction.is(Class::Divide) => false,
+        _ if effects[at].iter().any(scales_down) => false,
         _ if is_transport(body, at, &effects[at]) => true,
         // A count that steps on its own may be for use after the loop.
         _ => !stores[at] && (tests[at] || addresses[at] || effects[at].iter().all(is_step)),
@@ -100,6 +101,15 @@ fn is_transport(body: &LoopBody, at: NodeId, effects: &[Effect]) -> bool {
         || instruction.is(Class::Hint)
         || (instruction.is(Class::Move) && effects.iter().any(accesses))
         || (effects.iter().all(copies) && !instruction.is(Class::Float))
+}
+
+/// The high half of a product is a quotient, or a random number brought into a range.
+fn scales_down(effect: &Effect) -> bool {
+    use BinaryOp::{MulHighSigned, MulHighUnsigned};
+    matches!(
+        effect,
+        Effect::Assign { value: Expr::Binary(MulHighUnsigned | MulHighSigned, ..), .. }
+    )
 }
 
 fn is_step(effect: &Effect) -> bool {

@@ -92,6 +92,9 @@ impl Case<'_> {
             if case.graph.ids().any(|node| case.exits_by_status(node)) {
                 case.assume(assumption::LIBC_EXITS);
             }
+            if case.values.layout.has_stale_loads {
+                case.assume(assumption::NO_ALIAS);
+            }
             let handlers =
                 if follows_handlers { Handlers::default() } else { program.handlers(&analysis) };
             let (mut checks, mut caught) = (checks(&case), Vec::new());

@@ -189,7 +189,11 @@ impl<'a> Prover<'a> {
         proof.checks.extend(self.sizes.iter().map(count));
         if let Some(stack) = &self.stack {
             proof.checks.push(stack.check(self.graph, FunctionId::of(member, function)));
-            proof.assumptions.extend([assumption::ABI, assumption::IN_BOUNDS]);
+            proof.assumptions.extend([
+                assumption::ABI,
+                assumption::IN_BOUNDS,
+                assumption::NO_ALIAS,
+            ]);
         }
         proof.assumptions.extend(self.of_callbacks);
         proof.assumptions.extend(self.numbers_arguments.then_some(assumption::NUMBERED));

@@ -30,6 +30,15 @@ impl Trail {
 impl Case<'_> {
     /// `facts` after the edge, or `None` if they rule it out.
     pub fn follow(&self, mut facts: Facts, from: NodeId, to: NodeId) -> Option<Facts> {
+        if self.values.traces[from].is_unsettled {
+            facts.cross(self.values, from, to);
+            return Some(facts);
+        }
+        self.follow_surely(facts, from, to)
+    }
+
+    /// The same, where every value is what it is taken for.
+    pub fn follow_surely(&self, mut facts: Facts, from: NodeId, to: NodeId) -> Option<Facts> {
         let condition = self.values.edge_condition(self.graph, from, to);
         facts.assume(self.terms, condition).then(|| {
             facts.cross(self.values, from, to);
@@ -40,8 +49,9 @@ impl Case<'_> {
     /// `facts` at the end of `path`, or `None` if it contradicts itself. A search forgets facts to
     /// stay small, so a witness is checked this way before it is believed.
     pub fn replay(&self, facts: Facts, path: &[NodeId]) -> Option<Facts> {
-        let facts =
-            path.windows(2).try_fold(facts, |facts, edge| self.follow(facts, edge[0], edge[1]))?;
+        let facts = path
+            .windows(2)
+            .try_fold(facts, |facts, edge| self.follow_surely(facts, edge[0], edge[1]))?;
         let is_possible = |edge: &[NodeId]| {
             let (from, image) = (&self.graph.nodes[edge[0]], self.program.image);
             !(matches!(from.step, Step::Plain) && from.successors.len() > 1)

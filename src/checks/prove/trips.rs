@@ -392,7 +392,7 @@ impl Trips<'_> {
                 .any(|&(from, next)| from == latch && facts.resolve(case.terms, next) != join)
         };
         let changed: Vec<bool> = deciders.map(changes).collect();
-        case.follow(facts, latch, header).is_some()
+        case.follow_surely(facts, latch, header).is_some()
             && (changed.is_empty() || changed.contains(&true))
     }
 

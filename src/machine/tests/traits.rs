@@ -54,7 +54,8 @@ fn x86_64_has_these_traits() {
          53 push: move stack
          dd1f fstp: move float x87
          db3f fstp: move x87
-         def9 fdivp: float divide x87",
+         def9 fdivp: float divide x87
+         d9f8 fprem: float divide x87",
     );
 }
 

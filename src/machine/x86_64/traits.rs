@@ -62,7 +62,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
             is_x87 && is_listed("fld fst fstp", name) && args.iter().any(is_narrow_float),
             Class::Float,
         ),
-        (has_stem("div idiv fdiv fidiv", name), Class::Divide),
+        (has_stem("div idiv fdiv fidiv fprem", name), Class::Divide),
         (has_stem("sqrt fsqrt", name), Class::Sqrt),
         (has_stem("fmadd fmsub fnmadd fnmsub", name), Class::Fma),
         (name.starts_with("popcnt"), Class::Popcount),

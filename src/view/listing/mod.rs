@@ -15,6 +15,7 @@ mod json;
 mod libraries;
 mod lines;
 mod lister;
+mod literals;
 mod margin;
 mod names;
 mod operands;

@@ -40,17 +40,20 @@ pub(crate) enum Edition {
     Unwinding,
     /// The rest of an indexed nameless table, past the places in it that other code points to.
     WholeTables,
+    /// The numbers among relocated constants, and the constants among the variables and the code.
+    Literals,
 }
 
 impl Edition {
-    pub const ALL: [Edition; 5] = [
+    pub const ALL: [Edition; 6] = [
         Edition::Utf8Strings,
         Edition::AllStrings,
         Edition::Tables,
         Edition::Unwinding,
         Edition::WholeTables,
+        Edition::Literals,
     ];
-    pub const LATEST: Edition = Edition::WholeTables;
+    pub const LATEST: Edition = Edition::Literals;
 }
 
 /// What an instruction does with an address.
@@ -139,6 +142,7 @@ pub(super) struct Names<'p, 'a> {
     /// How many pointers in a row led to the table being hashed, and the hashes made at each depth.
     pub depth: usize,
     pub tables: FxHashMap<(u64, usize), Option<String>>,
+    pub literals: FxHashMap<(u64, Purpose), Option<String>>,
     /// A hash of all the constants that an index may lead to from far before them.
     pub all_constants: Option<String>,
 }
@@ -168,6 +172,7 @@ impl<'p, 'a> Names<'p, 'a> {
             hashes: FxHashMap::default(),
             depth: 0,
             tables: FxHashMap::default(),
+            literals: FxHashMap::default(),
             all_constants: None,
         }
     }
@@ -184,6 +189,11 @@ impl<'p, 'a> Names<'p, 'a> {
     /// The same, in an edition that takes in what [`Edition::Unwinding`] adds.
     pub fn compares_unwinding(&self) -> bool {
         self.edition >= Edition::Unwinding && self.naming != Naming::Located
+    }
+
+    /// The same, in an edition that takes in what [`Edition::Literals`] adds.
+    pub fn compares_literals(&self) -> bool {
+        self.edition >= Edition::Literals && self.naming != Naming::Located
     }
 
     pub fn start_function(&mut self, function: &Function) {

@@ -30,10 +30,16 @@ impl Names<'_, '_> {
         } else if self.is_in_got(address) {
             let table = image.pointer_at(address).filter(|&it| self.symbol(it).is_some())?;
             return self.contents_hash(self.extent(table, purpose)?);
+        } else if let Some(hash) = self.literal_hash(address, purpose) {
+            return Some(hash);
         }
-        if let Purpose::Access(size @ 9..) = purpose {
-            let words = address..address + u64::from(size);
-            return self.has_pointers(&words).then(|| self.contents_hash(words))?;
+        if let Purpose::Access(size) = purpose {
+            let (words, is_fixed) =
+                (address..address + u64::from(size), image.may_hold_fixed_pointers(address));
+            // The numbers among relocated pointers are not read-only from the start, and so not shown.
+            let is_hidden = shown.is_none() && self.compares_literals();
+            let has_more = is_fixed && (is_hidden || size > 8 && self.has_pointers(&words));
+            return has_more.then(|| self.contents_hash(words))?;
         }
         if let Purpose::Anchor(reach) = purpose {
             let last = address + u64::from(reach) - 1;
@@ -247,6 +253,12 @@ impl Names<'_, '_> {
                 .unwrap_or_else(|| address + self.rest_of_symbol(address, offset, room));
             return Some(address - offset..end);
         }
+        // rustc gives each constant of an object a section, whatever else points into it.
+        if self.compares_literals()
+            && image.section_at(address).is_some_and(|it| it.0.contains("..L"))
+        {
+            return Some(address..address + room);
+        }
         let is_bounded = matches!(purpose, Purpose::Table { bytes: 1.., .. });
         let next = image.next_referenced(address).or_else(|| {
             match self.edition >= Edition::WholeTables && !is_bounded {
@@ -302,21 +314,40 @@ impl Names<'_, '_> {
         self.bytes(&range).iter().skip_while(|&&byte| byte != 0).all(|&byte| byte == 0)
     }
 
-    fn has_pointers(&self, range: &Range<u64>) -> bool {
-        self.image().may_hold_fixed_pointers(range.start)
-            && range.clone().step_by(8).any(|at| self.image().fixed_pointer(at).is_some())
+    pub(super) fn has_pointers(&self, range: &Range<u64>) -> bool {
+        self.image().may_hold_pointers(range.start)
+            && range.clone().step_by(8).any(|at| self.pointer_within(at, range.end).is_some())
+    }
+
+    /// The place of a pointer that starts in the word at `at`, and where it leads. A table that is
+    /// writable is one that nothing writes: see [`Names::literal_hash`].
+    fn pointer_within(&self, at: u64, end: u64) -> Option<(u64, u64)> {
+        let image = self.image();
+        let is_fixed = image.may_hold_fixed_pointers(at);
+        let whole = if is_fixed { image.fixed_pointer(at) } else { image.pointer_at(at) };
+        let packed = || {
+            let (shift, target) = self.compares_literals().then(|| image.packed_pointer(at))??;
+            (at + shift + 8 <= end).then_some((at + shift, target))
+        };
+        whole.map(|target| (at, target)).or_else(packed)
     }
 
     /// With what the pointers lead to in their place, and without the padding at the end.
-    fn contents_hash(&mut self, range: Range<u64>) -> Option<String> {
+    pub(super) fn contents_hash(&mut self, range: Range<u64>) -> Option<String> {
         let image = self.image();
         let original = image.unrelocated_bytes(range.clone())?;
         let mut contents = Vec::with_capacity(original.len());
         if self.has_pointers(&range) {
-            for (at, word) in range.step_by(8).zip(original.chunks(8)) {
-                match image.fixed_pointer(at).filter(|_| word.len() == 8) {
-                    Some(target) => contents.extend(self.pointee(at, target).bytes().chain([0])),
-                    None => contents.extend(word),
+            let mut rest = original;
+            while !rest.is_empty() {
+                let at = range.end - rest.len() as u64;
+                let pointer = self.pointer_within(at, range.end).filter(|_| rest.len() >= 8);
+                let plain = pointer.map_or(rest.len().min(8), |it| (it.0 - at) as usize);
+                contents.extend(&rest[..plain]);
+                rest = &rest[plain..];
+                if let Some((slot, target)) = pointer {
+                    contents.extend(self.pointee(slot, target).bytes().chain([0]));
+                    rest = &rest[8..];
                 }
             }
         } else if original != self.bytes(&range) {

@@ -72,8 +72,15 @@ impl Search<'_> {
             {
                 state.suspect(node, Cause::Contradiction);
             }
-            (excused != Some(holds) && state.facts.assume(terms, on_path.when(holds)))
-                .then_some((holds, state))
+            let is_possible = if self.case.values.traces[node].is_unsettled {
+                if !state.facts.clone().assume(terms, on_path.when(holds)) {
+                    state.suspect(node, Cause::Contradiction);
+                }
+                true
+            } else {
+                state.facts.assume(terms, on_path.when(holds))
+            };
+            (excused != Some(holds) && is_possible).then_some((holds, state))
         };
         [true, false].into_iter().zip(std::iter::repeat_n(state, 2)).filter_map(side).collect()
     }
