@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::memory::Fixups;
 use super::symbols::{Scope, SymbolKind};
 use super::{FileKind, Format, Image};
 use crate::base::order::Order;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum EntryKind {
     Main,
     Constructor,
@@ -36,8 +38,8 @@ fn table_kind(section: &str) -> Option<EntryKind> {
 }
 
 impl Image<'_> {
-    /// In the order of their kinds. An address may be there under several.
-    pub fn entries(&self) -> Vec<(EntryKind, u64)> {
+    /// What the headers and tables name to be run, in the order that they list it.
+    pub fn listed_entries(&self) -> Vec<(EntryKind, u64)> {
         let mut entries = self.declared.functions.clone();
         let sections =
             self.sections.iter().filter_map(|it| Some((table_kind(&it.name)?, it.range.clone())));
@@ -45,6 +47,14 @@ impl Image<'_> {
             entries.extend(self.functions_in(range).map(|it| (kind, it)));
         }
         entries.extend(self.constructors_by_offset().map(|it| (EntryKind::Constructor, it)));
+        let mut seen = FxHashSet::default();
+        entries.retain(|&entry| self.sections.at(entry.1).is_some() && seen.insert(entry));
+        entries
+    }
+
+    /// In the order of their kinds. An address may be there under several.
+    pub fn entries(&self) -> Vec<(EntryKind, u64)> {
+        let mut entries = self.listed_entries();
         if let Fixups::Dynamic(relocations) = &self.fixups {
             entries.extend(relocations.resolvers().into_iter().map(|it| (EntryKind::Resolver, it)));
         }

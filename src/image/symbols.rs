@@ -263,6 +263,12 @@ impl Image<'_> {
         self.placeholders.contains(&address)
     }
 
+    /// The same for any part of a constant.
+    pub fn is_in_placeholder(&self, address: u64) -> bool {
+        !self.placeholders.is_empty()
+            && self.symbol_start(address).is_some_and(|it| self.is_placeholder(it))
+    }
+
     /// Whether the function at `address` is an IFUNC's resolver, and not what its name stands for.
     pub fn is_ifunc_resolver(&self, address: u64) -> bool {
         self.symbols.at(address).iter().any(|symbol| symbol.kind == SymbolKind::Resolver)

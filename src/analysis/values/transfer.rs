@@ -260,7 +260,9 @@ impl Transfer<'_> {
 
     pub fn load(&mut self, address: Value, size: u8) -> Value {
         let (terms, image) = (self.terms, self.setting.image);
-        if let Some(constant) = terms.as_constant(address).and_then(|a| image.constant_at(a, size))
+        if let Some(at) = terms.as_constant(address)
+            && let Some(constant) = image.constant_at(at, size)
+            && !image.is_in_placeholder(at)
         {
             return self.constant(constant);
         }

@@ -59,7 +59,7 @@ pub(super) fn judge(judge: &Judge<'_>, whole: Trip<'_>, trip: Trip<'_>, node: No
     let is_loaded_afresh =
         is_plain && ahead.iter().all(|&it| !whole.is_timed[it]) && inside.is_data.contains(&true);
     // Only the source tells a benchmark's tally of its runs from a counter that it measures.
-    if is_plain && trip.timeline.is_rust && steps.iter().all(Option::is_some) {
+    if is_plain && trip.timeline.inventory.is_rust && steps.iter().all(Option::is_some) {
         let mut judged = explain::unclear(trip, Doubt::Tally, node);
         judged.clues.steps = steps.into_iter().flatten().collect();
         judged.clues.if_real = Some(explain::real(trip, node).check);

@@ -140,7 +140,7 @@ impl<'a> Judge<'a> {
             let is_one_way =
                 |op: &Op<'_>| op.span.is_none_or(|it| it.is_on_stack() == op.is_store());
             clues.only_fills_the_stack = doubt == Doubt::Read
-                && trip.timeline.is_rust
+                && trip.timeline.inventory.is_rust
                 && Uses::new(trip.timeline.analysis, self.program.abi, trip.scope)
                     .ops
                     .iter()

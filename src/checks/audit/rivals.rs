@@ -76,10 +76,12 @@ pub(super) fn choice_of_version(
         }
         _ => false,
     };
-    let parts = |&id: &NodeId| {
-        to_real[id] && graph.successors(id).iter().any(|&next| to_hollow[next] && !to_real[next])
-    };
-    region.outside_loops().filter(parts).find(may_choose)
+    region.outside_loops().filter(|&id| turns_off(graph, id, &to_real, &to_hollow)).find(may_choose)
+}
+
+/// Whether `id` can still lead to one goal, and has a way on that leads only to the other.
+fn turns_off(graph: &impl Digraph, id: NodeId, to_one: &[bool], to_other: &[bool]) -> bool {
+    to_one[id] && graph.successors(id).iter().any(|&next| to_other[next] && !to_one[next])
 }
 
 /// The branches that lead to `start` in place of all `others`, bar the harness's own.
@@ -104,9 +106,7 @@ fn choices(
         }
         _ => false,
     };
-    let parts = |&id: &NodeId| {
-        to_other[id] && graph.successors(id).iter().any(|&next| to_start[next] && !to_other[next])
-    };
+    let parts = |&id: &NodeId| turns_off(graph, id, &to_other, &to_start);
     let branches = graph.ids().filter(parts).filter(|&id| values.traces[id].call.is_none());
     branches.filter(|&id| !tested_data(timeline, [id]).iter().any(is_harness)).collect()
 }

@@ -323,7 +323,7 @@ impl Account<'_> {
         let (abi, op) = (self.trip.program.abi, &self.uses.ops[id]);
         let inputs = self.trip.node(op.node).effects().iter().flat_map(Effect::inputs);
         let mut registers = inputs.filter_map(|input| input.reg());
-        self.trip.timeline.is_rust
+        self.trip.timeline.inventory.is_rust
             && self.trip.bookkeeping.batches.is_none()
             && op.span.is_some_and(|span| span.at.base != Value::ZERO)
             && !registers.any(|reg| reg == abi.stack_pointer || reg == abi.frame_pointer)
@@ -376,7 +376,7 @@ impl Account<'_> {
             self.stores().all(|id| self.uses.ops[id].span.is_some_and(|it| it.is_on_stack()));
         let is_fill = self.stores().filter(|&id| self.stored(id) == self.stored(last)).count() * 2
             > self.stores().count();
-        if is_output || (is_local && (!is_fill || self.trip.timeline.is_rust)) {
+        if is_output || (is_local && (!is_fill || self.trip.timeline.inventory.is_rust)) {
             Activity::Unclear(Doubt::Write, node)
         } else {
             Activity::Work(node)

@@ -40,7 +40,7 @@ impl Account<'_> {
     pub fn is_length(&self, id: OpId) -> bool {
         use BinaryOp::{Mul, ShiftRight, ShiftRightSigned};
         match self.operator(id) {
-            _ if self.varies[id] || self.trip.timeline.is_rust => false,
+            _ if self.varies[id] || self.trip.timeline.inventory.is_rust => false,
             Some((ShiftRight | ShiftRightSigned, Operand::Const(_))) => {
                 self.takes_only(id, &|it| self.is_difference(it))
             }

@@ -15,7 +15,7 @@ use crate::flow::known::Clock;
 /// A function's graph, with the markers in it.
 pub(super) struct Timeline<'a> {
     pub analysis: &'a Analysis,
-    inventory: &'a Inventory<'a>,
+    pub inventory: &'a Inventory<'a>,
     pub markers: Vec<Option<Marker>>,
     /// For each node that reads a clock, its kind.
     pub clocks: Vec<Option<Clock>>,
@@ -23,7 +23,6 @@ pub(super) struct Timeline<'a> {
     pub maybe_idle: Vec<NodeId>,
     /// For each node, whether it is part of a marker whose code was spliced in.
     pub is_in_marker: Vec<bool>,
-    pub is_rust: bool,
 }
 
 impl<'a> Timeline<'a> {
@@ -45,8 +44,7 @@ impl<'a> Timeline<'a> {
             marker.filter(|&it| it != Marker::Summary).and_then(|_| program.clock_read_by(node))
         };
         let clocks = graph.nodes.iter().zip(&markers).map(clock).collect();
-        let (maybe_idle, is_rust) = (Vec::new(), inventory.is_rust);
-        Timeline { analysis, inventory, markers, clocks, maybe_idle, is_in_marker, is_rust }
+        Timeline { analysis, inventory, markers, clocks, maybe_idle: Vec::new(), is_in_marker }
     }
 
     /// What the callee of a node amounts to. That may take reading it, and few calls are timed.

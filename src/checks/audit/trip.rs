@@ -150,11 +150,13 @@ impl<'a> Trip<'a> {
             Some(CallKind::Allocate | CallKind::Copy | CallKind::Duplicate) if self.clones() => {
                 Doubt::Clone
             }
-            Some(CallKind::Allocate) if self.timeline.is_rust && self.calls(CallKind::Release) => {
+            Some(CallKind::Allocate)
+                if self.timeline.inventory.is_rust && self.calls(CallKind::Release) =>
+            {
                 Doubt::Allocation
             }
             Some(CallKind::Copy) if self.moves_a_value(id) => Doubt::Write,
-            Some(CallKind::Fill) if self.timeline.is_rust && self.spells_a_value(id) => {
+            Some(CallKind::Fill) if self.timeline.inventory.is_rust && self.spells_a_value(id) => {
                 Doubt::Write
             }
             Some(CallKind::Maths) if self.may_only_set_errno(id) => Doubt::Errno,
@@ -172,7 +174,7 @@ impl<'a> Trip<'a> {
         let [to, from] = [to, from].map(|address| Span::new(&values.terms, address, 1));
         values.terms.as_constant(size).is_some()
             && to.is_on_stack()
-            && (self.is_constant(&from) || self.timeline.is_rust)
+            && (self.is_constant(&from) || self.timeline.inventory.is_rust)
     }
 
     /// Whether a fill puts a constant array on the stack, as for a barrier to take.

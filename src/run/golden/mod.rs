@@ -116,10 +116,13 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
     let proof = subject.prove();
     let passed = proof.checks.iter().filter(|check| check.verdict == Verdict::Pass);
     let notes = passed.flat_map(|check| check.notes.iter().cloned()).collect();
+    let mut has_data = false;
     let listings = Edition::ALL.map(|edition| {
-        Lister::new(program, Options { edition, ..Options::stable(Depth::Exact) })
-            .within(subject.around)
-            .list(function)
+        let options = Options { edition, ..Options::stable(Depth::Exact) };
+        let mut lister = Lister::new(program, options).within(subject.around);
+        let listing = lister.list(function);
+        has_data |= lister.has_met_data();
+        listing
     });
     let conditions = Conditions::of_image(program.image, unit.and_then(Unit::build));
     let header = Header {
@@ -134,9 +137,12 @@ fn draft(subject: &Subject<'_>) -> (Draft, Outcome) {
         compiler: conditions.compiler,
         flags: conditions.flags.map(str::to_owned),
     };
-    // A call can be made `noexcept` with no change that an older edition shows.
-    let may_unwind = unit.is_none() && may_unwind(program.image, function, &listings[0]);
-    let oldest = if may_unwind { Edition::Unwinding } else { Edition::Utf8Strings };
+    // Data can grow, and a call can be made `noexcept`, with no change that an older edition shows.
+    let oldest = match unit {
+        None if has_data => Edition::LATEST,
+        None if may_unwind(program.image, function, &listings[0]) => Edition::Unwinding,
+        _ => Edition::Utf8Strings,
+    };
     let (origin, start) = (conditions.source, function.range.start);
     let draft = Draft { header, origin, start, listings, notes, oldest };
     (draft, subject.outcome(proof, Evidence::Failures))

@@ -20,7 +20,7 @@ struct Constants {
     named: BTreeSet<(String, String)>,
     /// Those that its data points to.
     strings: BTreeSet<String>,
-    hooks: BTreeSet<String>,
+    hooks: Vec<String>,
 }
 
 impl Constants {

@@ -14,12 +14,17 @@ impl Lister<'_, '_> {
         let describe = |(symbol, address): (Cow<'_, str>, u64)| {
             let section = image.section_at(address).map_or("", |it| it.0);
             let is_in = |names: &[&str]| names.iter().any(|it| section.contains(it));
+            // A registry's section is named as a variable is, so that the linker marks its ends.
+            let is_users = section.starts_with(char::is_alphabetic);
             self.names.start_function(&Function { range: 0..0, names: Vec::new() });
             let contents = if is_made_up(&symbol) || is_relative_table(&symbol) {
                 return None;
             } else if is_in(&[".rodata", ".data.rel.ro", "__const"]) {
                 self.names.rest_of_table(address, Purpose::Words, None)?
-            } else if is_in(&["data", "bss", "__common"]) || image.is_thread_local(address) {
+            } else if is_in(&["data", "bss", "__common"])
+                || is_users
+                || image.is_thread_local(address)
+            {
                 self.initial_contents(address)
             } else {
                 return None;
@@ -56,13 +61,13 @@ impl Lister<'_, '_> {
         pointers.filter_map(|(slot, target)| self.names.string_behind(slot, target)).collect()
     }
 
-    /// The functions that run before `main` and after it.
+    /// The functions that run before `main` and after it, in order.
     pub fn hooks(&mut self) -> Vec<String> {
         let describe = |(kind, address)| match kind {
             EntryKind::Constructor => Some(format!("constructor {}", self.names.name(address))),
             EntryKind::Destructor => Some(format!("destructor {}", self.names.name(address))),
             _ => None,
         };
-        self.program.image.entries().into_iter().filter_map(describe).collect()
+        self.program.image.listed_entries().into_iter().filter_map(describe).collect()
     }
 }

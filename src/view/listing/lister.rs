@@ -127,6 +127,11 @@ impl<'p, 'a> Lister<'p, 'a> {
         listing
     }
 
+    /// Whether what it has listed refers to data that an older edition may show only the start of.
+    pub fn has_met_data(&self) -> bool {
+        self.names.has_met_data
+    }
+
     fn label_landing_pads(&mut self, body: &mut Body) {
         let image = self.program.image;
         let calls = body.items.iter().filter(|item| item.flow == FlowKind::Call);

@@ -33,7 +33,8 @@ impl Names<'_, '_> {
             Purpose::Anchor(size) if image.code_at(address).is_some() => {
                 image.declared_range(address).is_none().then(|| vec![reach(size)])
             }
-            _ if !is_writable => None,
+            // Only gcc does so. Go has nameless variables, as a stripped Rust program has.
+            _ if !is_writable || self.is_go() || image.is_stripped() && self.is_rust() => None,
             // Without symbols, what is loaded by its own address is far likelier a variable.
             Purpose::Access(size) => {
                 let is_nameless = !image.is_stripped() && self.symbol(address).is_none();

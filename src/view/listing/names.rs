@@ -142,6 +142,8 @@ pub(super) struct Names<'p, 'a> {
     /// How many pointers in a row led to the table being hashed, and the hashes made at each depth.
     pub depth: usize,
     pub tables: FxHashMap<(u64, usize), Option<String>>,
+    /// Whether any function so far refers to data, other than a C string that has a section for such.
+    pub has_met_data: bool,
     pub literals: FxHashMap<(u64, Purpose), Option<String>>,
     /// A hash of all the constants that an index may lead to from far before them.
     pub all_constants: Option<String>,
@@ -172,6 +174,7 @@ impl<'p, 'a> Names<'p, 'a> {
             hashes: FxHashMap::default(),
             depth: 0,
             tables: FxHashMap::default(),
+            has_met_data: false,
             literals: FxHashMap::default(),
             all_constants: None,
         }

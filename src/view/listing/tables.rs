@@ -27,7 +27,11 @@ impl Names<'_, '_> {
         );
         if !self.compares_tables() {
             return None;
-        } else if self.is_in_got(address) {
+        }
+        let is_data = |name| string_unit(name).is_none() || self.is_rust();
+        self.has_met_data |= purpose != Purpose::Destination
+            && image.section_at(address).is_some_and(|it| is_data(it.0));
+        if self.is_in_got(address) {
             let table = image.pointer_at(address).filter(|&it| self.symbol(it).is_some())?;
             return self.contents_hash(self.extent(table, purpose)?);
         } else if let Some(hash) = self.literal_hash(address, purpose) {

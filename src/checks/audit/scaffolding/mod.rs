@@ -25,8 +25,10 @@ const LARGEST_TRIP: usize = 128;
 /// The verdict on a trip that is nothing but scaffolding. `activity` is what it is without this rule.
 pub(super) fn judge(judge: &Judge<'_>, trip: Trip<'_>, activity: Activity) -> Option<Judged> {
     let is_plain = |id: NodeId| trip.of_call(id) == Activity::Nothing || calls_a_check(trip, id);
-    (trip.timeline.is_rust && trip.scope.len() <= LARGEST_TRIP && trip.timed().all(is_plain))
-        .then_some(activity.node()?)?;
+    (trip.timeline.inventory.is_rust
+        && trip.scope.len() <= LARGEST_TRIP
+        && trip.timed().all(is_plain))
+    .then_some(activity.node()?)?;
     let account = Account::new(trip);
     of_parts(judge, &account).or_else(|| of_checks_alone(judge, &account)).or_else(|| {
         // A loop that is written by hand may give its last state to a barrier after it.

@@ -91,6 +91,13 @@ pub(super) fn unary(op: UnaryOp, size: u8, input: &Input, node: NodeId) -> Compu
     })
 }
 
+/// A square root shrinks a difference, so one on every trip fades it as a factor would.
+pub(super) fn root(size: u8, input: &Input, node: NodeId) -> Computed {
+    let scale = |samples: &Samples| Holder::of(samples.clone().after_scaling(None));
+    let holder = input.samples().map_or_else(|| input.holder.clone(), scale);
+    unary(UnaryOp::Convert, size, &Input { holder, ..*input }, node)
+}
+
 /// `op` on each lane of `lane` bytes in `size` bytes. A scalar is one lane.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Operation {

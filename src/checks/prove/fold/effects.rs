@@ -11,6 +11,7 @@ use crate::checks::contract::Fold;
 use crate::checks::prove::assumption;
 use crate::checks::prove::work::Work;
 use crate::flow::NodeId;
+use crate::machine::Class;
 use crate::machine::ir::{
     BinaryOp, Condition, Dest, Effect, Expr, Operand, Place, Reg, sign_extend,
 };
@@ -255,6 +256,9 @@ impl Search<'_> {
                     .holder
                     .and_then(|holder| holder.rearranged(extend))
                     .into()
+            }
+            Expr::Unary(_, from) if self.case.graph.nodes[node].instruction.is(Class::Sqrt) => {
+                arithmetic::root(size, &input(from), node)
             }
             Expr::Unary(op, from) => arithmetic::unary(op, size, &input(from), node),
             Expr::Binary(op, left, right) => {
