@@ -26,6 +26,8 @@ pub(crate) fn canonical(symbol: &str) -> &str {
         "__read" | "__libc_read" => "read",
         "__write" | "__libc_write" => "write",
         "__clock_gettime" => "clock_gettime",
+        // The headers call it only for this one.
+        "__getdelim" => "getline",
         "__getpid" => "getpid",
         "__getppid" => "getppid",
         "__error" => "__errno_location",
@@ -118,13 +120,26 @@ pub(crate) fn system_calls_behind(function: &str) -> &'static [&'static str] {
     }
 }
 
-/// The functions whose calls a compiler turns into a call of `symbol`, or that a ban on it is
+/// The functions whose calls a compiler or a header turns into a call of `symbol`, or that a ban on it is
 /// easily meant to cover.
 pub(crate) fn stands_in_for(symbol: &str) -> &'static [&'static str] {
     match canonical(symbol) {
         "puts" | "putchar" => &["printf"],
         "fwrite" | "fputs" | "fputc" => &["fprintf", "fputs"],
         "putc" => &["putchar", "printf"],
+        "getc" => &["getchar"],
+        "vfprintf" => &["vprintf"],
+        "strtol" => &["atoi", "atol"],
+        "strtoll" => &["atoll"],
+        "strtod" => &["atof"],
+        "__uflow" => &["getc_unlocked", "fgetc_unlocked", "getchar_unlocked"],
+        "__overflow" => &["putc_unlocked", "fputc_unlocked", "putchar_unlocked"],
+        "__ctype_tolower_loc" => &["tolower"],
+        "__ctype_toupper_loc" => &["toupper"],
+        "__ctype_b_loc" => &[
+            "isalnum", "isalpha", "isdigit", "islower", "isprint", "ispunct", "isspace", "isupper",
+            "isxdigit",
+        ],
         "calloc" => &["malloc", "memset"],
         "malloc" => &["realloc"],
         "strcpy" | "stpcpy" => &["sprintf", "strcat", "strcpy"],

@@ -112,7 +112,7 @@ impl Conduct {
         // The `new` that is given a place takes nothing.
         let is_new = symbol.starts_with("_Znw") || symbol.starts_with("_Zna");
         let is_new = is_new && !symbol.ends_with("Pv");
-        let is_free = has("free cfree", symbol) || matches!(symbol.get(..4), Some("_Zdl" | "_Zda"));
+        let is_free = has("free cfree", symbol) || is_operator_delete(symbol);
         match self {
             Conduct::Allocate if is_new || name.is_allocator() => Repute::Certain,
             Conduct::Panic if is_new && !symbol.ends_with("nothrow_t") => Repute::Likely,
@@ -124,6 +124,10 @@ impl Conduct {
             _ => Repute::None,
         }
     }
+}
+
+pub(crate) fn is_operator_delete(symbol: &str) -> bool {
+    matches!(symbol.get(..4), Some("_Zdl" | "_Zda"))
 }
 
 /// Whether a call to it only carries on a failure, or reports a corrupt program.

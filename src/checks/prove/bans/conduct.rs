@@ -71,7 +71,11 @@ fn repute(
     let is_namesake = || {
         let is_plain = |name: &String| !name.starts_with('_') && !known::is_builtin(name);
         let holder = graph.locate(member, callee).map(|code| graph.members[code.member].image);
-        callee.names.iter().all(is_plain) && holder.is_some_and(|it| !it.holds_c_library())
+        // Any program may replace C++'s, whose own only calls `free`.
+        holder.is_some_and(|it| {
+            callee.names.iter().any(|name| known::is_operator_delete(name))
+                || callee.names.iter().all(is_plain) && !it.holds_c_library()
+        })
     };
     match repute.unwrap_or(Repute::None) {
         Repute::Clear if comes_back && is_namesake() => Repute::None,

@@ -162,6 +162,10 @@ fn examine_call(
     if symbols.iter().any(is_panic) {
         symbols.push("core::panicking::panic".into());
     }
+    // `_FORTIFY_SOURCE` gives all three one name.
+    if symbols.iter().any(|it| it == "__longjmp_chk") {
+        symbols.extend(["_longjmp", "siglongjmp"].map(String::from));
+    }
     let makes_trap = |glob: &str| {
         let functions = symbols.iter().map(|symbol| known::canonical(symbol));
         let traps =
