@@ -8,8 +8,8 @@ use crate::base::order::Order;
 use crate::flow::known::{self, Focus};
 use crate::flow::{Body, Digraph, Item, Mention, NodeId, Referent};
 use crate::image::{Function, Route};
-use crate::machine::ir::{Effect, Reg};
-use crate::machine::{Action, Class, FlowKind, Instruction, Meaning, Register};
+use crate::machine::ir::Effect;
+use crate::machine::{Action, Class, FlowKind, Instruction, Meaning};
 
 /// How many instructions in a row may work an address out from another.
 const MOST_DERIVED: usize = 4;
@@ -176,7 +176,7 @@ impl Program<'_> {
         let mut pending = vec![(index, anchor, false, MOST_DERIVED)];
         while let Some((index, base, is_indexed, steps)) = pending.pop() {
             let at = |distance: i32| base.wrapping_add_signed(distance.into());
-            for (item, register) in body.readers_by(index, reads) {
+            for (item, register) in body.readers_by(index, Item::reads) {
                 let (meaning, placed) = (item.meaning(), |it| (it, item.address));
                 if let Some(it) = meaning.memory {
                     if it.size < 8 || ![it.base, it.index].contains(&Some(register)) || !loads(item)
@@ -243,15 +243,6 @@ impl Program<'_> {
         }
         found
     }
-}
-
-fn reads(item: &Item, register: Register) -> bool {
-    let reg = Reg::general(register.into());
-    // A multiplication that adds is no step that the quick reading knows.
-    item.meaning().reads >> register & 1 == 1
-        || (item.meaning().action == Action::Other
-            && item.meaning().memory.is_none()
-            && item.lift().is_some_and(|it| it.effects.iter().any(|it| it.reads(reg))))
 }
 
 /// A pair of registers takes twice the `size`.

@@ -96,6 +96,19 @@ impl Pieces {
         Some(within.find(|it| self.is_distances(image, it.1)).map_or(end, |it| it.0))
     }
 
+    /// The last start before `address`, or else the start of the section that lies before it.
+    pub fn start_before(&self, image: &Image<'_>, address: u64) -> Option<u64> {
+        let (_, section) = image.section_at(address.checked_sub(1)?)?;
+        let pointed = self.pointed[..self.pointed.partition_point(|&it| it < address)].last();
+        let floor = pointed.map_or(section.start, |&last| last.max(section.start));
+        let earlier = self.named[..self.named.partition_point(|it| it.0 < address)].iter().rev();
+        let mut near = earlier.take_while(|it| it.0 >= floor & self.block_bits);
+        let named = near.find_map(|it| {
+            self.block(image, it.0).starts.iter().copied().rfind(|&start| start < address)
+        });
+        Some(named.map_or(floor, |start| start.max(floor)))
+    }
+
     /// As [`Pieces::end_of`], but a table that is indexed goes on past each start that may be one of its
     /// elements, as `&table[8]` is. That may take in a neighbour.
     pub fn end_of_table(&self, image: &Image<'_>, table: u64) -> Option<u64> {

@@ -13,6 +13,7 @@ use super::sweep::{self, Data};
 use super::tables::{self, Table};
 use crate::base::order::Order;
 use crate::image::Image;
+use crate::machine::ir::Reg;
 use crate::machine::{Action, FlowKind, Instruction, Kind, Meaning, Register};
 
 /// Each round can uncover more code, and so more tables.
@@ -30,6 +31,17 @@ pub(crate) struct Item {
     pub is_labelled: bool,
     /// The item that holds `target`.
     pub local_target: Option<u32>,
+}
+
+impl Item {
+    /// Also where the quick reading knows no step, as for a multiplication that adds.
+    pub fn reads(&self, register: Register) -> bool {
+        let (meaning, reg) = (self.meaning(), Reg::general(register.into()));
+        meaning.reads >> register & 1 == 1
+            || (meaning.action == Action::Other
+                && meaning.memory.is_none()
+                && self.lift().is_some_and(|it| it.effects.iter().any(|it| it.reads(reg))))
+    }
 }
 
 impl Deref for Item {

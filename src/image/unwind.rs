@@ -7,6 +7,7 @@ use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
     LittleEndian, Pointer, UnwindSection,
 };
+use rustc_hash::FxHashMap;
 
 use super::sections::Sections;
 use super::{HandlerTable, Image};
@@ -28,6 +29,8 @@ pub(super) struct Unwind {
     extents: OnceLock<Vec<Range<u64>>>,
     /// Where there is no index: the frames by their starts, each with its place.
     scanned: OnceLock<Vec<(Range<u64>, EhFrameOffset)>>,
+    /// In Mach-O, by the starts of their functions: the tables of handlers.
+    listed: FxHashMap<u64, u64>,
 }
 
 impl Unwind {
@@ -42,6 +45,10 @@ impl Unwind {
             Some(start..starts.get(index + 1).map_or(limit, |next| limit.min(*next)))
         });
         Unwind { extents: OnceLock::from(extents.collect::<Vec<_>>()), ..Unwind::default() }
+    }
+
+    pub fn list_handlers(&mut self, tables: Vec<(u64, u64)>) {
+        self.listed.extend(tables);
     }
 
     pub fn is_absent(&self) -> bool {
@@ -172,6 +179,12 @@ impl<'a> Frames<'a> {
 impl Image<'_> {
     /// That of the function that holds `address`. `None` if it cannot be read.
     pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {
+        if !self.unwind.listed.is_empty()
+            && let Some(function) = self.declared_range(address)
+            && let Some(&table) = self.unwind.listed.get(&function.start)
+        {
+            return HandlerTable::read(self, table, function.start);
+        }
         match self.unwind.handlers(address, &self.sections) {
             Some((start, Some(Pointer::Direct(table)))) => HandlerTable::read(self, table, start),
             // Nothing unwinds through code that a linked file's index leaves out.

@@ -113,7 +113,7 @@ impl Trips<'_> {
     }
 
     /// Whether each trip does the same: it adds only what is fixed, and stores nothing new.
-    fn only_repeats(&self, found: &Loop) -> bool {
+    pub fn only_repeats(&self, found: &Loop) -> bool {
         let (case, terms, header) = (self.case, self.case.terms, found.nodes[0]);
         let varies = |value| terms.properties(value).is_renamed_at(header);
         let builds = |(join, inputs): (Value, &[(NodeId, Value)])| {

@@ -9,12 +9,13 @@ use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
 use crate::analysis::Access;
-use crate::analysis::cfg::Graph;
+use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::values::Facts;
 use crate::base::order::Order;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
 use crate::flow::{Loop, NodeId};
+use crate::machine::ir::Flow;
 
 /// Where a loop lies from the working ones.
 #[derive(Clone, Copy)]
@@ -59,6 +60,13 @@ impl Trips<'_> {
                 ));
             }
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
+                if self.is_emptied(inner) {
+                    return Some(self.about_idle_loop(
+                        inner,
+                        Verdict::Unproven,
+                        "that does the same on every trip",
+                    ));
+                }
                 return (bounds::shares_counter_in_memory(case, outer, &ending, inner)
                     || bounds::restarts_counter(case, outer, &ending, inner)
                     || bounds::takes_over_count(case, outer, &ending, inner))
@@ -82,6 +90,21 @@ impl Trips<'_> {
         };
         case.stores(&inner.nodes).iter().any(stores_it)
             && Counted::of(case, inner).only_counts(case)
+    }
+
+    /// The same, where a barrier alone has kept it. One that holds a `nop` or a `pause` is a delay.
+    fn is_emptied(&self, inner: &Loop) -> bool {
+        let case = self.case;
+        let is_fixed = |site: NodeId| case.values.traces[site].system_call().is_some();
+        let waits = |&id: &NodeId| {
+            matches!(case.graph.nodes[id].step, Step::Plain)
+                && matches!(case.graph.nodes[id].instruction.flow, Flow::Next)
+                && case.graph.nodes[id].effects().is_empty()
+        };
+        Counted::of(case, inner).only_counts(case)
+            && self.only_repeats(inner)
+            && !inner.nodes.iter().any(waits)
+            && case.graph.ids().any(|node| self.sites[node] && !is_fixed(node))
     }
 
     /// With a list of callees, a loop that calls one must call each.

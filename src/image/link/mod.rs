@@ -270,6 +270,22 @@ impl Image<'_> {
     /// In an object, the first address after `address` that anything refers to or names, or else
     /// the end of its section. A nameless constant goes no further.
     pub fn next_referenced(&self, address: u64) -> Option<u64> {
+        let referenced = self.referenced()?;
+        let (next, end) =
+            (referenced.partition_point(|&it| it <= address), self.sections.at(address)?.range.end);
+        Some(referenced.get(next).map_or(end, |&next| next.min(end)))
+    }
+
+    /// The last such address before `address`, or else the start of the section that lies before it.
+    pub fn last_referenced(&self, address: u64) -> Option<u64> {
+        let (referenced, start) =
+            (self.referenced()?, self.sections.at(address.checked_sub(1)?)?.range.start);
+        let earlier = &referenced[..referenced.partition_point(|&it| it < address)];
+        Some(earlier.last().map_or(start, |&last| last.max(start)))
+    }
+
+    /// In ascending order.
+    fn referenced(&self) -> Option<&[u64]> {
         let Fixups::Applied(applied) = &self.fixups else { return None };
         let referenced = applied.referenced.get_or_init(|| {
             let by_code = applied
@@ -290,9 +306,7 @@ impl Image<'_> {
             all.sort_unstable();
             all
         });
-        let (next, end) =
-            (referenced.partition_point(|&it| it <= address), self.sections.at(address)?.range.end);
-        Some(referenced.get(next).map_or(end, |&next| next.min(end)))
+        Some(referenced)
     }
 
     fn operand(&self, place: u64, relocation: &Relocation, next_instruction: u64) -> Operand<'_> {

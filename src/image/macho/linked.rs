@@ -7,7 +7,7 @@ use object::macho;
 use object::read::macho::{ExportData, MachHeader as _, Section as _};
 
 use super::symbols::{is_import, is_weak_reference, scope, without_underscore};
-use super::{File, pointers};
+use super::{File, exceptions, pointers};
 use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::memory::Fixups;
@@ -45,6 +45,7 @@ pub(super) fn load<'data>(
             table.function_starts(LE, file.data, base)?.collect::<Result<_, _>>()?;
         image.unwind = Unwind::from_starts(&starts, &image.sections);
     }
+    image.unwind.list_handlers(exceptions::in_linked(&image.sections, base).unwrap_or_default());
     image.fixups = Fixups::Pointers(pointers::read(file, &mut image)?);
     Ok(image)
 }

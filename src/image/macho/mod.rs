@@ -1,5 +1,6 @@
 //! Loads 64-bit Mach-O: the load commands, and what objects and linked files have in common.
 
+mod exceptions;
 mod linked;
 mod object_file;
 mod pointers;

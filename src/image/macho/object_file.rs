@@ -10,7 +10,7 @@ use object::macho::{self, RelocationInfo};
 use object::read::macho::Section as _;
 
 use super::symbols::{Entry, is_absolute, is_common, is_import, is_weak_reference, scope};
-use super::{File, content};
+use super::{File, content, exceptions};
 use crate::base::arch::Arch;
 use crate::image::error::Problem;
 use crate::image::link::{
@@ -40,6 +40,11 @@ pub(super) fn load<'data>(
         }
     }
     linker.finish(sections, &mut image)?;
+    let place = |entry, stored: u64| {
+        let (target, included) = resolver.target(entry)?;
+        Some(target.address.wrapping_add(stored).wrapping_sub(included))
+    };
+    image.unwind.list_handlers(exceptions::in_object(file, &place).unwrap_or_default());
     let runs = file.data_in_code()?.filter_map(|run| {
         let start = image.code_displayed_at(run.start).next()?;
         Some(start..start + (run.end - run.start))

@@ -33,6 +33,16 @@ impl Names<'_, '_> {
             Purpose::Anchor(size) if image.code_at(address).is_some() => {
                 image.declared_range(address).is_none().then(|| vec![reach(size)])
             }
+            // Without RELRO, nothing but its name says that this section is constant.
+            _ if is_writable && image.section_at(address)?.0 == ".data.rel.ro" => {
+                let whole = match image.symbol_containing(address) {
+                    Some((_, at)) => {
+                        address - at..address + self.rest_of_symbol(address, at, bytes.len() as u64)
+                    }
+                    None => address..self.pieces()?.end_of(image, address)?,
+                };
+                Some(vec![whole])
+            }
             // Only gcc does so. Go has nameless variables, as a stripped Rust program has.
             _ if !is_writable || self.is_go() || image.is_stripped() && self.is_rust() => None,
             // Without symbols, what is loaded by its own address is far likelier a variable.

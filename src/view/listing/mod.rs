@@ -3,6 +3,7 @@
 //! `lister` takes a function's body and loops from `flow`, `names` says what each address is, and
 //! `lines` writes them as a [`Listing`]. Colour comes last, in `render`.
 
+mod backwards;
 mod comments;
 mod conditions;
 mod constants;

@@ -148,7 +148,8 @@ impl LineWriter<'_, '_, '_> {
     /// For a loop, any code may take a few elements off the address that it keeps in a register, as
     /// gcc does for `while (n--) use(table[n])`.
     fn with_table_of_loop(&mut self, index: usize, found: Reference) -> Reference {
-        let meaning = self.body.items[index].meaning();
+        let (found, meaning) =
+            (self.with_table_behind(index, found), self.body.items[index].meaning());
         let is_taken = self.names.compares_tables()
             && matches!(
                 meaning.action,
@@ -185,6 +186,7 @@ impl LineWriter<'_, '_, '_> {
         let Some(memory) = self.body.items[index].meaning().memory.filter(is_table) else {
             return self.with_table_of_loop(index, found);
         };
+        let found = self.with_table_behind(index, found);
         let (address, unit) = (found.address, memory.size.max(1).into());
         let hash = self.names.tables_ahead(address, floor, unit).or_else(|| {
             self.names.table_just_ahead(address, self.names.next_table(address)?, unit)

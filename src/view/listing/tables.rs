@@ -65,6 +65,8 @@ impl Names<'_, '_> {
                     && !self.has_pointers(&extent)
             }
             Some(pointer) if pointer.starts_with("-> ") => false,
+            // The last entries of a table can read as a string.
+            Some(_) if extent.start < address && self.compares_literals() => false,
             Some(_) if !self.has_sized_strings() => self.is_one_string(address..extent.end),
             Some(text) => self.is_all_shown(address..extent.end, purpose, text),
             None => false,
@@ -99,12 +101,8 @@ impl Names<'_, '_> {
     pub fn next_table(&self, address: u64) -> Option<u64> {
         let image = self.image();
         let starts = |&at: &u64| image.symbol_containing(at).is_some_and(|it| it.1 == 0);
-        let is_constant = |&at: &u64| {
-            (image.read_only_at(at).is_some() || image.may_hold_fixed_pointers(at))
-                && image.code_at(at).is_none()
-        };
         let near = address..=address.checked_add(NEAREST * 8)?;
-        let first = near.filter(is_constant).find(starts)?;
+        let first = near.filter(|&at| self.is_constant(at)).find(starts)?;
         (first > address).then_some(first)
     }
 
@@ -230,15 +228,17 @@ impl Names<'_, '_> {
             && self.image().initial_value_at(address + 16, 4) != Some(0)
     }
 
+    pub(super) fn is_constant(&self, address: u64) -> bool {
+        let image = self.image();
+        (image.read_only_at(address).is_some() || image.may_hold_fixed_pointers(address))
+            && image.code_at(address).is_none()
+    }
+
     /// By its symbol; or as far as the next thing that is referred to; or else as far as a bounds
     /// check allows.
     fn extent(&self, address: u64, purpose: Purpose) -> Option<Range<u64>> {
         let image = self.image();
-        let is_constant =
-            image.read_only_at(address).is_some() || image.may_hold_fixed_pointers(address);
-        let room =
-            image.bytes_at(address).filter(|_| is_constant && image.code_at(address).is_none())?;
-        let room = room.len() as u64;
+        let room = image.bytes_at(address).filter(|_| self.is_constant(address))?.len() as u64;
         if self.is_go_type(address) {
             return Some(address..address + 24);
         } else if self.is_source_location(address) && self.symbol(address).is_none() {

@@ -145,7 +145,13 @@ impl Operation {
         let with = |value: u64| Holder::of(samples.map(|own| apply(own, value)));
         let mut typical = samples.zip(&Samples::of_other(&other.value), apply);
         if matches!(self.op, BinaryOp::FloatMul | BinaryOp::FloatDiv) {
-            typical = typical.after_scaling(other.constant().and_then(|bits| self.as_float(bits)));
+            let number = other.constant().and_then(|bits| self.as_float(bits));
+            let factor = if self.op == BinaryOp::FloatMul {
+                number
+            } else {
+                number.filter(|_| is_left).map(f64::recip)
+            };
+            typical = typical.after_scaling(number).as_part_of(samples, factor);
         }
         typical = typical.after_other(self.op, &other.value, mask(self.size));
         if self.is_sum() && self.lane == self.size {

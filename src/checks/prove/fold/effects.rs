@@ -13,7 +13,7 @@ use crate::checks::prove::work::Work;
 use crate::flow::NodeId;
 use crate::machine::Class;
 use crate::machine::ir::{
-    BinaryOp, Condition, Dest, Effect, Expr, Operand, Place, Reg, sign_extend,
+    BinaryOp, Condition, Dest, Effect, Expr, Operand, Place, Reg, UnaryOp, sign_extend,
 };
 
 /// One effect of one node.
@@ -260,7 +260,18 @@ impl Search<'_> {
             Expr::Unary(_, from) if self.case.graph.nodes[node].instruction.is(Class::Sqrt) => {
                 arithmetic::root(size, &input(from), node)
             }
-            Expr::Unary(op, from) => arithmetic::unary(op, size, &input(from), node),
+            Expr::Unary(op, from) => {
+                let rounds = op == UnaryOp::Convert
+                    && (to.place.reg.is_general()
+                        || matches!(from, Operand::Place(it) if it.size == size));
+                let from = input(from);
+                match from.holder.as_ref().and_then(Holder::samples) {
+                    Some(samples) if rounds && samples.is_fraction() => {
+                        Some(Holder::unknown(node, Cause::RoundedAway)).into()
+                    }
+                    _ => arithmetic::unary(op, size, &from, node),
+                }
+            }
             Expr::Binary(op, left, right) => {
                 return self.binary(
                     state,

@@ -41,6 +41,8 @@ const WEIGHTED: u16 = 0x200;
 
 /// It was complemented, so an outcome of zero can make an accumulator all ones.
 const INVERTED: u16 = 0x400;
+/// As a float it was scaled down until it makes a difference of at most one.
+const FRACTION: u16 = 0x800;
 
 impl Samples {
     /// Values for an outcome. The first two of each world differ in every bit.
@@ -181,6 +183,21 @@ impl Samples {
         let filled = (self.history & SCALED).count_ones() + steps.min(8.0) as u32;
         self.history |= !SCALED.unbounded_shl(filled) & SCALED;
         self
+    }
+
+    /// Notes that these are `before` times a `factor`. A float that came of an integer still has
+    /// that integer's samples.
+    pub fn as_part_of(mut self, before: &Samples, factor: Option<f64>) -> Samples {
+        let size = factor.map_or(f64::INFINITY, f64::abs);
+        let is_small = extent(&before.values[ARBITRARY], 8).1 as f64 * size <= 1.0;
+        let stays_small = before.is_fraction() && size <= 1.0;
+        self.history =
+            self.history & !FRACTION | if is_small || stays_small { FRACTION } else { 0 };
+        self
+    }
+
+    pub fn is_fraction(&self) -> bool {
+        self.history & FRACTION != 0
     }
 
     pub fn may_be_rounded_away(&self) -> bool {
