@@ -219,8 +219,12 @@ impl<'a> Counted<'a> {
         self.limits.get_or_init(|| self.ending.limits(case, self.found))
     }
 
-    /// Whether it has a counter, and neither calls nor walks through memory as a checksum would.
     pub fn only_counts(&self, case: &Case<'_>) -> bool {
+        !self.counters.is_empty() && self.stays_in_place(case)
+    }
+
+    /// Whether it neither calls nor walks through memory, as a checksum would.
+    pub fn stays_in_place(&self, case: &Case<'_>) -> bool {
         let is_busy = |&node: &NodeId| {
             let walks = |(index, effect): (usize, &Effect)| match *effect {
                 Effect::Load { address, .. } | Effect::Store { address, .. } => {
@@ -234,7 +238,7 @@ impl<'a> Counted<'a> {
             matches!(node.step, Step::Call(_) | Step::Trap)
                 || node.effects().iter().enumerate().any(walks)
         };
-        !self.counters.is_empty() && !self.found.nodes.iter().any(is_busy)
+        !self.found.nodes.iter().any(is_busy)
     }
 
     /// Whether what ends it is multiplied on each trip.

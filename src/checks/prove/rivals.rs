@@ -89,7 +89,7 @@ impl Trips<'_> {
                 && self.is_outcome(store.value)
         };
         case.stores(&inner.nodes).iter().any(stores_it)
-            && Counted::of(case, inner).only_counts(case)
+            && Counted::of(case, inner).stays_in_place(case)
     }
 
     /// The same, where a barrier alone has kept it. One that holds a `nop` or a `pause` is a delay.

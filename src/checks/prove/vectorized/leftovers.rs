@@ -258,7 +258,15 @@ impl<'a> Leftovers<'a> {
                 if self.analysis.values.terms.as_constant(bits).is_some()
                     && self.estimator.of(value).parts.is_empty()
                     && !is_pointer(whole)));
+        // A float argument has no name among the values, and is no address or count.
+        let Analysis { graph, values, .. } = self.analysis;
+        let is_of_floats = |&value: &Value| matches!(values.terms.term(value), Term::Opaque { node, .. } if graph.classes(node).contains(Class::Float));
+        let is_no_parameter =
+            |value| !matches!(values.terms.term(value), Term::Loaded { .. } | Term::Result { .. });
+        let tests_float =
+            values.ancestry(predicate.subjects(), is_no_parameter).iter().any(is_of_floats);
         predicate != Predicate::Always(true)
+            && !tests_float
             && self.parameters(predicate.subjects()).iter().all(is_parameter)
             && !tests_odd_bits
             && [vector, other]
