@@ -151,7 +151,7 @@ impl Operation {
             } else {
                 number.filter(|_| is_left).map(f64::recip)
             };
-            typical = typical.after_scaling(number).as_part_of(samples, factor);
+            typical = typical.after_scaling(number).after_shrinking(samples, factor);
         }
         typical = typical.after_other(self.op, &other.value, mask(self.size));
         if self.is_sum() && self.lane == self.size {

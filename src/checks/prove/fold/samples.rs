@@ -187,7 +187,7 @@ impl Samples {
 
     /// Notes that these are `before` times a `factor`. A float that came of an integer still has
     /// that integer's samples.
-    pub fn as_part_of(mut self, before: &Samples, factor: Option<f64>) -> Samples {
+    pub fn after_shrinking(mut self, before: &Samples, factor: Option<f64>) -> Samples {
         let size = factor.map_or(f64::INFINITY, f64::abs);
         let is_small = extent(&before.values[ARBITRARY], 8).1 as f64 * size <= 1.0;
         let stays_small = before.is_fraction() && size <= 1.0;
