@@ -86,6 +86,8 @@ pub(crate) struct Callee {
     pub helper: Option<(usize, Classes)>,
     /// The registers that it can write, where its code tells. gcc relies on this knowledge.
     pub written: Option<RegSet>,
+    /// Whether it is a fragment that works in its caller's frame, as a compiler outlines them.
+    pub borrows_frame: bool,
 }
 
 impl Callee {

@@ -7,8 +7,8 @@ use super::Program;
 use super::cfg::Callee;
 use crate::flow::known;
 use crate::image::Format;
-use crate::machine::Classes;
 use crate::machine::ir::{Effect, Flow, Operand, Reg, RegSet};
+use crate::machine::{Action, Classes, FlowKind, Register, ReturnAddress};
 
 /// The size, in bytes, of a callee that is worth splicing in.
 pub(super) const SMALL: u64 = 768;
@@ -40,6 +40,7 @@ impl Program<'_> {
             let is_local = self.image.code_at(address).is_some();
             // A stub on the way may use the scratch registers.
             let range = is_local.then(|| self.image.range_from(address)).flatten();
+            let borrows_frame = range.clone().is_some_and(|range| self.borrows_frame(range));
             let mut written = range.and_then(|range| self.sweep_outline(range, 0).written);
             if let Some(written) = written.as_mut().filter(|_| address != called) {
                 written.add_all(&self.abi.stub_scratch.iter().copied().collect());
@@ -67,9 +68,42 @@ impl Program<'_> {
                 is_local,
                 model,
                 written,
+                borrows_frame,
                 names,
                 ..Callee::default()
             })
+        })
+    }
+
+    /// Whether it takes the address of something above its own frame, or stores there, before it calls.
+    fn borrows_frame(&self, range: Range<u64>) -> bool {
+        const LARGEST_FRAGMENT: u64 = 128;
+        let is_outlined_here = self.abi.return_address != ReturnAddress::OnStack;
+        if !is_outlined_here || range.end - range.start > LARGEST_FRAGMENT {
+            return false;
+        }
+        let [stack, frame] =
+            [self.abi.stack_pointer, self.abi.frame_pointer].map(|it| it.index() as Register);
+        let (mut depth, mut has_own_frame) = (0, false);
+        let mut straight = self
+            .code
+            .sweep(range, &[])
+            .flatten()
+            .map(|it| *it.meaning())
+            .take_while(|it| it.flow == FlowKind::Next);
+        straight.any(|meaning| {
+            depth += i64::from(meaning.stack_growth);
+            has_own_frame |= meaning.writes >> frame & 1 == 1;
+            let (base, offset) = match (meaning.action, meaning.memory) {
+                (Action::Copy { to, from }, _) if to != stack => (Some(from), 0),
+                (Action::AddConstant { to, from, amount }, _) if to != stack => {
+                    (Some(from), amount)
+                }
+                (Action::Store(..), Some(memory)) => (memory.base, memory.offset),
+                _ => return false,
+            };
+            base == Some(stack) && i64::from(offset) >= depth
+                || base == Some(frame) && !has_own_frame
         })
     }
 

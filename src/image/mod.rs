@@ -52,8 +52,8 @@ pub(crate) use handlers::HandlerTable;
 pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{
-    Glob, NamePattern, RESOLVER_SUFFIX, callable_path, cold_part_owner, demangle, is_clone,
-    is_mangled, is_moved_body, is_part, is_part_of, short_name,
+    Glob, NamePattern, RESOLVER_SUFFIX, RESUMED_SUFFIXES, callable_path, cold_part_owner, demangle,
+    is_clone, is_mangled, is_moved_body, is_part, is_part_of, short_name,
 };
 pub(crate) use sections::merged;
 

@@ -55,7 +55,7 @@ pub(crate) struct Target {
     pub(super) probe: fn(&[u8]) -> Option<Probe>,
     pub(super) lift: fn(&Decoded, &Builder),
     pub(super) register_name: fn(Reg) -> Option<String>,
-    pub(super) allocatable: fn(&str) -> Option<RegisterName>,
+    pub allocatable: fn(&str) -> Option<RegisterName>,
     /// Offers each mnemonic that capstone does not list, until one is accepted.
     pub(super) any_further_mnemonic: fn(Wanted<'_>) -> bool,
     pub(super) usual_spellings: fn(&str) -> Vec<String>,

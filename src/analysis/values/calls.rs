@@ -94,6 +94,9 @@ impl Transfer<'_> {
         let result_area = self.result_area(callee).unwrap_or(Value::GARBAGE);
         let is_apart = !abi.arguments.contains(&abi.indirect_result);
         let apart = is_apart.then(|| self.state.get(abi.indirect_result));
+        if callee.borrows_frame {
+            self.state.escaped = Escaped::EVERYTHING;
+        }
         if callee.model.is_none() {
             if is_apart {
                 self.give_away(result_area);

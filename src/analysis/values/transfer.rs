@@ -264,6 +264,9 @@ impl Transfer<'_> {
             && let Some(constant) = image.constant_at(at, size)
             && !image.is_in_placeholder(at)
         {
+            // Code may load only the low byte of an address, to test its alignment.
+            let whole = (size < 8).then(|| image.fixed_pointer(at & !7)).flatten();
+            whole.inspect(|&address| _ = self.constant(address));
             return self.constant(constant);
         }
         let span = Span::new(terms, address, size.into());

@@ -215,6 +215,8 @@ impl<'a, 'r> Transfer<'a, 'r> {
             |effect: &Effect| matches!(effect, Effect::Assign { value: Expr::Opaque(_), .. });
         let gives_one_number = match lanes {
             _ if outputs().next().is_none() => false,
+            // A move under a mask picks one of two numbers.
+            None if instruction.is(Class::Masked) => true,
             None => !instruction.is(Class::Move) && !instruction.is(Class::Shuffle),
             Some(_) if instruction.is(Class::Popcount) => inputs.data <= 0xff,
             // Such effects tell words apart, but not lanes.

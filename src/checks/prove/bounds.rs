@@ -272,7 +272,32 @@ impl<'a> Counted<'a> {
             })
         };
         first.found.nodes[0] < self.found.nodes[0]
-            && (is_same_way && self.starts.iter().any(is_end) || takes_the_rest())
+            && (is_same_way && self.starts.iter().any(is_end)
+                || self.takes_cursor(case, first)
+                || takes_the_rest())
+    }
+
+    /// Whether it starts from a cursor of `first`'s that is no counter: a list's pointer, or a copy of
+    /// a count that is kept in memory.
+    fn takes_cursor(&self, case: &Case<'_>, first: &Counted<'_>) -> bool {
+        let (values, terms) = (case.values, case.terms);
+        let is_fresh = |value| terms.properties(value).is_renamed_at(first.found.nodes[0]);
+        let is_number = |value| is_fresh(value) && !matches!(terms.term(value), Term::Join { .. });
+        let tested = first.ending.exits.iter().flat_map(|exit| exit.2.subjects());
+        let tested =
+            Vec::from_iter(tested.filter(|&it| matches!(terms.term(it), Term::Loaded { .. })));
+        let is_cursor = |join: Value| {
+            let mut inputs = values.join_inputs(join).into_iter().flatten();
+            inputs.any(|&(from, next)| {
+                first.found.contains(from) && tested.contains(&terms.locate(next).base)
+            })
+        };
+        let behind = values.ancestry(self.starts.iter().copied(), is_number);
+        let mut used = behind
+            .iter()
+            .flat_map(|&it| terms.term(it).inputs())
+            .chain(self.starts.iter().copied());
+        used.any(is_cursor)
     }
 }
 

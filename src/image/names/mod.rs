@@ -19,6 +19,7 @@ pub(crate) use spellings::short_name;
 pub(super) use spellings::without_arguments;
 pub(super) use suffix::is_version_suffix;
 pub(crate) use suffix::{
-    RESOLVER_SUFFIX, cold_part_owner, is_clone, is_moved_body, is_part, is_part_of,
+    RESOLVER_SUFFIX, RESUMED_SUFFIXES, cold_part_owner, is_clone, is_moved_body, is_part,
+    is_part_of,
 };
 pub(super) use suffix::{Role, split as split_suffix};

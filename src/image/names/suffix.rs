@@ -80,6 +80,9 @@ pub(crate) fn is_part_of(symbol: &str, names: &[String]) -> bool {
 /// What ends the symbol of the function that picks among another's versions for each CPU.
 pub(crate) const RESOLVER_SUFFIX: &str = ".resolver";
 
+/// What gcc and clang end the symbol of a coroutine's body with.
+pub(crate) const RESUMED_SUFFIXES: [&str; 2] = [".actor", ".resume"];
+
 /// Whether `suffix` can name one of those versions, as `.avx2` and `.arch_haswell.1` do.
 pub(in crate::image) fn is_version_suffix(suffix: &str) -> bool {
     let is_other = |word| role_of(word).is_some() || matches!(word, "resolver" | "ifunc");

@@ -65,6 +65,9 @@ pub(super) fn candidates(
     let has_closures = !closures.is_empty();
     let mut others = bodies_among(images, closures, &matches);
     let with_body = FxHashSet::from_iter(others.iter().filter_map(|it| owner(&it.1.name)));
+    if !pattern.matches_everything() {
+        others.extend(coroutine_bodies(images, &matches));
+    }
     if !pattern.is_glob() && !matches.is_empty() {
         others.extend(versions(images, &matches));
         others.extend(loose_parts(images, pattern, &matches));
@@ -134,6 +137,26 @@ fn versions(images: &[Image<'_>], matches: &[(usize, Match)]) -> Vec<(usize, Mat
         }
     }
     versions
+}
+
+/// A C++ coroutine only makes a frame, and puts there the address of what runs when it is resumed.
+fn coroutine_bodies(images: &[Image<'_>], matches: &[(usize, Match)]) -> Vec<(usize, Match)> {
+    let mut bodies = Vec::new();
+    for own in matches.chunk_by(|a, b| a.0 == b.0) {
+        let (at, image) = (own[0].0, &images[own[0].0]);
+        let named = image::RESUMED_SUFFIXES.iter().flat_map(|it| image.symbols_mentioning(it));
+        let all = Vec::from_iter(
+            named.filter(|it| image::RESUMED_SUFFIXES.iter().any(|end| it.0.ends_with(end))),
+        );
+        let taken =
+            own.iter().filter(|_| !all.is_empty()).flat_map(|it| mentions(image, &it.1.function));
+        let taken = FxHashSet::from_iter(taken);
+        for (name, address) in all.iter().filter(|it| taken.contains(&it.1)) {
+            let found = |function| (at, Match { function, name: name.to_string() });
+            bodies.extend(image.function_from(*address).map(found));
+        }
+    }
+    bodies
 }
 
 /// The split-off rests that only other functions call, having had the start inlined.

@@ -5,6 +5,7 @@ mod builds;
 mod change;
 mod constants;
 mod highlights;
+mod lockstep;
 mod renaming;
 mod render;
 mod rows;
@@ -73,7 +74,12 @@ impl Comparison {
     pub fn new(old: &str, new: &str, registers: Registers) -> Comparison {
         let (mut left, right) = (rows::parse(old), rows::parse(new));
         let pairs = align::align(&mut left, &right, registers);
-        Comparison { left, right, pairs }
+        let comparison = Comparison { left, right, pairs };
+        let may_hide_change = registers == Registers::Ignore && comparison.is_same();
+        if may_hide_change && !lockstep::agree(&comparison.left, &comparison.right) {
+            return Comparison::new(old, new, Registers::Compare);
+        }
+        comparison
     }
 
     pub fn is_same(&self) -> bool {
@@ -147,6 +153,20 @@ mod tests {
         assert_eq!(swapped, "- sub rbx, rcx + sub rcx, rbx");
         let narrowed = ignoring("mov rbx, rdi; mov rcx, rsi; sub rbx, rcx; mov eax, ebx");
         assert_eq!(narrowed, "- mov rax, rbx + mov eax, ebx");
+    }
+
+    #[test]
+    fn values_that_trade_places_are_no_renaming() {
+        for (old, new) in [
+            (
+                "mov x19, x1; mov x20, x0; bl f; sub x0, x20, x19; ret",
+                "mov x20, x1; mov x19, x0; bl f; sub x0, x20, x19; ret",
+            ),
+            ("mov esi, 7; call f; ret", "mov edx, 7; call f; ret"),
+            ("ldr d0, [x0]; ldr d1, [x0, #8]; ret", "ldr d1, [x0]; ldr d0, [x0, #8]; ret"),
+        ] {
+            assert_eq!(changes(old, new, Registers::Ignore), changes(old, new, Registers::Compare));
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use super::rows::{Row, operands, tokens};
 use crate::machine::allocatable_register;
 
 /// A register at any width.
-type Register = (char, u8);
+pub(super) type Register = (char, u8);
 
 /// The pairs of an old and a new register that stand for one value.
 pub(super) struct Renaming(FxHashSet<(Register, Register)>);
@@ -38,12 +38,12 @@ fn register(token: &str) -> Option<Register> {
     allocatable_register(token).map(|register| (register.bank, register.number))
 }
 
-fn registers(code: &str) -> impl Iterator<Item = Register> {
+pub(super) fn registers(code: &str) -> impl Iterator<Item = Register> {
     tokens(code).filter_map(register)
 }
 
 /// How many of an instruction's first registers it writes without reading them.
-fn outputs(code: &str) -> usize {
+pub(super) fn outputs(code: &str) -> usize {
     const WRITERS: [&str; 23] = [
         "fcvt", "scvtf", "ucvtf", "rev", "rbit", "mov", "lea", "pop", "set", "cvt", "v", "kmov",
         "pmov", "bs", "tzcnt", "lzcnt", "ld", "adr", "cset", "mrs", "fmov", "sxt", "uxt",

@@ -232,16 +232,24 @@ impl<'a> Search<'a> {
     }
 
     fn first_states_by_lane(&self, state: &State, site: NodeId) -> Vec<State> {
-        let is_narrow = |effect: &Effect| {
-            matches!(effect, Effect::Assign { value: Expr::Lanewise { lane: ..8, .. }, .. })
+        let lane_of = |effect: &Effect| match *effect {
+            Effect::Assign { value: Expr::Lanewise { lane, .. }, .. } => Some(lane),
+            _ => None,
         };
-        let has_lanes = || self.case.graph.nodes.iter().flat_map(Node::effects).any(is_narrow);
+        let nodes = &self.case.graph.nodes;
+        let has_lanes = nodes.iter().flat_map(Node::effects).filter_map(lane_of).any(|it| it < 8);
+        let narrowest = nodes.iter().filter_map(|it| it.instruction.lanes()?.lane_bits).min();
         let mut states = Vec::new();
         for (index, effect) in self.case.graph.nodes[site].effects().iter().enumerate() {
             let Effect::Load { to, .. } = effect else { continue };
-            let is_split = self.part == Part::Lanes || (has_lanes() && !to.place.reg.is_general());
-            let lanes = if is_split { &[mask(4), !mask(4)][..] } else { &[u64::MAX] };
-            let lanes = lanes.iter().copied().take(usize::from(to.place.size).div_ceil(4));
+            let size = match self.part {
+                Part::Lanes => 4,
+                _ if has_lanes && !to.place.reg.is_general() => {
+                    narrowest.map_or(4, |bits| (bits / 8).clamp(1, 4))
+                }
+                _ => 8,
+            };
+            let lanes = (0..to.place.size).step_by(size.into()).map(|at| mask(size) << (8 * at));
             for lane in lanes.filter(|_| self.work.is_done_by(self.case, site, index)) {
                 let bits = |effect| if effect == index { lane } else { 0 };
                 states.extend(self.run_effects(state.clone(), site, Some(&bits)));
