@@ -192,7 +192,7 @@ impl Analysis {
         }
     }
 
-    /// Whether `node` is in a loop that every way out of ends at a known depth.
+    /// Whether `node` is in a loop that ends by a test of the stack pointer, at a known depth.
     fn only_probes(&self, entry: Value, node: NodeId) -> bool {
         let Some(found) = self.loops.innermost[node].map(|index| &self.loops.all[index]) else {
             return false;
@@ -206,7 +206,8 @@ impl Analysis {
             let trace = &self.values.traces[node];
             let base = self.values.terms.locate(trace.stack_pointer).base;
             let subjects = trace.branch.into_iter().flat_map(|it| it.subjects());
-            subjects.flat_map(|it| self.values.terms.linear(it).1).any(|part| part.0 == base)
+            self.graph.nodes[node].successors.iter().any(|&next| !found.contains(next))
+                && subjects.flat_map(|it| self.values.terms.linear(it).1).any(|part| part.0 == base)
         };
         after.peek().is_some()
             && after.all(is_pinned)

@@ -54,7 +54,7 @@ pub(crate) use handlers::{Handlers, LandingPads};
 pub(crate) use induction::InductionVariable;
 pub(crate) use operation::Operation;
 use outline::Outline;
-pub(crate) use pieces::Pieces;
+pub(crate) use pieces::{Pieces, distances};
 pub(crate) use stack::{Link, StackFault, StackUse, Stacks};
 pub(crate) use summary::{CallSite, Summary};
 pub(crate) use timed::TimedRegion;

@@ -218,18 +218,18 @@ fn is_data(image: &Image<'_>, address: u64) -> bool {
 
 /// Whether the first word that is not zero leads into the file. The first cases may be unused.
 fn may_be_distances(image: &Image<'_>, table: u64) -> bool {
-    entries(image, table).find(|&to| to != table).is_some_and(|to| image.section_at(to).is_some())
+    distances(image, table).find(|&to| to != table).is_some_and(|to| image.section_at(to).is_some())
 }
 
 /// Where the entries of `table` lead, for as long as they can be distances from its start.
 fn targets(image: &Image<'_>, table: Range<u64>) -> impl Iterator<Item = u64> {
     let (start, count) = (table.start, (table.end - table.start) / 4);
-    let entries = entries(image, start).take(count as usize).skip_while(move |&to| to == start);
+    let entries = distances(image, start).take(count as usize).skip_while(move |&to| to == start);
     entries.take_while(move |to| !table.contains(to) && image.section_at(*to).is_some())
 }
 
 /// Where each word from `table` on leads, if it is a distance from there.
-pub(super) fn entries(image: &Image<'_>, table: u64) -> impl Iterator<Item = u64> {
+pub(crate) fn distances(image: &Image<'_>, table: u64) -> impl Iterator<Item = u64> {
     let words = image.read_only_at(table).unwrap_or_default().as_chunks().0.iter();
     words.map(move |word| table.wrapping_add_signed(i32::from_le_bytes(*word).into()))
 }
@@ -302,7 +302,7 @@ impl Uses {
                     // A jump table may be taken far from its use, but it leads back here.
                     let is_case = |to: u64| body.index_of(to).is_some();
                     uses.distances
-                        .extend(entries(image, address).take(4).any(is_case).then_some(address));
+                        .extend(distances(image, address).take(4).any(is_case).then_some(address));
                 }
                 (Some(memory), ..) if memory.index.is_some() && memory.size == 4 => {
                     indexed = [memory.base, memory.index].map(|it| it.and_then(holds));

@@ -87,7 +87,7 @@ impl Program<'_> {
                 && start_of(at) != start_of(table)
         };
         let most = if image.is_position_dependent() { 0 } else { MOST_DISTANCES };
-        pieces::entries(image, table).take(most).take_while(move |&it| is_apart(it))
+        pieces::distances(image, table).take(most).take_while(move |&it| is_apart(it))
     }
 
     /// What the word at `slot` may point to.

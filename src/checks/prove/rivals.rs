@@ -3,6 +3,8 @@
 
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashSet;
+
 use super::bounds::{self, Counted, Ending};
 use super::failure::{Failures, Success};
 use super::hidden;
@@ -11,7 +13,7 @@ use super::work::Work;
 use crate::analysis::Access;
 use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::values::Facts;
-use crate::base::order::Order;
+use crate::base::order::distinct;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
 use crate::flow::{Loop, NodeId};
@@ -119,20 +121,29 @@ impl Trips<'_> {
 
     /// Loops beside the `judged` ones that stand for some of their trips.
     pub fn idle_rivals(&self, judged: &[usize]) -> Vec<Check> {
-        let mut parents: Vec<Option<usize>> =
-            judged.iter().map(|&index| self.loops[index].parent).collect();
-        parents.order();
-        parents.dedup();
-        parents.into_iter().filter_map(|parent| self.idle_rival(parent)).collect()
+        self.idle_among(judged, &|_| true)
     }
 
-    fn idle_rival(&self, parent: Option<usize>) -> Option<Check> {
+    /// Those of them that hold a loop, and so are no copies for when the inner loop is empty.
+    pub fn idle_nests(&self, judged: &[usize]) -> Vec<Check> {
+        let parents = FxHashSet::from_iter(
+            self.loops.iter().filter_map(|it| Some(self.loops[it.parent?].nodes[0])),
+        );
+        self.idle_among(judged, &|found| parents.contains(&found.nodes[0]))
+    }
+
+    fn idle_among(&self, judged: &[usize], counts: &dyn Fn(&Loop) -> bool) -> Vec<Check> {
+        let parents = distinct(judged.iter().map(|&index| self.loops[index].parent));
+        parents.into_iter().filter_map(|parent| self.idle_rival(parent, counts)).collect()
+    }
+
+    fn idle_rival(&self, parent: Option<usize>, counts: &dyn Fn(&Loop) -> bool) -> Option<Check> {
         let (case, graph) = (self.case, self.case.graph);
         let working: Vec<&Loop> = (self.loops.iter().zip(&self.works))
             .filter_map(|(found, &works)| (works && found.parent == parent).then_some(found))
             .collect();
         let ends = working.iter().any(|found| case.can_return[found.nodes[0]]);
-        let mut rivals = self.idle_children(parent).peekable();
+        let mut rivals = self.idle_children(parent).filter(|it| counts(it)).peekable();
         rivals.peek()?;
         let around = parent.map(|parent| &self.loops[parent]);
         let in_one_trip = |from, to| {
@@ -227,8 +238,8 @@ impl Trips<'_> {
         inner.any(|inner| working.iter().any(|one| one.shares_limit(self.case, &inner)))
     }
 
-    /// Whether `rival` has the count and the place of a working loop, with other work around both:
-    /// an unswitched copy, which a warm-up does not vouch for.
+    /// Whether `rival` has the place of a working loop, with other work around both: an unswitched
+    /// copy, which a warm-up does not vouch for. Within a trip it must have that loop's count too.
     fn is_twin(
         &self,
         rival: &Counted<'_>,
@@ -236,7 +247,10 @@ impl Trips<'_> {
         in_one_trip: impl Fn(NodeId, NodeId) -> bool + Copy,
     ) -> bool {
         let (case, graph) = (self.case, self.case.graph);
-        let mut twins = working.iter().filter(|one| one.shares_limit(case, rival)).peekable();
+        let mut twins = working
+            .iter()
+            .filter(|one| rival.found.parent.is_none() || one.shares_limit(case, rival))
+            .peekable();
         if working.len() < 2 && rival.found.parent.is_none() || twins.peek().is_none() {
             return false;
         }

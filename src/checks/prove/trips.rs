@@ -8,7 +8,7 @@
 //!
 //! Any other loop without a site is set-up, a checksum, or part of one trip.
 
-use super::bounds::Ending;
+use super::bounds::{Ending, takes_over_count};
 use super::case::Case;
 use super::failure::{Failures, Success};
 use super::inlined::Region;
@@ -67,10 +67,8 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     if innermost.is_empty() {
         return trips.only_retries();
     }
-    let judged: Vec<usize> = match nesting {
-        Nesting::All => (0..loops.len()).filter(|&index| trips.works[index]).collect(),
-        Nesting::Inner => innermost.clone(),
-    };
+    let working = Vec::from_iter((0..loops.len()).filter(|&index| trips.works[index]));
+    let judged = if nesting == Nesting::All { &working } else { &innermost };
     let within = judged
         .iter()
         .rev()
@@ -78,7 +76,11 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     let mut faults: Vec<Check> = within.flatten().collect();
     faults.extend(innermost.iter().filter_map(|&index| trips.loads_only_bound(&loops[index])));
     faults.extend(trips.only_indexes(&innermost));
-    faults.extend(trips.idle_rivals(&judged));
+    faults.extend(trips.idle_rivals(judged));
+    if nesting == Nesting::Inner {
+        faults.extend(innermost.iter().filter_map(|&index| trips.idle_trip_beside(index)));
+        faults.extend(trips.idle_nests(&working));
+    }
     faults.extend(trips.loop_of_other_callee(all));
     faults.extend(trips.untimed_work());
     faults.extend(trips.loop_in_callee());
@@ -316,6 +318,21 @@ impl Trips<'_> {
                     .help("if the name is right, the compiler inlined or deleted the call: use its outcome, and keep the callee out of line")
             }
         }
+    }
+
+    /// A trip with no site of the loop around this one, if that may be only another way round the same loop of the
+    /// source, as for `continue`.
+    fn idle_trip_beside(&self, index: usize) -> Option<Check> {
+        let (case, inner) = (self.case, &self.loops[index]);
+        let outer = &self.loops[inner.parent?];
+        let is_one_loop = takes_over_count(case, outer, &Ending::of(case, outer), inner);
+        let check = is_one_loop.then(|| self.idle_trip(inner.parent?))??;
+        let message =
+            format!("a trip may go round without {}: the two loops end as one", self.work.doing());
+        Some(
+            Check { verdict: Verdict::Unproven, message, ..check }
+                .help("give the inner loop a function of its own"),
+        )
     }
 
     /// A trip of a working loop that passes no site.

@@ -76,6 +76,7 @@ const RUST_GROWERS: &str = "grow_one grow_amortized do_reserve_and_handle reserv
 const RUST_MAKERS: &str = "finish_grow alloc_err format_inner to_uppercase to_lowercase";
 
 pub(crate) const ALLOCATE_EXCEPTION: &str = "__cxa_allocate_exception";
+pub(crate) const RESUME: &str = "_Unwind_Resume";
 pub(crate) const THROW: &str = "__cxa_throw";
 /// The classes of C++'s exceptions, besides those named `*_error` and `bad_*`.
 const EXCEPTIONS: &str = "exception out_of_range invalid_argument";

@@ -15,7 +15,7 @@ pub(crate) use aliases::{
 };
 pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
 pub(crate) use conduct::{
-    ALLOCATE_EXCEPTION, Conduct, Repute, THROW, changes_container, ends_without_message,
+    ALLOCATE_EXCEPTION, Conduct, RESUME, Repute, THROW, changes_container, ends_without_message,
     grows_its_object, is_last_resort, is_operator_delete, is_rust_panic_runtime,
     is_standard_library, linked_container, scans_string,
 };

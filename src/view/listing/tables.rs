@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use super::comments::string_unit;
+use super::comments::{is_relative_table, string_unit};
 use super::names::{Edition, Names, Purpose};
 use super::{contents, strings};
+use crate::analysis::distances;
 use crate::base::order::distinct;
+use crate::image::FileKind;
 
 /// How many elements before its table an address is taken to lie at most.
 const FARTHEST: u64 = 128;
@@ -55,6 +57,16 @@ impl Names<'_, '_> {
         }
         if let Some(hash) = self.distances_hash(address, purpose) {
             return Some(hash);
+        }
+        if let Some(table) = self.distances_in_object(address, purpose) {
+            let targets =
+                distances(image, table.start).take((table.end - table.start) as usize / 4);
+            let behind = Vec::from_iter(targets.filter_map(|it| self.table_behind_pointer(it)));
+            if !behind.is_empty() {
+                return Some(contents::data(
+                    (self.contents_hash(table)? + &behind.concat()).as_bytes(),
+                ));
+            }
         }
         let extent = is_taken.then(|| self.extent(address, purpose))??;
         let is_whole = match shown {
@@ -334,6 +346,24 @@ impl Names<'_, '_> {
             (at + shift + 8 <= end).then_some((at + shift, target))
         };
         whole.map(|target| (at, target)).or_else(packed)
+    }
+
+    /// The table of distances that is at `address`. The assembler works out those within a section.
+    fn distances_in_object(&self, address: u64, purpose: Purpose) -> Option<Range<u64>> {
+        let image = self.image();
+        if !self.compares_literals() || image.kind() != FileKind::Object {
+            return None;
+        }
+        let is_table = |extent: &Range<u64>| {
+            let is_relocated = image.unrelocated_bytes(extent.clone()) != Some(self.bytes(extent));
+            image.symbol_containing(address).is_some_and(|it| is_relative_table(&it.0))
+                || is_relocated && !self.has_pointers(extent)
+        };
+        match purpose {
+            Purpose::Distances(size) => Some(address..address + u64::from(size)),
+            Purpose::Destination | Purpose::Limit | Purpose::Place => None,
+            _ => self.extent(address, purpose).filter(is_table),
+        }
     }
 
     /// With what the pointers lead to in their place, and without the padding at the end.

@@ -206,9 +206,13 @@ fn only_fails_within(
     summary: &Summary,
     depth: usize,
 ) -> bool {
-    let mut dead_ends = summary.calls.iter().filter(|site| !site.comes_back).peekable();
-    dead_ends.peek().is_some()
-        && dead_ends.all(|site| {
+    let dead_ends = || summary.calls.iter().filter(|site| !site.comes_back);
+    // A clean-up is what lies after the call of an import that never returns, whatever that does.
+    let resumes = |site: &CallSite| {
+        site.callee.as_ref().is_some_and(|it| it.names.iter().any(|name| name == known::RESUME))
+    };
+    !dead_ends().all(resumes)
+        && dead_ends().all(|site| {
             // That call is still examined, and leaves the verdict in doubt.
             (depth == DEEPEST_HELPER && may_be_panic(site))
                 || site.callee.as_deref().is_some_and(|it| fails(graph, member, it, depth))

@@ -149,6 +149,11 @@ impl<'a> Leftovers<'a> {
             _ if self.is_fallback(vector, other) => return Excuse::Proved,
             _ => return Excuse::None,
         };
+        // A flag may leave all the work to the remainder.
+        let is_forced = |&choice: &Predicate| !self.tests_parameters(choice, vector, other);
+        if first.index == vector.index && self.choices(vector, other).iter().any(is_forced) {
+            return Excuse::None;
+        }
         let paths = Paths {
             after: &first.after,
             before: &second.before,
@@ -206,16 +211,26 @@ impl<'a> Leftovers<'a> {
         })
     }
 
-    fn is_fallback(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+    /// The conditions on which control turns away from `vector`, and on to `other`.
+    fn choices(&self, vector: &Walk<'_>, other: &Walk<'_>) -> Vec<Predicate> {
         let Analysis { graph, values, .. } = self.analysis;
         let chooses_other = |&(from, to): &(NodeId, NodeId)| {
-            from < to && vector.before[from] && other.before[to] && !vector.before[to]
+            from < to
+                && vector.before[from]
+                && other.before[to]
+                && !vector.before[to]
+                && !vector.found.contains(from)
         };
         let edges =
             graph.ids().flat_map(|from| graph.successors(from).iter().map(move |&to| (from, to)));
-        let choices =
-            edges.filter(chooses_other).map(|(from, to)| values.edge_condition(graph, from, to));
-        let choices = Vec::from_iter(choices);
+        edges
+            .filter(chooses_other)
+            .map(|(from, to)| values.edge_condition(graph, from, to))
+            .collect()
+    }
+
+    fn is_fallback(&self, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        let choices = self.choices(vector, other);
         if choices.is_empty() || !choices.iter().all(|&it| self.is_fair(it, vector, other)) {
             return false;
         }
@@ -239,11 +254,30 @@ impl<'a> Leftovers<'a> {
         Some(first <= last && if rises { last } else { -first } <= FEW)
     }
 
-    /// Whether only the addresses, strides and counts of the two loops go into `predicate`, which
-    /// leads to `other`, and whether that is not for the sake of a large count.
+    /// Whether only the addresses, strides and counts of the two loops go into `predicate`.
+    fn tests_parameters(&self, predicate: Predicate, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        // A float argument has no name among the values, and is no address or count.
+        let Analysis { graph, values, .. } = self.analysis;
+        let is_of_floats = |&value: &Value| matches!(values.terms.term(value), Term::Opaque { node, .. } if graph.classes(node).contains(Class::Float));
+        let is_no_parameter =
+            |value| !matches!(values.terms.term(value), Term::Loaded { .. } | Term::Result { .. });
+        let tests_float =
+            values.ancestry(predicate.subjects(), is_no_parameter).iter().any(is_of_floats);
+        let tested = self.parameters(predicate.subjects());
+        // A table that only `other` reads may be optional.
+        let is_null_test = |it| matches!(it, Predicate::Within { size: 8, low: 0, span: 0, .. });
+        let tests_presence = is_null_test(predicate.negated())
+            && !tested.is_empty()
+            && tested.is_disjoint(&vector.parameters);
+        !tests_float
+            && !tests_presence
+            && tested
+                .iter()
+                .all(|it| other.parameters.contains(it) || vector.parameters.contains(it))
+    }
+
+    /// The same for one that leads to `other`, and whether that is not for the sake of a large count.
     fn is_fair(&self, predicate: Predicate, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
-        let is_parameter =
-            |it: &Unknown| other.parameters.contains(it) || vector.parameters.contains(it);
         // The low bits of a pointer are its alignment. Those of a count say nothing of its size.
         let is_pointer = |value: Value| {
             let parts = self.estimator.of(value).parts;
@@ -258,16 +292,8 @@ impl<'a> Leftovers<'a> {
                 if self.analysis.values.terms.as_constant(bits).is_some()
                     && self.estimator.of(value).parts.is_empty()
                     && !is_pointer(whole)));
-        // A float argument has no name among the values, and is no address or count.
-        let Analysis { graph, values, .. } = self.analysis;
-        let is_of_floats = |&value: &Value| matches!(values.terms.term(value), Term::Opaque { node, .. } if graph.classes(node).contains(Class::Float));
-        let is_no_parameter =
-            |value| !matches!(values.terms.term(value), Term::Loaded { .. } | Term::Result { .. });
-        let tests_float =
-            values.ancestry(predicate.subjects(), is_no_parameter).iter().any(is_of_floats);
         predicate != Predicate::Always(true)
-            && !tests_float
-            && self.parameters(predicate.subjects()).iter().all(is_parameter)
+            && self.tests_parameters(predicate, vector, other)
             && !tests_odd_bits
             && [vector, other]
                 .iter()
