@@ -296,7 +296,18 @@ impl Search<'_> {
                 let Some(predicate) = self.trace(at).select(at.effect) else { return };
                 for (holds, mut state) in self.sides(state, node, predicate, is_steered) {
                     let chosen = self.input(&mut state, at, if holds { then } else { otherwise });
-                    after.push(self.finish(state, at, to, chosen.holder.into()));
+                    // Of two values, a test of them may leave each side only one.
+                    let is_settled = |it: &Holder| {
+                        is_steered && it.samples().is_some_and(Samples::is_two_valued)
+                    };
+                    let doubted = |it: Holder| {
+                        if is_settled(&it) {
+                            Holder::unknown(node, Cause::SteeredByOutcome)
+                        } else {
+                            it
+                        }
+                    };
+                    after.push(self.finish(state, at, to, chosen.holder.map(doubted).into()));
                 }
                 return;
             }

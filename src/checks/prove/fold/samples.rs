@@ -196,6 +196,12 @@ impl Samples {
         self
     }
 
+    pub fn is_two_valued(&self) -> bool {
+        let values = &self.values[ARBITRARY];
+        let other = values.iter().find(|&&it| it != values[0]);
+        values.iter().all(|it| *it == values[0] || Some(it) == other)
+    }
+
     pub fn is_fraction(&self) -> bool {
         self.history & FRACTION != 0
     }
