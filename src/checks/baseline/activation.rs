@@ -13,6 +13,7 @@ use super::sightings::Sighting;
 use super::state::{Slot, State};
 use super::survey::{NodeId, Site, sites_at};
 use super::tags::FEWEST_CASES;
+use super::unwritten::Unwritten;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::walks::Runs;
 use super::world::Query;
@@ -48,11 +49,17 @@ pub(super) struct Events {
     pub junction: Junction,
     pub passages: Vec<Passage>,
     pub stores: Vec<Store>,
+    /// The variables whose addresses it passes to a call.
+    pub lent: Vec<u64>,
     pub sightings: Vec<Sighting>,
     /// The last instruction that may write more than `stores` shows, or zero.
     pub last_unseen_write: u64,
     pub switch: Option<(u64, usize)>,
     pub decided: Vec<u64>,
+    /// The last flag that it has merged into an unknown number.
+    pub merged: Option<Value>,
+    /// The call in the midst of it that does not come back.
+    pub end: Option<u64>,
     /// The state in which it returns.
     pub exit: Option<State>,
 }
@@ -77,9 +84,12 @@ pub(super) struct Activation<'i, 'a> {
     pub tests: bool,
     /// Whether it has called a function that tests the processor.
     pub calls_test: bool,
+    pub is_given_constants: bool,
+    pub parses: bool,
     /// Whether it is run once for each record of its tables, and those that it has read.
     pub is_walker: bool,
     pub walked: FxHashSet<NodeId>,
+    pub unwritten: Unwritten,
     /// These four are about the block and the instruction at hand.
     pub events: Events,
     pub at: u64,
@@ -135,6 +145,9 @@ impl<'i, 'a> Activation<'i, 'a> {
             is_walker: interpreter.leads.walkers.contains(&node),
             walked: FxHashSet::default(),
             calls_test: false,
+            parses: false,
+            is_given_constants: false,
+            unwritten: Unwritten::default(),
             array_start: i64::MIN,
             interpreter,
             node,
@@ -169,14 +182,14 @@ impl<'i, 'a> Activation<'i, 'a> {
         }
     }
 
-    pub fn run(mut self, prepared: &Prepared, context: &Context) -> Course {
+    pub fn run_windows(&mut self, prepared: &Prepared, context: &Context) -> Course {
+        self.window = 0;
         let mut course = self.run_window(prepared, context);
         while self.window + WINDOW < self.addresses.len() {
             self.window += WINDOW;
             let later = self.run_window(prepared, context).passages.into_iter();
             course.passages.extend(later.filter(|it| !it.is_call));
         }
-        course.inputs = self.inputs.into_iter().collect();
         course
     }
 
@@ -234,6 +247,9 @@ impl<'i, 'a> Activation<'i, 'a> {
         for (&register, number) in abi.arguments.iter().zip(0..) {
             state.set(register, Value::at(Base::Argument(number)));
         }
+        let given = || context.arguments.iter().map(|it| &it.1);
+        self.calls_test |= self.looks_closer() && given().any(|it| it.origin == Origin::Object);
+        self.is_given_constants = given().any(|it| it.number().is_some());
         for (number, value) in &context.arguments {
             let mut value = value.clone().named(u64::from(*number) + 1);
             // The caller leaves it to this call to hand on a table that it is lent.
@@ -249,7 +265,9 @@ impl<'i, 'a> Activation<'i, 'a> {
                 }
             }
         }
-        context.memory.iter().for_each(|(slot, value)| state.store(*slot, value.clone()));
+        for (slot, value) in self.unwritten.first_values.iter().chain(&context.memory) {
+            state.store(*slot, value.clone());
+        }
         if self.is_resolver() && self.interpreter.code.image.arch() == Arch::Aarch64 {
             state.set(abi.arguments[0], self.ask(Query::Word(FeatureWord::Hwcap)));
             state.set(abi.arguments[1], Value::at(Base::Capabilities));
@@ -282,6 +300,10 @@ impl<'i, 'a> Activation<'i, 'a> {
                     if is_last {
                         falls = opening.is_some();
                         self.pass_gate(opening);
+                    } else if opening.is_none() {
+                        self.unwritten.ends_route = false;
+                        self.events.end = Some(step.address);
+                        return Vec::new();
                     }
                 }
                 Flow::Jump(Operand::Const(_)) if step.callee.is_none() => {}
@@ -322,6 +344,9 @@ impl<'i, 'a> Activation<'i, 'a> {
                 }
                 Flow::Unknown if is_last && block.next.is_none() => self.give_back(state.clone()),
                 Flow::Next | Flow::Stop | Flow::Unknown => {}
+            }
+            if std::mem::take(&mut self.unwritten.ends_route) {
+                return Vec::new();
             }
         }
         for &target in &block.leaves_to {
@@ -426,7 +451,8 @@ impl<'i, 'a> Activation<'i, 'a> {
     fn leave(&mut self, mut state: State, callee: Option<u64>, target: &Value) -> Opening {
         let opening = self.call(&mut state, callee, target, true);
         let may_return = |it| self.interpreter.code.may_return(it);
-        if opening.is_some() && callee.is_none_or(may_return) {
+        let is_ended = std::mem::take(&mut self.unwritten.ends_route);
+        if opening.is_some() && !is_ended && callee.is_none_or(may_return) {
             self.give_back(state);
             opening
         } else {

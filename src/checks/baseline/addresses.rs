@@ -106,7 +106,10 @@ impl Activation<'_, '_> {
         self.hand_on_all(left_over, Exposure::Assumed);
         let mut value = value.clone();
         value.addresses &= !left_over;
-        self.hand_on(&value, Exposure::Open);
+        let is_used = |it: &Taken| self.interpreter.leads.used.contains(it);
+        let held = self.addresses_of(value.addresses);
+        let may_be_left_over = self.looks_closer() && !held.is_empty() && held.iter().all(is_used);
+        self.hand_on(&value, if may_be_left_over { Exposure::Doubtful } else { Exposure::Open });
     }
 
     /// Notes that other code may now read a part of the frame.

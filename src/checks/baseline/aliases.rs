@@ -88,7 +88,7 @@ impl Owners<'_> {
         let is_named = image.symbol_containing(start).is_some();
         let (near, mut far): (Vec<_>, Vec<_>) =
             leads.into_iter().partition(|it| is_named || it.1.is_some_and(|it| it < NEAR));
-        let (exact, near): (Vec<_>, Vec<_>) =
+        let (mut exact, near): (Vec<_>, Vec<_>) =
             near.into_iter().partition(|it| is_named || it.1 <= Some(0));
         // The same goes for what points past it, as to the end of its array.
         for touch in
@@ -97,13 +97,41 @@ impl Owners<'_> {
             let distance = Some(start.wrapping_sub(touch.address) as i64);
             far.push((Source::Static(touch.address), distance, false, false));
         }
+        let mut anchored = Vec::new();
+        for (user, member) in self.anchored_users(flag) {
+            let member = lead(Source::Static(member), member, false);
+            self.follow_in(user, flag, member, &mut exact, &mut anchored);
+        }
         let [exact, near, far] = [exact, near, far].map(|it| self.follow(flag, it));
         let escape = match (exact.1, near.1) {
             (true, true) => Escape::None,
             (true, false) if self.fuel > 0 => Escape::OfNeighbour,
             _ => Escape::Own,
         };
-        ([exact.0, near.0, far.0].concat(), escape)
+        ([anchored, exact.0, near.0, far.0].concat(), escape)
+    }
+
+    /// The functions that make an address in the variable of `flag` from an anchor before it, each
+    /// with that address. The survey misses it once the anchor has been copied or stepped.
+    fn anchored_users(&mut self, flag: Slot) -> Vec<(NodeId, u64)> {
+        /// How far compilers reach from an anchor.
+        const REACH: u64 = 4096;
+        let (survey, start) = (self.survey, flag.offset as u64);
+        if !self.code.target.builds_addresses_by_page || is_flag_of_atomics(survey, start) {
+            return Vec::new();
+        }
+        let first = self.code.image.symbol_start(start).unwrap_or(start);
+        let anchors =
+            survey.touches_in(first.saturating_sub(REACH)..first).filter(|it| it.size == 0);
+        let mut found = Vec::new();
+        for user in distinct(anchors.map(|it| it.node)) {
+            let [first, last] = [first, flag.end() as u64 - 1].map(Source::Static);
+            for source in self.trace(user).sources(first, last) {
+                let Source::Static(member) = source else { continue };
+                found.push((user, member));
+            }
+        }
+        found
     }
 
     /// Whether a flag in the frame of `node` may be written through a pointer that is kept elsewhere.
@@ -154,7 +182,65 @@ impl Owners<'_> {
     }
 
     /// Also says whether those are all.
-    pub fn follow(&mut self, flag: Slot, mut pending: Vec<Lead>) -> (Vec<Alias>, bool) {
+    pub fn follow(&mut self, flag: Slot, pending: Vec<Lead>) -> (Vec<Alias>, bool) {
+        let mut kept = Vec::new();
+        let (mut aliases, is_all) = self.spread(flag, pending, &mut kept);
+        if is_all && flag.base != Base::Other {
+            for distance in distinct(kept) {
+                aliases.extend(self.stores_through_any_field(flag, distance));
+            }
+        }
+        (aliases, is_all)
+    }
+
+    /// The stores of the size of `flag` that are `distance` past a pointer from memory. One that is
+    /// kept in a container is loaded at other offsets than it was stored at.
+    fn stores_through_any_field(&mut self, flag: Slot, distance: i64) -> Vec<Alias> {
+        let mut aliases = Vec::new();
+        for node in self.users_of(Source::Field(0)).unwrap_or_default() {
+            let trace = self.trace(node);
+            for (&at, writes) in trace.writes.iter().filter(|it| !trace.calls.contains_key(it.0)) {
+                let sized = writes.iter().filter(|it| it.length == Some(flag.size.into()));
+                let mut sources = sized.flat_map(|it| &it.address);
+                if sources.any(|(&source, &own)| {
+                    self.is_from_field(source, difference(Some(distance), own), 0)
+                }) {
+                    let distance = Some(0).filter(|_| writes.len() == 1);
+                    aliases.push(Alias { node, at, flag, distance, is_hidden: true });
+                }
+            }
+        }
+        aliases
+    }
+
+    /// Whether `source` may be a pointer that was loaded from a field, and moved by `distance`.
+    fn is_from_field(&mut self, source: Source, distance: Distance, depth: u8) -> bool {
+        const DEEPEST: u8 = 3;
+        let earlier = match source {
+            Source::Field(_) => return distance == Some(0),
+            _ if depth == DEEPEST || distance.is_none() => return false,
+            Source::Argument(callee, number) => {
+                let calls = self.calls_of(callee).into_iter();
+                calls.map(|mut it| it.1.swap_remove(number.into())).collect()
+            }
+            Source::Result(user, at) => {
+                let callee = self.trace(user).calls.get(&at).and_then(|it| it.callee);
+                Vec::from_iter(callee.map(|it| self.trace(it).results.clone()))
+            }
+            _ => return false,
+        };
+        let mut sources = earlier.into_iter().flatten();
+        sources
+            .any(|(source, own)| self.is_from_field(source, difference(distance, own), depth + 1))
+    }
+
+    /// Adds to `kept` how far past each pointer to its object that is kept in a field the flag is.
+    fn spread(
+        &mut self,
+        flag: Slot,
+        mut pending: Vec<Lead>,
+        kept: &mut Vec<i64>,
+    ) -> (Vec<Alias>, bool) {
         let (mut seen, mut aliases, mut is_all) = (<[Spots; 4]>::default(), Vec::new(), true);
         while let Some((source, distance, is_hidden, is_own)) = pending.pop() {
             let seen = &mut seen[usize::from(is_hidden) + 2 * usize::from(is_own)];
@@ -167,6 +253,7 @@ impl Owners<'_> {
                 is_all &= !is_own;
                 continue;
             }
+            kept.extend(distance.filter(|_| matches!(source, Source::Field(_))));
             if let Source::Variable(address) = source {
                 let fields = self.fields_at(address).into_iter();
                 pending.extend(fields.map(|it| (it, distance, true, is_own)));
@@ -231,7 +318,12 @@ impl Owners<'_> {
         let mut distances = Vec::new();
         for &(slot, own) in uses.captures.iter().filter(|_| may_be_own && !is_lazy) {
             for (copy, is_lost) in self.loads_of_capture(user, slot, 0) {
-                pending.push(lead(copy, own, is_hidden || is_lost));
+                // Unoptimised code keeps every argument in its frame, beside objects of any kind.
+                if matches!(source, Source::Static(_) | Source::Frame(..))
+                    || !matches!(copy, Source::Field(_))
+                {
+                    pending.push(lead(copy, own, is_hidden || is_lost));
+                }
             }
             if (is_own || flag.base == Base::Stack) && !distances.contains(&own) {
                 distances.push(own);

@@ -1,13 +1,12 @@
 //! Where a call goes, and what it leaves of the caller's state.
 
 use super::activation::Activation;
-use super::bits::Bits;
 use super::contexts::HELPER;
 use super::course::{Context, Passage};
+use super::foreign::{callback_argument, library_function};
 use super::gates::{OPEN, Opening};
 use super::guards::{Choice, Exposure};
-use super::oracles::{Oracle, library_function, parses_number, written_arguments};
-use super::overwrites::Filling;
+use super::oracles::{Oracle, parses_number};
 use super::state::{Flags, Slot, State};
 use super::survey::NodeId;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
@@ -18,7 +17,7 @@ use crate::machine::FeatureWord;
 use crate::machine::ir::Reg;
 
 /// How many words of the stack may be arguments.
-const STACK_ARGUMENTS: usize = 6;
+pub(super) const STACK_ARGUMENTS: usize = 6;
 
 impl Activation<'_, '_> {
     /// Gives how surely it comes back.
@@ -41,7 +40,11 @@ impl Activation<'_, '_> {
             self.note_use(target);
         } else if !is_direct {
             self.put_to_use(target);
-            self.hand_on_all(self.taken, Exposure::Open);
+            let is_steered = target.origin == Origin::Object;
+            self.hand_on_all(
+                self.taken,
+                if is_steered { Exposure::Doubtful } else { Exposure::Open },
+            );
         }
         self.taken = 0;
         let callee = callee.or_else(|| target.number().map(|it| code.past_stubs(it)));
@@ -56,13 +59,14 @@ impl Activation<'_, '_> {
             let mut context = Context::default();
             if !is_ifunc {
                 context = self.context(state, to, &mut arguments);
+                self.steer(to, &arguments, &mut context);
                 lent = self.lend_tables(to, &arguments, &mut context);
             }
             let is_records_test =
                 self.is_walker && !is_direct && survey.nodes[to].instructions <= HELPER;
-            if (is_records_test || self.is_followed(to, &context)) && oracle.is_none() {
-                course = self.interpreter.course(to, &context);
-            }
+            let is_followed =
+                (is_records_test || self.is_followed(to, &context)) && oracle.is_none();
+            course = self.show(state, is_followed.then_some(to), &context, &arguments);
             shown = if course.is_some() { context.memory.clone() } else { Vec::new() };
             self.events.passages.push(Passage {
                 to,
@@ -74,7 +78,9 @@ impl Activation<'_, '_> {
             });
         }
         for to in candidates {
-            let context = self.context(state, to, &mut arguments);
+            let mut context = self.context(state, to, &mut arguments);
+            self.steer(to, &arguments, &mut context);
+            self.show(state, None, &context, &arguments);
             let taken = self
                 .addresses_of(target.addresses)
                 .into_iter()
@@ -92,8 +98,13 @@ impl Activation<'_, '_> {
             });
         }
         let is_gate = node.is_some_and(|it| self.interpreter.leads.gates.contains(&it));
-        let opening =
-            course.as_ref().filter(|_| is_gate && !is_ifunc).map_or(OPEN, |it| it.opening);
+        let opening = match course.as_ref().filter(|_| is_gate && !is_ifunc) {
+            _ if callee.is_some_and(|it| self.is_told_to_end(it, node, &arguments)) => None,
+            Some(course) => course.opening,
+            None => OPEN,
+        };
+        let variables = arguments[..2].iter().filter_map(Value::number);
+        self.events.lent.extend(variables.filter(|&it| code.image.is_variable(it)));
         let hook = self.hook(target).filter(|_| callee.is_none());
         if let Some(hook) = hook {
             let context = self.context(state, hook, &mut arguments);
@@ -108,6 +119,9 @@ impl Activation<'_, '_> {
             all.addresses = state.registers.iter().fold(held, |all, it| all | it.1.addresses);
             self.leave_in_register(&all);
         }
+        let may_choose = node.is_some_and(|it| self.may_choose(it, &arguments));
+        let callback =
+            callee.filter(|_| node.is_none()).and_then(|it| callback_argument(code.image, it));
         for (argument, number) in
             arguments.iter().zip(0..).take(abi.arguments.len() + STACK_ARGUMENTS)
         {
@@ -117,9 +131,12 @@ impl Activation<'_, '_> {
             let may_read =
                 self.is_walker && node.is_none() && (callee.is_none() || number < UNSEEN_ARGUMENTS);
             let is_used = number == 0 && is_direct && !argument.is_spare
+                || callback == Some(number)
                 || may_read
                 || (argument.addresses & !SOME_ADDRESS != 0 || self.table_of(argument).is_some())
                     && node.is_some_and(|it| self.uses_argument(it, number));
+            let argument =
+                &if may_choose { argument.clone().from(Origin::Object) } else { argument.clone() };
             if is_used {
                 self.hand_on(argument, Exposure::Open)
             } else {
@@ -143,10 +160,8 @@ impl Activation<'_, '_> {
         }
         self.forget_frame(state, state.exposed..i64::MAX);
         self.lose_aliased_flags(state);
-        // A flag is taken to outlast a call, unless code that is not followed is given its address.
-        if node.is_none() && oracle.is_none() && library.is_none() {
-            let count = written_arguments(code.image, callee, abi.arguments.len());
-            self.lose_flags_behind(state, &arguments[..count]);
+        if oracle.is_none() && library.is_none() {
+            self.write_as_foreign_code(state, callee, &arguments);
         }
         let is_leaf = node.is_some_and(|it| survey.nodes[it].writes != u32::MAX) && !is_ifunc;
         let keeps_variables =
@@ -168,55 +183,26 @@ impl Activation<'_, '_> {
         state.flags = Flags::unknown(&Value::any());
         if let Some(oracle) = oracle {
             self.consult(state, oracle, &arguments);
-        } else if let Some(course) = course {
-            self.resume(state, &course, &arguments, &is_spared);
-            if hook.is_some() {
-                let mut result = state.get(abi.results[0]).from(Origin::Features);
-                result.is_guess = true;
-                state.set(abi.results[0], result);
-            } else if node.is_some_and(|it| self.interpreter.leads.reporters.contains(&it)) {
-                // Where its tests all go one way, what they rule out may still be lost in a blur.
-                let result = state.get(abi.results[0]);
-                if result.offsets().is_none() && !result.is_wide() {
-                    state.set(abi.results[0], result.from(Origin::Object));
-                }
-            } else if node.is_some_and(|it| self.may_report(it)) {
-                let result = state.get(abi.results[0]);
-                if course.tests || result.number().is_none() {
-                    state.set(abi.results[0], result.from(Origin::Object));
-                }
-            }
-        } else if let Some(origin) =
-            callee.and_then(|it| self.origin_of_result(it, node, &arguments))
-        {
-            state.set(abi.results[0], state.get(abi.results[0]).from(origin));
+            return opening;
+        } else if let Some(course) = &course {
+            self.resume(state, course, &arguments, &is_spared);
         }
+        let mut result = state.get(abi.results[0]);
+        if let Some(callee) = callee {
+            self.parses |= node.is_none() && parses_number(code.image, callee);
+            let origin =
+                self.origin_of_result(callee, node, course.as_deref(), &arguments, &result);
+            result = result.from(origin);
+            if self.looks_closer() {
+                state.set(abi.float_result, state.get(abi.float_result).from(origin));
+            }
+        } else if course.is_some() {
+            // That is the hook's, which the variable may no longer point to.
+            result = result.from(Origin::Features);
+            result.is_guess = true;
+        }
+        state.set(abi.results[0], result);
         opening
-    }
-
-    /// What may decide the result of a call that is not followed.
-    fn origin_of_result(
-        &self,
-        callee: u64,
-        node: Option<NodeId>,
-        arguments: &[Value],
-    ) -> Option<Origin> {
-        let (image, leads) = (self.interpreter.code.image, &self.interpreter.leads);
-        match node {
-            Some(node) => (leads.near_faults.contains(&self.node)
-                && leads.interpreted.contains(&node))
-            .then_some(Origin::Object),
-            None if leads.overriders.contains(&self.node) && parses_number(image, callee) => {
-                Some(Origin::Overridden)
-            }
-            // As when a name that a test chose is compared.
-            None => {
-                let is_steered = |it: &Value| {
-                    it.origin != Origin::Program || it.base == Base::Stack && self.steers_frame()
-                };
-                arguments[..2].iter().any(is_steered).then_some(Origin::Object)
-            }
-        }
     }
 
     /// Notes the flags in an object of the frame that is passed on, where other objects have them too.
@@ -283,28 +269,6 @@ impl Activation<'_, '_> {
         self.forget_frame(state, state.exposed..i64::MAX);
         state.registers.retain(|it| it.0 != abi.results[0] && !abi.trap_clobbers.contains(&it.0));
         state.flags = Flags::unknown(&Value::any());
-    }
-
-    fn lose_flags_behind(&mut self, state: &mut State, pointers: &[Value]) {
-        for pointer in pointers {
-            self.write_aliases(state, pointer, None, &Filling::Unknown);
-            match pointer.base {
-                Base::Zero if pointer.is_unknown() => {
-                    self.overwrite(state, &Value::at(Base::Other), Some(1), &Filling::Unknown);
-                }
-                Base::Other | Base::Argument(_) => {
-                    self.overwrite(state, pointer, Some(1), &Filling::Unknown);
-                }
-                _ => {}
-            }
-            let Some(offset) = pointer.offset() else { continue };
-            let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };
-            if pointer.base != Base::Zero && state.knows(slot)
-                || self.interpreter.leads.is_cached(slot)
-            {
-                self.store(state, pointer, Value::of(Bits::among(0x7f)), 1, false);
-            }
-        }
     }
 
     fn consult(&mut self, state: &mut State, oracle: Oracle, arguments: &[Value]) {

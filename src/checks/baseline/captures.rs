@@ -5,7 +5,7 @@ use super::aliases::Alias;
 use super::contexts::{HELPER, NEAR_BYTES};
 use super::learning::SETTER;
 use super::owners::{Owners, Spots};
-use super::pointers::{Distance, Source, Sources, Write, difference};
+use super::pointers::{Distance, Source, Sources, Write, difference, sum};
 use super::routine::Routine;
 use super::state::Slot;
 use super::survey::NodeId;
@@ -16,7 +16,8 @@ const MOST_CALLERS: usize = 32;
 
 impl Owners<'_> {
     /// Where other functions load the pointer that `user` keeps in a `slot` of its frame. Each
-    /// comes with whether the way there is one that calls' contexts do not follow.
+    /// comes with whether the way there is one that calls' contexts do not follow. If the trace
+    /// loses its object, as in a loop over a list that a container is built from, a field is among them.
     pub fn loads_of_capture(&mut self, user: NodeId, slot: i64, depth: u8) -> Vec<(Source, bool)> {
         /// How many closures may wrap one another.
         const DEEPEST: u8 = 3;
@@ -30,15 +31,19 @@ impl Owners<'_> {
             }
         }
         let (mut seen, mut loads) = (<[Spots; 2]>::default(), Vec::new());
+        let mut is_astray = false;
         while self.fuel > 0 {
             let Some((source, distance, is_lost)) = pending.pop() else { break };
+            is_astray |= distance.is_none() || matches!(source, Source::Field(_));
             let Some((_, distance @ Some(at @ 0..))) =
                 seen[usize::from(is_lost)].insert((source, distance))
             else {
                 continue;
             };
-            let (Source::Frame(node, _) | Source::Argument(node, _) | Source::Capture(node, _)) =
-                source
+            let (Source::Frame(node, _)
+            | Source::Argument(node, _)
+            | Source::Result(node, _)
+            | Source::Capture(node, _)) = source
             else {
                 continue;
             };
@@ -50,7 +55,20 @@ impl Owners<'_> {
             }
             let uses = trace.uses(source);
             self.spend(uses.len());
+            is_astray |=
+                !matches!(source, Source::Argument(..)) && trace.results.contains_key(&source);
             pending.extend(uses.passed_on().map(|it| (it.0, difference(distance, it.1), is_lost)));
+            // Unoptimised code passes a reference through `std::forward`, which returns it.
+            for &(at, copy, own) in &uses.passed {
+                let Source::Argument(callee, _) = copy else { continue };
+                if let Some(&moved) = self.trace(callee).results.get(&copy) {
+                    pending.push((
+                        Source::Result(node, at),
+                        difference(distance, sum(own, moved)),
+                        is_lost,
+                    ));
+                }
+            }
             for (copy, own) in self.callbacks(node, source, Some(user)) {
                 pending.push((copy, difference(distance, own), true));
             }
@@ -59,6 +77,9 @@ impl Owners<'_> {
                     pending.push((copy, difference(distance, own), is_lost || is_far));
                 }
             }
+        }
+        if is_astray && self.users_of(Source::Field(0)).is_some() {
+            loads.push((Source::Field(0), true));
         }
         loads = distinct(loads);
         self.captures.insert((user, slot, depth), loads.clone());

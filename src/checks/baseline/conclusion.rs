@@ -53,7 +53,8 @@ impl Activation<'_, '_> {
         let grades = guards::grade(&junctions, starts, &goals);
         let may_imply = !self.inputs.values().any(|value| value.is_guess)
             && !is_helper_of_atomics(&survey.nodes[self.node]);
-        let mut course = Course { tests: self.tests, ..Course::default() };
+        let mut course = Course { tests: self.tests, parses: self.parses, ..Course::default() };
+        let has_answers = self.tests || self.interpreter.leads.sources.contains(&self.node);
         let mut exit: Option<State> = None;
         let Routine { body, blocks, .. } = &prepared.routine;
         let last = body.items.last().map_or(0, |it| it.end() - 1);
@@ -65,7 +66,9 @@ impl Activation<'_, '_> {
         for (&(block, _), events) in runs.all.iter().zip(events) {
             let Some(events) = events else { continue };
             let (block, (exposure, control)) = (&blocks[block], grades[block]);
-            let sites = prepared.steps[block.items.clone()].iter().flat_map(|step| &step.sites);
+            let steps = prepared.steps[block.items.clone()].iter();
+            let steps = steps.take_while(|it| events.end.is_none_or(|end| it.address <= end));
+            let sites = steps.flat_map(|step| &step.sites);
             course.sites.extend(sites.map(|site| (site.clone(), exposure)));
             let graded = |it: Passage| {
                 let exposure =
@@ -74,6 +77,9 @@ impl Activation<'_, '_> {
                 Passage { exposure: it.exposure.min(exposure).min(where_taken), ..it }
             };
             course.passages.extend(events.passages.into_iter().map(graded));
+            course.lent.extend(
+                events.lent.into_iter().filter(|_| has_answers || control != Origin::Program),
+            );
             course.decided.extend(events.decided);
             course.switches.extend(events.switch);
             let placed = |it: Sighting| Sighting {
@@ -139,6 +145,8 @@ impl Activation<'_, '_> {
             }));
             let kept =
                 exit.memory.iter().filter(|it| matches!(it.0.base, Base::Zero | Base::Argument(_)));
+            let kept =
+                kept.filter(|it| !exit.partly_written.iter().any(|slot| slot.overlaps(it.0)));
             course.leaves = kept.map(|(slot, value)| (*slot, value.portable())).collect();
         }
         course

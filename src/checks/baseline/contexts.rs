@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::activation::Activation;
 use super::aliases::NEAR;
 use super::course::{Context, Course};
-use super::memory::lost;
+use super::memory::{is_lost, lost};
 use super::state::{Slot, State};
 use super::survey::NodeId;
-use super::value::{Base, Origin, Value};
+use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use crate::machine::ir::Reg;
 
 /// How many words of the stack are looked at for flags.
@@ -32,10 +32,27 @@ fn distance(pointer: &Value, slot: Slot) -> Option<i64> {
     Some(slot.offset.wrapping_sub(start as i64))
 }
 
+/// The caller's name for a callee's `slot` behind one of the `arguments`.
+pub(super) fn as_given(slot: Slot, arguments: &[Value]) -> Option<Slot> {
+    let Base::Argument(number) = slot.base else { return None };
+    let pointer = &arguments[usize::from(number)];
+    Some(Slot {
+        base: pointer.base,
+        offset: (pointer.offset()? as i64).wrapping_add(slot.offset),
+        ..slot
+    })
+}
+
 impl Activation<'_, '_> {
     pub fn arguments(&self, state: &State, is_tail: bool) -> Vec<Value> {
         let abi = self.interpreter.code.target.abi;
         let mut arguments = Vec::from_iter(abi.arguments.iter().map(|&it| state.get(it)));
+        for argument in arguments.iter_mut().filter(|it| it.base == Base::Thread) {
+            if let Some(variable) = self.locate(argument).number() {
+                *argument = Value::exactly(variable);
+                argument.addresses = SOME_ADDRESS;
+            }
+        }
         let top = state.get(abi.stack_pointer);
         if let (Base::Stack, Some(top)) = (top.base, top.offset()) {
             let first = top.wrapping_add(if is_tail { abi.call_bytes() } else { 0 }) as i64;
@@ -51,9 +68,7 @@ impl Activation<'_, '_> {
 
     /// Whether `slot` holds a flag, on this processor or on another.
     pub fn holds_flag(&self, slot: Slot, value: &Value) -> bool {
-        value.is_flag()
-            || slot.base == Base::Stack
-                && self.interpreter.leads.flag_slots.contains(&(self.node, slot.offset))
+        value.is_flag() || self.interpreter.leads.has_held_flag(self.node, slot, value)
     }
 
     /// The flags within `reach` of an argument: each a slot, that argument's number and the distance.
@@ -104,7 +119,9 @@ impl Activation<'_, '_> {
             let own = Slot { base: Base::Argument(number), offset, ..slot };
             // A callee that is followed tells what it stores in the part that it has a pointer to.
             let is_straddled = offset < 0 && own.end() > 0 && !shown.is_empty();
-            if is_straddled || shown.iter().any(|it| it.0 == own) {
+            let is_lost =
+                slot.base == Base::Stack && is_lost(&state.load(slot, Value::any), slot.size);
+            if is_lost || is_straddled || shown.iter().any(|it| it.0 == own) {
                 continue;
             }
             let owners = &mut self.interpreter.owners;
@@ -207,6 +224,8 @@ impl Activation<'_, '_> {
             return context;
         }
         let wants_constants = reports && is_helper && count <= MOST_IN_CONTEXTS[0];
+        let may_clear_flag =
+            survey.nodes[callee].instructions <= SETTER && arguments.iter().any(is_in_cache);
         let is_near_fault = leads.near_faults.contains(&callee);
         let known_flags = leads.flag_arguments.get(&callee).copied().unwrap_or(0);
         let (registers, mut flags) = (self.interpreter.code.target.abi.arguments.len(), 0);
@@ -215,7 +234,7 @@ impl Activation<'_, '_> {
                 (usize::from(number) < registers, known_flags >> number & 1 == 1);
             let is_known = value.base == Base::Zero && !value.is_unknown();
             let is_wanted = had_flag
-                || is_near_fault && value.number() == Some(0)
+                || (is_near_fault || may_clear_flag && is_register) && value.number() == Some(0)
                 || wants_constants && is_register && value.addresses == 0
                 // The closure itself, or its table.
                 || !captures.is_empty() && is_register && value.addresses != 0;
@@ -238,8 +257,7 @@ impl Activation<'_, '_> {
             {
                 for (slot, held) in state.memory.iter().filter(|it| it.0.base == value.base) {
                     let offset = slot.offset.wrapping_sub(start as i64);
-                    let was_flag = slot.base == Base::Stack
-                        && leads.flag_slots.contains(&(self.node, slot.offset));
+                    let was_flag = leads.has_held_flag(self.node, *slot, held);
                     let is_wanted =
                         (was_flag || wants_constants && offset < 16) && held.number().is_some();
                     if (0..OBJECT_BYTES).contains(&offset) && (held.is_flag() || is_wanted) {
@@ -251,11 +269,29 @@ impl Activation<'_, '_> {
                 }
             }
         }
+        self.lose_twins(callee, arguments, &mut context);
         context.memory.extend(captures);
         if flags != 0 && survey.may_guard[callee] {
             self.interpreter.leads.add_flag_arguments(callee, flags);
         }
         context
+    }
+
+    /// A flag that `callee` writes through one argument is not known as it reads it through another.
+    fn lose_twins(&mut self, callee: NodeId, arguments: &[Value], context: &mut Context) {
+        let shown = Vec::from_iter(context.memory.iter().map(|it| it.0));
+        for (slot, value) in context.memory.iter_mut().filter(|it| it.1.is_telling_flag()) {
+            let is_twin = |it: &&Slot| {
+                it.base != slot.base && as_given(**it, arguments) == as_given(*slot, arguments)
+            };
+            if shown
+                .iter()
+                .filter(is_twin)
+                .any(|&it| self.interpreter.owners.may_write(callee, it, true))
+            {
+                *value = lost(slot.size);
+            }
+        }
     }
 
     /// Takes over what a callee returns and writes.
@@ -297,6 +333,8 @@ impl Activation<'_, '_> {
                 self.store(state, &pointer, value, store.slot.size, false);
             }
         }
+        // A callee that is shown an unwritten flag has ended the routes that write it.
+        let ends_route = self.unwritten.ends_route;
         for (slot, value) in &course.leaves {
             let is_written = stores.iter().any(|it| it.slot.overlaps(*slot));
             match pointer(*slot) {
@@ -306,6 +344,9 @@ impl Activation<'_, '_> {
                 Some(_) => {}
                 None => state.store(*slot, value.clone()),
             }
+        }
+        if course.keeps_to_unwritten {
+            self.unwritten.ends_route = ends_route;
         }
         let registers = self.interpreter.code.target.abi.results;
         for (register, value) in registers.into_iter().zip(course.results.iter().flatten()) {

@@ -15,6 +15,8 @@ pub(super) struct Context {
     pub arguments: Vec<(u8, Value)>,
     /// What its pointer arguments point to.
     pub memory: Vec<(Slot, Value)>,
+    /// A flag among that, if only the routes that do not write it are wanted.
+    pub unwritten: Option<Slot>,
 }
 
 impl Context {
@@ -59,6 +61,8 @@ pub(super) struct Course {
     pub sites: Vec<(Site, Exposure)>,
     /// To variables, to fields, and through arguments.
     pub stores: Vec<Store>,
+    /// The variables whose addresses it passes to a call behind a test, or to any if it has an answer to store.
+    pub lent: Vec<u64>,
     pub sightings: Vec<Sighting>,
     /// The jumps by tables whose index is not known, with the lengths of those.
     pub switches: Vec<(u64, usize)>,
@@ -70,8 +74,13 @@ pub(super) struct Course {
     pub is_gate: bool,
     /// What it has surely left in variables and behind its arguments when it returns.
     pub leaves: Vec<(Slot, Value)>,
+    /// Whether it has only the routes that leave a flag unwritten, and what those read there.
+    pub keeps_to_unwritten: bool,
+    pub unwritten: Option<Value>,
     /// Whether it branches or selects by the processor.
     pub tests: bool,
+    /// Whether it has a number read from text.
+    pub parses: bool,
     /// Those of its tests of known bits that can go only one way.
     pub decided: Vec<u64>,
     /// What it was worked out from, with its callees' share. It holds while the answers do.

@@ -6,7 +6,7 @@ use super::memory::{lost, unknown};
 use super::overwrites::{Filling, most};
 use super::sightings::Sighting;
 use super::state::{Defines, Flags, Slot, State};
-use super::value::{Origin, Value};
+use super::value::{Base, Origin, Value};
 use super::world::Query;
 use crate::machine::ir::{
     BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Place, Reg, Test,
@@ -25,6 +25,9 @@ impl Activation<'_, '_> {
         };
         state.registers.retain(|(register, _)| !register.is_temp());
         self.array_start = self.array_start(lifted, state).unwrap_or(i64::MIN);
+        let stack_pointer = self.interpreter.code.target.abi.stack_pointer;
+        self.unwritten.is_popping =
+            lifted.effects.iter().any(|it| it.output() == Some(stack_pointer));
         let probe = lifted.probe();
         match probe {
             Some(Probe::Identify) => self.identify(state),
@@ -133,6 +136,7 @@ impl Activation<'_, '_> {
                 value.addresses |= self.taken;
                 let address = self.read(state, address);
                 self.sight(&address, &value, size);
+                self.record_merged_flag(&address, size);
                 self.store(state, &address, value, size, true);
             }
             Effect::SetFlags { ref source, size } => {
@@ -174,6 +178,7 @@ impl Activation<'_, '_> {
                 state.forget(|slot, _| {
                     slot.base == to.base && slot.end() > start && slot.offset < end
                 });
+                self.fill_flags(state, &to, &length, &filling);
                 if let Some(copied) = copied {
                     self.copy_flags(state, &to, copied);
                     self.hand_on_frame(state, i64::MIN..i64::MAX);
@@ -218,15 +223,29 @@ impl Activation<'_, '_> {
             }
             Expr::Unary(op, input) => {
                 let input = self.read(state, input);
-                let number = input.number().and_then(|it| op.apply(size, it));
-                number.map_or(Value::any(), Value::exactly).made_with(&input)
+                let numbers = input.offsets().filter(|_| input.base == Base::Zero);
+                let each = numbers
+                    .into_iter()
+                    .flatten()
+                    .map(|it| op.apply(size, it).map_or(Value::any(), Value::exactly));
+                each.reduce(|all, it| all.join(&it)).unwrap_or_else(Value::any).made_with(&input)
             }
             // Compilers shift by one in this way, and a sum would blur the bits.
             Expr::Binary(BinaryOp::Add, left, right) if left == right => {
                 self.read(state, left).apply(BinaryOp::ShiftLeft, size, &Value::exactly(1))
             }
             Expr::Binary(op, left, right) => {
-                self.read(state, left).apply(op, size, &self.read(state, right))
+                let (left, right) = (self.read(state, left), self.read(state, right));
+                if op == BinaryOp::Or {
+                    self.note_merged_flag(&left, &right);
+                }
+                let is_steered =
+                    self.looks_closer() && left.origin.max(right.origin) == Origin::Object;
+                left.apply(op, size, &right).from(if is_steered {
+                    Origin::Object
+                } else {
+                    Origin::Program
+                })
             }
             Expr::Lanewise { op, lane, left, right } => {
                 let (left, right) = (self.read(state, left), self.read(state, right));

@@ -3,16 +3,60 @@
 
 use rustc_hash::FxHashMap;
 
+use super::activation::Activation;
+use super::contexts::HELPER;
 use super::course::Context;
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
 use super::survey::NodeId;
+use super::value::Value;
+use crate::flow::known;
 use crate::image::{EntryKind, FileKind};
 
 /// How surely control gets past something. `None` if it cannot.
 pub(super) type Opening = Option<Exposure>;
 
 pub(super) const OPEN: Opening = Some(Exposure::Open);
+
+impl Activation<'_, '_> {
+    /// Whether the constants among its `arguments` keep a call from coming back, as the level of a
+    /// fatal message does.
+    pub fn is_told_to_end(
+        &mut self,
+        callee: u64,
+        node: Option<NodeId>,
+        arguments: &[Value],
+    ) -> bool {
+        /// How many sets of constants one function is tried with.
+        const MOST_CONTEXTS: usize = 16;
+        let (code, survey) = (self.interpreter.code, self.interpreter.survey);
+        if !self.looks_closer() || !self.tests && !self.is_given_constants {
+            return false;
+        }
+        let Some(node) = node else {
+            return code.image.kind() != FileKind::Object
+                && arguments[0].part(0, 4).number().is_some_and(|it| it != 0)
+                && code.image.names_at(callee).iter().any(|it| known::exits_with_status(it));
+        };
+        let registers = arguments[..code.target.abi.arguments.len()].iter().zip(0..);
+        let constants = registers.filter(|it| it.0.addresses == 0);
+        let constants = constants.filter_map(|(it, number)| {
+            Some((number, Value::exactly(it.number().filter(|_| !it.is_guess)?)))
+        });
+        let context = Context { arguments: constants.collect(), ..Context::default() };
+        let known = self.interpreter.courses.get(&node);
+        if context.is_empty()
+            || survey.nodes[node].instructions > HELPER
+            || self.interpreter.resolvers.contains(&node)
+            || known.is_some_and(|it| it.len() >= MOST_CONTEXTS && !it.contains_key(&context))
+        {
+            return false;
+        }
+        let Some(course) = self.interpreter.course(node, &context) else { return false };
+        self.inputs.extend(course.inputs.iter().cloned());
+        course.results.is_none()
+    }
+}
 
 impl Interpreter<'_> {
     /// The entries that start only once a gate among the constructors has come back. `main` is among

@@ -50,6 +50,8 @@ pub(super) struct Interpreter<'a> {
     under_way: Vec<NodeId>,
     /// How many more instructions may be run.
     pub fuel: usize,
+    /// The same, in search of reads of unwritten flags.
+    pub seeking_fuel: usize,
 }
 
 impl<'a> Interpreter<'a> {
@@ -94,13 +96,13 @@ impl<'a> Interpreter<'a> {
             courses,
             under_way,
             fuel: FUEL,
+            seeking_fuel: FUEL / 10,
         }
     }
 
     pub fn answer(&self, query: Query) -> Value {
         match query {
-            // Some of a field's writes may not have been traced.
-            Query::Memory(field) if field.base == Base::Other && self.owners.fuel == 0 => {
+            Query::Memory(field) if field.base == Base::Other && self.owners.is_in_doubt(field) => {
                 lost(field.size)
             }
             _ => self.world.answer(self.code.image, &self.leads, query),
@@ -125,7 +127,9 @@ impl<'a> Interpreter<'a> {
         let is_gate = |to| survey.node_at(code, to, true).is_some_and(|it| gates.contains(&it));
         let prepare = || {
             let routine = Routine::read(code, &survey.nameless, survey.nodes[node].address, true)?;
-            Some(Rc::new(Prepared::of(code, routine.cut_after_calls(code, &is_gate))))
+            let routine =
+                if gates.is_empty() { routine } else { routine.cut_after_calls(code, &is_gate) };
+            Some(Rc::new(Prepared::of(code, routine)))
         };
         let prepared = self.prepared.entry(node).or_insert_with(prepare).clone()?;
         self.under_way.push(node);

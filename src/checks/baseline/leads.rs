@@ -1,7 +1,7 @@
 //! What has been found to carry answers of the processor. Only the code that these leads point to
 //! is interpreted; all other code is taken to do everything that it could.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,8 +10,9 @@ use super::aliases::{Alias, Escape};
 use super::oracles::thread_lookup;
 use super::owners::Owners;
 use super::state::{Overrides, Slot};
+use super::steering::Steering;
 use super::survey::{NodeId, Survey};
-use super::value::Base;
+use super::value::{Base, Value};
 use crate::flow::Code;
 
 /// A function with no route to a finding is followed for its result only if it is this small.
@@ -42,11 +43,18 @@ pub(super) struct Leads {
     pub doubted: FxHashSet<u64>,
     /// The other variables that are written behind a test, or with something made from an answer.
     pub steered: FxHashSet<u64>,
+    /// The variables that a function writes which both asks the processor and reads a number from text.
+    pub settable: FxHashSet<u64>,
+    /// By variable, or by function and field, the instructions that store an address which a test chose.
+    pub choices: FxHashMap<(Option<NodeId>, Slot), FxHashSet<u64>>,
+    /// The variables whose addresses are passed to a call that may store an answer there.
+    pub lent: FxHashSet<u64>,
+    pub steering: Option<Steering>,
     /// Where in some object a flag is stored, and by which instructions.
     pub fields: FxHashSet<Slot>,
     pub field_stores: FxHashSet<(Slot, u64)>,
-    /// By function, the offsets in its frame that have held a flag.
-    pub flag_slots: FxHashSet<(NodeId, i64)>,
+    /// By function and offset in its frame, the sizes of the slots that have held a flag.
+    pub flag_slots: BTreeMap<(NodeId, i64), u8>,
     /// The addresses that have been seen to be called or stored.
     pub used: FxHashSet<Taken>,
     /// Those of them that a function which tests the processor offers.
@@ -173,6 +181,23 @@ impl Leads {
     fn outdate(&mut self, is_new: bool) {
         self.has_news |= is_new;
         self.is_outdated |= is_new;
+    }
+
+    pub fn flag_slots_of(&self, node: NodeId) -> impl Iterator<Item = Slot> {
+        let own = self.flag_slots.range((node, i64::MIN)..=(node, i64::MAX));
+        own.map(|(&(_, offset), &size)| Slot { base: Base::Stack, offset, size })
+    }
+
+    /// Whether `slot`, in the frame of `node`, holds a flag on some processor. A constant may be the
+    /// first value of several.
+    pub fn has_held_flag(&self, node: NodeId, slot: Slot, value: &Value) -> bool {
+        let last = if value.number().is_some() { slot.end() - 1 } else { slot.offset };
+        slot.base == Base::Stack
+            && self
+                .flag_slots
+                .range((node, slot.offset)..=(node, last.max(slot.offset)))
+                .next()
+                .is_some()
     }
 
     /// Whether a field that `node` reads may hold a flag that was not followed there.

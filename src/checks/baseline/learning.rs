@@ -10,6 +10,7 @@ use super::memory::lost;
 use super::owners::Claim;
 use super::runtimes::{is_helper_of_atomics, misses_flag_of_atomics};
 use super::state::Slot;
+use super::steering::holder_of;
 use super::survey::NodeId;
 use super::value::{Base, Origin, Value};
 
@@ -71,7 +72,13 @@ impl Interpreter<'_> {
                     || slot.base == Base::Zero
                         && code.image.pointer_at(slot.offset as u64).is_some())
                 && !(is_implied && (value.is_unknown() || !may_report));
+            if value.is_from_processor() && !value.is_flag() {
+                leads.choices.entry(holder_of(node, *slot)).or_default().insert(*at);
+            }
             if slot.base == Base::Zero {
+                if course.parses && is_source && leads.is_cached(*slot) {
+                    leads.is_outdated |= leads.settable.insert(slot.offset as u64);
+                }
                 // `errno` is set behind tests too.
                 if is_flag
                     && (!is_implied || is_source || !code.image.is_thread_local(slot.offset as u64))
@@ -164,6 +171,13 @@ impl Interpreter<'_> {
         });
         if (reports || settles_cache) && !self.resolvers.contains(&node) {
             leads.add_reporter(survey, node, reports && !context.has_flags());
+        }
+        leads.lent.extend(&course.lent);
+        // Its arguments may decide whether it calls the gate, as in unoptimised static initialisers.
+        let calls_gate =
+            || survey.nodes[node].links.iter().any(|it| it.is_call && leads.gates.contains(&it.to));
+        if leads.steering.is_some() && may_report && calls_gate() {
+            leads.add_reporter(survey, node, true);
         }
         if course.is_gate && leads.add_gate(survey, node, !context.has_flags()) {
             survey.callers(node).for_each(|caller| _ = self.prepared.remove(&caller));

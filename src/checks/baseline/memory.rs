@@ -8,6 +8,7 @@ use super::oracles::Oracle;
 use super::overwrites::Filling;
 use super::owners::Claim;
 use super::state::{Slot, State};
+use super::unwritten::is_dropped;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use super::walks::is_constant;
 use super::world::Query;
@@ -20,6 +21,11 @@ pub(super) fn unknown(size: u8) -> Value {
 
 pub(super) fn lost(size: u8) -> Value {
     unknown(size).from(Origin::Lost)
+}
+
+/// Whether no write could leave less known of it.
+pub(super) fn is_lost(value: &Value, size: u8) -> bool {
+    value.origin == Origin::Lost && value.bits() == Bits::among(mask(size))
 }
 
 impl Activation<'_, '_> {
@@ -95,21 +101,23 @@ impl Activation<'_, '_> {
             (loaded, _) => {
                 let mut loaded = loaded.unwrap_or_else(|| unknown(size));
                 loaded.addresses |= pointer.addresses;
-                loaded
+                let is_steered = self.looks_closer() && pointer.origin == Origin::Object;
+                if is_steered { loaded.from(Origin::Object) } else { loaded }
             }
         }
     }
 
-    /// Whether a test may have decided what the objects of the frame hold, such as a list of what is missing.
-    pub fn steers_frame(&self) -> bool {
-        (self.tests || self.calls_test) && self.interpreter.leads.near_faults.contains(&self.node)
-    }
-
     fn load_slot(&mut self, state: &mut State, slot: Slot) -> Value {
-        let is_steered =
-            slot.base == Base::Stack && slot.offset >= state.exposed && self.steers_frame();
+        let is_open = slot.offset >= state.exposed || self.looks_closer() && !state.knows(slot);
+        let is_steered = slot.base == Base::Stack && is_open && self.steers_frame();
         let origin = if is_steered { Origin::Object } else { Origin::Program };
+        if !self.unwritten.is_popping {
+            self.unwritten.note_read(state, slot);
+        }
         let mut value = state.load(slot, || self.load_unseen(slot).from(origin));
+        if self.looks_closer() && value.is_unknown() {
+            value = value.from(origin);
+        }
         // A flag that is tested and read again must be the same both times.
         if value.is_divisible()
             && value.name == 0
@@ -181,8 +189,6 @@ impl Activation<'_, '_> {
                 None => unknown(size),
             };
         }
-        let leads = &self.interpreter.leads;
-        let is_steered = leads.near_faults.contains(&self.node) && leads.steered.contains(&address);
         let mut value = match image
             .thread_local_of_slot(address)
             .filter(|_| size == 8)
@@ -193,7 +199,7 @@ impl Activation<'_, '_> {
             None if self.is_walker && is_constant(image, address) => {
                 image.initial_value_at(address, size).map_or(unknown(size), Value::exactly)
             }
-            None if is_steered => unknown(size).from(Origin::Object),
+            None if self.is_steered_variable(address) => unknown(size).from(Origin::Object),
             None => unknown(size),
         };
         if let Some(pointer) = image.pointer_at(address).filter(|_| size == 8) {
@@ -219,7 +225,10 @@ impl Activation<'_, '_> {
         let offsets = address.offsets().unwrap_or_default();
         if address.base != Base::Stack || offsets.is_empty() {
             let first = self.events.passages.len();
-            self.put_to_use(&value);
+            match self.may_be_replaced(address, size) {
+                true => self.put_to_use(&value.clone().from(Origin::Object)),
+                false => self.put_to_use(&value),
+            }
             let is_filed = matches!(address.base, Base::Argument(_) | Base::Other);
             let base = if address.offset().is_some() { address.base } else { Base::Other };
             let slot = is_filed.then(|| Slot { base, offset: address.least_offset(), size });
@@ -248,19 +257,27 @@ impl Activation<'_, '_> {
             let slot = Slot { base: address.base, offset: offset as i64, size };
             // The world joins these. Joined here, a lost flag would come back as a word of features.
             let written = (slot.base == Base::Zero).then_some(&value);
-            let value = match certain && offsets.len() == 1
-                || !state.knows(slot) && slot.base != Base::Zero
-            {
-                true => value.clone(),
-                false => self.load_slot(state, slot).join(&value),
+            let value = if certain && offsets.len() == 1 {
+                self.unwritten.note_write(state, slot, &value);
+                value.clone()
+            } else if state.knows(slot) || slot.base == Base::Zero {
+                state.load(slot, || self.load_unseen(slot)).join(&value)
+            } else {
+                if value.is_telling_flag()
+                    && slot.base != Base::Other
+                    && !state.partly_written.contains(&slot)
+                {
+                    state.partly_written.push(slot);
+                }
+                value.clone()
             };
             self.record(slot, written.unwrap_or(&value));
             let leads = &mut self.interpreter.leads;
             match slot.base {
                 Base::Stack if value.is_flag() => {
-                    _ = leads.flag_slots.insert((self.node, slot.offset))
+                    _ = leads.flag_slots.insert((self.node, slot.offset), size)
                 }
-                Base::Stack if value.is_blank() || value.base == Base::Other => {
+                Base::Stack if is_dropped(&value) => {
                     if !state.knows(slot) {
                         continue;
                     }
@@ -271,7 +288,8 @@ impl Activation<'_, '_> {
                     if value.is_flag() || value.number().is_some() || state.knows(slot) => {}
                 _ => continue,
             }
-            state.store(slot, value);
+            state.store(slot, value.clone());
+            self.unwritten.keep_unwritten(state, slot, &value);
         }
     }
 

@@ -13,16 +13,19 @@
 //! | `gates` | What lies behind a call, or a constructor, that comes back only if its test passes |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
 //! | `pointers`, `owners` | Which objects have a flag in a field |
-//! | `aliases`, `captures`, `overwrites` | What may write a flag without naming it |
+//! | `aliases`, `captures`, `overwrites`, `foreign` | What may write a flag without naming it |
+//! | `unwritten`, `births` | Whether a flag is read before it is written |
 //! | `sightings`, `slices`, `forgeries`, `tags` | Which cases of a `switch` a tag rules out, once values lose it |
 //! | `walks` | What a function does with each record of a constant table |
-//! | `retrials` | When tags and walks are tried |
+//! | `steering` | What a test may have decided by a way that values do not follow |
+//! | `retrials` | When tags, walks and steering are tried |
 //! | `offers` | Which addresses a caller is told not to use |
 //! | `routes`, `explain` | The ways to what cannot run, as findings |
 
 mod activation;
 mod addresses;
 mod aliases;
+mod births;
 mod bits;
 mod calls;
 mod captures;
@@ -31,6 +34,7 @@ mod contexts;
 mod course;
 mod effects;
 mod explain;
+mod foreign;
 mod forgeries;
 mod gates;
 mod guards;
@@ -51,9 +55,11 @@ mod runtimes;
 mod sightings;
 mod slices;
 mod state;
+mod steering;
 mod survey;
 mod tags;
 mod trial;
+mod unwritten;
 mod value;
 mod walks;
 mod world;
@@ -116,7 +122,7 @@ impl<'a> Baseline<'a> {
         let used = distinct(used.into_iter().cloned());
 
         let mut trials = vec![first];
-        trials.extend(interpreter.try_all(&used, &roots));
+        trials.extend(interpreter.try_all(&trials[0], &used, &roots));
         let has_setting =
             trials.iter().any(|it| it.has_setting) || !interpreter.leads.overriders.is_empty();
         let made = [

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::flow::known::{self, Model};
 use crate::image::Image;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,28 +43,13 @@ pub(super) fn parses_number(image: &Image<'_>, address: u64) -> bool {
     })
 }
 
-/// Through how many of its first arguments code that is not seen is taken to write. The family of
-/// `scanf` writes through `all`.
-pub(super) fn written_arguments(image: &Image<'_>, callee: Option<u64>, all: usize) -> usize {
-    let symbol = callee.and_then(|it| image.symbol_containing(it));
-    if symbol.is_some_and(|(name, _)| name.ends_with("scanf")) { all } else { 2 }
-}
-
-/// The plain name and the model of the C library's function at `address`, if it writes a buffer.
-pub(super) fn library_function(image: &Image<'_>, address: u64) -> Option<(String, Model)> {
-    let (name, _) = image.symbol_containing(address).filter(|it| it.1 == 0)?;
-    let model = known::lookup(&name).filter(|it| it.writes.is_some())?;
-    (image.is_import(address) || known::is_builtin(&name))
-        .then(|| (known::canonical(&name).to_owned(), model))
-}
-
 /// Whether the text at `address` is the path of a file in which Linux describes the processor.
 pub(super) fn is_kernels_report(image: &Image<'_>, address: u64) -> bool {
     let text = image.read_only_at(address).unwrap_or_default();
     text.starts_with(b"/proc/self/auxv\0") || text.starts_with(b"/proc/cpuinfo\0")
 }
 
-fn of_import(name: &str) -> Option<Oracle> {
+pub(super) fn of_import(name: &str) -> Option<Oracle> {
     const WHOLE: [&str; 12] = [
         "std_detect",
         "ia32cap",

@@ -2,8 +2,10 @@
 
 use super::activation::Activation;
 use super::aliases::{Alias, share_object};
+use super::bits::Bits;
+use super::foreign::{Extent, foreign_writes};
 use super::interpreter::Interpreter;
-use super::memory::{lost, unknown};
+use super::memory::{is_lost, lost, unknown};
 use super::pointers::{ALLOCATED, Source, sum};
 use super::state::{Slot, State};
 use super::value::{Base, Value};
@@ -47,19 +49,84 @@ impl Activation<'_, '_> {
         };
         self.overwrite(state, to, length, &filling);
         self.copy_flags(state, to, copied);
+        if let BufferSize::Argument(number) = buffer.size {
+            self.fill_flags(state, to, &arguments[number], &filling);
+        }
+    }
+
+    /// Writes what the arguments of a call point to, if code that is not seen may do so.
+    pub fn write_as_foreign_code(
+        &mut self,
+        state: &mut State,
+        callee: Option<u64>,
+        arguments: &[Value],
+    ) {
+        let (image, registers) =
+            (self.interpreter.code.image, self.interpreter.code.target.abi.arguments.len());
+        for (number, extent) in foreign_writes(image, callee, registers, &|it| most(&arguments[it]))
+        {
+            let Some(pointer) = arguments.get(number) else { continue };
+            match extent {
+                Extent::Scalar => self.write_scalar(state, pointer),
+                Extent::Block(_) if pointer.number().is_some_and(|it| !image.is_variable(it)) => {}
+                Extent::Block(length) => self.overwrite(state, pointer, length, &Filling::Unknown),
+            }
+        }
+    }
+
+    fn write_scalar(&mut self, state: &mut State, pointer: &Value) {
+        self.write_aliases(state, pointer, None, &Filling::Unknown);
+        match pointer.base {
+            Base::Zero if pointer.is_unknown() => {
+                self.overwrite(state, &Value::at(Base::Other), Some(1), &Filling::Unknown);
+            }
+            Base::Other | Base::Argument(_) => {
+                self.overwrite(state, pointer, Some(1), &Filling::Unknown);
+            }
+            _ => {}
+        }
+        let Some(offset) = pointer.offset() else { return };
+        let slot = Slot { base: pointer.base, offset: offset as i64, size: 1 };
+        if pointer.base != Base::Zero && state.knows(slot) || self.interpreter.leads.is_cached(slot)
+        {
+            self.store(state, pointer, Value::of(Bits::among(0x7f)), 1, false);
+        }
+    }
+
+    /// Has the flags among the `length` bytes at `to` hold a `filling` that is known.
+    pub fn fill_flags(&mut self, state: &mut State, to: &Value, length: &Value, filling: &Filling) {
+        let (Filling::Byte(_), Some(start), Some(length)) = (filling, to.offset(), length.number())
+        else {
+            return;
+        };
+        let own = self.interpreter.leads.flag_slots_of(self.node);
+        for slot in own.chain(self.unwritten.sought).filter(|it| it.base == to.base) {
+            let offset = slot.offset.wrapping_sub(start as i64);
+            if offset >= 0 && offset as u64 + u64::from(slot.size) <= length {
+                state.store(slot, filling.value(slot.size));
+            }
+        }
     }
 
     /// The flags that are known to be among the `length` bytes at `from`, with their offsets from there.
-    pub fn flags_to_copy(&self, state: &State, from: &Value, length: &Value) -> Vec<(Slot, Value)> {
+    pub fn flags_to_copy(
+        &mut self,
+        state: &State,
+        from: &Value,
+        length: &Value,
+    ) -> Vec<(Slot, Value)> {
         let (Some(start), Some(length)) = (from.offset(), length.number()) else {
             return Vec::new();
         };
-        let held =
-            state.memory.iter().filter(|it| it.0.base == from.base && self.holds_flag(it.0, &it.1));
-        let moved = held.map(|(slot, value)| {
-            (Slot { offset: slot.offset.wrapping_sub(start as i64), ..*slot }, value.clone())
-        });
-        moved.filter(|(slot, _)| slot.offset >= 0 && slot.end() as u64 <= length).collect()
+        let mut flags = Vec::new();
+        for (slot, value) in state.memory.iter().filter(|it| it.0.base == from.base) {
+            let moved = Slot { offset: slot.offset.wrapping_sub(start as i64), ..*slot };
+            if moved.offset >= 0 && moved.end() as u64 <= length && self.holds_flag(*slot, value) {
+                self.unwritten.note_read(state, *slot);
+                flags.push((moved, value.clone()));
+            }
+        }
+        flags
     }
 
     pub fn copy_flags(&mut self, state: &mut State, to: &Value, flags: Vec<(Slot, Value)>) {
@@ -195,8 +262,7 @@ impl Activation<'_, '_> {
                 .collect();
         }
         let held = state.memory.iter().filter(|it| it.0.base == base);
-        let flags =
-            held.filter(|it| it.1.is_flag() || leads.flag_slots.contains(&(node, it.0.offset)));
+        let flags = held.filter(|it| it.1.is_flag() || leads.has_held_flag(node, it.0, &it.1));
         let mut slots = Vec::from_iter(flags.map(|it| it.0).filter(is_within).map(placed));
         if matches!(base, Base::Other | Base::Argument(_)) {
             for &field in &leads.fields {
@@ -251,6 +317,7 @@ impl Activation<'_, '_> {
             if slot.base == Base::Stack
                 && slot.offset >= state.exposed
                 && self.holds_flag(*slot, value)
+                && !is_lost(value, slot.size)
                 && self.interpreter.owners.has_alias_in_frame(self.node, *slot)
             {
                 *value = lost(slot.size);

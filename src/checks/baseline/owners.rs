@@ -67,6 +67,8 @@ struct Holdings {
     users: FxHashSet<NodeId>,
     /// Whether other code may get such an object, or gives it.
     is_shared: bool,
+    /// Whether such an object may be read before its flag is written.
+    is_read_unwritten: bool,
     answers: FxHashMap<(u64, Claim), bool>,
     /// By instruction, how far past the start of what it writes the flag may be.
     covers: FxHashMap<u64, Vec<Distance>>,
@@ -229,13 +231,14 @@ impl<'a> Owners<'a> {
         holdings.users.insert(node);
         // An argument that the object is only passed on as says nothing of the callee's other callers.
         let mut pending = Vec::from_iter(first.into_iter().map(|it| (it, true)));
-        let (mut passed, mut captured) = (Spots::default(), Vec::new());
+        let (mut passed, mut captured, mut added) = (Spots::default(), Vec::new(), Vec::new());
         while let Some((spot, is_sure)) = pending.pop() {
             let seen = if is_sure { &mut holdings.flags } else { &mut passed };
             if self.fuel == 0 || seen.0.len() >= MOST_SOURCES {
                 continue;
             }
             let Some((source, distance)) = seen.insert(spot) else { continue };
+            added.extend(is_sure.then_some((source, distance)));
             holdings.is_shared |= matches!(source, Source::Field(_));
             if let (Source::Argument(callee, number), true) = (source, is_sure) {
                 holdings.is_shared |= self.has_unseen_callers(callee);
@@ -293,8 +296,18 @@ impl<'a> Owners<'a> {
             holdings.captors.insert(alias.at);
             writers.push(alias.node);
         }
+        let added =
+            added.into_iter().filter_map(|(source, it): Spot| Some((source, it?))).collect();
+        let users = holdings.users.iter().copied().collect();
+        holdings.is_read_unwritten =
+            holdings.is_read_unwritten || self.is_read_unwritten(added, users);
         self.fields.insert(field, holdings);
         writers
+    }
+
+    /// Whether `field` may hold more than what is traced to be stored there.
+    pub fn is_in_doubt(&self, field: Slot) -> bool {
+        self.fuel == 0 || self.fields.get(&field).is_some_and(|it| it.is_read_unwritten)
     }
 
     /// Whether `node` is seen to get an object with a flag in `field`.
@@ -403,6 +416,13 @@ impl<'a> Owners<'a> {
                     return vec![End::Owner(Some(0)), End::Stranger];
                 }
                 _ if claim == Claim::Exactly && distance.is_none() => return vec![End::Stranger],
+                // Only one element of the array is seen to be given the flag.
+                _ if claim == Claim::Always
+                    && distance.is_none()
+                    && flags.0.get(&source).is_some_and(|it| !it.contains(&None)) =>
+                {
+                    return vec![End::Stranger];
+                }
                 _ if find(spot, &mut ends) => {}
                 Source::Argument(callee, number) => {
                     if self.has_unseen_callers(callee) {

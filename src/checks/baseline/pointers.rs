@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::oracles::{library_function, written_arguments};
+use super::foreign::{Extent, foreign_writes, library_function};
 use super::routine::{Reference, Routine};
 use super::survey::{NodeId, Survey};
 use crate::flow::Code;
 use crate::flow::known::BufferSize;
 use crate::machine::THREAD_POINTER;
-use crate::machine::ir::{BinaryOp, Dest, Effect, Expr, Flow, Operand, Reg};
+use crate::machine::ir::{
+    BinaryOp, Condition, Dest, Effect, Expr, FlagSource, Flow, Operand, Reg, Test,
+};
 
 /// What a pointer was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -129,6 +131,8 @@ pub(super) struct Trace {
     pub results: Sources,
     /// The pointers that it calls or jumps through.
     pub called: Sources,
+    /// The branches on whether a pointer is null, each with whether it is then taken.
+    pub null_tests: FxHashMap<u64, (Sources, bool)>,
     /// All of that again, by source.
     uses: BTreeMap<Source, Uses>,
 }
@@ -168,6 +172,8 @@ struct Tracer<'a> {
     survey: &'a Survey,
     node: NodeId,
     keeps_words: bool,
+    /// The pointer that the flags compare with zero, if they were set in this block.
+    compared: Sources,
     trace: Trace,
 }
 
@@ -217,7 +223,14 @@ impl Trace {
         for (&register, number) in abi.arguments.iter().zip(0..) {
             first.registers.insert(register, Pointer::of(Source::Argument(node, number)));
         }
-        let mut tracer = Tracer { code, survey, node, keeps_words, trace: Trace::default() };
+        let mut tracer = Tracer {
+            code,
+            survey,
+            node,
+            keeps_words,
+            compared: Sources::new(),
+            trace: Trace::default(),
+        };
         let mut entries = vec![None; routine.blocks.len()];
         entries[routine.entry] = Some(first);
         let mut pending = BTreeSet::from([routine.entry]);
@@ -229,6 +242,7 @@ impl Trace {
             let (block, mut state) = (&routine.blocks[number], entries[number].clone()?);
             *fuel = fuel
                 .checked_sub(4 * block.items.len() + state.registers.len() + state.frame.len())?;
+            tracer.compared.clear();
             block.items.clone().for_each(|index| tracer.step(&routine, index, &mut state));
             state
                 .registers
@@ -461,8 +475,17 @@ impl Tracer<'_> {
     /// What a callee that is not traced may write.
     fn writes_of_call(&self, state: &State, callee: u64) -> Vec<Write> {
         let (image, registers) = (self.code.image, self.code.target.abi.arguments);
-        let argument =
-            |number: usize| state.registers.get(&registers[number]).cloned().unwrap_or_default();
+        let top = state.registers.get(&self.code.target.abi.stack_pointer).and_then(|it| it.place);
+        let argument = |number: usize| {
+            let held = match (number.checked_sub(registers.len()), top) {
+                (None, _) => state.registers.get(&registers[number]),
+                (Some(word), Some(Place::Frame(top))) => {
+                    state.frame.get(&top.wrapping_add(8 * word as i64))
+                }
+                _ => None,
+            };
+            held.cloned().unwrap_or_default()
+        };
         if let Some((_, model)) = library_function(image, callee) {
             let written = model.writes.map(|it| {
                 let length = match it.size {
@@ -473,12 +496,29 @@ impl Tracer<'_> {
                 self.write(&argument(it.argument), length)
             });
             return Vec::from_iter(written);
-        } else if image.code_at(callee).is_some() {
-            return Vec::new();
         }
-        (0..written_arguments(image, Some(callee), registers.len()))
-            .map(|it| self.write(&argument(it), Some(1)))
-            .collect()
+        let written =
+            foreign_writes(image, Some(callee), registers.len(), &|it| argument(it).number());
+        let write = |(number, extent)| match extent {
+            Extent::Scalar => self.write(&argument(number), Some(1)),
+            Extent::Block(length) => self.write(&argument(number), length),
+        };
+        written.into_iter().map(write).collect()
+    }
+
+    fn note_null_test(&mut self, state: &State, at: u64, condition: Condition) {
+        let held = |place| self.read(state, Operand::Place(place)).sources;
+        let test = match condition {
+            Condition::Zero(place) => (held(place), true),
+            Condition::NonZero(place) => (held(place), false),
+            Condition::Flags(test @ (Test::Equal | Test::NotEqual)) => {
+                (self.compared.clone(), test == Test::Equal)
+            }
+            Condition::Flags(_) => return,
+        };
+        if !test.0.is_empty() {
+            self.trace.null_tests.insert(at, test);
+        }
     }
 
     fn step(&mut self, routine: &Routine, index: usize, state: &mut State) {
@@ -554,8 +594,21 @@ impl Tracer<'_> {
                         self.write(&self.read(state, address), self.read(state, size).number()),
                     );
                 }
+                Effect::SetFlags { ref source, size } => {
+                    self.compared = match *source {
+                        FlagSource::Logic(it) | FlagSource::Subtract(it, Operand::Const(0))
+                            if size == 8 =>
+                        {
+                            self.read(state, it).sources
+                        }
+                        _ => Sources::new(),
+                    };
+                }
                 _ => {}
             }
+        }
+        if let Flow::Branch { condition, .. } = lifted.flow {
+            self.note_null_test(state, at, condition);
         }
         if !kept.is_empty() {
             self.trace.kept.insert(at, kept);

@@ -1,5 +1,4 @@
-//! Costlier ways to see what guards the faults of a trial. Each counts only if it
-//! leaves none.
+//! Costlier ways to see what guards the faults of a trial.
 
 use std::collections::VecDeque;
 
@@ -17,7 +16,8 @@ use super::walks::is_constant;
 use super::world::World;
 
 impl Interpreter<'_> {
-    /// They have fuel of their own, so that what follows has no less.
+    /// Tags and walks count only if they leave no fault. They have fuel of their own, so that what
+    /// follows has no less.
     pub fn retry(&mut self, trials: &mut [Trial], roots: &[NodeId]) {
         let (survey, fuel) = (self.survey, self.fuel);
         let mut faulty = Vec::from_iter(trials.iter_mut().filter(|it| it.worst(survey).is_some()));
@@ -35,6 +35,43 @@ impl Interpreter<'_> {
             worst == Some(Exposure::Doubtful)
         });
         self.retry_with_walks(&mut faulty, roots);
+        self.fuel = fuel;
+    }
+
+    /// Repeats the trials that fail, to find the guards that are too costly to look for everywhere.
+    pub fn look_closer(&mut self, first: &Trial, trials: &mut [Trial], roots: &[NodeId]) {
+        const MOST_FUNCTIONS: usize = 200;
+        let (survey, fuel) = (self.survey, self.fuel);
+        let (mut failing, mut on_routes) = (Vec::new(), FxHashSet::default());
+        for trial in trials.iter_mut().filter(|it| it.worst(survey).is_some()) {
+            let mut faults = faults_from(survey, trial, roots, &FxHashSet::default());
+            faults.retain(|it| it.exposure == Exposure::Open);
+            on_routes.extend(faults.iter().flat_map(|it| &it.route).map(|it| it.node));
+            failing.extend((!faults.is_empty()).then_some(trial));
+        }
+        if fuel == 0
+            || failing.is_empty()
+            || self.leads.sources.is_empty()
+            || on_routes.len() > MOST_FUNCTIONS
+        {
+            return;
+        }
+        on_routes
+            .into_iter()
+            .filter(|&it| !survey.nodes[it].is_data)
+            .for_each(|it| self.leads.interpret(it));
+        (self.leads.steering, self.leads.has_news) = (Some(self.find_steering(first)), true);
+        self.fuel = FUEL / 8;
+        self.courses.clear();
+        for trial in failing {
+            let Some(lacks) = trial.lacks.clone() else { continue };
+            let closer = self.try_without(&lacks, roots);
+            if self.fuel == 0 {
+                self.leads.steering = None;
+                break;
+            }
+            *trial = closer;
+        }
         self.fuel = fuel;
     }
 

@@ -310,10 +310,12 @@ impl Routine {
                 found.push(Reference::Access { address, size: memory.size.max(1), may_write });
                 let words =
                     (0..u64::from(memory.size.max(8)) / 8).map(|at| address.wrapping_add(8 * at));
-                if !matches!(meaning.action, Action::Store(..) | Action::StoreConstant(_)) {
-                    let pointers = words.filter_map(|word| image.pointer_at(word));
-                    found.extend(pointers.map(Reference::Address));
-                }
+                // What a variable first points to is not taken by a store over it.
+                let may_read = || {
+                    !may_write || item.lift().is_none_or(|it| !it.effects.iter().all(never_loads))
+                };
+                let pointers = words.filter_map(|word| image.pointer_at(word));
+                found.extend(pointers.filter(|_| may_read()).map(Reference::Address));
             }
             _ => found.extend(displacement.map(Reference::Address)),
         }
@@ -330,6 +332,10 @@ fn start_at(body: &Body, address: u64) -> Option<usize> {
 
 fn writes(effect: &Effect) -> bool {
     matches!(effect, Effect::Store { .. } | Effect::StoreOpaque { .. } | Effect::Unknown)
+}
+
+fn never_loads(effect: &Effect) -> bool {
+    matches!(effect, Effect::Assign { .. } | Effect::Store { .. } | Effect::SetFlags { .. })
 }
 
 fn goes_on(item: &Item) -> bool {

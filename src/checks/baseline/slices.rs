@@ -5,8 +5,8 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::contexts::OBJECT_BYTES;
+use super::foreign::library_function;
 use super::forgeries::TELLING;
-use super::oracles::library_function;
 use super::owners::Owners;
 use super::pointers::{Call, Distance, Source, Sources, Trace, difference, sum};
 use super::routine::Routine;

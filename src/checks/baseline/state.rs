@@ -28,6 +28,10 @@ impl Slot {
         Slot { base: Base::Other, ..self }
     }
 
+    pub fn covers(self, other: Slot) -> bool {
+        self.base == other.base && self.offset <= other.offset && other.end() <= self.end()
+    }
+
     pub fn overlaps(self, other: Slot) -> bool {
         self.base == other.base && self.offset < other.end() && other.offset < self.end()
     }
@@ -143,6 +147,8 @@ pub(super) struct State {
     /// Both are sorted. What is in neither is unknown.
     pub registers: Vec<(Reg, Value)>,
     pub memory: Vec<(Slot, Value)>,
+    /// The flags in memory that only some of the routes here have written.
+    pub partly_written: Vec<Slot>,
     pub flags: Flags,
     /// The lowest offset in the frame to which other code may have a pointer.
     pub exposed: i64,
@@ -158,6 +164,7 @@ impl State {
         State {
             registers,
             memory,
+            partly_written: Vec::new(),
             flags: Flags::unknown(&Value::any()),
             exposed: i64::MAX,
             table: None,
@@ -174,7 +181,7 @@ impl State {
         let is_noise = !register.is_general()
             && !register.is_temp()
             && value.is_unknown()
-            && !value.is_from_processor()
+            && value.origin == Origin::Program
             && value.addresses == 0
             && value.base == Base::Zero;
         match (
@@ -335,10 +342,11 @@ impl State {
 
     fn merge_memory(&mut self, other: &State, join: Join<'_>) -> bool {
         let any = |slot: &Slot| Value::of(Bits::among(mask(slot.size)));
-        // A slot that one path never wrote is read only after the other.
-        let alone = |slot: &Slot, value: &Value| match value.is_from_processor() {
-            true => value.clone(),
-            false => any(slot).made_with(value),
+        // That a slot which one path never wrote is read only after the other is checked later.
+        let mut partly_written = other.partly_written.clone();
+        let mut alone = |slot: &Slot, value: &Value| {
+            partly_written.extend(value.is_telling_flag().then_some(*slot));
+            if value.is_from_processor() { value.clone() } else { any(slot).made_with(value) }
         };
         let (mut own, mut others) = (Cursor(&self.memory), Cursor(&other.memory));
         let is_new = |it: &&(Slot, Value)| {
@@ -363,6 +371,12 @@ impl State {
         });
         for entry in added {
             self.memory.insert(self.memory.partition_point(|it| it.0 < entry.0), entry);
+        }
+        for slot in partly_written {
+            if !self.partly_written.contains(&slot) {
+                self.partly_written.push(slot);
+                has_changed = true;
+            }
         }
         has_changed
     }

@@ -160,8 +160,8 @@ impl Interpreter<'_> {
         }
     }
 
-    /// A trial without each of the `features`, once they are explored.
-    pub fn try_all(&mut self, features: &[Feature], roots: &[NodeId]) -> Vec<Trial> {
+    /// A trial without each of the `features`, once the `first` has explored them.
+    pub fn try_all(&mut self, first: &Trial, features: &[Feature], roots: &[NodeId]) -> Vec<Trial> {
         let progress = Progress::start("trying older CPUs", features.len());
         let mut trials =
             Vec::from_iter(features.iter().map(|it| progress.step(self.try_without(it, roots))));
@@ -182,6 +182,7 @@ impl Interpreter<'_> {
             }
         }
         self.retry(&mut trials, roots);
+        self.look_closer(first, &mut trials, roots);
         let strict = self.try_strictly(&trials, roots);
         trials.extend(strict);
         trials
@@ -261,7 +262,7 @@ impl Interpreter<'_> {
             if seen.len() == MOST_FUNCTIONS || !seen.insert(node) {
                 continue;
             }
-            let is_near = trial.has_tests && steps <= NEAR;
+            let is_near = (trial.has_tests || !leads.caches.is_empty()) && steps <= NEAR;
             if (is_near || !leads.fields.is_empty()) && !survey.nodes[node].is_data {
                 leads.interpret(node);
                 if is_near && leads.near_faults.insert(node) {

@@ -60,6 +60,8 @@ pub(super) struct Value {
     pub origin: Origin,
     /// A bit for each unknown byte that only lies beside an answer of the processor.
     padding: u8,
+    /// Whether it is a flag among unknown bits of the program's, which only looks like a word of features.
+    is_mixed: bool,
     /// Whether it rests on taking a field of some object for the one where a flag was stored.
     pub is_guess: bool,
     /// A bit for each of its routine's addresses that it may hold or be made from.
@@ -87,6 +89,7 @@ impl Value {
             cases: smallvec![bits],
             origin,
             padding: 0,
+            is_mixed: false,
             is_guess: false,
             addresses: 0,
             is_spare: false,
@@ -118,7 +121,9 @@ impl Value {
     /// It as one of several that a test chose among, which says nothing of its unknown bytes.
     pub fn chosen_by(self, origin: Origin) -> Value {
         let padding = if self.is_unknown() { self.padding } else { self.padding() };
-        self.from(origin).padded(padding)
+        let is_mixed =
+            origin > Origin::Object && !self.is_from_processor() && self.has_wide_doubt();
+        Value { is_mixed: self.is_mixed || is_mixed, ..self }.from(origin).padded(padding)
     }
 
     fn padding(&self) -> u8 {
@@ -163,6 +168,10 @@ impl Value {
     /// It with all that `source` was made from.
     pub fn made_with(mut self, source: &Value) -> Value {
         self.is_guess |= source.is_guess;
+        self.is_mixed |= source.is_from_processor()
+            && !self.is_from_processor()
+            && self.has_wide_doubt()
+            && !source.is_word_of_features();
         if source.addresses != 0 {
             self.is_spare = source.is_spare && (self.is_spare || self.addresses == 0);
         }
@@ -257,9 +266,32 @@ impl Value {
             && self.addresses == 0
     }
 
+    /// Whether it is a flag of which enough is known to rule something out, and no block that one lay in.
+    pub fn is_telling_flag(&self) -> bool {
+        let is_word = self.origin == Origin::Features && self.is_word_of_features();
+        self.is_flag() && (!self.is_wide() || is_word && !self.is_unknown())
+    }
+
     pub fn is_word_of_features(&self) -> bool {
-        self.is_from_processor()
-            && self.numbers().iter().any(|it| self.doubt(it).count_ones() > FLAG_BITS)
+        self.is_from_processor() && !self.is_mixed && self.has_wide_doubt()
+    }
+
+    /// Whether many of its bits are in doubt, and not for want of the processor's answers.
+    fn has_plain_doubt(&self) -> bool {
+        self.padding != 0 || (self.is_mixed || !self.is_from_processor()) && self.has_wide_doubt()
+    }
+
+    /// It, made of `a` and `b`.
+    fn noting_mixture(self, a: &Value, b: &Value) -> Value {
+        let is_mixed = self.is_from_processor()
+            && (a.has_plain_doubt() || b.has_plain_doubt())
+            && !a.is_word_of_features()
+            && !b.is_word_of_features();
+        Value { is_mixed, ..self }
+    }
+
+    fn has_wide_doubt(&self) -> bool {
+        self.numbers().iter().any(|it| self.doubt(it).count_ones() > FLAG_BITS)
     }
 
     fn as_number(&self) -> Value {
@@ -281,7 +313,8 @@ impl Value {
         if cases.len() > 1 {
             cases.sort_unstable();
         }
-        Value { base, cases, padding: 0, name: 0, kept: u64::MAX, ..*self }
+        let is_mixed = self.is_mixed || self.padding != 0 && !self.has_wide_doubt();
+        Value { base, cases, padding: 0, is_mixed, name: 0, kept: u64::MAX, ..*self }
     }
 
     /// Changes the bits of each case in a way that moves, copies or clears them.
@@ -320,7 +353,9 @@ impl Value {
 
     fn pairwise(&self, other: &Value, op: BinaryOp, size: u8) -> Value {
         let pairs = self.numbers().iter().flat_map(|a| other.numbers().iter().map(move |b| (a, b)));
-        self.with_cases(Base::Zero, pairs.map(|(a, b)| a.apply(op, size, *b))).made_with(other)
+        self.with_cases(Base::Zero, pairs.map(|(a, b)| a.apply(op, size, *b)))
+            .made_with(other)
+            .noting_mixture(self, other)
     }
 
     fn is_plainly_unknown(&self) -> bool {
@@ -353,7 +388,7 @@ impl Value {
 
     /// It with no tie to the processor.
     pub fn plain(self) -> Value {
-        Value { origin: Origin::Program, padding: 0, is_guess: false, ..self }
+        Value { origin: Origin::Program, padding: 0, is_mixed: false, is_guess: false, ..self }
     }
 
     pub fn apply(&self, op: BinaryOp, size: u8, other: &Value) -> Value {
@@ -375,7 +410,9 @@ impl Value {
             // A size or a count that was worked out from the processor's answers tells of no feature.
             (Add | Sub | Mul | DivUnsigned | DivSigned, _) if result.is_unknown() => result.plain(),
             (Add | Sub, _)
-                if result.is_word_of_features() && a.bits().most() & b.bits().most() != 0 =>
+                if result.has_wide_doubt()
+                    && result.is_from_processor()
+                    && a.bits().most() & b.bits().most() != 0 =>
             {
                 result.plain()
             }
@@ -441,7 +478,7 @@ impl Value {
             let [own, others] = [self, other].map(|it| it.padding() | bytes_that_are(0, it.bits()));
             joined.padding = own & others & (self.padding() | other.padding());
         }
-        let joined = joined.noting_override(self, other);
+        let joined = joined.noting_mixture(self, other).noting_override(self, other);
         let is_same = (self.name, self.kept) == (other.name, other.kept);
         if is_same { Value { name: self.name, kept: self.kept, ..joined } } else { joined }
     }

@@ -142,6 +142,9 @@ impl World {
                 value.from(Origin::Lost)
             }
             true => value,
+            false if value.is_unknown() && leads.settable.contains(&address) => {
+                value.from(Origin::Features)
+            }
             false => value.chosen_by(Origin::Features),
         }
     }

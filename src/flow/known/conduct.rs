@@ -110,10 +110,7 @@ impl Conduct {
         if name.is_panic() || (!comes_back && is_rust_dead_end(symbol)) {
             return if self == Conduct::Panic { Repute::Certain } else { Repute::Clear };
         }
-        // The `new` that is given a place takes nothing.
-        let is_new = symbol.starts_with("_Znw") || symbol.starts_with("_Zna");
-        let is_new = is_new && !symbol.ends_with("Pv");
-        let is_free = has("free cfree", symbol) || is_operator_delete(symbol);
+        let (is_new, is_free) = (is_new(symbol), frees_memory(symbol));
         match self {
             Conduct::Allocate if is_new || name.is_allocator() => Repute::Certain,
             Conduct::Panic if is_new && !symbol.ends_with("nothrow_t") => Repute::Likely,
@@ -129,6 +126,23 @@ impl Conduct {
 
 pub(crate) fn is_operator_delete(symbol: &str) -> bool {
     matches!(symbol.get(..4), Some("_Zdl" | "_Zda"))
+}
+
+/// Whether it allocates memory, and gives that no first value.
+pub(crate) fn leaves_memory_unset(symbol: &str) -> bool {
+    let plain = ALLOCATOR_PREFIXES.iter().filter_map(|prefix| symbol.strip_prefix(prefix));
+    is_new(symbol)
+        || symbol.ends_with("__rust_alloc")
+        || plain.into_iter().any(|it| has("malloc aligned_alloc memalign valloc", it))
+}
+
+pub(crate) fn frees_memory(symbol: &str) -> bool {
+    has("free cfree", symbol) || is_operator_delete(symbol)
+}
+
+/// The `new` that is given a place takes nothing.
+fn is_new(symbol: &str) -> bool {
+    matches!(symbol.get(..4), Some("_Znw" | "_Zna")) && !symbol.ends_with("Pv")
 }
 
 /// Whether a call to it only carries on a failure, or reports a corrupt program.

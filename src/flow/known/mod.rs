@@ -16,8 +16,8 @@ pub(crate) use aliases::{
 pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
 pub(crate) use conduct::{
     ALLOCATE_EXCEPTION, Conduct, RESUME, Repute, THROW, changes_container, ends_without_message,
-    grows_its_object, is_last_resort, is_operator_delete, is_rust_panic_runtime,
-    is_standard_library, linked_container, scans_string,
+    frees_memory, grows_its_object, is_last_resort, is_operator_delete, is_rust_panic_runtime,
+    is_standard_library, leaves_memory_unset, linked_container, scans_string,
 };
 pub(crate) use focus::{CalleeName, Focus};
 pub(crate) use helpers::{helper_classes, is_always_a_call, is_stack_probe, vector_variant_bits};
