@@ -41,6 +41,9 @@ pub(crate) struct Abi {
 }
 
 impl Abi {
+    /// Both pass floats in so many vector registers, from the first.
+    pub const FLOAT_ARGUMENTS: u16 = 8;
+
     pub fn of(arch: Arch) -> &'static Abi {
         super::Target::of(arch).abi
     }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::LoopBody;
 use super::filling::Found;
 use crate::flow::{Digraph, NodeId};
-use crate::machine::Class;
 use crate::machine::ir::{BinaryOp, Effect, Expr, Flow, Operand, Reg, RegSet};
+use crate::machine::{Abi, Class};
 
 /// Whether it does nothing but copy or fill, for a number of trips that the data has no say in.
 pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Found]) -> bool {
@@ -35,7 +35,7 @@ pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Fo
 }
 
 pub(super) fn only_hands_over(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Found]) -> bool {
-    let floats = (0..8).map(|register| Reg::vector(register, 0));
+    let floats = (0..Abi::FLOAT_ARGUMENTS).map(|register| Reg::vector(register, 0));
     let arguments: RegSet = body.abi.arguments.iter().copied().chain(floats).collect();
     // gcc keeps its own variables in those that it knows the callee to leave alone.
     let passed = |at: NodeId| {

@@ -9,9 +9,6 @@ use crate::base::arch::Arch;
 use crate::machine::ir::Reg;
 use crate::machine::{Abi, Target};
 
-/// Both ABIs pass floats in the first eight vector registers.
-const FLOAT_ARGUMENTS: u8 = 8;
-
 #[derive(Clone, Default, PartialEq)]
 struct State {
     /// The pairs of an old and a new register that hold one value.
@@ -86,12 +83,12 @@ impl Convention {
             Some((number, _)) => ('v', number as u8),
             None => ('g', reg.index() as u8),
         };
-        let floats = |count| (0..count).map(|number| ('v', number));
+        let floats = |count: u16| (0..count as u8).map(|number| ('v', number));
         let arguments = abi.arguments.iter().chain([&abi.indirect_result]).map(named);
         let used = left.iter().chain(right).flat_map(|row| registers(&row.code));
         Some(Convention {
-            arguments: arguments.chain(floats(FLOAT_ARGUMENTS)).collect(),
-            results: abi.results.iter().map(named).chain(floats(abi.float_results as u8)).collect(),
+            arguments: arguments.chain(floats(Abi::FLOAT_ARGUMENTS)).collect(),
+            results: abi.results.iter().map(named).chain(floats(abi.float_results)).collect(),
             preserved: abi.preserved.iter().map(named).collect(),
             all: FxHashSet::from_iter(used).into_iter().collect(),
         })

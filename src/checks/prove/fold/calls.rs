@@ -14,10 +14,8 @@ use crate::checks::prove::case::Case;
 use crate::checks::prove::work::Work;
 use crate::flow::NodeId;
 use crate::flow::known::Returns;
+use crate::machine::Abi;
 use crate::machine::ir::{Reg, mask};
-
-/// Both ABIs pass floats in the first eight vector registers.
-const FLOAT_ARGUMENTS: u16 = 8;
 
 /// Whether every call of the `work` surely returns two words: the second is read, and is not one
 /// that the compiler knew the callee to leave alone.
@@ -179,7 +177,7 @@ impl Search<'_> {
         }
         let is_argument = |reg: Reg| {
             abi.arguments.iter().take(call.arguments.len()).any(|&argument| argument == reg)
-                || reg.as_vector().is_some_and(|(number, _)| number < FLOAT_ARGUMENTS)
+                || reg.as_vector().is_some_and(|(number, _)| number < Abi::FLOAT_ARGUMENTS)
         };
         let is_as_given = |it| matches!(case.terms.term(it), Term::Result { .. } | Term::Entry(_));
         let is_computed = |&it: &Value| {
