@@ -111,7 +111,8 @@ impl Operation {
         combine(&[left, right], node, || match (left.samples(), right.samples()) {
             (Some(a), Some(b)) => {
                 let apply = |a, b| self.apply(a, b, false);
-                let holder = Holder::of(a.meet(b, (self.op, self.size), apply));
+                let holder =
+                    Holder::of(self.with_fewest_carries(a.meet(b, (self.op, self.size), apply)));
                 // Conversions were taken to be exact, and floats may differ by just the rounding.
                 Computed { is_understated: holder.is_none() && self.is_float(), holder }
             }
@@ -129,8 +130,9 @@ impl Operation {
         )
     }
 
-    fn is_sum(self) -> bool {
-        matches!(self.op, BinaryOp::Add | BinaryOp::Sub)
+    fn with_fewest_carries(self, result: Samples) -> Samples {
+        let is_sum = matches!(self.op, BinaryOp::Add | BinaryOp::Sub) && self.lane == self.size;
+        if is_sum { result.after_adding(self.size) } else { result }
     }
 
     fn is_float(self) -> bool {
@@ -154,10 +156,7 @@ impl Operation {
             typical = typical.after_scaling(number).after_shrinking(samples, factor);
         }
         typical = typical.after_other(self.op, &other.value, mask(self.size));
-        if self.is_sum() && self.lane == self.size {
-            typical = typical.after_adding(self.size);
-        }
-        let typical = Holder::of(typical);
+        let typical = Holder::of(self.with_fewest_carries(typical));
         // The value of the other operand that lets least through.
         let worst = match self.op {
             _ if !self.can_mask() || other.constant().is_some() => return typical.into(),
