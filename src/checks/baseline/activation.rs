@@ -58,6 +58,8 @@ pub(super) struct Events {
     pub decided: Vec<u64>,
     /// The last flag that it has merged into an unknown number.
     pub merged: Option<Value>,
+    /// What its last call is known to leave in memory only if it returns.
+    pub left: Vec<Slot>,
     /// The call in the midst of it that does not come back.
     pub end: Option<u64>,
     /// The state in which it returns.
@@ -300,6 +302,7 @@ impl<'i, 'a> Activation<'i, 'a> {
                     if is_last {
                         falls = opening.is_some();
                         self.pass_gate(opening);
+                        on_jump = block.others.first().map(|_| self.as_thrown(state.clone()));
                     } else if opening.is_none() {
                         self.unwritten.ends_route = false;
                         self.events.end = Some(step.address);

@@ -1,5 +1,7 @@
 //! Which instructions may write a flag through a pointer whose value is not known there.
 
+use std::rc::Rc;
+
 use super::contexts::{NEAR_BYTES, OBJECT_BYTES};
 use super::owners::{MOST_SOURCES, Owners, Spots};
 use super::pointers::{Distance, Source, difference, sum};
@@ -26,6 +28,17 @@ pub(super) struct Alias {
     pub is_hidden: bool,
 }
 
+/// A call that is expected to show a pointer in its context, and that pointer as the callee's argument.
+pub(super) type Loan = (u64, Lead);
+
+/// What may write a variable without naming it.
+pub(super) struct Writers {
+    pub aliases: Vec<Alias>,
+    /// The aliases that are not hidden rest on the contexts of these calls.
+    pub loans: Vec<Loan>,
+    pub escape: Escape,
+}
+
 /// Whether a pointer to a variable goes where it cannot be followed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Escape {
@@ -37,6 +50,25 @@ pub(super) enum Escape {
 
 /// A pointer, how far past it the flag is, whether it is hidden, and whether they share an object.
 pub(super) type Lead = (Source, Distance, bool, bool);
+
+/// One search for the writes of a flag.
+pub(super) struct Search {
+    flag: Slot,
+    pending: Vec<Lead>,
+    aliases: Vec<Alias>,
+    loans: Vec<Loan>,
+    /// Whether no pointer to its object has been lost on the way.
+    is_complete: bool,
+    /// Whether a pointer is followed into closures and callbacks, or is lost there.
+    enters_closures: bool,
+}
+
+impl Search {
+    fn new(flag: Slot, pending: Vec<Lead>) -> Search {
+        let (aliases, loans) = Default::default();
+        Search { flag, pending, aliases, loans, is_complete: true, enters_closures: true }
+    }
+}
 
 /// Whether a write at a place that varies may reach `flag`. Nothing tells where an object behind an
 /// argument ends.
@@ -62,7 +94,7 @@ pub(super) fn share_object(image: &Image<'_>, survey: &Survey, start: u64, byte:
 }
 
 impl Owners<'_> {
-    pub fn aliases_of_variable(&mut self, flag: Slot) -> (Vec<Alias>, Escape) {
+    pub fn writers_of_variable(&mut self, flag: Slot, is_word: bool) -> Writers {
         let (image, survey, start) = (self.code.image, self.survey, flag.offset as u64);
         let end = flag.end() as u64;
         let first = match image.symbol_containing(start) {
@@ -88,7 +120,7 @@ impl Owners<'_> {
         let is_named = image.symbol_containing(start).is_some();
         let (near, mut far): (Vec<_>, Vec<_>) =
             leads.into_iter().partition(|it| is_named || it.1.is_some_and(|it| it < NEAR));
-        let (mut exact, near): (Vec<_>, Vec<_>) =
+        let (exact, near): (Vec<_>, Vec<_>) =
             near.into_iter().partition(|it| is_named || it.1 <= Some(0));
         // The same goes for what points past it, as to the end of its array.
         for touch in
@@ -97,18 +129,33 @@ impl Owners<'_> {
             let distance = Some(start.wrapping_sub(touch.address) as i64);
             far.push((Source::Static(touch.address), distance, false, false));
         }
-        let mut anchored = Vec::new();
+        let mut exact = Search::new(flag, exact);
         for (user, member) in self.anchored_users(flag) {
-            let member = lead(Source::Static(member), member, false);
-            self.follow_in(user, flag, member, &mut exact, &mut anchored);
+            self.follow_in(user, lead(Source::Static(member), member, false), &mut exact);
         }
-        let [exact, near, far] = [exact, near, far].map(|it| self.follow(flag, it));
-        let escape = match (exact.1, near.1) {
+        let (adjoining, apart): (Vec<_>, Vec<_>) = near.into_iter().partition(|it| it.3);
+        // In a large file a closure's pointers seem to go everywhere. A neighbour's may as well be
+        // lost there as in a field, if that leaves the flag to an assumption.
+        let enters_closures = !is_word || self.is_searchable();
+        let [adjoining, apart, far] =
+            [adjoining, apart, far].map(|it| Search { enters_closures, ..Search::new(flag, it) });
+        let [exact, adjoining, apart, far] =
+            [exact, adjoining, apart, far].map(|it| self.complete(it));
+        let escape = match (exact.is_complete, adjoining.is_complete && apart.is_complete) {
             (true, true) => Escape::None,
             (true, false) if self.fuel > 0 => Escape::OfNeighbour,
             _ => Escape::Own,
         };
-        ([anchored, exact.0, near.0, far.0].concat(), escape)
+        let mut distant = [apart.aliases, far.aliases].concat();
+        // Against that assumption, what lies beyond another variable must write all of the word.
+        if is_word && escape == Escape::OfNeighbour {
+            distant.retain(|alias| {
+                let writes = &self.trace(alias.node).writes[&alias.at];
+                writes.iter().any(|it| it.length.is_none_or(|it| it >= flag.size.into()))
+            });
+        }
+        let loans = distinct([exact.loans, adjoining.loans, apart.loans, far.loans].concat());
+        Writers { aliases: [exact.aliases, adjoining.aliases, distant].concat(), loans, escape }
     }
 
     /// The functions that make an address in the variable of `flag` from an anchor before it, each
@@ -134,27 +181,53 @@ impl Owners<'_> {
         found
     }
 
-    /// Whether a flag in the frame of `node` may be written through a pointer that is kept elsewhere.
-    pub fn has_alias_in_frame(&mut self, node: NodeId, flag: Slot) -> bool {
-        let key = (Source::Frame(node, 0), flag);
-        if let Some(&known) = self.aliased.get(&key) {
-            return known;
+    /// The search for a `flag` in the frame of `node`, or behind one of its arguments.
+    fn search_from(&mut self, node: NodeId, flag: Slot) -> Rc<Search> {
+        if let Some(known) = self.searches.get(&(node, flag)) {
+            return known.clone();
         }
         let mut objects = Vec::new();
-        // No object reaches past the return address.
-        for start in
-            self.trace(node).objects(node).into_iter().filter(|&it| (it < 0) == (flag.offset < 0))
-        {
-            let distance =
-                flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it));
-            objects.extend(distance.map(|it| (Source::Frame(node, start), it)));
+        if let Base::Argument(number) = flag.base {
+            objects.push((Source::Argument(node, number), flag.offset));
+        } else {
+            // No object reaches past the return address.
+            let starts = self.trace(node).objects(node).into_iter();
+            for start in starts.filter(|&it| (it < 0) == (flag.offset < 0)) {
+                let distance =
+                    flag.offset.checked_sub(start).filter(|it| (0..OBJECT_BYTES).contains(it));
+                objects.extend(distance.map(|it| (Source::Frame(node, start), it)));
+            }
         }
-        let nearest = objects.iter().map(|it| it.1).min();
+        let nearest = objects.iter().map(|it| it.1).min().filter(|_| flag.base == Base::Stack);
         let lead = |(source, distance)| (source, Some(distance), false, Some(distance) == nearest);
-        let (aliases, is_all) = self.follow(flag, objects.into_iter().map(lead).collect());
-        let answer = self.fuel == 0 || !is_all || aliases.iter().any(|it| it.is_hidden);
-        self.aliased.insert(key, answer);
-        answer
+        let search = self.complete(Search::new(flag, objects.into_iter().map(lead).collect()));
+        self.searches.entry((node, flag)).or_insert(Rc::new(search)).clone()
+    }
+
+    /// Whether a flag in the frame of `node` may be written through a pointer that is kept elsewhere.
+    pub fn has_alias_in_frame(&mut self, node: NodeId, flag: Slot) -> bool {
+        let search = self.search_from(node, flag);
+        self.fuel == 0 || !search.is_complete || search.aliases.iter().any(|it| it.is_hidden)
+    }
+
+    /// Whether the instruction `at` of `node` is traced to write a `flag` of its frame or its caller's.
+    pub fn is_written_at(&mut self, node: NodeId, flag: Slot, at: u64) -> bool {
+        self.search_from(node, flag).aliases.iter().any(|it| it.at == at) || self.fuel == 0
+    }
+
+    /// The same for a callee, by way of an argument that `is_blurred`.
+    pub fn is_written_by_call(
+        &mut self,
+        (node, at): (NodeId, u64),
+        flag: Slot,
+        is_blurred: &dyn Fn(u8) -> bool,
+    ) -> bool {
+        let search = self.search_from(node, flag);
+        let mut own = search.loans.iter().filter(|it| it.0 == at).map(|it| it.1);
+        own.any(|lead| {
+            matches!(lead.0, Source::Argument(_, number) if is_blurred(number))
+                && self.leads_to_write(flag, lead)
+        }) || self.fuel == 0
     }
 
     /// Whether a pointer to `start` in the frame of `node` is to another object than `flag` is in. An
@@ -172,25 +245,33 @@ impl Owners<'_> {
         let Base::Argument(number) = flag.base else { return true };
         let pointer = Source::Argument(node, number);
         let flag = if apart { flag.as_field() } else { flag };
-        if let Some(&known) = self.aliased.get(&(pointer, flag)) {
+        self.leads_to_write(flag, (pointer, Some(flag.offset), false, false))
+    }
+
+    fn leads_to_write(&mut self, flag: Slot, lead: Lead) -> bool {
+        if let Some(&known) = self.aliased.get(&(lead, flag)) {
             return known;
         }
-        let (aliases, is_all) = self.follow(flag, vec![(pointer, Some(flag.offset), false, false)]);
+        let (aliases, is_all) = self.follow(flag, vec![lead]);
         let answer = self.fuel == 0 || !is_all || !aliases.is_empty();
-        self.aliased.insert((pointer, flag), answer);
+        self.aliased.insert((lead, flag), answer);
         answer
     }
 
     /// Also says whether those are all.
     pub fn follow(&mut self, flag: Slot, pending: Vec<Lead>) -> (Vec<Alias>, bool) {
-        let mut kept = Vec::new();
-        let (mut aliases, is_all) = self.spread(flag, pending, &mut kept);
-        if is_all && flag.base != Base::Other {
+        let Search { aliases, is_complete, .. } = self.complete(Search::new(flag, pending));
+        (aliases, is_complete)
+    }
+
+    fn complete(&mut self, mut search: Search) -> Search {
+        let kept = self.spread(&mut search);
+        if search.is_complete && search.flag.base != Base::Other {
             for distance in distinct(kept) {
-                aliases.extend(self.stores_through_any_field(flag, distance));
+                search.aliases.extend(self.stores_through_any_field(search.flag, distance));
             }
         }
-        (aliases, is_all)
+        search
     }
 
     /// The stores of the size of `flag` that are `distance` past a pointer from memory. One that is
@@ -234,15 +315,10 @@ impl Owners<'_> {
             .any(|(source, own)| self.is_from_field(source, difference(distance, own), depth + 1))
     }
 
-    /// Adds to `kept` how far past each pointer to its object that is kept in a field the flag is.
-    fn spread(
-        &mut self,
-        flag: Slot,
-        mut pending: Vec<Lead>,
-        kept: &mut Vec<i64>,
-    ) -> (Vec<Alias>, bool) {
-        let (mut seen, mut aliases, mut is_all) = (<[Spots; 4]>::default(), Vec::new(), true);
-        while let Some((source, distance, is_hidden, is_own)) = pending.pop() {
+    /// Gives how far the flag is past each pointer to its object that is kept in a field.
+    fn spread(&mut self, search: &mut Search) -> Vec<i64> {
+        let (flag, mut seen, mut kept) = (search.flag, <[Spots; 4]>::default(), Vec::new());
+        while let Some((source, distance, is_hidden, is_own)) = search.pending.pop() {
             let seen = &mut seen[usize::from(is_hidden) + 2 * usize::from(is_own)];
             let Some((_, distance)) = seen.insert((source, distance)) else { continue };
             if !is_within(flag, is_own) && distance.is_none()
@@ -250,19 +326,19 @@ impl Owners<'_> {
             {
                 continue;
             } else if self.fuel == 0 || seen.len() > MOST_SOURCES {
-                is_all &= !is_own;
+                search.is_complete &= !is_own;
                 continue;
             }
             kept.extend(distance.filter(|_| matches!(source, Source::Field(_))));
             if let Source::Variable(address) = source {
                 let fields = self.fields_at(address).into_iter();
-                pending.extend(fields.map(|it| (it, distance, true, is_own)));
+                search.pending.extend(fields.map(|it| (it, distance, true, is_own)));
             }
             let users = self.users_of(source);
-            is_all &= users.is_some();
+            search.is_complete &= users.is_some();
             for user in distinct(users.into_iter().flatten()) {
                 let lead = (source, distance, is_hidden, is_own);
-                self.follow_in(user, flag, lead, &mut pending, &mut aliases);
+                self.follow_in(user, lead, search);
                 // Code may make the address of a member from that of its variable.
                 let (Source::Static(start), Some(last @ 1..)) = (source, distance) else {
                     continue;
@@ -273,22 +349,21 @@ impl Owners<'_> {
                     let Source::Static(address) = member else { continue };
                     let distance = difference(distance, Some((address - start) as i64));
                     let lead = (member, distance, is_hidden, is_own && distance >= Some(0));
-                    self.follow_in(user, flag, lead, &mut pending, &mut aliases);
+                    self.follow_in(user, lead, search);
                 }
             }
         }
-        (aliases, is_all)
+        kept
     }
 
     /// Adds the writes that `user` makes through a pointer, and the copies that it makes of it.
     fn follow_in(
         &mut self,
         user: NodeId,
-        flag: Slot,
         (source, distance, is_hidden, is_own): Lead,
-        pending: &mut Vec<Lead>,
-        aliases: &mut Vec<Alias>,
+        search: &mut Search,
     ) {
+        let Search { flag, ref mut pending, ref mut aliases, enters_closures, .. } = *search;
         let (trace, is_capture) = (self.trace(user), source != source.as_traced());
         let source = source.as_traced();
         let uses = trace.uses(source);
@@ -314,15 +389,21 @@ impl Owners<'_> {
         // The closure that fills a lazy variable is followed from its caller.
         let is_lazy =
             flag.base == Base::Zero && self.code.image.pointer_at(flag.offset as u64).is_some();
-        let may_be_own = (is_own || flag.base != Base::Zero) && distance.is_some();
+        let may_be_own = (is_own || flag.base != Base::Zero) && distance.is_some() && !is_lazy;
+        let may_be_lent = !uses.captures.is_empty()
+            || uses.escapes.iter().any(|it| trace.calls[&it.0].target.is_none());
+        search.is_complete &= enters_closures || !(may_be_own && may_be_lent);
+        let may_be_own = may_be_own && enters_closures;
         let mut distances = Vec::new();
-        for &(slot, own) in uses.captures.iter().filter(|_| may_be_own && !is_lazy) {
+        for &(slot, own) in uses.captures.iter().filter(|_| may_be_own) {
             for (copy, is_lost) in self.loads_of_capture(user, slot, 0) {
                 // Unoptimised code keeps every argument in its frame, beside objects of any kind.
                 if matches!(source, Source::Static(_) | Source::Frame(..))
                     || !matches!(copy, Source::Field(_))
                 {
-                    pending.push(lead(copy, own, is_hidden || is_lost));
+                    // A context shows a captured pointer into a frame only if it is to the flag itself.
+                    let is_shown = flag.base == Base::Zero || difference(distance, own) == Some(0);
+                    pending.push(lead(copy, own, is_hidden || is_lost || !is_shown));
                 }
             }
             if (is_own || flag.base == Base::Stack) && !distances.contains(&own) {
@@ -332,10 +413,12 @@ impl Owners<'_> {
         }
         pending.extend(uses.holders.iter().map(|&(copy, own)| lead(copy, own, true)));
         // A capture goes to a function of its own closure, which `writes_of_closures` looks through.
-        if may_be_own && !is_lazy && !is_capture {
-            pending.extend(
-                self.callbacks(user, source, None).into_iter().map(|it| lead(it.0, it.1, true)),
-            );
+        if may_be_own && !is_capture {
+            let mut callees = self.callbacks(user, source, None);
+            if is_own {
+                callees.extend(self.methods(user, (source, distance), flag.size));
+            }
+            pending.extend(callees.into_iter().map(|it| lead(it.0, it.1, true)));
         }
         // An argument that is returned goes back only to the caller that gave it.
         if let Some(&own) = trace.results.get(&source)
@@ -345,11 +428,13 @@ impl Owners<'_> {
         }
         for &(at, copy, own) in &uses.passed {
             let Source::Argument(callee, _) = copy else { continue };
-            let is_shown = flag.base == Base::Stack
-                || difference(distance, own).is_some_and(|it| (0..NEAR_BYTES).contains(&it));
-            pending.push(lead(copy, own, is_hidden || !is_shown));
-            if let Some(&moved) = self.trace(callee).results.get(&copy) {
-                pending.push(lead(Source::Result(user, at), sum(own, moved), is_hidden));
+            let is_near = difference(distance, own).is_some_and(|it| (0..NEAR_BYTES).contains(&it));
+            let is_shown = flag.base != Base::Zero || is_near && !is_capture;
+            let given = lead(copy, own, is_hidden || !is_shown);
+            pending.push(given);
+            search.loans.extend((!given.2).then_some((at, given)));
+            for (result, moved) in self.trace(callee).returned(copy, user, at) {
+                pending.push(lead(result, sum(own, moved), is_hidden));
             }
         }
     }
@@ -361,6 +446,11 @@ impl Owners<'_> {
             || self.survey.variable_pointers.iter().any(|it| (start..=address).contains(&it.1));
         let offsets = [0, address - start, start, address].into_iter().filter(|_| is_taken);
         offsets.filter_map(|it| Some(Source::Field(it.try_into().ok()?))).collect()
+    }
+
+    /// Whether all of the file's code can be searched for what it does with a field.
+    pub fn is_searchable(&self) -> bool {
+        self.survey.nodes.iter().map(|it| it.instructions).sum::<usize>() <= MOST_SEARCHED
     }
 
     /// The functions that may get a pointer from `source`, unless they are too many.
@@ -376,9 +466,7 @@ impl Owners<'_> {
                 let touches = near.filter(|it| it.address + u64::from(it.size.max(1)) > address);
                 touches.map(|it| it.node).collect()
             }
-            _ if nodes.iter().map(|it| it.instructions).sum::<usize>() > MOST_SEARCHED => {
-                return None;
-            }
+            _ if !self.is_searchable() => return None,
             _ => (0..nodes.len()).filter(|&id| nodes[id].instructions > 0).collect(),
         })
     }

@@ -32,6 +32,7 @@ impl Activation<'_, '_> {
         let abi = code.target.abi;
         let is_direct = callee.is_some();
         self.events.last_unseen_write = self.at;
+        self.events.left.clear();
         if self.look_up_thread_local(state, callee) {
             return OPEN;
         }
@@ -54,6 +55,12 @@ impl Activation<'_, '_> {
             .filter(|&it| !survey.nodes[it].is_data);
         let is_ifunc = node.is_some_and(|it| self.interpreter.resolvers.contains(&it));
         let mut arguments = self.arguments(state, is_tail);
+        // The callee may write a flag by another way before it reads it.
+        let lent_from = arguments[..abi.arguments.len()].iter().filter(|it| it.base == Base::Stack);
+        self.lose_aliased_flags(
+            state,
+            lent_from.map(Value::least_offset).min().unwrap_or(i64::MAX),
+        );
         let (mut course, mut shown, mut lent) = (None, Vec::new(), Vec::new());
         if let Some(to) = node {
             let mut context = Context::default();
@@ -62,6 +69,7 @@ impl Activation<'_, '_> {
                 self.steer(to, &arguments, &mut context);
                 lent = self.lend_tables(to, &arguments, &mut context);
             }
+            self.note_unshown_variables(&arguments, &context);
             let is_records_test =
                 self.is_walker && !is_direct && survey.nodes[to].instructions <= HELPER;
             let is_followed =
@@ -77,7 +85,7 @@ impl Activation<'_, '_> {
                 exposure: Exposure::Open,
             });
         }
-        for to in candidates {
+        for &to in &candidates {
             let mut context = self.context(state, to, &mut arguments);
             self.steer(to, &arguments, &mut context);
             self.show(state, None, &context, &arguments);
@@ -105,7 +113,7 @@ impl Activation<'_, '_> {
         };
         let variables = arguments[..2].iter().filter_map(Value::number);
         self.events.lent.extend(variables.filter(|&it| code.image.is_variable(it)));
-        let hook = self.hook(target).filter(|_| callee.is_none());
+        let hook = self.hook(target).filter(|_| callee.is_none() && candidates.is_empty());
         if let Some(hook) = hook {
             let context = self.context(state, hook, &mut arguments);
             course = self.interpreter.course(hook, &context);
@@ -159,7 +167,7 @@ impl Activation<'_, '_> {
             _ => {}
         }
         self.forget_frame(state, state.exposed..i64::MAX);
-        self.lose_aliased_flags(state);
+        self.lose_aliased_flags(state, state.exposed);
         if oracle.is_none() && library.is_none() {
             self.write_as_foreign_code(state, callee, &arguments);
         }
@@ -186,13 +194,16 @@ impl Activation<'_, '_> {
             return opening;
         } else if let Some(course) = &course {
             self.resume(state, course, &arguments, &is_spared);
+            let is_left = |slot: Slot| self.events.left.iter().any(|it| it.overlaps(slot));
+            let held = state.memory.iter_mut().filter(|it| hook.is_some() && is_left(it.0));
+            held.for_each(|it| it.1.is_guess = true);
         }
         let mut result = state.get(abi.results[0]);
         if let Some(callee) = callee {
             self.parses |= node.is_none() && parses_number(code.image, callee);
             let origin =
                 self.origin_of_result(callee, node, course.as_deref(), &arguments, &result);
-            result = result.from(origin);
+            result = result.from(origin).from(self.come_back_again(state, callee));
             if self.looks_closer() {
                 state.set(abi.float_result, state.get(abi.float_result).from(origin));
             }

@@ -2,7 +2,7 @@
 //! captures, and to callbacks.
 
 use super::aliases::Alias;
-use super::contexts::{HELPER, NEAR_BYTES};
+use super::contexts::{CAPTURED_BYTES, HELPER, NEAR_BYTES};
 use super::learning::SETTER;
 use super::owners::{Owners, Spots};
 use super::pointers::{Distance, Source, Sources, Write, difference, sum};
@@ -27,7 +27,8 @@ impl Owners<'_> {
         let (survey, mut pending) = (self.survey, Vec::new());
         for start in self.trace(user).objects(user) {
             if (0..NEAR_BYTES).contains(&slot.wrapping_sub(start)) {
-                pending.push((Source::Frame(user, start), Some(slot - start), false));
+                let is_lost = slot - start >= CAPTURED_BYTES;
+                pending.push((Source::Frame(user, start), Some(slot - start), is_lost));
             }
         }
         let (mut seen, mut loads) = (<[Spots; 2]>::default(), Vec::new());
@@ -78,7 +79,7 @@ impl Owners<'_> {
                 }
             }
         }
-        if is_astray && self.users_of(Source::Field(0)).is_some() {
+        if is_astray && self.is_searchable() {
             loads.push((Source::Field(0), true));
         }
         loads = distinct(loads);
@@ -124,6 +125,42 @@ impl Owners<'_> {
         found
     }
 
+    /// The same for the methods that it calls through a table, wherever their objects were made. Those
+    /// are too many to trace, so each must be small, or have an access that fits a flag of this
+    /// `size`, at this `distance` from `source`.
+    pub fn methods(
+        &mut self,
+        user: NodeId,
+        (source, distance): (Source, Distance),
+        size: u8,
+    ) -> Vec<(Source, Distance)> {
+        /// A C++ object points this far into its table.
+        const HEADER: u64 = 16;
+        let (code, survey, trace) = (self.code, self.survey, self.trace(user));
+        let escapes = trace.uses(source).escapes.iter();
+        let given = escapes.filter(|it| trace.calls[&it.0].target.is_none()).map(|it| (it.1, it.2));
+        let (given, mut found) = (distinct(given), Vec::new());
+        for &slot in trace.called.keys().filter(|_| !given.is_empty()) {
+            let Source::Field(offset @ 0..) = slot else { continue };
+            let tables = survey.nodes.iter().filter(|it| it.is_data && !it.links.is_empty());
+            let places =
+                tables.flat_map(|it| [0, HEADER].map(|by| it.address + by + offset as u64));
+            let held =
+                places.filter_map(|it| survey.node_at(code, code.image.pointer_at(it)?, false));
+            for method in distinct(held.filter(|&it| !survey.nodes[it].is_data)) {
+                for &(number, own) in &given {
+                    if survey.nodes[method].instructions <= SETTER
+                        || self.has_access(method, difference(distance, own), size)
+                    {
+                        found.push((Source::Argument(method, number), own));
+                    }
+                }
+            }
+        }
+        self.spend(found.len());
+        found
+    }
+
     /// The functions that `pointers` may be to, as far as so many `steps` of callers show.
     fn functions_among(&mut self, pointers: &[Sources], steps: u8) -> Vec<NodeId> {
         let (code, survey, mut found) = (self.code, self.survey, Vec::new());
@@ -147,16 +184,19 @@ impl Owners<'_> {
         found
     }
 
-    /// The functions whose addresses `nodes` take, or find in a table.
+    /// The functions whose addresses `nodes` take, or find in data, such as an object's vtable.
     fn handed_out(&self, nodes: &[NodeId]) -> Vec<NodeId> {
-        let (all, mut found) = (&self.survey.nodes, Vec::new());
-        for link in nodes.iter().flat_map(|&it| &all[it].links).filter(|it| !it.is_call) {
-            match all[link.to].is_data {
-                true => found.extend(all[link.to].links.iter().map(|it| it.to)),
-                false => found.push(link.to),
-            }
+        /// A pointer to an object, the object, and its table.
+        const DEEPEST: usize = 3;
+        let (all, mut found, mut holders) = (&self.survey.nodes, Vec::new(), nodes.to_vec());
+        for _ in 0..=DEEPEST {
+            let links = holders.iter().flat_map(|&it| &all[it].links).filter(|it| !it.is_call);
+            let (data, functions): (Vec<_>, Vec<_>) =
+                links.map(|it| it.to).partition(|&it| all[it].is_data);
+            found.extend(functions);
+            holders = distinct(data);
         }
-        distinct(found.into_iter().filter(|&it| !all[it].is_data))
+        distinct(found)
     }
 
     /// The stores that fit `flag` in the code that may get what `user` has captured: what it or

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::activation::Activation;
 use super::aliases::NEAR;
-use super::course::{Context, Course};
-use super::memory::{is_lost, lost};
+use super::course::{Context, Course, Store};
+use super::memory::{is_lost, lost, unknown};
 use super::state::{Slot, State};
 use super::survey::NodeId;
 use super::value::{Base, Origin, SOME_ADDRESS, Value};
@@ -17,6 +17,8 @@ const STACK_FLAGS: i64 = 12;
 pub(super) const OBJECT_BYTES: i64 = 4096;
 /// The same where nothing but the distance says that they are one object.
 pub(super) const NEAR_BYTES: i64 = 256;
+/// How far past a pointer captures are looked for.
+pub(super) const CAPTURED_BYTES: i64 = 64;
 /// A callee this small is given flags though it guards nothing, as it may store them.
 const SETTER: usize = 150;
 /// A callee this small is followed to see what it does with a pointer.
@@ -24,6 +26,10 @@ pub(super) const HELPER: usize = 4 * SETTER;
 /// With more instructions than these in all its contexts, a function loses its constants, and then
 /// its flags too.
 const MOST_IN_CONTEXTS: [usize; 2] = [12_000, 24_000];
+
+pub(super) fn is_exact_pointer(value: &Value) -> bool {
+    matches!(value.base, Base::Stack | Base::Argument(_)) && value.offset().is_some()
+}
 
 /// How far `slot` is past `pointer`.
 fn distance(pointer: &Value, slot: Slot) -> Option<i64> {
@@ -89,6 +95,21 @@ impl Activation<'_, '_> {
         found
     }
 
+    /// Has the callees' writes of a variable count, if the `context` leaves out that an argument may point there.
+    pub fn note_unshown_variables(&mut self, arguments: &[Value], context: &Context) {
+        let leads = &mut self.interpreter.leads;
+        for (number, flag) in leads.loans.get(&self.at).cloned().into_iter().flatten() {
+            let value = &arguments[usize::from(number)];
+            let is_elsewhere = is_exact_pointer(value)
+                || value.number().is_some_and(|it| !leads.has_cache_within(it, NEAR_BYTES as u64));
+            let is_shown =
+                context.arguments.iter().any(|it| it.0 == number && it.1.number().is_some());
+            if !is_elsewhere && !is_shown {
+                leads.hide_aliases(flag);
+            }
+        }
+    }
+
     /// Whether the result of `callee` depends on the processor, or may do so just before a fault.
     pub fn may_report(&self, callee: NodeId) -> bool {
         let leads = &self.interpreter.leads;
@@ -115,6 +136,12 @@ impl Activation<'_, '_> {
         arguments: &[Value],
         shown: &[(Slot, Value)],
     ) {
+        let registers = self.interpreter.code.target.abi.arguments.len();
+        let is_blurred = |number: u8| {
+            usize::from(number) >= registers || !is_exact_pointer(&arguments[usize::from(number)])
+        };
+        let call = (self.node, self.at);
+        self.lose_flags(state, &|owners, flag| owners.is_written_by_call(call, flag, &is_blurred));
         for (slot, number, offset) in self.flags_behind(state, arguments, -NEAR..OBJECT_BYTES) {
             let own = Slot { base: Base::Argument(number), offset, ..slot };
             // A callee that is followed tells what it stores in the part that it has a pointer to.
@@ -136,27 +163,23 @@ impl Activation<'_, '_> {
     /// What a closure's captures lead to, if that is a flag or a variable. An object that no
     /// argument points into is added to the `arguments`.
     fn captures(&self, state: &State, arguments: &mut Vec<Value>) -> Vec<(Slot, Value)> {
-        /// How far past a pointer captures are looked for, and how many objects they may add.
-        const REACH: i64 = 64;
+        /// How many there may then be.
         const MOST_ARGUMENTS: usize = 24;
         let (image, registers) =
             (self.interpreter.code.image, self.interpreter.code.target.abi.arguments.len());
-        let is_pointer = |it: &Value| {
-            matches!(it.base, Base::Stack | Base::Argument(_)) && it.offset().is_some()
-        };
         let is_variable =
             |it: &Value| it.addresses != 0 && it.number().is_some_and(|at| image.is_variable(at));
-        let first = arguments[..registers].iter().filter(|it| is_pointer(it));
+        let first = arguments[..registers].iter().filter(|it| is_exact_pointer(it));
         let mut pending = Vec::from_iter(first.map(|it| (it.clone(), false)));
         let (mut found, mut is_of_note) = (Vec::<&(Slot, Value)>::new(), false);
         while let Some((pointer, is_captured)) = pending.pop() {
             for entry @ (slot, held) in &state.memory {
-                let Some(offset @ 0..REACH) = distance(&pointer, *slot) else { continue };
+                let Some(offset @ 0..CAPTURED_BYTES) = distance(&pointer, *slot) else { continue };
                 let is_end =
                     is_variable(held) || is_captured && offset == 0 && self.holds_flag(*slot, held);
                 is_of_note |= is_end;
-                if (is_end || is_pointer(held)) && !found.iter().any(|it| it.0 == *slot) {
-                    pending.extend(is_pointer(held).then(|| (held.clone(), true)));
+                if (is_end || is_exact_pointer(held)) && !found.iter().any(|it| it.0 == *slot) {
+                    pending.extend(is_exact_pointer(held).then(|| (held.clone(), true)));
                     found.push(entry);
                 }
             }
@@ -174,7 +197,7 @@ impl Activation<'_, '_> {
             Some(Slot { base: Base::Argument(number as u8), offset, ..slot })
         };
         let capture = |(slot, held): &(Slot, Value)| {
-            let held = match held.offset().filter(|_| is_pointer(held)) {
+            let held = match held.offset().filter(|_| is_exact_pointer(held)) {
                 Some(offset) => {
                     let to = rebase(Slot { base: held.base, offset: offset as i64, size: 1 })?;
                     Value::at(to.base).past(to.offset)
@@ -294,6 +317,41 @@ impl Activation<'_, '_> {
         }
     }
 
+    /// What a callee's `store` may leave at `pointer`. A constant is kept only as one of a flag's
+    /// values, since only a flag is checked to be written before it is read.
+    fn as_stored(&mut self, pointer: &Value, store: &Store, all: &[&Store]) -> Value {
+        let is_flag =
+            |it: &Store| it.value.is_flag() && (!it.is_implied || it.value.number().is_some());
+        let leads = &mut self.interpreter.leads;
+        let in_frame = pointer.offset().filter(|_| pointer.base == Base::Stack);
+        let place = in_frame.map(|offset| (self.node, offset as i64));
+        if is_flag(store) {
+            // The caller's own first value for it was not kept across this call.
+            leads.is_outdated |= store.is_implied
+                && place.is_some_and(|it| leads.flag_slots.insert(it, store.slot.size).is_none());
+            return store.value.clone();
+        }
+        let sibling = all.iter().find(|it| it.slot == store.slot && is_flag(it));
+        let has_held_flag = place.is_some_and(|it| leads.flag_slots.contains_key(&it));
+        let origin =
+            sibling.map(|it| it.value.origin).or(has_held_flag.then_some(Origin::Features));
+        match origin.filter(|_| store.value.number().is_some()) {
+            Some(origin) => store.value.clone().chosen_by(origin),
+            None => Value::any().part(0, store.slot.size),
+        }
+    }
+
+    /// The `state` after a call, as a handler finds it: the callee may have thrown between its stores.
+    pub fn as_thrown(&self, mut state: State) -> State {
+        let is_left = |slot: Slot| self.events.left.iter().any(|it| it.overlaps(slot));
+        state.memory.retain(|it| it.0.base != Base::Zero || !is_left(it.0));
+        for (slot, value) in state.memory.iter_mut().filter(|it| is_left(it.0)) {
+            let is_flag = self.holds_flag(*slot, value);
+            *value = if is_flag { lost(slot.size) } else { unknown(slot.size) };
+        }
+        state
+    }
+
     /// Takes over what a callee returns and writes.
     pub fn resume(
         &mut self,
@@ -323,13 +381,7 @@ impl Activation<'_, '_> {
         });
         for store in stores.iter().filter(|it| !is_left(it.slot)) {
             if let Some(pointer) = pointer(store.slot) {
-                let is_flag =
-                    store.value.is_flag() && (!store.is_implied || store.value.number().is_some());
-                let value = if is_flag {
-                    store.value.clone()
-                } else {
-                    Value::any().part(0, store.slot.size)
-                };
+                let value = self.as_stored(&pointer, store, &stores);
                 self.store(state, &pointer, value, store.slot.size, false);
             }
         }
@@ -337,6 +389,9 @@ impl Activation<'_, '_> {
         let ends_route = self.unwritten.ends_route;
         for (slot, value) in &course.leaves {
             let is_written = stores.iter().any(|it| it.slot.overlaps(*slot));
+            if is_written || slot.base == Base::Zero {
+                self.events.left.push(as_given(*slot, arguments).unwrap_or(*slot));
+            }
             match pointer(*slot) {
                 Some(pointer) if is_written => {
                     self.store(state, &pointer, value.clone(), slot.size, true)

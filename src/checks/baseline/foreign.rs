@@ -2,8 +2,9 @@
 
 use super::calls::STACK_ARGUMENTS;
 use super::oracles::of_import;
-use crate::flow::known::{self, Model};
+use crate::flow::known::{self, Model, has};
 use crate::image::{Image, demangle};
+use crate::machine::system_call_number;
 
 /// How much is written at a pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,12 +75,12 @@ pub(super) fn foreign_writes(
     }
     let Some((symbol, _)) = image.symbol_containing(callee) else { return scalars(2) };
     let name = known::canonical(&symbol);
+    let is_futex = || most(0) == system_call_number(image.arch(), "futex");
     if let Some(buffer) = stream_buffer(&symbol, most) {
         vec![buffer]
     } else if name.ends_with("scanf") {
         scalars(registers + STACK_ARGUMENTS)
-    } else if name == known::SYSTEM_CALL_WRAPPER && is_futex(image, most(0)) || is_sparing(&symbol)
-    {
+    } else if name == known::SYSTEM_CALL_WRAPPER && is_futex() || is_sparing(&symbol) {
         scalars(2)
     } else {
         // Nothing tells how many arguments it takes.
@@ -105,13 +106,8 @@ fn stream_buffer(symbol: &str, most: &dyn Fn(usize) -> Option<u64>) -> Option<(u
     Some((argument, Extent::Block(length)))
 }
 
-fn is_futex(image: &Image<'_>, number: Option<u64>) -> bool {
-    number == Some(if image.arch() == crate::base::arch::Arch::X86_64 { 202 } else { 98 })
-}
-
 fn is_sparing(symbol: &str) -> bool {
     let name = known::canonical(symbol).trim_end_matches("_unlocked");
-    let has = |list: &str, name: &str| list.split_whitespace().any(|it| it == name);
     has(SPARING, name)
         || has(MATHEMATICS, name)
         || name.strip_suffix(['f', 'l']).is_some_and(|it| has(MATHEMATICS, it))

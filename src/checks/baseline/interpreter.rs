@@ -14,8 +14,9 @@ use super::oracles::{Oracle, oracles, thread_lookup};
 use super::owners::Owners;
 use super::routine::Routine;
 use super::sightings::{Maker, Visits};
+use super::signals::{setjmps, signal_probes};
 use super::survey::{NodeId, Survey};
-use super::value::{Base, Value};
+use super::value::{Base, Origin, Value};
 use super::world::{Query, World};
 use crate::flow::Code;
 use crate::image::EntryKind;
@@ -32,6 +33,8 @@ pub(super) struct Interpreter<'a> {
     pub survey: &'a Survey,
     pub oracles: FxHashMap<u64, Oracle>,
     pub resolvers: BTreeSet<NodeId>,
+    pub setjmps: Vec<u64>,
+    pub signal_probes: FxHashMap<NodeId, Origin>,
     pub leads: Leads,
     pub owners: Owners<'a>,
     pub late_owners: Owners<'a>,
@@ -62,19 +65,23 @@ impl<'a> Interpreter<'a> {
         let lookups = survey.nodes.iter().filter(|it| it.looks_up_capabilities);
         oracles.extend(lookups.map(|it| (it.address, Oracle::AuxiliaryValue)));
         let probers = (0..survey.nodes.len()).filter(|&id| survey.nodes[id].probes);
-        probers.chain(resolvers.iter().copied()).for_each(|id| leads.interpret(id));
+        let setjmps = setjmps(code);
+        let signal_probes = signal_probes(code, survey, &setjmps);
+        let others = resolvers.iter().chain(signal_probes.keys()).copied();
+        probers.chain(others).for_each(|id| leads.interpret(id));
         for (&address, &oracle) in &oracles {
             /// The most that is read of another file's variable.
             const SIZE: u64 = 4096;
             let size = if code.image.is_import(address) { SIZE } else { 0 };
             let users = survey.touches_in(address..address + size).map(|touch| touch.node);
-            let own =
-                survey.node_at(code, address, true).into_iter().flat_map(|it| survey.callers(it));
             let matters = |&id: &NodeId| {
                 let is_setter = survey.nodes[id].stores && survey.nodes[id].instructions <= SETTER;
                 oracle != Oracle::Loader || survey.may_guard[id] || is_setter
             };
-            users.chain(own).filter(matters).for_each(|id| leads.interpret(id));
+            users
+                .chain(survey.callers_at(code, address))
+                .filter(matters)
+                .for_each(|id| leads.interpret(id));
         }
         leads.sources = leads.interpreted.clone();
         let (world, prepared, courses, under_way, field_stores) = Default::default();
@@ -90,6 +97,8 @@ impl<'a> Interpreter<'a> {
             survey,
             oracles,
             resolvers,
+            setjmps,
+            signal_probes,
             leads,
             world,
             prepared,

@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activation::Taken;
-use super::aliases::{Alias, Escape};
+use super::aliases::{Alias, Escape, Writers};
 use super::oracles::thread_lookup;
 use super::owners::Owners;
+use super::pointers::Source;
 use super::state::{Overrides, Slot};
 use super::steering::Steering;
 use super::survey::{NodeId, Survey};
@@ -37,6 +38,8 @@ pub(super) struct Leads {
     pub caches: BTreeSet<Slot>,
     /// By instruction, those of them that it may write through a pointer.
     pub aliases: FxHashMap<u64, Vec<Alias>>,
+    /// By call, the arguments that may point to the object of one of them.
+    pub loans: FxHashMap<u64, Vec<(u8, Slot)>>,
     /// Their bytes to which a pointer is kept where it cannot be followed.
     pub lost: FxHashSet<u64>,
     /// Those of a word of features that is taken to be no part of the nameless variable before it.
@@ -156,6 +159,18 @@ impl Leads {
         }
     }
 
+    /// Notes that a callee may get a pointer to the object of `flag`, and not be shown that.
+    pub fn hide_aliases(&mut self, flag: Slot) {
+        let mut is_new = false;
+        for alias in self.aliases.values_mut().flatten().filter(|it| it.flag == flag) {
+            if !std::mem::replace(&mut alias.is_hidden, true) {
+                self.stale.push(alias.node);
+                is_new = true;
+            }
+        }
+        self.outdate(is_new);
+    }
+
     pub fn add_flag_arguments(&mut self, node: NodeId, arguments: u32) {
         let known = self.flag_arguments.entry(node).or_default();
         let is_new = arguments & !*known != 0;
@@ -241,11 +256,15 @@ impl Leads {
                 let users = users.chain(survey.touches_in(lookup).map(|it| it.node));
                 return users.for_each(|user| self.revisit(survey, user));
             }
-            let (aliases, escape) = owners.aliases_of_variable(slot);
+            let Writers { aliases, loans, escape } = owners.writers_of_variable(slot, is_word);
             match escape {
                 Escape::None => {}
                 Escape::OfNeighbour if is_word => self.doubted.extend(start..end),
                 _ => self.lost.extend(start..end),
+            }
+            for (at, (argument, ..)) in loans {
+                let Source::Argument(_, number) = argument else { continue };
+                self.loans.entry(at).or_default().push((number, slot));
             }
             for alias in aliases {
                 self.revisit(survey, alias.node);

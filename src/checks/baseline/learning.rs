@@ -17,7 +17,7 @@ use super::value::{Base, Origin, Value};
 /// A function this small that runs only behind a test may be there to set a flag.
 pub(super) const SETTER: usize = 24;
 /// The most instructions of a function that is there to pass on an answer of the processor.
-const REPORTER: usize = 400;
+pub(super) const REPORTER: usize = 400;
 
 /// A function that stores more flags than this fills a table, and not the fields of one object.
 const MOST_FLAGS: usize = 64;

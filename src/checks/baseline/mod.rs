@@ -9,6 +9,7 @@
 //! | `routine`, `nameless`, `survey`, `runtimes` | What each function and each table leads to, whatever the processor |
 //! | `bits`, `value`, `state` | What registers and memory can hold |
 //! | `interpreter`, `activation`, `effects`, `memory`, `addresses`, `calls`, `contexts`, `oracles`, `conclusion`, `course` | What one call can do |
+//! | `signals` | What a `setjmp` means, as where a fault is caught to test the processor |
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `gates` | What lies behind a call, or a constructor, that comes back only if its test passes |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
@@ -53,6 +54,7 @@ mod routes;
 mod routine;
 mod runtimes;
 mod sightings;
+mod signals;
 mod slices;
 mod state;
 mod steering;

@@ -50,7 +50,7 @@ pub(super) fn is_kernels_report(image: &Image<'_>, address: u64) -> bool {
 }
 
 pub(super) fn of_import(name: &str) -> Option<Oracle> {
-    const WHOLE: [&str; 12] = [
+    const WHOLE: [&str; 17] = [
         "std_detect",
         "ia32cap",
         "armcap",
@@ -63,6 +63,11 @@ pub(super) fn of_import(name: &str) -> Option<Oracle> {
         "x86_64_features",
         "processorfeature",
         "get_x86_features",
+        "cpuinfo_isa",
+        "checkhardwaresupport",
+        "getx86info",
+        "getaarch64info",
+        "orc_target_get_default_flags",
     ];
     const AFTER_CPU: [&str; 9] =
         ["feature", "flag", "support", "has", "cap", "cpuid", "detect", "cpu_model", "cpu_info"];

@@ -3,9 +3,11 @@
 use super::activation::Activation;
 use super::aliases::{Alias, share_object};
 use super::bits::Bits;
+use super::contexts::is_exact_pointer;
 use super::foreign::{Extent, foreign_writes};
 use super::interpreter::Interpreter;
 use super::memory::{is_lost, lost, unknown};
+use super::owners::Owners;
 use super::pointers::{ALLOCATED, Source, sum};
 use super::state::{Slot, State};
 use super::value::{Base, Value};
@@ -289,7 +291,11 @@ impl Activation<'_, '_> {
         if to.base == Base::Stack || to.base == Base::Zero && to.offsets().is_some() {
             return;
         }
-        self.lose_aliased_flags(state);
+        self.lose_aliased_flags(state, state.exposed);
+        if !is_exact_pointer(to) {
+            let (node, at) = (self.node, self.at);
+            self.lose_flags(state, &|owners, flag| owners.is_written_at(node, flag, at));
+        }
         let Some(aliases) = self.interpreter.leads.aliases.get(&self.at).cloned() else { return };
         // An argument that is known to point to the flag is a number in that call's context.
         let is_shown = matches!(to.base, Base::Argument(_)) && to.offsets().is_some();
@@ -302,6 +308,8 @@ impl Activation<'_, '_> {
                     if !written.overlaps(flag) {
                         continue;
                     }
+                    // It must not pass for a setting.
+                    let value = if value.is_plainly_unknown() { &lost(size) } else { value };
                     flag.overwritten(&self.load(state, &address, flag.size), written, value)
                 }
                 (Some((value, _)), None) if value.number() == Some(0) => value.clone(),
@@ -311,16 +319,30 @@ impl Activation<'_, '_> {
         }
     }
 
-    /// Forgets the flags of the frame that code may write through a pointer kept elsewhere.
-    pub fn lose_aliased_flags(&mut self, state: &mut State) {
+    /// Forgets the flags of the frame, from `start` on, that code may write through a pointer kept elsewhere.
+    pub fn lose_aliased_flags(&mut self, state: &mut State, start: i64) {
+        let node = self.node;
+        self.lose_flags(state, &|owners, flag| {
+            flag.base == Base::Stack
+                && flag.offset >= start
+                && owners.has_alias_in_frame(node, flag)
+        });
+    }
+
+    /// Forgets each flag in the frame or behind an argument that `is_written`.
+    pub fn lose_flags(
+        &mut self,
+        state: &mut State,
+        is_written: &dyn Fn(&mut Owners<'_>, Slot) -> bool,
+    ) {
         for (slot, value) in &mut state.memory {
-            if slot.base == Base::Stack
-                && slot.offset >= state.exposed
+            if slot.base != Base::Zero
                 && self.holds_flag(*slot, value)
                 && !is_lost(value, slot.size)
-                && self.interpreter.owners.has_alias_in_frame(self.node, *slot)
+                && is_written(&mut self.interpreter.owners, *slot)
             {
                 *value = lost(slot.size);
+                self.record(*slot, value);
             }
         }
     }

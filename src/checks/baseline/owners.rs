@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::aliases::{Lead, Search};
 use super::pointers::{Distance, Source, Sources, Trace, Write, difference, sum};
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
@@ -82,8 +83,10 @@ pub(super) struct Owners<'a> {
     entries: FxHashSet<NodeId>,
     traces: FxHashMap<NodeId, Rc<Trace>>,
     fields: FxHashMap<Slot, Holdings>,
-    /// Whether a flag in a frame, or behind an argument, may be written by code that is not followed.
-    pub aliased: FxHashMap<(Source, Slot), bool>,
+    /// Whether a pointer is traced to a write of a flag.
+    pub aliased: FxHashMap<(Lead, Slot), bool>,
+    /// By function, and flag in its frame or behind an argument.
+    pub searches: FxHashMap<(NodeId, Slot), Rc<Search>>,
     /// By function, the offsets and sizes of its accesses.
     pub shapes: FxHashMap<NodeId, FxHashSet<(i64, u8)>>,
     /// By function, slot of its frame and depth, where other functions load what is kept there.
@@ -114,7 +117,7 @@ pub(super) enum Claim {
 
 impl<'a> Owners<'a> {
     pub fn new(code: &'a Code<'a>, survey: &'a Survey) -> Owners<'a> {
-        let (entries, (traces, fields, aliased, shapes, captures)) =
+        let (entries, (traces, fields, aliased, searches, shapes, captures)) =
             (survey.entries.iter().map(|it| it.1).collect(), Default::default());
         Owners {
             code,
@@ -123,6 +126,7 @@ impl<'a> Owners<'a> {
             traces,
             fields,
             aliased,
+            searches,
             shapes,
             captures,
             trusts_callers: false,
@@ -266,18 +270,25 @@ impl<'a> Owners<'a> {
                 let from_copy = |(copy, own): Spot| (copy, difference(distance, own));
                 pending.extend(trace.uses(source).holders.iter().map(|&it| (from_copy(it), true)));
                 pending.extend(trace.uses(source).passed_on().map(|it| (from_copy(it), false)));
+                for &(at, copy, own) in &trace.uses(source).passed {
+                    let Source::Argument(callee, _) = copy else { continue };
+                    let returned = self.trace(callee).returned(copy, user, at);
+                    pending.extend(returned.map(|it| (from_copy((it.0, sum(own, it.1))), false)));
+                }
                 for &(slot, own) in &trace.uses(source).captures {
                     let loads = self.loads_of_capture(user, slot, 0).into_iter();
                     captured.extend(loads.map(|it| (it.0, difference(distance, own), true, false)));
                 }
-                let callbacks = self.callbacks(user, source, None).into_iter();
+                let methods = self.methods(user, (source, distance), field.size);
+                let callbacks = self.callbacks(user, source, None).into_iter().chain(methods);
                 captured
                     .extend(callbacks.map(|it| (it.0, difference(distance, it.1), true, false)));
-                if let (Some(&own), true) = (trace.results.get(&source), is_sure) {
-                    holdings.is_shared |= self.has_unseen_callers(user);
-                    pending.extend(
-                        self.calls_of(user).into_iter().map(|it| (from_copy((it.0, own)), true)),
-                    );
+                // An argument that is only passed on goes back to the caller that gave it, as above.
+                let goes_to_all = is_sure || !matches!(source, Source::Argument(..));
+                if let Some(&own) = trace.results.get(&source).filter(|_| goes_to_all) {
+                    holdings.is_shared |= is_sure && self.has_unseen_callers(user);
+                    let calls = self.calls_of(user).into_iter();
+                    pending.extend(calls.map(|it| (from_copy((it.0, own)), is_sure)));
                 }
             }
         }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use super::calls::STACK_ARGUMENTS;
+use super::contexts::OBJECT_BYTES;
 use super::foreign::{Extent, foreign_writes, library_function};
 use super::routine::{Reference, Routine};
 use super::survey::{NodeId, Survey};
@@ -34,6 +36,11 @@ pub(super) enum Source {
 }
 
 impl Source {
+    /// No call is at that address.
+    fn second_result(node: NodeId, call: u64) -> Source {
+        Source::Result(node, call + 1)
+    }
+
     /// As a trace names it.
     pub fn as_traced(self) -> Source {
         if let Source::Capture(_, offset) = self { Source::Field(offset) } else { self }
@@ -85,6 +92,8 @@ enum Place {
 struct State {
     registers: BTreeMap<Reg, Pointer>,
     frame: BTreeMap<i64, Pointer>,
+    /// The words of the frame that were written since the last call, as arguments are.
+    fresh: BTreeSet<i64>,
 }
 
 pub(super) struct Call {
@@ -94,6 +103,7 @@ pub(super) struct Call {
     /// Where in the frame the callee's stack pointer starts.
     pub top: Option<i64>,
     pub never_returns: bool,
+    /// Those in registers, and then for a callee in the file those on the stack.
     pub arguments: Vec<Sources>,
 }
 
@@ -129,6 +139,8 @@ pub(super) struct Trace {
     /// Each word that it loads at a fixed distance from a source, with its offset as a field.
     pub loaded: BTreeSet<(Source, i64, i32)>,
     pub results: Sources,
+    /// What the second register for results holds, which is often only left there.
+    second_results: Sources,
     /// The pointers that it calls or jumps through.
     pub called: Sources,
     /// The branches on whether a pointer is null, each with whether it is then taken.
@@ -223,6 +235,10 @@ impl Trace {
         for (&register, number) in abi.arguments.iter().zip(0..) {
             first.registers.insert(register, Pointer::of(Source::Argument(node, number)));
         }
+        for (word, number) in (0..STACK_ARGUMENTS as i64).zip(abi.arguments.len() as u8..) {
+            let pointer = Pointer::of(Source::Argument(node, number));
+            first.frame.insert(abi.call_bytes() as i64 + 8 * word, pointer);
+        }
         let mut tracer = Tracer {
             code,
             survey,
@@ -250,8 +266,11 @@ impl Trace {
             for &next in block.next.iter().chain(&block.others) {
                 let has_changed = match &mut entries[next] {
                     Some(known) => {
+                        let fresh = known.fresh.len();
+                        known.fresh.extend(&state.fresh);
                         tracer.join(&mut known.registers, &state.registers)
                             | tracer.join(&mut known.frame, &state.frame)
+                            | (known.fresh.len() > fresh)
                     }
                     unseen => unseen.replace(state.clone()).is_none(),
                 };
@@ -302,9 +321,30 @@ impl Trace {
         self.uses.get(&source).unwrap_or(&NONE)
     }
 
+    /// Where the call `at` of `caller` gets back an `argument`, and how far past that it then is.
+    pub fn returned(
+        &self,
+        argument: Source,
+        caller: NodeId,
+        at: u64,
+    ) -> impl Iterator<Item = (Source, Distance)> + use<> {
+        let first = self.results.get(&argument).map(|&it| (Source::Result(caller, at), it));
+        let second = self.second_results.get(&argument);
+        first.into_iter().chain(second.map(|&it| (Source::second_result(caller, at), it)))
+    }
+
     /// Whether it reads or writes through a pointer from `source`.
     pub fn goes_through(&self, source: Source) -> bool {
         self.accesses.values().any(|it| it.address.contains_key(&source))
+    }
+
+    /// Whether it uses a pointer from `source` at a distance that varies.
+    pub fn indexes(&self, source: Source) -> bool {
+        let accessed = self.accesses.values().map(|it| &it.address);
+        let given = self.calls.values().flat_map(|it| &it.arguments);
+        let kept = self.kept.values().flatten().map(|it| &it.1);
+        let mut all = accessed.chain(given).chain(kept).chain([&self.results]);
+        all.any(|it| it.get(&source) == Some(&None))
     }
 
     /// How many bytes from `source` it uses, if those are fixed and the pointer goes nowhere else.
@@ -451,7 +491,17 @@ impl Tracer<'_> {
             }
             None => (address.sources == just(Source::Thread)).then(|| address.clone()),
         };
-        held.unwrap_or_else(|| Pointer::of(Self::holder(address, offset)))
+        let mut held = held.unwrap_or_else(|| Pointer::of(Self::holder(address, offset)));
+        // An element of an array in the frame may be any pointer that was put there.
+        for (source, &own) in &address.sources {
+            let &Source::Frame(_, start) = source else { continue };
+            let first = start.saturating_add(own.unwrap_or(address.least.max(-OBJECT_BYTES)));
+            let last = first.saturating_add(own.map_or(OBJECT_BYTES, |_| 0));
+            for (_, element) in state.frame.range(first..=last.min(-1).max(first)) {
+                unite(&mut held.sources, &self.sources(element));
+            }
+        }
+        held
     }
 
     /// The words of a pair or a vector make one access, at no single distance.
@@ -575,6 +625,7 @@ impl Tracer<'_> {
                             let held = self.sources(&value);
                             if !held.is_empty() {
                                 unite(self.trace.captured.entry(slot).or_default(), &held);
+                                state.fresh.insert(slot);
                             }
                             match size {
                                 8 => state.frame.insert(slot, value),
@@ -629,9 +680,13 @@ impl Tracer<'_> {
         let is_open_jump = matches!(lifted.flow, Flow::Jump(Operand::Place(_)))
             && routine.body.table_at(index as u32).is_none();
         let returned = match lifted.flow {
-            Flow::Return => in_register(&abi.results[0]),
+            Flow::Return => {
+                let (first, second) = (in_register(&abi.results[0]), in_register(&abi.results[1]));
+                unite(&mut self.trace.second_results, &second);
+                first
+            }
             _ if is_call || callee.is_some() || is_open_jump => {
-                let arguments = abi.arguments.iter().map(in_register).collect();
+                let mut arguments = Vec::from_iter(abi.arguments.iter().map(in_register));
                 writes.extend(callee.map(|it| self.writes_of_call(state, it)).unwrap_or_default());
                 let top = match state.registers.get(&abi.stack_pointer).and_then(|it| it.place) {
                     Some(Place::Frame(top)) if is_call => {
@@ -640,6 +695,13 @@ impl Tracer<'_> {
                     Some(Place::Frame(top)) => Some(top),
                     _ => None,
                 };
+                let stacked = |word: usize| {
+                    let slot = top?.checked_add_unsigned(abi.call_bytes() + 8 * word as u64)?;
+                    let is_given = !is_call || state.fresh.contains(&slot);
+                    state.frame.get(&slot).filter(|_| is_given).map(|it| self.sources(it))
+                };
+                let words = 0..node.map_or(0, |_| STACK_ARGUMENTS);
+                arguments.extend(words.map(|it| stacked(it).unwrap_or_default()));
                 let never_returns = is_call && !item.continues;
                 self.trace.calls.insert(
                     at,
@@ -663,6 +725,7 @@ impl Tracer<'_> {
             unite(&mut self.trace.called, &sources);
         }
         if is_call {
+            state.fresh.clear();
             // gcc keeps values in the registers that it has seen a callee leave alone. The second
             // result may be an argument that comes back.
             let written = node.map_or(u32::MAX, |it| self.survey.nodes[it].writes);
@@ -672,6 +735,11 @@ impl Tracer<'_> {
                 }
             }
             state.registers.insert(abi.results[0], Pointer::of(result));
+            if node.is_some() && written >> abi.results[1].index() & 1 == 1 {
+                let second = Pointer::of(Source::second_result(self.node, at));
+                let held = state.registers.entry(abi.results[1]).or_default();
+                *held = self.either(held, &second);
+            }
         }
     }
 }

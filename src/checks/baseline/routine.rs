@@ -7,8 +7,11 @@ use smallvec::SmallVec;
 
 use super::nameless::Nameless;
 use crate::flow::{Body, Code, Item, Mention, Referent};
+use crate::image::Image;
 use crate::machine::ir::{Effect, Expr, Operand, Reg};
 use crate::machine::{Action, FlowKind, Kind};
+
+const PAGE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reference {
@@ -41,6 +44,8 @@ pub(super) struct Routine {
     /// Whether a jump in it may go to any of its labels.
     pub has_open_jump: bool,
     pub is_nameless: bool,
+    /// What it adds its 64-bit constants to, in x86_64's large code model.
+    base: Option<u64>,
 }
 
 impl Routine {
@@ -155,8 +160,9 @@ impl Routine {
         }
         let entry = starts.partition_point(|&start| start < entry);
         let has_open_jump = !open_jumps.is_empty();
+        let (base, loose_handlers) = (base_of_far_addresses(code.image, &body), Vec::new());
         let mut routine =
-            Routine { body, blocks, entry, loose_handlers: Vec::new(), has_open_jump, is_nameless };
+            Routine { body, blocks, entry, loose_handlers, has_open_jump, is_nameless, base };
         if tables.iter().any(Option::is_none) {
             routine.loose_handlers = routine.orphans();
         } else if has_open_jump {
@@ -284,7 +290,12 @@ impl Routine {
             _ => 0,
         };
         let displacement = u64::try_from(displacement).ok();
-        let displacement = displacement.filter(|&it| is_absolute && image.section_at(it).is_some());
+        // The base of a table may lie before its section.
+        let is_near_section = |it: u64| {
+            [it, (it | (PAGE - 1)).wrapping_add(1)].iter().any(|&it| image.section_at(it).is_some())
+        };
+        let displacement =
+            displacement.filter(|&it| is_absolute && it > PAGE && is_near_section(it));
         let is_fixed = meaning.memory.is_some_and(|it| it.base.is_none() && it.index.is_none());
         match mention {
             // A slot that the program can change holds a pointer like any other.
@@ -317,10 +328,42 @@ impl Routine {
                 let pointers = words.filter_map(|word| image.pointer_at(word));
                 found.extend(pointers.filter(|_| may_read()).map(Reference::Address));
             }
+            (None, Some(address))
+                if mention.is_none() && matches!(meaning.action, Action::Address(_)) =>
+            {
+                found.push(Reference::Address(address));
+            }
             _ => found.extend(displacement.map(Reference::Address)),
+        }
+        let far = self.base.and_then(|base| Some(base.wrapping_add(long_constant(item)?)));
+        for address in far.into_iter().filter(|&it| is_near_section(it)) {
+            let held = image.pointer_at(address);
+            found.extend([address].into_iter().chain(held).map(Reference::Address));
         }
         found.dedup();
         found
+    }
+}
+
+/// Such code finds its global offset table by adding a constant to an address of its own.
+fn base_of_far_addresses(image: &Image<'_>, body: &Body) -> Option<u64> {
+    /// Compilers may schedule a few other instructions between the two.
+    const WITHIN: usize = 8;
+    let is_table = |&it: &u64| image.section_at(it).is_some_and(|it| it.0.starts_with(".got"));
+    body.items.iter().enumerate().find_map(|(index, item)| {
+        let own = item.target.filter(|&it| item.flow == FlowKind::Next && it <= item.address)?;
+        body.index_of(own)?;
+        let near = body.items[index.saturating_sub(WITHIN)..].iter().take(2 * WITHIN);
+        near.filter_map(long_constant).map(|it| own.wrapping_add(it)).find(is_table)
+    })
+}
+
+/// The constant that it moves into a register, if that takes a whole word of its encoding.
+fn long_constant(item: &Item) -> Option<u64> {
+    let is_long = item.size() > 8 && item.target.is_none();
+    match is_long.then(|| item.lift())??.effects[..] {
+        [Effect::Assign { value: Expr::Copy(Operand::Const(number)), .. }] => Some(number),
+        _ => None,
     }
 }
 

@@ -358,7 +358,7 @@ impl Value {
             .noting_mixture(self, other)
     }
 
-    fn is_plainly_unknown(&self) -> bool {
+    pub fn is_plainly_unknown(&self) -> bool {
         !self.is_from_processor() && self.is_unknown()
     }
 

@@ -100,7 +100,8 @@ pub(crate) fn is_stack_probe(symbol: &str) -> bool {
     matches!(symbol.trim_start_matches('_'), "chkstk_darwin" | "rust_probestack")
 }
 
-pub(super) fn has(words: &str, word: &str) -> bool {
+/// Whether a list of `words` has this one.
+pub(crate) fn has(words: &str, word: &str) -> bool {
     words.split_ascii_whitespace().any(|it| it == word)
 }
 

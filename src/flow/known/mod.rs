@@ -20,7 +20,9 @@ pub(crate) use conduct::{
     is_standard_library, leaves_memory_unset, linked_container, scans_string,
 };
 pub(crate) use focus::{CalleeName, Focus};
-pub(crate) use helpers::{helper_classes, is_always_a_call, is_stack_probe, vector_variant_bits};
+pub(crate) use helpers::{
+    has, helper_classes, is_always_a_call, is_stack_probe, vector_variant_bits,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Model {

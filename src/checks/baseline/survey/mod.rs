@@ -3,6 +3,7 @@
 
 mod draft;
 mod reader;
+mod tables;
 
 use std::ops::Range;
 
@@ -140,8 +141,12 @@ impl Survey {
         survey.variable_pointers =
             pointers.into_iter().filter(|it| image.is_variable(it.1)).collect();
         survey.touches.sort_unstable();
-        survey.look_backwards(image);
+        survey.look_backwards();
         survey.add_writes_of_callees();
+        if survey.link_tables(code) {
+            survey.look_backwards();
+        }
+        survey.find_guards(image);
         survey
     }
 
@@ -187,6 +192,8 @@ impl Survey {
             Vec::from_iter(taken.iter().copied().filter(|&it| image.may_hold_pointers(it)));
         let owners = pointers.iter().map(|it| it.0).chain(cuts.iter().copied());
         cuts.extend(Vec::from_iter(owners.filter_map(variable_at)));
+        // Every pointer is in some piece.
+        cuts.extend(pointers.iter().filter_map(|it| Some(image.section_at(it.0)?.1.start)));
         cuts.sort_unstable();
         cuts.dedup();
         let first = self.nodes.len();
@@ -228,15 +235,18 @@ impl Survey {
         }
     }
 
-    fn look_backwards(&mut self, image: &Image<'_>) {
+    fn look_backwards(&mut self) {
         self.referrers = vec![Vec::new(); self.nodes.len()];
         for (node, id) in self.nodes.iter().zip(0..) {
             node.links.iter().for_each(|link| self.referrers[link.to].push((id, link.is_call)));
         }
+        self.leads_to_site = self.leading_to(|node| !node.sites.is_empty());
+    }
+
+    fn find_guards(&mut self, image: &Image<'_>) {
         for id in nameless_taggers(image, self) {
             self.nodes[id].vouched.push(Feature::from("memtag"));
         }
-        self.leads_to_site = self.leading_to(|node| !node.sites.is_empty());
         let is_question =
             |site: &Site| matches!(site.feature.as_deref(), None | Some("xsave" | "shstk"));
         self.may_guard = self.leading_to(|node| {
@@ -265,14 +275,23 @@ impl Survey {
     }
 
     fn leading_to(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<bool> {
-        let mut leads = vec![false; self.nodes.len()];
-        let mut pending = Vec::from_iter((0..leads.len()).filter(|&id| is_wanted(&self.nodes[id])));
+        let starts = (0..self.nodes.len()).filter(|&id| is_wanted(&self.nodes[id])).collect();
+        self.flood(starts, |id| self.referrers[id].iter().map(|it| it.0 as NodeId))
+    }
+
+    /// Whether each node is among the `pending`, or is `next` after one that is reached.
+    fn flood<I: Iterator<Item = NodeId>>(
+        &self,
+        mut pending: Vec<NodeId>,
+        next: impl Fn(NodeId) -> I,
+    ) -> Vec<bool> {
+        let mut is_reached = vec![false; self.nodes.len()];
         while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut leads[id], true) {
-                pending.extend(self.referrers[id].iter().map(|it| it.0 as NodeId));
+            if !std::mem::replace(&mut is_reached[id], true) {
+                pending.extend(next(id));
             }
         }
-        leads
+        is_reached
     }
 
     /// Whether code that only a jump which is not read can lead to needs some feature.
@@ -287,6 +306,12 @@ impl Survey {
 
     pub fn callers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         self.referrers[id].iter().filter(|it| it.1).map(|it| it.0 as NodeId)
+    }
+
+    /// Those of the function or the import at `address`.
+    pub fn callers_at(&self, code: &Code<'_>, address: u64) -> impl Iterator<Item = NodeId> {
+        let own = self.node_at(code, address, true).into_iter().flat_map(|it| self.callers(it));
+        own.chain(self.touches_in(address..address + 1).map(|it| it.node))
     }
 
     pub fn touches_in(&self, range: Range<u64>) -> impl Iterator<Item = &Touch> {
@@ -311,5 +336,7 @@ fn pointers_in_data(image: &Image<'_>) -> Vec<(u64, u64)> {
     let words = sections.flat_map(|(_, start, bytes)| {
         (start.next_multiple_of(8)..start + bytes.len() as u64).step_by(8)
     });
-    words.filter_map(|from| Some((from, image.pointer_at(from)?))).collect()
+    let held =
+        |word| image.pointer_at(word).map(|to| (0, to)).or_else(|| image.packed_pointer(word));
+    words.filter_map(|word| held(word).map(|(offset, to)| (word + offset, to))).collect()
 }
