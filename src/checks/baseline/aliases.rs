@@ -330,10 +330,15 @@ impl Owners<'_> {
                 continue;
             }
             kept.extend(distance.filter(|_| matches!(source, Source::Field(_))));
-            if let Source::Variable(address) = source {
-                let fields = self.fields_at(address).into_iter();
-                search.pending.extend(fields.map(|it| (it, distance, true, is_own)));
-            }
+            let others = match source {
+                Source::Variable(address) => {
+                    search.is_complete &= distance != Some(0) || !self.is_in_given_table(address);
+                    self.fields_at(address)
+                }
+                Source::Field(offset) if self.is_searchable() => self.variables_at(offset),
+                _ => Vec::new(),
+            };
+            search.pending.extend(others.into_iter().map(|it| (it, distance, true, is_own)));
             let users = self.users_of(source);
             search.is_complete &= users.is_some();
             for user in distinct(users.into_iter().flatten()) {
@@ -439,13 +444,63 @@ impl Owners<'_> {
         }
     }
 
-    /// The fields that the variable at `address` is read as, through the address of its object.
+    /// Where the object starts that has the variable at `address`. A nameless one that no code reads
+    /// by itself is in the table before it.
+    fn object_of(&self, address: u64) -> u64 {
+        let (code, survey) = (self.code, self.survey);
+        let is_read = survey.touches_in(address..address + 1).any(|it| it.size != 0);
+        let table = || survey.node_at(code, address, false).filter(|_| !is_read);
+        let start = code.image.symbol_start(address);
+        start.or_else(|| Some(survey.nodes[table()?].address)).unwrap_or(address)
+    }
+
+    /// The fields that the variable at `address` is read as, through the address of its object or of
+    /// a record in that.
     fn fields_at(&self, address: u64) -> Vec<Source> {
-        let start = self.code.image.symbol_start(address).unwrap_or(address);
-        let is_taken = self.survey.touches_in(start..address + 1).any(|it| it.size == 0)
-            || self.survey.variable_pointers.iter().any(|it| (start..=address).contains(&it.1));
-        let offsets = [0, address - start, start, address].into_iter().filter(|_| is_taken);
+        let (survey, start) = (self.survey, self.object_of(address));
+        let piece = survey.node_at(self.code, start, false);
+        let is_taken = survey.touches_in(start..address + 1).any(|it| it.size == 0)
+            || survey.variable_pointers.iter().any(|it| (start..=address).contains(&it.1))
+            || !self.code.image.is_variable(address)
+                && piece.is_some_and(|it| !survey.referrers[it].is_empty());
+        let in_record = (0..(address - start).min(NEAR as u64)).step_by(8);
+        let offsets = in_record.chain([0, address - start, start, address]).filter(|_| is_taken);
         offsets.filter_map(|it| Some(Source::Field(it.try_into().ok()?))).collect()
+    }
+
+    /// The other way about: the variables that a store to a field at `offset` may set.
+    fn variables_at(&self, offset: i32) -> Vec<Source> {
+        let taken = self.survey.touches.iter().filter(|it| it.size == 0);
+        let places = distinct(taken.map(|it| it.address.wrapping_add_signed(offset.into())));
+        let is_read =
+            |&at: &u64| self.survey.touches_in(at..at.saturating_add(1)).any(|it| it.size == 8);
+        places.into_iter().filter(is_read).map(Source::Variable).collect()
+    }
+
+    /// Whether another file is given the table that has the pointer at `address`, as `getopt_long` is.
+    fn is_in_given_table(&mut self, address: u64) -> bool {
+        let (image, survey) = (self.code.image, self.survey);
+        let mut users = Vec::new();
+        let mut pending = Vec::from_iter(survey.node_at(self.code, address, false));
+        // On aarch64 it is reached by way of the pieces since its anchor.
+        while let Some(piece) = pending.pop() {
+            for user in survey.referrers[piece].iter().map(|it| it.0 as NodeId) {
+                if !survey.nodes[user].is_data {
+                    users.push(user);
+                } else if user + 1 == piece {
+                    pending.push(user);
+                }
+            }
+        }
+        let [first, last] = [self.object_of(address), address].map(Source::Static);
+        users.into_iter().any(|user| {
+            let trace = self.trace(user);
+            let escapes =
+                trace.sources(first, last).into_iter().flat_map(|it| &trace.uses(it).escapes);
+            escapes
+                .into_iter()
+                .any(|it| trace.calls[&it.0].target.is_some_and(|it| image.is_import(it)))
+        })
     }
 
     /// Whether all of the file's code can be searched for what it does with a field.

@@ -3,6 +3,7 @@
 
 use super::aliases::Alias;
 use super::contexts::{CAPTURED_BYTES, HELPER, NEAR_BYTES};
+use super::foreign::library_function;
 use super::learning::SETTER;
 use super::owners::{Owners, Spots};
 use super::pointers::{Distance, Source, Sources, Write, difference, sum};
@@ -32,7 +33,7 @@ impl Owners<'_> {
             }
         }
         let (mut seen, mut loads) = (<[Spots; 2]>::default(), Vec::new());
-        let mut is_astray = false;
+        let (image, is_searchable, mut is_astray) = (self.code.image, self.is_searchable(), false);
         while self.fuel > 0 {
             let Some((source, distance, is_lost)) = pending.pop() else { break };
             is_astray |= distance.is_none() || matches!(source, Source::Field(_));
@@ -58,6 +59,13 @@ impl Owners<'_> {
             self.spend(uses.len());
             is_astray |=
                 !matches!(source, Source::Argument(..)) && trace.results.contains_key(&source);
+            let is_copied = |&(call, number, _): &(u64, u8, Distance)| {
+                let model = trace.calls[&call].target.and_then(|it| library_function(image, it));
+                model.is_some_and(|it| it.1.reads == Some(number.into()))
+            };
+            let copies = uses.escapes.iter().filter(|it| is_searchable && is_copied(it));
+            let offsets = copies.filter_map(|it| difference(distance, it.2)?.try_into().ok());
+            loads.extend(offsets.map(|it| (Source::Field(it), true)));
             pending.extend(uses.passed_on().map(|it| (it.0, difference(distance, it.1), is_lost)));
             // Unoptimised code passes a reference through `std::forward`, which returns it.
             for &(at, copy, own) in &uses.passed {
@@ -79,7 +87,7 @@ impl Owners<'_> {
                 }
             }
         }
-        if is_astray && self.is_searchable() {
+        if is_astray && is_searchable {
             loads.push((Source::Field(0), true));
         }
         loads = distinct(loads);

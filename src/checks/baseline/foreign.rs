@@ -15,6 +15,17 @@ pub(super) enum Extent {
     Block(Option<u64>),
 }
 
+/// How a function of the C library passes a pointer on. Each number is an argument's.
+#[derive(Clone, Copy)]
+pub(super) enum Relay {
+    Returns(usize),
+    /// It returns one to somewhere in that object.
+    Searches(usize),
+    /// It keeps it for one that fetches.
+    Keeps(usize),
+    Fetches,
+}
+
 /// The C library's functions that fill no object of the program's.
 const SPARING: &str = "access alarm aligned_alloc atexit atof atoi atol atoll bcmp bindtextdomain \
     bsearch calloc chdir chmod clearerr clock close closedir dirfd dladdr dlclose dlerror dlopen \
@@ -45,6 +56,19 @@ pub(super) fn library_function(image: &Image<'_>, address: u64) -> Option<(Strin
     let model = known::lookup(&name).filter(|it| it.writes.is_some())?;
     (image.is_import(address) || known::is_builtin(&name) || image.holds_c_library())
         .then(|| (known::canonical(&name).to_owned(), model))
+}
+
+pub(super) fn relay(image: &Image<'_>, address: u64) -> Option<Relay> {
+    let (name, _) = image.symbol_containing(address).filter(|it| it.1 == 0)?;
+    let relay = match known::canonical(&name) {
+        "memcpy" | "memmove" | "memset" => Relay::Returns(0),
+        "memchr" | "memrchr" | "mempcpy" => Relay::Searches(0),
+        "bsearch" | "lfind" => Relay::Searches(1),
+        "pthread_setspecific" | "tss_set" => Relay::Keeps(1),
+        "pthread_getspecific" | "tss_get" => Relay::Fetches,
+        _ => return None,
+    };
+    (image.is_import(address) || image.holds_c_library()).then_some(relay)
 }
 
 /// The argument, other than the first, that the C library's function at `address` calls.

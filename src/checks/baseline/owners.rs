@@ -362,6 +362,10 @@ impl<'a> Owners<'a> {
                     .length
                     .is_some_and(|it| matches!(it, 2 | 4 | 8) && it != u64::from(field.size));
                 for (&source, &own) in &write.address {
+                    // Nothing tells where the flags of an array's later objects are.
+                    answer |= holdings.flags.0.get(&source).is_some_and(|it| it.contains(&None))
+                        && write.length == Some(field.size.into())
+                        && own.is_some_and(|it| it >= field.offset.saturating_add(field.end()));
                     for end in self.ends(vec![(source, own.or(write.least))], &holdings, key.1) {
                         let is_hit = match end {
                             End::Owner(Some(it)) => own.is_none() && it > -i64::from(field.size),

@@ -1,12 +1,14 @@
 //! Where the pointers of one function come from, and where it puts them.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::calls::STACK_ARGUMENTS;
-use super::contexts::OBJECT_BYTES;
-use super::foreign::{Extent, foreign_writes, library_function};
+use super::contexts::NEAR_BYTES;
+use super::foreign::{Extent, Relay, foreign_writes, library_function, relay};
 use super::routine::{Reference, Routine};
 use super::survey::{NodeId, Survey};
 use crate::flow::Code;
@@ -69,7 +71,8 @@ fn just(source: Source) -> Sources {
 
 #[derive(Clone, Default, PartialEq)]
 struct Pointer {
-    sources: Sources,
+    /// Every block has a copy of the state, so they are shared. `None` if there are none.
+    shared: Option<Rc<Sources>>,
     place: Option<Place>,
     /// The least that it is past its sources, if no index from elsewhere is negative.
     least: i64,
@@ -186,6 +189,8 @@ struct Tracer<'a> {
     keeps_words: bool,
     /// The pointer that the flags compare with zero, if they were set in this block.
     compared: Sources,
+    /// How many sources it has gone through since it was last charged for that.
+    work: Cell<usize>,
     trace: Trace,
 }
 
@@ -198,12 +203,22 @@ fn unite(all: &mut Sources, more: &Sources) {
 
 impl Pointer {
     fn of(source: Source) -> Pointer {
-        Pointer { sources: just(source), ..Pointer::default() }
+        Pointer::new(just(source), 0)
     }
 
-    fn moved(mut self, by: Distance) -> Pointer {
-        self.sources.values_mut().for_each(|it| *it = sum(*it, by));
-        Pointer { place: None, least: further(self.least, by.unwrap_or(0)), ..self }
+    fn new(sources: Sources, least: i64) -> Pointer {
+        Pointer { shared: (!sources.is_empty()).then(|| Rc::new(sources)), place: None, least }
+    }
+
+    /// But for its place.
+    fn sources(&self) -> &Sources {
+        static NONE: Sources = Sources::new();
+        self.shared.as_deref().unwrap_or(&NONE)
+    }
+
+    fn moved(self, by: Distance) -> Pointer {
+        let moved = self.sources().iter().map(|(&source, &own)| (source, sum(own, by)));
+        Pointer::new(moved.collect(), further(self.least, by.unwrap_or(0)))
     }
 
     fn least(&self) -> i64 {
@@ -245,6 +260,7 @@ impl Trace {
             node,
             keeps_words,
             compared: Sources::new(),
+            work: Cell::new(0),
             trace: Trace::default(),
         };
         let mut entries = vec![None; routine.blocks.len()];
@@ -256,8 +272,8 @@ impl Trace {
             pending.remove(&number);
             last = number + 1;
             let (block, mut state) = (&routine.blocks[number], entries[number].clone()?);
-            *fuel = fuel
-                .checked_sub(4 * block.items.len() + state.registers.len() + state.frame.len())?;
+            let copied = state.registers.len() + state.frame.len();
+            *fuel = fuel.checked_sub(4 * block.items.len() + copied + tracer.work.take() / 4)?;
             tracer.compared.clear();
             block.items.clone().for_each(|index| tracer.step(&routine, index, &mut state));
             state
@@ -388,15 +404,25 @@ impl Tracer<'_> {
             Some(Place::Number(address)) if self.code.image.section_at(address).is_some() => {
                 just(Source::Static(address))
             }
-            _ => pointer.sources.clone(),
+            _ => pointer.sources().clone(),
         }
     }
 
     fn either(&self, a: &Pointer, b: &Pointer) -> Pointer {
+        let least = if b.least() < a.least() { UNBOUNDED } else { a.least() };
+        let is_known = |(source, own): (&Source, &Distance)| {
+            a.sources().get(source).is_some_and(|it| it.is_none() || it == own)
+        };
+        self.work.set(self.work.get() + b.sources().len());
+        if a == b {
+            return a.clone();
+        } else if (a.place, b.place) == (None, None) && b.sources().iter().all(is_known) {
+            return Pointer { least, ..a.clone() };
+        }
         let mut sources = self.sources(a);
         unite(&mut sources, &self.sources(b));
-        let least = if b.least() < a.least() { UNBOUNDED } else { a.least() };
-        if a == b { a.clone() } else { Pointer { sources, place: None, least } }
+        self.work.set(self.work.get() + sources.len());
+        Pointer::new(sources, least)
     }
 
     /// Says whether that changed `all`.
@@ -440,7 +466,9 @@ impl Tracer<'_> {
                     }
                     (Some(Number(from)), Some(Number(by))) => Pointer::at(Number(moved(from, by))),
                     (None, Some(Number(by)))
-                        if !a.sources.is_empty() && matches!(op, Add | Sub) =>
+                        if a.shared.is_some()
+                            && matches!(op, Add | Sub)
+                            && !self.is_address(state, right) =>
                     {
                         a.moved(Some(moved(0, by) as i64))
                     }
@@ -467,6 +495,13 @@ impl Tracer<'_> {
         }
     }
 
+    /// Whether it is a variable's address, to which a word from memory may be added as an offset.
+    fn is_address(&self, state: &State, operand: Operand) -> bool {
+        let image = self.code.image;
+        (image.is_position_dependent() || matches!(operand, Operand::Place(_)))
+            && self.read(state, operand).number().is_some_and(|it| image.is_variable(it))
+    }
+
     fn scaled(&self, state: &State, index: Operand) -> Pointer {
         let least = self.read(state, index).least();
         Pointer { least: if least < 0 { least.min(NEGATIVE) } else { 0 }, ..Pointer::default() }
@@ -489,16 +524,16 @@ impl Tracer<'_> {
             Some(Place::Number(at)) => {
                 self.code.image.fixed_pointer(at).map(|it| Pointer::at(Place::Number(it)))
             }
-            None => (address.sources == just(Source::Thread)).then(|| address.clone()),
+            None => (*address.sources() == just(Source::Thread)).then(|| address.clone()),
         };
         let mut held = held.unwrap_or_else(|| Pointer::of(Self::holder(address, offset)));
         // An element of an array in the frame may be any pointer that was put there.
-        for (source, &own) in &address.sources {
+        for (source, &own) in address.sources() {
             let &Source::Frame(_, start) = source else { continue };
-            let first = start.saturating_add(own.unwrap_or(address.least.max(-OBJECT_BYTES)));
-            let last = first.saturating_add(own.map_or(OBJECT_BYTES, |_| 0));
+            let first = start.saturating_add(own.unwrap_or(address.least.max(-NEAR_BYTES)));
+            let last = first.saturating_add(own.map_or(2 * NEAR_BYTES, |_| 0));
             for (_, element) in state.frame.range(first..=last.min(-1).max(first)) {
-                unite(&mut held.sources, &self.sources(element));
+                held = Pointer { least: 0, ..self.either(&held, element) };
             }
         }
         held
@@ -557,7 +592,7 @@ impl Tracer<'_> {
     }
 
     fn note_null_test(&mut self, state: &State, at: u64, condition: Condition) {
-        let held = |place| self.read(state, Operand::Place(place)).sources;
+        let held = |place| self.read(state, Operand::Place(place)).sources().clone();
         let test = match condition {
             Condition::Zero(place) => (held(place), true),
             Condition::NonZero(place) => (held(place), false),
@@ -589,9 +624,11 @@ impl Tracer<'_> {
                 Effect::Assign { to, ref value } => {
                     let mut value = self.evaluate(state, value);
                     // Only a fixed address fits in less than a word.
-                    value
-                        .sources
-                        .retain(|it, _| to.place.size == 8 || matches!(it, Source::Static(_)));
+                    if to.place.size < 8 && value.shared.is_some() {
+                        let mut fixed = value.sources().clone();
+                        fixed.retain(|it, _| matches!(it, Source::Static(_)));
+                        value = Pointer::new(fixed, value.least);
+                    }
                     let has_grown = to.place.reg == abi.stack_pointer && value.least == UNBOUNDED;
                     set(state, to, value.clone());
                     for copy in state.registers.values_mut().filter(|it| has_grown && **it == value)
@@ -611,7 +648,7 @@ impl Tracer<'_> {
                             Pointer::default()
                         },
                     );
-                    for (&source, &distance) in address.sources.iter().filter(|_| is_whole) {
+                    for (&source, &distance) in address.sources().iter().filter(|_| is_whole) {
                         self.trace.loaded.extend(distance.map(|it| (source, it, offset)));
                     }
                     self.note_access(at, &address, None);
@@ -640,7 +677,12 @@ impl Tracer<'_> {
                     self.note_access(at, &address, Some(first_offset));
                     offset = offset.wrapping_add(size.into());
                 }
-                Effect::StoreOpaque { address, size, .. } => {
+                Effect::StoreOpaque { address, size, ref inputs, .. } => {
+                    // An atomic exchange publishes a pointer in this way.
+                    let holder = Self::holder(&self.read(state, address), offset);
+                    let is_word = self.read(state, size).number() == Some(8);
+                    let stored = inputs.iter().filter(|_| is_word);
+                    kept.extend(stored.map(|&it| (holder, self.sources(&self.read(state, it)))));
                     writes.push(
                         self.write(&self.read(state, address), self.read(state, size).number()),
                     );
@@ -650,7 +692,7 @@ impl Tracer<'_> {
                         FlagSource::Logic(it) | FlagSource::Subtract(it, Operand::Const(0))
                             if size == 8 =>
                         {
-                            self.read(state, it).sources
+                            self.read(state, it).sources().clone()
                         }
                         _ => Sources::new(),
                     };
@@ -661,11 +703,6 @@ impl Tracer<'_> {
         if let Flow::Branch { condition, .. } = lifted.flow {
             self.note_null_test(state, at, condition);
         }
-        if !kept.is_empty() {
-            self.trace.kept.insert(at, kept);
-        }
-        let in_register =
-            |register| state.registers.get(register).map(|it| self.sources(it)).unwrap_or_default();
         let callee = routine.references(code, index).into_iter().find_map(|it| match it {
             Reference::Transfer(to) => Some(to),
             _ => None,
@@ -677,6 +714,28 @@ impl Tracer<'_> {
         let node = callee.and_then(|it| self.survey.node_at(code, it, true));
         let (is_call, result) =
             (matches!(lifted.flow, Flow::Call(_)), Source::Result(self.node, at));
+        let relay = callee.and_then(|it| relay(code.image, it));
+        let given = |number: usize| {
+            state.registers.get(&abi.arguments[number]).cloned().unwrap_or_default()
+        };
+        let relayed = match relay {
+            Some(Relay::Returns(number)) => self.sources(&given(number)),
+            Some(Relay::Searches(number)) => {
+                self.sources(&given(number)).into_keys().map(|it| (it, None)).collect()
+            }
+            Some(Relay::Keeps(number)) => {
+                kept.push((Source::Field(0), self.sources(&given(number))));
+                Sources::new()
+            }
+            Some(Relay::Fetches) => just(Source::Field(0)),
+            None => Sources::new(),
+        };
+        if !kept.is_empty() {
+            self.trace.kept.insert(at, kept);
+        }
+        let result = if relayed.is_empty() { just(result) } else { relayed };
+        let in_register =
+            |register| state.registers.get(register).map(|it| self.sources(it)).unwrap_or_default();
         let is_open_jump = matches!(lifted.flow, Flow::Jump(Operand::Place(_)))
             && routine.body.table_at(index as u32).is_none();
         let returned = match lifted.flow {
@@ -707,7 +766,7 @@ impl Tracer<'_> {
                     at,
                     Call { callee: node, target: callee, top, never_returns, arguments },
                 );
-                if is_call { Sources::new() } else { just(result) }
+                if is_call { Sources::new() } else { result.clone() }
             }
             _ => Sources::new(),
         };
@@ -721,8 +780,8 @@ impl Tracer<'_> {
         }
         unite(&mut self.trace.results, &returned);
         if let Flow::Call(target) | Flow::Jump(target) = lifted.flow {
-            let sources = self.read(state, target).sources;
-            unite(&mut self.trace.called, &sources);
+            let target = self.read(state, target);
+            unite(&mut self.trace.called, target.sources());
         }
         if is_call {
             state.fresh.clear();
@@ -734,7 +793,7 @@ impl Tracer<'_> {
                     state.registers.insert(*register, Pointer::default());
                 }
             }
-            state.registers.insert(abi.results[0], Pointer::of(result));
+            state.registers.insert(abi.results[0], Pointer::new(result, 0));
             if node.is_some() && written >> abi.results[1].index() & 1 == 1 {
                 let second = Pointer::of(Source::second_result(self.node, at));
                 let held = state.registers.entry(abi.results[1]).or_default();

@@ -200,11 +200,14 @@ impl State {
     }
 
     fn overlapping(&self, slot: Slot) -> impl Iterator<Item = &(Slot, Value)> {
-        let least = Slot { offset: slot.offset.saturating_sub(7), size: 0, ..slot };
-        let later = self.memory[self.memory.partition_point(|it| it.0 < least)..].iter();
-        later
-            .take_while(move |it| it.0.base == slot.base && it.0.offset < slot.end())
-            .filter(move |it| it.0.overlaps(slot))
+        self.memory[self.places_of(slot)].iter()
+    }
+
+    /// The entries of its memory that overlap `slot`. They do not overlap each other.
+    fn places_of(&self, slot: Slot) -> std::ops::Range<usize> {
+        let first =
+            self.memory.partition_point(|it| (it.0.base, it.0.end()) <= (slot.base, slot.offset));
+        first..first + self.memory[first..].iter().take_while(|it| it.0.overlaps(slot)).count()
     }
 
     /// `otherwise` gives what the slot holds where this state does not say.
@@ -217,8 +220,8 @@ impl State {
     }
 
     pub fn store(&mut self, slot: Slot, value: Value) {
-        let mut kept = SmallVec::<[(Slot, Value); 2]>::new();
-        for (old, held) in self.overlapping(slot) {
+        let (mut kept, places) = (SmallVec::<[(Slot, Value); 3]>::new(), self.places_of(slot));
+        for (old, held) in &self.memory[places.clone()] {
             for (start, end) in [(old.offset, slot.offset), (slot.end(), old.end())] {
                 if start < end {
                     let (size, from) = ((end - start) as u8, (start - old.offset) as u8);
@@ -226,10 +229,8 @@ impl State {
                 }
             }
         }
-        self.memory.retain(|it| !it.0.overlaps(slot));
-        for entry in kept.into_iter().chain([(slot, value)]) {
-            self.memory.insert(self.memory.partition_point(|it| it.0 < entry.0), entry);
-        }
+        kept.insert(kept.partition_point(|it| it.0 < slot), (slot, value));
+        self.memory.splice(places, kept);
     }
 
     pub fn addresses_in_frame(&self, offsets: std::ops::Range<i64>) -> u64 {
