@@ -16,8 +16,8 @@ const MOST_DERIVED: usize = 4;
 
 impl Program<'_> {
     /// Functions and imports, in ascending order, each with an instruction that takes it or
-    /// data that leads to it. What is taken only on the way to a panic is left out.
-    pub fn hand_outs(&self, function: &Function, analysis: &Analysis) -> Vec<(u64, u64)> {
+    /// data that leads to it. The second list has what is taken on the way to a panic.
+    pub fn hand_outs(&self, function: &Function, analysis: &Analysis) -> [Vec<(u64, u64)>; 2] {
         let mut parts = vec![function.range.clone()];
         parts.extend(analysis.cold_parts(self, function).into_iter().map(|part| part.range));
         let body = &analysis.body_of(self.image, &parts);
@@ -43,13 +43,12 @@ impl Program<'_> {
             }
         }
         taken.extend(self.completed_elsewhere(function, body));
-        if !taken.is_empty() {
-            let fatal = fatal_places(analysis);
-            taken.retain(|(_, place)| !fatal.contains(place));
-        }
+        let fatal = if taken.is_empty() { FxHashSet::default() } else { fatal_places(analysis) };
         taken.order();
+        let (last, mut taken): (_, Vec<_>) =
+            taken.into_iter().partition(|it| fatal.contains(&it.1));
         taken.dedup_by_key(|(found, _)| *found);
-        taken
+        [taken, last]
     }
 
     /// Those of `function` and its split-off parts that a piece of it takes, or passes to a call.

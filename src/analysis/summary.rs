@@ -30,6 +30,8 @@ pub(crate) struct Summary {
     pub destinations: Destinations,
     /// The functions and imports whose addresses it takes, each with where. Others may call them.
     pub hands_out: Vec<(u64, u64)>,
+    /// Those that it takes only for the message of a panic, such as a `Display`.
+    pub formatters: Vec<(u64, u64)>,
     /// All that it can return, if those are constants, as an IFUNC's resolver's are.
     pub results: Option<Vec<u64>>,
     /// The first of each mnemonic and set of classes that it executes, in the order of its graph.
@@ -102,7 +104,7 @@ impl Program<'_> {
         if let Some(analysis) = analysis {
             summary = Summary::of(self, &analysis, &|_| true, &|_| false);
             summary.destinations = analysis.destinations();
-            summary.hands_out = self.hand_outs(function, &analysis);
+            [summary.hands_out, summary.formatters] = self.hand_outs(function, &analysis);
             summary.has_rough_stack =
                 analysis.detail.is_sketch() && summary.gap.is_none() && summary.frame.is_rough();
         }

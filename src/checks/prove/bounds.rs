@@ -6,16 +6,19 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashSet;
 
 use super::case::Case;
-use super::estimate::Estimator;
+use super::estimate::{Estimator, Goal, Paths};
 use crate::analysis::InductionVariable;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Predicate, Roots, Term, Value};
-use crate::flow::{Loop, NodeId};
+use crate::flow::{Digraph, Loop, NodeId};
 use crate::machine::ir::Effect;
+
+/// An edge out of a loop, with its condition.
+pub(super) type Exit = (NodeId, NodeId, Predicate);
 
 pub(super) struct Ending {
     /// The branches that leave the loop, bar those that abort, with their conditions.
-    pub exits: Vec<(NodeId, NodeId, Predicate)>,
+    pub exits: Vec<Exit>,
     /// The joins, in the loop, that those conditions depend on.
     pub deciders: FxHashSet<Value>,
 }
@@ -50,7 +53,7 @@ impl Ending {
         let is_near = |a: u64, b: u64| {
             u64::from((a.wrapping_sub(b) as i32).unsigned_abs()) <= counter.step.unsigned_abs()
         };
-        let is_bound = |&(.., predicate): &(NodeId, NodeId, Predicate)| match predicate {
+        let is_bound = |&(.., predicate): &Exit| match predicate {
             Predicate::Less { left, right, .. } => {
                 let sides = [stem(case, left), stem(case, right)];
                 sides.contains(&counter.join) && sides.contains(&stem(case, start))
@@ -142,7 +145,7 @@ impl Ending {
 }
 
 /// `value` without its constant part and its width.
-fn stem(case: &Case<'_>, value: Value) -> Value {
+pub(super) fn stem(case: &Case<'_>, value: Value) -> Value {
     case.terms.locate(case.terms.low_part(value, 4)).base
 }
 
@@ -169,19 +172,23 @@ pub(super) fn takes_over_count(
     ending: &Ending,
     inner: &Loop,
 ) -> bool {
-    let is_counted = |exit: &(NodeId, NodeId, Predicate), found: &Loop| {
-        let mut joins = joins_behind(case, exit.2.subjects(), found).into_iter();
-        let is_data = |&value: &Value| {
-            matches!(case.terms.term(value), Term::Loaded { .. } | Term::Result { .. })
-        };
-        let is_fresh = |value| case.terms.properties(value).is_renamed_at(found.nodes[0]);
+    let is_counted = |exit: &Exit| {
+        let mut joins = joins_behind(case, exit.2.subjects(), inner).into_iter();
         joins.any(|join| case.values.induction_variable(join).is_some())
-            && !case.values.ancestry(exit.2.subjects(), is_fresh).iter().any(is_data)
+            && !tests_data(case, exit, inner)
     };
     let (within, own): (Vec<_>, Vec<_>) =
         ending.exits.iter().partition(|exit| inner.contains(exit.0));
     let has_counter = !ending.carried_by(case, outer).is_empty() && !own.is_empty();
-    within.iter().any(|exit| !has_counter || is_counted(exit, inner))
+    within.iter().any(|exit| !has_counter || is_counted(exit))
+}
+
+/// Whether `exit` depends on what `found` loads or gets from a call.
+pub(super) fn tests_data(case: &Case<'_>, exit: &Exit, found: &Loop) -> bool {
+    let is_fresh = |value| case.terms.properties(value).is_renamed_at(found.nodes[0]);
+    case.values.ancestry(exit.2.subjects(), is_fresh).into_iter().any(|value| {
+        matches!(case.terms.term(value), Term::Loaded { node, .. } | Term::Result { node, .. } if found.contains(node))
+    })
 }
 
 /// A loop with how it starts and ends.
@@ -275,6 +282,21 @@ impl<'a> Counted<'a> {
             && (is_same_way && self.starts.iter().any(is_end)
                 || self.takes_cursor(case, first)
                 || takes_the_rest())
+    }
+
+    /// Whether it makes few trips, however large the count that it shares with `main`.
+    pub fn is_remainder_of(&self, case: &Case<'_>, main: &Counted<'_>) -> bool {
+        const FEW: f64 = 64.0;
+        let (estimator, header) = (Estimator::new(case.analysis, None), self.found.nodes[0]);
+        let is_short = |index| {
+            let after = &case.graph.reached_from([main.found.nodes[0]], |_, _| true);
+            let before = &case.graph.reaching([header], |_, _| true);
+            let counts = estimator.exits(index).into_iter().filter_map(|exit| exit.1);
+            let counts = counts.filter(|count| count.as_constant().is_none());
+            let paths = Paths { after, before, header, are_first_trips: false };
+            estimator.meets(counts.map(|count| Goal::small(count, FEW)).collect(), &paths)
+        };
+        self.shares_limit(case, main) && case.analysis.loops.innermost[header].is_some_and(is_short)
     }
 
     /// Whether it starts from a cursor of `first`'s that is no counter: a list's pointer, or a copy of

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
+use super::bounds::Ending;
 use super::case::Case;
 use crate::analysis::values::{Facts, Numbers, Predicate, Term, Value, signed_range};
-use crate::flow::NodeId;
 use crate::flow::known::Returns;
+use crate::flow::{Loop, NodeId};
 use crate::machine::ir::{BinaryOp, mask};
 
 /// What counts as success, where the callee's model leaves that open.
@@ -87,6 +88,38 @@ impl<'a> Failures<'a> {
                 facts.assume(terms, failed.negated());
             }
         }
+    }
+
+    /// What must follow a call for `found` to repeat it other than as a retry. A loop with a counter
+    /// may time short reads. `None` if each trip asks only for the bytes that the last one left.
+    pub fn success_in(&self, found: &Loop) -> Option<Success> {
+        let calls = Vec::from_iter(found.nodes.iter().copied().filter(|&it| self.is_counted[it]));
+        if !calls.iter().all(|&call| self.requested(call).is_some()) {
+            return Some(Success::NotNegative);
+        } else if calls.iter().all(|&call| self.asks_for_rest(call, found)) {
+            return None;
+        }
+        let has_counter = !Ending::of(self.case, found).carried_by(self.case, found).is_empty();
+        Some(if has_counter { Success::NotNegative } else { Success::Full })
+    }
+
+    /// Whether the count that `call` asks for is less by its result on the next trip.
+    fn asks_for_rest(&self, call: NodeId, found: &Loop) -> bool {
+        let (values, terms) = (self.case.values, self.case.terms);
+        let (Some(count), Some(result)) = (self.requested(call), values.traces[call].returned)
+        else {
+            return false;
+        };
+        let rest = terms.low_part(terms.minus(count, result), 4);
+        let is_rest = |(join, inputs): (Value, &[(NodeId, Value)])| {
+            let later = inputs.iter().filter(|it| found.contains(it.0));
+            let mut later = later.flat_map(|it| values.sources(it.1, |it| it).unwrap_or_default());
+            later.any(|next| {
+                let count = terms.substitute(count, &|it| (it == join).then_some(next));
+                terms.low_part(count, 4) == rest
+            })
+        };
+        found.headers.iter().flat_map(|&header| values.joins_at(header)).any(is_rest)
     }
 
     /// The counted calls that `value` is a result of, if it is nothing else.

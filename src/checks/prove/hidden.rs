@@ -13,7 +13,7 @@ use crate::analysis::values::{Predicate, Roots, SystemCall, Term, Value};
 use crate::analysis::{Budget, CallGraph, FunctionId, Program, Summary, Until, Visit, Visitor};
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::NodeId;
-use crate::flow::known::{CalleeName, Focus};
+use crate::flow::known::{self, CalleeName, Focus};
 use crate::machine::Class;
 use crate::machine::ir::Effect;
 
@@ -30,6 +30,25 @@ pub(super) struct Callees<'a> {
 impl<'a> Callees<'a> {
     pub fn new(program: &'a Program<'a>, focus: &'a Focus) -> Callees<'a> {
         Callees { program, focus, budget: RefCell::new(Budget::new(BUDGET)) }
+    }
+
+    /// Whether it has a loop or leads to one, other than in the C library or on the way to a panic.
+    pub fn may_loop(&self, callee: &Callee) -> bool {
+        let entrance = |it: &Callee| {
+            let is_own = it.is_local && it.model.is_none() && !known::has_reserved_twin(&it.names);
+            it.address.filter(|_| is_own)
+        };
+        let visit = |_, summary: Option<&Summary>| {
+            let sites = summary.iter().flat_map(|it| &it.calls).filter(|it| !it.is_doomed);
+            let callees = sites.filter_map(|site| entrance(site.callee.as_deref()?));
+            Visit {
+                hit: summary.is_some_and(|it| it.has_loop).then_some(()),
+                doubt: summary.is_none_or(|it| it.gap.is_some()).then_some(()),
+                callees: callees.map(|address| FunctionId { member: 0, address }).collect(),
+                handed_out: Vec::new(),
+            }
+        };
+        entrance(callee).is_some_and(|start| self.search(start, &visit).is_some())
     }
 
     /// As [`Callees::wrappers`], for an instruction.

@@ -212,6 +212,8 @@ impl Trips<'_> {
             || (!is_before && rival.found.parent.is_none() && self.can_replace(rival, working))
         {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
+        } else if !is_fatal && working.iter().all(|one| one.is_remainder_of(case, rival)) {
+            Some((Verdict::Unproven, "that leaves only a few trips to the timed one"))
         } else if !is_after || is_fatal {
             None
         } else if rival.only_counts(case) && is_timed_apart() {

@@ -10,7 +10,7 @@
 
 use super::bounds::{Ending, takes_over_count};
 use super::case::Case;
-use super::failure::{Failures, Success};
+use super::failure::Failures;
 use super::inlined::Region;
 use super::work::{Role, Work};
 use super::{assumption, hidden};
@@ -69,11 +69,13 @@ pub(super) fn check(case: &Case<'_>, work: &Work, all: &[Work], nesting: Nesting
     }
     let working = Vec::from_iter((0..loops.len()).filter(|&index| trips.works[index]));
     let judged = if nesting == Nesting::All { &working } else { &innermost };
-    let within = judged
-        .iter()
-        .rev()
-        .flat_map(|&index| [trips.idle_trip(index), trips.idle_inner_loop(index)]);
-    let mut faults: Vec<Check> = within.flatten().collect();
+    let mut faults = Vec::from_iter(judged.iter().rev().filter_map(|&index| {
+        let idle = [trips.idle_inner_loop(index), trips.idle_trip(index)];
+        match idle.into_iter().flatten().max_by_key(|fault| fault.verdict) {
+            Some(fault) => trips.unless_flattened(&loops[index], fault, nesting),
+            None => trips.passes_over(&loops[index]),
+        }
+    }));
     faults.extend(innermost.iter().filter_map(|&index| trips.loads_only_bound(&loops[index])));
     faults.extend(trips.only_indexes(&innermost));
     faults.extend(trips.idle_rivals(judged));
@@ -108,7 +110,9 @@ pub(super) fn check_copy(case: &Case<'_>, work: &Work, region: Region<'_>) -> Ch
     let found = match work {
         Work::Execute(_) => checks.min_by_key(|check| check.verdict),
         _ => {
-            let inner = innermost.iter().filter_map(|&index| trips.idle_inner_loop(index));
+            let inner = innermost.iter().filter_map(|&index| {
+                trips.idle_inner_loop(index).or_else(|| trips.passes_over(&loops[index]))
+            });
             checks
                 .chain(inner)
                 .chain(trips.idle_rivals(&innermost))
@@ -206,8 +210,8 @@ impl Trips<'_> {
         let counts = timed.iter().map(|&index| self.sites_per_trip(&self.loops[index]));
         let (least, most) =
             counts.fold((usize::MAX, 0), |all, one| (all.0.min(one.0), all.1.max(one.1)));
-        let count =
-            if least >= most { most.to_string() } else { format!("{} to {most}", least.max(1)) };
+        let least = least.max(1);
+        let count = if least >= most { most.to_string() } else { format!("{least} to {most}") };
         let in_loops = timed.iter().flat_map(|&index| self.loops[index].nodes.iter().copied());
         self.verdict(Verdict::Pass, format!("every trip {} ({count} a trip)", self.work.does()))
             .notes(self.site_addresses(in_loops), &format!("every trip {}", self.work.does()))
@@ -235,10 +239,11 @@ impl Trips<'_> {
     /// For each site, the innermost loop that repeats it for another reason than its failure.
     fn innermost_timed_loops(&self) -> Vec<usize> {
         let failures = Failures::of(self.case, self.sites.clone());
-        let succeeds = |from, to| !failures.selects_edge(from, to, Success::NotNegative);
         let mut is_placed = vec![false; self.sites.len()];
         let mut timed = Vec::new();
         for index in (0..self.loops.len()).rev().filter(|&index| self.works[index]) {
+            let Some(success) = failures.success_in(&self.loops[index]) else { continue };
+            let succeeds = |from, to| !failures.selects_edge(from, to, success);
             let repeated = self.case.graph.cycles_within(&self.loops[index].nodes, succeeds);
             let is_new = |&node: &NodeId| self.sites[node] && !is_placed[node];
             let sites = Vec::from_iter(repeated.into_iter().flatten().filter(is_new));
@@ -256,7 +261,10 @@ impl Trips<'_> {
             Verdict::Unproven,
             format!("the only loop that {} retries it after a failure", self.work.does()),
         )
-        .notes(self.site_addresses(self.case.graph.ids()), "repeated only when it fails")
+        .notes(
+            self.site_addresses(self.case.graph.ids()),
+            "repeated only when it fails or falls short",
+        )
         .help("use `always_calls` for a call that is made once")
     }
 
@@ -396,7 +404,7 @@ impl Trips<'_> {
 
     /// Whether `trip` can happen and brings the loop nearer its end. One that does not may be a
     /// wait or an inner loop that shares the header.
-    fn advances(&self, found: &Loop, facts: Facts, trip: &[NodeId]) -> bool {
+    pub fn advances(&self, found: &Loop, facts: Facts, trip: &[NodeId]) -> bool {
         let case = self.case;
         let [.., latch, header] = *trip else { return false };
         let Some(facts) = case.replay(facts, &trip[..trip.len() - 1]) else { return false };

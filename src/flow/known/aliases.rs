@@ -120,9 +120,9 @@ pub(crate) fn system_calls_behind(function: &str) -> &'static [&'static str] {
     }
 }
 
-/// The functions whose calls a compiler or a header turns into a call of `symbol`, or that a ban on it is
-/// easily meant to cover.
-pub(crate) fn stands_in_for(symbol: &str) -> &'static [&'static str] {
+/// The functions whose whole job a header or a compiler gives to `symbol`, so that a ban on one of
+/// them could never match.
+pub(crate) fn does_job_of(symbol: &str) -> &'static [&'static str] {
     match canonical(symbol) {
         "puts" | "putchar" => &["printf"],
         "fwrite" | "fputs" | "fputc" => &["fprintf", "fputs"],
@@ -140,16 +140,26 @@ pub(crate) fn stands_in_for(symbol: &str) -> &'static [&'static str] {
             "isalnum", "isalpha", "isdigit", "islower", "isprint", "ispunct", "isspace", "isupper",
             "isxdigit",
         ],
-        "calloc" => &["malloc", "memset"],
-        "malloc" => &["realloc"],
-        "strcpy" | "stpcpy" => &["sprintf", "strcat", "strcpy"],
-        "memcpy" => &["memmove"],
+        "calloc" => &["malloc"],
+        "stpcpy" => &["strcpy"],
         "memmove" => &["bcopy"],
         "memset" => &["bzero"],
         "bzero" | "__bzero" => &["memset"],
         "bcmp" => &["memcmp"],
         "sincos" => &["sin", "cos"],
         "sincosf" => &["sinf", "cosf"],
+        _ => &[],
+    }
+}
+
+/// Those that a compiler replaces with `symbol` only where that does less, or that a ban on it is
+/// easily meant to cover.
+pub(crate) fn stands_in_for(symbol: &str) -> &'static [&'static str] {
+    match canonical(symbol) {
+        "calloc" => &["memset"],
+        "malloc" => &["realloc"],
+        "strcpy" | "stpcpy" => &["sprintf", "strcat"],
+        "memcpy" => &["memmove"],
         "sqrt" | "exp2" => &["pow"],
         "sqrtf" | "exp2f" => &["powf"],
         // `operator new[]` and `operator delete[]`.
@@ -157,6 +167,11 @@ pub(crate) fn stands_in_for(symbol: &str) -> &'static [&'static str] {
         "_ZdaPv" | "_ZdaPvm" => &["_ZdlPv"],
         _ => &[],
     }
+}
+
+/// The other functions that have only `symbol` under `_FORTIFY_SOURCE`.
+pub(crate) fn shares_symbol_with(symbol: &str) -> &'static [&'static str] {
+    if symbol == "__longjmp_chk" { &["_longjmp", "siglongjmp"] } else { &[] }
 }
 
 /// Whether the C library's function of this name exits, given a status other than zero. No standard
@@ -251,6 +266,11 @@ pub(crate) fn is_rust_dependency(symbol: &str) -> bool {
     let paths = name.split(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | ':'));
     let mut roots = paths.filter_map(|path| path.split_once("::")).map(|(root, _)| root);
     roots.any(|root| !root.is_empty() && !STANDARD.contains(&root))
+}
+
+/// Whether it is a method of one of Rust's iterator adapters, any of which may wrap a `filter`.
+pub(crate) fn is_iterator_adapter(symbol: &str) -> bool {
+    demangle(symbol).starts_with("<core::iter::adapters::")
 }
 
 /// Whether it is mangled as Rust's are.

@@ -147,17 +147,12 @@ fn is_new(symbol: &str) -> bool {
 
 /// Whether a call to it only carries on a failure, or reports a corrupt program.
 pub(crate) fn is_last_resort(symbol: &str) -> bool {
-    has("_Unwind_Resume __stack_chk_fail __chk_fail __fortify_fail", symbol)
+    symbol == RESUME || has("__stack_chk_fail __chk_fail __fortify_fail", symbol)
 }
 
 /// Whether it ends the program, and takes no argument.
 pub(crate) fn ends_without_message(symbol: &str) -> bool {
     has("abort std::terminate std::process::abort", &Name::of(symbol).path)
-}
-
-/// Whether it reads a string by a format of `char`s, which is its second argument.
-pub(crate) fn scans_string(symbol: &str) -> bool {
-    has("sscanf vsscanf", canonical(symbol))
 }
 
 /// Whether it is a library's method that can take more memory for the object that it is given.

@@ -9,15 +9,16 @@ mod focus;
 mod helpers;
 
 pub(crate) use aliases::{
-    always_exits_with_status, canonical, exits_with_status, has_reserved_twin, is_longjmp,
-    is_rust_dead_end, is_rust_dependency, is_rust_panic, is_rust_symbol, is_setjmp, never_returns,
-    stands_in_for, system_calls_behind,
+    always_exits_with_status, canonical, does_job_of, exits_with_status, has_reserved_twin,
+    is_iterator_adapter, is_longjmp, is_rust_dead_end, is_rust_dependency, is_rust_panic,
+    is_rust_symbol, is_setjmp, never_returns, shares_symbol_with, stands_in_for,
+    system_calls_behind,
 };
 pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_time};
 pub(crate) use conduct::{
     ALLOCATE_EXCEPTION, Conduct, RESUME, Repute, THROW, changes_container, ends_without_message,
     frees_memory, grows_its_object, is_last_resort, is_operator_delete, is_rust_panic_runtime,
-    is_standard_library, leaves_memory_unset, linked_container, scans_string,
+    is_standard_library, leaves_memory_unset, linked_container,
 };
 pub(crate) use focus::{CalleeName, Focus};
 pub(crate) use helpers::{helper_classes, is_always_a_call, is_stack_probe, vector_variant_bits};
@@ -73,6 +74,28 @@ pub(crate) fn is_builtin(name: &str) -> bool {
 /// Whether a stub may fill in an argument between those that the caller sets.
 pub(crate) fn takes_selector(name: &str) -> bool {
     name.starts_with("objc_msgSend")
+}
+
+/// What the arguments of a call must be for it to do what its callee only sometimes does. They
+/// count from 0.
+#[derive(Clone, Copy)]
+pub(crate) enum Telltale {
+    /// The second is a format of `char`s that may ask for memory.
+    Format,
+    /// The first is a constant string, as when it stands for `fprintf`.
+    Text,
+    /// These have these values, as when it stands for `atoi`.
+    Constants(&'static [(usize, u64)]),
+}
+
+pub(crate) fn telltale(name: &str) -> Option<Telltale> {
+    Some(match canonical(name) {
+        "sscanf" | "vsscanf" => Telltale::Format,
+        "fwrite" => Telltale::Text,
+        "strtol" | "strtoll" => Telltale::Constants(&[(1, 0), (2, 10)]),
+        "strtod" | "memset" => Telltale::Constants(&[(1, 0)]),
+        _ => return None,
+    })
 }
 
 /// The model of a callee, under any of its names.

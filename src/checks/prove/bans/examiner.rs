@@ -6,7 +6,7 @@ use super::growth::Growths;
 use super::matching::{Ban, Finding};
 use super::{
     AMBIGUOUS, BUDGET, BanSearch, CALLBACK_HELP, FORBIDDEN, MISSING_CRATE, Own, Part, Seen,
-    conduct, scanning, unknown,
+    arguments, conduct, unknown,
 };
 
 use crate::analysis::cfg::{Callee, Obstacle};
@@ -32,6 +32,8 @@ pub(super) struct Examiner<'a> {
     /// Whether each is forbidden, and whether it nearly is.
     pub mnemonics: Memo<Box<str>, (bool, bool)>,
     pub callees: Memo<(FunctionId, Option<SystemCall>, bool), Examined>,
+    /// What each formatter is seen to do that is banned.
+    pub formatters: Memo<FunctionId, Option<String>>,
     pub growths: Growths<'a>,
 }
 
@@ -82,7 +84,16 @@ impl Examiner<'_> {
             Some(fault) => decided(fault),
             None => {
                 let owns = |address| scope == Scope::Function && is_inside(address);
-                let summary = Summary::of(program, &analysis, &|id| in_scope[id], &owns);
+                let mut summary = Summary::of(program, &analysis, &|id| in_scope[id], &owns);
+                let is_taken = |&&(_, place): &&(u64, u64)| {
+                    analysis
+                        .graph
+                        .nodes
+                        .iter()
+                        .zip(&in_scope)
+                        .any(|it| *it.1 && it.0.address() == place)
+                };
+                summary.formatters = whole.formatters.iter().filter(is_taken).copied().collect();
                 if let Some(fault) = self.own_in_handlers(&summary) {
                     return decided(fault);
                 }
@@ -139,16 +150,21 @@ impl Examiner<'_> {
     }
 
     /// The calls of `summary` that count. `whole` is that of all its function.
-    fn sites<'s>(&self, member: usize, summary: &'s Summary, whole: &Summary) -> Vec<&'s CallSite> {
-        match **self.ban {
+    pub fn sites<'s>(
+        &self,
+        member: usize,
+        summary: &'s Summary,
+        whole: &Summary,
+    ) -> Vec<&'s CallSite> {
+        let mut sites = match **self.ban {
             Ban::Conduct(Conduct::Allocate) => {
-                let mut sites = conduct::not_of_panics(&self.growths, member, summary, whole);
-                let id = FunctionId { member, address: whole.start };
-                scanning::drop_harmless(self.graph, id, &mut sites);
-                sites
+                conduct::not_of_panics(&self.growths, member, summary, whole)
             }
             _ => summary.calls.iter().collect(),
-        }
+        };
+        let id = FunctionId { member, address: whole.start };
+        arguments::drop_harmless(self.graph, self.ban, id, &mut sites);
+        sites
     }
 
     pub fn own_calls(
@@ -193,6 +209,11 @@ impl Examiner<'_> {
             own.handed_out.extend(callback);
             own.taken_at.extend(callback.map(|_| place));
         }
+        let formats = |(place, does)| {
+            let message = format!("the message of a panic may be made by {does}");
+            Check::new(key, Verdict::Unproven, message).note(place, "here").help(CALLBACK_HELP)
+        };
+        own.check = own.check.or_else(|| self.banned_formatter(member, summary).map(formats));
         let mut mnemonics = summary.executes.iter().map(|it| &it.mnemonic);
         let executed = mnemonics.find(|it| self.judge(it).1).map(|it| format!("execute {it}"));
         let mut callees = summary.calls.iter().filter_map(|site| site.callee.as_deref());
@@ -265,6 +286,10 @@ impl Examiner<'_> {
             visit.doubt = visit.doubt.or(does.and_then(|does| banned(does, place)));
             visit.handed_out.extend(callback);
         }
+        visit.doubt = visit.doubt.or_else(|| {
+            let (place, does) = self.banned_formatter(id.member, summary)?;
+            banned(format!("hands a panic {does}"), place)
+        });
         visit
     }
 

@@ -1,9 +1,11 @@
 //! The calls on the way to a panic that cannot be for its message. A message is made in the frame
 //! or in fresh memory, and is handed to the call that does not come back.
 
+use rustc_hash::FxHashSet;
+
 use super::growth::{Growth, Growths};
 use super::memory::{Memory, Watched, first, makes_exception, repute};
-use crate::analysis::values::{Term, Value};
+use crate::analysis::values::{CallTrace, Roots, Term, Value};
 use crate::analysis::{Analysis, FunctionId};
 use crate::flow::known::{self, Repute};
 use crate::flow::{Digraph, NodeId};
@@ -26,8 +28,13 @@ pub(super) fn calls(growths: &Growths<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
     let (nodes, goes_on) = (&analysis.graph.nodes, analysis.goes_on());
     let memory = Memory { program, analysis, watched: Watched::OLD };
     let doomed = Vec::from_iter(analysis.graph.ids().filter(|&node| !goes_on[node]));
-    let kept = memory.calls_behind([memory.kept(&doomed), given_away(&memory, &doomed)].concat());
     let (used, is_heard) = (memory.calls_used_by(&doomed), heard(&memory, &doomed));
+    let mut kept = memory.calls_behind(memory.kept(&doomed));
+    for &node in &doomed {
+        for pointer in given_away(&memory, node, used.contains(&node)) {
+            kept.extend(makers(&memory, &doomed, node, pointer));
+        }
+    }
     let rooms = doomed.iter().copied().filter(|&node| takes_room(&memory, node));
     let leads_to_throw = analysis.graph.reaching(rooms, |_, _| true);
     let mut found = Vec::new();
@@ -55,7 +62,11 @@ pub(super) fn calls(growths: &Growths<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
         let allocates = || growths.allocation(id.member, callee) > Growth::Never;
         let sign = match (repute(callee), code) {
             (Repute::Clear, _) => continue,
-            (Repute::Certain | Repute::Likely, _) if kept.contains(&node) => Sign::Outlasts,
+            (Repute::Certain | Repute::Likely | Repute::Suspect, _)
+                if !is_runtime && kept.contains(&node) =>
+            {
+                Sign::Outlasts
+            }
             (Repute::Likely, _) if works_on_old() => Sign::Outlasts,
             (Repute::None | Repute::Suspect, Some(code))
                 if !is_runtime && (kept.contains(&node) || outlasts(code)) =>
@@ -97,25 +108,74 @@ fn is_argument(analysis: &Analysis, pointer: Value) -> bool {
     matches!(terms.term(terms.locate(pointer).base), Term::Entry(_))
 }
 
-/// What the `doomed` nodes give to the project's code in another file, or to a container.
-fn given_away(memory: &Memory<'_>, doomed: &[NodeId]) -> Vec<Value> {
+/// What `node` gives to the project's code in another file, or to a container. A call that returns
+/// something or makes the exception may only read its arguments for the message.
+fn given_away(memory: &Memory<'_>, node: NodeId, is_used: bool) -> Vec<Value> {
     let is_projects = |name: &String| {
         !(known::is_standard_library(name) || known::is_builtin(name) || name.starts_with("__"))
     };
-    let given = |&node: &NodeId| {
-        let (callee, call) = memory.call(node)?;
-        if memory.links_node(callee, call) {
-            return call.arguments.iter().copied().find(|&it| memory.origin(it).is_local);
-        }
-        let is_elsewhere = !callee.is_local && callee.model.is_none();
-        let comes_back = !memory.analysis.graph.successors(node).is_empty();
-        (is_elsewhere
-            && comes_back
-            && repute(callee) == Repute::None
-            && callee.names.iter().all(is_projects))
-        .then(|| first(call))
+    let Some((callee, call)) = memory.call(node) else { return Vec::new() };
+    if memory.links_node(callee, call) {
+        return Vec::from_iter(
+            call.arguments.iter().copied().find(|&it| memory.origin(it).is_local),
+        );
+    }
+    let is_elsewhere = !callee.is_local && callee.model.is_none();
+    let comes_back = !memory.analysis.graph.successors(node).is_empty();
+    if !(is_elsewhere
+        && comes_back
+        && repute(callee) == Repute::None
+        && callee.names.iter().all(is_projects))
+    {
+        return Vec::new();
+    }
+    let is_local = |it| memory.origin(it).is_local;
+    let answers = is_used || call.result_area.is_some_and(is_local);
+    match () {
+        _ if answers && is_in_frame(memory, first(call)) => Vec::new(),
+        _ if answers || is_local(first(call)) => vec![first(call)],
+        _ => call.arguments.clone(),
+    }
+}
+
+/// The calls that took the memory at `pointer` before `node`; or that of the variable there, unless
+/// an exception is made of that too.
+fn makers(
+    memory: &Memory<'_>,
+    doomed: &[NodeId],
+    node: NodeId,
+    pointer: Value,
+) -> FxHashSet<NodeId> {
+    /// In bytes: a string, or a vector.
+    const HANDLE: i64 = 24;
+    let terms = &memory.analysis.values.terms;
+    if !is_in_frame(memory, pointer) {
+        return memory.calls_behind(vec![pointer]);
+    }
+    let calls = || doomed.iter().filter_map(|&it| Some((it, memory.call(it)?.1)));
+    let is_room =
+        |it| matches!(terms.term(it), Term::Result { node, .. } if takes_room(memory, node));
+    if calls().any(|(_, call)| is_room(first(call)) && call.arguments.contains(&pointer)) {
+        return FxHashSet::default();
+    }
+    let is_before = memory.analysis.graph.reaching([node], |_, _| true);
+    let earlier = doomed.iter().filter(|&&it| is_before[it]);
+    let stores = earlier.flat_map(|&it| memory.analysis.stores(it)).filter(|store| {
+        let offset = terms.as_constant(terms.minus(store.address, pointer));
+        offset.is_some_and(|it| (0..HANDLE).contains(&(it as i64)))
+    });
+    let mut makers = memory.calls_behind(stores.map(|it| it.value).collect());
+    let fills = |(it, call): &(NodeId, &CallTrace)| {
+        *it != node
+            && is_before[*it]
+            && (first(call) == pointer || call.result_area == Some(pointer))
     };
-    doomed.iter().filter_map(given).collect()
+    makers.extend(calls().filter(fills).map(|it| it.0));
+    makers
+}
+
+fn is_in_frame(memory: &Memory<'_>, pointer: Value) -> bool {
+    memory.analysis.values.terms.roots(pointer).has(Roots::STACK)
 }
 
 fn takes_room(memory: &Memory<'_>, node: NodeId) -> bool {

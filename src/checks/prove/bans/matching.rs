@@ -59,13 +59,32 @@ impl Ban {
         self.patterns().iter().any(is_near)
     }
 
+    pub(super) fn forbids_call(&self, callee: &Callee, image: &Image<'_>) -> bool {
+        matches!(self, Ban::Callees(names) if examine_call(names, callee, true, image).is_some())
+    }
+
     /// For a callee that a compiler calls in place of a banned one, as in "it does ...".
     pub(super) fn nearly_forbids_call(&self, callee: &Callee) -> Option<String> {
-        let (Ban::Callees(names), symbol) = (self, callee.names.first()?) else { return None };
+        self.replaced_by(callee, known::stands_in_for).map(|it| format!("call {it}"))
+    }
+
+    /// The same for one that may be the banned one under another name, as in "it calls ...".
+    pub(super) fn may_forbid_call(&self, callee: &Callee) -> Option<String> {
+        self.replaced_by(callee, known::does_job_of)
+    }
+
+    fn replaced_by(
+        &self,
+        callee: &Callee,
+        originals: fn(&str) -> &'static [&'static str],
+    ) -> Option<String> {
+        let Ban::Callees(names) = self else { return None };
         let is_banned =
             |it: &&&str| names.iter().any(|name| name.names_function(&[it.to_string()]));
-        let original = known::stands_in_for(symbol).iter().find(is_banned)?;
-        Some(format!("call {}, which may stand for {}", demangle(symbol), demangle(original)))
+        callee.names.iter().find_map(|symbol| {
+            let original = originals(symbol).iter().find(is_banned)?;
+            Some(format!("{}, {STANDS_FOR} {}", demangle(symbol), demangle(original)))
+        })
     }
 
     pub(super) fn forbids_mnemonic(&self, mnemonic: &str) -> bool {
@@ -102,7 +121,10 @@ impl Ban {
             return None;
         }
         let as_trap = site.system_call.and_then(|_| examine_trap(names, trap_name, image.kernel()));
-        as_trap.or_else(|| examine_call(names, callee?, site.comes_back, image))
+        let renamed = || Some(format!("a call is made to {}", self.may_forbid_call(callee?)?));
+        as_trap
+            .or_else(|| examine_call(names, callee?, site.comes_back, image))
+            .or_else(|| renamed().map(|why| Finding::Unknown(why.into())))
     }
 }
 
@@ -119,6 +141,7 @@ impl Finding {
     }
 }
 
+pub(super) const STANDS_FOR: &str = "which may stand for";
 pub(super) const RUN_TIME_TARGET: &str = "the target of a call is known only at run time";
 pub(super) const UNKNOWN_TARGET: Finding = Finding::unknown(RUN_TIME_TARGET);
 pub(super) const NAMELESS: Finding =
@@ -162,10 +185,8 @@ fn examine_call(
     if symbols.iter().any(is_panic) {
         symbols.push("core::panicking::panic".into());
     }
-    // `_FORTIFY_SOURCE` gives all three one name.
-    if symbols.iter().any(|it| it == "__longjmp_chk") {
-        symbols.extend(["_longjmp", "siglongjmp"].map(String::from));
-    }
+    let twins = callee.names.iter().flat_map(|it| known::shares_symbol_with(it));
+    symbols.extend(twins.map(|it| it.to_string()));
     let makes_trap = |glob: &str| {
         let functions = symbols.iter().map(|symbol| known::canonical(symbol));
         let traps =

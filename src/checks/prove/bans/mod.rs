@@ -2,14 +2,15 @@
 //! member of an archive, but not into the required ones or the standard libraries' own.
 //! `contains` is the same search, with the other verdict.
 
+mod arguments;
 mod conduct;
 mod examiner;
+mod formatters;
 mod growth;
 mod lasting;
 mod matching;
 mod memory;
 mod pointers;
-mod scanning;
 
 use std::sync::Arc;
 
@@ -83,11 +84,19 @@ impl BanSearch {
         part: Part<'_>,
         functions: &[(usize, &Function)],
     ) -> BanSearch {
-        let (ban, (mnemonics, callees)) = (Arc::new(ban), Default::default());
+        let (ban, (mnemonics, callees, formatters)) = (Arc::new(ban), Default::default());
         let enters_libc = functions.iter().any(|(_, it)| known::has_reserved_twin(&it.names));
         let growths = Growths::new(graph);
-        let examiner =
-            Examiner { graph, focus, ban: &ban, enters_libc, mnemonics, callees, growths };
+        let examiner = Examiner {
+            graph,
+            focus,
+            ban: &ban,
+            enters_libc,
+            mnemonics,
+            callees,
+            formatters,
+            growths,
+        };
         let progress = Progress::start("reading functions", functions.len());
         let own = parallel::map(functions, |&(member, function)| {
             progress.step((FunctionId::of(member, function), examiner.own(member, function, part)))
@@ -198,6 +207,9 @@ fn unknown(key: &'static str, why: &str, address: u64) -> Check {
     Check::new(key, Verdict::Unproven, why).note(address, "here").help(match why {
         MISSING_CRATE => "give that crate's rlib as a further file, or check the linked program",
         AMBIGUOUS => "give each build a contract or a folder of its own",
+        _ if why.contains(matching::STANDS_FOR) => {
+            "a header or the compiler may have put it there: ban both, or require that call, which exempts it"
+        }
         _ if why.ends_with(conduct::NOT_IN_FILE) => {
             "check a program that the library is linked into, or require that call, which exempts it"
         }

@@ -58,11 +58,12 @@ impl Examiner<'_> {
                 _ => {}
             }
         }
-        let mut hands_out = Vec::new();
+        let (mut hands_out, mut formatters) = (Vec::new(), Vec::new());
         for address in distinct(homes) {
             let id = FunctionId { member, address };
             let code = self.graph.function(id)?;
             hands_out.extend(&program.summary(&code).hands_out);
+            formatters.extend(&program.summary(&code).formatters);
             // What was spliced in is still called, by a name that may be banned or overridden.
             let site = CallSite::of_callback(address, program.callee(address));
             let (finding, searched) = self.examine(member, &site, false);
@@ -73,7 +74,7 @@ impl Examiner<'_> {
                 return None;
             }
         }
-        let summary = Summary { calls, ..summary };
+        let summary = Summary { calls, formatters, ..summary };
         Some(self.own_calls(member, &summary, &summary, &hands_out))
     }
 }

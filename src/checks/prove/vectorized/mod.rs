@@ -219,7 +219,8 @@ impl<'a> Vectorized<'a> {
         let asides = calls_among(&analysis, nodes);
         let mut pieces = asides.clone();
         pieces.retain(|it| it.1.is_part_of(function));
-        for (address, place) in program.hand_outs(function, &analysis) {
+        let [hands_out, _] = program.hand_outs(function, &analysis);
+        for (address, place) in hands_out {
             let callee = program.callee(address);
             if is_inside(place) && callee.names.iter().any(|name| is_moved_body(name)) {
                 pieces.push((place, callee));
