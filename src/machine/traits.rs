@@ -8,6 +8,8 @@ pub(crate) struct Traits {
     /// `None` for scalar work, even in a vector register.
     pub lanes: Option<Lanes>,
     pub length_multiple: Option<LengthMultiple>,
+    /// Whether it is one of SVE's.
+    pub is_scalable: bool,
 }
 
 /// A multiple of SVE's vector length, which an instruction gives or adds to a register.

@@ -111,6 +111,11 @@ impl Trace {
         }
     }
 
+    /// What the general registers that it reads hold.
+    pub fn general_reads(&self) -> impl Iterator<Item = Value> {
+        self.reads.iter().filter(|read| read.1.reg.is_general()).map(|read| read.2)
+    }
+
     /// What an assignment or a load gives its destination.
     pub fn written(&self, effect: usize) -> Option<Value> {
         self.writes.iter().find(|write| write.0 == effect).map(|write| write.1)

@@ -54,7 +54,11 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
         classes.add_if(holds, class);
     }
     let length_multiple = length_multiple(decoded, args);
-    Traits { classes, lanes, length_multiple }
+    Traits { classes, lanes, length_multiple, is_scalable: is_scalable(decoded) }
+}
+
+pub(super) fn is_scalable(decoded: &Decoded) -> bool {
+    decoded.bytes.try_into().map_or(0, u32::from_le_bytes) >> 25 & 0xf == 0b0010
 }
 
 /// For `rdvl`, `addvl`, and the forms of `cntw`, `incw` and `decw` that count all the lanes.

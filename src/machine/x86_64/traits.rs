@@ -81,7 +81,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
     ] {
         classes.add_if(holds, class);
     }
-    Traits { classes, lanes, length_multiple: None }
+    Traits { classes, lanes, length_multiple: None, is_scalable: false }
 }
 
 /// Whether the floats that a name ends in are scalar, and their size.

@@ -124,10 +124,10 @@ impl Estimator<'_> {
             }
             Unknown::Trips(index) => {
                 let exits = self.exits(index).into_iter().enumerate();
-                let counted = exits.filter_map(|(at, (to, trips))| {
-                    Some((paths.before[to], Choice::Exit(index, at), trips?))
-                });
-                counted.filter(|it| it.0).map(|it| (it.1, it.2)).collect()
+                // One that the data can end may have made any number of trips.
+                let taken = exits.filter(|(_, (to, _))| paths.before[*to]);
+                let counted = taken.map(|(at, (_, trips))| Some((Choice::Exit(index, at), trips?)));
+                counted.collect::<Option<_>>().unwrap_or_default()
             }
             Unknown::Start(value) | Unknown::Value(value) => match self.terms().term(value) {
                 Term::Join { node, .. } => {

@@ -5,8 +5,6 @@
 //! - A **fallback** runs instead of the vector loop and does the same work: it walks the same
 //!   arrays, and calls only if that does. Only their addresses, strides and counts decide which runs.
 
-use std::cell::RefCell;
-
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Analysis;
@@ -149,8 +147,8 @@ impl<'a> Leftovers<'a> {
             _ if self.is_fallback(vector, other) => return Excuse::Proved,
             _ => return Excuse::None,
         };
-        // A flag may leave all the work to the remainder.
-        let is_forced = |&choice: &Predicate| !self.tests_parameters(choice, vector, other);
+        // A flag or a large count may leave all the work to the remainder.
+        let is_forced = |&choice: &Predicate| !self.is_fair(choice, vector, other);
         if first.index == vector.index && self.choices(vector, other).iter().any(is_forced) {
             return Excuse::None;
         }
@@ -180,9 +178,13 @@ impl<'a> Leftovers<'a> {
             }
             _ => None,
         };
+        let may_break = || {
+            let mut exits = self.estimator.exits(vector.index).into_iter();
+            vector.counts.is_empty() || exits.any(|it| it.1.is_none() && other.before[it.0])
+        };
         if self.estimator.meets(goals.chain(not_entered).collect(), &paths) {
             Excuse::Proved
-        } else if has_stream && (other.counts.is_empty() || vector.counts.is_empty()) {
+        } else if has_stream && (other.counts.is_empty() || may_break()) {
             Excuse::Possible
         } else {
             Excuse::None
@@ -278,6 +280,23 @@ impl<'a> Leftovers<'a> {
 
     /// The same for one that leads to `other`, and whether that is not for the sake of a large count.
     fn is_fair(&self, predicate: Predicate, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        self.tests_parameters(predicate, vector, other)
+            && self.spares_large_counts(predicate, vector, other)
+    }
+
+    fn spares_large_counts(
+        &self,
+        predicate: Predicate,
+        vector: &Walk<'_>,
+        other: &Walk<'_>,
+    ) -> bool {
+        if let Some(cases) = self.analysis.values.terms.cases(predicate) {
+            let spares = |it| self.spares_large_counts(it, vector, other);
+            return cases
+                .both()
+                .into_iter()
+                .all(|(condition, rest)| spares(rest) || spares(condition));
+        }
         // The low bits of a pointer are its alignment. Those of a count say nothing of its size.
         let is_pointer = |value: Value| {
             let parts = self.estimator.of(value).parts;
@@ -293,7 +312,6 @@ impl<'a> Leftovers<'a> {
                     && self.estimator.of(value).parts.is_empty()
                     && !is_pointer(whole)));
         predicate != Predicate::Always(true)
-            && self.tests_parameters(predicate, vector, other)
             && !tests_odd_bits
             && [vector, other]
                 .iter()
@@ -471,22 +489,28 @@ impl<'a> Leftovers<'a> {
 
     /// The arguments, results and loaded numbers that `values` are made from.
     fn parameters(&self, values: impl IntoIterator<Item = Value>) -> FxHashSet<Unknown> {
-        let (terms, found) = (&self.analysis.values.terms, RefCell::new(FxHashSet::default()));
-        let is_vector_length = |node: NodeId| {
-            let traits = self.analysis.graph.nodes[node].instruction.traits();
-            traits.length_multiple.is_some_and(|multiple| !multiple.is_added)
-        };
-        self.analysis.values.ancestry(values, |value| {
-            let parameter = match terms.term(value) {
-                Term::Loaded { address, .. } => Unknown::Memory(address),
-                Term::Entry(reg) if reg.is_special() => return false,
-                Term::Opaque { node, .. } if is_vector_length(node) => return false,
-                Term::Entry(_) | Term::Result { .. } => Unknown::Value(value),
-                _ => return true,
-            };
-            found.borrow_mut().insert(parameter);
-            false
-        });
-        found.into_inner()
+        let Analysis { graph, values: all, .. } = self.analysis;
+        let (mut found, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        let mut pending = Vec::from_iter(values);
+        while let Some(value) = pending.pop() {
+            match all.terms.term(value) {
+                _ if !seen.insert(value) => {}
+                Term::Loaded { address, .. } => _ = found.insert(Unknown::Memory(address)),
+                Term::Entry(reg) if reg.is_special() => {}
+                Term::Entry(_) | Term::Result { .. } => _ = found.insert(Unknown::Value(value)),
+                // SVE's values mix in the old flags, and all that any earlier one named.
+                Term::Opaque { node, .. } if graph.nodes[node].instruction.traits().is_scalable => {
+                    let multiple = graph.nodes[node].instruction.traits().length_multiple;
+                    if multiple.is_none_or(|it| it.is_added) {
+                        pending.extend(all.traces[node].general_reads());
+                    }
+                }
+                term => {
+                    pending.extend(term.inputs());
+                    pending.extend(all.join_inputs(value).into_iter().flatten().map(|it| it.1));
+                }
+            }
+        }
+        found
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn lift(decoded: &Decoded, ir: &Builder) {
     let word = decoded.bytes.try_into().map_or(0, u32::from_le_bytes);
     let lifted = ir.attempt(|| {
         let name = decoded.mnemonic;
-        if word >> 25 & 0xf == 0b0010 {
+        if super::traits::is_scalable(decoded) {
             return scalable::lift(ir, name, decoded.operands);
         }
         let args = Some(operands::parse(decoded)).filter(|args| !args.contains(&Arg::Other))?;
