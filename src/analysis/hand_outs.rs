@@ -6,13 +6,10 @@ use super::references::is_slot_table;
 use super::{Analysis, Program, Splicing};
 use crate::base::order::Order;
 use crate::flow::known::{self, Focus};
-use crate::flow::{Body, Digraph, Item, Mention, NodeId, Referent};
+use crate::flow::{Body, Derived, Digraph, Item, Mention, NodeId, Referent};
 use crate::image::{Function, Route};
 use crate::machine::ir::Effect;
 use crate::machine::{Action, Class, FlowKind, Instruction, Meaning};
-
-/// How many instructions in a row may work an address out from another.
-const MOST_DERIVED: usize = 4;
 
 impl Program<'_> {
     /// Functions and imports, in ascending order, each with an instruction that takes it or
@@ -171,38 +168,18 @@ impl Program<'_> {
         // Any other distance, and one that leads back, is a part of the index.
         let tables =
             |at: u64| self.tables_around(if has_anchors { at.max(anchor) } else { anchor });
-        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut pending = vec![(index, anchor, false, MOST_DERIVED)];
-        while let Some((index, base, is_indexed, steps)) = pending.pop() {
-            let at = |distance: i32| base.wrapping_add_signed(distance.into());
-            for (item, register) in body.readers_by(index, Item::reads) {
-                let (meaning, placed) = (item.meaning(), |it| (it, item.address));
-                if let Some(it) = meaning.memory {
-                    if it.size < 8 || ![it.base, it.index].contains(&Some(register)) || !loads(item)
-                    {
-                        continue;
-                    } else if is_indexed || it.index.is_some() {
-                        found.extend(tables(at(it.offset)).map(placed));
-                    } else if has_anchors {
-                        let words =
-                            (0..words_loaded(item, it.size)).map(|word| at(it.offset + 8 * word));
-                        found.extend(words.flat_map(|it| self.pointers_in(it)).map(placed));
-                    }
-                    continue;
-                }
-                let (sum, is_indexed) = match meaning.action {
-                    Action::Copy { .. } => continue,
-                    Action::AddConstant { amount, .. } => (at(amount), is_indexed),
-                    _ if item.flow == FlowKind::Next && meaning.writes != 0 => (base, true),
-                    _ => continue,
-                };
-                match is_indexed {
-                    true => found.extend(tables(sum).map(placed)),
-                    false => found.extend(has_anchors.then_some(sum).map(placed)),
-                }
-                // A pointer that steps through a table in a loop would go on without end.
-                let next = body.index_of(item.address).filter(|&it| steps > 1 && seen.insert(it));
-                pending.extend(next.map(|it| (it as usize, sum, is_indexed, steps - 1)));
+        let mut found = Vec::new();
+        for Derived { item, address, is_indexed, is_access } in body.derived_from(index, anchor) {
+            let placed = |it| (it, item.address);
+            if is_access && (item.meaning().memory.is_some_and(|it| it.size < 8) || !loads(item)) {
+                continue;
+            } else if is_indexed {
+                found.extend(tables(address).map(placed));
+            } else if has_anchors && is_access {
+                let words = (0..item.bytes_moved() / 8).map(|word| address.wrapping_add(8 * word));
+                found.extend(words.flat_map(|it| self.pointers_in(it)).map(placed));
+            } else if has_anchors {
+                found.push(placed(address));
             }
         }
         found
@@ -242,13 +219,6 @@ impl Program<'_> {
         }
         found
     }
-}
-
-/// A pair of registers takes twice the `size`.
-fn words_loaded(item: &Item, size: u8) -> i32 {
-    let is_load = |it: &&Effect| matches!(it, Effect::Load { .. });
-    let parts = item.lift().map_or(0, |it| it.effects.iter().filter(is_load).count());
-    parts.max(usize::from(size / 8)) as i32
 }
 
 fn loads(item: &Item) -> bool {

@@ -110,15 +110,24 @@ impl Pieces {
     }
 
     /// As [`Pieces::end_of`], but a table that is indexed goes on past each start that may be one of its
-    /// elements, as `&table[8]` is. That may take in a neighbour.
-    pub fn end_of_table(&self, image: &Image<'_>, table: u64) -> Option<u64> {
+    /// elements, as `&table[8]` is. That may take in a neighbour. With `is_any`, so does one that is
+    /// only handed on, unless it is text.
+    pub fn end_of_table(&self, image: &Image<'_>, table: u64, is_any: bool) -> Option<u64> {
         const MOST_PASSED: usize = 64;
         let unit = |at: u64| {
             let uses = self.block(image, at);
             uses.indexed.iter().filter(|it| it.0 == at).map(|it| u64::from(it.1)).max()
         };
         let (mut end, bytes) = (self.end_of(image, table)?, image.read_only_at(table));
-        let Some((bytes, size)) = bytes.zip(unit(table)) else { return Some(end) };
+        let is_handed_on = |it: &[u8]| {
+            // A string of a letter or none is too short to look like text.
+            is_any
+                && end - table > 2
+                && !is_text(it)
+                && !self.block(image, table).loaded.contains(&table)
+        };
+        let size = unit(table).or(bytes.filter(|it| is_handed_on(it)).map(|_| 0));
+        let Some((bytes, size)) = bytes.zip(size) else { return Some(end) };
         let may_be_element = |at: u64| {
             let (before, rest) = bytes.split_at_checked((at - table) as usize)?;
             let is_string =

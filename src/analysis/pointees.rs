@@ -118,7 +118,7 @@ impl Program<'_> {
         let most = if start.is_some() { MOST_WORDS } else { MOST_NAMELESS_WORDS };
         let words = (address..end.min(address + 8 * most)).step_by(8);
         let packed = |at: u64| {
-            let (slot, pointer) = image.packed_pointer(image.initialiser(at).0)?;
+            let (slot, pointer) = image.packed_pointer(image.initialiser(at).0, true)?;
             (start_of(at + slot) == start).then_some(pointer)
         };
         let words = words.take_while(|&at| start_of(at) == start);

@@ -5,12 +5,13 @@
 //! | `graph`, `loops` | Algorithms on any directed graph, and the one finder of loops |
 //! | `stubs`, `passage`, `returns`, `status` | What a call or a jump out of a function amounts to |
 //! | `body`, `sweep`, `blocks` | A function's instructions in order, and its blocks |
-//! | `constants`, `tables`, `mentions` | The addresses that its code builds, and what they lead to |
+//! | `constants`, `tables`, `mentions`, `derived` | The addresses that its code builds, and what they lead to |
 //! | `known` | What is known of callees by name |
 
 mod blocks;
 mod body;
 mod constants;
+mod derived;
 mod graph;
 pub(crate) mod known;
 mod loops;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 pub(crate) use blocks::ItemLoop;
 pub(crate) use body::{Body, Item, named_destination};
 pub(crate) use constants::{Referent, is_page_in_disguise};
+pub(crate) use derived::Derived;
 pub(crate) use graph::{Digraph, NodeId, reverse_postorder};
 pub(crate) use loops::{Loop, Loops};
 pub(crate) use mentions::Mention;

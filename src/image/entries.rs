@@ -52,6 +52,16 @@ impl Image<'_> {
         entries
     }
 
+    /// An object's constructors and destructors, each with its section, whose name has its priority.
+    pub fn priorities(&self) -> impl Iterator<Item = (&str, u64)> {
+        let is_ranked = |name: &str| name.ends_with(|it: char| it.is_ascii_digit());
+        let tables = self
+            .sections
+            .iter()
+            .filter(move |it| is_ranked(&it.name) && table_kind(&it.name).is_some());
+        tables.flat_map(|table| self.functions_in(table.range.clone()).map(|it| (&*table.name, it)))
+    }
+
     /// In the order of their kinds. An address may be there under several.
     pub fn entries(&self) -> Vec<(EntryKind, u64)> {
         let mut entries = self.listed_entries();

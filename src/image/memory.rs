@@ -75,12 +75,19 @@ impl Image<'_> {
     }
 
     /// A pointer that starts within the eight bytes at `address`, as in a packed structure: how many
-    /// bytes in, and where it leads. Where no relocation marks it, that must be a function or a symbol.
-    pub fn packed_pointer(&self, address: u64) -> Option<(u64, u64)> {
+    /// bytes in, and where it leads. Where no relocation marks it, that must be a function or a symbol;
+    /// and in an object too, unless `is_any`.
+    pub fn packed_pointer(&self, address: u64, is_any: bool) -> Option<(u64, u64)> {
         let mut found =
             (1..8).filter_map(|at| Some((at, self.pointer_at(address.checked_add(at)?)?)));
-        let is_start = |&(_, to): &(u64, u64)| {
-            self.is_import(to) || self.range_from(to).is_some() || self.symbol_start(to) == Some(to)
+        let is_relocated = |at: u64| {
+            self.unrelocated_bytes(at..at + 8) != self.bytes_at(at).and_then(|it| it.get(..8))
+        };
+        let is_start = |&(at, to): &(u64, u64)| {
+            is_any && is_relocated(address + at)
+                || self.is_import(to)
+                || self.range_from(to).is_some()
+                || self.symbol_start(to) == Some(to)
         };
         match self.kind == FileKind::Object || self.is_position_dependent {
             true => found.find(is_start),

@@ -93,8 +93,10 @@ pub(super) fn compare(
     if let [Some(left), Some(right)] = &patterns
         && !pairs_by_name
     {
-        let olds = versions(old.as_deref(), left, targets, detail, &mut skipped)?;
-        let news = versions(new.as_deref(), right, targets, detail, &mut skipped)?;
+        let olds =
+            versions([&old, &new].map(Option::as_deref), left, targets, detail, &mut skipped)?;
+        let news =
+            versions([&new, &old].map(Option::as_deref), right, targets, detail, &mut skipped)?;
         match (olds, news) {
             (Some(olds), Some(news)) => {
                 let functions = pair(olds, news, registers);
@@ -168,7 +170,7 @@ fn with_offshoots(images: &[Image<'_>], pattern: &NamePattern) -> Option<Vec<Nam
 
 /// The one function that `pattern` names on each architecture, or `None` if it names several.
 fn versions(
-    images: Option<&[Image<'_>]>,
+    [images, other]: [Option<&[Image<'_>]>; 2],
     pattern: &NamePattern,
     targets: Targets,
     detail: Detail,
@@ -184,7 +186,7 @@ fn versions(
         return Ok(None);
     }
     let programs = Vec::from_iter(images.iter().map(Program::new));
-    let around = Surroundings::new(&programs);
+    let around = Surroundings::new(&programs).against(other.unwrap_or_default());
     let version = |(index, found): &(usize, image::Match)| {
         let image = &images[*index];
         let mut listing = Lister::new(&programs[*index], Options::measured(Depth::Exact))

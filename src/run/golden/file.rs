@@ -90,7 +90,7 @@ mod tests {
         for text in [header.write(), header.write().replace('\n', "\r\n")] {
             assert_eq!(Header::read(&text).as_ref(), Ok(&header));
         }
-        let newer = header.write().replace("format 6", "format 7");
-        assert!(Header::read(&newer).unwrap_err().contains("it has format 7"));
+        let newer = header.write().replace("format 7", "format 8");
+        assert!(Header::read(&newer).unwrap_err().contains("it has format 8"));
     }
 }

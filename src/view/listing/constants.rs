@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::comments::is_relative_table;
 use super::names::{Purpose, is_made_up, readable_name};
 use super::{Lister, contents};
+use crate::base::text::escape;
 use crate::image::{EntryKind, Function};
 
 impl Lister<'_, '_> {
@@ -41,10 +42,17 @@ impl Lister<'_, '_> {
         let image = self.program.image;
         let ((start, bytes), mut contents) = (image.initialiser(variable), Vec::new());
         let size = self.names.rest_of_symbol(variable, 0, bytes.len() as u64);
-        for (at, word) in (start..u64::MAX).step_by(8).zip(bytes[..size as usize].chunks(8)) {
-            match image.pointer_at(at).filter(|_| word.len() == 8) {
-                Some(target) => contents.extend(self.names.pointee(at, target).bytes()),
-                None => contents.extend(word),
+        let mut at = 0;
+        while at < size {
+            let whole = image.pointer_at(start + at).map(|it| (0, it));
+            let pointer = whole.or_else(|| image.packed_pointer(start + at, true));
+            let pointer = pointer.filter(|it| at + it.0 + 8 <= size);
+            let end = pointer.map_or(size.min(at + 8), |it| at + it.0);
+            contents.extend(&bytes[at as usize..end as usize]);
+            at = end;
+            if let Some((_, target)) = pointer {
+                contents.extend(self.names.pointee(start + at, target).bytes());
+                at += 8;
             }
         }
         contents::data(&contents)
@@ -68,6 +76,12 @@ impl Lister<'_, '_> {
             EntryKind::Destructor => Some(format!("destructor {}", self.names.name(address))),
             _ => None,
         };
-        self.program.image.listed_entries().into_iter().filter_map(describe).collect()
+        let image = self.program.image;
+        let mut hooks = Vec::from_iter(image.listed_entries().into_iter().filter_map(describe));
+        let ranked = image
+            .priorities()
+            .map(|(rank, it)| format!("{} {}", escape(rank), self.names.name(it)));
+        hooks.extend(ranked);
+        hooks
     }
 }

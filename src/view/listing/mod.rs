@@ -22,6 +22,7 @@ mod names;
 mod operands;
 mod overview;
 mod parallel;
+mod places;
 mod references;
 mod render;
 mod source;

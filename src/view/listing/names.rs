@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::comments::string_unit;
 use super::{Depth, Lister, Options, Surroundings};
 use crate::analysis::{FunctionId, LandingPads, Pieces, Program};
 use crate::base::text::escape;
@@ -42,18 +43,22 @@ pub(crate) enum Edition {
     WholeTables,
     /// The numbers among relocated constants, and the constants among the variables and the code.
     Literals,
+    /// What an address lies beside or is an anchor for; jump tables of 64-bit distances; packed
+    /// pointers to an object's strings; and the rest of a nameless table that is only handed on.
+    Places,
 }
 
 impl Edition {
-    pub const ALL: [Edition; 6] = [
+    pub const ALL: [Edition; 7] = [
         Edition::Utf8Strings,
         Edition::AllStrings,
         Edition::Tables,
         Edition::Unwinding,
         Edition::WholeTables,
         Edition::Literals,
+        Edition::Places,
     ];
-    pub const LATEST: Edition = Edition::Literals;
+    pub const LATEST: Edition = Edition::Places;
 }
 
 /// What an instruction does with an address.
@@ -240,6 +245,9 @@ impl<'p, 'a> Names<'p, 'a> {
 
     fn marked(&mut self, mut found: Reference, purpose: Purpose) -> Reference {
         if self.compares_tables() {
+            let is_data = |name| string_unit(name).is_none() || self.is_rust();
+            self.has_met_data |= purpose != Purpose::Destination
+                && self.image().section_at(found.address).is_some_and(|it| is_data(it.0));
             let mark = self.local_mark(found.address, purpose);
             if !mark.is_empty() {
                 found.name = format!("{}{mark}", found.name).into();
@@ -484,7 +492,7 @@ pub(super) fn is_made_up(symbol: &str) -> bool {
     PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))
 }
 
-fn with_offset(name: String, offset: i64) -> String {
+pub(super) fn with_offset(name: String, offset: i64) -> String {
     match offset {
         0 => name,
         1.. => format!("{name}+{offset:#x}"),

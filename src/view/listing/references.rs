@@ -148,6 +148,7 @@ impl LineWriter<'_, '_, '_> {
     /// For a loop, any code may take a few elements off the address that it keeps in a register, as
     /// gcc does for `while (n--) use(table[n])`.
     fn with_table_of_loop(&mut self, index: usize, found: Reference) -> Reference {
+        let found = self.with_places(index, found);
         let (found, meaning) =
             (self.with_table_behind(index, found), self.body.items[index].meaning());
         let is_taken = self.names.compares_tables()
@@ -186,6 +187,7 @@ impl LineWriter<'_, '_, '_> {
         let Some(memory) = self.body.items[index].meaning().memory.filter(is_table) else {
             return self.with_table_of_loop(index, found);
         };
+        let found = self.with_places(index, found);
         let found = self.with_table_behind(index, found);
         let (address, unit) = (found.address, memory.size.max(1).into());
         let hash = self.names.tables_ahead(address, floor, unit).or_else(|| {
@@ -247,7 +249,7 @@ impl LineWriter<'_, '_, '_> {
     }
 
     /// Where the address is the offset, x86_64 has an index of bytes in the place of a base.
-    fn is_indexed(&self, index: usize, memory: Access) -> bool {
+    pub(super) fn is_indexed(&self, index: usize, memory: Access) -> bool {
         let is_offset = !self.names.is_paged
             && self.body.items[index].target.is_none()
             && !memory.is_thread_local;

@@ -22,6 +22,8 @@ pub(crate) struct Surroundings<'a> {
     /// For each member.
     pieces: Vec<OnceLock<Pieces>>,
     vague: OnceLock<VagueNames>,
+    /// The build that one function of this is compared with.
+    other: &'a [Image<'a>],
     /// By architecture and symbol, the variables that are not the first to be shown by their name.
     namesakes: OnceLock<FxHashMap<(Arch, String), usize>>,
     /// For each member, the starts of its nameless functions by their size.
@@ -40,12 +42,18 @@ impl<'a> Surroundings<'a> {
             graph: CallGraph::new(programs),
             pieces: programs.iter().map(|_| OnceLock::new()).collect(),
             vague: OnceLock::new(),
+            other: &[],
             namesakes: OnceLock::new(),
             nameless: programs.iter().map(|_| OnceLock::new()).collect(),
             lookalikes: Memo::default(),
             sketches: Memo::default(),
             identities: Memo::default(),
         }
+    }
+
+    /// An instance of a Rust generic is told from one that only the `other` build has.
+    pub fn against(self, other: &'a [Image<'a>]) -> Self {
+        Surroundings { other, ..self }
     }
 
     fn image(&self, member: usize) -> &'a Image<'a> {
@@ -61,7 +69,7 @@ impl<'a> Surroundings<'a> {
 
     /// Whether a function's name does not tell what it holds.
     pub(super) fn is_vague(&self, member: usize, symbol: &str) -> bool {
-        let vague = self.vague.get_or_init(|| VagueNames::of(self.graph.members));
+        let vague = self.vague.get_or_init(|| VagueNames::of(self.graph.members, self.other));
         let is_version =
             |(owner, _)| vague.versioned.contains(owner) && !symbol.ends_with(RESOLVER_SUFFIX);
         vague.shared.contains(&(self.image(member).arch() as u8, shown(symbol).into_owned()))
@@ -119,7 +127,7 @@ struct VagueNames {
 }
 
 impl VagueNames {
-    fn of(programs: &[Program<'_>]) -> VagueNames {
+    fn of(programs: &[Program<'_>], other: &[Image<'_>]) -> VagueNames {
         let (mut names, mut first) = (VagueNames::default(), FxHashMap::default());
         for (member, image) in programs.iter().map(|it| it.image).enumerate() {
             for (symbol, address) in image.code_symbols() {
@@ -134,6 +142,14 @@ impl VagueNames {
                     Err((member, address))
                 };
                 if *first.entry(name.clone()).or_insert_with(|| which.clone()) != which {
+                    names.shared.insert(name);
+                }
+            }
+        }
+        for image in other {
+            for (symbol, _) in image.code_symbols().filter(|it| is_rust_symbol(&it.0)) {
+                let name = (image.arch() as u8, shown(&symbol).into_owned());
+                if first.get(&name).is_some_and(|it| it.as_deref() != Ok(without_unit(&symbol))) {
                     names.shared.insert(name);
                 }
             }

@@ -30,9 +30,6 @@ impl Names<'_, '_> {
         if !self.compares_tables() {
             return None;
         }
-        let is_data = |name| string_unit(name).is_none() || self.is_rust();
-        self.has_met_data |= purpose != Purpose::Destination
-            && image.section_at(address).is_some_and(|it| is_data(it.0));
         if self.is_in_got(address) {
             let table = image.pointer_at(address).filter(|&it| self.symbol(it).is_some())?;
             return self.contents_hash(self.extent(table, purpose)?);
@@ -277,8 +274,10 @@ impl Names<'_, '_> {
         }
         let is_bounded = matches!(purpose, Purpose::Table { bytes: 1.., .. });
         let next = image.next_referenced(address).or_else(|| {
+            // Go hands on the headers of its strings, which lie in a row.
+            let is_any = self.edition >= Edition::Places && !self.is_go();
             match self.edition >= Edition::WholeTables && !is_bounded {
-                true => self.pieces()?.end_of_table(image, address),
+                true => self.pieces()?.end_of_table(image, address, is_any),
                 false => self.pieces()?.end_of(image, address),
             }
         });
@@ -342,7 +341,9 @@ impl Names<'_, '_> {
         let is_fixed = image.may_hold_fixed_pointers(at);
         let whole = if is_fixed { image.fixed_pointer(at) } else { image.pointer_at(at) };
         let packed = || {
-            let (shift, target) = self.compares_literals().then(|| image.packed_pointer(at))??;
+            let is_any = self.edition >= Edition::Places;
+            let (shift, target) =
+                self.compares_literals().then(|| image.packed_pointer(at, is_any))??;
             (at + shift + 8 <= end).then_some((at + shift, target))
         };
         whole.map(|target| (at, target)).or_else(packed)

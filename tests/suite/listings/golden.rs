@@ -175,3 +175,28 @@ fn format_4_holds_what_follows_a_zero_in_a_string() {
     build(5);
     sandbox.run("golden").exits(1).stdout_has("changed: f");
 }
+
+#[test]
+fn format_7_holds_what_an_anchor_reaches() {
+    let sandbox = Sandbox::new();
+    let build = |second: &str| {
+        let variable = |name| format!(".type {name}, %object\n.size {name}, 8\n{name}: .zero 8\n");
+        let data = format!(".bss\n{}{}", variable("total"), variable(second));
+        let code = function("f", "adrp x0, total; add x0, x0, :lo12:total; ldr x0, [x0, 8]; ret");
+        sandbox.asm(Arch::Aarch64, "a.o", &(data + &code))
+    };
+    sandbox.write(
+        "asmgate.toml",
+        "version = 1\n[[contract]]\nfile = 'a.o'\nfunction = 'f'\ngolden = true\n",
+    );
+    let recorded =
+        |format: u8| std::fs::read(fixture(&format!("listings/golden-{format}.s"))).unwrap();
+    let golden = "expected-asm/f.aarch64.s";
+    build("hits");
+    sandbox.write(golden, recorded(6));
+    sandbox.run("golden --strict").exits(0).stdout_has("1 same");
+    sandbox.run("golden --update").exits(0);
+    assert_eq!(sandbox.read(golden).into_bytes(), recorded(7));
+    build("misses");
+    sandbox.run("golden").exits(1).stdout_has("reaches misses");
+}
