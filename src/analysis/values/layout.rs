@@ -156,8 +156,6 @@ pub(crate) struct Layout {
     arrays: Vec<(Value, Option<Value>)>,
     /// Whether the function takes the address of anything in its frame.
     pub(super) is_lent: bool,
-    /// Whether some value rests on memory that a pointer, of any origin, may have changed.
-    pub has_stale_loads: bool,
     pub(super) has_grown: bool,
     /// Whether it has said where a buffer ends.
     has_measured: Cell<bool>,

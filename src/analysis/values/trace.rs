@@ -21,6 +21,8 @@ pub(crate) struct Trace {
     /// Whether that, or a select, can go either way, whatever its predicate and the path say. See
     /// [`super::doubt`].
     pub is_unsettled: bool,
+    /// Whether it loads a value that a pointer, of any origin, may have changed since.
+    pub is_stale: bool,
     /// Where a jump, call or return goes.
     pub target: Option<Value>,
     /// After the effects.
@@ -83,6 +85,7 @@ impl Trace {
             selects: Vec::new(),
             branch: None,
             is_unsettled: false,
+            is_stale: false,
             target: None,
             stack_pointer: Value::GARBAGE,
             escaped: Escaped::NOTHING,
@@ -96,7 +99,7 @@ impl Trace {
         self.reads.clear();
         self.writes.clear();
         self.selects.clear();
-        self.is_unsettled = false;
+        (self.is_unsettled, self.is_stale) = (false, false);
         (self.branch, self.target, self.call, self.returned) = Default::default();
     }
 

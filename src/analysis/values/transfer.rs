@@ -279,7 +279,7 @@ impl Transfer<'_> {
                 Doubt::Lent if !self.layout.is_lent => Doubt::None,
                 own => own,
             };
-            self.layout.has_stale_loads |= self.doubt >= Doubt::Lent;
+            self.trace.is_stale |= self.doubt >= Doubt::Lent;
             return terms.extract(slot.value, (span.at.offset - slot.span.at.offset) as u8, size);
         }
         let value = terms.name(Term::Loaded { node: self.id, effect: self.effect, address, size });

@@ -92,7 +92,7 @@ impl Case<'_> {
             if case.graph.ids().any(|node| case.exits_by_status(node)) {
                 case.assume(assumption::LIBC_EXITS);
             }
-            if case.values.layout.has_stale_loads {
+            if case.values.traces.iter().any(|trace| trace.is_stale) {
                 case.assume(assumption::NO_ALIAS);
             }
             let handlers =

@@ -54,25 +54,18 @@ impl Trips<'_> {
         let ending = Ending::of(case, outer);
         children.find_map(|inner| {
             const WHAT: &str = "that advances the timed loop's counter";
+            let doubt = |what| Some(self.about_idle_loop(inner, Verdict::Unproven, what));
             if self.repeats_one_outcome(inner) {
-                return Some(self.about_idle_loop(
-                    inner,
-                    Verdict::Unproven,
-                    "that only stores one outcome again",
-                ));
+                return doubt("that only stores one outcome again");
             }
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
                 if self.is_emptied(inner) {
-                    return Some(self.about_idle_loop(
-                        inner,
-                        Verdict::Unproven,
-                        "that does the same on every trip",
-                    ));
+                    return doubt("that does the same on every trip");
                 }
                 return (bounds::shares_counter_in_memory(case, outer, &ending, inner)
                     || bounds::restarts_counter(case, outer, &ending, inner)
                     || bounds::takes_over_count(case, outer, &ending, inner))
-                .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
+                .then(|| doubt(WHAT))?;
             };
             let ends_outer = ending.exits.iter().any(|&(from, _, condition)| {
                 inner.contains(from)

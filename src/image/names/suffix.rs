@@ -93,7 +93,8 @@ pub(in crate::image) fn is_version_suffix(suffix: &str) -> bool {
 /// does when it is resumed, or a run of instructions that several functions share.
 pub(crate) fn is_moved_body(symbol: &str) -> bool {
     let is_body = |word: &str| {
-        matches!(word, "_omp_fn" | "actor" | "resume" | "destroy")
+        matches!(word, "_omp_fn" | "destroy")
+            || RESUMED_SUFFIXES.iter().any(|it| it[1..] == *word)
             || word.starts_with("omp_outlined")
     };
     symbol.split('.').skip(1).any(is_body) || symbol.starts_with("OUTLINED_FUNCTION_")

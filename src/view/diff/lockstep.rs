@@ -26,7 +26,10 @@ struct Convention {
 
 /// `left` and `right` have the same instructions and labels.
 pub(super) fn agree(left: &[Row], right: &[Row]) -> bool {
-    let Some(convention) = Convention::of(left, right) else { return true };
+    if left.iter().zip(right).all(|(old, new)| old.code == new.code) {
+        return true;
+    }
+    let convention = Convention::of(left, right);
     let labelled =
         FxHashMap::from_iter(right.iter().zip(0..).filter_map(|(row, at)| Some((row.label?, at))));
     let mut states = FxHashMap::from_iter([(0, convention.at_entry())]);
@@ -73,12 +76,12 @@ fn flow(code: &str) -> (bool, bool) {
 }
 
 impl Convention {
-    fn of(left: &[Row], right: &[Row]) -> Option<Convention> {
+    fn of(left: &[Row], right: &[Row]) -> Convention {
         let words = || left.iter().chain(right).flat_map(|row| tokens(&row.code));
         let is_own = |arch: &Arch| {
             words().filter(|it| (Target::of(*arch).allocatable)(it).is_some()).count()
         };
-        let abi = Abi::of(Arch::ALL.into_iter().max_by_key(is_own)?);
+        let abi = Abi::of(Arch::ALL.into_iter().max_by_key(is_own).unwrap_or(Arch::X86_64));
         let named = |reg: &Reg| match reg.as_vector() {
             Some((number, _)) => ('v', number as u8),
             None => ('g', reg.index() as u8),
@@ -86,12 +89,12 @@ impl Convention {
         let floats = |count: u16| (0..count as u8).map(|number| ('v', number));
         let arguments = abi.arguments.iter().chain([&abi.indirect_result]).map(named);
         let used = left.iter().chain(right).flat_map(|row| registers(&row.code));
-        Some(Convention {
+        Convention {
             arguments: arguments.chain(floats(Abi::FLOAT_ARGUMENTS)).collect(),
             results: abi.results.iter().map(named).chain(floats(abi.float_results)).collect(),
             preserved: abi.preserved.iter().map(named).collect(),
             all: FxHashSet::from_iter(used).into_iter().collect(),
-        })
+        }
     }
 
     /// What holds no argument is only saved, or is garbage, so any such register will do for another.

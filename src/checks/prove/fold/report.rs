@@ -59,6 +59,10 @@ impl Findings {
         Findings { accumulators, ..Findings::default() }
     }
 
+    pub fn has_doubt(&self) -> bool {
+        self.doubtful_loss.is_some() || self.doubtful_delivery.is_some()
+    }
+
     pub fn deliver(&mut self, node: NodeId) {
         self.deliveries.insert(node);
     }

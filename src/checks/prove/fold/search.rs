@@ -32,6 +32,8 @@ use crate::machine::ir::{Effect, Expr, Flow, Reg, mask};
 /// many holders counts for more.
 const STEPS_PER_NODE: usize = 40;
 const SPARE_STEPS: usize = 1_000_000;
+/// How many of those are left once a doubt rules a pass out, and only a witness is sought.
+const STEPS_AFTER_DOUBT: usize = 30_000;
 
 /// What of each outcome is followed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -176,7 +178,8 @@ impl<'a> Search<'a> {
                 self.leave(state, site, step, &mut frontier);
             }
         }
-        let budget = SPARE_STEPS + STEPS_PER_NODE * case.graph.nodes.len();
+        let for_nodes = STEPS_PER_NODE * case.graph.nodes.len();
+        let mut budget = SPARE_STEPS + for_nodes;
 
         while let Some((node, step, state)) = frontier.pending.pop_front() {
             frontier.spent += 1 + state.holders().count() / 4;
@@ -190,8 +193,11 @@ impl<'a> Search<'a> {
                     _ => self.leave(state, node, step, &mut frontier),
                 }
             }
-            frontier.is_hurried = frontier.spent > budget / 2;
+            frontier.is_hurried = frontier.spent > (SPARE_STEPS + for_nodes) / 2;
             let mut findings = self.findings.borrow_mut();
+            if findings.has_doubt() {
+                budget = budget.min(frontier.spent + STEPS_AFTER_DOUBT + for_nodes);
+            }
             findings.is_cut_short = frontier.spent > budget;
             if findings.is_cut_short || findings.certain_loss.is_some() {
                 break;

@@ -245,15 +245,42 @@ impl<'a> Leftovers<'a> {
     /// If `predicate` is about the count of `walk` alone: whether it allows only a small one.
     fn allows_only_few(&self, predicate: Predicate, walk: &Walk<'_>) -> Option<bool> {
         let Predicate::Within { value, size, low, span } = predicate else { return None };
-        let parts = self.estimator.of(value).parts;
+        let Estimate { parts, slack, .. } = self.estimator.of(value);
         let (unknown, factor) = *parts.first()?;
         let is_count = |count: &&Estimate| {
             parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0))
         };
-        let rises = walk.counts.iter().find(is_count)?.clone().take(unknown) * factor > 0.0;
-        let [first, last] =
-            [low, low.wrapping_add(span)].map(|it| sign_extend(it & mask(size), size) as f64);
-        Some(first <= last && if rises { last } else { -first } <= FEW)
+        let scale = walk.counts.iter().find(is_count)?.clone().take(unknown) / factor;
+        let [first, last] = ends(size, low, span);
+        // The high bits of the count's register may be another field.
+        let is_fine = scale.abs() <= FEW && slack <= FEW;
+        Some(first <= last && is_fine && if scale > 0.0 { last } else { -first } <= FEW)
+    }
+
+    /// Whether it tests by itself an outer loop's counter for most of its values, a number that
+    /// only multiplies the count, or a bit by `bt`. None says that the count is small or that arrays overlap.
+    fn tests_mode(&self, predicate: Predicate, walks: [&Walk<'_>; 2]) -> bool {
+        let Analysis { values, .. } = self.analysis;
+        let Predicate::Within { value, size, low, span } = predicate else {
+            return matches!(predicate, Predicate::Unknown { flags, .. }
+                if matches!(values.terms.term(flags), Term::Opaque { .. }) && self.parameters([flags]).len() == 1);
+        };
+        let [first, last] = ends(size, low, span);
+        match self.estimator.of(value).parts[..] {
+            _ if walks.iter().any(|it| self.allows_only_few(predicate, it).is_some()) => false,
+            [(Unknown::Trips(_), _)] => !(0.0..=FEW).contains(&(last - first)),
+            [(tested, _)] => {
+                let is_factor = |&(part, _): &(Unknown, f64)| {
+                    matches!(part, Unknown::Value(product)
+                        if matches!(values.terms.term(product), Term::Binary(BinaryOp::Mul | BinaryOp::ShiftLeft, ..))
+                            && self.parameters([product]).contains(&tested))
+                };
+                let mut streams = walks.iter().flat_map(|it| &it.streams);
+                walks.iter().flat_map(|it| &it.counts).flat_map(|it| &it.parts).any(is_factor)
+                    && !streams.any(|it| it.parameters.contains(&tested))
+            }
+            _ => false,
+        }
     }
 
     /// Whether only the addresses, strides and counts of the two loops go into `predicate`.
@@ -313,6 +340,7 @@ impl<'a> Leftovers<'a> {
                     && !is_pointer(whole)));
         predicate != Predicate::Always(true)
             && !tests_odd_bits
+            && !self.tests_mode(predicate, [vector, other])
             && [vector, other]
                 .iter()
                 .all(|walk| self.allows_only_few(predicate, walk) != Some(false))
@@ -513,4 +541,9 @@ impl<'a> Leftovers<'a> {
         }
         found
     }
+}
+
+/// The first and the last number of a range, as signed.
+fn ends(size: u8, low: u64, span: u64) -> [f64; 2] {
+    [low, low.wrapping_add(span)].map(|it| sign_extend(it & mask(size), size) as f64)
 }
