@@ -27,7 +27,7 @@ pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Fo
         _ if found[at].loads && (tests[at] || addresses[at] && !gathers) => false,
         // It outweighs the copy, whatever it is for.
         _ if body.members[at].instruction.is(Class::Divide) => false,
-        _ if effects[at].iter().any(scales_down) => false,
+        _ if found[at].is_one_number || effects[at].iter().any(scales_down) => false,
         _ if is_transport(body, at, &effects[at]) => true,
         // A count that steps on its own may be for use after the loop.
         _ => !stores[at] && (tests[at] || addresses[at] || effects[at].iter().all(is_step)),

@@ -28,6 +28,8 @@ pub(super) struct Found {
     /// If all that it computes on came in one word: the size of its lanes. That is vector work only
     /// if several are stored, and is otherwise a way to work out one number.
     lone_lane: Option<u8>,
+    /// Whether it is such a way, as after a broadcast.
+    pub is_one_number: bool,
     /// How many bytes it stores from vector registers.
     stores: u8,
     /// Whether it computes on no data at all.
@@ -69,7 +71,7 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     }
     let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
     for it in found.iter_mut().filter(|it| it.lone_lane.is_some_and(|lane| stored < 2 * lane)) {
-        it.computes = 0;
+        (it.computes, it.is_one_number) = (0, it.computes > 0);
     }
     found
 }

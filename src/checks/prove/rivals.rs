@@ -10,7 +10,6 @@ use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
-use crate::analysis::Access;
 use crate::analysis::cfg::{Graph, Step};
 use crate::analysis::values::Facts;
 use crate::base::order::distinct;
@@ -56,7 +55,7 @@ impl Trips<'_> {
             const WHAT: &str = "that advances the timed loop's counter";
             let doubt = |what| Some(self.about_idle_loop(inner, Verdict::Unproven, what));
             if self.repeats_one_outcome(inner) {
-                return doubt("that only stores one outcome again");
+                return doubt("that only uses one outcome again");
             }
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
                 if self.is_emptied(inner) {
@@ -79,12 +78,30 @@ impl Trips<'_> {
     /// Whether `inner` is what is left of a loop from which the work was hoisted.
     fn repeats_one_outcome(&self, inner: &Loop) -> bool {
         let (case, terms) = (self.case, self.case.terms);
-        let stores_it = |store: &Access| {
-            !terms.properties(store.value).is_renamed_at(inner.nodes[0])
-                && self.is_outcome(store.value)
+        let is_again = |value| {
+            !terms.properties(value).is_renamed_at(inner.nodes[0]) && self.is_outcome(value)
         };
-        case.stores(&inner.nodes).iter().any(stores_it)
-            && Counted::of(case, inner).stays_in_place(case)
+        let stored = Vec::from_iter(case.stores(&inner.nodes).iter().map(|store| store.value));
+        let counted = Counted::of(case, inner);
+        // As in `sink += outcome`. One that takes the outcome apart goes by its counter.
+        let gathers_it = || {
+            let joins = case.values.joins_at(inner.nodes[0]);
+            let carried = joins.filter(|it| !counted.ending.deciders.contains(&it.0));
+            let nexts =
+                carried.flat_map(|it| it.1).filter(|it| inner.contains(it.0)).map(|it| it.1);
+            let (mut pending, mut used) =
+                (nexts.chain(stored.iter().copied()).collect::<Vec<_>>(), FxHashSet::default());
+            while let Some(value) = pending.pop() {
+                if used.insert(value) {
+                    pending.extend(terms.term(value).inputs());
+                }
+            }
+            matches!(self.work, Work::Call(_))
+                && !counted.ending.deciders.is_empty()
+                && used.is_disjoint(&counted.ending.deciders)
+                && used.into_iter().any(is_again)
+        };
+        (stored.iter().copied().any(is_again) || gathers_it()) && counted.stays_in_place(case)
     }
 
     /// The same, where a barrier alone has kept it. One that holds a `nop` or a `pause` is a delay.

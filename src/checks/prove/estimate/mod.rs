@@ -5,7 +5,7 @@
 
 mod goals;
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 
 pub(super) use goals::{Goal, Paths};
 use smallvec::SmallVec;
@@ -426,20 +426,36 @@ impl Estimator<'_> {
         let rising = counts(first).flat_map(|it| it.parts).filter(|it| it.1 > 0.0);
         let spent = Vec::from_iter(rising.map(|it| it.0).chain([Unknown::Trips(first)]));
         let mut pending = Vec::from_iter(counts(second));
+        let (graph, header) = (&self.analysis.graph, self.analysis.loops.all[first].nodes[0]);
+        let after = LazyCell::new(|| graph.reached_from([header], |from, to| from < to));
         for _ in 0..MOST_STARTS {
             let Some(mut count) = pending.pop() else { break };
             if count.parts.iter().any(|it| it.1 < 0.0 && spent.contains(&it.0)) {
                 return true;
             }
-            let start = count.parts.iter().find_map(|part| match part.0 {
-                Unknown::Start(join) => Some((join, self.terms().properties(join).born?)),
-                _ => None,
-            });
-            if let Some((join, node)) = start {
-                let factor = count.take(Unknown::Start(join));
-                let starts = self.entries(join, node).into_iter().map(|it| self.of(it.2));
-                pending.extend(starts.map(|it| count.clone().plus(&it, factor)));
+            let ways = |&(unknown, factor): &(Unknown, f64)| {
+                let (Unknown::Start(value) | Unknown::Value(value)) = unknown else { return None };
+                let ways = match (unknown, self.terms().term(value)) {
+                    (Unknown::Start(_), Term::Join { node, .. }) => {
+                        let entries = self.entries(value, node).into_iter();
+                        entries
+                            .map(|it| (factor < 0.0 && after.get(it.0) == Some(&true), it.2))
+                            .collect()
+                    }
+                    (_, Term::Select(_, then, otherwise)) => {
+                        vec![(false, then), (false, otherwise)]
+                    }
+                    _ => return None,
+                };
+                Some((unknown, ways))
+            };
+            let Some((unknown, ways)) = count.parts.iter().find_map(ways) else { continue };
+            // Where it starts depends on whether the first has run.
+            if ways.iter().any(|it| it.0 && ways.iter().any(|other| !other.0 && other.1 != it.1)) {
+                return true;
             }
+            let factor = count.take(unknown);
+            pending.extend(ways.into_iter().map(|it| count.clone().plus(&self.of(it.1), factor)));
         }
         false
     }
