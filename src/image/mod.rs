@@ -53,7 +53,7 @@ pub(crate) use input::Input;
 pub(crate) use link::{Operand, Route};
 pub(crate) use names::{
     Glob, NamePattern, RESOLVER_SUFFIX, RESUMED_SUFFIXES, callable_path, cold_part_owner, demangle,
-    is_clone, is_mangled, is_moved_body, is_part, is_part_of, short_name,
+    is_clone, is_mangled, is_moved_body, is_part, is_part_of, is_task_body, short_name,
 };
 pub(crate) use sections::merged;
 

@@ -25,6 +25,9 @@ pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Fo
         || body.members.iter().any(|it| it.instruction.is(Class::Shuffle));
     (0..effects.len()).all(|at| match () {
         _ if found[at].loads && (tests[at] || addresses[at] && !gathers) => false,
+        // It follows a chain of links, and only packs them.
+        _ if found[at].loads && addresses[at] && stores[at] && found[at].moves == 0 => false,
+        _ if addresses[at] && body.members[at].instruction.is(Class::Float) => false,
         // It outweighs the copy, whatever it is for.
         _ if body.members[at].instruction.is(Class::Divide) => false,
         _ if found[at].is_one_number || effects[at].iter().any(scales_down) => false,

@@ -11,7 +11,7 @@ use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
 use crate::analysis::cfg::{Graph, Step};
-use crate::analysis::values::Facts;
+use crate::analysis::values::{Facts, Value};
 use crate::base::order::distinct;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
@@ -83,25 +83,24 @@ impl Trips<'_> {
         };
         let stored = Vec::from_iter(case.stores(&inner.nodes).iter().map(|store| store.value));
         let counted = Counted::of(case, inner);
+        let deciders = &counted.ending.deciders;
         // As in `sink += outcome`. One that takes the outcome apart goes by its counter.
-        let gathers_it = || {
-            let joins = case.values.joins_at(inner.nodes[0]);
-            let carried = joins.filter(|it| !counted.ending.deciders.contains(&it.0));
-            let nexts =
-                carried.flat_map(|it| it.1).filter(|it| inner.contains(it.0)).map(|it| it.1);
-            let (mut pending, mut used) =
-                (nexts.chain(stored.iter().copied()).collect::<Vec<_>>(), FxHashSet::default());
+        let gathers_it = |value: Value| {
+            let (mut pending, mut used) = (vec![value], FxHashSet::default());
             while let Some(value) = pending.pop() {
                 if used.insert(value) {
                     pending.extend(terms.term(value).inputs());
                 }
             }
-            matches!(self.work, Work::Call(_))
-                && !counted.ending.deciders.is_empty()
-                && used.is_disjoint(&counted.ending.deciders)
+            terms.properties(value).is_renamed_at(inner.nodes[0])
+                && used.is_disjoint(deciders)
                 && used.into_iter().any(is_again)
         };
-        (stored.iter().copied().any(is_again) || gathers_it()) && counted.stays_in_place(case)
+        let carried = case.values.joins_at(inner.nodes[0]).flat_map(|it| it.1);
+        let nexts = carried.filter(|it| inner.contains(it.0)).map(|it| it.1);
+        let may_gather = matches!(self.work, Work::Call(_)) && !deciders.is_empty();
+        (stored.iter().copied().any(is_again) || may_gather && nexts.chain(stored).any(gathers_it))
+            && counted.stays_in_place(case)
     }
 
     /// The same, where a barrier alone has kept it. One that holds a `nop` or a `pause` is a delay.

@@ -130,9 +130,15 @@ fn blind_spots(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Ve
     let ([old], [new]) = (old, new) else { return Vec::new() };
     let is_part = names_function && new.kind() != FileKind::Object;
     let is_rust = || new.producer().is_some_and(|it| it.contains("rustc"));
+    // `strip -x` leaves a table of the global symbols.
+    let is_stripped = |it: &Image<'_>| {
+        it.is_stripped()
+            || it.kind() != FileKind::Object
+                && !it.code_symbols().any(|symbol| it.is_private(symbol.1))
+    };
     let spots = [
         (
-            old.is_stripped() && new.is_stripped() && !old.code_sections().eq(new.code_sections()),
+            is_stripped(old) && is_stripped(new) && !old.code_sections().eq(new.code_sections()),
             "these files are stripped, so one variable in place of another, or a new first value, may not show",
         ),
         (
@@ -140,7 +146,7 @@ fn blind_spots(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Ve
             "in position-dependent code, a table that is indexed from before its start may not be compared: compare the whole files too",
         ),
         (
-            is_part && (new.is_stripped() || is_rust()),
+            is_part && (is_stripped(new) || is_rust()),
             "a table with no symbol may be compared only up to where other code points into it: compare the whole files too",
         ),
     ];

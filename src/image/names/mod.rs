@@ -20,6 +20,6 @@ pub(super) use spellings::without_arguments;
 pub(super) use suffix::is_version_suffix;
 pub(crate) use suffix::{
     RESOLVER_SUFFIX, RESUMED_SUFFIXES, cold_part_owner, is_clone, is_moved_body, is_part,
-    is_part_of,
+    is_part_of, is_task_body,
 };
 pub(super) use suffix::{Role, split as split_suffix};

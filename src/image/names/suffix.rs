@@ -97,5 +97,12 @@ pub(crate) fn is_moved_body(symbol: &str) -> bool {
             || RESUMED_SUFFIXES.iter().any(|it| it[1..] == *word)
             || word.starts_with("omp_outlined")
     };
-    symbol.split('.').skip(1).any(is_body) || symbol.starts_with("OUTLINED_FUNCTION_")
+    symbol.split('.').skip(1).any(is_body)
+        || symbol.starts_with("OUTLINED_FUNCTION_")
+        || is_task_body(symbol)
+}
+
+/// Whether it is clang's for an OpenMP task, whose name has no trace of its function's.
+pub(crate) fn is_task_body(symbol: &str) -> bool {
+    symbol.starts_with(".omp_task_entry.")
 }

@@ -4,6 +4,7 @@
 use super::contents;
 use super::lines::LineWriter;
 use super::names::{Edition, Naming, Purpose, Reference, readable_name, with_offset};
+use crate::base::text::escape;
 use crate::flow::Derived;
 use crate::machine::Action;
 
@@ -38,6 +39,7 @@ impl LineWriter<'_, '_, '_> {
             Some(with_offset(readable_name(&symbol), address.wrapping_sub(place - offset) as i64))
         };
         let last = address.checked_sub(1)?;
+        let mut in_section = None;
         let mut operands = image.operands_in(item.address..item.end());
         if let Some(operand) = operands.find(|it| it.address == address) {
             let start = address.wrapping_sub(operand.offset as u64);
@@ -47,16 +49,24 @@ impl LineWriter<'_, '_, '_> {
             } else if !is_in_section(address) {
                 return from(if is_in_section(last) { last } else { start });
             }
+            // An object's variable may have lost its symbol.
+            let is_plain = image.is_variable(address)
+                && !image.may_hold_fixed_pointers(address)
+                && found.comment.is_none();
+            in_section =
+                is_plain.then(|| with_offset(escape(&operand.name).into_owned(), operand.offset));
         }
-        if image.symbol_containing(address).is_some() || image.is_stripped() {
+        if image.symbol_containing(address).is_some() {
             return None;
+        } else if image.is_stripped() {
+            return in_section;
         }
         let is_indexed = item.meaning().memory.is_some_and(|it| self.is_indexed(index, it));
         let is_blank = |&at: &u64| image.bytes_at(at).is_none_or(|it| it.first() == Some(&0));
         let ahead =
             || (address..address + LARGEST_GAP).take_while(is_blank).find_map(|at| from(at + 1));
         let is_linkers = |name: &str| !name.contains("data") && !name.contains("bss");
-        match image.section_at(address).or(image.section_at(last))?.0 {
+        let near = match image.section_at(address).or(image.section_at(last))?.0 {
             _ if self.names.is_in_got(address) && !is_indexed => None,
             name if is_indexed && self.names.has_absolute_addresses && is_linkers(name) => {
                 Some(format!("{address:#x}"))
@@ -64,7 +74,8 @@ impl LineWriter<'_, '_, '_> {
             _ if is_indexed => ahead().or_else(|| from(last).filter(|_| image.is_variable(last))),
             _ if image.is_variable(last) && found.comment.is_none() => from(last).or_else(ahead),
             _ => None,
-        }
+        };
+        near.or(in_section)
     }
 
     /// gcc reaches all the data of one aarch64 file from one address, and lays it out as it is used.

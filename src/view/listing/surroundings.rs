@@ -12,7 +12,7 @@ use crate::analysis::{CallGraph, FunctionId, Pieces, Program};
 use crate::base::arch::Arch;
 use crate::base::memo::Memo;
 use crate::flow::known::is_rust_symbol;
-use crate::image::{FileKind, Image, RESOLVER_SUFFIX, demangle, is_moved_body};
+use crate::image::{FileKind, Image, RESOLVER_SUFFIX, demangle, is_moved_body, is_task_body};
 
 /// A hash of a function's code, and the vague functions that it refers to, in order.
 pub(super) type Sketch = Arc<(String, Vec<FunctionId>)>;
@@ -68,13 +68,13 @@ impl<'a> Surroundings<'a> {
     }
 
     /// Whether a function's name does not tell what it holds.
-    pub(super) fn is_vague(&self, member: usize, symbol: &str) -> bool {
+    pub(super) fn is_vague(&self, member: usize, symbol: &str, edition: Edition) -> bool {
         let vague = self.vague.get_or_init(|| VagueNames::of(self.graph.members, self.other));
         let is_version =
             |(owner, _)| vague.versioned.contains(owner) && !symbol.ends_with(RESOLVER_SUFFIX);
         vague.shared.contains(&(self.image(member).arch() as u8, shown(symbol).into_owned()))
             || symbol.split_once('.').is_some_and(is_version)
-            || is_moved_body(symbol)
+            || is_moved_body(symbol) && (edition >= Edition::Places || !is_task_body(symbol))
     }
 
     /// From 2: which of the file's variables of one name has this symbol. They keep the source's order.

@@ -56,7 +56,7 @@ impl Names<'_, '_> {
         }
         let names = image.names_at(address);
         let Some(range) = image.range_from(address).filter(|_| names.is_empty()) else {
-            return names.iter().any(|symbol| around.is_vague(member, symbol));
+            return names.iter().any(|symbol| around.is_vague(member, symbol, self.edition));
         };
         // A nameless function is named after its own instructions alone.
         let size = range.end - range.start;

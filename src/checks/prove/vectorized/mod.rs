@@ -177,7 +177,12 @@ impl<'a> Vectorized<'a> {
                 Some((_, Some(Some(picks)))) => {
                     pending.extend(picks.into_iter().map(|it| (place, it)))
                 }
-                Some((summary, None)) if summary.has_loop => handed.workers.push((place, id)),
+                Some((summary, None))
+                    if summary.has_loop
+                        || !self.moved_bodies(id.member, &summary.hands_out).is_empty() =>
+                {
+                    handed.workers.push((place, id))
+                }
                 Some((summary, None)) if summary.gap.is_none() => {
                     let callees = summary
                         .calls
@@ -191,6 +196,12 @@ impl<'a> Vectorized<'a> {
             }
         }
         handed
+    }
+
+    /// The OpenMP regions and their like among what a function `hands_out`.
+    fn moved_bodies(&self, member: usize, hands_out: &[(u64, u64)]) -> Vec<Call> {
+        let all = hands_out.iter().map(|it| (it.1, self.graph.members[member].callee(it.0)));
+        all.filter(|it| it.1.names.iter().any(|name| is_moved_body(name))).collect()
     }
 
     fn examine(&self, member: usize, function: &Function, region: Option<Region<'_>>) -> Own {
@@ -220,12 +231,8 @@ impl<'a> Vectorized<'a> {
         let mut pieces = asides.clone();
         pieces.retain(|it| it.1.is_part_of(function));
         let [hands_out, _] = program.hand_outs(function, &analysis);
-        for (address, place) in hands_out {
-            let callee = program.callee(address);
-            if is_inside(place) && callee.names.iter().any(|name| is_moved_body(name)) {
-                pieces.push((place, callee));
-            }
-        }
+        pieces
+            .extend(self.moved_bodies(member, &hands_out).into_iter().filter(|it| is_inside(it.0)));
         if judged.is_empty() {
             return Own { calls: Some(asides), pieces, ..Own::default() };
         }
