@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Body, Item};
+use super::{Body, Item, Referent};
 use crate::machine::ir::Effect;
 use crate::machine::{Action, FlowKind};
 
@@ -26,8 +26,13 @@ impl Body {
         while let Some((index, base, is_indexed, steps)) = pending.pop() {
             let at = |distance: i32| base.wrapping_add_signed(distance.into());
             for (item, register) in self.readers_by(index, Item::reads) {
-                let meaning = item.meaning();
-                if let Some(it) = meaning.memory {
+                let (meaning, own) = (item.meaning(), self.index_of(item.address));
+                // What adds its own low bits to a page is reached only by a path that never runs.
+                if own.is_some_and(|it| {
+                    matches!(self.referent_at(it as usize), Some(Referent::LowBitsOf(_)))
+                }) {
+                    continue;
+                } else if let Some(it) = meaning.memory {
                     if [it.base, it.index].contains(&Some(register)) {
                         let is_indexed = is_indexed || it.index.is_some();
                         found.push(Derived {
@@ -47,7 +52,7 @@ impl Body {
                 };
                 found.push(Derived { item, address, is_indexed, is_access: false });
                 // A pointer that steps through a table in a loop would go on without end.
-                let next = self.index_of(item.address).filter(|&it| steps > 1 && seen.insert(it));
+                let next = own.filter(|&it| steps > 1 && seen.insert(it));
                 pending.extend(next.map(|it| (it as usize, address, is_indexed, steps - 1)));
             }
         }

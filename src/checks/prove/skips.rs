@@ -8,7 +8,7 @@ use super::trips::Trips;
 use crate::analysis::cfg::Step;
 use crate::analysis::values::{Facts, Location, Roots, Term, Value};
 use crate::base::verdict::{Check, Verdict};
-use crate::flow::{Loop, NodeId, known};
+use crate::flow::{Digraph, Loop, NodeId, known};
 
 /// How far into a result in memory its tag is looked for.
 const LARGEST_RESULT: i64 = 64;
@@ -39,10 +39,15 @@ impl Trips<'_> {
         };
         let tests = ending.exits.iter().filter(|exit| !bounds::tests_data(case, exit, found));
         let tests = Vec::from_iter(tests.filter_map(|exit| Some((exit.0, limit(exit)?))));
+        let is_optional = |test| {
+            let others = Vec::from_iter(found.nodes.iter().copied().filter(|&it| it != test));
+            case.graph.cycles_within(&others, |_, _| true).concat().iter().any(|&it| self.sites[it])
+        };
         let path = tests.iter().find_map(|&(first, limit)| {
             let is_idle = |node| found.contains(node) && !self.sites[node];
             let is_again = |node| node != first && tests.contains(&(node, limit));
-            case.find_path(first, Facts::default(), is_idle, is_again)
+            let path = case.find_path(first, Facts::default(), is_idle, is_again)?;
+            (is_optional(first) || is_optional(path[path.len() - 1])).then_some(path)
         })?;
         let message = format!("a trip may pass over an iteration without {}", self.work.doing());
         Some(

@@ -17,20 +17,24 @@ pub(super) struct Spellings {
 impl Spellings {
     pub fn of(symbol: &str) -> Spellings {
         match parse(symbol) {
-            Parsed::Rust(rust) => Spellings::of_rust(&rust),
+            Parsed::Rust(rust) => Spellings::of_rust(symbol, &rust),
             Parsed::Cpp => Spellings::of_cpp(symbol),
             Parsed::Plain => None,
         }
         .unwrap_or_default()
     }
 
-    fn of_rust(symbol: &rustc_demangle::Demangle<'_>) -> Option<Spellings> {
+    fn of_rust(mangled: &str, symbol: &rustc_demangle::Demangle<'_>) -> Option<Spellings> {
         let name = rust_text(format_args!("{symbol:#}"))?;
         let mut printed = vec![name.clone()];
         printed.extend(inherent_method_as_path(&name));
         let mut shortened: Vec<_> = printed.iter().map(|name| without_arguments(name)).collect();
         shortened.extend(trait_method_as_paths(&without_arguments(&name)));
         shortened.extend(distant_method_as_paths(&name));
+        let method = without_arguments(&name).rsplit_once(">::").map(|it| it.1.to_owned());
+        shortened.extend(
+            module_of_impl(mangled).zip(method).map(|it| format!("{}::<impl>::{}", it.0, it.1)),
+        );
         shortened.extend(rust_text(format_args!("{symbol}")));
         Some(Spellings { printed, shortened })
     }
@@ -54,6 +58,11 @@ impl Spellings {
         shortened.push(without_versions(&without_arguments(&canonical(&name))));
         shortened.push(without_versions(&template));
         shortened.push(template);
+        for (long, short) in ABBREVIATIONS {
+            let in_full =
+                name.strip_prefix(&format!("std::{short}::")).map(|it| format!("{long}::{it}"));
+            shortened.extend(in_full.into_iter().flat_map(|it| [without_arguments(&it), it]));
+        }
         Some(Spellings { printed: vec![full, signature, name], shortened })
     }
 
@@ -156,8 +165,9 @@ fn without_versions(path: &str) -> String {
 fn trait_method_as_paths(name: &str) -> Vec<String> {
     let parts = name.strip_prefix('<').and_then(|it| it.split_once(">::"));
     let paths = |(owners, method): (&str, &str)| {
-        let owners =
-            owners.split(" as ").map(|it| it.trim_start_matches('&').trim_start_matches("mut "));
+        let owners = owners.split(" as ").map(|it| {
+            it.trim_start_matches('&').trim_start_matches("mut ").trim_start_matches("dyn ")
+        });
         owners.filter(|it| it.contains("::")).map(|owner| format!("{owner}::{method}")).collect()
     };
     parts.map_or(Vec::new(), paths)
@@ -167,6 +177,34 @@ fn trait_method_as_paths(name: &str) -> Vec<String> {
 fn distant_method_as_paths(name: &str) -> Vec<String> {
     let Some((_, method)) = name.split_once("::<impl ") else { return Vec::new() };
     trait_method_as_paths(&without_arguments(&format!("<{}", method.replacen(" for ", " as ", 1))))
+}
+
+/// The module that holds a method's `impl`. A v0 symbol has it, and demanglers leave it out.
+fn module_of_impl(symbol: &str) -> Option<String> {
+    fn past_disambiguator(text: &str) -> Option<&str> {
+        text.strip_prefix('s').map_or(Some(text), |it| Some(it.split_once('_')?.1))
+    }
+    fn past_nesting(mut text: &str) -> (&str, usize) {
+        let mut depth = 0;
+        while let Some(rest) =
+            text.trim_start_matches('I').strip_prefix('N').and_then(|it| it.get(1..))
+        {
+            (text, depth) = (rest, depth + 1);
+        }
+        (text, depth)
+    }
+    let in_impl = past_nesting(symbol.strip_prefix("_R")?).0.strip_prefix(['M', 'X'])?;
+    let (root, depth) = past_nesting(past_disambiguator(in_impl)?);
+    let (mut rest, mut parts) = (root.strip_prefix('C')?, Vec::new());
+    for _ in 0..=depth {
+        let text = past_disambiguator(rest)?;
+        let (length, text) = text.split_at(text.find(|it: char| !it.is_ascii_digit())?);
+        let part;
+        (part, rest) =
+            text.strip_prefix('_').unwrap_or(text).split_at_checked(length.parse().ok()?)?;
+        parts.push(part);
+    }
+    Some(parts.join("::"))
 }
 
 /// `a::B::f` for `<a::B>::f`, so that one name serves both of Rust's manglings.

@@ -2,10 +2,11 @@
 //! versions of symbols, what runs before and after `main`, and the members of an archive that cannot
 //! be read. Data that is only added changes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Change, Registers, Status, Version};
 use crate::analysis::Program;
+use crate::base::order::distinct;
 use crate::base::text::escape;
 use crate::image::{FileKind, Image};
 use crate::view::listing::{Depth, Lister, Listing, Options, Surroundings, data, readable_name};
@@ -16,8 +17,8 @@ const NAME: &str = "(constant data)";
 /// What can be compared of a build however it is laid out.
 #[derive(Default)]
 struct Constants {
-    /// Each with a hash of its contents.
-    named: BTreeSet<(String, String)>,
+    /// By name, a hash of the contents of each that has it, in the file's order.
+    named: BTreeMap<String, Vec<String>>,
     /// Those that its data points to.
     strings: BTreeSet<String>,
     hooks: Vec<String>,
@@ -28,12 +29,14 @@ impl Constants {
         let mut all = Constants::default();
         for program in programs {
             let mut lister = Lister::new(program, Options::stable(Depth::Flat)).within(around);
-            all.named.extend(lister.named_data());
             all.hooks.extend(lister.hooks());
             let versions = program.image.symbol_versions().into_iter();
-            all.named.extend(versions.map(|(name, version)| {
+            let versions = versions.map(|(name, version)| {
                 (readable_name(&name) + " version", escape(&version).into_owned())
-            }));
+            });
+            for (name, contents) in lister.named_data().into_iter().chain(distinct(versions)) {
+                all.named.entry(name).or_default().push(contents);
+            }
             all.strings.extend(lister.strings_in_data());
         }
         all
@@ -41,14 +44,22 @@ impl Constants {
 
     /// Those that `other` has something else in place of.
     fn replaced_in(&self, other: &Constants) -> Vec<String> {
-        let names = BTreeSet::from_iter(other.named.difference(&self.named).map(|it| &it.0));
-        let named = self.named.difference(&other.named).filter(|it| names.contains(&it.0));
+        let mut lines = Vec::new();
+        for (name, own) in &self.named {
+            let Some(theirs) = other.named.get(name) else { continue };
+            let has_others = theirs.iter().any(|it| !own.contains(it));
+            let is_replaced = |&(at, it): &(usize, &String)| match own.len() == theirs.len() {
+                true => theirs[at] != *it,
+                false => has_others && !theirs.contains(it),
+            };
+            lines.extend(
+                own.iter().enumerate().filter(is_replaced).map(|it| format!("{name} {}", it.1)),
+            );
+        }
         let has_others = !other.strings.is_subset(&self.strings);
         let strings = self.strings.difference(&other.strings).filter(|_| has_others);
-        named
-            .map(|(name, contents)| format!("{name} {contents}"))
-            .chain(strings.chain(&self.hooks).cloned())
-            .collect()
+        lines.extend(strings.chain(&self.hooks).cloned());
+        lines
     }
 }
 

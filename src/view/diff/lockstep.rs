@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::renaming::{Register, outputs, registers};
+use super::renaming::{Register, keeps_first, outputs, registers};
 use super::rows::{Row, label_number, tokens};
 use crate::base::arch::Arch;
 use crate::machine::ir::Reg;
@@ -148,7 +148,8 @@ impl State {
         } else if is_implicit {
             handed.iter().for_each(|&it| _ = self.alike.insert((it, it)));
         } else {
-            let changed = if is_constant || changes_first(codes[1]) { fresh.max(1) } else { fresh };
+            let changes_first = !keeps_first(codes[1]) && !flow(codes[1]).1;
+            let changed = if is_constant || changes_first { fresh.max(1) } else { fresh };
             pairs.iter().take(changed).for_each(|&pair| self.write(pair));
         }
         true
@@ -170,13 +171,4 @@ impl State {
         }
         *self != before
     }
-}
-
-/// Whether it reads and writes its first operand, a register.
-fn changes_first(code: &str) -> bool {
-    const READERS: [&str; 13] = [
-        "st", "cmp", "fcmp", "cmn", "tst", "test", "ccm", "tb", "cb", "push", "bt", "ucomi", "comi",
-    ];
-    let first = code.split(',').next().unwrap_or_default();
-    !first.contains('[') && !flow(code).1 && !READERS.iter().any(|it| code.starts_with(it))
 }

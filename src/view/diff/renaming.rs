@@ -48,15 +48,22 @@ pub(super) fn outputs(code: &str) -> usize {
         "fcvt", "scvtf", "ucvtf", "rev", "rbit", "mov", "lea", "pop", "set", "cvt", "v", "kmov",
         "pmov", "bs", "tzcnt", "lzcnt", "ld", "adr", "cset", "mrs", "fmov", "sxt", "uxt",
     ];
-    const READERS: [&str; 6] = ["st", "cmp", "cmn", "tst", "ccm", "tb"];
     let pieces = operands(code);
     let pieces: Vec<_> = pieces.into_iter().filter(|piece| !matches!(*piece, " " | ",")).collect();
     let [mnemonic, first, rest @ ..] = &pieces[..] else { return 0 };
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
     let clears = mnemonic.contains("xor") && rest == [*first];
     match *mnemonic {
-        _ if first.contains('[') || starts(&READERS) => 0,
+        _ if keeps_first(code) => 0,
         "ldp" => 2,
         _ => usize::from(clears || rest.len() >= 2 || starts(&WRITERS)),
     }
+}
+
+/// Whether its first operand is memory, or a register that it only reads.
+pub(super) fn keeps_first(code: &str) -> bool {
+    const READERS: &str = "st cmp fcmp cmn tst test ccm fccm tb cb push bt ucomi comi ptest \
+        vucomi vcomi vptest vtest";
+    let first = code.split(',').next().unwrap_or_default();
+    first.contains('[') || READERS.split(' ').any(|it| code.starts_with(it))
 }

@@ -1,6 +1,6 @@
 //! What a call is to `class:panic` and `class:allocate`.
 
-use super::growth::Growths;
+use super::growth::{Growth, Growths};
 use super::lasting::{self, Sign};
 use super::matching::{Finding, NAMELESS, UNKNOWN_TARGET};
 use super::{Examined, MISSING_CRATE};
@@ -118,14 +118,17 @@ pub(super) fn not_of_panics<'s>(
         false => Vec::new(),
     };
     counted.extend(excused.into_iter().filter(|site| match &site.callee {
-        Some(helper) if !site.comes_back => has_lasting_effect(growths, member, helper),
+        Some(helper) if !site.comes_back => {
+            has_lasting_effect(growths, member, helper, DEEPEST_HELPER)
+        }
         _ => lasting.iter().any(|it| it.0 == site.address),
     }));
     counted
 }
 
-/// Whether a helper that raises an error also grows something old, by a call to a library.
-fn has_lasting_effect(growths: &Growths<'_>, member: usize, helper: &Callee) -> bool {
+/// Whether a helper that raises an error also grows something old by a call to a library, or calls
+/// the project's code that allocates for another end than the message.
+fn has_lasting_effect(growths: &Growths<'_>, member: usize, helper: &Callee, depth: usize) -> bool {
     let graph = growths.graph;
     let is_own = repute(graph, member, Conduct::Panic, helper, false) == Repute::None;
     let Some(id) =
@@ -136,11 +139,20 @@ fn has_lasting_effect(growths: &Growths<'_>, member: usize, helper: &Callee) -> 
     let Some(summary) = graph.function(id).map(|it| graph.members[id.member].summary(&it)) else {
         return false;
     };
-    let steps = Vec::from_iter(summary.calls.iter().filter(|it| it.comes_back && may_raise(it)));
-    !steps.is_empty()
-        && lasting::calls(growths, id).iter().any(|&(address, sign)| {
-            sign == Sign::Outlasts && steps.iter().any(|it| it.address == address)
-        })
+    let (steps, ends): (Vec<&CallSite>, Vec<_>) =
+        summary.calls.iter().partition(|it| it.comes_back);
+    let allocates = |site: &CallSite| {
+        let callee = site.callee.as_deref().filter(|_| !may_raise(site));
+        callee.is_some_and(|it| growths.allocation(id.member, it) == Growth::Surely)
+    };
+    let lasts = |&(address, sign): &(u64, Sign)| {
+        let mut here = steps.iter().filter(|it| it.address == address);
+        here.any(|it| sign == Sign::Outlasts && may_raise(it) || allocates(it))
+    };
+    let mut helpers = ends.iter().filter_map(|it| it.callee.as_deref()).filter(|_| depth > 0);
+    steps.iter().any(|it| may_raise(it) || allocates(it))
+        && lasting::calls(growths, id).iter().any(lasts)
+        || helpers.any(|it| has_lasting_effect(growths, id.member, it, depth - 1))
 }
 
 /// Whether a call may be a step in making a message or an exception, and raising it.

@@ -160,9 +160,15 @@ impl<'a> Leftovers<'a> {
         };
         let has_stream = vector.streams.iter().any(|it| it.stride.is_some());
         let is_vector_first = first.index == vector.index;
+        // A compiler may work one `min` or `max` out twice, in ways that estimates cannot match.
+        let is_clamped = |it: &(Unknown, f64)| matches!(it.0, Unknown::Value(it) if matches!(self.analysis.values.terms.term(it), Term::Select(..)));
+        let may_hide = is_vector_first
+            && !other.targets.is_disjoint(&vector.targets)
+            && vector.counts.iter().flat_map(|it| &it.parts).any(is_clamped);
+        let otherwise = if may_hide { Excuse::Possible } else { Excuse::None };
         let stands_for = match self.tie(vector, other, is_vector_first, &paths) {
             Some(trips) => trips.min(vector.bytes),
-            None if has_stream => return Excuse::None,
+            None if has_stream => return otherwise,
             None => 0.0,
         };
         let limit = stands_for + 4.0;
@@ -187,7 +193,7 @@ impl<'a> Leftovers<'a> {
         } else if has_stream && (other.counts.is_empty() || may_break()) {
             Excuse::Possible
         } else {
-            Excuse::None
+            otherwise
         }
     }
 
@@ -298,11 +304,21 @@ impl<'a> Leftovers<'a> {
         let tests_presence = is_null_test(predicate.negated())
             && !tested.is_empty()
             && tested.is_disjoint(&vector.parameters);
+        // One test for overlap may cover all the trips of the loops around.
+        let mut spans = Vec::new();
+        if !tested.is_disjoint(&vector.targets) {
+            let loops = &self.analysis.loops.all;
+            let around = std::iter::successors(vector.found.parent, |&it| loops[it].parent);
+            let counts = around.flat_map(|it| self.estimator.exits(it)).filter_map(|it| it.1);
+            spans.extend(counts.flat_map(|it| it.parts).map(|it| it.0));
+        }
         !tests_float
             && !tests_presence
-            && tested
-                .iter()
-                .all(|it| other.parameters.contains(it) || vector.parameters.contains(it))
+            && tested.iter().all(|it| {
+                other.parameters.contains(it)
+                    || vector.parameters.contains(it)
+                    || spans.contains(it)
+            })
     }
 
     /// The same for one that leads to `other`, and whether that is not for the sake of a large count.
