@@ -186,9 +186,11 @@ pub(super) fn takes_over_count(
 /// Whether `exit` depends on what `found` loads or gets from a call.
 pub(super) fn tests_data(case: &Case<'_>, exit: &Exit, found: &Loop) -> bool {
     let is_fresh = |value| case.terms.properties(value).is_renamed_at(found.nodes[0]);
-    case.values.ancestry(exit.2.subjects(), is_fresh).into_iter().any(|value| {
-        matches!(case.terms.term(value), Term::Loaded { node, .. } | Term::Result { node, .. } if found.contains(node))
-    })
+    let is_data = |value| match case.terms.term(value) {
+        Term::Loaded { node, .. } | Term::Result { node, .. } => found.contains(node),
+        _ => false,
+    };
+    case.values.ancestry(exit.2.subjects(), is_fresh).into_iter().any(is_data)
 }
 
 /// A loop with how it starts and ends.

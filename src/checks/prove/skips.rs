@@ -168,9 +168,8 @@ impl Trips<'_> {
             let own = found.nodes.iter().filter(|it| !run.contains(it));
             let steps = own.flat_map(|&it| case.analysis.stores(it)).any(|store| {
                 let before = terms.locate(terms.low_part(store.value, 4));
-                tested.contains(&store.address)
-                    && before.offset != 0
-                    && matches!(terms.term(before.base), Term::Loaded { address, .. } if address == store.address)
+                let Term::Loaded { address, .. } = terms.term(before.base) else { return false };
+                address == store.address && before.offset != 0 && tested.contains(&address)
             });
             let is_counter = |&it: &Value| {
                 self.maker(it).is_some_and(|it| found.headers.contains(&it))

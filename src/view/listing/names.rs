@@ -44,7 +44,8 @@ pub(crate) enum Edition {
     /// The numbers among relocated constants, and the constants among the variables and the code.
     Literals,
     /// What an address lies beside or is an anchor for; jump tables of 64-bit distances; packed
-    /// pointers to an object's strings; clang's OpenMP tasks; and the rest of a nameless table that is only handed on.
+    /// pointers to an object's strings; clang's OpenMP tasks; a generic method's instance; and the
+    /// rest of a nameless table that is only handed on.
     Places,
 }
 

@@ -11,7 +11,7 @@ use super::names::{Edition, is_made_up, readable_name};
 use crate::analysis::{CallGraph, FunctionId, Pieces, Program};
 use crate::base::arch::Arch;
 use crate::base::memo::Memo;
-use crate::flow::known::is_rust_symbol;
+use crate::flow::known::{is_rust_dependency, is_rust_symbol};
 use crate::image::{FileKind, Image, RESOLVER_SUFFIX, demangle, is_moved_body, is_task_body};
 
 /// A hash of a function's code, and the vague functions that it refers to, in order.
@@ -75,6 +75,7 @@ impl<'a> Surroundings<'a> {
         vague.shared.contains(&(self.image(member).arch() as u8, shown(symbol).into_owned()))
             || symbol.split_once('.').is_some_and(is_version)
             || is_moved_body(symbol) && (edition >= Edition::Places || !is_task_body(symbol))
+            || edition >= Edition::Places && hides_type_arguments(symbol)
     }
 
     /// From 2: which of the file's variables of one name has this symbol. They keep the source's order.
@@ -156,6 +157,16 @@ impl VagueNames {
         }
         names
     }
+}
+
+/// Whether it is a method of one of the project's generic Rust types, whose legacy symbol has only
+/// the parameters: `Ring<T>::push`. Any real type there has a path, or is in lower case.
+fn hides_type_arguments(symbol: &str) -> bool {
+    let is_parameter =
+        |it: &str| it.starts_with(|c: char| c.is_uppercase() || c == '_') && !it.contains("::");
+    symbol.contains("$LT$")
+        && is_rust_dependency(symbol)
+        && demangle(symbol).split(['<', '>', ',', ' ']).any(is_parameter)
 }
 
 /// The same for symbols that a listing shows alike. C++ is slow to demangle, and need not be.

@@ -161,7 +161,7 @@ impl<'a> Leftovers<'a> {
         let has_stream = vector.streams.iter().any(|it| it.stride.is_some());
         let is_vector_first = first.index == vector.index;
         // A compiler may work one `min` or `max` out twice, in ways that estimates cannot match.
-        let is_clamped = |it: &(Unknown, f64)| matches!(it.0, Unknown::Value(it) if matches!(self.analysis.values.terms.term(it), Term::Select(..)));
+        let is_clamped = |it: &(Unknown, f64)| matches!(self.term_of(it.0), Some(Term::Select(..)));
         let may_hide = is_vector_first
             && !other.targets.is_disjoint(&vector.targets)
             && vector.counts.iter().flat_map(|it| &it.parts).any(is_clamped);
@@ -263,23 +263,32 @@ impl<'a> Leftovers<'a> {
         Some(first <= last && is_fine && if scale > 0.0 { last } else { -first } <= FEW)
     }
 
+    fn term_of(&self, unknown: Unknown) -> Option<Term> {
+        let Unknown::Value(value) = unknown else { return None };
+        Some(self.analysis.values.terms.term(value))
+    }
+
     /// Whether it tests by itself an outer loop's counter for most of its values, a number that
-    /// only multiplies the count, or a bit by `bt`. None says that the count is small or that arrays overlap.
+    /// only multiplies the count, or one bit. None says that the count is small or arrays overlap.
     fn tests_mode(&self, predicate: Predicate, walks: [&Walk<'_>; 2]) -> bool {
-        let Analysis { values, .. } = self.analysis;
-        let Predicate::Within { value, size, low, span } = predicate else {
-            return matches!(predicate, Predicate::Unknown { flags, .. }
-                if matches!(values.terms.term(flags), Term::Opaque { .. }) && self.parameters([flags]).len() == 1);
+        let (value, [first, last]) = match predicate {
+            Predicate::Within { value, size, low, span } => (value, ends(size, low, span)),
+            Predicate::Unknown { flags, .. } => {
+                let is_opaque =
+                    matches!(self.analysis.values.terms.term(flags), Term::Opaque { .. });
+                return is_opaque && self.parameters([flags]).len() == 1;
+            }
+            _ => return false,
         };
-        let [first, last] = ends(size, low, span);
         match self.estimator.of(value).parts[..] {
             _ if walks.iter().any(|it| self.allows_only_few(predicate, it).is_some()) => false,
             [(Unknown::Trips(_), _)] => !(0.0..=FEW).contains(&(last - first)),
             [(tested, _)] => {
-                let is_factor = |&(part, _): &(Unknown, f64)| {
-                    matches!(part, Unknown::Value(product)
-                        if matches!(values.terms.term(product), Term::Binary(BinaryOp::Mul | BinaryOp::ShiftLeft, ..))
-                            && self.parameters([product]).contains(&tested))
+                let is_factor = |&(part, _): &(Unknown, f64)| match self.term_of(part) {
+                    Some(Term::Binary(BinaryOp::Mul | BinaryOp::ShiftLeft, _, left, right)) => {
+                        self.parameters([left, right]).contains(&tested)
+                    }
+                    _ => false,
                 };
                 let mut streams = walks.iter().flat_map(|it| &it.streams);
                 walks.iter().flat_map(|it| &it.counts).flat_map(|it| &it.parts).any(is_factor)
