@@ -10,9 +10,8 @@ use super::failure::{Failures, Success};
 use super::hidden;
 use super::trips::Trips;
 use super::work::Work;
-use crate::analysis::Access;
 use crate::analysis::cfg::{Graph, Step};
-use crate::analysis::values::Facts;
+use crate::analysis::values::{Facts, Value};
 use crate::base::order::distinct;
 use crate::base::verdict::{Check, Verdict};
 use crate::flow::Digraph;
@@ -54,25 +53,18 @@ impl Trips<'_> {
         let ending = Ending::of(case, outer);
         children.find_map(|inner| {
             const WHAT: &str = "that advances the timed loop's counter";
+            let doubt = |what| Some(self.about_idle_loop(inner, Verdict::Unproven, what));
             if self.repeats_one_outcome(inner) {
-                return Some(self.about_idle_loop(
-                    inner,
-                    Verdict::Unproven,
-                    "that only stores one outcome again",
-                ));
+                return doubt("that only uses one outcome again");
             }
             let Some(shared) = bounds::shared_decider(case, outer, &ending, inner) else {
                 if self.is_emptied(inner) {
-                    return Some(self.about_idle_loop(
-                        inner,
-                        Verdict::Unproven,
-                        "that does the same on every trip",
-                    ));
+                    return doubt("that does the same on every trip");
                 }
                 return (bounds::shares_counter_in_memory(case, outer, &ending, inner)
                     || bounds::restarts_counter(case, outer, &ending, inner)
                     || bounds::takes_over_count(case, outer, &ending, inner))
-                .then(|| self.about_idle_loop(inner, Verdict::Unproven, WHAT));
+                .then(|| doubt(WHAT))?;
             };
             let ends_outer = ending.exits.iter().any(|&(from, _, condition)| {
                 inner.contains(from)
@@ -86,12 +78,29 @@ impl Trips<'_> {
     /// Whether `inner` is what is left of a loop from which the work was hoisted.
     fn repeats_one_outcome(&self, inner: &Loop) -> bool {
         let (case, terms) = (self.case, self.case.terms);
-        let stores_it = |store: &Access| {
-            !terms.properties(store.value).is_renamed_at(inner.nodes[0])
-                && self.is_outcome(store.value)
+        let is_again = |value| {
+            !terms.properties(value).is_renamed_at(inner.nodes[0]) && self.is_outcome(value)
         };
-        case.stores(&inner.nodes).iter().any(stores_it)
-            && Counted::of(case, inner).stays_in_place(case)
+        let stored = Vec::from_iter(case.stores(&inner.nodes).iter().map(|store| store.value));
+        let counted = Counted::of(case, inner);
+        let deciders = &counted.ending.deciders;
+        // As in `sink += outcome`. One that takes the outcome apart goes by its counter.
+        let gathers_it = |value: Value| {
+            let (mut pending, mut used) = (vec![value], FxHashSet::default());
+            while let Some(value) = pending.pop() {
+                if used.insert(value) {
+                    pending.extend(terms.term(value).inputs());
+                }
+            }
+            terms.properties(value).is_renamed_at(inner.nodes[0])
+                && used.is_disjoint(deciders)
+                && used.into_iter().any(is_again)
+        };
+        let carried = case.values.joins_at(inner.nodes[0]).flat_map(|it| it.1);
+        let nexts = carried.filter(|it| inner.contains(it.0)).map(|it| it.1);
+        let may_gather = matches!(self.work, Work::Call(_)) && !deciders.is_empty();
+        (stored.iter().copied().any(is_again) || may_gather && nexts.chain(stored).any(gathers_it))
+            && counted.stays_in_place(case)
     }
 
     /// The same, where a barrier alone has kept it. One that holds a `nop` or a `pause` is a delay.
@@ -212,6 +221,8 @@ impl Trips<'_> {
             || (!is_before && rival.found.parent.is_none() && self.can_replace(rival, working))
         {
             Some((Verdict::Unproven, "that shares the timed loop's count"))
+        } else if !is_fatal && working.iter().all(|one| one.is_remainder_of(case, rival)) {
+            Some((Verdict::Unproven, "that leaves only a few trips to the timed one"))
         } else if !is_after || is_fatal {
             None
         } else if rival.only_counts(case) && is_timed_apart() {

@@ -93,8 +93,10 @@ pub(super) fn compare(
     if let [Some(left), Some(right)] = &patterns
         && !pairs_by_name
     {
-        let olds = versions(old.as_deref(), left, targets, detail, &mut skipped)?;
-        let news = versions(new.as_deref(), right, targets, detail, &mut skipped)?;
+        let olds =
+            versions([&old, &new].map(Option::as_deref), left, targets, detail, &mut skipped)?;
+        let news =
+            versions([&new, &old].map(Option::as_deref), right, targets, detail, &mut skipped)?;
         match (olds, news) {
             (Some(olds), Some(news)) => {
                 let functions = pair(olds, news, registers);
@@ -128,9 +130,15 @@ fn blind_spots(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Ve
     let ([old], [new]) = (old, new) else { return Vec::new() };
     let is_part = names_function && new.kind() != FileKind::Object;
     let is_rust = || new.producer().is_some_and(|it| it.contains("rustc"));
+    // `strip -x` leaves a table of the global symbols.
+    let is_stripped = |it: &Image<'_>| {
+        it.is_stripped()
+            || it.kind() != FileKind::Object
+                && !it.code_symbols().any(|symbol| it.is_private(symbol.1))
+    };
     let spots = [
         (
-            old.is_stripped() && new.is_stripped() && !old.code_sections().eq(new.code_sections()),
+            is_stripped(old) && is_stripped(new) && !old.code_sections().eq(new.code_sections()),
             "these files are stripped, so one variable in place of another, or a new first value, may not show",
         ),
         (
@@ -138,7 +146,7 @@ fn blind_spots(old: &[Image<'_>], new: &[Image<'_>], names_function: bool) -> Ve
             "in position-dependent code, a table that is indexed from before its start may not be compared: compare the whole files too",
         ),
         (
-            is_part && (new.is_stripped() || is_rust()),
+            is_part && (is_stripped(new) || is_rust()),
             "a table with no symbol may be compared only up to where other code points into it: compare the whole files too",
         ),
     ];
@@ -168,7 +176,7 @@ fn with_offshoots(images: &[Image<'_>], pattern: &NamePattern) -> Option<Vec<Nam
 
 /// The one function that `pattern` names on each architecture, or `None` if it names several.
 fn versions(
-    images: Option<&[Image<'_>]>,
+    [images, other]: [Option<&[Image<'_>]>; 2],
     pattern: &NamePattern,
     targets: Targets,
     detail: Detail,
@@ -184,7 +192,7 @@ fn versions(
         return Ok(None);
     }
     let programs = Vec::from_iter(images.iter().map(Program::new));
-    let around = Surroundings::new(&programs);
+    let around = Surroundings::new(&programs).against(other.unwrap_or_default());
     let version = |(index, found): &(usize, image::Match)| {
         let image = &images[*index];
         let mut listing = Lister::new(&programs[*index], Options::measured(Depth::Exact))

@@ -11,8 +11,8 @@ use super::names::{Edition, is_made_up, readable_name};
 use crate::analysis::{CallGraph, FunctionId, Pieces, Program};
 use crate::base::arch::Arch;
 use crate::base::memo::Memo;
-use crate::flow::known::is_rust_symbol;
-use crate::image::{FileKind, Image, RESOLVER_SUFFIX, demangle, is_moved_body};
+use crate::flow::known::{is_rust_dependency, is_rust_symbol};
+use crate::image::{FileKind, Image, RESOLVER_SUFFIX, demangle, is_moved_body, is_task_body};
 
 /// A hash of a function's code, and the vague functions that it refers to, in order.
 pub(super) type Sketch = Arc<(String, Vec<FunctionId>)>;
@@ -22,6 +22,8 @@ pub(crate) struct Surroundings<'a> {
     /// For each member.
     pieces: Vec<OnceLock<Pieces>>,
     vague: OnceLock<VagueNames>,
+    /// The build that one function of this is compared with.
+    other: &'a [Image<'a>],
     /// By architecture and symbol, the variables that are not the first to be shown by their name.
     namesakes: OnceLock<FxHashMap<(Arch, String), usize>>,
     /// For each member, the starts of its nameless functions by their size.
@@ -40,12 +42,18 @@ impl<'a> Surroundings<'a> {
             graph: CallGraph::new(programs),
             pieces: programs.iter().map(|_| OnceLock::new()).collect(),
             vague: OnceLock::new(),
+            other: &[],
             namesakes: OnceLock::new(),
             nameless: programs.iter().map(|_| OnceLock::new()).collect(),
             lookalikes: Memo::default(),
             sketches: Memo::default(),
             identities: Memo::default(),
         }
+    }
+
+    /// An instance of a Rust generic is told from one that only the `other` build has.
+    pub fn against(self, other: &'a [Image<'a>]) -> Self {
+        Surroundings { other, ..self }
     }
 
     fn image(&self, member: usize) -> &'a Image<'a> {
@@ -60,13 +68,14 @@ impl<'a> Surroundings<'a> {
     }
 
     /// Whether a function's name does not tell what it holds.
-    pub(super) fn is_vague(&self, member: usize, symbol: &str) -> bool {
-        let vague = self.vague.get_or_init(|| VagueNames::of(self.graph.members));
+    pub(super) fn is_vague(&self, member: usize, symbol: &str, edition: Edition) -> bool {
+        let vague = self.vague.get_or_init(|| VagueNames::of(self.graph.members, self.other));
         let is_version =
             |(owner, _)| vague.versioned.contains(owner) && !symbol.ends_with(RESOLVER_SUFFIX);
         vague.shared.contains(&(self.image(member).arch() as u8, shown(symbol).into_owned()))
             || symbol.split_once('.').is_some_and(is_version)
-            || is_moved_body(symbol)
+            || is_moved_body(symbol) && (edition >= Edition::Places || !is_task_body(symbol))
+            || edition >= Edition::Places && hides_type_arguments(symbol)
     }
 
     /// From 2: which of the file's variables of one name has this symbol. They keep the source's order.
@@ -119,7 +128,7 @@ struct VagueNames {
 }
 
 impl VagueNames {
-    fn of(programs: &[Program<'_>]) -> VagueNames {
+    fn of(programs: &[Program<'_>], other: &[Image<'_>]) -> VagueNames {
         let (mut names, mut first) = (VagueNames::default(), FxHashMap::default());
         for (member, image) in programs.iter().map(|it| it.image).enumerate() {
             for (symbol, address) in image.code_symbols() {
@@ -138,8 +147,26 @@ impl VagueNames {
                 }
             }
         }
+        for image in other {
+            for (symbol, _) in image.code_symbols().filter(|it| is_rust_symbol(&it.0)) {
+                let name = (image.arch() as u8, shown(&symbol).into_owned());
+                if first.get(&name).is_some_and(|it| it.as_deref() != Ok(without_unit(&symbol))) {
+                    names.shared.insert(name);
+                }
+            }
+        }
         names
     }
+}
+
+/// Whether it is a method of one of the project's generic Rust types, whose legacy symbol has only
+/// the parameters: `Ring<T>::push`. Any real type there has a path, or is in lower case.
+fn hides_type_arguments(symbol: &str) -> bool {
+    let is_parameter =
+        |it: &str| it.starts_with(|c: char| c.is_uppercase() || c == '_') && !it.contains("::");
+    symbol.contains("$LT$")
+        && is_rust_dependency(symbol)
+        && demangle(symbol).split(['<', '>', ',', ' ']).any(is_parameter)
 }
 
 /// The same for symbols that a listing shows alike. C++ is slow to demangle, and need not be.

@@ -5,8 +5,6 @@
 //! - A **fallback** runs instead of the vector loop and does the same work: it walks the same
 //!   arrays, and calls only if that does. Only their addresses, strides and counts decide which runs.
 
-use std::cell::RefCell;
-
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Analysis;
@@ -149,8 +147,8 @@ impl<'a> Leftovers<'a> {
             _ if self.is_fallback(vector, other) => return Excuse::Proved,
             _ => return Excuse::None,
         };
-        // A flag may leave all the work to the remainder.
-        let is_forced = |&choice: &Predicate| !self.tests_parameters(choice, vector, other);
+        // A flag or a large count may leave all the work to the remainder.
+        let is_forced = |&choice: &Predicate| !self.is_fair(choice, vector, other);
         if first.index == vector.index && self.choices(vector, other).iter().any(is_forced) {
             return Excuse::None;
         }
@@ -162,9 +160,15 @@ impl<'a> Leftovers<'a> {
         };
         let has_stream = vector.streams.iter().any(|it| it.stride.is_some());
         let is_vector_first = first.index == vector.index;
+        // A compiler may work one `min` or `max` out twice, in ways that estimates cannot match.
+        let is_clamped = |it: &(Unknown, f64)| matches!(self.term_of(it.0), Some(Term::Select(..)));
+        let may_hide = is_vector_first
+            && !other.targets.is_disjoint(&vector.targets)
+            && vector.counts.iter().flat_map(|it| &it.parts).any(is_clamped);
+        let otherwise = if may_hide { Excuse::Possible } else { Excuse::None };
         let stands_for = match self.tie(vector, other, is_vector_first, &paths) {
             Some(trips) => trips.min(vector.bytes),
-            None if has_stream => return Excuse::None,
+            None if has_stream => return otherwise,
             None => 0.0,
         };
         let limit = stands_for + 4.0;
@@ -180,12 +184,16 @@ impl<'a> Leftovers<'a> {
             }
             _ => None,
         };
+        let may_break = || {
+            let mut exits = self.estimator.exits(vector.index).into_iter();
+            vector.counts.is_empty() || exits.any(|it| it.1.is_none() && other.before[it.0])
+        };
         if self.estimator.meets(goals.chain(not_entered).collect(), &paths) {
             Excuse::Proved
-        } else if has_stream && (other.counts.is_empty() || vector.counts.is_empty()) {
+        } else if has_stream && (other.counts.is_empty() || may_break()) {
             Excuse::Possible
         } else {
-            Excuse::None
+            otherwise
         }
     }
 
@@ -243,15 +251,51 @@ impl<'a> Leftovers<'a> {
     /// If `predicate` is about the count of `walk` alone: whether it allows only a small one.
     fn allows_only_few(&self, predicate: Predicate, walk: &Walk<'_>) -> Option<bool> {
         let Predicate::Within { value, size, low, span } = predicate else { return None };
-        let parts = self.estimator.of(value).parts;
+        let Estimate { parts, slack, .. } = self.estimator.of(value);
         let (unknown, factor) = *parts.first()?;
         let is_count = |count: &&Estimate| {
             parts.iter().all(|part| count.parts.iter().any(|it| it.0 == part.0))
         };
-        let rises = walk.counts.iter().find(is_count)?.clone().take(unknown) * factor > 0.0;
-        let [first, last] =
-            [low, low.wrapping_add(span)].map(|it| sign_extend(it & mask(size), size) as f64);
-        Some(first <= last && if rises { last } else { -first } <= FEW)
+        let scale = walk.counts.iter().find(is_count)?.clone().take(unknown) / factor;
+        let [first, last] = ends(size, low, span);
+        // The high bits of the count's register may be another field.
+        let is_fine = scale.abs() <= FEW && slack <= FEW;
+        Some(first <= last && is_fine && if scale > 0.0 { last } else { -first } <= FEW)
+    }
+
+    fn term_of(&self, unknown: Unknown) -> Option<Term> {
+        let Unknown::Value(value) = unknown else { return None };
+        Some(self.analysis.values.terms.term(value))
+    }
+
+    /// Whether it tests by itself an outer loop's counter for most of its values, a number that
+    /// only multiplies the count, or one bit. None says that the count is small or arrays overlap.
+    fn tests_mode(&self, predicate: Predicate, walks: [&Walk<'_>; 2]) -> bool {
+        let (value, [first, last]) = match predicate {
+            Predicate::Within { value, size, low, span } => (value, ends(size, low, span)),
+            Predicate::Unknown { flags, .. } => {
+                let is_opaque =
+                    matches!(self.analysis.values.terms.term(flags), Term::Opaque { .. });
+                return is_opaque && self.parameters([flags]).len() == 1;
+            }
+            _ => return false,
+        };
+        match self.estimator.of(value).parts[..] {
+            _ if walks.iter().any(|it| self.allows_only_few(predicate, it).is_some()) => false,
+            [(Unknown::Trips(_), _)] => !(0.0..=FEW).contains(&(last - first)),
+            [(tested, _)] => {
+                let is_factor = |&(part, _): &(Unknown, f64)| match self.term_of(part) {
+                    Some(Term::Binary(BinaryOp::Mul | BinaryOp::ShiftLeft, _, left, right)) => {
+                        self.parameters([left, right]).contains(&tested)
+                    }
+                    _ => false,
+                };
+                let mut streams = walks.iter().flat_map(|it| &it.streams);
+                walks.iter().flat_map(|it| &it.counts).flat_map(|it| &it.parts).any(is_factor)
+                    && !streams.any(|it| it.parameters.contains(&tested))
+            }
+            _ => false,
+        }
     }
 
     /// Whether only the addresses, strides and counts of the two loops go into `predicate`.
@@ -269,15 +313,42 @@ impl<'a> Leftovers<'a> {
         let tests_presence = is_null_test(predicate.negated())
             && !tested.is_empty()
             && tested.is_disjoint(&vector.parameters);
+        // One test for overlap may cover all the trips of the loops around.
+        let mut spans = Vec::new();
+        if !tested.is_disjoint(&vector.targets) {
+            let loops = &self.analysis.loops.all;
+            let around = std::iter::successors(vector.found.parent, |&it| loops[it].parent);
+            let counts = around.flat_map(|it| self.estimator.exits(it)).filter_map(|it| it.1);
+            spans.extend(counts.flat_map(|it| it.parts).map(|it| it.0));
+        }
         !tests_float
             && !tests_presence
-            && tested
-                .iter()
-                .all(|it| other.parameters.contains(it) || vector.parameters.contains(it))
+            && tested.iter().all(|it| {
+                other.parameters.contains(it)
+                    || vector.parameters.contains(it)
+                    || spans.contains(it)
+            })
     }
 
     /// The same for one that leads to `other`, and whether that is not for the sake of a large count.
     fn is_fair(&self, predicate: Predicate, vector: &Walk<'_>, other: &Walk<'_>) -> bool {
+        self.tests_parameters(predicate, vector, other)
+            && self.spares_large_counts(predicate, vector, other)
+    }
+
+    fn spares_large_counts(
+        &self,
+        predicate: Predicate,
+        vector: &Walk<'_>,
+        other: &Walk<'_>,
+    ) -> bool {
+        if let Some(cases) = self.analysis.values.terms.cases(predicate) {
+            let spares = |it| self.spares_large_counts(it, vector, other);
+            return cases
+                .both()
+                .into_iter()
+                .all(|(condition, rest)| spares(rest) || spares(condition));
+        }
         // The low bits of a pointer are its alignment. Those of a count say nothing of its size.
         let is_pointer = |value: Value| {
             let parts = self.estimator.of(value).parts;
@@ -293,8 +364,8 @@ impl<'a> Leftovers<'a> {
                     && self.estimator.of(value).parts.is_empty()
                     && !is_pointer(whole)));
         predicate != Predicate::Always(true)
-            && self.tests_parameters(predicate, vector, other)
             && !tests_odd_bits
+            && !self.tests_mode(predicate, [vector, other])
             && [vector, other]
                 .iter()
                 .all(|walk| self.allows_only_few(predicate, walk) != Some(false))
@@ -471,22 +542,33 @@ impl<'a> Leftovers<'a> {
 
     /// The arguments, results and loaded numbers that `values` are made from.
     fn parameters(&self, values: impl IntoIterator<Item = Value>) -> FxHashSet<Unknown> {
-        let (terms, found) = (&self.analysis.values.terms, RefCell::new(FxHashSet::default()));
-        let is_vector_length = |node: NodeId| {
-            let traits = self.analysis.graph.nodes[node].instruction.traits();
-            traits.length_multiple.is_some_and(|multiple| !multiple.is_added)
-        };
-        self.analysis.values.ancestry(values, |value| {
-            let parameter = match terms.term(value) {
-                Term::Loaded { address, .. } => Unknown::Memory(address),
-                Term::Entry(reg) if reg.is_special() => return false,
-                Term::Opaque { node, .. } if is_vector_length(node) => return false,
-                Term::Entry(_) | Term::Result { .. } => Unknown::Value(value),
-                _ => return true,
-            };
-            found.borrow_mut().insert(parameter);
-            false
-        });
-        found.into_inner()
+        let Analysis { graph, values: all, .. } = self.analysis;
+        let (mut found, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        let mut pending = Vec::from_iter(values);
+        while let Some(value) = pending.pop() {
+            match all.terms.term(value) {
+                _ if !seen.insert(value) => {}
+                Term::Loaded { address, .. } => _ = found.insert(Unknown::Memory(address)),
+                Term::Entry(reg) if reg.is_special() => {}
+                Term::Entry(_) | Term::Result { .. } => _ = found.insert(Unknown::Value(value)),
+                // SVE's values mix in the old flags, and all that any earlier one named.
+                Term::Opaque { node, .. } if graph.nodes[node].instruction.traits().is_scalable => {
+                    let multiple = graph.nodes[node].instruction.traits().length_multiple;
+                    if multiple.is_none_or(|it| it.is_added) {
+                        pending.extend(all.traces[node].general_reads());
+                    }
+                }
+                term => {
+                    pending.extend(term.inputs());
+                    pending.extend(all.join_inputs(value).into_iter().flatten().map(|it| it.1));
+                }
+            }
+        }
+        found
     }
+}
+
+/// The first and the last number of a range, as signed.
+fn ends(size: u8, low: u64, span: u64) -> [f64; 2] {
+    [low, low.wrapping_add(span)].map(|it| sign_extend(it & mask(size), size) as f64)
 }
