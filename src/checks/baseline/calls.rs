@@ -177,11 +177,7 @@ impl Activation<'_, '_> {
         if !keeps_variables {
             self.forget_variables(state);
         }
-        state.forget(|slot, value| {
-            let is_capture =
-                matches!(value.base, Base::Argument(_)) || value.addresses == SOME_ADDRESS;
-            matches!(slot.base, Base::Argument(_)) && !value.is_flag() && !is_capture
-        });
+        state.forget_behind_arguments(None);
         // gcc keeps values in the registers that it has seen a callee leave alone.
         let writes = node.filter(|_| is_leaf).map_or(u32::MAX, |it| survey.nodes[it].writes);
         let is_spared = |it: Reg| {
@@ -192,8 +188,8 @@ impl Activation<'_, '_> {
         if let Some(oracle) = oracle {
             self.consult(state, oracle, &arguments);
             return opening;
-        } else if let Some(course) = &course {
-            self.resume(state, course, &arguments, &is_spared);
+        } else if let Some(followed) = hook.or(node).zip(course.as_deref()) {
+            self.resume(state, followed, &arguments, &is_spared);
             let is_left = |slot: Slot| self.events.left.iter().any(|it| it.overlaps(slot));
             let held = state.memory.iter_mut().filter(|it| hook.is_some() && is_left(it.0));
             held.for_each(|it| it.1.is_guess = true);

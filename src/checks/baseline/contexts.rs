@@ -72,9 +72,12 @@ impl Activation<'_, '_> {
         arguments
     }
 
-    /// Whether `slot` holds a flag, on this processor or on another.
+    /// Whether `slot` holds a flag, on this processor or on another. A constant parameter is kept
+    /// in the same way, as it may say which feature to test.
     pub fn holds_flag(&self, slot: Slot, value: &Value) -> bool {
-        value.is_flag() || self.interpreter.leads.has_held_flag(self.node, slot, value)
+        value.is_flag()
+            || self.interpreter.leads.has_held_flag(self.node, slot, value)
+            || slot.base == Base::Stack && value.is_parameter() && value.number().is_some()
     }
 
     /// The flags within `reach` of an argument: each a slot, that argument's number and the distance.
@@ -284,10 +287,10 @@ impl Activation<'_, '_> {
                     let is_wanted =
                         (was_flag || wants_constants && offset < 16) && held.number().is_some();
                     if (0..OBJECT_BYTES).contains(&offset) && (held.is_flag() || is_wanted) {
-                        context.memory.push((
-                            Slot { base: Base::Argument(number), offset, ..*slot },
-                            held.portable(),
-                        ));
+                        // The callee must take as much care of it as on any other processor.
+                        let origin = if was_flag { Origin::Features } else { Origin::Program };
+                        let own = Slot { base: Base::Argument(number), offset, ..*slot };
+                        context.memory.push((own, held.portable().from(origin)));
                     }
                 }
             }
@@ -319,7 +322,13 @@ impl Activation<'_, '_> {
 
     /// What a callee's `store` may leave at `pointer`. A constant is kept only as one of a flag's
     /// values, since only a flag is checked to be written before it is read.
-    fn as_stored(&mut self, pointer: &Value, store: &Store, all: &[&Store]) -> Value {
+    fn as_stored(
+        &mut self,
+        callee: NodeId,
+        pointer: &Value,
+        store: &Store,
+        all: &[&Store],
+    ) -> Value {
         let is_flag =
             |it: &Store| it.value.is_flag() && (!it.is_implied || it.value.number().is_some());
         let leads = &mut self.interpreter.leads;
@@ -336,8 +345,10 @@ impl Activation<'_, '_> {
         let origin =
             sibling.map(|it| it.value.origin).or(has_held_flag.then_some(Origin::Features));
         match origin.filter(|_| store.value.number().is_some()) {
-            Some(origin) => store.value.clone().chosen_by(origin),
-            None => Value::any().part(0, store.slot.size),
+            Some(origin) if self.interpreter.owners.is_written_in_sight(callee, store.slot) => {
+                store.value.clone().chosen_by(origin)
+            }
+            _ => Value::any().part(0, store.slot.size),
         }
     }
 
@@ -356,7 +367,7 @@ impl Activation<'_, '_> {
     pub fn resume(
         &mut self,
         state: &mut State,
-        course: &Course,
+        (callee, course): (NodeId, &Course),
         arguments: &[Value],
         is_spared: &dyn Fn(Reg) -> bool,
     ) {
@@ -381,7 +392,7 @@ impl Activation<'_, '_> {
         });
         for store in stores.iter().filter(|it| !is_left(it.slot)) {
             if let Some(pointer) = pointer(store.slot) {
-                let value = self.as_stored(&pointer, store, &stores);
+                let value = self.as_stored(callee, &pointer, store, &stores);
                 self.store(state, &pointer, value, store.slot.size, false);
             }
         }

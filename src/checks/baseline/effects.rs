@@ -125,6 +125,11 @@ impl Activation<'_, '_> {
         match *effect {
             Effect::Assign { to, ref value } => {
                 let value = self.evaluate(state, value, to.place.size);
+                if to.place.size == 8 && value.base != Base::Stack {
+                    for input in effect.inputs().iter().filter_map(|it| it.reg()) {
+                        state.exposed = state.exposed.min(state.get(input).blurred_in(&value));
+                    }
+                }
                 self.write(state, to, &value);
             }
             Effect::Load { to, address } => {

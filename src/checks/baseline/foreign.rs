@@ -1,7 +1,7 @@
 //! What other files' code may do with the pointers that it is given.
 
 use super::calls::STACK_ARGUMENTS;
-use super::oracles::of_import;
+use super::oracles::{Oracle, of_import};
 use crate::flow::known::{self, Model, has};
 use crate::image::{Image, demangle};
 use crate::machine::system_call_number;
@@ -102,6 +102,8 @@ pub(super) fn foreign_writes(
     let is_futex = || most(0) == system_call_number(image.arch(), "futex");
     if let Some(buffer) = stream_buffer(&symbol, most) {
         vec![buffer]
+    } else if of_import(&symbol) == Some(Oracle::AuxiliaryValue) {
+        Vec::new()
     } else if name.ends_with("scanf") {
         scalars(registers + STACK_ARGUMENTS)
     } else if name == known::SYSTEM_CALL_WRAPPER && is_futex() || is_sparing(&symbol) {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activation::Taken;
-use super::aliases::{Alias, Escape, Writers};
+use super::aliases::Alias;
 use super::oracles::thread_lookup;
 use super::owners::Owners;
 use super::pointers::Source;
@@ -14,6 +14,7 @@ use super::state::{Overrides, Slot};
 use super::steering::Steering;
 use super::survey::{NodeId, Survey};
 use super::value::{Base, Value};
+use super::variables::{Escape, Writers};
 use crate::flow::Code;
 
 /// A function with no route to a finding is followed for its result only if it is this small.

@@ -336,7 +336,8 @@ impl Activation<'_, '_> {
             let is_own = slot.base == Base::Stack && value.base != Base::Stack;
             // Unoptimised code keeps its parameters above its arrays.
             let is_parameter = value.is_parameter() && slot.offset != offsets.start;
-            is_own && offsets.contains(&slot.offset) && !is_flag && !is_parameter
+            let is_within = slot.end() > offsets.start && slot.offset < offsets.end;
+            is_own && is_within && !is_flag && !is_parameter
         });
     }
 }

@@ -13,8 +13,8 @@
 //! | `guards` | Which of its blocks lie behind a test that rules nothing out |
 //! | `gates` | What lies behind a call, or a constructor, that comes back only if its test passes |
 //! | `leads`, `learning`, `world`, `trial` | Where the processor's answers go, and what can run without a feature |
-//! | `pointers`, `owners` | Which objects have a flag in a field |
-//! | `aliases`, `captures`, `overwrites`, `foreign` | What may write a flag without naming it |
+//! | `pointers`, `tracer`, `owners` | Which objects have a flag in a field |
+//! | `aliases`, `variables`, `captures`, `overwrites`, `foreign` | What may write a flag without naming it |
 //! | `unwritten`, `births` | Whether a flag is read before it is written |
 //! | `sightings`, `slices`, `forgeries`, `tags` | Which cases of a `switch` a tag rules out, once values lose it |
 //! | `walks` | What a function does with each record of a constant table |
@@ -60,9 +60,11 @@ mod state;
 mod steering;
 mod survey;
 mod tags;
+mod tracer;
 mod trial;
 mod unwritten;
 mod value;
+mod variables;
 mod walks;
 mod world;
 

@@ -1,7 +1,7 @@
 //! Writes that reach a flag without naming it: of a whole block, or through some other pointer.
 
 use super::activation::Activation;
-use super::aliases::{Alias, share_object};
+use super::aliases::Alias;
 use super::bits::Bits;
 use super::contexts::is_exact_pointer;
 use super::foreign::{Extent, foreign_writes};
@@ -11,6 +11,7 @@ use super::owners::Owners;
 use super::pointers::{ALLOCATED, Source, sum};
 use super::state::{Slot, State};
 use super::value::{Base, Value};
+use super::variables::share_object;
 use crate::flow::known::{BufferSize, Model};
 use crate::machine::ir::mask;
 
@@ -244,6 +245,9 @@ impl Activation<'_, '_> {
         base: Base,
         range: std::ops::Range<i64>,
     ) -> Vec<(Slot, i64)> {
+        let held =
+            state.memory.iter().filter(|it| it.0.base == base && self.holds_flag(it.0, &it.1));
+        let held = Vec::from_iter(held.map(|it| it.0));
         let (interpreter, node, at) = (&mut *self.interpreter, self.node, self.at);
         let (image, survey, leads) =
             (interpreter.code.image, interpreter.survey, &interpreter.leads);
@@ -263,9 +267,7 @@ impl Activation<'_, '_> {
                 .map(placed)
                 .collect();
         }
-        let held = state.memory.iter().filter(|it| it.0.base == base);
-        let flags = held.filter(|it| it.1.is_flag() || leads.has_held_flag(node, it.0, &it.1));
-        let mut slots = Vec::from_iter(flags.map(|it| it.0).filter(is_within).map(placed));
+        let mut slots = Vec::from_iter(held.into_iter().filter(is_within).map(placed));
         if matches!(base, Base::Other | Base::Argument(_)) {
             for &field in &leads.fields {
                 for distance in interpreter.owners.covers(node, at, field) {
@@ -279,6 +281,17 @@ impl Activation<'_, '_> {
         slots
     }
 
+    /// Forgets the program's own values that a write through `to` may change, unless it names them.
+    fn forget_aliased(&mut self, state: &mut State, to: &Value) {
+        let is_variable = to.base == Base::Zero && to.offsets().is_some();
+        if to.base == Base::Stack {
+            return;
+        } else if !is_variable && !matches!(to.base, Base::Argument(_)) {
+            self.forget_frame(state, state.exposed..i64::MAX);
+        }
+        state.forget_behind_arguments(Some(to.base).filter(|_| to.offsets().is_some()));
+    }
+
     /// Writes the flags that `to` may point to, if its value does not tell. A single store gives
     /// what it has `stored`, with the size.
     pub fn write_aliases(
@@ -288,6 +301,7 @@ impl Activation<'_, '_> {
         stored: Option<(&Value, u8)>,
         filling: &Filling,
     ) {
+        self.forget_aliased(state, to);
         if to.base == Base::Stack || to.base == Base::Zero && to.offsets().is_some() {
             return;
         }

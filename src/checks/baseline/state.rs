@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::bits::Bits;
 use super::survey::NodeId;
-use super::value::{Base, Origin, Value};
+use super::value::{Base, Origin, SOME_ADDRESS, Value};
 use crate::machine::ir::{Reg, Test, mask};
 
 /// Some bytes of memory.
@@ -150,7 +150,7 @@ pub(super) struct State {
     /// The flags in memory that only some of the routes here have written.
     pub partly_written: Vec<Slot>,
     pub flags: Flags,
-    /// The lowest offset in the frame to which other code may have a pointer.
+    /// The lowest offset in the frame to which there may be a pointer that values do not show.
     pub exposed: i64,
     /// The constant table that was read last, where records are kept apart.
     pub table: Option<NodeId>,
@@ -252,6 +252,18 @@ impl State {
         });
     }
 
+    /// Forgets what is behind each argument but the `spared` one. Flags and captures are left to a trace.
+    pub fn forget_behind_arguments(&mut self, spared: Option<Base>) {
+        self.forget(|slot, value| {
+            let is_capture =
+                matches!(value.base, Base::Argument(_)) || value.addresses == SOME_ADDRESS;
+            matches!(slot.base, Base::Argument(_))
+                && Some(slot.base) != spared
+                && !value.is_flag()
+                && !is_capture
+        });
+    }
+
     /// Notes the answer to a test of `left`, in each copy of it.
     pub fn narrow(&mut self, flags: &Flags, test: Test, holds: bool) {
         let all = self
@@ -278,8 +290,10 @@ impl State {
         };
         // Values that differ between the two ways of a test tell which way it went.
         let chooser = only_in(self, other).max(only_in(other, self)).unwrap_or_default();
+        let mut exposed = self.exposed.min(other.exposed);
         let mut join = |place: i64, old: &Value, new: &Value| {
             let mut joined = overrides.join((at, place), old, new);
+            exposed = exposed.min(old.blurred_in(&joined)).min(new.blurred_in(&joined));
             let are_alike = old.has_same_numbers(new) || old.is_unknown() && new.is_unknown();
             if !are_alike
                 && joined.base == Base::Zero
@@ -311,7 +325,7 @@ impl State {
             };
             has_changed |= replace(&mut self.flags, flags);
         }
-        let (exposed, decided) = (self.exposed.min(other.exposed), self.decisions.len());
+        let decided = self.decisions.len();
         self.decisions.retain(|it| other.decisions.contains(it));
         has_changed | replace(&mut self.exposed, exposed) | (self.decisions.len() != decided)
     }
@@ -329,7 +343,8 @@ impl State {
         }
         let mut own = Cursor(&self.registers);
         for (register, new) in other.registers.iter().filter(|it| !it.0.is_temp()) {
-            let has_traces = new.is_from_processor() || new.addresses != 0;
+            let has_traces =
+                new.is_from_processor() || new.addresses != 0 || new.base == Base::Stack;
             if has_traces && own.seek(register).is_none() {
                 changes.push((*register, join(place(*register), &Value::any(), new)));
             }

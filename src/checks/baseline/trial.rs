@@ -9,10 +9,12 @@ use super::gates::{OPEN, Opening};
 use super::guards::Exposure;
 use super::interpreter::Interpreter;
 use super::learning::{FieldStores, SETTER};
+use super::routes::{Fault, faults_from};
 use super::sightings::makers;
 use super::survey::{NodeId, Site, Survey};
 use super::value::Origin;
 use super::world::World;
+use crate::base::order::distinct;
 use crate::base::progress::Progress;
 use crate::machine::Feature;
 
@@ -108,10 +110,9 @@ impl Trial {
     /// Its instruction that the processor cannot run.
     pub fn fault(&self, survey: &Survey, vertex: Vertex) -> Option<(u64, Exposure)> {
         let found = self.sites(survey, vertex).find(|(site, _)| site.feature == self.lacks);
-        let is_vouched = self
-            .lacks
-            .as_ref()
-            .is_some_and(|it| survey.nodes[self.node(vertex)].vouched.contains(it));
+        let id = self.node(vertex);
+        let is_vouched =
+            self.lacks.as_ref().is_some_and(|it| survey.nodes[id].vouched.contains(it));
         let most = match self.is_exhausted {
             _ if is_vouched => Exposure::Assumed,
             true => Exposure::Doubtful,
@@ -168,7 +169,7 @@ impl Interpreter<'_> {
         // A further look can find flags that the last one's functions pass on.
         for _ in 0..3 {
             let has_faults =
-                Vec::from_iter(trials.iter().map(|trial| self.look_around_faults(trial)));
+                Vec::from_iter(trials.iter().map(|trial| self.look_around_faults(trial, roots)));
             if !self.leads.has_news {
                 break;
             }
@@ -233,13 +234,22 @@ impl Interpreter<'_> {
     /// Has the code on the ways to a fault interpreted, if it may read a flag from an object or pass
     /// a constant for one. Nothing points to such code beforehand. Says whether there
     /// is any fault.
-    fn look_around_faults(&mut self, trial: &Trial) -> bool {
+    fn look_around_faults(&mut self, trial: &Trial, roots: &[NodeId]) -> bool {
         const NEAR: usize = 2;
         const MOST_STEPS: usize = 6;
         const MOST_FUNCTIONS: usize = 600;
         let (survey, leads) = (self.survey, &mut self.leads);
         let is_exposed = |exposure: Option<Exposure>| exposure > Some(Exposure::Assumed);
         let mut pending = VecDeque::from_iter(trial.faulty(survey).map(|it| (it.0, 0)));
+        // With too many to look around, those that would fail come first.
+        if pending.len() > MOST_FUNCTIONS / 2 {
+            let faults = faults_from(survey, trial, roots, &FxHashSet::default());
+            let open =
+                distinct(faults.iter().filter(|it| it.exposure == Exposure::Open).map(Fault::node));
+            if !open.is_empty() {
+                pending = open.into_iter().map(|it| (it, 0)).collect();
+            }
+        }
         for (key @ &(node, at, slot), value) in
             self.field_stores.iter().filter(|_| !pending.is_empty())
         {

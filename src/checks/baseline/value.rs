@@ -204,6 +204,12 @@ impl Value {
         Value { name, kept: u64::MAX, ..self }
     }
 
+    /// Where in the frame it points, if `result` is made of it and no longer says so.
+    pub fn blurred_in(&self, result: &Value) -> i64 {
+        let is_blurred = self.base == Base::Stack && result.base != Base::Stack;
+        if is_blurred { self.least_offset() } else { i64::MAX }
+    }
+
     /// Parameters are named by their numbers, and all else by the address of an instruction.
     pub fn is_parameter(&self) -> bool {
         (1..64).contains(&self.name) && self.kept == u64::MAX

@@ -337,7 +337,7 @@ fn pointers_in_data(image: &Image<'_>) -> Vec<(u64, u64)> {
         (start.next_multiple_of(8)..start + bytes.len() as u64).step_by(8)
     });
     let held = |word| {
-        image.pointer_at(word).map(|to| (0, to)).or_else(|| image.packed_pointer(word, false))
+        image.pointer_at(word).map(|to| (0, to)).or_else(|| image.packed_pointer(word, true))
     };
     words.filter_map(|word| held(word).map(|(offset, to)| (word + offset, to))).collect()
 }
