@@ -7,6 +7,7 @@ use super::course::{Context, Passage};
 use super::guards::{Choice, Exposure};
 use super::interpreter::Interpreter;
 use super::state::State;
+use super::survey::relative_targets;
 use super::value::{Base, SOME_ADDRESS, Value};
 use super::world::Query;
 use crate::machine::known_feature;
@@ -31,6 +32,19 @@ impl Activation<'_, '_> {
         }
         let bit = index.checked_sub(self.window).filter(|&it| it < WINDOW);
         SOME_ADDRESS | bit.map_or(0, |bit| 1 << bit)
+    }
+
+    /// A `sum` of a table's address and one of its offsets holds only the addresses that it is.
+    pub fn past_offsets(&mut self, mut sum: Value) -> Value {
+        let image = self.interpreter.code.image;
+        let [Taken { address: table, .. }] = self.addresses_of(sum.addresses)[..] else {
+            return sum;
+        };
+        let is_entry = |target: &u64| relative_targets(image, table).any(|it| it == *target);
+        if let Some(targets) = sum.offsets().filter(|it| it.iter().all(is_entry)) {
+            sum.addresses = targets.into_iter().fold(0, |all, it| all | self.take(it));
+        }
+        sum
     }
 
     /// What these bits of [`Value::addresses`] stand for.

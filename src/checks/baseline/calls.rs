@@ -172,11 +172,10 @@ impl Activation<'_, '_> {
             self.write_as_foreign_code(state, callee, &arguments);
         }
         let is_leaf = node.is_some_and(|it| survey.nodes[it].writes != u32::MAX) && !is_ifunc;
-        let keeps_variables =
+        // Even a callee that is given nothing may wait for a thread, or raise a signal.
+        let is_given_nothing =
             node.is_none() && callee.is_some() && !arguments.iter().any(|it| it.addresses != 0);
-        if !keeps_variables {
-            self.forget_variables(state);
-        }
+        self.forget_variables(state, is_given_nothing);
         state.forget_behind_arguments(None);
         // gcc keeps values in the registers that it has seen a callee leave alone.
         let writes = node.filter(|_| is_leaf).map_or(u32::MAX, |it| survey.nodes[it].writes);

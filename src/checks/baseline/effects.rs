@@ -246,11 +246,8 @@ impl Activation<'_, '_> {
                 }
                 let is_steered =
                     self.looks_closer() && left.origin.max(right.origin) == Origin::Object;
-                left.apply(op, size, &right).from(if is_steered {
-                    Origin::Object
-                } else {
-                    Origin::Program
-                })
+                let origin = if is_steered { Origin::Object } else { Origin::Program };
+                self.past_offsets(left.apply(op, size, &right).from(origin))
             }
             Expr::Lanewise { op, lane, left, right } => {
                 let (left, right) = (self.read(state, left), self.read(state, right));

@@ -313,14 +313,16 @@ impl Activation<'_, '_> {
         }
     }
 
-    /// Allows for other code's writes. A first value that stands for "not yet known" does not come back.
-    pub fn forget_variables(&mut self, state: &mut State) {
+    /// Allows for other code's writes. A first value that stands for "not yet known" does not come back,
+    /// though a zero may unless the code `is_foreign`.
+    pub fn forget_variables(&mut self, state: &mut State, is_foreign: bool) {
         let image = self.interpreter.code.image;
         state.memory.retain_mut(|(slot, value)| {
             if slot.base != Base::Zero {
                 return true;
             }
-            let is_kept = image.initial_value_at(slot.offset as u64, slot.size) != Some(0);
+            let is_kept =
+                is_foreign || image.initial_value_at(slot.offset as u64, slot.size) != Some(0);
             if is_kept {
                 *value = value.join(&self.ask(Query::Written(*slot))).named(0);
             }

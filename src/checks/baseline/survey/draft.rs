@@ -6,7 +6,7 @@ use super::super::nameless::Nameless;
 use super::super::oracles::is_kernels_report;
 use super::super::routine::{Reference, Routine};
 use super::super::runtimes::{is_auxiliary_lookup, is_guarded_by_runtime};
-use super::{Node, Site, Touch};
+use super::{Node, Site, Touch, may_be_table};
 use crate::flow::Code;
 use crate::image::Image;
 use crate::machine::{Action, FlowKind, Kind, Probe};
@@ -128,7 +128,7 @@ pub(super) fn read(code: &Code<'_>, nameless: &Nameless, address: u64) -> Draft 
                     touches.push(Touch { address, size, may_write, node: 0 });
                 }
                 let may_lead_on = image.code_at(address).is_some()
-                    || image.may_hold_pointers(address)
+                    || size == 0 && may_be_table(image, address)
                     || image.ifunc_resolver(address).is_some();
                 if size == 0 && may_lead_on {
                     targets.push((address, !may_write));

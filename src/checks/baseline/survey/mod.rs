@@ -18,6 +18,7 @@ use crate::image::{EntryKind, Image};
 use crate::machine::Feature;
 pub(super) use draft::sites_at;
 use reader::Reader;
+pub(super) use tables::relative_targets;
 
 pub(super) type NodeId = usize;
 
@@ -122,8 +123,9 @@ impl Survey {
         reader.spread_garbage();
         let jumpers = distinct(reader.open_jumps.iter().map(|it| it.1));
         let Reader { mut survey, targets: mut all_targets, mut taken, .. } = reader;
-        taken.sort_unstable();
-        taken.dedup();
+        taken = distinct(taken);
+        taken.extend(Vec::from_iter(taken.iter().flat_map(|&it| relative_targets(image, it))));
+        taken = distinct(taken);
         survey.add_data(code, &taken, &pointers, &mut all_targets);
         for (id, targets) in all_targets.into_iter().enumerate() {
             let link = |(to, is_call)| {
@@ -188,8 +190,7 @@ impl Survey {
             let symbol = || image.symbol_start(address);
             array.map(|(_, range)| range.start).or_else(symbol)
         };
-        let mut cuts =
-            Vec::from_iter(taken.iter().copied().filter(|&it| image.may_hold_pointers(it)));
+        let mut cuts = Vec::from_iter(taken.iter().copied().filter(|&it| may_be_table(image, it)));
         let owners = pointers.iter().map(|it| it.0).chain(cuts.iter().copied());
         cuts.extend(Vec::from_iter(owners.filter_map(variable_at)));
         // Every pointer is in some piece.
@@ -200,14 +201,19 @@ impl Survey {
         for (index, &start) in cuts.iter().enumerate() {
             let limit = image.section_at(start).map_or(start, |(_, range)| range.end);
             let end = cuts.get(index + 1).map_or(limit, |&next| next.min(limit));
+            let offsets = relative_targets(image, start).take((end - start) as usize / 4);
+            let mut targets = Vec::from_iter(offsets.map(|to| (to, false)));
+            let end =
+                if image.may_hold_pointers(start) { end } else { start + 4 * targets.len() as u64 };
             let inside = &pointers[pointers.partition_point(|it| it.0 < start)..];
             let inside = inside.iter().take_while(|it| it.0 < end);
-            let mut targets = Vec::from_iter(inside.map(|&(_, to)| (to, false)));
+            targets.extend(inside.map(|&(_, to)| (to, false)));
             let variable = variable_at(start);
             targets.extend(variable.filter(|&it| it != start).map(|it| (it, false)));
             // Compilers reach the variables after an anchor by offsets from it.
-            let is_anchored =
-                code.target.builds_addresses_by_page && taken.binary_search(&end).is_err();
+            let is_anchored = code.target.builds_addresses_by_page
+                && image.may_hold_pointers(start)
+                && taken.binary_search(&end).is_err();
             if end < limit && (is_anchored || variable.is_some() && variable == variable_at(end)) {
                 targets.push((end, false));
             }
@@ -318,6 +324,10 @@ impl Survey {
         let later = &self.touches[self.touches.partition_point(|it| it.address < range.start)..];
         later.iter().take_while(move |touch| touch.address < range.end)
     }
+}
+
+fn may_be_table(image: &Image<'_>, address: u64) -> bool {
+    image.may_hold_pointers(address) || relative_targets(image, address).next().is_some()
 }
 
 /// Past stubs. An IFUNC leads to its resolver, and so to whatever that picks.

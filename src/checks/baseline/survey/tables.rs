@@ -2,7 +2,7 @@
 //!
 //! Code may name a table by an address outside it: its end, or a base that allows for the first
 //! index. In a stripped file, an address within a table also cuts it in two. The first values of
-//! thread-local variables are reached by no address at all.
+//! thread-local variables are reached by no address at all, and some tables only by an offset.
 
 use super::super::guards::Exposure;
 use super::super::oracles::thread_lookup;
@@ -102,6 +102,20 @@ impl Survey {
         };
         users.filter(indexes).collect()
     }
+}
+
+/// Where the entries of a table lead, if it holds 32-bit offsets from its `start` to data with
+/// pointers. LLVM makes those of a `switch` that picks an address.
+pub(in super::super) fn relative_targets(
+    image: &Image<'_>,
+    start: u64,
+) -> impl Iterator<Item = u64> {
+    let own = image.section_at(start).map_or(0..0, |it| it.1);
+    let entries = image.read_only_at(start).unwrap_or_default().as_chunks().0.iter();
+    let targets = entries.map(move |it| start.wrapping_add_signed(i32::from_le_bytes(*it).into()));
+    targets.take_while(move |&it| {
+        it.is_multiple_of(8) && !own.contains(&it) && image.may_hold_pointers(it)
+    })
 }
 
 /// Whether the records on both sides of `cut` have their pointers to code in the same places. They
