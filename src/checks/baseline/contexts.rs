@@ -69,6 +69,7 @@ impl Activation<'_, '_> {
             };
             arguments.extend((0..STACK_FLAGS).map(|index| state.load(slot(index), Value::any)));
         }
+        arguments.resize(abi.arguments.len() + STACK_FLAGS as usize, Value::any());
         arguments
     }
 

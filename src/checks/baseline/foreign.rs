@@ -102,7 +102,8 @@ pub(super) fn foreign_writes(
     let is_futex = || most(0) == system_call_number(image.arch(), "futex");
     if let Some(buffer) = stream_buffer(&symbol, most) {
         vec![buffer]
-    } else if of_import(&symbol) == Some(Oracle::AuxiliaryValue) {
+    } else if of_import(&symbol) == Some(Oracle::AuxiliaryValue) || known::is_last_resort(&symbol) {
+        // What is left in its registers is no argument.
         Vec::new()
     } else if name.ends_with("scanf") {
         scalars(registers + STACK_ARGUMENTS)
