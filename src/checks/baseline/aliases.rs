@@ -32,22 +32,56 @@ pub(super) type Loan = (u64, Lead);
 /// A pointer, how far past it the flag is, whether it is hidden, and whether they share an object.
 pub(super) type Lead = (Source, Distance, bool, bool);
 
+/// Which writes a search is for. It stops once it can answer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Goal {
+    All,
+    Any,
+    AnyHidden,
+    /// Those of one function. The pointers that leave it are set aside.
+    Within(NodeId),
+}
+
 /// One search for the writes of a flag.
 pub(super) struct Search {
     pub flag: Slot,
+    pub goal: Goal,
     pub pending: Vec<Lead>,
+    pub set_aside: Vec<Lead>,
     pub aliases: Vec<Alias>,
     pub loans: Vec<Loan>,
     /// Whether no pointer to its object has been lost on the way.
     pub is_complete: bool,
     /// Whether a pointer is followed into closures and callbacks, or is lost there.
     pub enters_closures: bool,
+    /// It is given up once no more fuel than this is left.
+    pub reserve: usize,
 }
 
 impl Search {
     pub fn new(flag: Slot, pending: Vec<Lead>) -> Search {
-        let (aliases, loans) = Default::default();
-        Search { flag, pending, aliases, loans, is_complete: true, enters_closures: true }
+        let (set_aside, aliases, loans, reserve) = Default::default();
+        let (goal, is_complete, enters_closures) = (Goal::All, true, true);
+        Search {
+            flag,
+            goal,
+            pending,
+            set_aside,
+            aliases,
+            loans,
+            is_complete,
+            enters_closures,
+            reserve,
+        }
+    }
+
+    /// Whether it has found what it is for, or cannot rule that out.
+    fn has_found(&self) -> bool {
+        match self.goal {
+            Goal::Any => !self.is_complete || !self.aliases.is_empty(),
+            Goal::AnyHidden => !self.is_complete || self.aliases.iter().any(|it| it.is_hidden),
+            Goal::All | Goal::Within(_) => false,
+        }
     }
 }
 
@@ -59,8 +93,8 @@ fn is_within(flag: Slot, is_own: bool) -> bool {
 
 impl Owners<'_> {
     /// The search for a `flag` in the frame of `node`, or behind one of its arguments.
-    fn search_from(&mut self, node: NodeId, flag: Slot) -> Rc<Search> {
-        if let Some(known) = self.searches.get(&(node, flag)) {
+    fn search_from(&mut self, node: NodeId, flag: Slot, goal: Goal) -> Rc<Search> {
+        if let Some(known) = self.searches.get(&(node, flag, goal)) {
             return known.clone();
         }
         let mut objects = Vec::new();
@@ -77,31 +111,35 @@ impl Owners<'_> {
         }
         let nearest = objects.iter().map(|it| it.1).min().filter(|_| flag.base == Base::Stack);
         let lead = |(source, distance)| (source, Some(distance), false, Some(distance) == nearest);
-        let search = self.complete(Search::new(flag, objects.into_iter().map(lead).collect()));
-        self.searches.entry((node, flag)).or_insert(Rc::new(search)).clone()
+        let search = self.complete(Search {
+            goal,
+            ..Search::new(flag, objects.into_iter().map(lead).collect())
+        });
+        self.searches.entry((node, flag, goal)).or_insert(Rc::new(search)).clone()
     }
 
     /// Whether a flag in the frame of `node` may be written through a pointer that is kept elsewhere.
     pub fn has_alias_in_frame(&mut self, node: NodeId, flag: Slot) -> bool {
-        let search = self.search_from(node, flag);
-        self.fuel == 0 || !search.is_complete || search.aliases.iter().any(|it| it.is_hidden)
+        self.search_from(node, flag, Goal::AnyHidden).has_found() || self.fuel == 0
     }
 
     /// Whether the instruction `at` of `node` is traced to write a `flag` of its frame or its caller's.
     pub fn is_written_at(&mut self, node: NodeId, flag: Slot, at: u64) -> bool {
-        self.search_from(node, flag).aliases.iter().any(|it| it.at == at) || self.fuel == 0
+        self.search_from(node, flag, Goal::Within(node)).aliases.iter().any(|it| it.at == at)
+            || self.fuel == 0
     }
 
     /// Whether `node` writes a `flag` behind its argument only by stores of its own that name it.
     pub fn is_written_in_sight(&mut self, node: NodeId, flag: Slot) -> bool {
-        let (search, trace) = (self.search_from(node, flag), self.trace(node));
+        let (search, trace) = (self.search_from(node, flag, Goal::Within(node)), self.trace(node));
         let is_plain = |alias: &Alias| {
-            alias.node == node
-                && alias.distance.is_some()
+            alias.distance.is_some()
                 && trace.accesses.get(&alias.at).is_some_and(|it| it.address.len() == 1)
                 && !alias.is_hidden
         };
-        self.fuel > 0 && search.is_complete && search.aliases.iter().all(is_plain)
+        search.aliases.iter().all(is_plain)
+            && search.set_aside.iter().all(|&it| !self.leads_to_write(flag, it))
+            && self.fuel > 0
     }
 
     /// Whether a callee of `node` is traced to write such a `flag`, by way of an argument that `is_blurred`.
@@ -111,7 +149,7 @@ impl Owners<'_> {
         flag: Slot,
         is_blurred: &dyn Fn(u8) -> bool,
     ) -> bool {
-        let search = self.search_from(node, flag);
+        let search = self.search_from(node, flag, Goal::Within(node));
         let mut own = search.loans.iter().filter(|it| it.0 == at).map(|it| it.1);
         own.any(|lead| {
             matches!(lead.0, Source::Argument(_, number) if is_blurred(number))
@@ -141,22 +179,16 @@ impl Owners<'_> {
         if let Some(&known) = self.aliased.get(&(lead, flag)) {
             return known;
         }
-        let (aliases, is_all) = self.follow(flag, vec![lead]);
-        let answer = self.fuel == 0 || !is_all || !aliases.is_empty();
+        let search = Search { goal: Goal::Any, ..Search::new(flag, vec![lead]) };
+        let answer = self.complete(search).has_found() || self.fuel == 0;
         self.aliased.insert((lead, flag), answer);
         answer
-    }
-
-    /// Also says whether those are all.
-    pub fn follow(&mut self, flag: Slot, pending: Vec<Lead>) -> (Vec<Alias>, bool) {
-        let Search { aliases, is_complete, .. } = self.complete(Search::new(flag, pending));
-        (aliases, is_complete)
     }
 
     /// Follows all that is pending.
     pub fn complete(&mut self, mut search: Search) -> Search {
         let kept = self.spread(&mut search);
-        if search.is_complete && search.flag.base != Base::Other {
+        if search.is_complete && !search.has_found() && search.flag.base != Base::Other {
             for distance in distinct(kept) {
                 search.aliases.extend(self.stores_through_any_field(search.flag, distance));
             }
@@ -208,14 +240,20 @@ impl Owners<'_> {
     /// Gives how far the flag is past each pointer to its object that is kept in a field.
     fn spread(&mut self, search: &mut Search) -> Vec<i64> {
         let (flag, mut seen, mut kept) = (search.flag, <[Spots; 4]>::default(), Vec::new());
-        while let Some((source, distance, is_hidden, is_own)) = search.pending.pop() {
+        while let Some(lead @ (source, distance, is_hidden, is_own)) = search.pending.pop() {
+            if search.has_found() {
+                break;
+            } else if matches!(search.goal, Goal::Within(node) if source.function() != Some(node)) {
+                search.set_aside.push(lead);
+                continue;
+            }
             let seen = &mut seen[usize::from(is_hidden) + 2 * usize::from(is_own)];
             let Some((_, distance)) = seen.insert((source, distance)) else { continue };
             if !is_within(flag, is_own) && distance.is_none()
                 || !is_own && matches!(source, Source::Field(_))
             {
                 continue;
-            } else if self.fuel == 0 || seen.len() > MOST_SOURCES {
+            } else if self.fuel <= search.reserve || seen.len() > MOST_SOURCES {
                 search.is_complete &= !is_own;
                 continue;
             }
@@ -343,10 +381,7 @@ impl Owners<'_> {
     pub fn users_of(&self, source: Source) -> Option<Vec<NodeId>> {
         let nodes = &self.survey.nodes;
         Some(match source {
-            Source::Argument(user, _)
-            | Source::Frame(user, _)
-            | Source::Result(user, _)
-            | Source::Capture(user, _) => vec![user],
+            _ if source.function().is_some() => Vec::from_iter(source.function()),
             Source::Variable(address) | Source::Static(address) => {
                 let near = self.survey.touches_in(address.saturating_sub(56)..address + 1);
                 let touches = near.filter(|it| it.address + u64::from(it.size.max(1)) > address);

@@ -42,13 +42,7 @@ impl Owners<'_> {
             else {
                 continue;
             };
-            let (Source::Frame(node, _)
-            | Source::Argument(node, _)
-            | Source::Result(node, _)
-            | Source::Capture(node, _)) = source
-            else {
-                continue;
-            };
+            let Some(node) = source.function() else { continue };
             let (source, trace) = (source.as_traced(), self.trace(node));
             let is_lost = is_lost || node != user && survey.nodes[node].instructions > HELPER;
 

@@ -268,7 +268,10 @@ impl Leads {
                 self.loans.entry(at).or_default().push((number, slot));
             }
             for alias in aliases {
-                self.revisit(survey, alias.node);
+                // No write can make less known of one that is lost.
+                if !self.lost.contains(&start) {
+                    self.revisit(survey, alias.node);
+                }
                 self.aliases.entry(alias.at).or_default().push(alias);
             }
             let offset = code.image.symbol_containing(start).map_or(REACH, |(_, offset)| offset);

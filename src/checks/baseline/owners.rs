@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::aliases::{Lead, Search};
+use super::aliases::{Goal, Lead, Search};
 use super::pointers::{Distance, Source, Sources, Trace, Write, difference, sum};
 use super::state::Slot;
 use super::survey::{NodeId, Survey};
@@ -86,7 +86,7 @@ pub(super) struct Owners<'a> {
     /// Whether a pointer is traced to a write of a flag.
     pub aliased: FxHashMap<(Lead, Slot), bool>,
     /// By function, and flag in its frame or behind an argument.
-    pub searches: FxHashMap<(NodeId, Slot), Rc<Search>>,
+    pub searches: FxHashMap<(NodeId, Slot, Goal), Rc<Search>>,
     /// By function, the offsets and sizes of its accesses.
     pub shapes: FxHashMap<NodeId, FxHashSet<(i64, u8)>>,
     /// By function, slot of its frame and depth, where other functions load what is kept there.
@@ -303,7 +303,8 @@ impl<'a> Owners<'a> {
                     .any(|it| holdings.flags.is_covered_by(it) || passed.is_covered_by(it))
         };
         let mut writers = Vec::from_iter(holdings.users.iter().copied().filter(writes));
-        for alias in self.follow(field, captured).0.into_iter().filter(|it| it.distance.is_some()) {
+        let search = self.complete(Search::new(field, captured));
+        for alias in search.aliases.into_iter().filter(|it| it.distance.is_some()) {
             holdings.captors.insert(alias.at);
             writers.push(alias.node);
         }

@@ -31,6 +31,18 @@ impl Source {
         Source::Result(node, call + 1)
     }
 
+    /// The one that has such pointers, if only one does.
+    pub fn function(self) -> Option<NodeId> {
+        let (Source::Argument(node, _)
+        | Source::Frame(node, _)
+        | Source::Result(node, _)
+        | Source::Capture(node, _)) = self
+        else {
+            return None;
+        };
+        Some(node)
+    }
+
     /// As a trace names it.
     pub fn as_traced(self) -> Source {
         if let Source::Capture(_, offset) = self { Source::Field(offset) } else { self }

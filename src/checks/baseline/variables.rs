@@ -90,11 +90,14 @@ impl Owners<'_> {
         let enters_closures = !is_word || self.is_searchable();
         let [adjoining, apart, far] =
             [adjoining, apart, far].map(|it| Search { enters_closures, ..Search::new(flag, it) });
+        // One variable, which may be no flag at all, must not take all the fuel of the others.
+        let reserve = self.fuel / 3 * 2;
         let [exact, adjoining, apart, far] =
-            [exact, adjoining, apart, far].map(|it| self.complete(it));
+            [exact, adjoining, apart, far].map(|it| self.complete(Search { reserve, ..it }));
         let escape = match (exact.is_complete, adjoining.is_complete && apart.is_complete) {
+            _ if self.fuel <= reserve => Escape::Own,
             (true, true) => Escape::None,
-            (true, false) if self.fuel > 0 => Escape::OfNeighbour,
+            (true, false) => Escape::OfNeighbour,
             _ => Escape::Own,
         };
         let mut distant = [apart.aliases, far.aliases].concat();
