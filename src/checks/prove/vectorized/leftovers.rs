@@ -258,9 +258,12 @@ impl<'a> Leftovers<'a> {
         };
         let scale = walk.counts.iter().find(is_count)?.clone().take(unknown) / factor;
         let [first, last] = ends(size, low, span);
-        // The high bits of the count's register may be another field.
-        let is_fine = scale.abs() <= FEW && slack <= FEW;
-        Some(first <= last && is_fine && if scale > 0.0 { last } else { -first } <= FEW)
+        // What is tested may be the count shifted either way, or another field in its register.
+        let reach = if scale > 0.0 { last } else { -first }.max(0.0) + 2.0 * slack;
+        let (trips, units) = (reach * scale.abs(), reach / factor.abs());
+        let is_few = trips <= FEW && units.min(trips * WIDEST_VECTOR) <= FEW;
+        // A test for a multiple is a product that wraps.
+        Some(first <= last && is_few && factor.abs() <= FEW)
     }
 
     fn term_of(&self, unknown: Unknown) -> Option<Term> {
@@ -286,7 +289,10 @@ impl<'a> Leftovers<'a> {
             [(tested, _)] => {
                 let is_factor = |&(part, _): &(Unknown, f64)| match self.term_of(part) {
                     Some(Term::Binary(BinaryOp::Mul | BinaryOp::ShiftLeft, _, left, right)) => {
-                        self.parameters([left, right]).contains(&tested)
+                        let factors = self.parameters([left, right]);
+                        // A small exponent makes `1 << bits` small.
+                        let is_small = factors.len() == 1 && first <= last && last <= FEW.log2();
+                        factors.contains(&tested) && !is_small
                     }
                     _ => false,
                 };
@@ -358,17 +364,33 @@ impl<'a> Leftovers<'a> {
                     .into_iter()
                     .any(|base| base.1 == 1.0 && parts.iter().any(|it| it.0 == base.0))
         };
-        let tests_odd_bits = matches!(predicate, Predicate::Within { value, .. }
-            if matches!(self.analysis.values.terms.term(value), Term::Binary(BinaryOp::And, _, whole, bits)
-                if self.analysis.values.terms.as_constant(bits).is_some()
-                    && self.estimator.of(value).parts.is_empty()
-                    && !is_pointer(whole)));
+        let (terms, few) = (
+            &self.analysis.values.terms,
+            [vector, other].map(|walk| self.allows_only_few(predicate, walk)),
+        );
+        let is_residue = |value| match terms.term(value) {
+            Term::Binary(
+                BinaryOp::And | BinaryOp::RemUnsigned | BinaryOp::RemSigned,
+                _,
+                whole,
+                by,
+            ) => {
+                self.estimator.of(value).parts.iter().all(|it| it.0 == Unknown::Value(value))
+                    && !is_pointer(whole)
+                    && (terms.as_constant(by).is_some() || !is_pointer(by))
+            }
+            Term::Sum { parts, .. } => {
+                self.estimator.of(value).parts.is_empty()
+                    && parts.iter().all(|it| !is_pointer(it.0))
+            }
+            _ => false,
+        };
+        let tests_odd_bits = few == [None; 2]
+            && matches!(predicate, Predicate::Within { value, .. } if is_residue(value));
         predicate != Predicate::Always(true)
             && !tests_odd_bits
             && !self.tests_mode(predicate, [vector, other])
-            && [vector, other]
-                .iter()
-                .all(|walk| self.allows_only_few(predicate, walk) != Some(false))
+            && !few.contains(&Some(false))
     }
 
     /// Whether `other` is in a copy of the loop around `vector`. gcc gives a fallback such a copy,
