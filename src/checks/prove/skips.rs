@@ -189,7 +189,9 @@ impl Trips<'_> {
             Step::Call(callee) => callee.names.iter().any(|it| known::is_iterator_adapter(it)),
             _ => false,
         };
+        let mut names = case.graph.nodes[call].step.callee().into_iter().flat_map(|it| &it.names);
         !run.iter().any(|&id| self.sites[id])
+            && !names.any(|it| known::yields_every_item(it))
             && !case.program.reads_clock(&case.graph.nodes[call])
             && run.iter().any(goes_round)
     }

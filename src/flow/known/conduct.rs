@@ -187,6 +187,16 @@ pub(crate) fn is_standard_library(symbol: &str) -> bool {
     name.is_cpp_library() || name.is_rust_library()
 }
 
+/// Whether it is a method of an iterator of Rust's that yields all of a collection or a text.
+pub(crate) fn yields_every_item(symbol: &str) -> bool {
+    const ITERATORS: &str = "Iter IterMut IntoIter Keys Values ValuesMut Drain Lines";
+    let name = Name::of(symbol);
+    let owner = name.path.split_once(" as ").and_then(|it| it.0.rsplit("::").next());
+    name.is_rust_library()
+        && ["::collections::", "::str::"].iter().any(|it| name.path.contains(it))
+        && owner.is_some_and(|it| has(ITERATORS, it))
+}
+
 /// Whether it is the part of Rust's `std` that runs a panic's hook, and then unwinds or aborts.
 pub(crate) fn is_rust_panic_runtime(symbol: &str) -> bool {
     ["panic_handler", "with_hook"].iter().any(|part| symbol.contains(part))

@@ -18,7 +18,7 @@ pub(crate) use clocks::{Clock, clock, clock_needles, reading_argument, takes_no_
 pub(crate) use conduct::{
     ALLOCATE_EXCEPTION, Conduct, RESUME, Repute, THROW, changes_container, ends_without_message,
     frees_memory, grows_its_object, is_last_resort, is_operator_delete, is_rust_panic_runtime,
-    is_standard_library, leaves_memory_unset, linked_container,
+    is_standard_library, leaves_memory_unset, linked_container, yields_every_item,
 };
 pub(crate) use focus::{CalleeName, Focus};
 pub(crate) use helpers::{
