@@ -104,6 +104,8 @@ pub(crate) struct Image<'data> {
     functions: functions::Index,
     /// Sorted and disjoint.
     data_in_code: Vec<Range<u64>>,
+    /// Where aarch64's marks say that data begins, in ascending order.
+    data_marks: Vec<u64>,
     /// An object's weak definitions, other than the copies of an inline function.
     placeholders: FxHashSet<u64>,
     libraries: Libraries,
@@ -130,6 +132,7 @@ impl<'data> Image<'data> {
             unwind: Default::default(),
             functions: Default::default(),
             data_in_code: Vec::new(),
+            data_marks: Vec::new(),
             placeholders: FxHashSet::default(),
             libraries: Libraries::default(),
             declared: Default::default(),

@@ -166,6 +166,11 @@ impl Image<'_> {
         &later[..later.partition_point(|run| run.start < range.end)]
     }
 
+    /// Whether an aarch64 file shows that the data which came from one object starts there.
+    pub fn starts_data_of_object(&self, address: u64) -> bool {
+        self.data_marks.binary_search(&address).is_ok()
+    }
+
     /// The address and bytes of each section of code.
     pub fn code_sections(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let code = self.sections.iter().filter(|section| section.content != Content::Data);

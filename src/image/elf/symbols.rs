@@ -122,6 +122,8 @@ impl<'data> Gatherer<'data> {
     /// Gives the symbols to `image`, which has its sections already.
     pub fn finish(mut self, image: &mut Image<'data>) {
         image.data_in_code = self.data_in_code(&image.sections);
+        image.data_marks =
+            self.marks.iter().filter(|it| it.1 == Mark::Data).map(|it| it.0).collect();
         let strings = self.tables.iter().map(|table| Cow::Borrowed(table.strings)).collect();
         image.symbols = Symbols::new(strings, self.symbols);
     }

@@ -93,7 +93,15 @@ impl LineWriter<'_, '_, '_> {
             None => self.body.derived_from(index, anchor),
         };
         let (mut names, mut hashes) = (Vec::new(), String::new());
-        for place in places {
+        for mut place in places {
+            // An anchor reaches only its own object's data, so this is the end of an array.
+            if !place.is_access
+                && place.address > anchor
+                && (image.starts_data_of_object(place.address)
+                    || image.symbol_start(place.address).is_none() && !place.is_indexed)
+            {
+                place.address -= 1;
+            }
             let is_whole = place.is_access && !place.is_indexed;
             let end =
                 place.address.saturating_add(if is_whole { place.item.bytes_moved() } else { 1 });
