@@ -12,25 +12,30 @@ use crate::machine::{Abi, Class};
 pub(super) fn only_copies(body: &LoopBody, effects: &[Rc<[Effect]>], found: &[Found]) -> bool {
     let tests = tests(body, effects);
     let addresses = feeders(body, effects, true, |_| RegSet::default());
-    let stored = |at: NodeId| {
-        let value = |effect: &Effect| {
-            if let Effect::Store { value, .. } = effect { value.reg() } else { None }
+    let stores = feeders(body, effects, false, |at| stored(&effects[at]).collect());
+    // What a comparison makes of the data is work, even if it ends in an address.
+    let picks = feeders(body, effects, false, |at| {
+        let is_pick = |it: &Effect| {
+            it.reads(Reg::FLAGS)
+                && !matches!(it, Effect::Assign { value: Expr::Opaque(_), .. })
+                && it.output() != Some(Reg::FLAGS)
         };
-        effects[at].iter().filter_map(value).collect()
-    };
-    let stores = feeders(body, effects, false, stored);
+        let mut next = body.members[at].successors.iter().flat_map(|&it| effects[it].iter());
+        next.any(is_pick).then_some(Reg::FLAGS).into_iter().collect()
+    });
     // With one loaded index for each vector, the vector is only an element: a small structure.
     let indexes = (0..effects.len()).filter(|&at| found[at].loads && addresses[at]);
     let gathers = indexes.map(|at| &body.members[at].instruction).any(|it| it.lanes().is_some())
         || body.members.iter().any(|it| it.instruction.is(Class::Shuffle));
     (0..effects.len()).all(|at| match () {
         _ if found[at].loads && (tests[at] || addresses[at] && !gathers) => false,
+        _ if found[at].loads && picks[at] => false,
         // It follows a chain of links, and only packs them.
         _ if found[at].loads && addresses[at] && stores[at] && found[at].moves == 0 => false,
         _ if addresses[at] && body.members[at].instruction.is(Class::Float) => false,
         // It outweighs the copy, whatever it is for.
         _ if body.members[at].instruction.is(Class::Divide) => false,
-        _ if found[at].is_one_number || effects[at].iter().any(scales_down) => false,
+        _ if found[at].is_narrow || effects[at].iter().any(scales_down) => false,
         _ if is_transport(body, at, &effects[at]) => true,
         // A count that steps on its own may be for use after the loop.
         _ => !stores[at] && (tests[at] || addresses[at] || effects[at].iter().all(is_step)),
@@ -59,6 +64,30 @@ pub(super) fn only_hands_over(body: &LoopBody, effects: &[Rc<[Effect]>], found: 
                 || own.iter().any(takes_result))
     };
     (0..effects.len()).all(|at| feeders[at] || is_chore(at))
+}
+
+/// The members of whose vector only the first word comes to be stored, as for a pair of floats.
+/// What the rest holds is left over. `None` if no member stores or packs such words.
+pub(super) fn half_stored(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Option<Vec<bool>> {
+    let is_first = |reg: Reg| reg.as_vector().is_some_and(|it| it.1 == 0);
+    let takes_halves = |at: &NodeId| {
+        let (own, instruction) = (&effects[*at], &body.members[*at].instruction);
+        let inputs = own.iter().flat_map(Effect::inputs).filter_map(Operand::reg);
+        let last = inputs.filter_map(Reg::as_vector).map(|it| it.1).max();
+        last == Some(0) && (instruction.lanes().is_some() || stored(own).next().is_some())
+    };
+    (0..effects.len()).find(takes_halves)?;
+    let wanted = |at: NodeId| stored(&effects[at]).collect();
+    let first = feeders_by(body, effects, false, wanted, is_first);
+    let rest = feeders_by(body, effects, true, wanted, |reg| !is_first(reg));
+    Some(first.into_iter().zip(rest).map(|it| it.0 && !it.1).collect())
+}
+
+fn stored(effects: &[Effect]) -> impl Iterator<Item = Reg> {
+    let value = |effect: &Effect| {
+        if let Effect::Store { value, .. } = effect { value.reg() } else { None }
+    };
+    effects.iter().filter_map(value)
 }
 
 /// The members that its branches depend on.
@@ -134,6 +163,17 @@ fn feeders(
     with_addresses: bool,
     wanted: impl Fn(NodeId) -> RegSet,
 ) -> Vec<bool> {
+    feeders_by(body, effects, with_addresses, wanted, |_| true)
+}
+
+/// The same, by those of each member's results that `counts` accepts.
+fn feeders_by(
+    body: &LoopBody,
+    effects: &[Rc<[Effect]>],
+    with_addresses: bool,
+    wanted: impl Fn(NodeId) -> RegSet,
+    counts: impl Fn(Reg) -> bool,
+) -> Vec<bool> {
     let wanted = Vec::from_iter((0..effects.len()).map(wanted));
     let (mut feeds, mut before) =
         (vec![false; effects.len()], vec![RegSet::default(); effects.len()]);
@@ -154,7 +194,8 @@ fn feeders(
             for effect in effects[at].iter().rev() {
                 let output = effect.output().filter(|&reg| live.contains(reg));
                 let is_load = matches!(effect, Effect::Load { .. } | Effect::LoadOpaque { .. });
-                feeds[at] |= output.is_some_and(|reg| if loads { is_load } else { !reg.is_temp() });
+                feeds[at] |= output
+                    .is_some_and(|reg| counts(reg) && if loads { is_load } else { !reg.is_temp() });
                 let keeps_rest = matches!(effect, Effect::Assign { to, .. } | Effect::Load { to, .. }
                     if !to.clears_rest && to.place.size < 8);
                 output.filter(|_| !keeps_rest).into_iter().for_each(|reg| live.remove(reg));

@@ -28,8 +28,8 @@ pub(super) struct Found {
     /// If all that it computes on came in one word: the size of its lanes. That is vector work only
     /// if several are stored, and is otherwise a way to work out one number.
     lone_lane: Option<u8>,
-    /// Whether it is such a way, as after a broadcast.
-    pub is_one_number: bool,
+    /// Whether it is such a way, or computes on too little data for a vector.
+    pub is_narrow: bool,
     /// How many bytes it stores from vector registers.
     stores: u8,
     /// Whether it computes on no data at all.
@@ -71,7 +71,7 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     }
     let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
     for it in found.iter_mut().filter(|it| it.lone_lane.is_some_and(|lane| stored < 2 * lane)) {
-        (it.computes, it.is_one_number) = (0, it.computes > 0);
+        (it.computes, it.is_narrow) = (0, it.is_narrow || it.computes > 0);
     }
     found
 }
@@ -241,6 +241,7 @@ impl<'a, 'r> Transfer<'a, 'r> {
             let data = inputs.data | results.data;
             self.found.is_idle = data == 0;
             self.found.computes = width(data, lane).min(lanes.vector_bits);
+            self.found.is_narrow = data != 0 && self.found.computes == 0;
             self.found.lone_lane =
                 (inputs.origin.with(results.origin) != Origin::Many).then_some(lane);
         }

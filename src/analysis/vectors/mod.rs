@@ -111,7 +111,11 @@ impl LoopBody {
         };
         let has_site =
             |&most: &u16| self.every_trip_passes(&|at| if_full(&self.members[at]) >= most);
-        let is_reached = |&most: &u16| filling::soon_fills(self, &self.effects(), most);
+        let is_reached = |&most: &u16| {
+            let effects = self.effects();
+            chores::half_stored(self, &effects).is_none_or(|it| !it.contains(&true))
+                && filling::soon_fills(self, &effects, most)
+        };
         let most = self.members.iter().map(if_full).max().filter(|&bits| bits > 0);
         most.filter(has_site).filter(is_reached).or_else(|| self.vector_work().bits)
     }
@@ -146,7 +150,10 @@ impl LoopBody {
         }
         let effects = self.effects();
         let found = filling::follow(self, &effects);
-        let computed = self.widest(Vec::from_iter(found.iter().map(|it| it.computes)));
+        let mut widths = Vec::from_iter(found.iter().map(|it| it.computes));
+        let halves = widths.iter_mut().zip(chores::half_stored(self, &effects).unwrap_or_default());
+        halves.filter(|it| it.1).for_each(|(bits, _)| *bits = (*bits).min(64));
+        let computed = self.widest(widths);
         if computed.bits.is_some() || calls || !chores::only_copies(self, &effects, &found) {
             return computed;
         }
