@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::growth::{Growth, Growths};
-use super::memory::{Memory, Watched, first, makes_exception, repute};
+use super::memory::{Memory, Origin, Watched, first, is_projects, makes_exception, repute};
 use crate::analysis::values::{CallTrace, Roots, Term, Value};
 use crate::analysis::{Analysis, FunctionId};
 use crate::flow::known::{self, Repute};
@@ -29,12 +29,7 @@ pub(super) fn calls(growths: &Growths<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
     let memory = Memory { program, analysis, watched: Watched::OLD };
     let doomed = Vec::from_iter(analysis.graph.ids().filter(|&node| !goes_on[node]));
     let (used, is_heard) = (memory.calls_used_by(&doomed), heard(&memory, &doomed));
-    let mut kept = memory.calls_behind(memory.kept(&doomed));
-    for &node in &doomed {
-        for pointer in given_away(&memory, node, used.contains(&node)) {
-            kept.extend(makers(&memory, &doomed, node, pointer));
-        }
-    }
+    let kept = kept(growths, id, &memory, &doomed, &used);
     let rooms = doomed.iter().copied().filter(|&node| takes_room(&memory, node));
     let leads_to_throw = analysis.graph.reaching(rooms, |_, _| true);
     let mut found = Vec::new();
@@ -68,6 +63,13 @@ pub(super) fn calls(growths: &Growths<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
                 Sign::Outlasts
             }
             (Repute::Likely, _) if works_on_old() => Sign::Outlasts,
+            // A message is in the frame itself, and not behind a handle such as a lock's guard.
+            (_, Some(code))
+                if is_left_by_callee(&memory, first(call))
+                    && grows(code, 1, false) == Growth::Surely =>
+            {
+                Sign::Outlasts
+            }
             (Repute::None | Repute::Suspect, Some(code))
                 if !is_runtime && (kept.contains(&node) || outlasts(code)) =>
             {
@@ -103,6 +105,66 @@ pub(super) fn calls(growths: &Growths<'_>, id: FunctionId) -> Vec<(u64, Sign)> {
     found
 }
 
+/// The calls whose memory ends up in something old, or is given away.
+fn kept(
+    growths: &Growths<'_>,
+    id: FunctionId,
+    memory: &Memory<'_>,
+    doomed: &[NodeId],
+    used: &FxHashSet<NodeId>,
+) -> FxHashSet<NodeId> {
+    let (terms, stored) = (&memory.analysis.values.terms, memory.kept(doomed));
+    let mut sources = Vec::new();
+    // A move takes the words of a local container, here or in the library's code.
+    for value in memory.behind(stored.clone()) {
+        if let Term::Loaded { node, address, size: 8, .. } = terms.term(value)
+            && memory.origin(address) == Origin::LOCAL
+        {
+            sources.push((node, address));
+        }
+    }
+    for &node in doomed {
+        let Some((callee, call)) = memory.call(node) else { continue };
+        let adopts = || {
+            let watched = Watched { arguments: 1, variables: false };
+            let code = growths.graph.locate(id.member, callee);
+            code.is_some_and(|code| growths.of(code, callee, watched) == Growth::Surely)
+        };
+        if let [object, given, ..] = call.arguments[..]
+            && is_in_frame(memory, given)
+            && memory.origin(object).is_watched
+            && adopts()
+        {
+            sources.push((node, given));
+        }
+        let given = given_away(memory, node, used.contains(&node)).into_iter();
+        sources.extend(given.filter(|&it| !is_thrown(memory, doomed, it)).map(|it| (node, it)));
+    }
+    let mut kept = memory.calls_behind(stored);
+    kept.extend(sources.into_iter().flat_map(|it| makers(memory, doomed, it.0, it.1)));
+    kept
+}
+
+/// Whether it is loaded from a place in the frame that only a callee can have filled.
+fn is_left_by_callee(memory: &Memory<'_>, pointer: Value) -> bool {
+    let terms = &memory.analysis.values.terms;
+    let Term::Loaded { node, address, .. } = terms.term(terms.locate(pointer).base) else {
+        return false;
+    };
+    let mut stores = (0..node).flat_map(|it| memory.analysis.stores(it));
+    is_in_frame(memory, address) && stores.all(|it| it.address != address)
+}
+
+/// Whether an exception is made of the variable at `pointer`.
+fn is_thrown(memory: &Memory<'_>, doomed: &[NodeId], pointer: Value) -> bool {
+    let terms = &memory.analysis.values.terms;
+    let is_room =
+        |it| matches!(terms.term(it), Term::Result { node, .. } if takes_room(memory, node));
+    let mut calls = doomed.iter().filter_map(|&it| memory.call(it));
+    is_in_frame(memory, pointer)
+        && calls.any(|(_, call)| is_room(first(call)) && call.arguments.contains(&pointer))
+}
+
 fn is_argument(analysis: &Analysis, pointer: Value) -> bool {
     let terms = &analysis.values.terms;
     matches!(terms.term(terms.locate(pointer).base), Term::Entry(_))
@@ -111,22 +173,14 @@ fn is_argument(analysis: &Analysis, pointer: Value) -> bool {
 /// What `node` gives to the project's code in another file, or to a container. A call that returns
 /// something or makes the exception may only read its arguments for the message.
 fn given_away(memory: &Memory<'_>, node: NodeId, is_used: bool) -> Vec<Value> {
-    let is_projects = |name: &String| {
-        !(known::is_standard_library(name) || known::is_builtin(name) || name.starts_with("__"))
-    };
     let Some((callee, call)) = memory.call(node) else { return Vec::new() };
     if memory.links_node(callee, call) {
         return Vec::from_iter(
             call.arguments.iter().copied().find(|&it| memory.origin(it).is_local),
         );
     }
-    let is_elsewhere = !callee.is_local && callee.model.is_none();
     let comes_back = !memory.analysis.graph.successors(node).is_empty();
-    if !(is_elsewhere
-        && comes_back
-        && repute(callee) == Repute::None
-        && callee.names.iter().all(is_projects))
-    {
+    if callee.is_local || !comes_back || !is_projects(callee) {
         return Vec::new();
     }
     let is_local = |it| memory.origin(it).is_local;
@@ -138,8 +192,7 @@ fn given_away(memory: &Memory<'_>, node: NodeId, is_used: bool) -> Vec<Value> {
     }
 }
 
-/// The calls that took the memory at `pointer` before `node`; or that of the variable there, unless
-/// an exception is made of that too.
+/// The calls that took the memory at `pointer` before `node`, or that of the variable there.
 fn makers(
     memory: &Memory<'_>,
     doomed: &[NodeId],
@@ -153,11 +206,6 @@ fn makers(
         return memory.calls_behind(vec![pointer]);
     }
     let calls = || doomed.iter().filter_map(|&it| Some((it, memory.call(it)?.1)));
-    let is_room =
-        |it| matches!(terms.term(it), Term::Result { node, .. } if takes_room(memory, node));
-    if calls().any(|(_, call)| is_room(first(call)) && call.arguments.contains(&pointer)) {
-        return FxHashSet::default();
-    }
     let is_before = memory.analysis.graph.reaching([node], |_, _| true);
     let earlier = doomed.iter().filter(|&&it| is_before[it]);
     let stores = earlier.flat_map(|&it| memory.analysis.stores(it)).filter(|store| {

@@ -100,7 +100,12 @@ impl Memory<'_> {
             // A method may return its object, or a part of it.
             Term::Result { node, reg, .. } if reg == abi.results[0] => match self.call(node) {
                 Some((callee, _)) if is_allocator(callee) => Origin::LOCAL,
-                Some((_, call)) => self.origin_past(first(call), seen),
+                // A getter with no object returns a variable.
+                Some((callee, call)) => {
+                    let given = self.origin_past(first(call), seen);
+                    let is_getter = !given.is_local && is_projects(callee);
+                    given.or(Origin::watched(is_getter && self.watched.variables))
+                }
                 None => Origin::default(),
             },
             // What is added to a local pointer is a length, wherever it is from.
@@ -141,7 +146,12 @@ impl Memory<'_> {
     }
 
     /// The calls whose results `values` are worked out from, by way of no load but of a variable.
-    pub fn calls_behind(&self, mut values: Vec<Value>) -> FxHashSet<NodeId> {
+    pub fn calls_behind(&self, values: Vec<Value>) -> FxHashSet<NodeId> {
+        self.calls_among(self.behind(values))
+    }
+
+    /// All that they are worked out from, in the same way.
+    pub fn behind(&self, mut values: Vec<Value>) -> FxHashSet<Value> {
         let (terms, mut seen) = (&self.analysis.values.terms, FxHashSet::default());
         while let Some(value) = values.pop() {
             match terms.term(value) {
@@ -155,7 +165,7 @@ impl Memory<'_> {
                 }
             }
         }
-        self.calls_among(seen)
+        seen
     }
 
     /// The calls whose results `nodes` store or pass on as pointers, or pass on what those lead to.
@@ -186,6 +196,16 @@ impl Memory<'_> {
 pub(super) fn repute(callee: &Callee) -> Repute {
     let reputes = callee.names.iter().map(|name| Conduct::Allocate.repute(name, true));
     reputes.max().unwrap_or(Repute::None)
+}
+
+/// Whether its names are no library's.
+pub(super) fn is_projects(callee: &Callee) -> bool {
+    let is_librarys = |name: &String| {
+        known::is_standard_library(name) || known::is_builtin(name) || name.starts_with("__")
+    };
+    callee.model.is_none()
+        && repute(callee) == Repute::None
+        && !callee.names.iter().any(is_librarys)
 }
 
 fn is_allocator(callee: &Callee) -> bool {
