@@ -120,6 +120,12 @@ fn is_constant(effects: &[Effect]) -> bool {
     effects.iter().find(is_opaque).is_some_and(is_reflexive)
 }
 
+/// Whether it makes a lane of each bit of a mask, as `vpmovm2q` does.
+fn spreads_mask(effects: &[Effect]) -> bool {
+    let inputs = || effects.iter().flat_map(Effect::inputs).filter_map(Operand::reg);
+    inputs().any(Reg::is_special) && inputs().all(|reg| reg.is_special() || reg.is_temp())
+}
+
 fn solve(
     body: &LoopBody,
     effects: &[Rc<[Effect]>],
@@ -221,6 +227,7 @@ impl<'a, 'r> Transfer<'a, 'r> {
             None if instruction.is(Class::Masked) => true,
             None => !instruction.is(Class::Move) && !instruction.is(Class::Shuffle),
             Some(_) if instruction.is(Class::Popcount) => inputs.data <= 0xff,
+            Some(_) if spreads_mask(effects) => false,
             // Such effects tell words apart, but not lanes.
             Some(_) => {
                 computes(instruction) && inputs.data >> lane == 0 && effects.iter().any(is_opaque)

@@ -573,6 +573,12 @@ impl<'a> Leftovers<'a> {
                 Term::Loaded { address, .. } => _ = found.insert(Unknown::Memory(address)),
                 Term::Entry(reg) if reg.is_special() => {}
                 Term::Entry(_) | Term::Result { .. } => _ = found.insert(Unknown::Value(value)),
+                // `setcc` leaves what its register held before above the flag.
+                Term::Insert { part, offset: 0, size: 1, .. }
+                    if all.terms.properties(part).max() == 1 =>
+                {
+                    pending.push(part)
+                }
                 // SVE's values mix in the old flags, and all that any earlier one named.
                 Term::Opaque { node, .. } if graph.nodes[node].instruction.traits().is_scalable => {
                     let multiple = graph.nodes[node].instruction.traits().length_multiple;
