@@ -8,7 +8,7 @@ use crate::machine::{
 
 const EXCLUSIVE: &str = "ldxr ldxp ldaxr ldaxp stxr stxp stlxr stlxp";
 const ORDERED: &str = "ldar ldax ldapr ldapur ldlar stlr stlx stlur stllr";
-const FUSED: &str = "fmadd fmsub fnmadd fnmsub fmla fmls fnmla fnmls fmad fmsb fnmad fnmsb";
+const FUSED: &str = "fmad fmsub fmsb fnmad fnmsub fnmsb fmla fmls fnmla fnmls fcmla bfml";
 const SHUFFLES: &str = "dup ins umov smov ext zip1 zip2 uzp1 uzp2 trn1 trn2 tbl tbx rev rev16 \
     rev32 rev64 insr splice compact";
 
@@ -41,7 +41,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
         (is_float, Class::Float),
         (has_stem("sdiv udiv fdiv", name), Class::Divide),
         (name == "fsqrt", Class::Sqrt),
-        (is_listed(FUSED, name), Class::Fma),
+        (has_stem(FUSED, name), Class::Fma),
         (name == "cnt", Class::Popcount),
         (is_atomic, Class::Atomic),
         (has_stem(ORDERED, name), Class::Ordered),

@@ -64,7 +64,7 @@ pub(super) fn traits(decoded: &Decoded) -> Traits {
         ),
         (has_stem("div idiv fdiv fidiv fprem", name), Class::Divide),
         (has_stem("sqrt fsqrt", name), Class::Sqrt),
-        (has_stem("fmadd fmsub fnmadd fnmsub", name), Class::Fma),
+        (has_stem("fmadd fmsub fnmadd fnmsub fcmadd", name), Class::Fma),
         (name.starts_with("popcnt"), Class::Popcount),
         (is_locked || name == "xchg" && has_memory, Class::Atomic),
         (name.starts_with("movnt"), Class::Ordered),
