@@ -38,6 +38,21 @@ pub(super) fn texts<const N: usize>(
     }
 }
 
+/// The name alone, of a symbol that cannot be read past some template's arguments or a `requires`.
+/// clang puts concepts there in ways that the demangler does not know.
+pub(super) fn path(symbol: &str) -> Option<String> {
+    const MOST_CUTS: usize = 16;
+    let encoding = symbol.strip_prefix("_Z")?;
+    // A lambda or a local class follows the whole of its function.
+    let own = encoding.trim_start_matches('Z');
+    let local = if own.len() < encoding.len() { "::{local}" } else { "" };
+    let cuts = Vec::from_iter(own.match_indices(['I', 'Q']).take(MOST_CUTS));
+    let mut starts = cuts.iter().rev().flat_map(|it| ["", "E"].map(|end| (&own[..it.0], end)));
+    let form = DemangleOptions::new().no_return_type().no_params();
+    let read = |(start, end)| within_depth(&format!("_Z{start}{end}"), [form], USUAL_DEPTH).ok();
+    starts.find_map(read).map(|[path]| path + local)
+}
+
 fn before_deadline<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
     deadline: Duration,

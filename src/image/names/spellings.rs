@@ -42,7 +42,10 @@ impl Spellings {
     fn of_cpp(symbol: &str) -> Option<Spellings> {
         let whole = DemangleOptions::new();
         let forms = [whole, whole.no_return_type(), whole.no_return_type().no_params()];
-        let [full, signature, name] = cpp::texts(symbol, forms)?;
+        let by_start = || cpp::path(symbol).map(|it| [it.clone(), it.clone(), it]);
+        let [full, signature, name] = cpp::texts(symbol, forms).or_else(by_start)?;
+        // A method's `&` is printed even with no parameters.
+        let name = name.trim_end_matches(" &&").trim_end_matches(" &").to_owned();
         // A coroutine's `.resume` is another function, which the short forms would not show.
         if symbol.contains('.') {
             return Some(Spellings { printed: vec![full], shortened: Vec::new() });
