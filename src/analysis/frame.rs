@@ -42,8 +42,14 @@ impl Analysis {
     pub fn frame(&self, program: &Program<'_>) -> Frame {
         let (terms, traces) = (&self.values.terms, &self.values.traces);
         let entry = terms.entry(program.abi.stack_pointer);
-        let calls = |step: &Step| matches!(step, Step::Call(_));
-        let is_leaf = !self.graph.nodes.iter().any(|node| calls(&node.step) && !node.is_implied);
+        // A profiler's hook is called before there is a frame, and leaves a leaf its red zone.
+        let calls_from_frame = |id: NodeId| {
+            let node = &self.graph.nodes[id];
+            matches!(node.step, Step::Call(_))
+                && !node.is_implied
+                && self.graph.predecessors[id].iter().any(|&it| traces[it].stack_pointer != entry)
+        };
+        let is_leaf = !(0..traces.len()).any(calls_from_frame);
         let red_zone = if is_leaf { program.abi.red_zone } else { 0 };
         let below = |depth: i64| u64::try_from(depth).unwrap_or(0);
         let (mut frame, mut taken, mut strays) = (Frame::default(), 0, false);

@@ -47,7 +47,7 @@ pub(super) fn path(symbol: &str) -> Option<String> {
     let own = encoding.trim_start_matches('Z');
     let local = if own.len() < encoding.len() { "::{local}" } else { "" };
     let cuts = Vec::from_iter(own.match_indices(['I', 'Q']).take(MOST_CUTS));
-    let mut starts = cuts.iter().rev().flat_map(|it| ["", "E"].map(|end| (&own[..it.0], end)));
+    let mut starts = cuts.iter().rev().flat_map(|it| ["v", "Ev"].map(|end| (&own[..it.0], end)));
     let form = DemangleOptions::new().no_return_type().no_params();
     let read = |(start, end)| within_depth(&format!("_Z{start}{end}"), [form], USUAL_DEPTH).ok();
     starts.find_map(read).map(|[path]| path + local)
