@@ -88,14 +88,25 @@ impl Named {
                             scopes.iter().map(|(_, scope)| &**scope).chain([&*name]).collect();
                         let text = path.join("::");
                         let plain = without_arguments(&text);
-                        if pattern.matches(&text)
+                        // `extern "C"` leaves the namespace out of the symbol.
+                        let is_symbol = entry.attr(gimli::DW_AT_external).is_some()
+                            && pattern.matches(&name)
+                            && found.iter().any(|it| *it.name == *name);
+                        if is_symbol
+                            || pattern.matches(&text)
                             || pattern.matches(&plain)
                             || paths.contains(&text)
                         {
                             return Some(Name { text, is_bare: false });
                         }
                         let is_end = |path: &String| path.rsplit("::").next() == Some(&*plain);
-                        let is_bare = entry.attr(gimli::DW_AT_decl_file).is_none();
+                        // g++'s `-g1` gives the file, but no scopes, types or parameters.
+                        let is_terse = scopes.is_empty()
+                            && !entry.has_children()
+                            && [gimli::DW_AT_type, gimli::DW_AT_external]
+                                .iter()
+                                .all(|&it| entry.attr(it).is_none());
+                        let is_bare = is_terse || entry.attr(gimli::DW_AT_decl_file).is_none();
                         (paths.contains(&plain) || (is_bare && paths.iter().any(is_end)))
                             .then_some(Name { text, is_bare: true })
                     };

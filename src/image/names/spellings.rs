@@ -137,9 +137,19 @@ pub(in crate::image) fn without_arguments(name: &str) -> String {
     let mut out = String::with_capacity(name.len());
     let mut depth = 0_usize;
     let mut previous = ' ';
-    for c in name.chars() {
+    for (at, c) in name.char_indices() {
+        // An argument may be a character, or a lambda from within `operator>>`.
+        let is_no_bracket = || {
+            let is_sign = |byte: &u8| b"<>=".contains(byte);
+            let start = at - name[..at].bytes().rev().take(2).take_while(is_sign).count();
+            let next = name[at..].bytes().take(4).find(|it| !is_sign(it));
+            name[..start].strip_suffix("operator").is_some_and(|it| !it.ends_with(is_word_char))
+                && matches!(next, Some(b'(' | b' '))
+                || previous == '\'' && name[at + 1..].starts_with('\'')
+        };
         let is_operator = || out.trim_end_matches('<').ends_with("operator") && previous != ' ';
         match c {
+            '<' | '>' if depth > 0 && is_no_bracket() => {}
             '<' if depth > 0 => depth += 1,
             '<' if !out.is_empty() && !out.ends_with(" as ") && !is_operator() => {
                 out.truncate(out.trim_end_matches([':', ' ']).len());
