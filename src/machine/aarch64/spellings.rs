@@ -11,8 +11,11 @@ pub(super) fn any_further_mnemonic(is_wanted: Wanted<'_>) -> bool {
         || UNLISTED.split(' ').any(is_wanted)
 }
 
-/// gcc writes `bcs` for `b.hs`.
+/// gcc writes `bcs` for `b.hs`, and `sxtl` for an `sshll` by nothing.
 pub(super) fn usual_spellings(word: &str) -> Vec<String> {
+    if let Some(usual) = paired("sxtl=sshll sxtl2=sshll2 uxtl=ushll uxtl2=ushll2", word) {
+        return vec![usual.to_owned()];
+    }
     let condition = word.strip_prefix("b.").or(word.strip_prefix('b')).unwrap_or_default();
     let condition = paired("cs=hs cc=lo", condition).unwrap_or(condition);
     Vec::from_iter(CONDITIONS.split(' ').find(|&it| it == condition).map(|it| format!("b.{it}")))

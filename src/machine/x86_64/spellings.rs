@@ -10,7 +10,8 @@ const CONDITIONS: &str =
 const ALIASES: &str = "sal=shl shl=sal repz=repe repnz=repne loopz=loope loopnz=loopne fwait=wait \
     xlat=xlatb cbtw=cbw cwtl=cwde cltq=cdqe cwtd=cwd cltd=cdq cqto=cqo movslq=movsxd movzbw=movzx \
     movzbl=movzx movzbq=movzx movzwl=movzx movzwq=movzx movsbw=movsx movsbl=movsx movsbq=movsx \
-    movswl=movsx movswq=movsx movsl=movsd stosl=stosd lodsl=lodsd scasl=scasd cmpsl=cmpsd";
+    movswl=movsx movswq=movsx movsl=movsd stosl=stosd lodsl=lodsd scasl=scasd cmpsl=cmpsd \
+    fcomip=fcompi fucomip=fucompi";
 
 /// A comparison's constant is printed as part of its name: `vcmpltps`.
 const PREDICATES: &str = "eq lt le unord neq nlt nle ord eq_uq nge ngt false neq_oq ge gt true eq_os \
