@@ -9,7 +9,7 @@ use super::naming::Named;
 use super::{DebugInfo, Location, Reader};
 use crate::base::order::Order;
 use crate::image::sections::merged;
-use crate::image::{Function, Image, Match, NamePattern, cold_part_owner};
+use crate::image::{FileKind, Function, Image, Match, NamePattern, cold_part_owner};
 
 pub(super) type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
 
@@ -32,6 +32,8 @@ pub(crate) struct Sightings {
     pub copies: Vec<InlinedCopy>,
     /// Those that are out of line and whose symbols do not match, each with the name that does.
     pub functions: Vec<(String, Function)>,
+    /// Whether it would describe them. A linked file may have only the standard library's debug information.
+    pub is_described: bool,
     /// Whether one of them is an `async fn`, and whether one is the body of such.
     pub is_async: bool,
     pub has_body: bool,
@@ -63,6 +65,7 @@ impl DebugInfo<'_> {
         let (dwarf, found) = (self.dwarf(), self.image.find(pattern));
         let named = Named::of(&dwarf, pattern, &found);
         let mut all = Sightings {
+            is_described: !named.is_empty() || self.image.kind() == FileKind::Object,
             is_async: named.is_async,
             has_body: named.has_body,
             ..Sightings::default()

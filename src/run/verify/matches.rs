@@ -96,7 +96,8 @@ pub(super) fn candidates(
             continue;
         };
         let sightings = info.sightings(pattern);
-        has_types |= (may_be_async || pattern.is_glob()) && !info.is_partial();
+        has_types |=
+            (may_be_async || pattern.is_glob()) && sightings.is_described && !info.is_partial();
         (is_async, has_body) = (is_async || sightings.is_async, has_body || sightings.has_body);
         for (path, function) in sightings.functions {
             let name = function.names.first().unwrap_or(&path).clone();
