@@ -28,8 +28,8 @@ pub(super) struct Found {
     /// If all that it computes on came in one word: the size of its lanes. That is vector work only
     /// if several are stored, and is otherwise a way to work out one number.
     lone_lane: Option<u8>,
-    /// Whether it is such a way, as after a broadcast.
-    pub is_one_number: bool,
+    /// Whether it is such a way, or computes on too little data for a vector.
+    pub is_narrow: bool,
     /// How many bytes it stores from vector registers.
     stores: u8,
     /// Whether it computes on no data at all.
@@ -71,7 +71,7 @@ pub(super) fn follow(body: &LoopBody, effects: &[Rc<[Effect]>]) -> Vec<Found> {
     }
     let stored = found.iter().map(|it| it.stores).max().unwrap_or(0);
     for it in found.iter_mut().filter(|it| it.lone_lane.is_some_and(|lane| stored < 2 * lane)) {
-        (it.computes, it.is_one_number) = (0, it.computes > 0);
+        (it.computes, it.is_narrow) = (0, it.is_narrow || it.computes > 0);
     }
     found
 }
@@ -118,6 +118,12 @@ fn is_constant(effects: &[Effect]) -> bool {
     let is_opaque =
         |effect: &&Effect| matches!(effect, Effect::Assign { value: Expr::Opaque(_), .. });
     effects.iter().find(is_opaque).is_some_and(is_reflexive)
+}
+
+/// Whether it makes a lane of each bit of a mask, as `vpmovm2q` does.
+fn spreads_mask(effects: &[Effect]) -> bool {
+    let inputs = || effects.iter().flat_map(Effect::inputs).filter_map(Operand::reg);
+    inputs().any(Reg::is_special) && inputs().all(|reg| reg.is_special() || reg.is_temp())
 }
 
 fn solve(
@@ -221,6 +227,7 @@ impl<'a, 'r> Transfer<'a, 'r> {
             None if instruction.is(Class::Masked) => true,
             None => !instruction.is(Class::Move) && !instruction.is(Class::Shuffle),
             Some(_) if instruction.is(Class::Popcount) => inputs.data <= 0xff,
+            Some(_) if spreads_mask(effects) => false,
             // Such effects tell words apart, but not lanes.
             Some(_) => {
                 computes(instruction) && inputs.data >> lane == 0 && effects.iter().any(is_opaque)
@@ -241,6 +248,7 @@ impl<'a, 'r> Transfer<'a, 'r> {
             let data = inputs.data | results.data;
             self.found.is_idle = data == 0;
             self.found.computes = width(data, lane).min(lanes.vector_bits);
+            self.found.is_narrow = data != 0 && self.found.computes == 0;
             self.found.lone_lane =
                 (inputs.origin.with(results.origin) != Origin::Many).then_some(lane);
         }
