@@ -10,8 +10,6 @@ use super::survey::NodeId;
 use super::value::Base;
 use crate::base::order::distinct;
 
-/// A pointer in a field is looked for in all code, if there are no more instructions than these.
-const MOST_SEARCHED: usize = 30_000;
 /// A pointer this close before a nameless flag is taken to be to its object.
 pub(super) const NEAR: i64 = 64;
 
@@ -263,7 +261,7 @@ impl Owners<'_> {
                     search.is_complete &= distance != Some(0) || !self.is_in_given_table(address);
                     self.fields_at(address)
                 }
-                Source::Field(offset) if self.is_searchable() => self.variables_at(offset),
+                Source::Field(offset) if self.is_searchable => self.variables_at(offset),
                 _ => Vec::new(),
             };
             search.pending.extend(others.into_iter().map(|it| (it, distance, true, is_own)));
@@ -372,11 +370,6 @@ impl Owners<'_> {
         }
     }
 
-    /// Whether all of the file's code can be searched for what it does with a field.
-    pub fn is_searchable(&self) -> bool {
-        self.survey.nodes.iter().map(|it| it.instructions).sum::<usize>() <= MOST_SEARCHED
-    }
-
     /// The functions that may get a pointer from `source`, unless they are too many.
     pub fn users_of(&self, source: Source) -> Option<Vec<NodeId>> {
         let nodes = &self.survey.nodes;
@@ -387,7 +380,7 @@ impl Owners<'_> {
                 let touches = near.filter(|it| it.address + u64::from(it.size.max(1)) > address);
                 touches.map(|it| it.node).collect()
             }
-            _ if !self.is_searchable() => return None,
+            _ if !self.is_searchable => return None,
             _ => (0..nodes.len()).filter(|&id| nodes[id].instructions > 0).collect(),
         })
     }

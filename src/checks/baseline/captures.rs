@@ -33,7 +33,7 @@ impl Owners<'_> {
             }
         }
         let (mut seen, mut loads) = (<[Spots; 2]>::default(), Vec::new());
-        let (image, is_searchable, mut is_astray) = (self.code.image, self.is_searchable(), false);
+        let (image, is_searchable, mut is_astray) = (self.code.image, self.is_searchable, false);
         while self.fuel > 0 {
             let Some((source, distance, is_lost)) = pending.pop() else { break };
             is_astray |= distance.is_none() || matches!(source, Source::Field(_));

@@ -73,12 +73,15 @@ impl Activation<'_, '_> {
         arguments
     }
 
-    /// Whether `slot` holds a flag, on this processor or on another. A constant parameter is kept
-    /// in the same way, as it may say which feature to test.
+    /// Whether `slot` holds a flag, on this processor or on another. Where the processor is
+    /// asked, a constant parameter is kept in the same way, as it may say which feature to test.
     pub fn holds_flag(&self, slot: Slot, value: &Value) -> bool {
         value.is_flag()
             || self.interpreter.leads.has_held_flag(self.node, slot, value)
-            || slot.base == Base::Stack && value.is_parameter() && value.number().is_some()
+            || slot.base == Base::Stack
+                && value.is_parameter()
+                && value.number().is_some()
+                && self.interpreter.leads.sources.contains(&self.node)
     }
 
     /// The flags within `reach` of an argument: each a slot, that argument's number and the distance.
@@ -289,7 +292,10 @@ impl Activation<'_, '_> {
                         (was_flag || wants_constants && offset < 16) && held.number().is_some();
                     if (0..OBJECT_BYTES).contains(&offset) && (held.is_flag() || is_wanted) {
                         // The callee must take as much care of it as on any other processor.
-                        let origin = if was_flag { Origin::Features } else { Origin::Program };
+                        let is_same = slot.size <= 4
+                            && leads.flag_slots.get(&(self.node, slot.offset)) == Some(&slot.size);
+                        let origin =
+                            if was_flag && is_same { Origin::Features } else { Origin::Program };
                         let own = Slot { base: Base::Argument(number), offset, ..*slot };
                         context.memory.push((own, held.portable().from(origin)));
                     }

@@ -337,7 +337,8 @@ impl Activation<'_, '_> {
             let is_flag = self.holds_flag(slot, value);
             let is_own = slot.base == Base::Stack && value.base != Base::Stack;
             // Unoptimised code keeps its parameters above its arrays.
-            let is_parameter = value.is_parameter() && slot.offset != offsets.start;
+            let is_parameter =
+                value.is_parameter() && slot.offset != offsets.start && value.number().is_none();
             let is_within = slot.end() > offsets.start && slot.offset < offsets.end;
             is_own && is_within && !is_flag && !is_parameter
         });

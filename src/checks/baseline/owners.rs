@@ -18,6 +18,8 @@ use crate::image::FileKind;
 
 /// How many instructions are traced and looked through for one image. Past that, no load is taken for a flag.
 const FUEL: usize = 10_000_000;
+/// A pointer in a field is looked for in all code, if there are no more instructions than these.
+const MOST_SEARCHED: usize = 30_000;
 /// How many sources one search visits.
 pub(super) const MOST_SOURCES: usize = 2000;
 
@@ -80,6 +82,8 @@ struct Holdings {
 pub(super) struct Owners<'a> {
     pub code: &'a Code<'a>,
     pub survey: &'a Survey,
+    /// Whether all of the file's code can be searched for what it does with a field.
+    pub is_searchable: bool,
     entries: FxHashSet<NodeId>,
     traces: FxHashMap<NodeId, Rc<Trace>>,
     fields: FxHashMap<Slot, Holdings>,
@@ -122,6 +126,8 @@ impl<'a> Owners<'a> {
         Owners {
             code,
             survey,
+            is_searchable: survey.nodes.iter().map(|it| it.instructions).sum::<usize>()
+                <= MOST_SEARCHED,
             entries,
             traces,
             fields,

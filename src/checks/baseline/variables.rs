@@ -87,7 +87,7 @@ impl Owners<'_> {
         let (adjoining, apart): (Vec<_>, Vec<_>) = near.into_iter().partition(|it| it.3);
         // In a large file a closure's pointers seem to go everywhere. A neighbour's may as well be
         // lost there as in a field, if that leaves the flag to an assumption.
-        let enters_closures = !is_word || self.is_searchable();
+        let enters_closures = !is_word || self.is_searchable;
         let [adjoining, apart, far] =
             [adjoining, apart, far].map(|it| Search { enters_closures, ..Search::new(flag, it) });
         // One variable, which may be no flag at all, must not take all the fuel of the others.
